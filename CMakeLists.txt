@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.22)
+project(morgana VERSION 0.1.0 LANGUAGES C)
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+# Assertions stay on, and -g1 is enough for profiles and backtraces.
+set(CMAKE_C_FLAGS_RELEASE "-O2 -g1")
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib)
+
+option(MORGANA_WERROR "Treat compiler warnings as errors" OFF)
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra $<$<BOOL:${MORGANA_WERROR}>:-Werror>)
+
+include(cmake/Rooms.cmake)
+foreach(room base profile isa wave gpu node driver preload sdk launch cli)
+    if(EXISTS ${PROJECT_SOURCE_DIR}/src/${room}/CMakeLists.txt)
+        add_subdirectory(src/${room})
+    endif()
+endforeach()

@@ -1,0 +1,25 @@
+/* Allocation that cannot fail. */
+#include "base/alloc.h"
+
+#include <stdlib.h>
+
+#include "base/log.h"
+
+void *mg_alloc(size_t size)
+{
+    void *memory = calloc(1, mg_max(size, 1));
+    if (!memory)
+        mg_log_fatal("out of host memory (%zu bytes wanted)", size);
+    return memory;
+}
+
+void *mg_alloc_grow(void *array, size_t *capacity, size_t needed, size_t element_size)
+{
+    if (array && needed <= *capacity)
+        return array;
+    *capacity = mg_max(mg_max(needed, *capacity * 2), 8);
+    void *grown = reallocarray(array, *capacity, element_size);
+    if (!grown)
+        mg_log_fatal("out of host memory (%zu records of %zu bytes wanted)", *capacity, element_size);
+    return grown;
+}

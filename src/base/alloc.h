@@ -1,0 +1,11 @@
+/* Allocation of morgana's own small records. Running out ends the process with a message. */
+#pragma once
+
+#include <stddef.h>
+
+/* Zeroed memory, to be released with free. */
+void *mg_alloc(size_t size) __attribute__((returns_nonnull, malloc));
+
+/* Makes room for `needed` elements in a growing array, and returns the array. */
+void *mg_alloc_grow(void *array, size_t *capacity, size_t needed, size_t element_size)
+    __attribute__((returns_nonnull));

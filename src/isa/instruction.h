@@ -1,0 +1,147 @@
+/* One decoded instruction, in terms that do not depend on the target's bit layout. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "isa/opcodes.h"
+
+#define MG_INSTRUCTION_MAX_BYTES 16
+
+enum mg_format {
+    MG_FORMAT_SOP1,
+    MG_FORMAT_SOP2,
+    MG_FORMAT_SOPK,
+    MG_FORMAT_SOPC,
+    MG_FORMAT_SOPP,
+    MG_FORMAT_SMEM,
+    MG_FORMAT_VOP1,
+    MG_FORMAT_VOP2,
+    MG_FORMAT_VOPC,
+    MG_FORMAT_VOP3,
+    MG_FORMAT_VOP3P,
+    MG_FORMAT_DS,
+    MG_FORMAT_FLAT,
+    MG_FORMAT_GLOBAL,
+    MG_FORMAT_SCRATCH,
+    MG_FORMAT_MUBUF,
+    MG_FORMAT_MTBUF,
+    MG_FORMAT_MIMG,
+    MG_FORMAT_COUNT,
+};
+
+/* Scalar registers with a fixed job, by their index in a wave's scalar file. */
+enum {
+    MG_SGPR_FLAT_SCRATCH = 102,
+    MG_SGPR_XNACK_MASK = 104,
+    MG_SGPR_VCC = 106,
+    MG_SGPR_TTMP = 108,
+    MG_SGPR_M0 = 124,
+    MG_SGPR_NULL = 125,
+    MG_SGPR_EXEC = 126,
+    MG_SGPR_COUNT = 128,
+};
+
+/* AccVGPRs follow the VGPRs in one index space. */
+enum {
+    MG_VGPR_FIRST_ACC = 256,
+    MG_VGPR_COUNT = 512,
+};
+
+/* Read-only sources, by their operand code. */
+enum {
+    MG_SPECIAL_SHARED_BASE = 235,
+    MG_SPECIAL_SHARED_LIMIT = 236,
+    MG_SPECIAL_PRIVATE_BASE = 237,
+    MG_SPECIAL_PRIVATE_LIMIT = 238,
+    MG_SPECIAL_POPS_EXITING_WAVE_ID = 239,
+    MG_SPECIAL_VCCZ = 251,
+    MG_SPECIAL_EXECZ = 252,
+    MG_SPECIAL_SCC = 253,
+    MG_SPECIAL_LDS_DIRECT = 254,
+};
+
+enum mg_operand_kind {
+    MG_OPERAND_NONE,
+    MG_OPERAND_SGPR,
+    MG_OPERAND_VGPR,
+    MG_OPERAND_INLINE,  /* `index` is the operand code. */
+    MG_OPERAND_LITERAL, /* Also the K of v_fmamk and v_fmaak, and the simm16 of SOPK. */
+    MG_OPERAND_SPECIAL,
+};
+
+struct mg_operand {
+    uint8_t kind;   /* enum mg_operand_kind */
+    uint8_t dwords; /* Registers that it spans. */
+    uint16_t index;
+    uint64_t value; /* Of a constant: its bits as the operand's type sees them. */
+};
+
+enum mg_sdwa_select {
+    MG_SDWA_BYTE_0,
+    MG_SDWA_BYTE_1,
+    MG_SDWA_BYTE_2,
+    MG_SDWA_BYTE_3,
+    MG_SDWA_WORD_0,
+    MG_SDWA_WORD_1,
+    MG_SDWA_DWORD,
+};
+
+enum mg_sdwa_unused {
+    MG_SDWA_PAD,
+    MG_SDWA_SIGN_EXTEND,
+    MG_SDWA_PRESERVE,
+};
+
+/* Implied operands are filled in like written ones: the VCC of the short vector encodings, and the
+ * destination as last source under READS_DST. A compare's result is in `dst`, a carry-out in `sdst`. */
+struct mg_instruction {
+    enum mg_op op;
+    enum mg_target target;
+    enum mg_format format; /* The encoding used: VOP3 for the long form of a VOP1, VOP2 or VOPC. */
+    uint8_t size;
+    struct mg_operand dst;
+    struct mg_operand sdst;
+    struct mg_operand src[3]; /* For memory instructions, the data. */
+    uint16_t simm16;          /* SOPP and SOPK */
+
+    /* Bit n belongs to src[n], in every encoding that has the modifier. Bit 3 of op_sel is for dst. */
+    uint8_t abs, neg, neg_hi, op_sel, op_sel_hi;
+    uint8_t omod;
+    bool clamp;
+    uint8_t truth_table; /* v_bitop3 */
+
+    struct {
+        bool present, bound_control;
+        uint16_t control;
+        uint8_t row_mask, bank_mask;
+    } dpp;
+
+    struct {
+        bool present;
+        uint8_t sign_extend; /* Bit n belongs to src[n]. */
+        uint8_t src_select[2], dst_select, dst_unused;
+    } sdwa;
+
+    struct {
+        uint8_t cbsz, abid, blgp;
+        struct mg_operand scale[2]; /* v_mfma_scale, whose byte selectors are op_sel and op_sel_hi. */
+    } matrix;
+
+    struct {
+        struct mg_operand vaddr;   /* NONE when off. */
+        struct mg_operand sbase;   /* saddr, SMEM's sbase or the buffer resource. NONE when off. */
+        struct mg_operand soffset; /* SMEM and buffers. NONE when off. */
+        int32_t offset;            /* For DS, all 16 bits: offset1 << 8 | offset0. */
+        bool offen, idxen, to_lds, gds;
+        bool sc0, sc1,
+            nt; /* gfx90a's glc, scc and slc; SMEM's glc is sc0. An atomic has a dst if it returns. */
+        uint8_t data_format, number_format;
+    } memory;
+};
+
+/* Decodes the instruction at `code`. Returns false, with op set to MG_OP_INVALID, when the bytes are no
+ * instruction of the target or `available` cuts it short. Safe to call from any thread. */
+bool mg_isa_decode(enum mg_target target, const void *code, size_t available,
+                   struct mg_instruction *instruction);

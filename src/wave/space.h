@@ -1,0 +1,46 @@
+/* A GPU's address space: its page table, and the code decoded from it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "isa/target.h"
+
+#define MG_PAGE_SIZE 4096U
+
+enum mg_rights {
+    MG_READ = 1,
+    MG_WRITE = 2,
+    MG_EXECUTE = 4,
+};
+
+struct mg_space;
+
+struct mg_space *mg_space_create(enum mg_target target);
+void mg_space_destroy(struct mg_space *space);
+
+/* Maps whole pages onto host memory, replacing whatever was there. */
+void mg_space_map(struct mg_space *space, uint64_t address, uint64_t size, void *host, unsigned rights);
+
+/* Unmaps any pages in the range, and returns when no thread can still reach them. */
+void mg_space_unmap(struct mg_space *space, uint64_t address, uint64_t size);
+
+/* Forgets decoded code, as an instruction-cache invalidation does. */
+void mg_space_invalidate_code(struct mg_space *space);
+
+/* One thread's cache of translations. A thread reaches GPU memory only between enter and leave. It
+ * must leave soon, since an unmap waits for it, and must not call the three functions above meanwhile. */
+struct mg_tlb;
+
+struct mg_tlb *mg_tlb_create(void);
+void mg_tlb_destroy(struct mg_tlb *tlb);
+void mg_tlb_enter(struct mg_tlb *tlb, struct mg_space *space);
+void mg_tlb_leave(struct mg_tlb *tlb);
+
+/* The host address of a GPU address, or NULL if it is unmapped or lacks the rights. `contiguous` gets
+ * the number of bytes from there that are contiguous on the host. */
+void *mg_tlb_translate(struct mg_tlb *tlb, uint64_t address, unsigned rights, uint64_t *contiguous);
+
+/* Copies that may cross mappings. They return how many bytes came before the first bad page. */
+uint64_t mg_tlb_read(struct mg_tlb *tlb, uint64_t address, void *to, uint64_t size);
+uint64_t mg_tlb_write(struct mg_tlb *tlb, uint64_t address, const void *from, uint64_t size);

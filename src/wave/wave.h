@@ -1,0 +1,116 @@
+/* A wave's state, and running it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "isa/instruction.h"
+#include "wave/space.h"
+
+#define MG_MAX_LANES 64
+
+/* Why mg_wave_run returned. Up to MG_STOP_TRAP, running the wave again carries on. */
+enum mg_stop {
+    MG_STOP_NONE,
+    MG_STOP_BUDGET,
+    MG_STOP_SPIN,     /* It keeps rereading memory that does not change. */
+    MG_STOP_SPIN_LDS, /* The same in LDS alone, so it waits for a wave of its own workgroup. */
+    MG_STOP_SLEEP,    /* s_sleep */
+    MG_STOP_BARRIER,  /* s_barrier */
+    MG_STOP_MESSAGE,  /* s_sendmsg: `detail` is its simm16, and M0 its payload. */
+    MG_STOP_GWS,      /* ds_gws_*: `detail` is the enum mg_op, and `gws` its operands. */
+    MG_STOP_TRAP,     /* s_trap: `detail` is the trap id. */
+    MG_STOP_END,
+    MG_STOP_FAULT,   /* A bad access, described by `fault`. */
+    MG_STOP_ILLEGAL, /* No instruction, or one that is not implemented: `detail` is the enum mg_op. */
+};
+
+struct mg_wave_fault {
+    uint64_t address;
+    unsigned rights; /* What the access needed. */
+    unsigned lane;
+    bool mapped; /* The page is there, but lacks the rights. */
+};
+
+/* Fields of the MODE register. Bits 7:0 are the kernel descriptor's FLOAT_MODE. */
+enum {
+    MG_MODE_ROUND_F32_SHIFT = 0,
+    MG_MODE_ROUND_F64_F16_SHIFT = 2,
+    MG_MODE_DENORM_F32_SHIFT = 4,
+    MG_MODE_DENORM_F64_F16_SHIFT = 6,
+    MG_MODE_DX10_CLAMP = 1 << 8,
+    MG_MODE_IEEE = 1 << 9,
+    MG_MODE_FP16_OVERFLOW = 1 << 23,
+    MG_MODE_GPR_INDEX = 1 << 27,
+    MG_MODE_VSKIP = 1 << 28,
+};
+
+/* Registers past the architectural ones: slack for tuples that start at the last register, then the
+ * interpreter's temporaries. */
+enum {
+    MG_SGPR_FILE = MG_SGPR_COUNT + 32,
+    MG_VGPR_FIRST_TEMPORARY = MG_VGPR_COUNT + 32,
+    MG_VGPR_FILE = MG_VGPR_FIRST_TEMPORARY + 32,
+};
+
+#define MG_SPIN_SLOTS 64
+
+/* About 150 KiB, of which a kernel touches only the registers it uses: take waves from untouched pages
+ * and reuse them. */
+struct mg_wave {
+    /* Set by whoever starts the wave, after mg_wave_reset. */
+    uint32_t sgpr[MG_SGPR_FILE]; /* FLAT_SCRATCH holds the GPU address of this wave's scratch. */
+    uint64_t pc;
+    uint32_t mode;
+    uint32_t lanes;
+    uint8_t *lds; /* Aligned to 64 bytes. */
+    uint32_t lds_size;
+    uint32_t shared_aperture, private_aperture; /* Bits 63:32 of their flat addresses. */
+    uint32_t hw_id, xcc_id;                     /* As s_getreg reads them. */
+    uint32_t shader_clock_mhz;
+
+    /* Results of mg_wave_run. */
+    enum mg_stop stop;
+    uint32_t detail;
+    uint64_t stop_pc;  /* Of the instruction that trapped, faulted or was illegal. */
+    bool progressed;   /* It touched memory that it had not just seen, or saw a new value. */
+    uint64_t executed; /* Instructions since the reset. */
+    struct mg_wave_fault fault;
+    struct {
+        uint32_t resource, value;
+    } gws;
+
+    /* The interpreter's own. */
+    bool scc;
+    struct mg_tlb *tlb;
+    struct {
+        uint32_t repeats, memory_repeats;
+        uint64_t address; /* The last one polled outside LDS. */
+        uint32_t seen[MG_SPIN_SLOTS];
+    } spin;
+
+    _Alignas(64) uint32_t vgpr[MG_VGPR_FILE][MG_MAX_LANES];
+};
+
+/* Chooses the SIMD back end: "avx512", "avx2", "portable", or NULL for MORGANA_SIMD and else the best
+ * that the host has. Call it before any wave runs. Returns NULL, or why the choice cannot be had. */
+const char *mg_wave_select_backend(const char *name);
+const char *mg_wave_backend_name(void);
+
+/* Clears the interpreter's state for a new wave. Registers keep their values, as on hardware. */
+void mg_wave_reset(struct mg_wave *wave);
+
+/* Runs about `budget` instructions in the space that `tlb` has entered. It sets MXCSR for itself. */
+enum mg_stop mg_wave_run(struct mg_wave *wave, struct mg_tlb *tlb, int64_t budget);
+
+static inline uint64_t mg_wave_sgpr_pair(const struct mg_wave *wave, unsigned index)
+{
+    uint64_t value;
+    __builtin_memcpy(&value, &wave->sgpr[index], sizeof value);
+    return value;
+}
+
+static inline void mg_wave_set_sgpr_pair(struct mg_wave *wave, unsigned index, uint64_t value)
+{
+    __builtin_memcpy(&wave->sgpr[index], &value, sizeof value);
+}
