@@ -1,0 +1,43 @@
+# Compiles the HIP programs (examples, benchmark, test programs) with the SDK's hipcc.
+#
+#   examples/NAME/*.hip           -> build/examples/NAME
+#   bench/*.hip                   -> build/bench/NAME
+#   tests/e2e/programs/NAME.hip   -> build/tests/NAME
+#
+# A source names its own targets and libraries in a line such as
+#   // hipcc: --offload-arch=gfx942 -lrccl
+# Each target costs seconds to compile, so a source that names none gets gfx950 alone.
+
+SDK_EXEC ?= build/bin/morgana sdk exec --
+HIP_FLAGS := -std=c++17 -O3 -Wall -Wextra -Iexamples/include
+
+hip_source_flags = $(shell sed -n 's|^// hipcc: ||p' $1)
+hip_with_target = $1 $(if $(findstring --offload-arch,$1),,--offload-arch=gfx950)
+
+# hipcc writes no dependency file when it also links, so a program depends on the headers beside it.
+define hip_compile
+	@mkdir -p $(@D)
+	@echo "hipcc $@"
+	@$(SDK_EXEC) hipcc $(HIP_FLAGS) $(filter %.hip,$^) $(addprefix -Xlinker ,$(filter %.o,$^)) \
+		$(call hip_with_target,$(call hip_source_flags,$(filter %.hip,$^))) -o $@
+endef
+
+HIP_HEADERS := $(wildcard examples/include/*.h)
+EXAMPLES := $(sort $(patsubst examples/%/,build/examples/%,$(dir $(wildcard examples/*/*.hip))))
+TEST_PROGRAMS := $(patsubst tests/e2e/programs/%.hip,build/tests/%,$(wildcard tests/e2e/programs/*.hip))
+BENCH_PROGRAMS := $(patsubst bench/%.hip,build/bench/%,$(wildcard bench/*.hip))
+
+.PHONY: examples test-programs bench-programs
+examples: $(EXAMPLES)
+test-programs: $(TEST_PROGRAMS)
+bench-programs: $(BENCH_PROGRAMS)
+
+.SECONDEXPANSION:
+$(EXAMPLES): build/examples/%: $$(wildcard examples/%/*.hip examples/%/*.h) $(HIP_HEADERS) | sdk
+	$(hip_compile)
+
+$(TEST_PROGRAMS): build/tests/%: tests/e2e/programs/%.hip $(wildcard tests/e2e/programs/*.h) $(HIP_HEADERS) | sdk
+	$(hip_compile)
+
+$(BENCH_PROGRAMS): build/bench/%: bench/%.hip $(wildcard bench/*.h) $(HIP_HEADERS) | sdk
+	$(hip_compile)
