@@ -1,0 +1,135 @@
+// Trains a small MLP with data parallelism: one process for each GPU, with gradients all-reduced by RCCL.
+//
+// The launcher sets RANK, LOCAL_RANK, WORLD_SIZE, MASTER_ADDR and MASTER_PORT; with none of them set, it
+// trains alone. DDP_STEPS (50) is the number of optimizer steps.
+//
+// hipcc: --offload-arch=gfx950 --offload-arch=gfx942 --offload-arch=gfx90a -lrccl
+
+#include <climits>
+
+#include "model.h"
+#include "rendezvous.h"
+
+// A linear congruential generator, so that every C++ library gives the same data.
+class Random
+{
+  public:
+    explicit Random(uint64_t seed) : state(seed)
+    {
+    }
+
+    // Uniform in [-1, 1).
+    float next()
+    {
+        state = state * 6364136223846793005u + 1442695040888963407u;
+        return (state >> 40) * 0x1p-23f - 1;
+    }
+
+  private:
+    uint64_t state;
+};
+
+static std::vector<float> initial_parameters(Random &random)
+{
+    std::vector<float> parameters;
+    for (int layer = 0; layer < LAYERS; layer++)
+        for (int i = weight_offset(layer); i < weight_offset(layer + 1); i++)
+            parameters.push_back(random.next() / std::sqrt(float(WIDTHS[layer])));
+    return parameters;
+}
+
+static std::vector<float> batch_inputs(Random &random)
+{
+    std::vector<float> inputs(BATCH * WIDTHS[0]);
+    for (float &input : inputs)
+        input = random.next();
+    return inputs;
+}
+
+// The function to learn. It is the same on every rank, and not linear.
+static std::vector<float> batch_targets(const std::vector<float> &inputs)
+{
+    std::vector<float> targets;
+    for (int sample = 0; sample < BATCH; sample++) {
+        const float *x = &inputs[sample * WIDTHS[0]];
+        targets.push_back(x[0] * x[1] + std::fabs(x[2]) - 2 * x[3]);
+    }
+    return targets;
+}
+
+// Every rank's `local` array, in rank order.
+static std::vector<float> all_gather(const DeviceArray &local, ncclComm_t communicator, hipStream_t stream)
+{
+    int world_size;
+    RCCL_CHECK(ncclCommCount(communicator, &world_size));
+    DeviceArray all(local.count * world_size);
+    RCCL_CHECK(ncclAllGather(local.data, all.data, local.count, ncclFloat, communicator, stream));
+    return all.download();
+}
+
+// Judges the run from each rank's first and last loss, and its final parameters.
+static bool training_succeeded(const std::vector<float> &losses, const std::vector<float> &replicas)
+{
+    bool succeeded = true;
+    for (size_t rank = 0; rank < losses.size() / 2; rank++) {
+        if (!(losses[2 * rank + 1] < losses[2 * rank])) {
+            std::fprintf(stderr, "ddp_mlp: the loss of rank %zu did not fall\n", rank);
+            succeeded = false;
+        }
+        if (std::memcmp(&replicas[rank * PARAMETERS], &replicas[0], PARAMETERS * sizeof(float)) != 0) {
+            std::fprintf(stderr, "ddp_mlp: the parameters of rank %zu differ from rank 0's\n", rank);
+            succeeded = false;
+        }
+    }
+    return succeeded;
+}
+
+static bool train(int rank, int world_size, int steps, ncclComm_t communicator, hipStream_t stream)
+{
+    // Each rank draws its own data and its own parameters; the broadcast makes the replicas equal.
+    Random random(rank + 1);
+    Model model(initial_parameters(random), stream);
+    std::vector<float> samples = batch_inputs(random);
+    DeviceArray inputs(samples), targets(batch_targets(samples));
+    DeviceArray first_and_last_loss(2);
+
+    float *parameters = model.parameters.data, *gradients = model.gradients.data;
+    RCCL_CHECK(ncclBroadcast(parameters, parameters, PARAMETERS, ncclFloat, 0, communicator, stream));
+    model.forward(inputs, targets, &first_and_last_loss.data[0]);
+    for (int step = 0; step < steps; step++) {
+        model.backward(inputs);
+        RCCL_CHECK(ncclAllReduce(gradients, gradients, PARAMETERS, ncclFloat, ncclSum, communicator, stream));
+        model.optimize(world_size);
+        model.forward(inputs, targets, &first_and_last_loss.data[1]);
+    }
+
+    std::vector<float> losses = all_gather(first_and_last_loss, communicator, stream);
+    std::vector<float> replicas = all_gather(model.parameters, communicator, stream);
+    std::printf("rank %d of %d: first loss %.6e, last loss %.6e after %d steps\n", rank, world_size,
+                losses[2 * rank], losses[2 * rank + 1], steps);
+    return rank != 0 || training_succeeded(losses, replicas);
+}
+
+int main()
+{
+    int world_size = number_from_environment("WORLD_SIZE", 1, 1, INT_MAX);
+    int rank = number_from_environment("RANK", 0, 0, world_size - 1);
+    int local_rank = number_from_environment("LOCAL_RANK", rank, 0, INT_MAX);
+    int steps = number_from_environment("DDP_STEPS", 50, 1, INT_MAX);
+
+    // A scheduler may show each rank all GPUs of its node, or only its own.
+    int gpus;
+    HIP_CHECK(hipGetDeviceCount(&gpus));
+    HIP_CHECK(hipSetDevice(local_rank % gpus));
+    hipStream_t stream;
+    HIP_CHECK(hipStreamCreate(&stream));
+    ncclComm_t communicator = join_communicator(rank, world_size);
+
+    bool succeeded = train(rank, world_size, steps, communicator, stream);
+
+    RCCL_CHECK(ncclCommDestroy(communicator));
+    HIP_CHECK(hipStreamDestroy(stream));
+    if (rank == 0 && succeeded)
+        std::puts("ddp_mlp_ok");
+    return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
+}
