@@ -24,3 +24,6 @@ foreach(room base profile isa wave gpu node driver preload sdk launch cli)
         add_subdirectory(src/${room})
     endif()
 endforeach()
+
+enable_testing()
+add_subdirectory(tests EXCLUDE_FROM_ALL)

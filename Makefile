@@ -1,0 +1,52 @@
+# The front door: `make` builds, `make demo` and `make test` also fetch what they need.
+
+VENV ?= build/venv
+JOBS ?= $(shell nproc)
+MORGANA := build/bin/morgana
+PYTHON := $(VENV)/bin/python
+MAKEFLAGS += --no-print-directory
+
+.PHONY: all demo test test-build lint sdk venv configure clean
+
+all: configure
+	@cmake --build build -j $(JOBS)
+
+configure:
+	@test -e build/build.ninja -o -e build/Makefile || \
+	    cmake -S . -B build $(if $(wildcard build/CMakeCache.txt),,$(if $(shell command -v ninja),-G Ninja))
+
+# The build starts only after its tools have been installed, hence the second make.
+sdk:
+	@tools/host-packages build sdk
+	@$(MAKE) all
+	@$(MORGANA) sdk install
+
+venv: $(VENV)/requirements.txt
+$(VENV)/requirements.txt: tools/requirements.txt
+	@tools/host-packages build test
+	python3 -m venv $(VENV)
+	$(PYTHON) -m pip install --quiet -r $<
+	@cp $< $@
+
+demo: sdk
+	@$(MAKE) build/examples/ddp_mlp
+	$(MORGANA) run --sdk --profile mi350x --gpus-per-node 2 --nproc-per-node 2 --env DDP_STEPS=50 -- build/examples/ddp_mlp
+
+test-build: sdk venv
+	@tools/host-packages test
+	@cmake --build build -j $(JOBS) --target tests
+	@$(MAKE) -j $(JOBS) examples test-programs
+
+test: test-build
+	@$(PYTHON) tools/run_tests.py
+
+# The build comes first because clang-tidy needs its generated headers.
+lint: venv
+	@tools/host-packages build lint
+	@$(MAKE) all
+	@VENV=$(VENV) tools/lint $(FILES)
+
+clean:
+	rm -rf build
+
+-include tools/hip.mk
