@@ -21,6 +21,7 @@ enum mg_format {
     MG_FORMAT_VOPC,
     MG_FORMAT_VOP3,
     MG_FORMAT_VOP3P,
+    MG_FORMAT_VOP3PX2, /* v_mfma_ld_scale_b32 and the MFMA that it scales, as one. */
     MG_FORMAT_DS,
     MG_FORMAT_FLAT,
     MG_FORMAT_GLOBAL,
@@ -104,7 +105,7 @@ struct mg_instruction {
     struct mg_operand dst;
     struct mg_operand sdst;
     struct mg_operand src[3]; /* For memory instructions, the data. */
-    uint16_t simm16;          /* SOPP and SOPK */
+    uint16_t simm16;          /* SOPP and SOPK; also the immediate of s_set_gpr_idx_on and s_atc_probe. */
 
     /* Bit n belongs to src[n], in every encoding that has the modifier. Bit 3 of op_sel is for dst. */
     uint8_t abs, neg, neg_hi, op_sel, op_sel_hi;
@@ -134,11 +135,18 @@ struct mg_instruction {
         struct mg_operand sbase;   /* saddr, SMEM's sbase or the buffer resource. NONE when off. */
         struct mg_operand soffset; /* SMEM and buffers. NONE when off. */
         int32_t offset;            /* For DS, all 16 bits: offset1 << 8 | offset0. */
+        bool has_offset;           /* SMEM: an offset is encoded, even if it is 0. */
         bool offen, idxen, to_lds, gds;
-        bool sc0, sc1,
-            nt; /* gfx90a's glc, scc and slc; SMEM's glc is sc0. An atomic has a dst if it returns. */
+        /* gfx90a's glc, scc and slc; SMEM's glc is sc0. An atomic has a dst if it returns. */
+        bool sc0, sc1, nt;
         uint8_t data_format, number_format;
     } memory;
+
+    struct {
+        struct mg_operand sampler;
+        uint8_t dmask;
+        bool unorm, da, a16, lwe, d16;
+    } image;
 };
 
 /* Decodes the instruction at `code`. Returns false, with op set to MG_OP_INVALID, when the bytes are no

@@ -1,0 +1,1 @@
+morgana_room(isa USES base)

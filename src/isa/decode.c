@@ -1,0 +1,90 @@
+/* Tells an instruction's format and identity, and hands it to the decoder of that format. */
+#include <string.h>
+
+#include "isa/decoder.h"
+#include "isa/encoding.h"
+
+struct layout {
+    uint32_t mask, match; /* Of the first word. */
+    enum mg_format format;
+    uint8_t opcode_high, opcode_low;
+    uint8_t size; /* Without a literal, DPP or SDWA word. */
+    void (*decode)(struct mg_decoder *decoder);
+};
+
+/* The first that matches counts: a format with a long prefix takes opcodes from one with a short prefix. */
+static const struct layout layouts[] = {
+    {0xfe000000, 0x7e000000, MG_FORMAT_VOP1, 16, 9, 4, mg_isa_decode_short_vector},
+    {0xfe000000, 0x7c000000, MG_FORMAT_VOPC, 24, 17, 4, mg_isa_decode_short_vector},
+    {0x80000000, 0x00000000, MG_FORMAT_VOP2, 30, 25, 4, mg_isa_decode_short_vector},
+    {0xff800000, 0xbe800000, MG_FORMAT_SOP1, 15, 8, 4, mg_isa_decode_sop},
+    {0xff800000, 0xbf000000, MG_FORMAT_SOPC, 22, 16, 4, mg_isa_decode_sop},
+    {0xff800000, 0xbf800000, MG_FORMAT_SOPP, 22, 16, 4, mg_isa_decode_sopp},
+    {0xf0000000, 0xb0000000, MG_FORMAT_SOPK, 27, 23, 4, mg_isa_decode_sopk},
+    {0xc0000000, 0x80000000, MG_FORMAT_SOP2, 29, 23, 4, mg_isa_decode_sop},
+    {0xfc000000, 0xc0000000, MG_FORMAT_SMEM, 25, 18, 8, mg_isa_decode_smem},
+    {0xff800000, 0xd3800000, MG_FORMAT_VOP3P, 22, 16, 8, mg_isa_decode_vop3p},
+    {0xfc000000, 0xd0000000, MG_FORMAT_VOP3, 25, 16, 8, mg_isa_decode_vop3},
+    {0xfc000000, 0xd8000000, MG_FORMAT_DS, 24, 17, 8, mg_isa_decode_ds},
+    {0xfc00c000, 0xdc000000, MG_FORMAT_FLAT, 24, 18, 8, mg_isa_decode_flat},
+    {0xfc00c000, 0xdc004000, MG_FORMAT_SCRATCH, 24, 18, 8, mg_isa_decode_flat},
+    {0xfc00c000, 0xdc008000, MG_FORMAT_GLOBAL, 24, 18, 8, mg_isa_decode_flat},
+    {0xfc000000, 0xe0000000, MG_FORMAT_MUBUF, 24, 18, 8, mg_isa_decode_buffer},
+    {0xfc000000, 0xe8000000, MG_FORMAT_MTBUF, 18, 15, 8, mg_isa_decode_buffer},
+    {0xfc000000, 0xf0000000, MG_FORMAT_MIMG, 24, 18, 8, mg_isa_decode_image},
+};
+
+/* Matched against the third word, after a v_mfma_ld_scale_b32. */
+static const struct layout scaled_matrix = {
+    0xff800000, 0xd3800000, MG_FORMAT_VOP3PX2, 86, 80, 16, mg_isa_decode_scaled_matrix,
+};
+
+static enum mg_op identify(const struct mg_decoder *decoder, const struct layout *layout)
+{
+    return mg_isa_find_op(decoder->instruction->target, layout->format,
+                          mg_isa_field(decoder, layout->opcode_high, layout->opcode_low));
+}
+
+static const struct layout *find_layout(const struct mg_decoder *decoder)
+{
+    for (const struct layout *layout = layouts; layout < layouts + MG_COUNT(layouts); layout++) {
+        if ((decoder->words[0] & layout->mask) != layout->match)
+            continue;
+        if ((decoder->words[2] & scaled_matrix.mask) == scaled_matrix.match &&
+            identify(decoder, layout) == MG_OP_v_mfma_ld_scale_b32 &&
+            identify(decoder, &scaled_matrix) != MG_OP_INVALID)
+            return &scaled_matrix;
+        return layout;
+    }
+    return NULL;
+}
+
+static bool decode(struct mg_decoder *decoder)
+{
+    struct mg_instruction *instruction = decoder->instruction;
+    const struct layout *layout = find_layout(decoder);
+    if (!layout)
+        return false;
+    instruction->op = identify(decoder, layout);
+    if (instruction->op == MG_OP_INVALID)
+        return false;
+    instruction->format = layout->format;
+    instruction->size = layout->size;
+    decoder->info = mg_isa_op_info(instruction->op);
+    layout->decode(decoder);
+    if (decoder->info->flags & MG_OP_FLAG_READS_DST)
+        instruction->src[decoder->info->src[2] == MG_TYPE_NONE ? 1 : 2] = instruction->dst;
+    return !decoder->failed;
+}
+
+bool mg_isa_decode(enum mg_target target, const void *code, size_t available,
+                   struct mg_instruction *instruction)
+{
+    struct mg_decoder decoder = {.instruction = instruction};
+    memcpy(decoder.words, code, mg_min(available, sizeof decoder.words));
+    *instruction = (struct mg_instruction){.target = target};
+    if (decode(&decoder) && instruction->size <= available)
+        return true;
+    *instruction = (struct mg_instruction){.target = target, .op = MG_OP_INVALID};
+    return false;
+}

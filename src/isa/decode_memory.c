@@ -1,0 +1,184 @@
+/* The addresses, data registers and cache policies of the memory formats. */
+#include "isa/decoder.h"
+
+#define NO_SADDR 0x7f
+
+static bool has_address(const struct mg_decoder *decoder)
+{
+    return !(decoder->info->flags & MG_OP_FLAG_NO_ADDRESS);
+}
+
+/* Sets the operands of a format whose data is one run of registers, from `first` on. A compare-and-swap
+ * has its second value right after the first. */
+static void set_data(struct mg_decoder *decoder, struct mg_operand first, struct mg_operand result)
+{
+    struct mg_instruction *instruction = decoder->instruction;
+    instruction->dst = result;
+    if (decoder->info->src[1] != MG_TYPE_NONE) {
+        first.dwords /= 2;
+        instruction->src[1] = first;
+        instruction->src[1].index += first.dwords;
+    }
+    instruction->src[0] = first;
+}
+
+static unsigned data_dwords(const struct mg_op_info *info)
+{
+    return mg_isa_type_dwords(info->src[0]) + mg_isa_type_dwords(info->src[1]);
+}
+
+/* An atomic returns only under sc0. */
+static unsigned result_dwords(const struct mg_decoder *decoder)
+{
+    bool returns = decoder->info->src[0] == MG_TYPE_NONE || decoder->instruction->memory.sc0;
+    return returns ? mg_isa_type_dwords(decoder->info->dst) : 0;
+}
+
+static void set_vector_data(struct mg_decoder *decoder, unsigned data, unsigned result, bool acc)
+{
+    if (decoder->instruction->memory.to_lds)
+        return;
+    set_data(decoder, mg_isa_vgpr(decoder, data, data_dwords(decoder->info), acc),
+             mg_isa_vgpr(decoder, result, result_dwords(decoder), acc));
+}
+
+static void decode_smem_offsets(struct mg_decoder *decoder)
+{
+    struct mg_instruction *instruction = decoder->instruction;
+    bool immediate = mg_isa_bit(decoder, 17);
+    instruction->memory.has_offset = immediate;
+    if (immediate)
+        instruction->memory.offset = (int32_t)mg_sign_extend(mg_isa_field(decoder, 52, 32), 21);
+    if (mg_isa_bit(decoder, 14))
+        instruction->memory.soffset = mg_isa_sgpr(decoder, mg_isa_field(decoder, 63, 57), 1);
+    else if (!immediate)
+        instruction->memory.soffset = mg_isa_sgpr(decoder, mg_isa_field(decoder, 38, 32), 1);
+}
+
+void mg_isa_decode_smem(struct mg_decoder *decoder)
+{
+    struct mg_instruction *instruction = decoder->instruction;
+    const struct mg_op_info *info = decoder->info;
+    unsigned data = mg_isa_field(decoder, 12, 6);
+    instruction->memory.sc0 = mg_isa_bit(decoder, 16);
+    if (instruction->op == MG_OP_s_atc_probe || instruction->op == MG_OP_s_atc_probe_buffer)
+        instruction->simm16 = data;
+    struct mg_operand first = mg_isa_sgpr(decoder, data, data_dwords(info));
+    set_data(decoder, first, mg_isa_sgpr(decoder, first.dwords ? first.index : data, result_dwords(decoder)));
+    if (!has_address(decoder))
+        return;
+    instruction->memory.sbase =
+        mg_isa_sgpr(decoder, 2 * mg_isa_field(decoder, 5, 0), info->flags & MG_OP_FLAG_SCALAR_BUFFER ? 4 : 2);
+    decode_smem_offsets(decoder);
+}
+
+void mg_isa_decode_ds(struct mg_decoder *decoder)
+{
+    struct mg_instruction *instruction = decoder->instruction;
+    const struct mg_op_info *info = decoder->info;
+    bool acc = mg_isa_bit(decoder, 25);
+    unsigned address = mg_isa_field(decoder, 39, 32);
+    unsigned data[2] = {mg_isa_field(decoder, 47, 40), mg_isa_field(decoder, 55, 48)};
+    unsigned swap = info->flags & MG_OP_FLAG_COMPARE_FIRST ? 1 : 0;
+
+    instruction->memory.offset = (int32_t)mg_isa_field(decoder, 15, 0);
+    instruction->memory.gds = mg_isa_bit(decoder, 16);
+    instruction->dst =
+        mg_isa_vgpr(decoder, mg_isa_field(decoder, 63, 56), mg_isa_type_dwords(info->dst), acc);
+    if (info->flags & MG_OP_FLAG_DATA_IN_ADDRESS) {
+        instruction->src[0] = mg_isa_vgpr(decoder, address, 1, acc && info->dst == MG_TYPE_NONE);
+        return;
+    }
+    instruction->memory.vaddr = mg_isa_vgpr(decoder, address, has_address(decoder), false);
+    for (unsigned n = 0; n < 2; n++)
+        instruction->src[n] = mg_isa_vgpr(decoder, data[n ^ swap], mg_isa_type_dwords(info->src[n]), acc);
+}
+
+static void decode_flat_address(struct mg_decoder *decoder)
+{
+    struct mg_instruction *instruction = decoder->instruction;
+    unsigned saddr = mg_isa_field(decoder, 54, 48);
+    bool has_saddr = instruction->format != MG_FORMAT_FLAT && saddr != NO_SADDR;
+    unsigned vaddr_dwords = has_saddr ? 1 : 2;
+    unsigned saddr_dwords = 2;
+    if (instruction->format == MG_FORMAT_SCRATCH) {
+        vaddr_dwords = instruction->target == MG_GFX90A ? !has_saddr : mg_isa_bit(decoder, 13);
+        saddr_dwords = 1;
+    }
+    instruction->memory.vaddr = mg_isa_vgpr(decoder, mg_isa_field(decoder, 39, 32), vaddr_dwords, false);
+    instruction->memory.sbase = mg_isa_sgpr(decoder, saddr, has_saddr ? saddr_dwords : 0);
+    instruction->memory.offset = instruction->format == MG_FORMAT_FLAT
+                                     ? (int32_t)mg_isa_field(decoder, 11, 0)
+                                     : (int32_t)mg_sign_extend(mg_isa_field(decoder, 12, 0), 13);
+}
+
+/* FLAT, GLOBAL and SCRATCH */
+void mg_isa_decode_flat(struct mg_decoder *decoder)
+{
+    struct mg_instruction *instruction = decoder->instruction;
+    enum mg_shape shape = decoder->info->shape;
+    /* After gfx90a, loads to LDS have opcodes of their own and the bit serves scratch. */
+    bool lds_bit = instruction->target == MG_GFX90A && mg_isa_bit(decoder, 13);
+    decoder->failed |= lds_bit && (shape != MG_SHAPE_LOAD || instruction->format == MG_FORMAT_FLAT);
+    instruction->memory.to_lds = lds_bit || shape == MG_SHAPE_LOAD_TO_LDS;
+    instruction->memory.sc0 = mg_isa_bit(decoder, 16);
+    instruction->memory.nt = mg_isa_bit(decoder, 17);
+    instruction->memory.sc1 = mg_isa_bit(decoder, 25);
+    decode_flat_address(decoder);
+    set_vector_data(decoder, mg_isa_field(decoder, 47, 40), mg_isa_field(decoder, 63, 56),
+                    mg_isa_bit(decoder, 55));
+}
+
+/* MUBUF and MTBUF */
+void mg_isa_decode_buffer(struct mg_decoder *decoder)
+{
+    struct mg_instruction *instruction = decoder->instruction;
+    bool typed = instruction->format == MG_FORMAT_MTBUF;
+    instruction->memory.sc0 = mg_isa_bit(decoder, 14);
+    instruction->memory.sc1 = mg_isa_bit(decoder, typed ? 53 : 15);
+    instruction->memory.nt = mg_isa_bit(decoder, typed ? 54 : 17);
+    if (!has_address(decoder))
+        return;
+
+    if (typed) {
+        instruction->memory.data_format = mg_isa_field(decoder, 22, 19);
+        instruction->memory.number_format = mg_isa_field(decoder, 25, 23);
+    } else {
+        instruction->memory.to_lds = mg_isa_bit(decoder, 16);
+        decoder->failed |= instruction->memory.to_lds && decoder->info->src[0] != MG_TYPE_NONE;
+    }
+    instruction->memory.offset = (int32_t)mg_isa_field(decoder, 11, 0);
+    instruction->memory.offen = mg_isa_bit(decoder, 12);
+    instruction->memory.idxen = mg_isa_bit(decoder, 13);
+    instruction->memory.vaddr = mg_isa_vgpr(decoder, mg_isa_field(decoder, 39, 32),
+                                            instruction->memory.offen + instruction->memory.idxen, false);
+    instruction->memory.sbase = mg_isa_sgpr(decoder, 4 * mg_isa_field(decoder, 52, 48), 4);
+    instruction->memory.soffset = mg_isa_source(decoder, mg_isa_field(decoder, 63, 56), MG_TYPE_U32);
+    unsigned data = mg_isa_field(decoder, 47, 40);
+    set_vector_data(decoder, data, data, mg_isa_bit(decoder, 55));
+}
+
+/* How many address registers there are depends on the image, so vaddr names only the first. */
+void mg_isa_decode_image(struct mg_decoder *decoder)
+{
+    struct mg_instruction *instruction = decoder->instruction;
+    instruction->memory.sc1 = mg_isa_bit(decoder, 7);
+    instruction->image.dmask = mg_isa_field(decoder, 11, 8);
+    instruction->image.unorm = mg_isa_bit(decoder, 12);
+    instruction->memory.sc0 = mg_isa_bit(decoder, 13);
+    instruction->image.da = mg_isa_bit(decoder, 14);
+    instruction->image.a16 = mg_isa_bit(decoder, 15);
+    instruction->image.lwe = mg_isa_bit(decoder, 17);
+    instruction->memory.nt = mg_isa_bit(decoder, 25);
+    instruction->image.d16 = mg_isa_bit(decoder, 63);
+    instruction->memory.vaddr = mg_isa_vgpr(decoder, mg_isa_field(decoder, 39, 32), 1, false);
+    instruction->memory.sbase = mg_isa_sgpr(decoder, 4 * mg_isa_field(decoder, 52, 48), 8);
+    if (instruction->op == MG_OP_image_sample)
+        instruction->image.sampler = mg_isa_sgpr(decoder, 4 * mg_isa_field(decoder, 57, 53), 4);
+
+    unsigned channels = mg_max(__builtin_popcount(instruction->image.dmask), 1);
+    struct mg_operand data =
+        mg_isa_vgpr(decoder, mg_isa_field(decoder, 47, 40),
+                    instruction->image.d16 ? (channels + 1) / 2 : channels, mg_isa_bit(decoder, 16));
+    *(decoder->info->src[0] == MG_TYPE_NONE ? &instruction->dst : &instruction->src[0]) = data;
+}

@@ -1,0 +1,56 @@
+/* What the decoders of the formats share. Private to this room. */
+#pragma once
+
+#include "base/macros.h"
+#include "isa/instruction.h"
+
+/* Source operand codes that are neither scalar registers nor MG_SPECIAL_ values. */
+enum {
+    MG_CODE_ZERO = 128,
+    MG_CODE_LAST_POSITIVE = 192,
+    MG_CODE_LAST_NEGATIVE = 208,
+    MG_CODE_FIRST_FLOAT = 240,
+    MG_CODE_LAST_FLOAT = 248,
+    MG_CODE_SDWA = 249,
+    MG_CODE_DPP = 250,
+    MG_CODE_LITERAL = 255,
+    MG_CODE_VGPR = 256,
+};
+
+struct mg_decoder {
+    struct mg_instruction *instruction;
+    const struct mg_op_info *info;
+    uint32_t words[MG_INSTRUCTION_MAX_BYTES / 4]; /* Zero beyond what is available. */
+    bool failed;
+};
+
+/* Bits high to low of the instruction, numbered as in the manuals. A field lies within one word. */
+static inline unsigned mg_isa_field(const struct mg_decoder *decoder, unsigned high, unsigned low)
+{
+    return (unsigned)mg_bits(decoder->words[low / 32], high % 32, low % 32);
+}
+
+static inline bool mg_isa_bit(const struct mg_decoder *decoder, unsigned bit)
+{
+    return mg_isa_field(decoder, bit, bit);
+}
+
+/* These make an operand, which is NONE for no dwords or no type. A reserved code, or registers that run
+ * past the end of their file, set `failed`. */
+struct mg_operand mg_isa_sgpr(struct mg_decoder *decoder, unsigned index, unsigned dwords);
+struct mg_operand mg_isa_vgpr(struct mg_decoder *decoder, unsigned index, unsigned dwords, bool acc);
+struct mg_operand mg_isa_source(struct mg_decoder *decoder, unsigned code, enum mg_type type);
+
+/* Each fills in the operands and modifiers of an instruction whose op, format and size are set. */
+void mg_isa_decode_sop(struct mg_decoder *decoder);
+void mg_isa_decode_sopk(struct mg_decoder *decoder);
+void mg_isa_decode_sopp(struct mg_decoder *decoder);
+void mg_isa_decode_short_vector(struct mg_decoder *decoder);
+void mg_isa_decode_vop3(struct mg_decoder *decoder);
+void mg_isa_decode_vop3p(struct mg_decoder *decoder);
+void mg_isa_decode_scaled_matrix(struct mg_decoder *decoder);
+void mg_isa_decode_smem(struct mg_decoder *decoder);
+void mg_isa_decode_ds(struct mg_decoder *decoder);
+void mg_isa_decode_flat(struct mg_decoder *decoder);
+void mg_isa_decode_buffer(struct mg_decoder *decoder);
+void mg_isa_decode_image(struct mg_decoder *decoder);

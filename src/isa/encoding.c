@@ -1,0 +1,91 @@
+/* The encoding column of the rows, and the index that inverts it. */
+#include "isa/encoding.h"
+
+#include <assert.h>
+#include <pthread.h>
+
+#include "base/log.h"
+
+#define MAX_ENCODINGS 2
+#define MAX_OPCODES 1024
+
+enum {
+    GFX90A = 1 << MG_GFX90A,
+    GFX942 = 1 << MG_GFX942,
+    GFX950 = 1 << MG_GFX950,
+    CDNA3_UP = GFX942 | GFX950,
+    CDNA = GFX90A | CDNA3_UP,
+};
+
+#define AS(targets, format, opcode, mnemonic)         \
+    {                                                 \
+        targets, MG_FORMAT_##format, opcode, mnemonic \
+    }
+#define ON(targets, format, opcode) AS(targets, format, opcode, NULL)
+
+static const struct mg_encoding encodings[MG_OP_COUNT][MAX_ENCODINGS] = {
+#define OP(name, shape, operation, dst, src0, src1, src2, flags, ...) [MG_OP_##name] = {__VA_ARGS__},
+#include "isa/table/all.def"
+#undef OP
+};
+
+static uint16_t by_opcode[MG_TARGET_COUNT][MG_FORMAT_COUNT][MAX_OPCODES];
+static pthread_once_t indexed = PTHREAD_ONCE_INIT;
+
+const struct mg_encoding *mg_isa_encoding(enum mg_op op, enum mg_target target)
+{
+    assert(op < MG_OP_COUNT && target < MG_TARGET_COUNT);
+    for (unsigned i = 0; i < MAX_ENCODINGS; i++) {
+        if (encodings[op][i].targets & (1U << target))
+            return &encodings[op][i];
+    }
+    return NULL;
+}
+
+const char *mg_isa_mnemonic(enum mg_op op, enum mg_target target)
+{
+    const struct mg_encoding *encoding = mg_isa_encoding(op, target);
+    return encoding && encoding->mnemonic ? encoding->mnemonic : mg_isa_op_info(op)->name;
+}
+
+/* Two rows with one encoding end the first decode, and so every test. */
+static void claim(enum mg_target target, enum mg_format format, unsigned opcode, enum mg_op op)
+{
+    assert(opcode < MAX_OPCODES);
+    uint16_t *slot = &by_opcode[target][format][opcode];
+    if (*slot != MG_OP_INVALID)
+        mg_log_fatal("%s and %s have the same encoding on %s", mg_isa_op_info(*slot)->name,
+                     mg_isa_op_info(op)->name, mg_isa_target_name(target));
+    *slot = op;
+}
+
+static void index_row(enum mg_target target, enum mg_op op)
+{
+    const struct mg_encoding *encoding = mg_isa_encoding(op, target);
+    if (!encoding)
+        return;
+    claim(target, encoding->format, encoding->opcode, op);
+    if (mg_isa_op_info(op)->flags & MG_OP_FLAG_SHORT_ONLY)
+        return;
+    if (encoding->format == MG_FORMAT_VOPC)
+        claim(target, MG_FORMAT_VOP3, MG_VOP3_FROM_VOPC + encoding->opcode, op);
+    else if (encoding->format == MG_FORMAT_VOP2)
+        claim(target, MG_FORMAT_VOP3, MG_VOP3_FROM_VOP2 + encoding->opcode, op);
+    else if (encoding->format == MG_FORMAT_VOP1)
+        claim(target, MG_FORMAT_VOP3, MG_VOP3_FROM_VOP1 + encoding->opcode, op);
+}
+
+static void build_index(void)
+{
+    for (enum mg_target target = 0; target < MG_TARGET_COUNT; target++) {
+        for (enum mg_op op = 0; op < MG_OP_COUNT; op++)
+            index_row(target, op);
+    }
+}
+
+enum mg_op mg_isa_find_op(enum mg_target target, enum mg_format format, unsigned opcode)
+{
+    assert(target < MG_TARGET_COUNT && format < MG_FORMAT_COUNT && opcode < MAX_OPCODES);
+    pthread_once(&indexed, build_index);
+    return by_opcode[target][format][opcode];
+}
