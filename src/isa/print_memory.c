@@ -1,0 +1,195 @@
+/* The operands and modifiers of memory instructions. */
+#include <stdlib.h>
+
+#include "isa/printer.h"
+
+#define DEFAULT_DATA_FORMAT 1
+
+static void print_register(struct mg_printer *printer, const struct mg_operand *operand)
+{
+    mg_isa_print_operand(printer, operand, MG_TYPE_U32);
+}
+
+static void print_register_or_off(struct mg_printer *printer, const struct mg_operand *operand)
+{
+    mg_isa_print_separator(printer);
+    mg_isa_print_value(printer, operand, MG_TYPE_U32);
+}
+
+/* The two values of a compare-and-swap are written as one run. */
+static void print_data(struct mg_printer *printer)
+{
+    struct mg_operand data = printer->instruction->src[0];
+    data.dwords += printer->instruction->src[1].dwords;
+    print_register(printer, &data);
+}
+
+/* For formats in which data and result share a field. */
+static void print_data_or_result(struct mg_printer *printer)
+{
+    if (printer->instruction->src[0].kind != MG_OPERAND_NONE)
+        print_data(printer);
+    else
+        print_register(printer, &printer->instruction->dst);
+}
+
+static void print_cache_policy(struct mg_printer *printer)
+{
+    const struct mg_instruction *instruction = printer->instruction;
+    bool old_names = instruction->target == MG_GFX90A;
+    mg_isa_print_flag(printer, instruction->memory.sc0, old_names ? "glc" : "sc0");
+    mg_isa_print_flag(printer, instruction->memory.nt, old_names ? "slc" : "nt");
+    mg_isa_print_flag(printer, instruction->memory.sc1, old_names ? "scc" : "sc1");
+}
+
+void mg_isa_print_smem(struct mg_printer *printer)
+{
+    const struct mg_instruction *instruction = printer->instruction;
+    if (instruction->op == MG_OP_s_atc_probe || instruction->op == MG_OP_s_atc_probe_buffer) {
+        mg_isa_print_separator(printer);
+        mg_isa_print(printer, instruction->simm16 <= 64 ? "%u" : "0x%x", instruction->simm16);
+    }
+    print_data_or_result(printer);
+    print_register(printer, &instruction->memory.sbase);
+    print_register(printer, &instruction->memory.soffset);
+    if (instruction->memory.has_offset) {
+        int32_t offset = instruction->memory.offset;
+        mg_isa_print(printer, "%s%s0x%x",
+                     instruction->memory.soffset.kind == MG_OPERAND_NONE ? ", " : " offset:",
+                     offset < 0 ? "-" : "", abs(offset));
+    }
+    enum mg_shape shape = printer->info->shape;
+    mg_isa_print_flag(
+        printer, instruction->memory.sc0 && shape != MG_SHAPE_NOTHING && shape != MG_SHAPE_CONTROL, "glc");
+}
+
+static void print_bit_swizzle(struct mg_printer *printer, unsigned keep, unsigned set, unsigned flip)
+{
+    const unsigned all = 31;
+    unsigned group = all - keep + 1;
+    if (keep == all && set == 0 && __builtin_popcount(flip) == 1) {
+        mg_isa_print(printer, "SWAP,%u", flip);
+    } else if (keep == all && set == 0 && flip != 0 && __builtin_popcount(flip + 1) == 1) {
+        mg_isa_print(printer, "REVERSE,%u", flip + 1);
+    } else if (group > 1 && __builtin_popcount(group) == 1 && set < group && flip == 0) {
+        mg_isa_print(printer, "BROADCAST,%u,%u", group, set);
+    } else {
+        /* Each bit of the lane's number is cleared, inverted, preserved or set. */
+        unsigned from_zero = set ^ flip;
+        unsigned from_one = (keep | set) ^ flip;
+        mg_isa_print(printer, "BITMASK_PERM,\"");
+        for (int bit = 4; bit >= 0; bit--)
+            mg_isa_print(printer, "%c", "0ip1"[(from_zero >> bit & 1) | (from_one >> bit & 1) << 1]);
+        mg_isa_print(printer, "\"");
+    }
+}
+
+static void print_swizzle(struct mg_printer *printer, unsigned pattern)
+{
+    if (pattern == 0 || (pattern >= 0x8100 && pattern < 0xc000)) {
+        mg_isa_print_number(printer, "offset", (int)pattern);
+        return;
+    }
+    mg_isa_print(printer, " offset:swizzle(");
+    if (pattern >= 0xe000)
+        mg_isa_print(printer, "FFT,%u", pattern & 31);
+    else if (pattern >= 0xc000)
+        mg_isa_print(printer, "ROTATE,%u,%u", pattern >> 10 & 1, pattern >> 5 & 31);
+    else if (pattern >= 0x8000)
+        mg_isa_print(printer, "QUAD_PERM,%u,%u,%u,%u", pattern & 3, pattern >> 2 & 3, pattern >> 4 & 3,
+                     pattern >> 6 & 3);
+    else
+        print_bit_swizzle(printer, pattern & 31, pattern >> 5 & 31, pattern >> 10);
+    mg_isa_print(printer, ")");
+}
+
+void mg_isa_print_ds(struct mg_printer *printer)
+{
+    const struct mg_instruction *instruction = printer->instruction;
+    enum mg_shape shape = printer->info->shape;
+    int32_t offset = instruction->memory.offset;
+    unsigned first = printer->info->flags & MG_OP_FLAG_COMPARE_FIRST ? 1 : 0;
+    print_register(printer, &instruction->dst);
+    print_register(printer, &instruction->memory.vaddr);
+    print_register(printer, &instruction->src[first]);
+    print_register(printer, &instruction->src[1 - first]);
+    if (shape == MG_SHAPE_LOAD2 || shape == MG_SHAPE_STORE2 || shape == MG_SHAPE_ATOMIC2) {
+        mg_isa_print_number(printer, "offset0", offset & 0xff);
+        mg_isa_print_number(printer, "offset1", offset >> 8);
+    } else if (instruction->op == MG_OP_ds_swizzle_b32) {
+        print_swizzle(printer, offset);
+    } else {
+        mg_isa_print_number(printer, "offset", offset);
+    }
+    mg_isa_print_flag(printer, instruction->memory.gds, "gds");
+}
+
+void mg_isa_print_flat(struct mg_printer *printer)
+{
+    const struct mg_instruction *instruction = printer->instruction;
+    print_register(printer, &instruction->dst);
+    print_register_or_off(printer, &instruction->memory.vaddr);
+    print_data(printer);
+    if (instruction->format != MG_FORMAT_FLAT)
+        print_register_or_off(printer, &instruction->memory.sbase);
+    mg_isa_print_number(printer, "offset", instruction->memory.offset);
+    print_cache_policy(printer);
+    mg_isa_print_flag(printer, instruction->memory.to_lds && printer->info->shape != MG_SHAPE_LOAD_TO_LDS,
+                      "lds");
+}
+
+static void print_buffer_format(struct mg_printer *printer, unsigned data, unsigned number)
+{
+    static const char *const data_formats[16] = {
+        "INVALID",     "8",        "16",          "8_8",         "32",      "16_16",
+        "10_11_11",    "11_11_10", "10_10_10_2",  "2_10_10_10",  "8_8_8_8", "32_32",
+        "16_16_16_16", "32_32_32", "32_32_32_32", "RESERVED_15",
+    };
+    static const char *const number_formats[8] = {
+        "UNORM", "SNORM", "USCALED", "SSCALED", "UINT", "SINT", "RESERVED_6", "FLOAT",
+    };
+    if (data == DEFAULT_DATA_FORMAT && number == 0)
+        return;
+    mg_isa_print(printer, " format:[");
+    if (data != DEFAULT_DATA_FORMAT)
+        mg_isa_print(printer, "BUF_DATA_FORMAT_%s%s", data_formats[data], number != 0 ? "," : "");
+    if (number != 0)
+        mg_isa_print(printer, "BUF_NUM_FORMAT_%s", number_formats[number]);
+    mg_isa_print(printer, "]");
+}
+
+void mg_isa_print_buffer(struct mg_printer *printer)
+{
+    const struct mg_instruction *instruction = printer->instruction;
+    bool from_lds = instruction->op == MG_OP_buffer_store_lds_dword;
+    print_data_or_result(printer);
+    if (!from_lds && !(printer->info->flags & MG_OP_FLAG_NO_ADDRESS))
+        print_register_or_off(printer, &instruction->memory.vaddr);
+    print_register(printer, &instruction->memory.sbase);
+    print_register(printer, &instruction->memory.soffset);
+    if (instruction->format == MG_FORMAT_MTBUF)
+        print_buffer_format(printer, instruction->memory.data_format, instruction->memory.number_format);
+    mg_isa_print_flag(printer, instruction->memory.idxen, "idxen");
+    mg_isa_print_flag(printer, instruction->memory.offen, "offen");
+    mg_isa_print_number(printer, "offset", instruction->memory.offset);
+    mg_isa_print_flag(printer, from_lds, "lds");
+    print_cache_policy(printer);
+    mg_isa_print_flag(printer, instruction->memory.to_lds && !from_lds, "lds");
+}
+
+void mg_isa_print_image(struct mg_printer *printer)
+{
+    const struct mg_instruction *instruction = printer->instruction;
+    print_data_or_result(printer);
+    print_register(printer, &instruction->memory.vaddr);
+    print_register(printer, &instruction->memory.sbase);
+    print_register(printer, &instruction->image.sampler);
+    if (instruction->image.dmask != 0)
+        mg_isa_print(printer, " dmask:0x%x", instruction->image.dmask);
+    mg_isa_print_flag(printer, instruction->image.unorm, "unorm");
+    print_cache_policy(printer);
+    mg_isa_print_flag(printer, instruction->image.a16, "a16");
+    mg_isa_print_flag(printer, instruction->image.lwe, "lwe");
+    mg_isa_print_flag(printer, instruction->image.da, "da");
+    mg_isa_print_flag(printer, instruction->image.d16, "d16");
+}

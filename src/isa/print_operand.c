@@ -1,0 +1,98 @@
+/* The names of registers, and constants as LLVM writes them. */
+#include <inttypes.h>
+
+#include "isa/decoder.h"
+#include "isa/printer.h"
+
+static void print_run(struct mg_printer *printer, const char *file, unsigned first, unsigned dwords)
+{
+    if (dwords == 1)
+        mg_isa_print(printer, "%s%u", file, first);
+    else
+        mg_isa_print(printer, "%s[%u:%u]", file, first, first + dwords - 1);
+}
+
+static const char *pair_name(unsigned index)
+{
+    switch (index & ~1U) {
+    case MG_SGPR_FLAT_SCRATCH:
+        return "flat_scratch";
+    case MG_SGPR_XNACK_MASK:
+        return "xnack_mask";
+    case MG_SGPR_VCC:
+        return "vcc";
+    case MG_SGPR_EXEC:
+        return "exec";
+    default:
+        return NULL;
+    }
+}
+
+static void print_sgpr(struct mg_printer *printer, unsigned index, unsigned dwords)
+{
+    const char *pair = pair_name(index);
+    if (pair && dwords == 2)
+        mg_isa_print(printer, "%s", pair);
+    else if (pair && dwords == 1)
+        mg_isa_print(printer, "%s_%s", pair, index % 2 ? "hi" : "lo");
+    else if (index == MG_SGPR_M0 || index == MG_SGPR_NULL)
+        mg_isa_print(printer, index == MG_SGPR_M0 ? "m0" : "null");
+    else if (index >= MG_SGPR_TTMP)
+        print_run(printer, "ttmp", index - MG_SGPR_TTMP, dwords);
+    else
+        print_run(printer, "s", index, dwords);
+}
+
+static const char *special_name(unsigned code)
+{
+    static const char *const apertures[] = {
+        "shared_base", "shared_limit", "private_base", "private_limit", "pops_exiting_wave_id",
+    };
+    static const char *const conditions[] = {"vccz", "execz", "scc", "lds_direct"};
+    return code < MG_SPECIAL_VCCZ ? apertures[code - MG_SPECIAL_SHARED_BASE]
+                                  : conditions[code - MG_SPECIAL_VCCZ];
+}
+
+static void print_inline(struct mg_printer *printer, const struct mg_operand *operand, enum mg_type type)
+{
+    static const char *const floats[] = {"0.5",  "-0.5", "1.0",  "-1.0",      "2.0",
+                                         "-2.0", "4.0",  "-4.0", "0.15915494"};
+    if (operand->index <= MG_CODE_LAST_NEGATIVE) {
+        mg_isa_print(printer, "%d", (int32_t)operand->value);
+        return;
+    }
+    (void)type;
+    mg_isa_print(printer, "%s", floats[operand->index - MG_CODE_FIRST_FLOAT]);
+    if (operand->index == MG_CODE_LAST_FLOAT && operand->value > UINT32_MAX)
+        mg_isa_print(printer, "309189532");
+}
+
+static void print_literal(struct mg_printer *printer, uint64_t value, enum mg_type type)
+{
+    uint32_t word = type == MG_TYPE_F64 ? value >> 32 : value;
+    mg_isa_print(printer, "0x%" PRIx32, word);
+}
+
+void mg_isa_print_value(struct mg_printer *printer, const struct mg_operand *operand, enum mg_type type)
+{
+    switch (operand->kind) {
+    case MG_OPERAND_SGPR:
+        print_sgpr(printer, operand->index, operand->dwords);
+        break;
+    case MG_OPERAND_VGPR:
+        print_run(printer, operand->index < MG_VGPR_FIRST_ACC ? "v" : "a", operand->index % MG_VGPR_FIRST_ACC,
+                  operand->dwords);
+        break;
+    case MG_OPERAND_INLINE:
+        print_inline(printer, operand, type);
+        break;
+    case MG_OPERAND_LITERAL:
+        print_literal(printer, operand->value, type);
+        break;
+    case MG_OPERAND_SPECIAL:
+        mg_isa_print(printer, "src_%s", special_name(operand->index));
+        break;
+    default:
+        mg_isa_print(printer, "off");
+    }
+}
