@@ -49,4 +49,4 @@ lint: venv
 clean:
 	rm -rf build
 
--include tools/hip.mk
+include tools/hip.mk
