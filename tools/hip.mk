@@ -27,7 +27,7 @@ EXAMPLES := $(sort $(patsubst examples/%/,build/examples/%,$(dir $(wildcard exam
 TEST_PROGRAMS := $(patsubst tests/e2e/programs/%.hip,build/tests/%,$(wildcard tests/e2e/programs/*.hip))
 BENCH_PROGRAMS := $(patsubst bench/%.hip,build/bench/%,$(wildcard bench/*.hip))
 
-.PHONY: examples test-programs bench-programs
+.PHONY: examples test-programs bench-programs bench
 examples: $(EXAMPLES)
 test-programs: $(TEST_PROGRAMS)
 bench-programs: $(BENCH_PROGRAMS)
@@ -36,8 +36,18 @@ bench-programs: $(BENCH_PROGRAMS)
 $(EXAMPLES): build/examples/%: $$(wildcard examples/%/*.hip examples/%/*.h) $(HIP_HEADERS) | sdk
 	$(hip_compile)
 
-$(TEST_PROGRAMS): build/tests/%: tests/e2e/programs/%.hip $(wildcard tests/e2e/programs/*.h) $(HIP_HEADERS) | sdk
+$(TEST_PROGRAMS): build/tests/%: tests/e2e/programs/%.hip $$(wildcard tests/e2e/programs/*.h tests/e2e/programs/%/*.h) \
+		$(HIP_HEADERS) | sdk
 	$(hip_compile)
 
-$(BENCH_PROGRAMS): build/bench/%: bench/%.hip $(wildcard bench/*.h) $(HIP_HEADERS) | sdk
+$(BENCH_PROGRAMS): build/bench/%: bench/%.hip $(wildcard bench/*.h bench/*/*.h) $(HIP_HEADERS) | sdk
 	$(hip_compile)
+
+build/bench/kernels: build/bench/host.o
+build/bench/host.o: bench/host.c bench/host.h bench/arithmetic.h | sdk
+	@mkdir -p $(@D)
+	$(SDK_EXEC) gcc -std=gnu17 -O3 -march=native -fopenmp -fPIC -Wall -Wextra -c $< -o $@
+
+# `make bench BENCH="--only kernels"` passes options on.
+bench: bench-programs build/examples/ddp_mlp
+	@python3 bench/bench.py $(BENCH)

@@ -5,8 +5,6 @@
 //
 // hipcc: --offload-arch=gfx950 --offload-arch=gfx942 --offload-arch=gfx90a -lrccl
 
-#include <climits>
-
 #include "model.h"
 #include "rendezvous.h"
 
@@ -112,24 +110,17 @@ static bool train(int rank, int world_size, int steps, ncclComm_t communicator, 
 
 int main()
 {
-    int world_size = number_from_environment("WORLD_SIZE", 1, 1, INT_MAX);
-    int rank = number_from_environment("RANK", 0, 0, world_size - 1);
-    int local_rank = number_from_environment("LOCAL_RANK", rank, 0, INT_MAX);
+    Rank rank = rank_from_environment();
     int steps = number_from_environment("DDP_STEPS", 50, 1, INT_MAX);
-
-    // A scheduler may show each rank all GPUs of its node, or only its own.
-    int gpus;
-    HIP_CHECK(hipGetDeviceCount(&gpus));
-    HIP_CHECK(hipSetDevice(local_rank % gpus));
+    ncclComm_t communicator = join_communicator(rank);
     hipStream_t stream;
     HIP_CHECK(hipStreamCreate(&stream));
-    ncclComm_t communicator = join_communicator(rank, world_size);
 
-    bool succeeded = train(rank, world_size, steps, communicator, stream);
+    bool succeeded = train(rank.index, rank.world_size, steps, communicator, stream);
 
     RCCL_CHECK(ncclCommDestroy(communicator));
     HIP_CHECK(hipStreamDestroy(stream));
-    if (rank == 0 && succeeded)
+    if (rank.index == 0 && succeeded)
         std::puts("ddp_mlp_ok");
     return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -6,13 +6,14 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <climits>
 #include <cstring>
 
 #include "rccl_check.h"
 
 [[noreturn]] inline void die(const char *subject, const char *problem)
 {
-    std::fprintf(stderr, "ddp_mlp: %s: %s\n", subject, problem);
+    std::fprintf(stderr, "%s: %s\n", subject, problem);
     std::exit(EXIT_FAILURE);
 }
 
@@ -24,10 +25,22 @@ inline int number_from_environment(const char *name, int fallback, int least, in
     char *end;
     long value = std::strtol(text, &end, 10);
     if (end == text || *end || value < least || value > most) {
-        std::fprintf(stderr, "ddp_mlp: %s is '%s', not a number from %d to %d\n", name, text, least, most);
+        std::fprintf(stderr, "%s is '%s', not a number from %d to %d\n", name, text, least, most);
         std::exit(EXIT_FAILURE);
     }
     return value;
+}
+
+struct Rank {
+    int index, world_size;
+    int local_index; // among the ranks of its node
+};
+
+inline Rank rank_from_environment()
+{
+    int world_size = number_from_environment("WORLD_SIZE", 1, 1, INT_MAX);
+    int index = number_from_environment("RANK", 0, 0, world_size - 1);
+    return {index, world_size, number_from_environment("LOCAL_RANK", index, 0, INT_MAX)};
 }
 
 inline void serve_id(const addrinfo &master, const ncclUniqueId &id, int peers)
@@ -71,14 +84,23 @@ inline ncclUniqueId fetch_id(const addrinfo &master)
     return id;
 }
 
-// Every rank calls this, after choosing its GPU.
-inline ncclComm_t join_communicator(int rank, int world_size)
+// A scheduler may show each rank all GPUs of its node, or only its own.
+inline void select_gpu(const Rank &rank)
 {
+    int gpus;
+    HIP_CHECK(hipGetDeviceCount(&gpus));
+    HIP_CHECK(hipSetDevice(rank.local_index % gpus));
+}
+
+// Makes the rank's GPU current, and returns when all ranks have joined.
+inline ncclComm_t join_communicator(const Rank &rank)
+{
+    select_gpu(rank);
     ncclUniqueId id;
-    if (rank == 0)
+    if (rank.index == 0)
         RCCL_CHECK(ncclGetUniqueId(&id));
 
-    if (world_size > 1) {
+    if (rank.world_size > 1) {
         const char *host = std::getenv("MASTER_ADDR");
         const char *port = std::getenv("MASTER_PORT");
         if (!host || !port)
@@ -87,14 +109,14 @@ inline ncclComm_t join_communicator(int rank, int world_size)
         wanted.ai_socktype = SOCK_STREAM;
         if (int error = getaddrinfo(host, port, &wanted, &master))
             die(host, gai_strerror(error));
-        if (rank == 0)
-            serve_id(*master, id, world_size - 1);
+        if (rank.index == 0)
+            serve_id(*master, id, rank.world_size - 1);
         else
             id = fetch_id(*master);
         freeaddrinfo(master);
     }
 
     ncclComm_t communicator;
-    RCCL_CHECK(ncclCommInitRank(&communicator, world_size, id, rank));
+    RCCL_CHECK(ncclCommInitRank(&communicator, rank.world_size, id, rank.index));
     return communicator;
 }
