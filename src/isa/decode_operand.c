@@ -59,8 +59,14 @@ static uint64_t inline_float(unsigned code, enum mg_type element)
     return is_64_bit(element) ? inline_floats[row].f64 : inline_floats[row].f32;
 }
 
+uint64_t mg_isa_inline_value(unsigned code, enum mg_type type)
+{
+    enum mg_type element = mg_isa_type_info(type)->element;
+    return code <= MG_CODE_LAST_NEGATIVE ? inline_integer(code, element) : inline_float(code, element);
+}
+
 /* Only a one-word instruction can have a literal, which all of its sources share. */
-static uint64_t literal(struct mg_decoder *decoder, enum mg_type element)
+static uint64_t literal(struct mg_decoder *decoder, enum mg_type type)
 {
     struct mg_instruction *instruction = decoder->instruction;
     switch (instruction->format) {
@@ -78,9 +84,9 @@ static uint64_t literal(struct mg_decoder *decoder, enum mg_type element)
     }
     instruction->size = 8;
     uint64_t word = decoder->words[1];
-    if (element == MG_TYPE_F64)
+    if (type == MG_TYPE_F64)
         return word << 32;
-    return element == MG_TYPE_I64 ? (uint64_t)mg_sign_extend(word, 32) : word;
+    return type == MG_TYPE_I64 ? (uint64_t)mg_sign_extend(word, 32) : word;
 }
 
 static bool is_special(unsigned code)
@@ -99,15 +105,12 @@ struct mg_operand mg_isa_source(struct mg_decoder *decoder, unsigned code, enum 
         return mg_isa_vgpr(decoder, code - MG_CODE_VGPR, dwords, false);
     }
 
-    enum mg_type element = mg_isa_type_info(type)->element;
     struct mg_operand operand = {.kind = MG_OPERAND_INLINE, .dwords = dwords, .index = code};
-    if (code <= MG_CODE_LAST_NEGATIVE) {
-        operand.value = inline_integer(code, element);
-    } else if (code >= MG_CODE_FIRST_FLOAT && code <= MG_CODE_LAST_FLOAT) {
-        operand.value = inline_float(code, element);
+    if (mg_isa_is_inline(code)) {
+        operand.value = mg_isa_inline_value(code, type);
     } else if (code == MG_CODE_LITERAL) {
         operand.kind = MG_OPERAND_LITERAL;
-        operand.value = literal(decoder, element);
+        operand.value = literal(decoder, type);
     } else {
         operand.kind = MG_OPERAND_SPECIAL;
         decoder->failed |= !is_special(code);

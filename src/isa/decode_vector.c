@@ -204,9 +204,8 @@ static void decode_matrix(struct mg_decoder *decoder, unsigned first)
         struct mg_operand *source = &instruction->src[n];
         *source = mg_isa_source(decoder, long_source_code(decoder, first, n), matrix_source_type(decoder, n));
         move_to_acc(source, acc[n]);
-        bool constant_allowed = n == 2 && !sparse;
-        decoder->failed |=
-            source->kind != MG_OPERAND_VGPR && !(constant_allowed && source->kind == MG_OPERAND_INLINE);
+        bool splat_allowed = n == 2 && !sparse && source->kind != MG_OPERAND_SGPR;
+        decoder->failed |= source->kind != MG_OPERAND_VGPR && !splat_allowed;
     }
 }
 

@@ -41,6 +41,15 @@ struct mg_operand mg_isa_sgpr(struct mg_decoder *decoder, unsigned index, unsign
 struct mg_operand mg_isa_vgpr(struct mg_decoder *decoder, unsigned index, unsigned dwords, bool acc);
 struct mg_operand mg_isa_source(struct mg_decoder *decoder, unsigned code, enum mg_type type);
 
+static inline bool mg_isa_is_inline(unsigned code)
+{
+    return (code >= MG_CODE_ZERO && code <= MG_CODE_LAST_NEGATIVE) ||
+           (code >= MG_CODE_FIRST_FLOAT && code <= MG_CODE_LAST_FLOAT);
+}
+
+/* The bits of an inline constant, as an operand of the type sees them. */
+uint64_t mg_isa_inline_value(unsigned code, enum mg_type type);
+
 /* Each fills in the operands and modifiers of an instruction whose op, format and size are set. */
 void mg_isa_decode_sop(struct mg_decoder *decoder);
 void mg_isa_decode_sopk(struct mg_decoder *decoder);

@@ -47,7 +47,7 @@ void mg_isa_print_smem(struct mg_printer *printer)
     const struct mg_instruction *instruction = printer->instruction;
     if (instruction->op == MG_OP_s_atc_probe || instruction->op == MG_OP_s_atc_probe_buffer) {
         mg_isa_print_separator(printer);
-        mg_isa_print(printer, instruction->simm16 <= 64 ? "%u" : "0x%x", instruction->simm16);
+        mg_isa_print_constant(printer, instruction->simm16);
     }
     print_data_or_result(printer);
     print_register(printer, &instruction->memory.sbase);
@@ -121,7 +121,7 @@ void mg_isa_print_ds(struct mg_printer *printer)
     } else {
         mg_isa_print_number(printer, "offset", offset);
     }
-    mg_isa_print_flag(printer, instruction->memory.gds, "gds");
+    mg_isa_print_flag(printer, instruction->memory.gds && shape == MG_SHAPE_WAVE_SYNC, "gds");
 }
 
 void mg_isa_print_flat(struct mg_printer *printer)

@@ -53,24 +53,61 @@ static const char *special_name(unsigned code)
                                   : conditions[code - MG_SPECIAL_VCCZ];
 }
 
-static void print_inline(struct mg_printer *printer, const struct mg_operand *operand, enum mg_type type)
+static bool is_16_bit_integer(enum mg_type type)
+{
+    return type == MG_TYPE_U16 || type == MG_TYPE_I16;
+}
+
+static void print_inline(struct mg_printer *printer, unsigned code, enum mg_type type)
 {
     static const char *const floats[] = {"0.5",  "-0.5", "1.0",  "-1.0",      "2.0",
                                          "-2.0", "4.0",  "-4.0", "0.15915494"};
-    if (operand->index <= MG_CODE_LAST_NEGATIVE) {
-        mg_isa_print(printer, "%d", (int32_t)operand->value);
-        return;
-    }
-    (void)type;
-    mg_isa_print(printer, "%s", floats[operand->index - MG_CODE_FIRST_FLOAT]);
-    if (operand->index == MG_CODE_LAST_FLOAT && operand->value > UINT32_MAX)
-        mg_isa_print(printer, "309189532");
+    bool is_64_bit = mg_isa_type_info(mg_isa_type_info(type)->element)->bits == 64;
+    if (code <= MG_CODE_LAST_NEGATIVE)
+        mg_isa_print(printer, "%d", (int32_t)mg_isa_inline_value(code, MG_TYPE_I32));
+    else if (is_16_bit_integer(type))
+        mg_isa_print(printer, "0x%" PRIx64, mg_isa_inline_value(code, MG_TYPE_F16));
+    else
+        mg_isa_print(printer, "%s%s", floats[code - MG_CODE_FIRST_FLOAT],
+                     code == MG_CODE_LAST_FLOAT && is_64_bit ? "309189532" : "");
 }
 
+/* The inline constant with these bits, or else MG_CODE_LITERAL. */
+static unsigned inline_code(uint64_t value, enum mg_type type)
+{
+    for (unsigned code = MG_CODE_ZERO; code <= MG_CODE_LAST_FLOAT; code++) {
+        if (mg_isa_is_inline(code) && mg_isa_inline_value(code, type) == value)
+            return code;
+    }
+    return MG_CODE_LITERAL;
+}
+
+void mg_isa_print_constant(struct mg_printer *printer, uint32_t value)
+{
+    unsigned code = inline_code(value, MG_TYPE_U32);
+    if (code == MG_CODE_LITERAL)
+        mg_isa_print(printer, "0x%" PRIx32, value);
+    else
+        print_inline(printer, code, MG_TYPE_U32);
+}
+
+/* lit() keeps an assembler from choosing the inline constant of the same value. */
 static void print_literal(struct mg_printer *printer, uint64_t value, enum mg_type type)
 {
+    bool is_half = type == MG_TYPE_F16 || type == MG_TYPE_BF16;
     uint32_t word = type == MG_TYPE_F64 ? value >> 32 : value;
-    mg_isa_print(printer, "0x%" PRIx32, word);
+    if (is_half || is_16_bit_integer(type))
+        word &= UINT16_MAX;
+    unsigned code = inline_code(type == MG_TYPE_F64 ? value : word, type);
+    if (code == MG_CODE_LITERAL && is_half)
+        code = inline_code((uint32_t)(int16_t)word, type);
+
+    if (code == MG_CODE_LITERAL || type == MG_TYPE_NONE)
+        mg_isa_print(printer, "0x%" PRIx32, word);
+    else if (type == MG_TYPE_F64 && word != 0)
+        print_inline(printer, code, type);
+    else
+        mg_isa_print(printer, "lit(0x%" PRIx32 ")", word);
 }
 
 void mg_isa_print_value(struct mg_printer *printer, const struct mg_operand *operand, enum mg_type type)
@@ -84,7 +121,7 @@ void mg_isa_print_value(struct mg_printer *printer, const struct mg_operand *ope
                   operand->dwords);
         break;
     case MG_OPERAND_INLINE:
-        print_inline(printer, operand, type);
+        print_inline(printer, operand->index, type);
         break;
     case MG_OPERAND_LITERAL:
         print_literal(printer, operand->value, type);

@@ -1,8 +1,6 @@
 /* The operands of scalar arithmetic and control, with the symbolic forms of their immediates. */
 #include "isa/printer.h"
 
-#define LARGEST_INLINE 64
-
 static void print_wait_counts(struct mg_printer *printer, unsigned simm16)
 {
     const struct {
@@ -150,7 +148,8 @@ static void print_sopp(struct mg_printer *printer, unsigned simm16)
     case MG_OP_s_trap:
     case MG_OP_s_incperflevel:
     case MG_OP_s_decperflevel:
-        mg_isa_print(printer, simm16 <= LARGEST_INLINE ? " %u" : " 0x%x", simm16);
+        mg_isa_print_separator(printer);
+        mg_isa_print_constant(printer, simm16);
         break;
     default:
         if (simm16 != 0 || printer->info->shape == MG_SHAPE_BRANCH)
@@ -163,7 +162,11 @@ static void print_sopk(struct mg_printer *printer, unsigned simm16)
     const struct mg_instruction *instruction = printer->instruction;
     if (instruction->op == MG_OP_s_setreg_b32 || instruction->op == MG_OP_s_setreg_imm32_b32) {
         print_hardware_register(printer, simm16);
-        mg_isa_print_operand(printer, &instruction->src[0], MG_TYPE_U32);
+        mg_isa_print_separator(printer);
+        if (instruction->src[0].kind == MG_OPERAND_LITERAL)
+            mg_isa_print_constant(printer, instruction->src[0].value);
+        else
+            mg_isa_print_value(printer, &instruction->src[0], MG_TYPE_U32);
         return;
     }
     bool has_dst = instruction->dst.kind != MG_OPERAND_NONE;

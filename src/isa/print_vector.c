@@ -19,12 +19,10 @@ static bool has_one_form(const struct mg_printer *printer)
 static const char *suffix(const struct mg_printer *printer)
 {
     const struct mg_instruction *instruction = printer->instruction;
-    if (has_one_form(printer))
+    if (has_one_form(printer) || printer->info->dst == MG_TYPE_NONE)
         return "";
     if (instruction->format == MG_FORMAT_VOP3)
         return "_e64";
-    if (printer->info->dst == MG_TYPE_NONE)
-        return "";
     if (instruction->dpp.present)
         return "_dpp";
     return instruction->sdwa.present ? "_sdwa" : "_e32";
@@ -41,6 +39,14 @@ static unsigned written_sources(const struct mg_printer *printer)
 static bool has_packed_modifiers(const struct mg_printer *printer)
 {
     return printer->instruction->format == MG_FORMAT_VOP3P && printer->info->shape != MG_SHAPE_MIXED;
+}
+
+static enum mg_type constant_type(const struct mg_printer *printer, unsigned n)
+{
+    if (printer->info->flags & (MG_OP_FLAG_K_SRC0 << n))
+        return MG_TYPE_NONE;
+    /* LLVM gives this exponent 32 bits. */
+    return printer->instruction->op == MG_OP_v_ldexp_f16 && n == 1 ? MG_TYPE_I32 : printer->info->src[n];
 }
 
 static void print_source(struct mg_printer *printer, unsigned n)
@@ -66,7 +72,7 @@ static void print_source(struct mg_printer *printer, unsigned n)
                  : neg       ? "-"
                              : "",
                  abs ? "|" : "");
-    mg_isa_print_value(printer, source, type);
+    mg_isa_print_value(printer, source, constant_type(printer, n));
     mg_isa_print(printer, "%s%s%s", abs ? "|" : "", spelled_neg ? ")" : "", sign_extend ? ")" : "");
 }
 
@@ -85,7 +91,16 @@ static void print_bits(struct mg_printer *printer, const char *name, unsigned bi
 
 static void print_vop3_op_sel(struct mg_printer *printer, unsigned sources)
 {
-    unsigned op_sel = printer->instruction->op_sel;
+    const struct mg_instruction *instruction = printer->instruction;
+    unsigned op_sel = instruction->op_sel;
+    if (instruction->op == MG_OP_v_permlane16_swap_b32 || instruction->op == MG_OP_v_permlane32_swap_b32) {
+        mg_isa_print_number(printer, "bound_ctrl", op_sel >> 1 & 1);
+        mg_isa_print_number(printer, "fi", op_sel & 1);
+        return;
+    }
+    /* The bit of src2 helps to choose the byte of the result. */
+    if (mg_isa_type_info(printer->info->dst)->bits == 8)
+        sources = 3;
     print_bits(printer, "op_sel", (op_sel & ((1U << sources) - 1)) | (op_sel >> 3) << sources, sources + 1,
                false);
 }
@@ -95,11 +110,11 @@ static void print_packed_modifiers(struct mg_printer *printer, unsigned sources)
     const struct mg_instruction *instruction = printer->instruction;
     const struct mg_op_info *info = printer->info;
     bool packed = mg_isa_type_info(info->src[0])->count == 2 || instruction->op == MG_OP_v_pk_mov_b32;
-    if (!packed && info->shape != MG_SHAPE_MIXED && info->dst != MG_TYPE_NONE)
-        return;
-    print_bits(printer, "op_sel", instruction->op_sel, sources, false);
-    print_bits(printer, "op_sel_hi", instruction->op_sel_hi, sources, info->shape != MG_SHAPE_MIXED);
-    if (packed) {
+    if (packed || info->shape == MG_SHAPE_MIXED || info->dst == MG_TYPE_NONE) {
+        print_bits(printer, "op_sel", instruction->op_sel, sources, false);
+        print_bits(printer, "op_sel_hi", instruction->op_sel_hi, sources, info->shape != MG_SHAPE_MIXED);
+    }
+    if (info->shape != MG_SHAPE_MIXED) {
         print_bits(printer, "neg_lo", instruction->neg, sources, false);
         print_bits(printer, "neg_hi", instruction->neg_hi, sources, false);
     }

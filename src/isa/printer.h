@@ -23,8 +23,11 @@ void mg_isa_print_number(struct mg_printer *printer, const char *name, int value
 /* Prints what comes before an operand: a space for the first, and a comma too for the others. */
 void mg_isa_print_separator(struct mg_printer *printer);
 
-/* The operand alone. The type decides how a constant is written. */
+/* The operand alone. The type decides how a literal is written; NONE is for one that is always there. */
 void mg_isa_print_value(struct mg_printer *printer, const struct mg_operand *operand, enum mg_type type);
+
+/* Prints 32 bits as the inline constant that has them, or else in hexadecimal. */
+void mg_isa_print_constant(struct mg_printer *printer, uint32_t value);
 
 /* The separator and the operand, or nothing for NONE. */
 void mg_isa_print_operand(struct mg_printer *printer, const struct mg_operand *operand, enum mg_type type);
