@@ -24,3 +24,8 @@ bool mg_node_read_config(const char *directory, struct mg_node_config *config, s
 
 /* KFD's number for a GPU of a node. */
 uint32_t mg_node_gpu_id(const struct mg_node_config *config, unsigned gpu);
+
+/* Below the directory, the daemon keeps the bytes in use as decimal text, for sysfs to link to. */
+#define MG_NODE_VRAM_USED_FILE "usage/vram%u"
+#define MG_NODE_GTT_USED_FILE "usage/gtt%u"
+#define MG_NODE_PROCESSES_DIRECTORY "usage/processes"

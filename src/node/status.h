@@ -10,7 +10,7 @@
 
 struct mg_kernel_status {
     uint32_t gpu;
-    char name[252]; /* Mangled, and cut short if need be. */
+    char name[252]; /* Demangled where possible, and cut short if need be. */
 };
 
 struct mg_process_status {
@@ -24,8 +24,8 @@ struct mg_process_status {
 };
 
 struct mg_node_status {
-    uint64_t vram_bytes[MG_MAX_GPUS]; /* In use. Includes buffers that outlived their process. */
-    size_t process_count;             /* Those that have the GPU open. */
+    uint64_t vram_bytes[MG_MAX_GPUS];    /* In use. Includes buffers that outlived their process. */
+    size_t process_count;                /* Those that have the GPU open. */
     struct mg_process_status *processes; /* Release with free. */
 };
 

@@ -1,0 +1,1 @@
+morgana_room(driver USES node)

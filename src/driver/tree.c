@@ -1,0 +1,66 @@
+/* Writes a tree of small files and links. */
+#include "driver/tree.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static void check(struct mg_tree *tree, bool succeeded, const char *path)
+{
+    if (!succeeded && !tree->failed)
+        mg_error_set(tree->error, "cannot write the node's /%s: %s", path, strerror(errno));
+    tree->failed |= !succeeded;
+}
+
+void mg_tree_enter(struct mg_tree *tree, const char *format, ...)
+{
+    char path[MG_TREE_PATH_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(path, sizeof path, format, arguments);
+    va_end(arguments);
+    memcpy(tree->here, path, sizeof path);
+    if (tree->failed || mkdirat(tree->root, path, 0755) == 0 || errno == EEXIST)
+        return;
+    for (char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        mkdirat(tree->root, path, 0755);
+        *slash = '/';
+    }
+    check(tree, mkdirat(tree->root, path, 0755) == 0, path);
+}
+
+void mg_tree_write(struct mg_tree *tree, const char *name, const char *format, ...)
+{
+    if (tree->failed)
+        return;
+    char path[2 * MG_TREE_PATH_SIZE];
+    snprintf(path, sizeof path, "%s/%s", tree->here, name);
+    int file = openat(tree->root, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
+    va_list arguments;
+    va_start(arguments, format);
+    check(tree, file >= 0 && vdprintf(file, format, arguments) >= 0, path);
+    va_end(arguments);
+    if (file >= 0)
+        close(file);
+}
+
+void mg_tree_link(struct mg_tree *tree, const char *name, const char *target_format, ...)
+{
+    if (tree->failed)
+        return;
+    char path[2 * MG_TREE_PATH_SIZE], target[4 * MG_TREE_PATH_SIZE];
+    snprintf(path, sizeof path, "%s/%s", tree->here, name);
+    char *end = target;
+    for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/'))
+        end = stpcpy(end, "../");
+    va_list arguments;
+    va_start(arguments, target_format);
+    vsnprintf(end, MG_TREE_PATH_SIZE, target_format, arguments);
+    va_end(arguments);
+    check(tree, symlinkat(target, tree->root, path) == 0, path);
+}

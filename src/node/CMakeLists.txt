@@ -1,0 +1,1 @@
+morgana_room(node USES profile)

@@ -1,0 +1,105 @@
+/* The arena's file and its free ranges. */
+#include "node/arena.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+
+static void insert_range(struct mg_arena *arena, size_t index, uint64_t start, uint64_t end)
+{
+    arena->free =
+        mg_alloc_grow(arena->free, &arena->free_capacity, arena->free_count + 1, sizeof *arena->free);
+    memmove(&arena->free[index + 1], &arena->free[index],
+            (arena->free_count++ - index) * sizeof *arena->free);
+    arena->free[index] = (struct mg_arena_range){start, end};
+}
+
+static void remove_range(struct mg_arena *arena, size_t index)
+{
+    memmove(&arena->free[index], &arena->free[index + 1],
+            (--arena->free_count - index) * sizeof *arena->free);
+}
+
+bool mg_arena_create(struct mg_arena *arena, struct mg_error *error)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < MG_ARENA_SIZE)
+        return mg_error_set(error,
+                            "GPU memory is one large sparse file: lift the limit with `ulimit -f unlimited`");
+
+    *arena = (struct mg_arena){.file = memfd_create("morgana-arena", MFD_CLOEXEC | MFD_ALLOW_SEALING)};
+    if (arena->file < 0 || ftruncate(arena->file, MG_ARENA_SIZE) != 0 ||
+        fcntl(arena->file, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL) != 0) {
+        mg_error_set(error, "cannot make the file that holds GPU memory: %s", strerror(errno));
+        if (arena->file >= 0)
+            close(arena->file);
+        return false;
+    }
+    insert_range(arena, 0, MG_ARENA_GRANULE, MG_ARENA_SIZE / MG_ARENA_GRANULE * MG_ARENA_GRANULE);
+    return true;
+}
+
+void mg_arena_destroy(struct mg_arena *arena)
+{
+    close(arena->file);
+    free(arena->free);
+}
+
+uint64_t mg_arena_allocate(struct mg_arena *arena, uint64_t size)
+{
+    if (size == 0 || size > MG_ARENA_SIZE)
+        return 0;
+    size = mg_round_up(size, MG_ARENA_GRANULE);
+    for (size_t i = 0; i < arena->free_count; i++) {
+        struct mg_arena_range *range = &arena->free[i];
+        if (range->end - range->start < size)
+            continue;
+        uint64_t offset = range->start;
+        range->start += size;
+        if (range->start == range->end)
+            remove_range(arena, i);
+        return offset;
+    }
+    return 0;
+}
+
+void mg_arena_free(struct mg_arena *arena, uint64_t offset, uint64_t size)
+{
+    size = mg_round_up(size, MG_ARENA_GRANULE);
+    if (fallocate(arena->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)size) != 0) {
+        mg_log("cannot release freed GPU memory, which stays in use: %s", strerror(errno));
+        return;
+    }
+
+    size_t next = 0;
+    for (size_t end = arena->free_count; next < end;) {
+        size_t middle = (next + end) / 2;
+        if (arena->free[middle].start < offset)
+            next = middle + 1;
+        else
+            end = middle;
+    }
+    if (next < arena->free_count && arena->free[next].start == offset + size)
+        arena->free[next].start = offset;
+    else
+        insert_range(arena, next, offset, offset + size);
+    if (next > 0 && arena->free[next - 1].end == offset) {
+        arena->free[next - 1].end = arena->free[next].end;
+        remove_range(arena, next);
+    }
+}
+
+int mg_arena_reopen(int memfd, int flags)
+{
+    char path[48];
+    snprintf(path, sizeof path, "/proc/thread-self/fd/%d", memfd);
+    return open(path, flags);
+}

@@ -1,0 +1,205 @@
+/* The node daemon's loop: it accepts processes, and takes their requests to the books. */
+#include "node/daemon.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "base/table.h"
+#include "node/ledger.h"
+#include "node/status.h"
+
+/* Closing a dma-buf wakes nobody, so a block that only one holds is looked at this often. */
+#define COLLECT_INTERVAL_MS 100
+
+enum {
+    LIFELINE_SLOT,
+    LISTENER_SLOT,
+    FIRST_PEER_SLOT,
+};
+
+struct peer {
+    int socket;
+    int questions; /* Where to ask for its status, or -1 until it opens /dev/kfd. */
+    int32_t rank;
+    struct mg_account account;
+};
+
+struct daemon {
+    struct mg_node_config config;
+    struct mg_ledger *ledger;
+    struct mg_table peers;
+    bool can_accept;
+};
+
+int mg_node_listen(const char *directory, struct mg_error *error)
+{
+    int listener = mg_protocol_open(directory, true);
+    if (listener < 0)
+        mg_error_set(error, "cannot make a socket in %s: %s", directory, strerror(errno));
+    return listener;
+}
+
+static void accept_peer(struct daemon *daemon, int listener)
+{
+    int socket = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (socket < 0) {
+        if (errno == EMFILE || errno == ENFILE) {
+            mg_log("the node's daemon is out of descriptors: a new process waits until another ends");
+            daemon->can_accept = false;
+        }
+        return;
+    }
+    struct ucred credentials;
+    socklen_t size = sizeof credentials;
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &credentials, &size) != 0 ||
+        (credentials.uid != geteuid() && credentials.uid != 0)) {
+        close(socket);
+        return;
+    }
+    struct peer *peer = mg_alloc(sizeof *peer);
+    *peer = (struct peer){.socket = socket, .questions = -1, .account.pid = credentials.pid};
+    mg_table_add(&daemon->peers, peer);
+}
+
+static void drop_peer(struct daemon *daemon, uint32_t number)
+{
+    struct peer *peer = mg_table_get(&daemon->peers, number);
+    if (!peer)
+        return;
+    mg_ledger_close_account(daemon->ledger, &peer->account);
+    close(peer->socket);
+    if (peer->questions >= 0)
+        close(peer->questions);
+    free(peer);
+    mg_table_remove(&daemon->peers, number);
+    daemon->can_accept = true;
+}
+
+/* Returns a file with the VRAM in use and then each process's books. The processes send the rest to
+ * `answers` themselves, so that one which is stopped does not hold up the daemon. */
+static int write_status(struct daemon *daemon, int answers)
+{
+    uint64_t vram_bytes[MG_MAX_GPUS];
+    mg_ledger_collect(daemon->ledger);
+    for (unsigned gpu = 0; gpu < MG_MAX_GPUS; gpu++)
+        vram_bytes[gpu] = mg_ledger_vram_used(daemon->ledger, gpu);
+    int file = memfd_create("morgana-status", MFD_CLOEXEC);
+    bool written = file >= 0 && write(file, vram_bytes, sizeof vram_bytes) == sizeof vram_bytes;
+
+    for (uint32_t number = 0; written && number < daemon->peers.end; number++) {
+        const struct peer *peer = mg_table_get(&daemon->peers, number);
+        if (!peer || peer->questions < 0)
+            continue;
+        struct mg_process_status status = {.pid = peer->account.pid, .rank = peer->rank};
+        memcpy(status.vram_bytes, peer->account.vram_bytes, sizeof status.vram_bytes);
+        written = write(file, &status, sizeof status) == sizeof status;
+        mg_protocol_send(peer->questions, &status.pid, sizeof status.pid, answers, MSG_DONTWAIT);
+    }
+    if (!written && file >= 0)
+        close(file);
+    return written ? file : -1;
+}
+
+/* Returns false when the peer has gone or does not speak the protocol. */
+static bool serve_peer(struct daemon *daemon, struct peer *peer)
+{
+    struct mg_message message;
+    int received;
+    if (!mg_protocol_receive(peer->socket, &message, sizeof message, &received))
+        return errno == EAGAIN;
+
+    int sent = -1;
+    if (message.version != MG_PROTOCOL_VERSION) {
+        message.error = EPROTO;
+    } else if (message.kind == MG_REQUEST_STATUS) {
+        sent = write_status(daemon, received);
+        message.error = sent < 0 ? errno : 0;
+    } else {
+        sent = mg_ledger_answer(daemon->ledger, &peer->account, &message, received);
+    }
+    if (message.kind == MG_REQUEST_COMPUTE && !message.error && peer->questions < 0) {
+        peer->rank = message.rank;
+        peer->questions = received;
+    } else if (received >= 0) {
+        close(received);
+    }
+    bool replied = mg_protocol_send(peer->socket, &message, sizeof message, sent, 0);
+    if (sent >= 0)
+        close(sent);
+    return replied;
+}
+
+static bool serve(struct daemon *daemon, int listener, int lifeline, struct mg_error *error)
+{
+    struct pollfd *slots = NULL;
+    size_t capacity = 0;
+    int ready;
+    do {
+        uint32_t count = daemon->peers.end;
+        slots = mg_alloc_grow(slots, &capacity, FIRST_PEER_SLOT + count, sizeof *slots);
+        slots[LIFELINE_SLOT] = (struct pollfd){.fd = lifeline, .events = POLLIN};
+        slots[LISTENER_SLOT] = (struct pollfd){.fd = daemon->can_accept ? listener : -1, .events = POLLIN};
+        struct pollfd *peer_slots = slots + FIRST_PEER_SLOT;
+        for (uint32_t i = 0; i < count; i++) {
+            const struct peer *peer = mg_table_get(&daemon->peers, i);
+            peer_slots[i] = (struct pollfd){.fd = peer ? peer->socket : -1, .events = POLLIN};
+        }
+        int timeout = mg_ledger_collect(daemon->ledger) ? COLLECT_INTERVAL_MS : -1;
+        ready = (int)TEMP_FAILURE_RETRY(poll(slots, FIRST_PEER_SLOT + count, timeout));
+
+        /* The dead go first, so that whoever saw a process end also sees its memory free. */
+        for (uint32_t i = 0; i < count; i++)
+            if (peer_slots[i].revents & (POLLHUP | POLLERR))
+                drop_peer(daemon, i);
+        for (uint32_t i = 0; i < count; i++)
+            if (peer_slots[i].revents == POLLIN && !serve_peer(daemon, mg_table_get(&daemon->peers, i)))
+                drop_peer(daemon, i);
+        if (slots[LISTENER_SLOT].revents)
+            accept_peer(daemon, listener);
+    } while (ready >= 0 && !slots[LIFELINE_SLOT].revents);
+
+    if (ready < 0)
+        mg_error_set(error, "the node's daemon cannot wait for requests: %s", strerror(errno));
+    free(slots);
+    return ready >= 0;
+}
+
+/* Each process costs two descriptors, and each open dma-buf one. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+bool mg_node_serve(const char *directory, int listener, int lifeline, struct mg_error *error)
+{
+    struct daemon daemon = {.can_accept = true};
+    if (!mg_node_read_config(directory, &daemon.config, error))
+        return false;
+    int handle = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (handle < 0)
+        return mg_error_set(error, "cannot open %s: %s", directory, strerror(errno));
+    raise_descriptor_limit();
+
+    daemon.ledger = mg_ledger_create(&daemon.config, handle, error);
+    bool served = daemon.ledger && serve(&daemon, listener, lifeline, error);
+    for (uint32_t number = 0; number < daemon.peers.end; number++)
+        drop_peer(&daemon, number);
+    mg_table_clear(&daemon.peers);
+    if (daemon.ledger)
+        mg_ledger_destroy(daemon.ledger);
+    close(handle);
+    return served;
+}

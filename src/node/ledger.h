@@ -1,0 +1,38 @@
+/* The books of a node: its blocks, who holds each, and the memory in use. The daemon keeps them for all
+ * processes; without a daemon each process keeps its own. Not thread-safe. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "node/directory.h"
+#include "node/protocol.h"
+
+struct mg_ledger;
+
+/* A process in the books. Its owner keeps it in place until mg_ledger_close_account. */
+struct mg_account {
+    pid_t pid;
+    bool published;                   /* It has files under MG_NODE_PROCESSES_DIRECTORY. */
+    uint64_t vram_bytes[MG_MAX_GPUS]; /* Of the blocks that it allocated and still holds. */
+};
+
+/* Usage is published below `directory`, unless that is -1. Returns NULL on failure. */
+struct mg_ledger *mg_ledger_create(const struct mg_node_config *config, int directory,
+                                   struct mg_error *error);
+void mg_ledger_destroy(struct mg_ledger *ledger);
+
+/* Closes its descriptors and changes nothing: for the child of a fork, which shares the parent's arena. */
+void mg_ledger_abandon(struct mg_ledger *ledger);
+
+/* Turns any request but MG_REQUEST_STATUS into its reply. `received` stays the caller's to close. Returns
+ * a new descriptor that goes with the reply, or -1. */
+int mg_ledger_answer(struct mg_ledger *ledger, struct mg_account *account, struct mg_message *message,
+                     int received);
+
+/* Releases all that the process holds. */
+void mg_ledger_close_account(struct mg_ledger *ledger, struct mg_account *account);
+
+/* Frees the blocks that only a dma-buf held, if that has been closed. Returns whether any such are left. */
+bool mg_ledger_collect(struct mg_ledger *ledger);
+
+uint64_t mg_ledger_vram_used(const struct mg_ledger *ledger, unsigned gpu);

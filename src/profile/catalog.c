@@ -1,0 +1,141 @@
+/* Finds profiles by name, among the built-in ones and the user's. */
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "profile/built_in.h"
+#include "profile/load.h"
+
+#define SUFFIX ".json"
+#define MAX_FILE_BYTES 65536
+
+static const struct {
+    const char *name, *text;
+} built_in[] = {
+#include "built_in.inc"
+};
+
+const char *mg_profile_built_in_text(const char *name)
+{
+    for (size_t i = 0; i < MG_COUNT(built_in); i++)
+        if (strcasecmp(built_in[i].name, name) == 0)
+            return built_in[i].text;
+    return NULL;
+}
+
+static bool has_suffix(const char *name)
+{
+    size_t length = strlen(name);
+    return length > strlen(SUFFIX) && strcasecmp(name + length - strlen(SUFFIX), SUFFIX) == 0;
+}
+
+static bool user_file(const char *name, const char *suffix, char *path)
+{
+    const char *root = getenv("XDG_CONFIG_HOME");
+    const char *below = "";
+    if (!root || root[0] != '/') {
+        root = getenv("HOME");
+        below = "/.config";
+    }
+    return root &&
+           snprintf(path, PATH_MAX, "%s%s/morgana/profiles/%s%s", root, below, name, suffix) < PATH_MAX;
+}
+
+bool mg_profile_user_path(const char *name, char *path, struct mg_error *error)
+{
+    char lower[MG_PROFILE_NAME_SIZE] = "";
+    bool valid = isalnum((unsigned char)name[0]) && strlen(name) < sizeof lower && !has_suffix(name);
+    for (size_t i = 0; valid && name[i]; i++) {
+        lower[i] = (char)tolower((unsigned char)name[i]);
+        valid = isalnum((unsigned char)name[i]) || strchr("-_.", name[i]);
+    }
+    if (!valid)
+        return mg_error_set(error,
+                            "'%s' cannot name a profile: use up to %zu letters, digits, '-', '_' and '.'",
+                            name, sizeof lower - 1);
+    if (!user_file(lower, SUFFIX, path))
+        return mg_error_set(error, "no directory for profiles: set HOME or XDG_CONFIG_HOME");
+    return true;
+}
+
+static int is_profile_file(const struct dirent *entry)
+{
+    return entry->d_name[0] != '.' && has_suffix(entry->d_name) &&
+           strlen(entry->d_name) - strlen(SUFFIX) < MG_PROFILE_NAME_SIZE;
+}
+
+/* Returns how many files there are. The caller frees each, and the array. */
+static size_t scan_user_files(struct dirent ***files)
+{
+    char directory[PATH_MAX];
+    *files = NULL;
+    int count = user_file("", "", directory) ? scandir(directory, files, is_profile_file, alphasort) : 0;
+    return count > 0 ? (size_t)count : 0;
+}
+
+struct mg_profile_entry *mg_profile_list(size_t *count)
+{
+    struct dirent **files;
+    size_t file_count = scan_user_files(&files);
+    struct mg_profile_entry *entries = mg_alloc((MG_COUNT(built_in) + file_count) * sizeof *entries);
+    struct mg_profile_entry *entry = entries;
+    for (size_t i = 0; i < MG_COUNT(built_in); i++, entry++) {
+        snprintf(entry->name, sizeof entry->name, "%s", built_in[i].name);
+        entry->built_in = true;
+    }
+    for (size_t i = 0; i < file_count; i++, entry++) {
+        memcpy(entry->name, files[i]->d_name, strlen(files[i]->d_name) - strlen(SUFFIX));
+        free(files[i]);
+    }
+    free((void *)files);
+    *count = (size_t)(entry - entries);
+    return entries;
+}
+
+static bool load_file(const char *path, struct mg_profile *profile, struct mg_error *error)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return mg_error_set(error, "cannot read the profile %s: %s", path, strerror(errno));
+    char *text = mg_alloc(MAX_FILE_BYTES + 1);
+    size_t length = fread(text, 1, MAX_FILE_BYTES + 1, file);
+    bool loaded;
+    if (ferror(file))
+        loaded = mg_error_set(error, "cannot read the profile %s: %s", path, strerror(errno));
+    else if (length > MAX_FILE_BYTES)
+        loaded = mg_error_set(error, "%s: a profile is at most %d bytes", path, MAX_FILE_BYTES);
+    else
+        loaded = mg_profile_parse(text, length, path, profile, error);
+    free(text);
+    fclose(file);
+    return loaded;
+}
+
+bool mg_profile_load(const char *name_or_path, struct mg_profile *profile, struct mg_error *error)
+{
+    if (strchr(name_or_path, '/') || has_suffix(name_or_path))
+        return load_file(name_or_path, profile, error);
+    const char *text = mg_profile_built_in_text(name_or_path);
+    if (text)
+        return mg_profile_parse(text, strlen(text), name_or_path, profile, error);
+
+    size_t count;
+    struct mg_profile_entry *entries = mg_profile_list(&count);
+    char path[PATH_MAX];
+    char choices[sizeof error->text] = "";
+    bool found = false;
+    for (size_t i = 0; i < count && !found; i++) {
+        found = strcasecmp(entries[i].name, name_or_path) == 0 && user_file(entries[i].name, SUFFIX, path);
+        size_t used = strlen(choices);
+        snprintf(choices + used, sizeof choices - used, "%s%s", i ? ", " : "", entries[i].name);
+    }
+    free(entries);
+    if (!found)
+        return mg_error_set(error, "unknown profile '%s' (choose from %s)", name_or_path, choices);
+    return load_file(path, profile, error);
+}

@@ -1,0 +1,278 @@
+/* A profile's JSON form: its fields, their limits, and the errors for a text that breaks them. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "profile/built_in.h"
+#include "profile/load.h"
+
+#define FORMAT_VERSION 1
+#define KIB (1ULL << 10)
+#define MIB (1ULL << 20)
+#define MIN_VRAM (64 * MIB)
+#define MAX_VRAM (4 * MIB * MIB)
+
+enum field_kind {
+    TEXT,
+    COUNT,
+    OPTIONAL_COUNT,
+    IDENTIFIER, /* Written in hexadecimal, so as a string. */
+    SIZE,
+};
+
+struct field {
+    const char *key;
+    size_t offset;
+    enum field_kind kind;
+    uint64_t least, most; /* For text, of its length. */
+};
+
+#define AT(member) offsetof(struct mg_profile, member)
+#define FIELD(member) #member, AT(member)
+
+static const struct field fields[] = {
+    {FIELD(name), TEXT, 1, MG_PROFILE_NAME_SIZE - 1},
+    {FIELD(product), TEXT, 1, 63},
+    {FIELD(target), TEXT, 1, 15},
+    {FIELD(first_rocm), TEXT, 1, 15},
+    {FIELD(nodes), OPTIONAL_COUNT, 1, MG_MAX_NODES},
+    {FIELD(gpus_per_node), OPTIONAL_COUNT, 1, MG_MAX_GPUS},
+    {FIELD(device_id), IDENTIFIER, 1, UINT16_MAX},
+    {FIELD(revision_id), IDENTIFIER, 0, UINT8_MAX},
+    {FIELD(family_id), COUNT, 1, UINT8_MAX},
+    {FIELD(chip_revision), COUNT, 0, 15},
+    {FIELD(gfx_target_version), COUNT, 90000, 999999},
+    {FIELD(capability), IDENTIFIER, 0, UINT32_MAX},
+    {FIELD(compute_units), COUNT, 1, 1024},
+    {FIELD(xccs), COUNT, 1, 8},
+    {FIELD(shader_engines), COUNT, 1, 64},
+    {FIELD(arrays_per_engine), COUNT, 1, 2},
+    {FIELD(cus_per_array), COUNT, 1, 16},
+    {FIELD(simds_per_cu), COUNT, 1, 4},
+    {FIELD(waves_per_simd), COUNT, 4, 20},
+    {FIELD(wave_size), COUNT, 32, 64},
+    {FIELD(scratch_slots_per_cu), COUNT, 1, 64},
+    {FIELD(gws_entries), COUNT, 0, 64},
+    {FIELD(engine_mhz), COUNT, 1, 100000},
+    {FIELD(compute_queues), COUNT, 1, 128},
+    {FIELD(sdma_engines), COUNT, 0, 16},
+    {FIELD(sdma_xgmi_engines), COUNT, 0, 16},
+    {FIELD(sdma_queues_per_engine), COUNT, 1, 16},
+    {FIELD(mec_firmware), COUNT, 0, UINT16_MAX},
+    {FIELD(sdma_firmware), COUNT, 0, UINT16_MAX},
+    {FIELD(memory_mhz), COUNT, 1, 100000},
+    {FIELD(memory_bus_bits), COUNT, 1, 65536},
+    {FIELD(cache_line_bytes), COUNT, 32, 256},
+    {FIELD(xgmi_megabytes_per_second), COUNT, 0, 10000000},
+    {FIELD(power_cap_watts), COUNT, 1, 4000},
+    {"vram", AT(vram_bytes), SIZE, MIN_VRAM, MAX_VRAM},
+    {"lds", AT(lds_bytes), SIZE, KIB, 160 * KIB},
+    {"l1", AT(l1_bytes), SIZE, KIB, MIB},
+    {"l2", AT(l2_bytes), SIZE, KIB, KIB *MIB},
+    {"l3", AT(l3_bytes), SIZE, 0, KIB *MIB},
+};
+
+struct source {
+    const char *text;
+    size_t length;
+    const char *origin;
+    struct mg_error *error;
+};
+
+/* The parser keeps no positions, so the line is that of the first quoted `key` that a colon follows. */
+static unsigned line_of_key(const struct source *source, const char *key)
+{
+    size_t length = strlen(key);
+    unsigned line = 1;
+    for (size_t i = 0; i + length + 2 < source->length; i++) {
+        const char *at = source->text + i;
+        line += *at == '\n';
+        if (*at != '"' || memcmp(at + 1, key, length) != 0 || at[length + 1] != '"')
+            continue;
+        size_t next = i + length + 2;
+        while (next + 1 < source->length && strchr(" \t\r\n", source->text[next]))
+            next++;
+        if (source->text[next] == ':')
+            return line;
+    }
+    return 1;
+}
+
+MG_PRINTF(3) static bool reject(const struct source *source, const char *key, const char *format, ...)
+{
+    char cause[256];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(cause, sizeof cause, format, arguments);
+    va_end(arguments);
+    return mg_error_set(source->error, "%s:%u: \"%s\" %s", source->origin, line_of_key(source, key), key,
+                        cause);
+}
+
+static void format_size(uint64_t bytes, char text[32])
+{
+    static const char *const units[] = {"", "KiB", "MiB", "GiB", "TiB"};
+    size_t unit = 0;
+    for (; bytes && bytes % KIB == 0 && unit + 1 < MG_COUNT(units); unit++)
+        bytes /= KIB;
+    snprintf(text, 32, "%" PRIu64 "%s", bytes, units[unit]);
+}
+
+static bool read_number(const struct field *field, const json_t *value, uint64_t *number)
+{
+    if (json_is_integer(value)) {
+        *number = (uint64_t)json_integer_value(value);
+        return json_integer_value(value) >= 0;
+    }
+    const char *text = json_string_value(value);
+    if (!text)
+        return false;
+    if (field->kind == SIZE)
+        return mg_profile_parse_size(text, number);
+    char *end;
+    errno = 0;
+    *number = strtoull(text, &end, strncasecmp(text, "0x", 2) == 0 ? 16 : 10);
+    return end != text && !*end && !errno;
+}
+
+static bool read_text(const struct source *source, const struct field *field, const json_t *value,
+                      char *member)
+{
+    const char *text = json_string_value(value);
+    bool valid = text && strlen(text) >= field->least && strlen(text) <= field->most;
+    for (size_t i = 0; valid && text[i]; i++)
+        valid = (unsigned char)text[i] >= ' ' && text[i] != 0x7f;
+    if (!valid)
+        return reject(source, field->key, "must be one line of 1 to %" PRIu64 " characters", field->most);
+    memset(member, 0, field->most + 1);
+    memcpy(member, text, strlen(text) + 1);
+    return true;
+}
+
+static bool read_field(const struct source *source, const struct field *field, const json_t *value,
+                       struct mg_profile *profile)
+{
+    void *member = (char *)profile + field->offset;
+    if (field->kind == TEXT)
+        return read_text(source, field, value, member);
+
+    uint64_t number = 0;
+    bool valid = read_number(field, value, &number) && number >= field->least && number <= field->most;
+    if (field->kind != SIZE) {
+        *(uint32_t *)member = (uint32_t)number;
+        return valid || reject(source, field->key, "must be a whole number from %" PRIu64 " to %" PRIu64,
+                               field->least, field->most);
+    }
+    char least[32], most[32];
+    format_size(field->least, least);
+    format_size(field->most, most);
+    *(uint64_t *)member = number;
+    return valid || reject(source, field->key, "must be a size from %s to %s", least, most);
+}
+
+static bool is_known_key(const char *key)
+{
+    for (size_t i = 0; i < MG_COUNT(fields); i++)
+        if (strcmp(fields[i].key, key) == 0)
+            return true;
+    return strcmp(key, "version") == 0 || strcmp(key, "base") == 0;
+}
+
+static bool check_geometry(const struct source *source, const struct mg_profile *profile)
+{
+    unsigned slots = profile->shader_engines * profile->arrays_per_engine * profile->cus_per_array;
+    if (profile->wave_size != 32 && profile->wave_size != 64)
+        return reject(source, "wave_size", "must be 32 or 64");
+    if (profile->shader_engines % profile->xccs)
+        return reject(source, "shader_engines", "must be a multiple of \"xccs\" (%u)", profile->xccs);
+    if (profile->compute_units % profile->xccs)
+        return reject(source, "compute_units", "must be a multiple of \"xccs\" (%u)", profile->xccs);
+    if (profile->compute_units > slots)
+        return reject(source, "compute_units", "is more than the shader engines hold (%u)", slots);
+    return true;
+}
+
+// NOLINTBEGIN(misc-no-recursion): a base is built in, and those name no cycle.
+static bool read_object(const struct source *source, json_t *object, struct mg_profile *profile)
+{
+    if (!json_is_object(object))
+        return mg_error_set(source->error, "%s:1: a profile is a JSON object", source->origin);
+    if (json_integer_value(json_object_get(object, "version")) != FORMAT_VERSION)
+        return reject(source, "version", "must be %d for this morgana", FORMAT_VERSION);
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
+        if (!is_known_key(json_object_iter_key(at)))
+            return reject(source, json_object_iter_key(at), "is not a field of a profile");
+
+    memset(profile, 0, sizeof *profile);
+    const json_t *base = json_object_get(object, "base");
+    if (base) {
+        const char *text = json_is_string(base) ? mg_profile_built_in_text(json_string_value(base)) : NULL;
+        if (!text)
+            return reject(source, "base", "must name a built-in profile");
+        if (!mg_profile_parse(text, strlen(text), json_string_value(base), profile, source->error))
+            return false;
+    }
+    for (const struct field *field = fields; field < fields + MG_COUNT(fields); field++) {
+        const json_t *value = json_object_get(object, field->key);
+        if (value && !read_field(source, field, value, profile))
+            return false;
+        if (!value && !base && field->kind != OPTIONAL_COUNT)
+            return reject(source, field->key, "is missing, and no \"base\" supplies it");
+    }
+    return check_geometry(source, profile);
+}
+
+bool mg_profile_parse(const char *text, size_t length, const char *origin, struct mg_profile *profile,
+                      struct mg_error *error)
+{
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    size_t skipped = length >= 3 && memcmp(text, byte_order_mark, 3) == 0 ? 3 : 0;
+    struct source source = {text + skipped, length - skipped, origin, error};
+    json_error_t problem;
+    json_t *object = json_loadb(source.text, source.length, JSON_REJECT_DUPLICATES, &problem);
+    if (!object)
+        return mg_error_set(error, "%s:%d: %s", origin, problem.line, problem.text);
+    bool valid = read_object(&source, object, profile);
+    json_decref(object);
+    return valid;
+}
+// NOLINTEND(misc-no-recursion)
+
+static json_t *field_to_json(const struct field *field, const void *member)
+{
+    char size[32];
+    switch (field->kind) {
+    case TEXT:
+        return json_string(member);
+    case IDENTIFIER:
+        return json_sprintf("0x%x", *(const uint32_t *)member);
+    case SIZE:
+        format_size(*(const uint64_t *)member, size);
+        return json_string(size);
+    default:
+        return json_integer(*(const uint32_t *)member);
+    }
+}
+
+json_t *mg_profile_to_json(const struct mg_profile *profile)
+{
+    json_t *object = json_pack("{s:i}", "version", FORMAT_VERSION);
+    for (const struct field *field = fields; field < fields + MG_COUNT(fields); field++) {
+        const void *member = (const char *)profile + field->offset;
+        if (field->kind != OPTIONAL_COUNT || *(const uint32_t *)member)
+            json_object_set_new(object, field->key, field_to_json(field, member));
+    }
+    return object;
+}
+
+bool mg_profile_set_vram(struct mg_profile *profile, const char *size, struct mg_error *error)
+{
+    uint64_t bytes;
+    if (!mg_profile_parse_size(size, &bytes) || bytes < MIN_VRAM || bytes > MAX_VRAM)
+        return mg_error_set(error, "'%s' is not a VRAM size: give one from 64M to 4T, such as 16G", size);
+    profile->vram_bytes = bytes / MIB * MIB;
+    return true;
+}
