@@ -27,7 +27,7 @@ EXAMPLES := $(sort $(patsubst examples/%/,build/examples/%,$(dir $(wildcard exam
 TEST_PROGRAMS := $(patsubst tests/e2e/programs/%.hip,build/tests/%,$(wildcard tests/e2e/programs/*.hip))
 BENCH_PROGRAMS := $(patsubst bench/%.hip,build/bench/%,$(wildcard bench/*.hip))
 
-.PHONY: examples test-programs bench-programs bench
+.PHONY: examples test-programs bench-programs bench conformance
 examples: $(EXAMPLES)
 test-programs: $(TEST_PROGRAMS)
 bench-programs: $(BENCH_PROGRAMS)
@@ -51,3 +51,7 @@ build/bench/host.o: bench/host.c bench/host.h bench/arithmetic.h | sdk
 # `make bench BENCH="--only kernels"` passes options on.
 bench: bench-programs build/examples/ddp_mlp
 	@python3 bench/bench.py $(BENCH)
+
+# `make conformance SUITES="rocblas rocfft"` runs some of the suites.
+conformance: test-build
+	@PYTHONPATH=tests $(PYTHON) -m conformance $(SUITES)
