@@ -1,0 +1,3 @@
+if(TARGET mg_wave)
+    morgana_room(gpu USES base profile isa wave)
+endif()

@@ -1,0 +1,171 @@
+/* Taking packets from an AQL ring: they launch in order, may overlap, and retire in order. */
+#include "gpu/aql.h"
+
+#include "base/clock.h"
+#include "gpu/access.h"
+#include "gpu/amd_queue.h"
+#include "gpu/dispatch.h"
+#include "gpu/hsa_signal.h"
+#include "gpu/packet.h"
+#include "gpu/queue.h"
+
+enum {
+    PACKET_COST = 100, /* Of the worker's budget. */
+};
+
+static uint64_t slot_address(const struct mg_queue *queue, uint64_t index)
+{
+    return queue->settings.ring + (index * MG_AQL_PACKET_SIZE & (queue->settings.ring_size - 1));
+}
+
+/* A kernel may read its own packet, so the slot is given back only now. */
+static bool retire_next(struct mg_worker *worker)
+{
+    struct mg_queue *queue = worker->queue;
+    struct mg_aql *aql = &queue->aql;
+    const struct mg_aql_flight *flight = &aql->flights[aql->retired % MG_AQL_MAX_IN_FLIGHT];
+    if (aql->retired == aql->launched || !flight->end_ticks)
+        return false;
+
+    queue->packet_address = slot_address(queue, aql->retired);
+    uint32_t start = mg_access_load(worker, queue->packet_address, 4);
+    mg_access_store(worker, queue->packet_address, 4, (start & ~0xffffU) | MG_AQL_INVALID);
+    mg_access_store(worker, queue->read_pointer, 8, ++aql->retired);
+
+    if (flight->completion_signal) {
+        if (mg_access_load(worker, mg_amd_queue_address(queue, MG_AMD_QUEUE_PROPERTIES), 4) &
+            MG_AMD_QUEUE_PROFILING)
+            mg_signal_stamp(worker, flight->completion_signal, flight->start_ticks, flight->end_ticks);
+        mg_signal_decrement(worker, flight->completion_signal);
+    }
+    return true;
+}
+
+/* Each signal need only have been seen at zero once. A null one satisfies AND but never OR. */
+static bool pass_barrier(struct mg_worker *worker, const union mg_aql_packet *packet, bool needs_all)
+{
+    unsigned *seen = &worker->queue->aql.signals_seen;
+    for (unsigned i = 0; i < MG_AQL_BARRIER_SIGNALS; i++) {
+        uint64_t signal = packet->barrier.signals[i];
+        if (!(*seen & 1U << i) && (signal ? mg_signal_load(worker, signal) == 0 : needs_all))
+            *seen |= 1U << i;
+    }
+    return needs_all ? *seen == (1U << MG_AQL_BARRIER_SIGNALS) - 1 : *seen != 0;
+}
+
+static bool pass_barrier_value(struct mg_worker *worker, const union mg_aql_packet *packet)
+{
+    if (!packet->barrier_value.signal)
+        return true;
+    int64_t value = mg_signal_load(worker, packet->barrier_value.signal) & packet->barrier_value.mask;
+    switch (packet->barrier_value.condition) {
+    case MG_AQL_EQUAL:
+        return value == packet->barrier_value.value;
+    case MG_AQL_NOT_EQUAL:
+        return value != packet->barrier_value.value;
+    case MG_AQL_LESS:
+        return value < packet->barrier_value.value;
+    case MG_AQL_GREATER_EQUAL:
+        return value >= packet->barrier_value.value;
+    default:
+        mg_worker_raise(worker, MG_EXCEPTION_VENDOR_PACKET_UNSUPPORTED,
+                        "a barrier-value packet with the unknown condition %u",
+                        packet->barrier_value.condition);
+    }
+}
+
+/* Returns whether the packet, which is not a kernel dispatch, has done all that it asks. */
+static bool execute(struct mg_worker *worker, const union mg_aql_packet *packet)
+{
+    unsigned type = packet->header & 0xff;
+    unsigned format = packet->setup & 0xff;
+    if (type == MG_AQL_BARRIER_AND || type == MG_AQL_BARRIER_OR)
+        return pass_barrier(worker, packet, type == MG_AQL_BARRIER_AND);
+    if (type != MG_AQL_VENDOR)
+        mg_worker_raise(worker, MG_EXCEPTION_PACKET_UNSUPPORTED, "a GPU cannot run an AQL packet of type %u",
+                        type);
+    if (format == MG_AQL_VENDOR_BARRIER_VALUE)
+        return pass_barrier_value(worker, packet);
+    if (format == MG_AQL_VENDOR_PM4)
+        return mg_pm4_run_indirect(worker, &worker->queue->aql.pm4, packet->body);
+    mg_worker_raise(worker, MG_EXCEPTION_VENDOR_PACKET_UNSUPPORTED,
+                    "the vendor AQL packet of format %u is not implemented", format);
+}
+
+static bool launch_kernel(struct mg_worker *worker, const struct mg_aql_dispatch *packet,
+                          struct mg_aql_flight *flight)
+{
+    struct mg_queue *queue = worker->queue;
+    struct mg_launch launch = {
+        .packet = packet,
+        .packet_address = queue->packet_address,
+        .packet_index = queue->aql.launched,
+        .queue_address = mg_amd_queue_address(queue, MG_AMD_QUEUE_START),
+        .end_ticks = &flight->end_ticks,
+    };
+    if (packet->private_segment_size && !mg_scratch_acquire(worker, packet, &launch.scratch))
+        return false;
+    flight->end_ticks = 0;
+    mg_schedule_add(queue, mg_dispatch_create(worker, &launch));
+    return true;
+}
+
+static bool launch_next(struct mg_worker *worker)
+{
+    struct mg_queue *queue = worker->queue;
+    struct mg_aql *aql = &queue->aql;
+    uint64_t in_flight = aql->launched - aql->retired;
+    if (aql->launched >= aql->submitted || queue->schedule.launching ||
+        in_flight == mg_min(MG_AQL_MAX_IN_FLIGHT, queue->settings.ring_size / MG_AQL_PACKET_SIZE))
+        return false;
+
+    /* A producer writes the header last. */
+    queue->packet_address = slot_address(queue, aql->launched);
+    uint32_t header = mg_access_load(worker, queue->packet_address, 4);
+    if ((header & 0xff) == MG_AQL_INVALID || ((header & MG_AQL_BARRIER_BIT) && in_flight))
+        return false;
+    union mg_aql_packet packet;
+    mg_access_read(worker, queue->packet_address, &packet, sizeof packet);
+
+    struct mg_aql_flight *flight = &aql->flights[aql->launched % MG_AQL_MAX_IN_FLIGHT];
+    flight->completion_signal = packet.completion_signal;
+    if ((header & 0xff) == MG_AQL_KERNEL_DISPATCH) {
+        flight->start_ticks = mg_clock_gpu_ticks();
+        if (!launch_kernel(worker, &packet.dispatch, flight))
+            return false;
+    } else {
+        if (!aql->start_ticks)
+            aql->start_ticks = mg_clock_gpu_ticks();
+        if (!execute(worker, &packet))
+            return false;
+        flight->start_ticks = aql->start_ticks;
+        flight->end_ticks = mg_clock_gpu_ticks();
+    }
+    aql->launched++;
+    aql->start_ticks = 0;
+    aql->signals_seen = 0;
+    worker->budget -= PACKET_COST;
+    return true;
+}
+
+bool mg_aql_process(struct mg_worker *worker)
+{
+    struct mg_queue *queue = worker->queue;
+    struct mg_aql *aql = &queue->aql;
+
+    /* Several producers may ring out of order, so the write index says how far to go. */
+    uint64_t doorbell = mg_queue_read_doorbell(queue);
+    if (doorbell != queue->last_doorbell) {
+        if (aql->submitted == 0)
+            mg_scratch_connect(worker);
+        queue->last_doorbell = doorbell;
+        aql->submitted = mg_access_load(worker, queue->write_pointer, 8);
+    }
+
+    bool advanced = false;
+    while (retire_next(worker) || (worker->budget > 0 && mg_scratch_settle(worker) && launch_next(worker)))
+        advanced = true;
+    queue->unfinished =
+        aql->retired < mg_max(aql->submitted, aql->launched) || aql->scratch_state != MG_SCRATCH_SETTLED;
+    return advanced;
+}

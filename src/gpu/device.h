@@ -1,0 +1,25 @@
+/* The state of one GPU, private to this room. */
+#pragma once
+
+#include "gpu/gpu.h"
+#include "gpu/gws.h"
+#include "isa/target.h"
+#include "profile/profile.h"
+
+/* What the command processor and the wave launcher do differently on each target. */
+struct mg_gpu_traits {
+    uint32_t lds_granule;
+    uint32_t vgprs_per_simd; /* For each lane. */
+    uint32_t vgpr_granule;
+    bool architected_flat_scratch;
+};
+
+struct mg_gpu {
+    const struct mg_profile *profile;
+    const struct mg_gpu_traits *traits;
+    unsigned index;
+    const struct mg_gpu_callbacks *callbacks;
+    void *driver;
+    struct mg_space *space;
+    struct mg_gws gws;
+};

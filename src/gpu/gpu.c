@@ -1,0 +1,91 @@
+/* Creating and destroying a GPU, and asking what it runs. */
+#include "gpu/gpu.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "gpu/device.h"
+#include "gpu/pool.h"
+#include "gpu/queue.h"
+
+static const struct mg_gpu_traits traits[MG_TARGET_COUNT] = {
+    [MG_GFX90A] = {.lds_granule = 512, .vgprs_per_simd = 512, .vgpr_granule = 8},
+    [MG_GFX942] = {.lds_granule = 512,
+                   .vgprs_per_simd = 512,
+                   .vgpr_granule = 8,
+                   .architected_flat_scratch = true},
+    [MG_GFX950] = {.lds_granule = 1280,
+                   .vgprs_per_simd = 512,
+                   .vgpr_granule = 8,
+                   .architected_flat_scratch = true},
+};
+
+struct mg_gpu *mg_gpu_create(const struct mg_profile *profile, unsigned index,
+                             const struct mg_gpu_callbacks *callbacks, void *driver)
+{
+    enum mg_target target;
+    if (!mg_isa_find_target(profile->target, &target))
+        mg_log_fatal("profile %s has the target %s, which morgana cannot run", profile->name,
+                     profile->target);
+    struct mg_gpu *gpu = mg_alloc(sizeof *gpu);
+    *gpu = (struct mg_gpu){
+        .profile = profile,
+        .traits = &traits[target],
+        .index = index,
+        .callbacks = callbacks,
+        .driver = driver,
+        .space = mg_space_create(target),
+        .gws = {.lock = PTHREAD_MUTEX_INITIALIZER},
+    };
+    return gpu;
+}
+
+static struct mg_queue *any_queue(const struct mg_gpu *gpu)
+{
+    mg_pool_lock();
+    struct mg_queue *queue = mg_pool_queues();
+    while (queue && queue->gpu != gpu)
+        queue = queue->next;
+    mg_pool_unlock();
+    return queue;
+}
+
+void mg_gpu_destroy(struct mg_gpu *gpu)
+{
+    for (struct mg_queue *queue = any_queue(gpu); queue; queue = any_queue(gpu))
+        mg_gpu_destroy_queue(queue);
+    mg_space_destroy(gpu->space);
+    free(gpu);
+}
+
+struct mg_space *mg_gpu_space(struct mg_gpu *gpu)
+{
+    return gpu->space;
+}
+
+size_t mg_gpu_list_kernels(struct mg_gpu *gpu, struct mg_running_kernel *kernels, size_t capacity)
+{
+    size_t count = 0;
+    mg_pool_lock();
+    for (const struct mg_queue *queue = mg_pool_queues(); queue; queue = queue->next) {
+        if (queue->gpu != gpu)
+            continue;
+        const struct mg_dispatch *dispatch = queue->schedule.dispatches;
+        for (; dispatch && count < capacity; dispatch = dispatch->next)
+            kernels[count++] = (struct mg_running_kernel){
+                .queue_id = queue->id,
+                .kernel_object = dispatch->kernel_object,
+                .workgroups = dispatch->group_count,
+                .finished_workgroups = dispatch->finished,
+                .start_ns = dispatch->start_ns,
+            };
+    }
+    mg_pool_unlock();
+
+    for (struct mg_running_kernel *kernel = kernels; kernel < kernels + count; kernel++)
+        if (!gpu->callbacks->name_kernel || !gpu->callbacks->name_kernel(gpu->driver, kernel->kernel_object,
+                                                                         kernel->name, sizeof kernel->name))
+            kernel->name[0] = '\0';
+    return count;
+}

@@ -1,0 +1,114 @@
+/* The life of a queue, as the driver directs it. */
+#include "gpu/queue.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "gpu/device.h"
+#include "gpu/pool.h"
+
+enum {
+    MAX_PRIORITY = 15,
+    MAX_PERCENTAGE = 100,
+    MIN_RING_SIZE = 64,
+    HW_ID_CU_SHIFT = 8,
+    HW_ID_ARRAY_SHIFT = 12,
+    HW_ID_ENGINE_SHIFT = 13,
+};
+
+static bool are_valid(const struct mg_queue_settings *settings)
+{
+    bool ring_fits = settings->ring_size >= MIN_RING_SIZE && __builtin_popcountll(settings->ring_size) == 1;
+    return (ring_fits || settings->ring == 0) && settings->priority <= MAX_PRIORITY &&
+           settings->percentage <= MAX_PERCENTAGE;
+}
+
+/* KFD deals the bits of a CU mask round the XCCs first, then their shader engines, then the arrays. */
+static struct mg_compute_unit locate_compute_unit(const struct mg_profile *profile, uint32_t bit)
+{
+    uint32_t engines = mg_max(profile->shader_engines / profile->xccs, 1);
+    uint32_t in_xcc = bit / profile->xccs;
+    uint32_t in_engine = in_xcc / engines;
+    return (struct mg_compute_unit){
+        .hw_id = (in_xcc % engines) << HW_ID_ENGINE_SHIFT |
+                 (in_engine % profile->arrays_per_engine) << HW_ID_ARRAY_SHIFT |
+                 (in_engine / profile->arrays_per_engine) << HW_ID_CU_SHIFT,
+        .xcc_id = bit % profile->xccs,
+    };
+}
+
+/* A NULL mask allows all. */
+static void apply_cu_mask(struct mg_queue *queue, const uint32_t *mask, unsigned bits)
+{
+    const struct mg_profile *profile = queue->gpu->profile;
+    queue->compute_unit_count = 0;
+    for (uint32_t bit = 0; bit < profile->compute_units; bit++)
+        if (!mask || (bit < bits && (mask[bit / 32] >> (bit % 32) & 1)))
+            queue->compute_units[queue->compute_unit_count++] = locate_compute_unit(profile, bit);
+}
+
+static void free_queue(struct mg_queue *queue)
+{
+    free(queue->compute_units);
+    free(queue);
+}
+
+int mg_gpu_create_queue(struct mg_gpu *gpu, const struct mg_queue_config *config, struct mg_queue **created)
+{
+    if (!are_valid(&config->settings))
+        return EINVAL;
+    struct mg_queue *queue = mg_alloc(sizeof *queue);
+    queue->gpu = gpu;
+    queue->type = config->type;
+    queue->id = config->id;
+    queue->settings = config->settings;
+    queue->read_pointer = config->read_pointer;
+    queue->write_pointer = config->write_pointer;
+    queue->doorbell = config->doorbell;
+    queue->compute_units = mg_alloc(gpu->profile->compute_units * sizeof *queue->compute_units);
+    apply_cu_mask(queue, NULL, 0);
+
+    /* A ring is seen as a change. An AQL doorbell gets a packet's index, so its first value is 0. */
+    queue->last_doorbell = config->type == MG_QUEUE_AQL ? UINT64_MAX : 0;
+    __atomic_store_n(config->doorbell, queue->last_doorbell, __ATOMIC_RELEASE);
+
+    if (!mg_pool_add_queue(queue)) {
+        free_queue(queue);
+        return ENOMEM;
+    }
+    *created = queue;
+    return 0;
+}
+
+int mg_gpu_update_queue(struct mg_queue *queue, const struct mg_queue_settings *settings)
+{
+    if (!are_valid(settings))
+        return EINVAL;
+    mg_pool_pause_queue(queue);
+    queue->settings = *settings;
+    mg_pool_resume_queue(queue);
+    return 0;
+}
+
+int mg_gpu_set_cu_mask(struct mg_queue *queue, const uint32_t *mask, unsigned bits)
+{
+    if (bits == 0 || bits % 32 != 0)
+        return EINVAL;
+    mg_pool_pause_queue(queue);
+    apply_cu_mask(queue, mask, bits);
+    bool empty = queue->compute_unit_count == 0;
+    mg_pool_resume_queue(queue);
+    if (empty)
+        mg_log("GPU %u: the CU mask of queue %u allows no CU, so its kernels will wait", queue->gpu->index,
+               queue->id);
+    return 0;
+}
+
+void mg_gpu_destroy_queue(struct mg_queue *queue)
+{
+    mg_pool_remove_queue(queue);
+    mg_schedule_abandon(&queue->schedule);
+    free_queue(queue);
+}

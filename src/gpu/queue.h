@@ -1,0 +1,50 @@
+/* The state of one queue, private to this room. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "gpu/aql.h"
+#include "gpu/gpu.h"
+#include "gpu/schedule.h"
+#include "gpu/sdma.h"
+
+/* Where a workgroup runs, as s_getreg shows it. */
+struct mg_compute_unit {
+    uint16_t hw_id, xcc_id;
+};
+
+struct mg_queue {
+    struct mg_gpu *gpu;
+    enum mg_queue_type type;
+    uint32_t id;
+    uint64_t read_pointer, write_pointer;
+    const uint64_t *doorbell;
+
+    /* These change only while the queue is paused. */
+    struct mg_queue_settings settings;
+    struct mg_compute_unit *compute_units; /* Those that the CU mask allows. */
+    uint32_t compute_unit_count;
+
+    /* Under the pool's lock. */
+    struct mg_queue *next;
+    unsigned visitors; /* Workers that are using the queue with the lock dropped. */
+    unsigned pauses;
+    bool processing; /* A worker is being its command processor. */
+    struct mg_schedule schedule;
+
+    atomic_bool stopped; /* By an error, for good. */
+
+    /* The command processor's. */
+    uint64_t last_doorbell;
+    bool unfinished;         /* It has more to do, even if the doorbell stays silent. */
+    uint64_t packet_address; /* Of the packet in hand, for messages. */
+    union {
+        struct mg_aql aql;
+        struct mg_sdma sdma;
+    };
+};
+
+static inline uint64_t mg_queue_read_doorbell(const struct mg_queue *queue)
+{
+    return __atomic_load_n(queue->doorbell, __ATOMIC_ACQUIRE);
+}

@@ -1,0 +1,291 @@
+/* The forward-progress rules within a queue.
+ *
+ * A workgroup normally runs to its end before the next one starts, so few are resident. Another is let in
+ * when those that are resident wait, or have gone on for long without any ending. Workgroup n may start
+ * once n - capacity others have ended, which is exactly when the real device would start it. */
+#include "gpu/schedule.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "gpu/pool.h"
+#include "gpu/queue.h"
+#include "gpu/report.h"
+#include "gpu/workgroup.h"
+
+enum {
+    /* After this many turns with no workgroup ending, every few turns go to a new one. This is what breaks
+     * a wait that the interpreter does not recognise. */
+    PATIENCE_TURNS = 128,
+    TURNS_PER_ADMISSION = 4,
+
+    /* A preempted workgroup goes first again this many times, while its state is in the caches. */
+    MAX_STREAK = 8,
+
+    /* A dispatch of this many waves is worth waking another worker for, before it has proved long. */
+    LARGE_DISPATCH_WAVES = 2048,
+};
+
+static void push_last(struct mg_group_list *list, struct mg_workgroup *group)
+{
+    group->next = NULL;
+    *(list->count++ ? &list->last->next : &list->first) = group;
+    list->last = group;
+}
+
+static void push_first(struct mg_group_list *list, struct mg_workgroup *group)
+{
+    group->next = list->first;
+    list->first = group;
+    if (list->count++ == 0)
+        list->last = group;
+}
+
+static struct mg_workgroup *pop(struct mg_group_list *list)
+{
+    struct mg_workgroup *group = list->first;
+    list->first = group->next;
+    list->count--;
+    return group;
+}
+
+static void finish(const struct mg_queue *queue, struct mg_dispatch *dispatch)
+{
+    mg_report_kernel(queue, dispatch);
+    *dispatch->end_ticks = mg_clock_gpu_ticks();
+    mg_dispatch_destroy(dispatch);
+}
+
+/* The link that points to a dispatch, or with NULL the one at the end. */
+static struct mg_dispatch **link_to(struct mg_schedule *schedule, const struct mg_dispatch *dispatch)
+{
+    struct mg_dispatch **link = &schedule->dispatches;
+    while (*link != dispatch)
+        link = &(*link)->next;
+    return link;
+}
+
+void mg_schedule_add(struct mg_queue *queue, struct mg_dispatch *dispatch)
+{
+    if (dispatch->group_count == 0) {
+        finish(queue, dispatch);
+        return;
+    }
+    mg_pool_lock();
+    *link_to(&queue->schedule, NULL) = dispatch;
+    queue->schedule.launching = true;
+    if (dispatch->group_count >= LARGE_DISPATCH_WAVES / dispatch->waves_per_group)
+        mg_pool_call_helper();
+    mg_pool_unlock();
+}
+
+static uint64_t capacity(const struct mg_queue *queue, const struct mg_dispatch *dispatch)
+{
+    uint64_t groups = (uint64_t)dispatch->groups_per_cu * queue->compute_unit_count;
+    if (dispatch->scratch.slot_size)
+        groups = mg_min(groups, dispatch->scratch.slot_count / dispatch->waves_per_group);
+    return groups;
+}
+
+/* The lowest run of workgroups that may start now. It is empty if `first` is not below `end`. */
+static struct mg_group_range startable(const struct mg_queue *queue, const struct mg_dispatch *dispatch)
+{
+    struct mg_group_range range = {dispatch->unclaimed, dispatch->group_count};
+    if (dispatch->returned_count)
+        range = dispatch->returned[dispatch->returned_count - 1];
+    range.end = mg_min(range.end, dispatch->finished + capacity(queue, dispatch));
+
+    const struct mg_scratch *scratch = &dispatch->scratch;
+    uint32_t slots_taken = queue->schedule.scratch_slots[scratch->kind].taken_count;
+    if (scratch->slot_size && slots_taken + dispatch->waves_per_group > scratch->slot_count)
+        range.end = range.first;
+    return range;
+}
+
+static struct mg_dispatch *find_admissible(const struct mg_queue *queue)
+{
+    for (struct mg_dispatch *dispatch = queue->schedule.dispatches; dispatch; dispatch = dispatch->next) {
+        struct mg_group_range range = startable(queue, dispatch);
+        if (range.first < range.end)
+            return dispatch;
+    }
+    return NULL;
+}
+
+/* Claims about as many workgroups as the budget will pay for, leaving room for the other workers. */
+static struct mg_group_range claim_batch(const struct mg_worker *worker, struct mg_dispatch *dispatch)
+{
+    struct mg_queue *queue = worker->queue;
+    uint64_t count = dispatch->cost_per_group ? (uint64_t)worker->budget / dispatch->cost_per_group : 1;
+    count = mg_max(mg_min(count, capacity(queue, dispatch) / mg_pool_size()), 1);
+    struct mg_group_range batch = startable(queue, dispatch);
+    batch.end = batch.first + mg_min(batch.end - batch.first, count);
+
+    if (dispatch->returned_count) {
+        struct mg_group_range *lowest = &dispatch->returned[dispatch->returned_count - 1];
+        lowest->first = batch.end;
+        dispatch->returned_count -= lowest->first == lowest->end;
+    } else {
+        dispatch->unclaimed = batch.end;
+        if (dispatch->unclaimed == dispatch->group_count)
+            queue->schedule.launching = false;
+    }
+    return batch;
+}
+
+static void return_batch(struct mg_dispatch *dispatch, struct mg_group_range rest)
+{
+    dispatch->returned = mg_alloc_grow(dispatch->returned, &dispatch->returned_capacity,
+                                       dispatch->returned_count + 1, sizeof *dispatch->returned);
+    size_t place = dispatch->returned_count++;
+    for (; place > 0 && dispatch->returned[place - 1].first < rest.first; place--)
+        dispatch->returned[place] = dispatch->returned[place - 1];
+    dispatch->returned[place] = rest;
+}
+
+static struct mg_workgroup *admit(struct mg_worker *worker, struct mg_dispatch *dispatch)
+{
+    struct mg_workgroup *group = mg_workgroup_create(worker, dispatch);
+    struct mg_scratch_slots *slots = &worker->queue->schedule.scratch_slots[dispatch->scratch.kind];
+    for (unsigned i = 0; dispatch->scratch.slot_size && i < dispatch->waves_per_group; i++)
+        group->slots[i].scratch_slot = mg_scratch_take_slot(slots);
+    return group;
+}
+
+static void dismiss(struct mg_worker *worker, struct mg_workgroup *group)
+{
+    const struct mg_dispatch *dispatch = group->dispatch;
+    struct mg_scratch_slots *slots = &worker->queue->schedule.scratch_slots[dispatch->scratch.kind];
+    for (unsigned i = 0; dispatch->scratch.slot_size && i < dispatch->waves_per_group; i++)
+        mg_scratch_give_slot(slots, group->slots[i].scratch_slot);
+    mg_workgroup_destroy(worker, group);
+}
+
+struct turn {
+    bool is_poll, is_batch;
+    struct mg_group_range batch; /* Those that have yet to start. */
+    enum mg_group_state state;   /* Of the last workgroup to run. */
+    uint64_t finished;
+    struct mg_group_tally tally;
+};
+
+/* Sets the worker's group, or returns false if nothing can run. */
+static bool choose(struct mg_worker *worker, struct turn *turn)
+{
+    struct mg_schedule *schedule = &worker->queue->schedule;
+    bool impatient =
+        schedule->stalled_turns >= PATIENCE_TURNS && schedule->stalled_turns % TURNS_PER_ADMISSION == 0;
+    struct mg_dispatch *admissible =
+        impatient || !schedule->ready.count ? find_admissible(worker->queue) : NULL;
+
+    if (schedule->waiting.count && (schedule->poll_next || (!admissible && !schedule->ready.count))) {
+        turn->is_poll = true;
+        worker->group = pop(&schedule->waiting);
+    } else if (admissible) {
+        turn->is_batch = true;
+        turn->batch = claim_batch(worker, admissible);
+        worker->group = admit(worker, admissible);
+    } else if (schedule->ready.count) {
+        worker->group = pop(&schedule->ready);
+    }
+    return worker->group;
+}
+
+static void run_turn(struct mg_worker *worker, void *context)
+{
+    struct turn *turn = context;
+    do {
+        if (turn->is_batch)
+            mg_workgroup_begin(worker->group, worker->queue, turn->batch.first++);
+        turn->state = mg_workgroup_run(worker, &turn->tally);
+        turn->finished += turn->state == MG_GROUP_ENDED;
+    } while (turn->state == MG_GROUP_ENDED && turn->batch.first < turn->batch.end && worker->budget > 0);
+}
+
+static void put_away(struct mg_worker *worker, enum mg_group_state state)
+{
+    struct mg_schedule *schedule = &worker->queue->schedule;
+    struct mg_workgroup *group = worker->group;
+    worker->group = NULL;
+    if (state == MG_GROUP_ENDED)
+        dismiss(worker, group);
+    else if (state == MG_GROUP_WAITING)
+        push_last(&schedule->waiting, group);
+    else if (++group->streak % MAX_STREAK != 0)
+        push_first(&schedule->ready, group);
+    else
+        push_last(&schedule->ready, group);
+}
+
+/* Waiting workgroups get a turn after each other turn, and keep getting them while waits end. But once the
+ * queue has stalled they only alternate, lest a wait that looks like progress keep the others out. */
+static void note_outcome(struct mg_schedule *schedule, const struct turn *turn, bool progressed)
+{
+    if (turn->finished)
+        schedule->stalled_turns = 0;
+    else if (progressed && !(turn->is_poll && schedule->stalled_turns >= PATIENCE_TURNS))
+        schedule->stalled_turns++;
+    if (turn->is_poll)
+        schedule->waits_are_ending = progressed;
+    schedule->poll_next = !turn->is_poll || (progressed && schedule->stalled_turns < PATIENCE_TURNS);
+}
+
+enum mg_turn mg_schedule_take_turn(struct mg_worker *worker)
+{
+    struct mg_queue *queue = worker->queue;
+    struct mg_schedule *schedule = &queue->schedule;
+    struct turn turn = {0};
+    if (!choose(worker, &turn))
+        return MG_TURN_FRUITLESS;
+
+    struct mg_dispatch *dispatch = worker->group->dispatch;
+    int64_t budget = worker->budget;
+    mg_pool_unlock();
+    if (!mg_worker_run(worker, run_turn, &turn))
+        turn.state = MG_GROUP_WAITING; /* Until the stopped queue is destroyed. */
+    mg_pool_lock();
+
+    bool progressed = turn.tally.progressed || turn.is_batch || turn.state != MG_GROUP_WAITING;
+    put_away(worker, turn.state);
+    note_outcome(schedule, &turn, progressed);
+    if (turn.batch.first < turn.batch.end)
+        return_batch(dispatch, turn.batch);
+    if (turn.is_batch)
+        dispatch->cost_per_group = turn.finished ? (uint64_t)(budget - worker->budget) / turn.finished : 0;
+    dispatch->executed += turn.tally.executed;
+    dispatch->finished += turn.finished;
+    if (dispatch->finished == dispatch->group_count) {
+        *link_to(schedule, dispatch) = dispatch->next;
+        mg_pool_unlock();
+        finish(queue, dispatch);
+        mg_pool_lock();
+    }
+
+    if (progressed)
+        return MG_TURN_PROGRESSED;
+    return schedule->ready.count || find_admissible(queue) ? MG_TURN_POLLED : MG_TURN_FRUITLESS;
+}
+
+unsigned mg_schedule_demand(struct mg_queue *queue)
+{
+    const struct mg_schedule *schedule = &queue->schedule;
+    const struct mg_dispatch *dispatch = find_admissible(queue);
+    uint64_t demand = schedule->ready.count + (schedule->waits_are_ending ? schedule->waiting.count : 0);
+    if (dispatch)
+        demand += dispatch->returned_count + dispatch->group_count - dispatch->unclaimed;
+    return mg_min(demand, mg_pool_size());
+}
+
+void mg_schedule_abandon(struct mg_schedule *schedule)
+{
+    while (schedule->ready.count)
+        mg_workgroup_destroy(NULL, pop(&schedule->ready));
+    while (schedule->waiting.count)
+        mg_workgroup_destroy(NULL, pop(&schedule->waiting));
+    while (schedule->dispatches) {
+        struct mg_dispatch *dispatch = schedule->dispatches;
+        schedule->dispatches = dispatch->next;
+        mg_dispatch_destroy(dispatch);
+    }
+}

@@ -1,0 +1,45 @@
+/* Which of a queue's workgroups runs next, and when another becomes resident. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include "gpu/dispatch.h"
+#include "gpu/worker.h"
+
+struct mg_group_list {
+    struct mg_workgroup *first, *last;
+    unsigned count;
+};
+
+struct mg_schedule {
+    struct mg_dispatch *dispatches; /* In the order of their packets. */
+    atomic_bool launching;          /* The last has workgroups that nobody has claimed. */
+
+    /* Resident workgroups that no worker has in hand. */
+    struct mg_group_list ready, waiting;
+
+    bool poll_next;         /* A waiting workgroup has the next turn. */
+    bool waits_are_ending;  /* The last one to have a turn got somewhere. */
+    unsigned stalled_turns; /* Since a workgroup last ended. */
+    struct mg_scratch_slots scratch_slots[MG_SCRATCH_KINDS];
+};
+
+/* Takes over a new dispatch. The pool's lock must not be held. */
+void mg_schedule_add(struct mg_queue *queue, struct mg_dispatch *dispatch);
+
+enum mg_turn {
+    MG_TURN_FRUITLESS,
+    MG_TURN_POLLED, /* A waiting workgroup still waits, but there is other work. */
+    MG_TURN_PROGRESSED,
+};
+
+/* Gives a workgroup of the worker's queue, or a batch of new ones, a turn. It is called with the pool's
+ * lock, and drops it meanwhile. */
+enum mg_turn mg_schedule_take_turn(struct mg_worker *worker);
+
+/* Roughly how many more workers the queue could keep busy. Under the pool's lock. */
+unsigned mg_schedule_demand(struct mg_queue *queue);
+
+/* Frees all that is left, once no worker can reach the queue. */
+void mg_schedule_abandon(struct mg_schedule *schedule);

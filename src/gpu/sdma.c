@@ -1,0 +1,294 @@
+/* SDMA packets: copies, fills, and the fences, polls and atomics that order them. */
+#include "gpu/sdma.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "gpu/access.h"
+#include "gpu/device.h"
+#include "gpu/queue.h"
+
+enum opcode {
+    NOP = 0,
+    COPY = 1,
+    WRITE = 2,
+    INDIRECT = 4,
+    FENCE = 5,
+    TRAP = 6,
+    POLL_REGMEM = 8,
+    ATOMIC = 10,
+    CONSTANT_FILL = 11,
+    TIMESTAMP = 13,
+    CACHE_REQUEST = 17,
+};
+
+enum sub_opcode {
+    COPY_LINEAR = 0,
+    COPY_SUB_WINDOW = 4,
+    TIMESTAMP_GET = 1,
+    TIMESTAMP_GET_GLOBAL = 2,
+    CACHE_REQUEST_USER = 1,
+};
+
+enum {
+    MAX_FIXED_DWORDS = 13,
+    BROADCAST = 1 << 27, /* In the header of a linear copy. */
+
+    /* A large packet is done in pieces, between which the worker can turn to other queues. */
+    PIECE_SIZE = 1 << 20,
+    BYTES_PER_INSTRUCTION = 32,
+    PACKET_COST = 10,
+
+    /* Below this, writing zeros costs less than a system call and faulting the pages in again. */
+    MIN_DISCARD_SIZE = 64 << 10,
+};
+
+/* Each returns false while the packet is not finished. */
+typedef bool handler(struct mg_worker *worker, const uint32_t *packet);
+
+static uint64_t dword_address(const struct mg_queue *queue, uint64_t index)
+{
+    const struct mg_sdma *sdma = &queue->sdma;
+    if (sdma->indirect_address < sdma->indirect_end)
+        return sdma->indirect_address + index * 4;
+    return queue->settings.ring + ((sdma->read + index * 4) & (queue->settings.ring_size - 1));
+}
+
+static uint32_t fetch(struct mg_worker *worker, uint64_t index)
+{
+    return mg_access_load(worker, dword_address(worker->queue, index), 4);
+}
+
+static void account(struct mg_worker *worker, uint64_t size)
+{
+    worker->queue->sdma.done += size;
+    worker->budget -= (int64_t)(size / BYTES_PER_INSTRUCTION) + 1;
+}
+
+/* Copies some of the bytes, and returns how many. */
+static uint64_t copy_piece(struct mg_worker *worker, uint64_t to, uint64_t from, uint64_t size)
+{
+    size = mg_min(size, PIECE_SIZE);
+    const void *source = mg_access_span(worker, from, MG_READ, &size);
+    void *destination = mg_access_span(worker, to, MG_WRITE, &size);
+    memmove(destination, source, size);
+    return size;
+}
+
+static bool copy_linear(struct mg_worker *worker, const uint32_t *packet)
+{
+    const uint64_t *done = &worker->queue->sdma.done;
+    uint64_t size = mg_bits(packet[1], 29, 0) + 1;
+    uint64_t from = mg_dword_pair(&packet[3]);
+    unsigned destinations = packet[0] & BROADCAST ? 2 : 1;
+    while (*done < size * destinations && worker->budget > 0) {
+        uint64_t to = mg_dword_pair(&packet[*done < size ? 5 : 7]);
+        uint64_t offset = *done % size;
+        account(worker, copy_piece(worker, to + offset, from + offset, size - offset));
+    }
+    return *done == size * destinations;
+}
+
+/* The address of a row, from the five dwords that describe one side of a sub-window copy. */
+static uint64_t row_address(const uint32_t *side, unsigned element_shift, uint64_t y, uint64_t z)
+{
+    uint64_t pitch = mg_bits(side[3], 31, 13) + 1;
+    uint64_t slice_pitch = mg_bits(side[4], 27, 0) + 1;
+    uint64_t element = mg_bits(side[2], 13, 0) + (mg_bits(side[2], 29, 16) + y) * pitch +
+                       (mg_bits(side[3], 10, 0) + z) * slice_pitch;
+    return mg_dword_pair(side) + (element << element_shift);
+}
+
+static bool copy_sub_window(struct mg_worker *worker, const uint32_t *packet)
+{
+    const uint64_t *done = &worker->queue->sdma.done;
+    unsigned element_shift = mg_bits(packet[0], 31, 29);
+    uint64_t width = (mg_bits(packet[11], 13, 0) + 1) << element_shift;
+    uint64_t height = mg_bits(packet[11], 29, 16) + 1;
+    uint64_t size = width * height * (mg_bits(packet[12], 10, 0) + 1);
+    while (*done < size && worker->budget > 0) {
+        uint64_t x = *done % width;
+        uint64_t y = *done / width % height;
+        uint64_t z = *done / width / height;
+        account(worker, copy_piece(worker, row_address(&packet[6], element_shift, y, z) + x,
+                                   row_address(&packet[1], element_shift, y, z) + x, width - x));
+    }
+    return *done == size;
+}
+
+/* Fills some of the bytes, and returns how many. Byte i gets byte i % 4 of the pattern. */
+static uint64_t fill_piece(struct mg_worker *worker, uint64_t to, uint32_t pattern, uint64_t size)
+{
+    const struct mg_gpu *gpu = worker->queue->gpu;
+    size = mg_min(size, PIECE_SIZE);
+    uint8_t *host = mg_access_span(worker, to, MG_WRITE, &size);
+    if (pattern == 0 && size >= MIN_DISCARD_SIZE && gpu->callbacks->discard_pages) {
+        uint64_t whole_pages = size / MG_PAGE_SIZE * MG_PAGE_SIZE;
+        if (to % MG_PAGE_SIZE != 0)
+            size = MG_PAGE_SIZE - to % MG_PAGE_SIZE;
+        else if (gpu->callbacks->discard_pages(gpu->driver, host, whole_pages))
+            return whole_pages;
+    }
+    uint64_t filled = mg_min(size, sizeof pattern);
+    memcpy(host, &pattern, filled);
+    for (; filled < size; filled *= 2)
+        memcpy(host + filled, host, mg_min(filled, size - filled));
+    return size;
+}
+
+static bool constant_fill(struct mg_worker *worker, const uint32_t *packet)
+{
+    enum {
+        FILL_BYTES = 0
+    };
+    const uint64_t *done = &worker->queue->sdma.done;
+    bool bytes = mg_bits(packet[0], 31, 30) == FILL_BYTES;
+    uint32_t pattern = bytes ? (packet[3] & 0xff) * 0x01010101U : packet[3];
+    uint64_t size = mg_round_up(mg_bits(packet[4], 29, 0) + 1, bytes ? 1 : 4);
+    uint64_t to = mg_dword_pair(&packet[1]) & (bytes ? ~0ULL : ~3ULL);
+    while (*done < size && worker->budget > 0)
+        account(worker, fill_piece(worker, to + *done, pattern, size - *done));
+    return *done == size;
+}
+
+static uint64_t inline_dwords(const uint32_t *packet)
+{
+    return mg_bits(packet[3], 19, 0) + 1;
+}
+
+static bool write_inline(struct mg_worker *worker, const uint32_t *packet)
+{
+    for (uint64_t i = 0; i < inline_dwords(packet); i++)
+        mg_access_store(worker, mg_dword_pair(&packet[1]) + i * 4, 4, fetch(worker, 4 + i));
+    return true;
+}
+
+static bool fence(struct mg_worker *worker, const uint32_t *packet)
+{
+    mg_access_store(worker, mg_dword_pair(&packet[1]), 4, packet[3]);
+    return true;
+}
+
+static bool trap(struct mg_worker *worker, const uint32_t *packet)
+{
+    mg_access_interrupt(worker, packet[1], 28);
+    return true;
+}
+
+/* A queue can poll a register only to flush the host data path, which has nothing to flush here. A poll of
+ * memory waits for as long as it takes, since the time-out that it may carry assumes a real GPU's speed. */
+static bool poll(struct mg_worker *worker, const uint32_t *packet)
+{
+    bool in_memory = mg_bits(packet[0], 31, 31);
+    return !in_memory || mg_access_poll(worker, mg_dword_pair(&packet[1]), packet[4],
+                                        mg_bits(packet[0], 30, 28), packet[3]);
+}
+
+static bool atomic(struct mg_worker *worker, const uint32_t *packet)
+{
+    bool loops_until_equal = mg_bits(packet[0], 16, 16);
+    return mg_access_atomic(worker, mg_bits(packet[0], 31, 25), mg_dword_pair(&packet[1]),
+                            mg_dword_pair(&packet[3]), mg_dword_pair(&packet[5])) ||
+           !loops_until_equal;
+}
+
+static bool timestamp(struct mg_worker *worker, const uint32_t *packet)
+{
+    mg_access_store(worker, mg_dword_pair(&packet[1]), 8, mg_clock_gpu_ticks());
+    return true;
+}
+
+static const struct form {
+    uint8_t opcode, sub_opcode;
+    uint8_t dwords; /* Without any variable part. */
+    handler *run;   /* NULL where moving on is all there is to do. */
+} forms[] = {
+    {NOP, 0, 1, NULL},
+    {COPY, COPY_LINEAR, 7, copy_linear},
+    {COPY, COPY_SUB_WINDOW, 13, copy_sub_window},
+    {WRITE, 0, 4, write_inline},
+    {INDIRECT, 0, 6, NULL},
+    {FENCE, 0, 4, fence},
+    {TRAP, 0, 2, trap},
+    {POLL_REGMEM, 0, 6, poll},
+    {ATOMIC, 0, 8, atomic},
+    {CONSTANT_FILL, 0, 5, constant_fill},
+    {TIMESTAMP, TIMESTAMP_GET, 3, timestamp},
+    {TIMESTAMP, TIMESTAMP_GET_GLOBAL, 3, timestamp},
+    {CACHE_REQUEST, CACHE_REQUEST_USER, 5, NULL},
+};
+
+static const struct form *find_form(struct mg_worker *worker, uint32_t header)
+{
+    unsigned opcode = mg_bits(header, 7, 0);
+    unsigned sub_opcode = mg_bits(header, 15, 8);
+    for (const struct form *form = forms; form < forms + MG_COUNT(forms); form++)
+        if (form->opcode == opcode && form->sub_opcode == sub_opcode)
+            return form;
+    mg_worker_raise(worker, MG_EXCEPTION_PACKET_UNSUPPORTED,
+                    "the SDMA packet with opcode %u and sub-opcode %u is not implemented", opcode,
+                    sub_opcode);
+}
+
+/* Reads the fixed part of the next packet, and returns its whole length in dwords. That is more than
+ * `available` if the producer has not finished it. */
+static uint64_t read_packet(struct mg_worker *worker, const struct form *form, uint32_t *packet,
+                            uint64_t available)
+{
+    uint64_t length = form->dwords + (form->run == copy_linear && (packet[0] & BROADCAST) ? 2 : 0);
+    if (length > available)
+        return length;
+    for (uint64_t i = 1; i < length; i++)
+        packet[i] = fetch(worker, i);
+    if (form->opcode == NOP)
+        return length + mg_bits(packet[0], 29, 16);
+    return length + (form->opcode == WRITE ? inline_dwords(packet) : 0);
+}
+
+/* Returns whether it finished a packet. */
+static bool run_next(struct mg_worker *worker)
+{
+    struct mg_queue *queue = worker->queue;
+    struct mg_sdma *sdma = &queue->sdma;
+    bool indirect = sdma->indirect_address < sdma->indirect_end;
+    uint64_t available =
+        (indirect ? sdma->indirect_end - sdma->indirect_address : sdma->write - sdma->read) / 4;
+    if (available == 0)
+        return false;
+
+    queue->packet_address = dword_address(queue, 0);
+    uint32_t packet[MAX_FIXED_DWORDS] = {fetch(worker, 0)};
+    const struct form *form = find_form(worker, packet[0]);
+    uint64_t length = read_packet(worker, form, packet, available);
+    if (indirect && (length > available || form->opcode == INDIRECT))
+        mg_worker_raise(worker, MG_EXCEPTION_PACKET_UNSUPPORTED,
+                        "the SDMA packet 0x%08x runs past the end of its indirect buffer, or calls another",
+                        packet[0]);
+    if (length > available || (form->run && !form->run(worker, packet)))
+        return false;
+
+    sdma->done = 0;
+    *(indirect ? &sdma->indirect_address : &sdma->read) += length * 4;
+    if (form->opcode == INDIRECT) {
+        sdma->indirect_address = mg_dword_pair(&packet[1]);
+        sdma->indirect_end = sdma->indirect_address + mg_bits(packet[3], 19, 0) * 4;
+    }
+    if (sdma->indirect_address >= sdma->indirect_end)
+        mg_access_store(worker, queue->read_pointer, 8, sdma->read);
+    worker->budget -= PACKET_COST;
+    return true;
+}
+
+bool mg_sdma_process(struct mg_worker *worker)
+{
+    struct mg_queue *queue = worker->queue;
+    struct mg_sdma *sdma = &queue->sdma;
+    queue->last_doorbell = mg_queue_read_doorbell(queue);
+    sdma->write = mg_max(sdma->write, queue->last_doorbell);
+
+    int64_t budget = worker->budget;
+    while (worker->budget > 0 && run_next(worker))
+        continue;
+    queue->unfinished = sdma->read < sdma->write || sdma->indirect_address < sdma->indirect_end;
+    return worker->budget < budget;
+}

@@ -1,0 +1,263 @@
+/* Starting the waves of a workgroup, and taking turns among them. */
+#include "gpu/workgroup.h"
+
+#include <string.h>
+
+#include "gpu/access.h"
+#include "gpu/device.h"
+#include "gpu/queue.h"
+
+enum {
+    /* Long enough that switching costs little, and short enough that siblings advance together. */
+    WAVE_BUDGET = 4096,
+    SWITCH_COST = 8,
+};
+
+enum {
+    MESSAGE_INTERRUPT = 1,
+    MESSAGE_ID_BITS = 8, /* All that the device libraries can be relied on to put in M0. */
+    TRAP_ABORT = 2,
+    TRAP_DEBUG = 3,
+};
+
+enum {
+    HW_ID_SIMD_SHIFT = 4,
+    GROUP_INFO_WAVE_SHIFT = 20,
+    GROUP_INFO_FIRST_WAVE_SHIFT = 31,
+};
+
+static struct mg_stock wave_stock = {.block_size = sizeof(struct mg_wave), .lock = PTHREAD_MUTEX_INITIALIZER};
+static struct mg_stock group_stock = {.block_size = sizeof(struct mg_workgroup),
+                                      .lock = PTHREAD_MUTEX_INITIALIZER};
+
+struct mg_workgroup *mg_workgroup_create(struct mg_worker *worker, struct mg_dispatch *dispatch)
+{
+    struct mg_workgroup *group = mg_stock_take(&group_stock, &worker->spare_groups);
+    group->dispatch = dispatch;
+    group->streak = 0;
+    group->live = 0;
+    return group;
+}
+
+static void end_wave(struct mg_worker *worker, struct mg_workgroup *group, unsigned index)
+{
+    struct mg_wave_slot *slot = &group->slots[index];
+    if (slot->wave)
+        mg_stock_give(&wave_stock, worker ? &worker->spare_waves : NULL, slot->wave);
+    slot->wave = NULL;
+    group->live &= ~(1U << index);
+}
+
+void mg_workgroup_destroy(struct mg_worker *worker, struct mg_workgroup *group)
+{
+    while (group->live)
+        end_wave(worker, group, __builtin_ctz(group->live));
+    mg_stock_give(&group_stock, worker ? &worker->spare_groups : NULL, group);
+}
+
+void mg_workgroup_trim_spares(void)
+{
+    mg_stock_trim(&wave_stock);
+    mg_stock_trim(&group_stock);
+}
+
+void mg_workgroup_forget_spares(void)
+{
+    mg_stock_forget(&wave_stock);
+    mg_stock_forget(&group_stock);
+}
+
+void mg_workgroup_begin(struct mg_workgroup *group, const struct mg_queue *queue, uint64_t index)
+{
+    const struct mg_dispatch *dispatch = group->dispatch;
+    const struct mg_compute_unit *unit = &queue->compute_units[index % queue->compute_unit_count];
+    group->hw_id = unit->hw_id;
+    group->xcc_id = unit->xcc_id;
+
+    group->work_items = 1;
+    for (unsigned i = 0; i < 3; i++) {
+        if (index < dispatch->groups[i]) {
+            group->id[i] = index;
+            index = 0;
+        } else {
+            group->id[i] = index % dispatch->groups[i];
+            index /= dispatch->groups[i];
+        }
+        uint32_t rest = dispatch->grid_size[i] - group->id[i] * dispatch->group_size[i];
+        group->size[i] = mg_min(dispatch->group_size[i], rest);
+        group->work_items *= group->size[i];
+    }
+    group->wave_count = (group->work_items + dispatch->lanes - 1) >> __builtin_ctz(dispatch->lanes);
+    group->live = UINT32_MAX >> (32 - group->wave_count);
+    group->at_barrier = 0;
+    group->at_gws = 0;
+}
+
+static void set_scalar_registers(struct mg_wave *wave, const struct mg_workgroup *group, unsigned index)
+{
+    const struct mg_dispatch *dispatch = group->dispatch;
+    memcpy(wave->sgpr, dispatch->user_sgprs, sizeof dispatch->user_sgprs);
+    for (unsigned i = 0; i < 3; i++)
+        wave->sgpr[dispatch->group_id_sgpr[i]] = group->id[i];
+    wave->sgpr[dispatch->group_info_sgpr] = (uint32_t)(index == 0) << GROUP_INFO_FIRST_WAVE_SHIFT |
+                                            index << GROUP_INFO_WAVE_SHIFT | group->wave_count;
+
+    uint64_t scratch_offset = (uint64_t)group->slots[index].scratch_slot * dispatch->scratch.slot_size;
+    wave->sgpr[dispatch->scratch_offset_sgpr] = scratch_offset;
+    mg_wave_set_sgpr_pair(wave, MG_SGPR_FLAT_SCRATCH,
+                          dispatch->architected_flat_scratch ? dispatch->scratch.base + scratch_offset : 0);
+
+    uint32_t active = mg_min(group->work_items - index * dispatch->lanes, dispatch->lanes);
+    mg_wave_set_sgpr_pair(wave, MG_SGPR_EXEC, UINT64_MAX >> (64 - active));
+}
+
+/* A wave is taken only when it first runs. So while waves run straight to their end, the same one serves
+ * for all of them and never leaves the cache. */
+static struct mg_wave *start_wave(struct mg_worker *worker, struct mg_workgroup *group, unsigned index)
+{
+    const struct mg_dispatch *dispatch = group->dispatch;
+    struct mg_wave *wave = mg_stock_take(&wave_stock, &worker->spare_waves);
+    group->slots[index].wave = wave;
+
+    uint32_t first = index * dispatch->lanes;
+    if (MG_LIKELY(group->size[0] == dispatch->group_size[0] && group->size[1] == dispatch->group_size[1]))
+        memcpy(wave->vgpr[0], &dispatch->work_item_ids[first], dispatch->lanes * sizeof(uint32_t));
+    else
+        mg_dispatch_number_work_items(dispatch, group->size, first, dispatch->lanes, wave->vgpr[0]);
+
+    mg_wave_reset(wave);
+    set_scalar_registers(wave, group, index);
+    wave->pc = dispatch->entry;
+    wave->mode = dispatch->mode;
+    wave->lanes = dispatch->lanes;
+    wave->lds = group->lds;
+    wave->lds_size = dispatch->lds_size;
+    wave->shared_aperture = MG_GPU_LDS_APERTURE >> 32;
+    wave->private_aperture = MG_GPU_SCRATCH_APERTURE >> 32;
+    wave->hw_id = group->hw_id | (index % 4) << HW_ID_SIMD_SHIFT | index / 4;
+    wave->xcc_id = group->xcc_id;
+    wave->shader_clock_mhz = dispatch->shader_clock_mhz;
+    return wave;
+}
+
+static void send_message(struct mg_worker *worker, const struct mg_wave *wave)
+{
+    unsigned message = mg_bits(wave->detail, 3, 0);
+    if (message != MESSAGE_INTERRUPT)
+        mg_worker_raise(worker, MG_EXCEPTION_WAVE_ILLEGAL_INSTRUCTION,
+                        "s_sendmsg with message %u is not implemented", message);
+    mg_access_interrupt(worker, wave->sgpr[MG_SGPR_M0], MESSAGE_ID_BITS);
+}
+
+/* What ROCr's trap handler does when no debugger is attached. */
+static void take_trap(struct mg_worker *worker, unsigned id)
+{
+    if (id == TRAP_ABORT)
+        mg_worker_raise(worker, MG_EXCEPTION_WAVE_ABORT, "the kernel aborted (a failed assert, or a trap)");
+    if (id != TRAP_DEBUG)
+        mg_worker_raise(worker, MG_EXCEPTION_WAVE_TRAP, "the kernel ran s_trap %u", id);
+}
+
+_Noreturn static void refuse_instruction(struct mg_worker *worker, const struct mg_wave *wave)
+{
+    uint32_t dwords[2] = {0};
+    mg_tlb_read(worker->tlb, wave->stop_pc, dwords, sizeof dwords);
+    if (wave->detail == MG_OP_INVALID)
+        mg_worker_raise(worker, MG_EXCEPTION_WAVE_ILLEGAL_INSTRUCTION,
+                        "0x%08x 0x%08x is not a %s instruction", dwords[0], dwords[1],
+                        worker->queue->gpu->profile->target);
+    mg_worker_raise(worker, MG_EXCEPTION_WAVE_ILLEGAL_INSTRUCTION,
+                    "the instruction %s (0x%08x 0x%08x) is not implemented",
+                    mg_isa_op_info(wave->detail)->name, dwords[0], dwords[1]);
+}
+
+/* What the waves did in one pass over them. */
+struct pass {
+    bool progressed;
+    bool looked_outside; /* One of them may be waiting for something that no sibling will do. */
+};
+
+static void handle_stop(struct mg_worker *worker, unsigned index, struct pass *pass)
+{
+    struct mg_workgroup *group = worker->group;
+    struct mg_wave_slot *slot = &group->slots[index];
+    const struct mg_wave *wave = slot->wave;
+    switch (wave->stop) {
+    case MG_STOP_END:
+        end_wave(worker, group, index);
+        break;
+    case MG_STOP_BARRIER:
+        group->at_barrier |= 1U << index;
+        return;
+    case MG_STOP_SPIN:
+    case MG_STOP_SLEEP:
+        pass->looked_outside = true;
+        return;
+    case MG_STOP_SPIN_LDS:
+        return;
+    case MG_STOP_NONE:
+    case MG_STOP_BUDGET:
+        break;
+    case MG_STOP_MESSAGE:
+        send_message(worker, wave);
+        break;
+    case MG_STOP_GWS:
+        slot->gws_ticket =
+            mg_gws_execute(&worker->queue->gpu->gws, wave->detail, wave->gws.resource, wave->gws.value);
+        group->at_gws |= 1U << index;
+        break;
+    case MG_STOP_TRAP:
+        take_trap(worker, wave->detail);
+        break;
+    case MG_STOP_FAULT:
+        mg_worker_fault(worker, wave->fault);
+    case MG_STOP_ILLEGAL:
+        refuse_instruction(worker, wave);
+    }
+    pass->progressed = true;
+}
+
+static void run_wave(struct mg_worker *worker, unsigned index, struct pass *pass,
+                     struct mg_group_tally *tally)
+{
+    struct mg_workgroup *group = worker->group;
+    const struct mg_wave_slot *slot = &group->slots[index];
+    struct mg_wave *wave = slot->wave ? slot->wave : start_wave(worker, group, index);
+    if (MG_UNLIKELY(group->at_gws & 1U << index)) {
+        if (!mg_gws_is_released(&worker->queue->gpu->gws, wave->gws.resource, slot->gws_ticket)) {
+            pass->looked_outside = true;
+            return;
+        }
+        group->at_gws &= ~(1U << index);
+        pass->progressed = true;
+    }
+
+    worker->wave_index = index;
+    uint64_t before = wave->executed;
+    mg_wave_run(wave, worker->tlb, WAVE_BUDGET);
+    uint64_t executed = wave->executed - before;
+    tally->executed += executed;
+    worker->budget -= (int64_t)executed + SWITCH_COST;
+    pass->progressed |= wave->progressed;
+    handle_stop(worker, index, pass);
+}
+
+enum mg_group_state mg_workgroup_run(struct mg_worker *worker, struct mg_group_tally *tally)
+{
+    struct mg_workgroup *group = worker->group;
+    for (;;) {
+        struct pass pass = {0};
+        for (uint32_t ready = group->live & ~group->at_barrier; ready; ready &= ready - 1)
+            run_wave(worker, __builtin_ctz(ready), &pass, tally);
+        tally->progressed |= pass.progressed;
+
+        if (!group->live)
+            return MG_GROUP_ENDED;
+        if (group->at_barrier == group->live) /* Waves that have ended do not hold up a barrier. */
+            group->at_barrier = 0;
+        if (pass.looked_outside && !pass.progressed)
+            return MG_GROUP_WAITING;
+        if (worker->budget <= 0)
+            return MG_GROUP_PREEMPTED;
+    }
+}

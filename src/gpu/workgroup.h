@@ -1,0 +1,58 @@
+/* A resident workgroup: its waves, its LDS and its barrier. It runs on one thread at a time. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "gpu/dispatch.h"
+#include "gpu/worker.h"
+
+struct mg_wave_slot {
+    struct mg_wave *wave; /* NULL before it starts and after it ends. */
+    uint32_t scratch_slot;
+    uint64_t gws_ticket;
+};
+
+struct mg_workgroup {
+    /* The scheduler's. */
+    struct mg_workgroup *next;
+    unsigned streak; /* Turns that it has had in a row. */
+
+    struct mg_dispatch *dispatch;
+    uint32_t id[3], size[3]; /* It is smaller than the dispatch's at the edge of an uneven grid. */
+    uint32_t work_items, wave_count;
+    uint32_t hw_id, xcc_id;
+
+    uint32_t live, at_barrier, at_gws; /* One bit for each wave. */
+    struct mg_wave_slot slots[MG_MAX_GROUP_WAVES];
+
+    /* The slack lets the interpreter load a whole vector at the last address. */
+    _Alignas(64) uint8_t lds[MG_MAX_LDS_SIZE + MG_PAGE_SIZE];
+};
+
+enum mg_group_state {
+    MG_GROUP_ENDED,
+    MG_GROUP_PREEMPTED, /* The worker's budget ran out. */
+    MG_GROUP_WAITING,   /* For something outside itself, as far as the interpreter can tell. */
+};
+
+struct mg_group_tally {
+    bool progressed;
+    uint64_t executed;
+};
+
+/* A workgroup is a container, which can run one index of its dispatch after another. */
+struct mg_workgroup *mg_workgroup_create(struct mg_worker *worker, struct mg_dispatch *dispatch);
+void mg_workgroup_begin(struct mg_workgroup *group, const struct mg_queue *queue, uint64_t index);
+
+/* Runs the worker's group, and adds to the tally. */
+enum mg_group_state mg_workgroup_run(struct mg_worker *worker, struct mg_group_tally *tally);
+
+/* `worker` is NULL on any other thread. */
+void mg_workgroup_destroy(struct mg_worker *worker, struct mg_workgroup *group);
+
+/* Returns the memory of spare waves and workgroups to the system. */
+void mg_workgroup_trim_spares(void);
+
+/* For the child of a fork. */
+void mg_workgroup_forget_spares(void);
