@@ -4,6 +4,7 @@
 #include "node/directory.h"
 
 #define MG_PCI_VENDOR 0x1002
+#define MG_VBIOS_VERSION "113-MORGANA-001"
 
 /* A PCI domain of their own keeps the GPUs apart from the host's devices. */
 #define MG_PCI_DOMAIN 0x00ad

@@ -96,7 +96,7 @@ static void write_amdgpu_attributes(struct mg_tree *tree, const struct mg_node_c
     mg_tree_write(tree, "product_name", "%s\n", profile->product);
     mg_tree_write(tree, "unique_id", "%016" PRIx64 "\n", mg_identity_serial(config, gpu));
     mg_tree_write(tree, "serial_number", "%016" PRIx64 "\n", mg_identity_serial(config, gpu));
-    mg_tree_write(tree, "vbios_version", "113-MORGANA-001\n");
+    mg_tree_write(tree, "vbios_version", MG_VBIOS_VERSION "\n");
     mg_tree_write(tree, "mem_info_vram_total", "%" PRIu64 "\n", profile->vram_bytes);
     mg_tree_write(tree, "mem_info_vis_vram_total", "%" PRIu64 "\n", profile->vram_bytes);
     mg_tree_write(tree, "mem_info_gtt_total", "%" PRIu64 "\n", mg_identity_host_memory());

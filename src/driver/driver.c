@@ -1,0 +1,118 @@
+/* Opens device files, and takes their ioctls to the handlers. */
+#include "driver/driver.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/sysmacros.h>
+
+#include "base/log.h"
+#include "driver/drm_abi.h"
+#include "driver/identity.h"
+#include "driver/ioctls.h"
+#include "driver/kernel_names.h"
+#include "driver/kfd_abi.h"
+#include "driver/paths.h"
+#include "driver/queues.h"
+#include "node/arena.h"
+
+static int prepare_to_open(struct mg_process *process, dev_t device)
+{
+    if (!process)
+        return ENODEV;
+    if (major(device) != MG_KFD_MAJOR)
+        return minor(device) < 2 * MG_FIRST_RENDER_MINOR &&
+                       mg_descriptor_gpu(device) < process->config->gpu_count
+                   ? 0
+                   : ENOENT;
+    mg_kernel_names_prepare();
+    pthread_mutex_lock(&process->lock);
+    int error = mg_client_announce(process->node, mg_queues_describe, process);
+    pthread_mutex_unlock(&process->lock);
+    return error;
+}
+
+int mg_driver_open(dev_t device, int flags)
+{
+    int saved_errno = errno;
+    struct mg_process *process = mg_process_get();
+    int error = prepare_to_open(process, device);
+    errno = error ? error : saved_errno;
+    return error ? -1 : mg_descriptor_open(mg_client_arena(process->node), device, flags);
+}
+
+void mg_driver_correct_status(int descriptor, struct stat *status)
+{
+    struct mg_device_file file;
+    if (status->st_size == MG_ARENA_SIZE && mg_descriptor_identify(descriptor, &file))
+        mg_paths_describe_device(file.device, status);
+}
+
+static int refuse(const struct mg_ioctl *ioctl, unsigned long request)
+{
+    static atomic_bool told[2][256];
+    bool is_kfd = _IOC_TYPE(request) == KFD_IOCTL_TYPE;
+    if (!atomic_exchange(&told[is_kfd][_IOC_NR(request)], true))
+        mg_log("%s ioctl %#04x (%s) is not implemented", is_kfd ? "KFD" : "DRM", (unsigned)_IOC_NR(request),
+               ioctl->name ? ioctl->name : "unknown");
+    return EINVAL;
+}
+
+/* As in Linux, an argument from an older or newer header is extended with zeros or partly ignored. */
+static int run_handler(const struct mg_ioctl *ioctl, struct mg_ioctl_call call, unsigned long request,
+                       void *argument)
+{
+    uint64_t copy[mg_max(ioctl->size, _IOC_SIZE(request)) / sizeof(uint64_t) + 1];
+    call.argument = memset(copy, 0, sizeof copy);
+    call.argument_size = _IOC_SIZE(request);
+    if (!argument)
+        return EFAULT;
+    if (_IOC_DIR(request) & _IOC_WRITE)
+        memcpy(copy, argument, call.argument_size);
+
+    int cancellation;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+    if (!ioctl->unlocked)
+        pthread_mutex_lock(&call.process->lock);
+    int error = ioctl->handler(&call);
+    if (!ioctl->unlocked)
+        pthread_mutex_unlock(&call.process->lock);
+    pthread_setcancelstate(cancellation, NULL);
+
+    if (_IOC_DIR(request) & _IOC_READ)
+        memcpy(argument, copy, call.argument_size);
+    if (error)
+        mg_log_verbose("ioctl %s: %s", ioctl->name, strerror(error));
+    return error;
+}
+
+static int dispatch(const struct mg_device_file *file, unsigned long request, void *argument)
+{
+    bool is_kfd = major(file->device) == MG_KFD_MAJOR;
+    if (_IOC_TYPE(request) != (is_kfd ? KFD_IOCTL_TYPE : DRM_IOCTL_TYPE))
+        return ENOTTY;
+    struct mg_ioctl_call call = {.process = mg_process_get(), .file = *file};
+    if (!call.process)
+        return ENODEV;
+    if (is_kfd && file->opener != call.process->pid)
+        return EBADF; /* KFD refuses a descriptor that another process opened. */
+    if (!is_kfd) {
+        if (mg_descriptor_gpu(file->device) >= call.process->config->gpu_count)
+            return ENODEV;
+        call.device = &call.process->devices[mg_descriptor_gpu(file->device)];
+    }
+    const struct mg_ioctl *ioctl = &(is_kfd ? mg_kfd_ioctls : mg_drm_ioctls)[_IOC_NR(request)];
+    return ioctl->handler ? run_handler(ioctl, call, request, argument) : refuse(ioctl, request);
+}
+
+bool mg_driver_ioctl(int descriptor, unsigned long request, void *argument, int *error)
+{
+    struct mg_device_file file;
+    if ((_IOC_TYPE(request) != KFD_IOCTL_TYPE && _IOC_TYPE(request) != DRM_IOCTL_TYPE) ||
+        !mg_descriptor_identify(descriptor, &file))
+        return false;
+    int saved_errno = errno;
+    *error = dispatch(&file, request, argument);
+    errno = saved_errno;
+    return true;
+}

@@ -1,0 +1,9 @@
+/* Names a kernel from the code objects that ROCr has loaded, as a debugger would. */
+#pragma once
+
+#include "driver/process.h"
+
+/* Looks for the program's own demangler. Workers must not, since that takes the loader's lock. */
+void mg_kernel_names_prepare(void);
+
+bool mg_kernel_names_find(struct mg_device *device, uint64_t kernel_object, char *name, size_t size);

@@ -1,0 +1,31 @@
+/* Which buffer is mapped where on each GPU: the driver's record beside the page table. Those that change it
+ * need the process's lock, and mg_mappings_find needs either of its locks. */
+#pragma once
+
+#include "driver/process.h"
+
+/* A GPU's addresses are the lower half of the host's, but for the first pages. */
+#define MG_FIRST_GPU_ADDRESS 0x10000ULL
+#define MG_GPU_ADDRESS_LIMIT (1ULL << 47)
+
+struct mg_mapping {
+    uint64_t start, end;
+    const char *host;
+    const void *owner; /* A KFD buffer or a GEM handle. */
+};
+
+/* Whether it is whole pages, not empty, and within a GPU's addresses. */
+bool mg_mappings_is_valid_range(uint64_t address, uint64_t size);
+
+/* Returns 0, or EINVAL if the range is not valid or not free. */
+int mg_mappings_add(struct mg_device *device, uint64_t address, uint64_t size, void *host, unsigned rights,
+                    const void *owner);
+
+/* Returns false unless one of the owner's mappings starts there. */
+bool mg_mappings_remove(struct mg_device *device, uint64_t address, const void *owner);
+
+/* Any mapping that overlaps the range, or NULL. */
+const struct mg_mapping *mg_mappings_find(const struct mg_device *device, uint64_t address, uint64_t size);
+
+/* Says what lies at or near an address that faulted. Returns false if nothing does. */
+bool mg_mappings_describe(struct mg_device *device, uint64_t address, char *text, size_t size);

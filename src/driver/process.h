@@ -1,0 +1,63 @@
+/* All that the driver knows of this process. Like KFD's, it lasts until the process ends or execs. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "base/table.h"
+#include "driver/events.h"
+#include "driver/svm.h"
+#include "gpu/gpu.h"
+#include "node/client.h"
+
+struct mg_process;
+
+/* The process's side of one GPU. */
+struct mg_device {
+    struct mg_process *process;
+    unsigned index;
+    uint32_t id;
+    _Atomic(struct mg_gpu *) gpu; /* Made when something is first mapped. */
+    void *mappings;               /* A search tree of struct mg_mapping. */
+    struct mg_backing *doorbells;
+    struct mg_table queues; /* By doorbell. */
+    bool acquired;
+};
+
+/* Ioctls hold `lock` throughout, but for those on events. Workers never take it, since its holder may be
+ * waiting for them. What they read is changed under `shared_lock` too, which is never held across a wait. */
+struct mg_process {
+    pid_t pid;
+    const struct mg_node_config *config;
+    struct mg_client *node;
+    pthread_mutex_t lock, shared_lock;
+
+    struct mg_table windows;  /* Of the arena, by their place in it. */
+    struct mg_table backings; /* By block. */
+    struct mg_table buffers;  /* By KFD handle. */
+    struct mg_table gem_handles;
+    struct mg_table queues; /* By id. Shared with workers, as the devices' mappings are. */
+    struct mg_svm svm;
+    struct mg_events events;
+    _Atomic uint64_t r_debug;
+    bool told_cannot_share;
+
+    struct mg_device devices[];
+};
+
+/* Joins the node on the first call, and again in the child of a fork. Logs a failure and returns NULL. */
+struct mg_process *mg_process_get(void);
+
+/* Returns NULL for an id that no GPU has. */
+struct mg_device *mg_process_find_device(struct mg_process *process, uint32_t gpu_id);
+
+/* Needs `lock`. */
+struct mg_gpu *mg_process_gpu(struct mg_device *device);
+
+/* Copies from memory of the program's that may not be there. */
+bool mg_process_read(uint64_t address, void *to, size_t size);
+
+static inline void *mg_user_pointer(uint64_t address)
+{
+    return (void *)(uintptr_t)address;
+}

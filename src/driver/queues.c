@@ -1,0 +1,212 @@
+/* KFD's queues: their ids and doorbells. The device runs them. */
+#include "driver/queues.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "driver/ioctls.h"
+
+#define MAX_QUEUES 1024U
+#define MIN_RING_BYTES 1024U
+#define MAX_CU_MASK_BITS 1024U
+
+struct queue {
+    struct mg_device *device;
+    struct mg_queue *running;
+    uint32_t doorbell;
+    bool has_gws;
+    uint64_t save_area;
+};
+
+int mg_queues_hold_doorbells(struct mg_device *device, struct mg_backing **doorbells)
+{
+    int error = device->doorbells
+                    ? 0
+                    : mg_backing_allocate(device, MG_DOORBELL_BYTES, KFD_MEMORY_DOORBELL, &device->doorbells);
+    if (!error && doorbells) {
+        device->doorbells->references++;
+        *doorbells = device->doorbells;
+    }
+    return error;
+}
+
+static int choose_type(const struct mg_profile *profile, const struct kfd_create_queue *request,
+                       enum mg_queue_type *type)
+{
+    *type = request->type == KFD_QUEUE_AQL ? MG_QUEUE_AQL : MG_QUEUE_SDMA;
+    switch (request->type) {
+    case KFD_QUEUE_AQL:
+        return 0;
+    case KFD_QUEUE_SDMA:
+        return profile->sdma_engines ? 0 : ENOMEM;
+    case KFD_QUEUE_SDMA_XGMI:
+        return profile->sdma_xgmi_engines ? 0 : ENOMEM;
+    case KFD_QUEUE_SDMA_ON_ENGINE:
+        return request->sdma_engine < profile->sdma_engines + profile->sdma_xgmi_engines ? 0 : EINVAL;
+    case KFD_QUEUE_PM4:
+        mg_log("PM4 compute queues are not implemented");
+        return ENOTSUP;
+    default:
+        return ENOTSUP;
+    }
+}
+
+/* The second byte of the percentage names an XCC, for PM4 queues only. */
+static int read_settings(uint64_t ring, uint32_t ring_size, uint32_t percentage, uint32_t priority,
+                         struct mg_queue_settings *settings)
+{
+    *settings =
+        (struct mg_queue_settings){ring, mg_max(ring_size, MIN_RING_BYTES), percentage & 0xff, priority};
+    return settings->percentage > 100 || (ring_size & (ring_size - 1)) ? EINVAL : 0;
+}
+
+static void remove_queue(struct mg_process *process, uint32_t id)
+{
+    struct queue *queue = mg_table_get(&process->queues, id);
+    pthread_mutex_lock(&process->shared_lock);
+    mg_table_remove(&process->queues, id);
+    pthread_mutex_unlock(&process->shared_lock);
+    mg_table_remove(&queue->device->queues, queue->doorbell);
+    free(queue);
+}
+
+int mg_kfd_create_queue(const struct mg_ioctl_call *call)
+{
+    struct kfd_create_queue *request = call->argument;
+    struct mg_process *process = call->process;
+    struct mg_device *device = mg_process_find_device(process, request->gpu_id);
+    struct mg_queue_config config = {.read_pointer = request->read_pointer,
+                                     .write_pointer = request->write_pointer};
+    int error = device ? choose_type(&process->config->profile, request, &config.type) : EINVAL;
+    if (!error)
+        error = read_settings(request->ring, request->ring_size, request->percentage, request->priority,
+                              &config.settings);
+    if (!error)
+        error = mg_queues_hold_doorbells(device, NULL);
+    if (error)
+        return error;
+
+    struct queue *queue = mg_alloc(sizeof *queue);
+    queue->device = device;
+    queue->save_area = config.type == MG_QUEUE_AQL ? request->save_area : 0;
+    queue->doorbell = mg_table_add(&device->queues, queue);
+    pthread_mutex_lock(&process->shared_lock);
+    config.id = mg_table_add(&process->queues, queue);
+    pthread_mutex_unlock(&process->shared_lock);
+    config.doorbell = (uint64_t *)(void *)device->doorbells->host + queue->doorbell;
+
+    error = config.id < MAX_QUEUES ? mg_gpu_create_queue(mg_process_gpu(device), &config, &queue->running)
+                                   : ENOMEM;
+    if (error) {
+        remove_queue(process, config.id);
+        return error;
+    }
+    request->queue_id = config.id;
+    request->doorbell_offset = device->doorbells->block.offset + queue->doorbell * sizeof(uint64_t);
+    return 0;
+}
+
+int mg_kfd_destroy_queue(const struct mg_ioctl_call *call)
+{
+    uint32_t id = ((const struct kfd_id *)call->argument)->id;
+    struct queue *queue = mg_table_get(&call->process->queues, id);
+    if (!queue)
+        return EINVAL;
+    mg_gpu_destroy_queue(queue->running);
+    remove_queue(call->process, id);
+    return 0;
+}
+
+int mg_kfd_update_queue(const struct mg_ioctl_call *call)
+{
+    const struct kfd_update_queue *request = call->argument;
+    struct queue *queue = mg_table_get(&call->process->queues, request->queue_id);
+    struct mg_queue_settings settings;
+    int error =
+        read_settings(request->ring, request->ring_size, request->percentage, request->priority, &settings);
+    if (error)
+        return error;
+    return queue ? mg_gpu_update_queue(queue->running, &settings) : EFAULT;
+}
+
+int mg_kfd_set_cu_mask(const struct mg_ioctl_call *call)
+{
+    const struct kfd_cu_mask *request = call->argument;
+    struct queue *queue = mg_table_get(&call->process->queues, request->queue_id);
+    if (!request->bits || request->bits % 32)
+        return EINVAL;
+    if (!queue || !request->mask)
+        return EFAULT;
+    return mg_gpu_set_cu_mask(queue->running, mg_user_pointer(request->mask),
+                              (unsigned)mg_min(request->bits, MAX_CU_MASK_BITS));
+}
+
+/* All of a GPU's global wave sync goes to one queue of the process at a time. */
+int mg_kfd_allocate_gws(const struct mg_ioctl_call *call)
+{
+    struct kfd_queue_gws *request = call->argument;
+    struct queue *queue = mg_table_get(&call->process->queues, request->queue_id);
+    if (!queue)
+        return EINVAL;
+    if (!call->process->config->profile.gws_entries)
+        return ENODEV;
+    for (uint32_t i = 0; request->count && i < queue->device->queues.end; i++) {
+        const struct queue *other = mg_table_get(&queue->device->queues, i);
+        if (other && other->has_gws)
+            return EBUSY;
+    }
+    queue->has_gws = request->count > 0;
+    request->first = 0;
+    return 0;
+}
+
+/* ROCr leaves the address of a signal's value, and the signal's event, in the context-save area. */
+static bool raise_through_save_area(struct mg_process *process, uint64_t save_area, uint64_t exceptions)
+{
+    struct kfd_save_area_header header;
+    uint64_t raised;
+    if (!mg_process_read(save_area, &header, sizeof header) || header.error_payload % sizeof raised ||
+        !mg_process_read(header.error_payload, &raised, sizeof raised))
+        return false;
+    atomic_fetch_or((_Atomic uint64_t *)mg_user_pointer(header.error_payload), exceptions);
+    mg_events_set(&process->events, header.error_event);
+    return true;
+}
+
+void mg_queues_raise(struct mg_device *device, uint32_t queue_id, uint64_t exceptions)
+{
+    struct mg_process *process = device->process;
+    pthread_mutex_lock(&process->shared_lock);
+    const struct queue *queue = mg_table_get(&process->queues, queue_id);
+    uint64_t save_area = queue ? queue->save_area : 0;
+    pthread_mutex_unlock(&process->shared_lock);
+    /* A queue that has no way to report hangs its engine, and the driver reports the hang. */
+    if (!raise_through_save_area(process, save_area, exceptions))
+        mg_events_broadcast(&process->events, KFD_EVENT_HARDWARE_EXCEPTION,
+                            (union kfd_event_payload){.hardware.gpu_id = device->id});
+}
+
+void mg_queues_describe(void *context, struct mg_process_status *status)
+{
+    struct mg_process *process = context;
+    pthread_mutex_lock(&process->shared_lock);
+    for (uint32_t id = 0; id < process->queues.end; id++)
+        status->queue_count += mg_table_get(&process->queues, id) != NULL;
+    pthread_mutex_unlock(&process->shared_lock);
+
+    for (unsigned index = 0; index < process->config->gpu_count; index++) {
+        struct mg_gpu *gpu = process->devices[index].gpu;
+        struct mg_running_kernel running[MG_STATUS_MAX_KERNELS];
+        size_t count =
+            gpu ? mg_gpu_list_kernels(gpu, running, MG_STATUS_MAX_KERNELS - status->kernel_count) : 0;
+        for (size_t i = 0; i < count; i++) {
+            struct mg_kernel_status *kernel = &status->kernels[status->kernel_count++];
+            kernel->gpu = index;
+            snprintf(kernel->name, sizeof kernel->name, "%.*s", (int)sizeof kernel->name - 1,
+                     running[i].name);
+        }
+    }
+}

@@ -1,0 +1,33 @@
+/* The functions that ours stand in front of: libc's, or those of a library preloaded after this one. */
+#pragma once
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#define MG_EXPORT __attribute__((visibility("default")))
+
+/* Exports a second name for a function of this file. On x86-64 the 64-bit names mean the same. */
+#define MG_ALIAS(name, function) MG_EXPORT __typeof__(name) name __attribute__((alias(#function)))
+
+#define MG_NEXT_FUNCTIONS(X)                                                                       \
+    X(access)                                                                                      \
+    X(chdir) X(faccessat) X(fopen) X(fstat) X(fstatat) X(getxattr) X(glob) X(ioctl) X(lgetxattr)   \
+        X(listxattr) X(llistxattr) X(lstat) X(open) X(openat) X(opendir) X(readlink) X(readlinkat) \
+            X(realpath) X(scandir) X(sigaction) X(signal) X(stat) X(statx)
+
+struct mg_next {
+#define MG_NEXT_MEMBER(name) __typeof__(name) *(name);
+    MG_NEXT_FUNCTIONS(MG_NEXT_MEMBER)
+#undef MG_NEXT_MEMBER
+};
+
+/* May be called before any constructor has run. */
+const struct mg_next *mg_next(void);

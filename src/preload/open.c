@@ -1,0 +1,115 @@
+/* The libc functions that open files, and ioctl. */
+#include <errno.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/sysmacros.h>
+
+#include "driver/driver.h"
+#include "driver/identity.h"
+#include "preload/next.h"
+#include "preload/rccl_topology.h"
+#include "preload/redirect.h"
+#include "preload/rocm_check.h"
+
+#define CALLER __builtin_return_address(0)
+
+int __open_2(const char *path, int flags);
+int __open64_2(const char *path, int flags);
+int __openat_2(int directory, const char *path, int flags);
+int __openat64_2(int directory, const char *path, int flags);
+
+static int open_device(dev_t device, int flags, const void *caller)
+{
+    int descriptor = mg_driver_open(device, flags);
+    if (descriptor >= 0 && major(device) == MG_KFD_MAJOR)
+        mg_rocm_check_runtime(caller);
+    return descriptor;
+}
+
+static int open_path(int directory, const char *path, int flags, mode_t mode, const void *caller)
+{
+    if (mg_paths_is_ours(path)) {
+        dev_t device = mg_paths_device(path);
+        if (device && !(flags & (O_PATH | O_DIRECTORY)))
+            return open_device(device, flags, caller);
+        if ((flags & O_ACCMODE) != O_RDONLY) {
+            errno = EACCES; /* Nothing in sysfs can be set, even by root. */
+            return -1;
+        }
+        path = MG_REDIRECT(path);
+    }
+    return directory == AT_FDCWD ? mg_next()->open(path, flags, mode)
+                                 : mg_next()->openat(directory, path, flags, mode);
+}
+
+static mode_t read_mode(int flags, va_list arguments)
+{
+    return flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(arguments, mode_t) : 0;
+}
+
+MG_EXPORT int open(const char *path, int flags, ...)
+{
+    va_list arguments;
+    va_start(arguments, flags);
+    mode_t mode = read_mode(flags, arguments);
+    va_end(arguments);
+    return open_path(AT_FDCWD, path, flags, mode, CALLER);
+}
+MG_ALIAS(open64, open);
+
+MG_EXPORT int openat(int directory, const char *path, int flags, ...)
+{
+    va_list arguments;
+    va_start(arguments, flags);
+    mode_t mode = read_mode(flags, arguments);
+    va_end(arguments);
+    return open_path(directory, path, flags, mode, CALLER);
+}
+MG_ALIAS(openat64, openat);
+
+MG_EXPORT int __open_2(const char *path, int flags)
+{
+    return open_path(AT_FDCWD, path, flags, 0, CALLER);
+}
+MG_ALIAS(__open64_2, __open_2);
+
+MG_EXPORT int __openat_2(int directory, const char *path, int flags)
+{
+    return open_path(directory, path, flags, 0, CALLER);
+}
+MG_ALIAS(__openat64_2, __openat_2);
+
+static FILE *open_our_stream(const char *path, const char *mode, const void *caller)
+{
+    int flags =
+        (mode[0] == 'r' && !strchr(mode, '+') ? O_RDONLY : O_RDWR) | (strchr(mode, 'e') ? O_CLOEXEC : 0);
+    int descriptor = open_path(AT_FDCWD, path, flags, 0, caller);
+    FILE *stream = descriptor < 0 ? NULL : fdopen(descriptor, mode);
+    if (descriptor >= 0 && !stream)
+        close(descriptor);
+    return stream;
+}
+
+MG_EXPORT FILE *fopen(const char *path, const char *mode)
+{
+    if (mg_paths_is_ours(path))
+        return open_our_stream(path, mode, CALLER);
+    FILE *stream = mg_next()->fopen(path, mode);
+    return stream || errno != ENOENT ? stream : mg_rccl_topology_open(path, CALLER);
+}
+MG_ALIAS(fopen64, fopen);
+
+MG_EXPORT int ioctl(int descriptor, unsigned long request, ...)
+{
+    va_list arguments;
+    va_start(arguments, request);
+    void *argument = va_arg(arguments, void *);
+    va_end(arguments);
+
+    int error;
+    if (!mg_driver_ioctl(descriptor, request, argument, &error))
+        return mg_next()->ioctl(descriptor, request, argument);
+    if (error)
+        errno = error;
+    return error ? -1 : 0;
+}
