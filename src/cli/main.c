@@ -1,0 +1,36 @@
+/* The morgana command. */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+
+static const struct mg_verb verbs[] = {
+    {"sdk", "install and use a private copy of ROCm", mg_cli_sdk},
+    {0},
+};
+
+/* Undoes two things that a parent can leave behind: a closed standard stream, whose number the next file
+ * would take, and an ignored SIGCHLD, under which children have no exit status. */
+static void repair_inheritance(void)
+{
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0)
+            open("/dev/null", O_RDWR);
+    signal(SIGCHLD, SIG_DFL);
+}
+
+int main(int argc, char **argv)
+{
+    repair_inheritance();
+    int status = 0;
+    if (argc == 2 && (strcmp(argv[1], "--version") == 0 || strcmp(argv[1], "-V") == 0))
+        puts("morgana " MG_VERSION);
+    else
+        status = mg_cli_dispatch("morgana", verbs, argv + (argc > 0));
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == 0)
+        return mg_cli_fail("cannot write the output: %m");
+    return status;
+}

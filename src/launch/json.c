@@ -1,0 +1,73 @@
+/* JSON for text that users gave us, and for whole files. */
+#include "launch/json.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/path.h"
+
+/* The length of the UTF-8 character at the start of `text`, or 0. jansson is the judge. */
+static size_t character_length(const char *text)
+{
+    unsigned char first = (unsigned char)*text;
+    if (first < 0x80)
+        return 1;
+    size_t length = strnlen(text, 2 + (first >= 0xe0) + (first >= 0xf0));
+    json_t *character = json_stringn(text, length);
+    bool valid = character != NULL;
+    json_decref(character);
+    return valid ? length : 0;
+}
+
+json_t *mg_json_text(const char *text)
+{
+    if (!text)
+        return json_null();
+    static const char replacement[] = "\xef\xbf\xbd";
+    MG_AUTO_FREE char *mended = mg_alloc(strlen(text) * strlen(replacement) + 1);
+    for (char *end = mended; *text;) {
+        size_t length = character_length(text);
+        end = length ? mempcpy(end, text, length) : stpcpy(end, replacement);
+        text += length ? length : 1;
+    }
+    return json_string(mended);
+}
+
+json_t *mg_json_words(char *const *words)
+{
+    json_t *array = json_array();
+    for (; words && *words; words++)
+        json_array_append_new(array, mg_json_text(*words));
+    return array;
+}
+
+json_t *mg_json_seconds(uint64_t nanoseconds)
+{
+    uint64_t milliseconds = nanoseconds / 1000000;
+    return json_real((double)milliseconds / 1000);
+}
+
+const char *mg_json_get_text(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+uint32_t mg_json_get_number(const json_t *object, const char *key)
+{
+    return (uint32_t)json_integer_value(json_object_get(object, key));
+}
+
+bool mg_json_write(const char *path, const json_t *document, struct mg_error *error)
+{
+    MG_AUTO_FREE char *text = json_dumps(document, JSON_INDENT(2) | MG_JSON_DIGITS);
+    mg_text_append(&text, "\n");
+    return mg_path_write(path, text, error);
+}
+
+void mg_json_log(json_t *document)
+{
+    MG_AUTO_FREE char *text = json_dumps(document, MG_JSON_DIGITS);
+    fprintf(stderr, "%s\n", text);
+    json_decref(document);
+}

@@ -1,0 +1,100 @@
+/* Exit statuses, and the process tree as /proc shows it. */
+#include "launch/process.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/path.h"
+
+int mg_launch_explain_exec_failure(const char *command, int cause, struct mg_error *error)
+{
+    if (cause != ENOENT && cause != ENOTDIR) {
+        mg_error_set(error, "cannot run %s: %s", command, strerror(cause));
+        return MG_STATUS_NOT_EXECUTABLE;
+    }
+    if (strchr(command, '/') && mg_path_exists(command))
+        mg_error_set(error, "cannot run %s: its interpreter was not found", command);
+    else
+        mg_error_set(error, "%s: command not found", command);
+    return MG_STATUS_NOT_FOUND;
+}
+
+int mg_launch_exit_status(int wait_status)
+{
+    return WIFSIGNALED(wait_status) ? MG_STATUS_SIGNALED + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+char *mg_launch_signal_name(int signal)
+{
+    const char *name = sigabbrev_np(signal);
+    return name ? mg_text_format("SIG%s", name) : mg_text_format("signal %d", signal);
+}
+
+struct process {
+    pid_t pid, parent, group;
+    bool living;
+};
+
+static bool read_process(const char *name, struct process *process)
+{
+    uint32_t pid;
+    if (!mg_text_to_number(name, &pid))
+        return false;
+    MG_AUTO_FREE char *path = mg_text_format("/proc/%s/stat", name);
+    MG_AUTO_FREE char *text = mg_path_read(path, NULL);
+    char *rest = text ? strrchr(text, ')') : NULL; /* The name before it may hold anything. */
+    if (!rest || strlen(rest) < 4)
+        return false;
+
+    enum {
+        PARENT = 4,
+        GROUP = 5,
+        THREADS = 20
+    }; /* As proc(5) numbers the fields. */
+    char state = rest[2];
+    long fields[THREADS + 1];
+    rest += 3;
+    for (int field = PARENT; field <= THREADS; field++)
+        fields[field] = strtol(rest, &rest, 10);
+    /* A process whose first thread has ended shows as a zombie while its other threads run. */
+    *process =
+        (struct process){(pid_t)pid, fields[PARENT], fields[GROUP], state != 'Z' || fields[THREADS] > 1};
+    return true;
+}
+
+static bool is_spared(const struct process *process, const struct mg_spared *spared)
+{
+    for (size_t i = 0; i < spared->count; i++)
+        if (spared->pids[i] == process->pid)
+            return true;
+    return spared->group && spared->group == process->group;
+}
+
+size_t mg_launch_signal_descendants(int signal, const struct mg_spared *spared)
+{
+    MG_AUTO_WORDS struct mg_words names = mg_path_list("/proc");
+    MG_AUTO_FREE struct process *all = mg_alloc((names.count + 1) * sizeof *all);
+    size_t count = 1, family = 1, signaled = 0;
+    all[0].pid = getpid();
+    for (size_t i = 0; i < names.count; i++)
+        count += read_process(names.items[i], &all[count]);
+
+    /* Gathers this process's family at the front of the array, generation by generation. */
+    for (size_t parent = 0; parent < family; parent++) {
+        for (size_t i = family; i < count; i++) {
+            struct process child = all[i];
+            if (child.parent != all[parent].pid)
+                continue;
+            all[i] = all[family];
+            all[family++] = child;
+            if (child.living && !is_spared(&child, spared) && kill(child.pid, signal) == 0)
+                signaled++;
+        }
+    }
+    return signaled;
+}

@@ -1,0 +1,33 @@
+/* Exit statuses as a shell gives them, and the tree of processes below this one. */
+#pragma once
+
+#include <stddef.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+enum {
+    MG_STATUS_TIMED_OUT = 124,
+    MG_STATUS_NOT_EXECUTABLE = 126,
+    MG_STATUS_NOT_FOUND = 127,
+    MG_STATUS_SIGNALED = 128, /* Plus the signal's number. */
+};
+
+/* Says why exec failed with the errno `cause`, and returns the exit status for that. */
+int mg_launch_explain_exec_failure(const char *command, int cause, struct mg_error *error);
+
+/* The exit status for a status from waitpid. */
+int mg_launch_exit_status(int wait_status);
+
+/* Such as "SIGKILL". Release with free. */
+char *mg_launch_signal_name(int signal);
+
+struct mg_spared {
+    const pid_t *pids;
+    size_t count;
+    pid_t group; /* A process group, or 0. */
+};
+
+/* Signals all living descendants but the spared, and returns how many they are. Signal 0 only counts.
+ * A subreaper's descendants include those whose parents have ended. */
+size_t mg_launch_signal_descendants(int signal, const struct mg_spared *spared);

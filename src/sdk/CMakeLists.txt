@@ -1,0 +1,2 @@
+morgana_room(sdk USES base)
+target_link_libraries(mg_sdk PUBLIC jansson)

@@ -1,0 +1,14 @@
+/* Mount namespaces over a root, made by bwrap. Private to this room. */
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+
+/* The host's files that a root needs in order to reach the network. NULL-terminated. */
+extern const char *const mg_sdk_network_files[];
+
+/* Whether bwrap can make a namespace here. The error names the remedy. */
+bool mg_sdk_check_namespaces(struct mg_error *error);
+
+/* Moves this process into a writable root, as its administrator, for good. */
+bool mg_sdk_enter_as_root(const char *root, struct mg_error *error);
