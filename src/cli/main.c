@@ -9,6 +9,7 @@
 
 static const struct mg_verb verbs[] = {
     {"sdk", "install and use a private copy of ROCm", mg_cli_sdk},
+    {"disasm", "disassemble the GPU code in a file", mg_cli_disasm},
     {0},
 };
 

@@ -37,6 +37,8 @@ static void print_cache_policy(struct mg_printer *printer)
 {
     const struct mg_instruction *instruction = printer->instruction;
     bool old_names = instruction->target == MG_GFX90A;
+    if (old_names && printer->info->shape == MG_SHAPE_FENCE)
+        return;
     mg_isa_print_flag(printer, instruction->memory.sc0, old_names ? "glc" : "sc0");
     mg_isa_print_flag(printer, instruction->memory.nt, old_names ? "slc" : "nt");
     mg_isa_print_flag(printer, instruction->memory.sc1, old_names ? "scc" : "sc1");

@@ -1,0 +1,215 @@
+/* morgana disasm: lists the GPU code in a file. */
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/path.h"
+#include "cli/cli.h"
+#include "isa/disassemble.h"
+#include "isa/unpack/fat_binary.h"
+#include "launch/json.h"
+
+#define WORD 4
+
+struct listing {
+    const char *target_name; /* NULL for all that morgana knows. */
+    const char *pattern;
+    bool names_only;
+    json_t *functions; /* NULL without --json. */
+    size_t objects, listed;
+    struct mg_words processors; /* All that the file has code for. */
+};
+
+/* An instruction, or else the data directive for one word or one last byte. Returns its size. */
+static size_t describe(enum mg_target target, const uint8_t *code, size_t available,
+                       struct mg_instruction_text *text)
+{
+    struct mg_instruction instruction;
+    if (mg_isa_decode(target, code, available, &instruction)) {
+        *text = mg_isa_disassemble(&instruction);
+        return instruction.size;
+    }
+    size_t size = available < WORD ? 1 : WORD;
+    uint32_t data = 0;
+    memcpy(&data, code, size);
+    snprintf(text->text, sizeof text->text, size == WORD ? ".long 0x%08x" : ".byte 0x%02x", data);
+    return size;
+}
+
+/* Prints the instructions, or adds them to a JSON array. */
+static void list_code(enum mg_target target, const struct mg_symbol *function, json_t *array)
+{
+    for (size_t offset = 0, size; offset < function->size; offset += size) {
+        struct mg_instruction_text text;
+        size = describe(target, function->bytes + offset, function->size - offset, &text);
+        char words[MG_INSTRUCTION_MAX_BYTES / WORD * sizeof " 01234567"];
+        for (size_t at = 0, length = 0; at < size; at += WORD) {
+            uint32_t word = 0;
+            memcpy(&word, function->bytes + offset + at, mg_min(size, WORD));
+            length += snprintf(words + length, sizeof words - length, " %08x", word);
+        }
+        uint64_t address = function->address + offset;
+        if (array)
+            json_array_append_new(array, json_pack("{s:I, s:s, s:s}", "address", (json_int_t)address, "words",
+                                                   words + 1, "text", text.text));
+        else
+            printf("  %8" PRIx64 ":%-18s  %s\n", address, words, text.text);
+    }
+}
+
+static void list_function(struct listing *listing, enum mg_target target, const struct mg_symbol *function)
+{
+    json_t *instructions = NULL;
+    if (listing->functions) {
+        instructions = listing->names_only ? NULL : json_array();
+        json_array_append_new(listing->functions,
+                              json_pack("{s:s, s:o, s:I, s:I, s:o*}", "target", mg_isa_target_name(target),
+                                        "name", mg_json_text(function->name), "address",
+                                        (json_int_t)function->address, "size", (json_int_t)function->size,
+                                        "instructions", instructions));
+    } else {
+        printf("%s%s ", listing->listed && !listing->names_only ? "\n" : "", mg_isa_target_name(target));
+        for (const char *name = function->name; *name; name++)
+            putchar(iscntrl((unsigned char)*name) ? '?' : *name);
+        puts(listing->names_only ? "" : ":");
+    }
+    listing->listed++;
+    if (!listing->names_only)
+        list_code(target, function, instructions);
+}
+
+static int by_place(const void *a, const void *b)
+{
+    const struct mg_symbol *first = a, *second = b;
+    if (first->bytes != second->bytes)
+        return first->bytes < second->bytes ? -1 : 1;
+    return strcmp(first->name, second->name);
+}
+
+/* In the order of the file, each with a size that the image holds. Release with free. */
+static struct mg_symbol *find_functions(const struct mg_code_object *object, size_t *count)
+{
+    struct mg_symbol *functions = NULL, symbol;
+    size_t capacity = 0;
+    *count = 0;
+    for (size_t cursor = 0; mg_isa_next_symbol(object, &cursor, &symbol);) {
+        if (!symbol.is_code || !symbol.bytes)
+            continue;
+        functions = mg_alloc_grow(functions, &capacity, *count + 1, sizeof symbol);
+        functions[(*count)++] = symbol;
+    }
+    if (functions)
+        qsort(functions, *count, sizeof symbol, by_place);
+    for (size_t i = 0; i < *count; i++) {
+        struct mg_symbol *function = &functions[i];
+        if (function->size == 0)
+            function->size =
+                i + 1 < *count ? (size_t)(function[1].bytes - function->bytes) : function->available;
+        function->size = mg_min(function->size, function->available);
+    }
+    return functions;
+}
+
+static void note_processor(struct mg_words *processors, const char *name)
+{
+    for (size_t i = 0; i < processors->count; i++) {
+        if (strcmp(processors->items[i], name) == 0)
+            return;
+    }
+    mg_words_add(processors, "%s", name);
+}
+
+static bool list_object(const struct mg_code_object *object, void *context, struct mg_error *error)
+{
+    (void)error;
+    struct listing *listing = context;
+    note_processor(&listing->processors, object->processor);
+    enum mg_target target;
+    if (!mg_isa_find_target(object->processor, &target) ||
+        (listing->target_name && strcmp(listing->target_name, object->processor) != 0))
+        return true;
+    listing->objects++;
+    size_t count;
+    struct mg_symbol *functions = find_functions(object, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (!listing->pattern || strstr(functions[i].name, listing->pattern))
+            list_function(listing, target, &functions[i]);
+    }
+    free(functions);
+    return true;
+}
+
+static char *known_targets(void)
+{
+    char *names = NULL;
+    for (enum mg_target target = 0; target < MG_TARGET_COUNT; target++)
+        mg_text_append(&names, "%s%s", names ? ", " : "", mg_isa_target_name(target));
+    return names;
+}
+
+static bool list_file(struct listing *listing, const void *image, size_t size, struct mg_error *error)
+{
+    if (!mg_isa_visit_code_objects(image, size, list_object, listing, error))
+        return false;
+    if (listing->processors.count == 0)
+        return mg_error_set(error, "it holds no code objects");
+    if (listing->objects == 0) {
+        MG_AUTO_FREE char *found = mg_text_quote_all(listing->processors.items);
+        MG_AUTO_FREE char *known = known_targets();
+        return mg_error_set(error, "it has code for %s, and none for %s", found,
+                            listing->target_name ? listing->target_name : known);
+    }
+    if (listing->listed == 0 && listing->pattern)
+        return mg_error_set(error, "no function has '%s' in its name; --list shows them", listing->pattern);
+    return true;
+}
+
+int mg_cli_disasm(char **arguments)
+{
+    struct listing listing = {0};
+    bool raw = false;
+    const struct mg_option options[] = {
+        {"target", 't', "NAME", "only the code for this target, such as gfx950",
+         .text = &listing.target_name},
+        {"function", 'f', "TEXT", "only functions with TEXT in their mangled name", .text = &listing.pattern},
+        {"list", 'l', NULL, "name the functions, without their code", .flag = &listing.names_only},
+        {"raw", 0, NULL, "FILE is bare machine code for --target", .flag = &raw},
+        {0},
+    };
+    const struct mg_syntax syntax = {
+        .verb = "disasm",
+        .operands = "FILE",
+        .summary = "Disassembles the GPU code in a program, library, offload bundle or code object.",
+        .example = "morgana disasm --target gfx950 --function saxpy ./saxpy",
+        .options = options,
+    };
+    char **operands = mg_cli_parse(&syntax, arguments);
+    if (!operands[0] || operands[1])
+        mg_cli_misuse("disasm takes one FILE");
+    enum mg_target target = 0;
+    if (listing.target_name && !mg_isa_find_target(listing.target_name, &target))
+        mg_cli_misuse("unknown target '%s' (choose from %s)", listing.target_name, known_targets());
+    if (raw && !listing.target_name)
+        mg_cli_misuse("--raw needs a --target (choose from %s)", known_targets());
+
+    size_t size;
+    MG_AUTO_FREE char *image = mg_path_read(operands[0], &size);
+    if (!image)
+        return mg_cli_fail("cannot read %s: %m", operands[0]);
+    listing.functions = mg_cli_wants_json() ? json_array() : NULL;
+    struct mg_error error;
+    if (raw)
+        list_function(&listing, target,
+                      &(struct mg_symbol){.name = operands[0], .bytes = (uint8_t *)image, .size = size});
+    bool listed = raw || list_file(&listing, image, size, &error);
+    mg_words_free(&listing.processors);
+    if (!listed) {
+        json_decref(listing.functions);
+        return mg_cli_fail("%s: %s", operands[0], error.text);
+    }
+    if (listing.functions)
+        mg_cli_print_json(json_pack("{s:o}", "functions", listing.functions));
+    return 0;
+}

@@ -1,0 +1,229 @@
+"""Machine code for every opcode that llvm-mc knows, found by asking it, with llvm-mc's text for each."""
+
+import functools
+import random
+import re
+from typing import NamedTuple
+
+from harness import in_sdk
+
+TARGETS = ("gfx90a", "gfx942", "gfx950")
+VGPR, SDWA, DPP, LITERAL = 256, 249, 250, 255
+
+# llvm-mc lets an instruction write to such as src_scc. morgana calls that illegal.
+READ_ONLY_RESULT = re.compile(r"v_\w+ src_")
+
+
+def any_value(rng, width):
+    return rng.getrandbits(width)
+
+
+def selector(rng, width):
+    """The last value of SDWA's selectors is reserved, and crashes llvm-mc."""
+    return rng.randrange(2**width - 1)
+
+
+def register(rng, width):
+    """Never the code of a literal: llvm-mc crashes when the word for it is missing."""
+    number = rng.getrandbits(width) & rng.choice((~3, ~3, ~1, ~0))
+    return 0 if number == LITERAL else number
+
+
+def immediate(rng, width):
+    """Small numbers and sparse patterns have spellings of their own."""
+    dense = rng.getrandbits(width)
+    return rng.choice(
+        (dense, dense & rng.getrandbits(width) & rng.getrandbits(width), dense % 32, dense % 128)
+    )
+
+
+def source(rng, width):
+    named, integer, special = rng.randrange(102, 128), rng.randrange(128, 209), rng.randrange(235, 255)
+    return rng.choice((register(rng, width), register(rng, width), named, integer, special))
+
+
+def literal(rng, width):
+    like_inline = (rng.randrange(-17, 66) % 2**32, 0xFFF0, 0x3800, 0x3118, 0x3F80, 0x3F800000, 0x3FF00000)
+    return rng.choice((rng.getrandbits(width), rng.getrandbits(16), rng.choice(like_inline)))
+
+
+class Format(NamedTuple):
+    """`seeds` are tried in turn for each opcode. A field is (high bit, low bit, how to choose a value)."""
+
+    name: str
+    words: int
+    prefix: int
+    opcode_low: int
+    opcodes: int
+    seeds: tuple
+    fields: tuple
+
+
+def bits(*numbers):
+    return tuple((number, number, any_value) for number in numbers)
+
+
+def registers(*lows):
+    return tuple((low + 7, low, register) for low in lows)
+
+
+def formats():
+    sdst, ssrc0, ssrc1, simm16 = (22, 16, register), (7, 0, source), (15, 8, source), (15, 0, immediate)
+    word = (63, 32, literal)
+    for name, prefix, low, count, fields in (
+        ("SOP2", 0x80000000, 23, 96, (sdst, ssrc0, ssrc1)),
+        ("SOP1", 0xBE800000, 8, 256, (sdst, ssrc0)),
+        ("SOPC", 0xBF000000, 16, 128, (ssrc0, ssrc1)),
+    ):
+        yield Format(name, 1, prefix, low, count, (0,), fields)
+        for field in (field for field in fields if field != sdst):
+            others = tuple(other for other in fields if other != field)
+            seed = LITERAL << field[1] | 99 << 32
+            yield Format(f"{name} literal at {field[1]}", 2, prefix, low, count, (seed,), (*others, word))
+    yield Format("SOPK", 1, 0xB0000000, 23, 29, (0,), (sdst, simm16))
+    yield Format("SOPK literal", 2, 0xB0000000, 23, 29, (99 << 32,), (simm16, word))
+    yield Format("SOPP", 1, 0xBF800000, 16, 128, (0,), (simm16,))
+
+    dpp = (*registers(32), (48, 40, any_value), *bits(51, 52, 53, 54, 55), (63, 56, any_value))
+    sdwa = ((39, 32, source), (42, 40, selector), (44, 43, selector), (47, 46, any_value))
+    sdwa += ((50, 48, selector), (58, 56, selector), *bits(45, 51, 52, 53, 55, 59, 60, 61, 63))
+    sdwa_seeds = tuple(SDWA | selects << 32 for selects in (0x06060600, 0x06060000, 0x060600, 0))
+    for name, prefix, low, count, fields in (
+        ("VOP1", 0x7E000000, 9, 256, registers(17)),
+        ("VOP2", 0x00000000, 25, 62, registers(17, 9)),
+        ("VOPC", 0x7C000000, 17, 256, registers(9)),
+    ):
+        yield Format(name, 1, prefix, low, count, (VGPR, 0), (*fields, (8, 0, source)))
+        yield Format(f"{name} literal", 2, prefix, low, count, (LITERAL | 99 << 32,), (*fields, word))
+        yield Format(f"{name} DPP", 2, prefix, low, count, (DPP | 0xFF015100 << 32,), fields + dpp)
+        yield Format(f"{name} SDWA", 2, prefix, low, count, sdwa_seeds, fields + sdwa)
+
+    sources = tuple((low + 8, low, source) for low in (32, 41, 50))
+    long_fields = (*registers(0), *sources, *bits(*range(8, 16), *range(59, 64)))
+    three, two, one = (sum(VGPR << low for low in (32, 41, 50)[:count]) for count in (3, 2, 1))
+    yield Format("VOP3", 2, 0xD0000000, 16, 896, (three, two, one, 0), long_fields)
+    high = 1 << 14 | 3 << 59
+    yield Format("VOP3P", 2, 0xD3800000, 16, 128, (three, two | high, one | high), long_fields)
+    second_half = tuple((high + 64, low + 64, choose) for high, low, choose in long_fields)
+    scale_seed = 0xD3AC0000 | two | (0xD3800000 | three) << 64
+    scale_fields = (*sources[:2], *bits(11, 12, 59, 60), *second_half)
+    yield Format("VOP3PX2", 4, 0, 80, 128, (scale_seed,), scale_fields)
+
+    smem = ((5, 0, register), (12, 6, register), *bits(14, 16, 17), (52, 32, immediate), (63, 57, any_value))
+    yield Format("SMEM", 2, 0xC0000000, 18, 256, (1 << 17, 0), smem)
+    ds = (simm16, *bits(16, 25), *registers(32, 40, 48, 56))
+    yield Format("DS", 2, 0xD8000000, 17, 256, (0, 1 << 16), ds)
+    flat = ((12, 0, immediate), *bits(13, 16, 17, 25, 55), *registers(32, 40, 56))
+    yield Format("FLAT", 2, 0xDC000000, 18, 128, (0,), flat)
+    for name, prefix in (("SCRATCH", 0xDC004000), ("GLOBAL", 0xDC008000)):
+        yield Format(name, 2, prefix, 18, 128, (0x7F << 48,), (*flat, (54, 48, register)))
+    buffer = ((11, 0, immediate), *bits(12, 13, 14, 55), *registers(32, 40), (52, 48, any_value))
+    buffer += ((63, 56, source),)
+    yield Format("MUBUF", 2, 0xE0000000, 18, 128, (0, 1 << 16), (*buffer, *bits(15, 16, 17)))
+    yield Format("MTBUF", 2, 0xE8000000, 15, 16, (0,), (*buffer, (25, 19, any_value), *bits(53, 54)))
+    image = ((11, 8, any_value), *bits(7, 12, 13, 14, 15, 16, 17, 25, 63), *registers(32, 40))
+    image += ((52, 48, any_value), (57, 53, any_value))
+    yield Format("MIMG", 2, 0xF0000000, 18, 128, (0x100, 0x300), image)
+    yield Format("EXP", 2, 0xC4000000, 0, 1, (0,), ())
+    yield Format("VINTRP", 1, 0xD4000000, 16, 4, (0,), ())
+
+
+def _llvm_mc(target, items, marker, *options):
+    """One run for all items. Gives the lines that llvm-mc wrote for each, or none if it complained."""
+    text = "".join(f"{item}\n{marker}\n" for item in items)
+    done = in_sdk(
+        "llvm-mc", "-triple=amdgcn-amd-amdhsa", f"-mcpu={target}", *options, input=text, status=None
+    )
+    answers = re.split(r"^\ts_movk_i32 exec_hi, 0x1234.*\n", done.stdout, flags=re.MULTILINE)[:-1]
+    assert len(answers) == len(items), done.stderr[-2000:]
+    for line in re.findall(r"^<stdin>:(\d+):", done.stderr, re.MULTILINE):
+        answers[(int(line) - 1) // 2] = ""
+    return [answer.splitlines() for answer in answers]
+
+
+def disassemble(target, codes):
+    """For each byte string, llvm-mc's text if that is one instruction with valid operands, or None."""
+    items = ["[0x" + code.hex(" ").replace(" ", " 0x") + "]" for code in codes]
+    answers = _llvm_mc(target, items, "[0x34 0x12 0x7f 0xb0]", "-disassemble")
+    return [
+        lines[0].strip() if len(lines) == 1 and "/*" not in lines[0] and ";" not in lines[0] else None
+        for lines in answers
+    ]
+
+
+def assemble(target, texts):
+    """For each line, its bytes, or None if llvm-mc refuses it."""
+    answers = _llvm_mc(target, texts, "s_movk_i32 exec_hi, 0x1234", "-show-encoding")
+    found = (re.search(r"encoding: \[([0-9a-fx,]*)\]", "".join(lines)) for lines in answers)
+    return [match and bytes.fromhex(match[1].replace("0x", "").replace(",", "")) for match in found]
+
+
+def _bytes(form, value):
+    return value.to_bytes(4 * form.words, "little")
+
+
+@functools.cache
+def opcodes(target):
+    """(format, an instruction as a number, its text) for each opcode of each format that llvm-mc accepts."""
+    trials = [
+        (form, opcode, form.prefix | opcode << form.opcode_low | seed)
+        for form in formats()
+        for opcode in range(form.opcodes)
+        for seed in form.seeds
+    ]
+    texts = disassemble(target, [_bytes(form, value) for form, _, value in trials])
+    known = [(trial, text) for trial, text in zip(trials, texts, strict=True) if text]
+    codes = assemble(target, [text for _, text in known])
+    found = {}
+    # The seed to vary is the first that assembles too, if any does.
+    for ((form, opcode, value), text), code in sorted(
+        zip(known, codes, strict=True), key=lambda pair: not pair[1]
+    ):
+        if code and len(code) == 4 * form.words:
+            value = int.from_bytes(code, "little")
+        found.setdefault((form.name, opcode), (form, value, text))
+    return list(found.values())
+
+
+def mnemonics(target):
+    return {re.sub(r"_(e32|e64|dpp|sdwa)$", "", text.split()[0]) for _, _, text in opcodes(target)}
+
+
+def _vary(rng, form, value):
+    for high, low, choose in rng.sample(form.fields, rng.randint(1, min(len(form.fields), 5))):
+        width = high - low + 1
+        value = value & ~(2**width - 1 << low) | choose(rng, width) << low
+    return value
+
+
+def _crashes_llvm_mc(code):
+    """Its disassembler trusts the formats and the A and B registers of the F8F6F4 products."""
+    value = int.from_bytes(code[-8:], "little")
+    if len(code) < 8 or value >> 16 & 0xFFFF not in (0xD3AD, 0xD3AE):
+        return False
+    registers_fit = all(VGPR <= value >> low & 511 <= 504 and not value >> low & 1 for low in (32, 41))
+    return value >> 8 & 7 > 4 or value >> 61 > 4 or not registers_fit
+
+
+def samples(target, variants, seed):
+    """Maps bytes to text, for each opcode and for variants of it with random fields.
+
+    A variant is kept if its text assembles: the disassembler also takes operands that no program can have.
+    """
+    rng = random.Random(seed)
+    codes = sorted(
+        {
+            _bytes(form, _vary(rng, form, value))
+            for form, value, _ in opcodes(target)
+            for _ in range(variants * (8 if form.name.startswith(("SOPP", "SOPK")) else 1))
+        }
+    )
+    codes = [code for code in codes if not _crashes_llvm_mc(code)]
+    texts = {
+        code: text
+        for code, text in zip(codes, disassemble(target, codes), strict=True)
+        if text and not READ_ONLY_RESULT.match(text)
+    }
+    again = assemble(target, list(texts.values()))
+    kept = {code: text for (code, text), twin in zip(texts.items(), again, strict=True) if twin == code}
+    return kept | {_bytes(form, value): text for form, value, text in opcodes(target)}
