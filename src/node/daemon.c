@@ -14,6 +14,7 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/table.h"
+#include "node/bundle_cache.h"
 #include "node/ledger.h"
 #include "node/status.h"
 
@@ -109,7 +110,7 @@ static int write_status(struct daemon *daemon, int answers)
     return written ? file : -1;
 }
 
-/* Returns false when the peer has gone or does not speak the protocol. */
+/* Returns false when the peer has gone, is done, or does not speak the protocol. */
 static bool serve_peer(struct daemon *daemon, struct peer *peer)
 {
     struct mg_message message;
@@ -120,6 +121,9 @@ static bool serve_peer(struct daemon *daemon, struct peer *peer)
     int sent = -1;
     if (message.version != MG_PROTOCOL_VERSION) {
         message.error = EPROTO;
+    } else if (message.kind == MG_REQUEST_BUNDLE_TARGETS || message.kind == MG_REQUEST_UNPACK_BUNDLE) {
+        mg_bundle_cache_serve(peer->socket, &message, received, daemon->config.profile.target);
+        return false;
     } else if (message.kind == MG_REQUEST_STATUS) {
         sent = write_status(daemon, received);
         message.error = sent < 0 ? errno : 0;

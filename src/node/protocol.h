@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "node/bundle_targets.h"
+
 #define MG_PROTOCOL_VERSION 1
 #define MG_SOCKET_NAME "socket"
 
@@ -22,6 +24,9 @@ enum mg_request_kind {
     MG_REQUEST_GET_METADATA, /* block.id -> metadata */
     MG_REQUEST_USAGE,        /* block.gpu -> vram_used, gtt_used */
     MG_REQUEST_STATUS,       /* a socket for the processes' answers -> a file of the books */
+    /* These two come with a file that has a compressed bundle at block.offset, and end the connection. */
+    MG_REQUEST_BUNDLE_TARGETS, /* -> targets */
+    MG_REQUEST_UNPACK_BUNDLE,  /* -> targets, a plain bundle for the node's GPUs alone */
 };
 
 /* A range of the arena. A process holds a block once, however often it imports it. */
@@ -50,7 +55,10 @@ struct mg_message {
     uint32_t key[4];
     uint32_t key_flags;
     uint64_t vram_used, gtt_used;
-    struct mg_block_metadata metadata;
+    union {
+        struct mg_block_metadata metadata;
+        struct mg_bundle_targets targets;
+    };
 };
 
 /* `descriptor` may be -1. `flags` are sendmsg's. Sets errno on failure. */

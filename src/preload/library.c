@@ -1,44 +1,59 @@
 /* Looks into the program's libraries. */
 #include "preload/library.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/mapped_file.h"
 #include "isa/elf.h"
 
-const char *mg_library_path(const void *address)
+struct search {
+    uintptr_t address;
+    struct mg_library_place *place;
+};
+
+static int search_library(struct dl_phdr_info *library, size_t size, void *argument)
 {
-    Dl_info info;
-    struct link_map *library;
-    if (!dladdr1(address, &info, (void **)&library, RTLD_DL_LINKMAP))
-        return NULL;
-    return library->l_name[0] ? library->l_name : "/proc/self/exe";
+    (void)size;
+    const struct search *search = argument;
+    for (const Elf64_Phdr *segment = library->dlpi_phdr; segment < library->dlpi_phdr + library->dlpi_phnum;
+         segment++) {
+        uint64_t within = search->address - library->dlpi_addr - segment->p_vaddr;
+        if (segment->p_type != PT_LOAD || within >= segment->p_filesz)
+            continue;
+        bool is_program = !library->dlpi_name[0];
+        *search->place = (struct mg_library_place){
+            .path = is_program ? "/proc/self/exe" : library->dlpi_name,
+            .is_program = is_program,
+            .base = (uintptr_t)library->dlpi_phdr,
+            .offset = segment->p_offset + within,
+            .available = segment->p_filesz - within,
+        };
+        return true;
+    }
+    return false;
+}
+
+bool mg_library_find(const void *address, struct mg_library_place *place)
+{
+    return dl_iterate_phdr(search_library, &(struct search){(uintptr_t)address, place});
 }
 
 /* It reads the file, since only that says which part of a segment is not gigabytes of GPU code. */
-bool mg_library_mentions(const void *address, const char *text)
+bool mg_library_mentions(const struct mg_library_place *place, const char *text)
 {
-    const char *path = mg_library_path(address);
-    int file = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    if (file < 0)
+    int descriptor = open(place->path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
         return false;
-    struct stat status;
-    size_t size = fstat(file, &status) == 0 ? (size_t)status.st_size : 0;
-    void *image = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
-    close(file);
-    if (image == MAP_FAILED)
-        return false;
-
+    struct mg_mapped_file file = mg_mapped_file_map(descriptor);
+    close(descriptor);
     struct mg_elf elf;
     struct mg_elf_section constants;
-    bool found = mg_isa_open_elf(&elf, image, size, &(struct mg_error){0}) &&
+    bool found = file.bytes && mg_isa_open_elf(&elf, file.bytes, file.size, &(struct mg_error){0}) &&
                  mg_isa_elf_section_named(&elf, ".rodata", &constants) && constants.bytes &&
                  memmem(constants.bytes, constants.size, text, strlen(text));
-    munmap(image, size);
+    mg_mapped_file_unmap(file);
     return found;
 }

@@ -1,10 +1,21 @@
-/* Looks into the program's libraries, to tell one build of ROCm from another. */
+/* Looks into the program's libraries. */
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
-/* The file of the library or program that an address lies in, or NULL. */
-const char *mg_library_path(const void *address);
+/* Where an address lies in the file of a library, or of the program. */
+struct mg_library_place {
+    const char *path;
+    bool is_program;
+    uintptr_t base; /* Tells one library from another. */
+    uint64_t offset;
+    size_t available; /* To the end of the segment. */
+};
 
-/* Whether the text is among that file's constants. */
-bool mg_library_mentions(const void *address, const char *text);
+/* Returns false for an address that was not loaded from a file. */
+bool mg_library_find(const void *address, struct mg_library_place *place);
+
+/* Whether the text is among the file's constants. It tells one build of ROCm from another. */
+bool mg_library_mentions(const struct mg_library_place *place, const char *text);

@@ -10,6 +10,7 @@
 #include "preload/rccl_topology.h"
 #include "preload/redirect.h"
 #include "preload/rocm_check.h"
+#include "preload/target_check.h"
 
 #define CALLER __builtin_return_address(0)
 
@@ -21,8 +22,10 @@ int __openat64_2(int directory, const char *path, int flags);
 static int open_device(dev_t device, int flags, const void *caller)
 {
     int descriptor = mg_driver_open(device, flags);
-    if (descriptor >= 0 && major(device) == MG_KFD_MAJOR)
+    if (descriptor >= 0 && major(device) == MG_KFD_MAJOR) {
         mg_rocm_check_runtime(caller);
+        mg_target_check_report();
+    }
     return descriptor;
 }
 

@@ -35,9 +35,10 @@ FILE *mg_rccl_topology_open(const char *path, const void *caller)
     int saved_errno = errno;
     const struct mg_node_config *config = mg_paths_node_config();
     FILE *stream = NULL;
-    if (config && strcmp(config->profile.target, "gfx950") == 0 &&
-        mg_library_mentions(caller, GUARD_MESSAGE)) {
-        mg_log_verbose("%s refuses gfx950, so its topology calls the GPUs gfx942", mg_library_path(caller));
+    struct mg_library_place library;
+    if (config && strcmp(config->profile.target, "gfx950") == 0 && mg_library_find(caller, &library) &&
+        mg_library_mentions(&library, GUARD_MESSAGE)) {
+        mg_log_verbose("%s refuses gfx950, so its topology calls the GPUs gfx942", library.path);
         stream = write_topology(config->gpu_count);
     }
     errno = saved_errno;

@@ -56,3 +56,6 @@ struct mg_profile {
     uint64_t l2_bytes;  /* Of an XCC. */
     uint64_t l3_bytes;
 };
+
+/* The name of a built-in profile with that target, or NULL. */
+const char *mg_profile_for_target(const char *target);

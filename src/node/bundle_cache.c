@@ -1,0 +1,159 @@
+/* The user's cache of unpacked fat binaries. */
+#include "node/bundle_cache.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "base/mapped_file.h"
+#include "base/path.h"
+#include "node/bundle_filter.h"
+
+#define FORMAT_VERSION 1
+#define PARTIAL_FILE "partial"
+#define UNUSED_SECONDS (30 * 24 * 3600)
+
+struct job {
+    int socket, library;
+    struct mg_message message;
+    char target[16];
+};
+
+/* Returns the directory, locked against all other daemons and threads, or -1. */
+static int open_cache(struct mg_error *error)
+{
+    const char *cache = getenv("XDG_CACHE_HOME");
+    const char *home = getenv("HOME");
+    bool has_cache = cache && cache[0] == '/';
+    if (!has_cache && !home) {
+        mg_error_set(error, "neither XDG_CACHE_HOME nor HOME is set");
+        return -1;
+    }
+    MG_AUTO_FREE char *path =
+        mg_text_format("%s%s/morgana/bundles", has_cache ? cache : home, has_cache ? "" : "/.cache");
+    if (!mg_path_make_directories(path, 0700, error))
+        return -1;
+    int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct stat status;
+    if (directory >= 0 && fstat(directory, &status) == 0 && status.st_uid == geteuid() &&
+        !(status.st_mode & 022) && TEMP_FAILURE_RETRY(flock(directory, LOCK_EX)) == 0)
+        return directory;
+    mg_error_set(error, "%s cannot be locked, or is not this user's alone", path);
+    if (directory >= 0)
+        close(directory);
+    return -1;
+}
+
+static void evict_unused(int directory)
+{
+    struct dirent **files;
+    int count = scandirat(directory, ".", &files, NULL, NULL);
+    for (int i = 0; i < count; i++) {
+        struct stat status;
+        if (fstatat(directory, files[i]->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+            S_ISREG(status.st_mode) && status.st_mtime < time(NULL) - UNUSED_SECONDS)
+            unlinkat(directory, files[i]->d_name, 0);
+        free(files[i]);
+    }
+    if (count >= 0)
+        free((void *)files);
+}
+
+/* Returns -1 for an entry that is missing or cut short. */
+static int open_entry(int directory, const char *name)
+{
+    int file = openat(directory, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    struct mg_mapped_file mapped = mg_mapped_file_map(file);
+    bool whole = mapped.bytes &&
+                 mg_isa_open_bundle(&(struct mg_bundle){0}, mapped.bytes, mapped.size, &(struct mg_error){0});
+    mg_mapped_file_unmap(mapped);
+    if (whole)
+        futimens(file, NULL);
+    else if (file >= 0)
+        close(file);
+    return whole ? file : -1;
+}
+
+static bool fill_entry(int directory, const char *name, const struct mg_packed_bundle *packed,
+                       struct job *job, struct mg_error *error)
+{
+    evict_unused(directory);
+    int file = openat(directory, PARTIAL_FILE, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (file < 0)
+        return mg_error_set(error, "cannot write to the cache: %s", strerror(errno));
+    bool filled = mg_bundle_filter(packed, job->target, file, &job->message.targets, error);
+    if (filled && (fdatasync(file) != 0 || renameat(directory, PARTIAL_FILE, directory, name) != 0))
+        filled = mg_error_set(error, "cannot write to the cache: %s", strerror(errno));
+    if (!filled)
+        unlinkat(directory, PARTIAL_FILE, 0);
+    close(file);
+    return filled;
+}
+
+static int find_or_unpack(const struct mg_packed_bundle *packed, struct job *job, struct mg_error *error)
+{
+    int directory = open_cache(error);
+    if (directory < 0)
+        return -1;
+    char name[96];
+    snprintf(name, sizeof name, "%016" PRIx64 "-%" PRIx64 "-%s.v%d", packed->hash, packed->unpacked_size,
+             job->target, FORMAT_VERSION);
+    int file = open_entry(directory, name);
+    if (file < 0 && fill_entry(directory, name, packed, job, error))
+        file = open_entry(directory, name);
+    close(directory);
+    return file;
+}
+
+static void *do_job(void *argument)
+{
+    struct job *job = argument;
+    struct mg_message *message = &job->message;
+    struct mg_error error = {"cannot read the offload bundle"};
+    struct mg_mapped_file library = mg_mapped_file_map(job->library);
+    struct mg_packed_bundle packed;
+    int unpacked = -1;
+    bool done = message->block.offset < library.size &&
+                mg_isa_open_packed_bundle(&packed, library.bytes + message->block.offset,
+                                          library.size - message->block.offset, &error) &&
+                mg_bundle_filter(&packed, job->target, -1, &message->targets, &error);
+    message->error = done ? 0 : EINVAL;
+    if (done && message->kind == MG_REQUEST_UNPACK_BUNDLE && message->targets.runnable) {
+        unpacked = find_or_unpack(&packed, job, &error);
+        done = unpacked >= 0;
+    }
+    if (!done)
+        mg_log_verbose("a fat binary is left for HIP to unpack: %s", error.text);
+    mg_protocol_send(job->socket, message, sizeof *message, unpacked, 0);
+
+    mg_mapped_file_unmap(library);
+    if (unpacked >= 0)
+        close(unpacked);
+    close(job->library);
+    close(job->socket);
+    free(job);
+    return NULL;
+}
+
+void mg_bundle_cache_serve(int socket, const struct mg_message *request, int library, const char *target)
+{
+    struct job *job = mg_alloc(sizeof *job);
+    *job = (struct job){.socket = fcntl(socket, F_DUPFD_CLOEXEC, 0), .library = library, .message = *request};
+    snprintf(job->target, sizeof job->target, "%s", target);
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, do_job, job) == 0)
+        pthread_detach(thread);
+    else
+        do_job(job);
+}
