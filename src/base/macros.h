@@ -7,6 +7,7 @@
 #define MG_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define MG_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define MG_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define MG_UNUSED __attribute__((unused))
 #define MG_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
 static inline uint64_t mg_min(uint64_t a, uint64_t b)

@@ -50,10 +50,10 @@ enum {
 enum {
     MG_SGPR_FILE = MG_SGPR_COUNT + 32,
     MG_VGPR_FIRST_TEMPORARY = MG_VGPR_COUNT + 32,
-    MG_VGPR_FILE = MG_VGPR_FIRST_TEMPORARY + 32,
+    MG_VGPR_FILE = MG_VGPR_FIRST_TEMPORARY + 64,
 };
 
-#define MG_SPIN_SLOTS 64
+#define MG_SPIN_BUCKETS 32
 
 /* About 150 KiB, of which a kernel touches only the registers it uses: take waves from untouched pages
  * and reuse them. */
@@ -82,11 +82,13 @@ struct mg_wave {
 
     /* The interpreter's own. */
     bool scc;
+    bool invalidates_code; /* s_icache_inv is waiting for its block to end. */
+    uint32_t trap_status;
     struct mg_tlb *tlb;
     struct {
         uint32_t repeats, memory_repeats;
-        uint64_t address; /* The last one polled outside LDS. */
-        uint32_t seen[MG_SPIN_SLOTS];
+        uint64_t address;               /* The last one polled outside LDS. */
+        uint64_t seen[MG_SPIN_BUCKETS]; /* Two signatures of recent accesses in each. */
     } spin;
 
     _Alignas(64) uint32_t vgpr[MG_VGPR_FILE][MG_MAX_LANES];

@@ -1,0 +1,153 @@
+/* Decoding a block: fetching instructions, and handing each to its family. */
+#include <string.h>
+
+#include "wave/code_cache.h"
+#include "wave/lower/lower.h"
+#include "wave/memory.h"
+
+/* Copies the bytes at pc, as far as they can be executed, and returns how many those are. */
+static size_t fetch(struct mg_space *space, struct mg_mapping *mapping, uint64_t pc,
+                    uint8_t bytes[MG_INSTRUCTION_MAX_BYTES])
+{
+    size_t count = 0;
+    for (; count < MG_INSTRUCTION_MAX_BYTES; count += 4) {
+        uint64_t address = (pc & ~UINT64_C(3)) + count;
+        if (address - mapping->start >= mapping->size && !mg_space_find(space, address, true, mapping))
+            break;
+        if (!(mapping->rights & MG_EXECUTE))
+            break;
+        memcpy(bytes + count, mapping->host + (address - mapping->start), 4);
+    }
+    return count;
+}
+
+static bool is_scalar_format(enum mg_format format)
+{
+    return format <= MG_FORMAT_SMEM;
+}
+
+static bool is_vector_alu_format(enum mg_format format)
+{
+    return format >= MG_FORMAT_VOP1 && format < MG_FORMAT_DS;
+}
+
+/* Past the last register, a source reads the first and a result is lost. */
+static void move_register(struct mg_operand *operand, unsigned distance, unsigned when_outside)
+{
+    if (operand->kind != MG_OPERAND_VGPR)
+        return;
+    bool inside = operand->index % MG_VGPR_FIRST_ACC + distance + operand->dwords <= MG_VGPR_FIRST_ACC;
+    operand->index = (uint16_t)(inside ? operand->index + distance : when_outside);
+}
+
+/* s_set_gpr_idx_on: M0[7:0] is added to the operands that M0[15:12] choose. */
+static void index_registers(struct mg_instruction *instruction, uint32_t m0)
+{
+    for (unsigned n = 0; n < 3; n++)
+        if (m0 >> (12 + n) & 1)
+            move_register(&instruction->src[n], m0 & 0xff, 0);
+    if (m0 >> 15 & 1)
+        move_register(&instruction->dst, m0 & 0xff, MG_VGPR_COUNT);
+}
+
+static bool reads_lds_direct(const struct mg_instruction *instruction)
+{
+    for (unsigned n = 0; n < 3; n++)
+        if (instruction->src[n].kind == MG_OPERAND_SPECIAL &&
+            instruction->src[n].index == MG_SPECIAL_LDS_DIRECT)
+            return true;
+    return false;
+}
+
+static bool lower_by_shape(struct mg_lowering *lowering)
+{
+    switch (lowering->info->shape) {
+    case MG_SHAPE_NOTHING:
+        return true;
+    case MG_SHAPE_MISSING:
+        return false;
+    case MG_SHAPE_SCALAR1 ... MG_SHAPE_STOP:
+        return mg_lower_scalar_instruction(lowering);
+    case MG_SHAPE_VECTOR1 ... MG_SHAPE_WHOLE_WAVE:
+        return mg_lower_vector_instruction(lowering);
+    case MG_SHAPE_CROSS_LANE:
+        return mg_lower_lane_instruction(lowering);
+    case MG_SHAPE_LOAD ... MG_SHAPE_FENCE:
+        return mg_lower_memory_instruction(lowering);
+    default:
+        return false;
+    }
+}
+
+static bool lower_instruction(struct mg_lowering *lowering, uint32_t m0)
+{
+    struct mg_instruction *instruction = &lowering->instruction;
+    lowering->info = mg_isa_op_info(instruction->op);
+    lowering->vector_temporaries = lowering->scalar_temporaries = 0;
+    if (lowering->mode & MG_MODE_VSKIP && !is_scalar_format(instruction->format))
+        return true;
+    if (lowering->mode & MG_MODE_GPR_INDEX && is_vector_alu_format(instruction->format))
+        index_registers(instruction, m0);
+    if (reads_lds_direct(instruction) ||
+        (instruction->dpp.present && !mg_lower_dpp_is_valid(instruction->dpp.control)))
+        return false;
+    if (!lower_by_shape(lowering))
+        return false;
+    if (instruction->dpp.present && lowering->info->shape != MG_SHAPE_NOTHING)
+        mg_lower_move_scalar(lowering, mg_step_sgpr(MG_SGPR_EXEC), mg_step_sgpr(MG_SGPR_SAVED_EXEC));
+    return true;
+}
+
+/* Returns the number of instructions, which is 0 if not even the first can be fetched. */
+static unsigned lower_instructions(struct mg_lowering *lowering, struct mg_wave *wave)
+{
+    struct mg_space *space = wave->tlb->space;
+    struct mg_mapping mapping = {0};
+    unsigned count = 0;
+    for (lowering->pc = wave->pc; !lowering->ends_block; lowering->pc = lowering->next_pc, count++) {
+        uint8_t bytes[MG_INSTRUCTION_MAX_BYTES] = {0};
+        size_t available = fetch(space, &mapping, lowering->pc, bytes);
+        bool decoded = mg_isa_decode(mg_space_target(space), bytes, sizeof bytes, &lowering->instruction);
+        bool cut_short = available < (decoded ? lowering->instruction.size : 4U);
+        if (cut_short && count == 0) {
+            mg_memory_fault(wave, lowering->pc, 0, lowering->pc + available, MG_EXECUTE);
+            break;
+        }
+        /* Each instruction under register indexing may change M0, and so what the next one means. */
+        bool full = lowering->step_count + MG_LOWER_STEPS_PER_INSTRUCTION > MG_LOWER_STEPS_PER_BLOCK ||
+                    count >= MG_LOWER_STEPS_PER_BLOCK || (count > 0 && lowering->mode & MG_MODE_GPR_INDEX);
+        if (cut_short || full) {
+            mg_lower_jump(lowering, lowering->pc);
+            break;
+        }
+        lowering->next_pc = lowering->pc + lowering->instruction.size;
+        unsigned steps_before = lowering->step_count;
+        if (!decoded || !lower_instruction(lowering, wave->sgpr[MG_SGPR_M0])) {
+            lowering->step_count = steps_before;
+            lowering->next_pc = lowering->pc;
+            mg_lower_stop(lowering, MG_STOP_ILLEGAL, lowering->instruction.op);
+        }
+    }
+    return count;
+}
+
+struct mg_block *mg_lower_block(struct mg_wave *wave, uint64_t state)
+{
+    struct mg_lowering lowering;
+    memset(&lowering, 0, offsetof(struct mg_lowering, steps));
+    lowering.backend = mg_wave_backend;
+    lowering.cache = wave->tlb->code;
+    lowering.mode = wave->mode;
+    unsigned instructions = lower_instructions(&lowering, wave);
+    if (!instructions)
+        return NULL;
+
+    size_t step_bytes = lowering.step_count * sizeof(struct mg_step);
+    struct mg_block *block = mg_code_cache_alloc(lowering.cache, sizeof *block + step_bytes);
+    block->pc = wave->pc;
+    block->state = state;
+    block->instructions = instructions;
+    memcpy(block->steps, lowering.steps, step_bytes);
+    mg_code_cache_add(lowering.cache, block);
+    return block;
+}

@@ -1,0 +1,155 @@
+/* The steps of DPP, ds_swizzle and the instructions that cross lanes. */
+#include "wave/code_cache.h"
+#include "wave/lower/lower.h"
+
+enum {
+    DPP_ROW_LEFT = 0x100,
+    DPP_ROW_RIGHT = 0x110,
+    DPP_ROW_ROTATE_RIGHT = 0x120,
+    DPP_WAVE_LEFT = 0x130,
+    DPP_WAVE_ROTATE_LEFT = 0x134,
+    DPP_WAVE_RIGHT = 0x138,
+    DPP_WAVE_ROTATE_RIGHT = 0x13c,
+    DPP_ROW_MIRROR = 0x140,
+    DPP_HALF_MIRROR = 0x141,
+    DPP_BROADCAST_15 = 0x142,
+    DPP_BROADCAST_31 = 0x143,
+    DPP_ROW_BROADCAST = 0x150,
+};
+
+enum {
+    NO_SOURCE = -1,
+    INVALID_CONTROL = -2
+};
+
+static int within_quad(unsigned selectors, int lane)
+{
+    return (lane & ~3) + (int)(selectors >> (lane % 4 * 2) & 3);
+}
+
+static int dpp_source(unsigned control, int lane)
+{
+    int row = lane & ~15, column = lane & 15, count = control & 15;
+    switch (control) {
+    case 0 ... 0xff:
+        return within_quad(control, lane);
+    case DPP_ROW_LEFT + 1 ... DPP_ROW_LEFT + 15:
+        return column + count < 16 ? lane + count : NO_SOURCE;
+    case DPP_ROW_RIGHT + 1 ... DPP_ROW_RIGHT + 15:
+        return column >= count ? lane - count : NO_SOURCE;
+    case DPP_ROW_ROTATE_RIGHT + 1 ... DPP_ROW_ROTATE_RIGHT + 15:
+        return row + ((column - count) & 15);
+    case DPP_WAVE_LEFT:
+        return lane < 63 ? lane + 1 : NO_SOURCE;
+    case DPP_WAVE_ROTATE_LEFT:
+        return (lane + 1) & 63;
+    case DPP_WAVE_RIGHT:
+        return lane > 0 ? lane - 1 : NO_SOURCE;
+    case DPP_WAVE_ROTATE_RIGHT:
+        return (lane - 1) & 63;
+    case DPP_ROW_MIRROR:
+        return lane ^ 15;
+    case DPP_HALF_MIRROR:
+        return lane ^ 7;
+    case DPP_BROADCAST_15:
+        return row > 0 ? row - 1 : NO_SOURCE;
+    case DPP_BROADCAST_31:
+        return lane >= 32 ? 31 : NO_SOURCE;
+    case DPP_ROW_BROADCAST ... DPP_ROW_BROADCAST + 15:
+        return row + count;
+    default:
+        return INVALID_CONTROL;
+    }
+}
+
+bool mg_lower_dpp_is_valid(unsigned control)
+{
+    return dpp_source(control, 0) != INVALID_CONTROL;
+}
+
+/* Every mode works within 32 lanes. */
+static int swizzle_source(unsigned pattern, int lane)
+{
+    unsigned mask = pattern & 31, own = (unsigned)lane & 31, source;
+    if (pattern >= 0xe000) { /* For FFTs: the bits outside the mask, reversed. */
+        unsigned reversed = 0;
+        for (unsigned bit = 0; bit < 5; bit++)
+            reversed |= (own >> bit & 1) << (4 - bit);
+        source = reversed >> __builtin_popcount(mask) | (own & mask);
+    } else if (pattern >= 0xc000) {
+        unsigned distance = mg_bits(pattern, 9, 5);
+        source = (own & mask) | ((pattern & 0x400 ? own - distance : own + distance) & ~mask);
+    } else if (pattern >= 0x8000) {
+        return within_quad(pattern, lane);
+    } else {
+        source = ((own & mask) | mg_bits(pattern, 9, 5)) ^ mg_bits(pattern, 14, 10);
+    }
+    return (lane & 32) + (int)(source & 31);
+}
+
+static struct mg_permutation *permutation_of(struct mg_lowering *lowering, int (*source_of)(unsigned, int),
+                                             unsigned control)
+{
+    struct mg_permutation *permutation = mg_code_cache_alloc(lowering->cache, sizeof *permutation);
+    for (int lane = 0; lane < MG_MAX_LANES; lane++) {
+        int source = source_of(control, lane);
+        permutation->source[lane] = source < 0 ? 0 : (uint32_t)source;
+        permutation->has_source |= (uint64_t)(source >= 0) << lane;
+    }
+    return permutation;
+}
+
+/* The lanes that DPP would write go to the scalar pair `written`, after the last dword is read. */
+static uint32_t permute(struct mg_lowering *lowering, const struct mg_permutation *permutation,
+                        uint32_t source, unsigned dwords, uint32_t written)
+{
+    uint32_t result = mg_lower_temporary(lowering, dwords), ignored = mg_lower_scalar_temporary(lowering);
+    for (uint32_t dword = 0; dword < dwords; dword++) {
+        uint32_t offset = dword * MG_VGPR_BYTES;
+        struct mg_step *step =
+            mg_lower_unary(lowering, lowering->backend->permute, result + offset, source + offset, 0);
+        step->data = permutation;
+        step->sdst = dword + 1 == dwords && written ? written : ignored;
+    }
+    return result;
+}
+
+uint32_t mg_lower_dpp(struct mg_lowering *lowering, uint32_t source, unsigned dwords)
+{
+    const struct mg_instruction *instruction = &lowering->instruction;
+    struct mg_permutation *permutation = permutation_of(lowering, dpp_source, instruction->dpp.control);
+    permutation->bound_control = instruction->dpp.bound_control;
+    for (unsigned lane = 0; lane < MG_MAX_LANES; lane++)
+        permutation->enabled |= (uint64_t)(instruction->dpp.row_mask >> lane / 16 &
+                                           instruction->dpp.bank_mask >> lane / 4 % 4 & 1)
+                                << lane;
+    mg_lower_move_scalar(lowering, mg_step_sgpr(MG_SGPR_SAVED_EXEC), mg_step_sgpr(MG_SGPR_EXEC));
+    return permute(lowering, permutation, source, dwords, mg_step_sgpr(MG_SGPR_EXEC));
+}
+
+void mg_lower_swizzle(struct mg_lowering *lowering)
+{
+    const struct mg_instruction *instruction = &lowering->instruction;
+    struct mg_permutation *permutation =
+        permutation_of(lowering, swizzle_source, (unsigned)instruction->memory.offset);
+    uint32_t permuted = permute(lowering, permutation, mg_lower_register(&instruction->src[0]), 1, 0);
+    mg_lower_move(lowering, mg_lower_register(&instruction->dst), permuted, 1);
+}
+
+bool mg_lower_lane_instruction(struct mg_lowering *lowering)
+{
+    const struct mg_instruction *instruction = &lowering->instruction;
+    struct mg_step step = {.run = lowering->backend->ops[instruction->op],
+                           .dst = mg_lower_register(&instruction->dst)};
+    if (instruction->op == MG_OP_v_writelane_b32)
+        mg_lower_scalar_source(lowering, &step, 0, &instruction->src[0]);
+    else if (instruction->src[0].kind == MG_OPERAND_VGPR)
+        step.src[0] = mg_lower_register(&instruction->src[0]);
+    else if (mg_lower_has_flag(lowering, MG_OP_FLAG_SCALAR_DST))
+        step.src[0] = mg_lower_vector(lowering, &instruction->src[0], 1);
+    else
+        return false; /* The swaps write their source. */
+    mg_lower_scalar_source(lowering, &step, 1, &instruction->src[1]);
+    *mg_lower_emit(lowering, step.run) = step;
+    return true;
+}

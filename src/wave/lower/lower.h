@@ -1,0 +1,94 @@
+/* Turning decoded instructions into steps. */
+#pragma once
+
+#include "base/macros.h"
+#include "wave/backend.h"
+
+/* Decodes the block at the wave's pc and adds it to the code cache. Returns NULL, with the wave stopped
+ * by a fault, if there is no code there. */
+struct mg_block *mg_lower_block(struct mg_wave *wave, uint64_t state);
+
+enum {
+    MG_LOWER_STEPS_PER_INSTRUCTION = 64,
+    MG_LOWER_STEPS_PER_BLOCK = 512,
+    MG_LOWER_KEPT_CONSTANTS = 12,
+};
+
+struct mg_lowering {
+    const struct mg_backend *backend;
+    struct mg_code_cache *cache;
+    uint32_t mode;
+
+    /* The instruction at hand. */
+    struct mg_instruction instruction;
+    const struct mg_op_info *info;
+    uint64_t pc, next_pc;
+    unsigned vector_temporaries, scalar_temporaries;
+    bool ends_block;
+
+    /* Constants that the block has already spread over a register. */
+    uint32_t constants[MG_LOWER_KEPT_CONSTANTS];
+    unsigned constant_count;
+
+    unsigned step_count;
+    struct mg_step steps[MG_LOWER_STEPS_PER_BLOCK];
+};
+
+/* Appends a step whose other fields are zero. */
+struct mg_step *mg_lower_emit(struct mg_lowering *lowering, mg_handler *handler);
+struct mg_step *mg_lower_unary(struct mg_lowering *lowering, mg_handler *handler, uint32_t dst,
+                               uint32_t source, uint32_t control);
+
+/* Registers that are free until the instruction ends: 52 vector ones, and 6 scalar pairs. */
+uint32_t mg_lower_temporary(struct mg_lowering *lowering, unsigned dwords);
+uint32_t mg_lower_scalar_temporary(struct mg_lowering *lowering);
+
+/* The register that an SGPR or VGPR operand names. */
+uint32_t mg_lower_register(const struct mg_operand *operand);
+
+/* Scalar registers that hold any operand but a VGPR. An absent one reads 0. */
+uint32_t mg_lower_scalar(struct mg_lowering *lowering, const struct mg_operand *operand);
+
+/* The same as source n of a step that takes constants. Call it before emitting that step. */
+void mg_lower_scalar_source(struct mg_lowering *lowering, struct mg_step *step, unsigned n,
+                            const struct mg_operand *operand);
+
+/* A vector register that holds (dword `dword` of any operand & keep) ^ flip. */
+uint32_t mg_lower_dword(struct mg_lowering *lowering, const struct mg_operand *operand, unsigned dword,
+                        uint32_t keep, uint32_t flip);
+
+/* Consecutive vector registers that hold any operand. */
+uint32_t mg_lower_vector(struct mg_lowering *lowering, const struct mg_operand *operand, unsigned dwords);
+
+/* Copies of the active lanes, and of a scalar pair or a constant. */
+void mg_lower_move(struct mg_lowering *lowering, uint32_t to, uint32_t from, unsigned dwords);
+void mg_lower_move_scalar(struct mg_lowering *lowering, uint32_t to, uint32_t from);
+void mg_lower_set_scalar(struct mg_lowering *lowering, uint32_t to, uint64_t value);
+
+/* These end the block. A stop goes on at the next instruction, if it goes on. */
+void mg_lower_jump(struct mg_lowering *lowering, uint64_t target);
+void mg_lower_stop(struct mg_lowering *lowering, enum mg_stop reason, uint32_t detail);
+
+/* The families. Each returns false for an instruction that it cannot run. */
+bool mg_lower_scalar_instruction(struct mg_lowering *lowering);
+bool mg_lower_vector_instruction(struct mg_lowering *lowering);
+bool mg_lower_memory_instruction(struct mg_lowering *lowering);
+bool mg_lower_lane_instruction(struct mg_lowering *lowering);
+void mg_lower_swizzle(struct mg_lowering *lowering);
+
+/* Source n of a vector instruction as `type`, after DPP, SDWA, op_sel, modifiers and flushing. */
+uint32_t mg_lower_source(struct mg_lowering *lowering, unsigned n, enum mg_type type);
+
+/* Emits the operation `step`, whose sources are ready, and brings its result as `type` to the
+ * instruction's destination through rounding, modifiers, flushing, SDWA and op_sel. */
+void mg_lower_operation(struct mg_lowering *lowering, struct mg_step step, enum mg_type type);
+
+/* Fetches a DPP source, and narrows EXEC to the lanes that DPP writes until the instruction ends.
+ * The control must be valid. */
+uint32_t mg_lower_dpp(struct mg_lowering *lowering, uint32_t source, unsigned dwords);
+bool mg_lower_dpp_is_valid(unsigned control);
+
+static inline bool mg_lower_has_flag(const struct mg_lowering *lowering, uint32_t flags)
+{
+    return lowering->info->flags & flags;
+}

@@ -1,0 +1,298 @@
+/* The steps of memory instructions. */
+#include "wave/lower/lower.h"
+#include "wave/scalar/scalar.h"
+
+static enum mg_address_form address_form(const struct mg_lowering *lowering)
+{
+    switch (lowering->instruction.format) {
+    case MG_FORMAT_FLAT:
+        return MG_ADDRESS_FLAT;
+    case MG_FORMAT_GLOBAL:
+        return lowering->instruction.memory.sbase.kind == MG_OPERAND_NONE ? MG_ADDRESS_GLOBAL
+                                                                          : MG_ADDRESS_BASED;
+    case MG_FORMAT_SCRATCH:
+        return MG_ADDRESS_SCRATCH;
+    case MG_FORMAT_DS:
+        return MG_ADDRESS_LDS;
+    case MG_FORMAT_SMEM:
+        if (mg_lower_has_flag(lowering, MG_OP_FLAG_SCALAR_BUFFER))
+            return MG_ADDRESS_SCALAR_BUFFER;
+        return mg_lower_has_flag(lowering, MG_OP_FLAG_SCALAR_SCRATCH) ? MG_ADDRESS_SCALAR_SCRATCH
+                                                                      : MG_ADDRESS_SCALAR;
+    default:
+        return MG_ADDRESS_BUFFER;
+    }
+}
+
+/* A step with the instruction's address, for elements of `type`. */
+static struct mg_step addressed(struct mg_lowering *lowering, enum mg_type type)
+{
+    const struct mg_instruction *instruction = &lowering->instruction;
+    const __typeof__(instruction->memory) *memory = &instruction->memory;
+    enum mg_address_form form = address_form(lowering);
+    bool has_vector = memory->vaddr.kind != MG_OPERAND_NONE;
+    return (struct mg_step){
+        .src = {mg_step_vgpr(has_vector ? memory->vaddr.index : 0), mg_lower_scalar(lowering, &memory->sbase),
+                mg_lower_scalar(lowering, &memory->soffset)},
+        .access =
+            {
+                .bytes = (uint8_t)(mg_isa_type_info(type)->bits / 8),
+                .form = form,
+                .is_signed = type == MG_TYPE_I8 || type == MG_TYPE_I16,
+                .fenced =
+                    instruction->target == MG_GFX90A || form >= MG_ADDRESS_SCALAR ? memory->sc0 : memory->sc1,
+                .has_offset = form == MG_ADDRESS_BUFFER ? memory->offen : has_vector,
+                .has_index = memory->idxen,
+            },
+        .pc = lowering->pc,
+        .offset = memory->offset,
+    };
+}
+
+static void emit(struct mg_lowering *lowering, mg_handler *handler, struct mg_step step, uint32_t data)
+{
+    step.run = handler;
+    step.dst = data;
+    *mg_lower_emit(lowering, handler) = step;
+}
+
+static void emit_load(struct mg_lowering *lowering, struct mg_step step, uint32_t data)
+{
+    const __typeof__(lowering->instruction.memory) *memory = &lowering->instruction.memory;
+    enum mg_address_form form = step.access.form;
+    step.access.polls = memory->sc0 || memory->sc1 || memory->nt || form == MG_ADDRESS_LDS;
+    emit(lowering, form >= MG_ADDRESS_SCALAR ? mg_step_scalar_load : lowering->backend->loads[form], step,
+         data);
+}
+
+static void emit_store(struct mg_lowering *lowering, struct mg_step step, uint32_t data)
+{
+    enum mg_address_form form = step.access.form;
+    emit(lowering, form >= MG_ADDRESS_SCALAR ? mg_step_scalar_store : lowering->backend->stores[form], step,
+         data);
+}
+
+/* With ECC on the registers, as on all CDNA parts, a load to one half zeroes the other. */
+static void place_half(struct mg_lowering *lowering, uint32_t data)
+{
+    uint32_t shift = mg_lower_has_flag(lowering, MG_OP_FLAG_D16_HI) ? 16 : 0;
+    mg_lower_unary(lowering, lowering->backend->insert, data, data, MG_FIELD_IS_WORD | shift);
+}
+
+static uint32_t stored_data(struct mg_lowering *lowering)
+{
+    uint32_t data = mg_lower_register(&lowering->instruction.src[0]);
+    if (!mg_lower_has_flag(lowering, MG_OP_FLAG_D16_HI))
+        return data;
+    return mg_lower_unary(lowering, lowering->backend->extract, mg_lower_temporary(lowering, 1), data,
+                          MG_FIELD_IS_WORD | 16)
+        ->dst;
+}
+
+/* An LDS access in which lane n is at M0 + offset + n * stride. */
+static struct mg_step by_lane_in_lds(struct mg_lowering *lowering, unsigned bytes, uint32_t m0_bits)
+{
+    uint32_t stride = bytes > 4 ? 16 : 4;
+    struct mg_step *addresses =
+        mg_lower_unary(lowering, lowering->backend->lane_steps, mg_lower_temporary(lowering, 1),
+                       mg_step_sgpr(MG_SGPR_M0), stride);
+    addresses->keep = m0_bits;
+    return (struct mg_step){.src = {addresses->dst},
+                            .access = {.bytes = (uint8_t)bytes, .form = MG_ADDRESS_LDS},
+                            .pc = lowering->pc,
+                            .offset = lowering->instruction.memory.offset};
+}
+
+static void move_to_lds(struct mg_lowering *lowering, uint32_t data, unsigned bytes)
+{
+    uint32_t m0_bits = lowering->instruction.target == MG_GFX950 ? 0x3ffff : 0xffff;
+    emit_store(lowering, by_lane_in_lds(lowering, (unsigned)mg_max(bytes, 4), m0_bits), data);
+}
+
+static void lower_load(struct mg_lowering *lowering, enum mg_type type)
+{
+    struct mg_step step = addressed(lowering, type);
+    bool to_lds = lowering->instruction.memory.to_lds;
+    uint32_t data = to_lds ? mg_lower_temporary(lowering, 4) : mg_lower_register(&lowering->instruction.dst);
+    emit_load(lowering, step, data);
+    if (to_lds)
+        move_to_lds(lowering, data, step.access.bytes);
+    else if (mg_lower_has_flag(lowering, MG_OP_FLAG_D16_HI) ||
+             (mg_lower_has_flag(lowering, MG_OP_FLAG_D16) && step.access.is_signed))
+        place_half(lowering, data);
+}
+
+static void lower_formatted(struct mg_lowering *lowering, enum mg_type type, bool stores)
+{
+    const struct mg_instruction *instruction = &lowering->instruction;
+    struct mg_step step = addressed(lowering, type);
+    step.access.halves = mg_lower_has_flag(lowering, MG_OP_FLAG_D16 | MG_OP_FLAG_D16_HI);
+    step.access.bytes /= step.access.halves ? 2 : 4;
+    step.access.typed = instruction->format == MG_FORMAT_MTBUF;
+    step.access.format = (uint8_t)(instruction->memory.number_format << 4 | instruction->memory.data_format);
+    if (stores) {
+        emit(lowering, mg_step_store_format, step, stored_data(lowering));
+    } else if (instruction->memory.to_lds) {
+        uint32_t data = mg_lower_temporary(lowering, 4);
+        emit(lowering, mg_step_load_format, step, data);
+        move_to_lds(lowering, data, 4);
+    } else {
+        emit(lowering, mg_step_load_format, step, mg_lower_register(&instruction->dst));
+        if (mg_lower_has_flag(lowering, MG_OP_FLAG_D16_HI))
+            place_half(lowering, mg_lower_register(&instruction->dst));
+    }
+}
+
+/* LDS follows MODE. Of the memory atomics, only gfx90a's F32 sum flushes. */
+static bool atomic_flushes(const struct mg_lowering *lowering, enum mg_type type)
+{
+    if (lowering->instruction.format != MG_FORMAT_DS)
+        return type == MG_TYPE_F32 && lowering->instruction.target == MG_GFX90A;
+    return !(lowering->mode >>
+                 (type == MG_TYPE_F32 ? MG_MODE_DENORM_F32_SHIFT : MG_MODE_DENORM_F64_F16_SHIFT) &
+             1);
+}
+
+static void lower_atomic(struct mg_lowering *lowering)
+{
+    const struct mg_instruction *instruction = &lowering->instruction;
+    const struct mg_operand *data = instruction->src;
+    enum mg_type type = lowering->info->src[0];
+    unsigned dwords = mg_isa_type_dwords(type);
+    struct mg_step step = addressed(lowering, type);
+    step.access.flushes = atomic_flushes(lowering, type);
+    step.access.polls = instruction->dst.kind != MG_OPERAND_NONE;
+    step.sdst = mg_lower_register(&data[0]);
+    if (data[1].kind == MG_OPERAND_VGPR && data[1].index != data[0].index + dwords) {
+        step.sdst = mg_lower_temporary(lowering, 2 * dwords);
+        mg_lower_move(lowering, step.sdst, mg_lower_register(&data[0]), dwords);
+        mg_lower_move(lowering, step.sdst + dwords * MG_VGPR_BYTES, mg_lower_register(&data[1]), dwords);
+    }
+    uint32_t result =
+        step.access.polls ? mg_lower_register(&instruction->dst) : mg_lower_temporary(lowering, dwords);
+    emit(lowering, lowering->backend->ops[instruction->op], step, result);
+}
+
+static bool overlaps(const struct mg_operand *a, const struct mg_operand *b)
+{
+    return a->kind == b->kind && a->index < b->index + b->dwords && b->index < a->index + a->dwords;
+}
+
+/* The DS instructions with two offsets, as two accesses. */
+static void lower_two_places(struct mg_lowering *lowering)
+{
+    const struct mg_instruction *instruction = &lowering->instruction;
+    enum mg_shape shape = lowering->info->shape;
+    unsigned dwords = shape == MG_SHAPE_LOAD2 ? instruction->dst.dwords / 2U : instruction->src[0].dwords;
+    struct mg_step step = addressed(lowering, dwords == 2 ? MG_TYPE_U64 : MG_TYPE_U32);
+    int64_t unit = step.access.bytes * (mg_lower_has_flag(lowering, MG_OP_FLAG_STRIDE64) ? 64 : 1);
+    int64_t offsets[2] = {(instruction->memory.offset & 0xff) * unit,
+                          (instruction->memory.offset >> 8 & 0xff) * unit};
+
+    uint32_t results = mg_lower_register(&instruction->dst), half = dwords * MG_VGPR_BYTES;
+    bool staged = shape == MG_SHAPE_ATOMIC2 && (overlaps(&instruction->dst, &instruction->memory.vaddr) ||
+                                                overlaps(&instruction->dst, &instruction->src[1]));
+    if (staged)
+        results = mg_lower_temporary(lowering, 2 * dwords);
+    /* The half of a result that overwrites the address comes last, as does the first of two stores. */
+    bool second_first = shape == MG_SHAPE_STORE2 || (shape == MG_SHAPE_LOAD2 && step.src[0] - results < half);
+    for (unsigned turn = 0; turn < 2; turn++) {
+        unsigned n = turn ^ second_first;
+        step.offset = offsets[n];
+        step.sdst = mg_lower_register(&instruction->src[n]);
+        if (shape == MG_SHAPE_LOAD2)
+            emit_load(lowering, step, results + n * half);
+        else if (shape == MG_SHAPE_STORE2)
+            emit_store(lowering, step, step.sdst);
+        else
+            emit(lowering, lowering->backend->ops[instruction->op], step, results + n * half);
+    }
+    if (staged)
+        mg_lower_move(lowering, mg_lower_register(&instruction->dst), results, 2 * dwords);
+}
+
+static void lower_transposing_read(struct mg_lowering *lowering)
+{
+    uint32_t loaded = mg_lower_temporary(lowering, 4);
+    emit_load(lowering, addressed(lowering, lowering->info->dst), loaded);
+    mg_lower_unary(lowering, lowering->backend->ops[lowering->instruction.op],
+                   mg_lower_register(&lowering->instruction.dst), loaded, 0);
+}
+
+static void lower_special(struct mg_lowering *lowering)
+{
+    const struct mg_instruction *instruction = &lowering->instruction;
+    uint32_t result = mg_lower_register(&instruction->dst), data = mg_lower_register(&instruction->src[0]);
+    switch (instruction->op) {
+    case MG_OP_ds_swizzle_b32:
+        mg_lower_swizzle(lowering);
+        break;
+    case MG_OP_ds_read_addtid_b32:
+        emit_load(lowering, by_lane_in_lds(lowering, 4, 0xffff), result);
+        break;
+    case MG_OP_ds_write_addtid_b32:
+        emit_store(lowering, by_lane_in_lds(lowering, 4, 0xffff), data);
+        break;
+    case MG_OP_ds_read_b64_tr_b16:
+    case MG_OP_ds_read_b64_tr_b8:
+    case MG_OP_ds_read_b96_tr_b6:
+    case MG_OP_ds_read_b64_tr_b4:
+        lower_transposing_read(lowering);
+        break;
+    default: {
+        struct mg_step step = addressed(lowering, MG_TYPE_U32);
+        step.sdst = data;
+        emit(lowering, lowering->backend->ops[instruction->op], step, result);
+    }
+    }
+}
+
+static void lower_wave_sync(struct mg_lowering *lowering)
+{
+    struct mg_step *step = mg_lower_emit(lowering, mg_step_wave_sync);
+    step->sdst = mg_step_vgpr(lowering->instruction.src[0].index);
+    step->offset = lowering->instruction.memory.offset;
+    mg_lower_stop(lowering, MG_STOP_GWS, lowering->instruction.op);
+}
+
+bool mg_lower_memory_instruction(struct mg_lowering *lowering)
+{
+    const struct mg_op_info *info = lowering->info;
+    /* The driver gives compute processes no GDS. */
+    if (lowering->instruction.memory.gds && info->shape != MG_SHAPE_WAVE_SYNC)
+        return false;
+    switch (info->shape) {
+    case MG_SHAPE_LOAD:
+        lower_load(lowering, info->dst);
+        break;
+    case MG_SHAPE_LOAD_TO_LDS:
+        lower_load(lowering, info->src[0]);
+        break;
+    case MG_SHAPE_STORE: {
+        uint32_t data = stored_data(lowering);
+        emit_store(lowering, addressed(lowering, info->src[0]), data);
+        break;
+    }
+    case MG_SHAPE_LOAD_FORMAT:
+        lower_formatted(lowering, info->dst, false);
+        break;
+    case MG_SHAPE_STORE_FORMAT:
+        lower_formatted(lowering, info->src[0], true);
+        break;
+    case MG_SHAPE_ATOMIC:
+        lower_atomic(lowering);
+        break;
+    case MG_SHAPE_LDS_SPECIAL:
+        lower_special(lowering);
+        break;
+    case MG_SHAPE_WAVE_SYNC:
+        lower_wave_sync(lowering);
+        break;
+    case MG_SHAPE_FENCE:
+        mg_lower_emit(lowering, mg_step_fence);
+        break;
+    default:
+        lower_two_places(lowering);
+    }
+    return true;
+}

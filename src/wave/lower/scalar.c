@@ -1,0 +1,74 @@
+/* The steps of scalar arithmetic and control instructions. */
+#include "wave/lower/lower.h"
+
+static uint64_t branch_target(const struct mg_lowering *lowering)
+{
+    return lowering->next_pc + (uint64_t)(int16_t)lowering->instruction.simm16 * 4;
+}
+
+static void lower_stop(struct mg_lowering *lowering)
+{
+    uint16_t immediate = lowering->instruction.simm16;
+    switch (lowering->instruction.op) {
+    case MG_OP_s_barrier:
+        mg_lower_stop(lowering, MG_STOP_BARRIER, 0);
+        break;
+    case MG_OP_s_sleep:
+        mg_lower_stop(lowering, MG_STOP_SLEEP, immediate);
+        break;
+    case MG_OP_s_sendmsg:
+        mg_lower_stop(lowering, MG_STOP_MESSAGE, immediate);
+        break;
+    case MG_OP_s_trap:
+        mg_lower_stop(lowering, MG_STOP_TRAP, immediate & 0xff);
+        break;
+    case MG_OP_s_setkill:
+        if (immediate & 1)
+            mg_lower_stop(lowering, MG_STOP_END, 0);
+        break;
+    default:
+        mg_lower_stop(lowering, MG_STOP_END, 0);
+    }
+}
+
+static void lower_with_operands(struct mg_lowering *lowering)
+{
+    const struct mg_instruction *instruction = &lowering->instruction;
+    struct mg_step step = {lowering->backend->ops[instruction->op], mg_lower_register(&instruction->dst),
+                           .control = instruction->simm16};
+    mg_lower_scalar_source(lowering, &step, 0, &instruction->src[0]);
+    if (lowering->info->shape == MG_SHAPE_TRANSFER) {
+        struct mg_operand target = {MG_OPERAND_LITERAL, 2, 0, branch_target(lowering)};
+        step.src[1] = mg_lower_scalar(
+            lowering, instruction->op == MG_OP_s_cbranch_i_fork ? &target : &instruction->src[1]);
+        step.constant[1] = lowering->next_pc;
+        lowering->ends_block = true;
+    } else {
+        mg_lower_scalar_source(lowering, &step, 1, &instruction->src[1]);
+    }
+    if (lowering->info->shape == MG_SHAPE_CONTROL && instruction->format == MG_FORMAT_SOP1)
+        step.control = instruction->dst.dwords;
+    *mg_lower_emit(lowering, step.run) = step;
+}
+
+bool mg_lower_scalar_instruction(struct mg_lowering *lowering)
+{
+    const struct mg_instruction *instruction = &lowering->instruction;
+    switch (lowering->info->shape) {
+    case MG_SHAPE_BRANCH:
+        mg_lower_emit(lowering, lowering->backend->ops[instruction->op])->pc = branch_target(lowering);
+        mg_lower_jump(lowering, lowering->next_pc);
+        break;
+    case MG_SHAPE_PROGRAM_COUNTER:
+        mg_lower_set_scalar(lowering, mg_lower_register(&instruction->dst), lowering->next_pc);
+        if (instruction->format == MG_FORMAT_SOPK)
+            mg_lower_jump(lowering, branch_target(lowering));
+        break;
+    case MG_SHAPE_STOP:
+        lower_stop(lowering);
+        break;
+    default:
+        lower_with_operands(lowering);
+    }
+    return true;
+}

@@ -1,0 +1,222 @@
+/* Memory accesses one lane at a time: the exact path behind the vector ones. */
+#include "wave/memory.h"
+
+#include <string.h>
+
+#include "wave/buffer.h"
+
+void mg_memory_fault(struct mg_wave *wave, uint64_t pc, unsigned lane, uint64_t address, unsigned rights)
+{
+    wave->stop = MG_STOP_FAULT;
+    wave->stop_pc = wave->pc = pc;
+    wave->fault = (struct mg_wave_fault){address, rights, lane, mg_tlb_find(wave->tlb, address) != NULL};
+}
+
+/* Of an access with `room` bytes left before the limit: whole dwords count, or all of a smaller one. */
+static uint32_t bytes_in_range(int64_t room, unsigned bytes)
+{
+    return room >= bytes ? bytes : room > 0 ? (uint32_t)room & ~3U : 0;
+}
+
+static struct mg_place in_lds(const struct mg_wave *wave, uint32_t offset, unsigned bytes)
+{
+    return (struct mg_place){offset, 0, bytes_in_range((int64_t)wave->lds_size - offset, bytes), true};
+}
+
+/* `count` records are interleaved by dword. */
+static struct mg_place interleaved(uint64_t base, uint32_t offset, unsigned record, unsigned count,
+                                   unsigned bytes)
+{
+    return (struct mg_place){base + (uint64_t)(offset & ~3U) * count + record * 4 + offset % 4, count * 4,
+                             bytes, false};
+}
+
+static struct mg_place in_scratch(const struct mg_wave *wave, uint32_t offset, unsigned lane, unsigned bytes)
+{
+    return interleaved(mg_wave_sgpr_pair(wave, MG_SGPR_FLAT_SCRATCH), offset, lane, wave->lanes, bytes);
+}
+
+static struct mg_place in_buffer(struct mg_wave *wave, const struct mg_step *step, unsigned lane,
+                                 unsigned bytes)
+{
+    struct mg_buffer buffer = mg_buffer_read(wave, step->src[1]);
+    const uint32_t *vector = mg_step_register(wave, step->src[0]) + lane;
+    uint32_t index = (step->access.has_index ? vector[0] : 0) + (buffer.adds_lane ? lane : 0);
+    uint32_t offset = step->access.has_offset ? vector[step->access.has_index ? MG_MAX_LANES : 0] : 0;
+    uint32_t scalar_offset = *mg_step_register(wave, step->src[2]);
+    offset += (uint32_t)step->offset;
+
+    if (!mg_buffer_is_bound(&buffer, step))
+        bytes = 0;
+    else if (buffer.adds_lane)
+        buffer.stride |= buffer.data_format << 14;
+    else if (step->access.has_index && buffer.stride)
+        bytes = index < buffer.records ? bytes : 0;
+    else
+        bytes = bytes_in_range((int64_t)buffer.records - offset - scalar_offset, bytes);
+
+    uint64_t base = buffer.base + scalar_offset;
+    if (!buffer.index_stride)
+        return (struct mg_place){base + (uint64_t)index * buffer.stride + offset, 0, bytes, false};
+    uint32_t record = index % buffer.index_stride;
+    return interleaved(base + (uint64_t)(index - record) * buffer.stride, offset, record, buffer.index_stride,
+                       bytes);
+}
+
+/* SMEM ignores the two low bits of an address. */
+static struct mg_place for_scalar(struct mg_wave *wave, const struct mg_step *step, unsigned bytes)
+{
+    uint64_t base = mg_step_read64(wave, step->src[1]), offset = *mg_step_register(wave, step->src[2]);
+    if (step->access.form == MG_ADDRESS_SCALAR_SCRATCH)
+        offset *= 64;
+    offset += (uint64_t)step->offset;
+    if (step->access.form == MG_ADDRESS_SCALAR_BUFFER) {
+        struct mg_buffer buffer = mg_buffer_read(wave, step->src[1]);
+        int64_t size = (int64_t)mg_round_up(mg_max(buffer.stride, 1) * buffer.records, 4);
+        base = buffer.base & ~UINT64_C(3);
+        bytes = (int64_t)offset < 0 ? 0 : bytes_in_range(size - (int64_t)(offset & ~UINT64_C(3)), bytes);
+    }
+    return (struct mg_place){(base + offset) & ~UINT64_C(3), 0, bytes, false};
+}
+
+struct mg_place mg_memory_locate(struct mg_wave *wave, const struct mg_step *step, unsigned lane,
+                                 unsigned bytes)
+{
+    uint32_t low = step->access.form < MG_ADDRESS_SCALAR ? mg_step_register(wave, step->src[0])[lane] : 0;
+    uint32_t offset = (uint32_t)step->offset;
+    uint64_t address;
+    switch (step->access.form) {
+    case MG_ADDRESS_FLAT:
+        address = mg_memory_vector_pair(wave, step->src[0], lane);
+        if (address >> 32 == wave->shared_aperture)
+            return in_lds(wave, low + offset, bytes);
+        if (address >> 32 == wave->private_aperture)
+            return in_scratch(wave, low + offset, lane, bytes);
+        break;
+    case MG_ADDRESS_GLOBAL:
+        address = mg_memory_vector_pair(wave, step->src[0], lane);
+        break;
+    case MG_ADDRESS_BASED:
+        address = mg_step_read64(wave, step->src[1]) + low;
+        break;
+    case MG_ADDRESS_SCRATCH:
+        offset += *mg_step_register(wave, step->src[1]) + (step->access.has_offset ? low : 0);
+        return in_scratch(wave, offset, lane, bytes);
+    case MG_ADDRESS_LDS:
+        return in_lds(wave, low + offset, bytes);
+    case MG_ADDRESS_BUFFER:
+        return in_buffer(wave, step, lane, bytes);
+    default:
+        return for_scalar(wave, step, bytes);
+    }
+    return (struct mg_place){address + (uint64_t)step->offset, 0, bytes, false};
+}
+
+/* One host access for each size that the GPU makes whole, since memcpy may split or repeat its own. */
+static inline void move(void *to, const void *from, uint64_t bytes)
+{
+    switch (bytes) {
+    case 2:
+        memcpy(to, from, 2);
+        break;
+    case 4:
+        memcpy(to, from, 4);
+        break;
+    case 8:
+        memcpy(to, from, 8);
+        break;
+    case 16:
+        memcpy(to, from, 16);
+        break;
+    default:
+        memcpy(to, from, bytes);
+    }
+}
+
+static inline bool transfer(struct mg_wave *wave, const struct mg_step *step, unsigned lane,
+                            struct mg_place place, uint8_t *data, unsigned rights)
+{
+    for (uint64_t done = 0, piece; done < place.bytes; done += piece) {
+        uint8_t *host = place.in_lds ? wave->lds + place.address
+                                     : mg_tlb_translate(wave->tlb, place.address, rights, &piece);
+        if (!host) {
+            mg_memory_fault(wave, step->pc, lane, place.address, rights);
+            return false;
+        }
+        piece = place.in_lds ? place.bytes : mg_min(piece, place.bytes - done);
+        if (place.dword_stride) {
+            piece = mg_min(piece, 4 - place.address % 4);
+            place.address += (place.address + piece) % 4 ? 0 : place.dword_stride - 4;
+        }
+        place.address += piece;
+        if (rights == MG_WRITE)
+            move(host, data + done, piece);
+        else
+            move(data + done, host, piece);
+    }
+    return true;
+}
+
+bool mg_memory_read(struct mg_wave *wave, const struct mg_step *step, unsigned lane, struct mg_place place,
+                    void *to)
+{
+    return transfer(wave, step, lane, place, to, MG_READ);
+}
+
+bool mg_memory_write(struct mg_wave *wave, const struct mg_step *step, unsigned lane, struct mg_place place,
+                     const void *from)
+{
+    wave->tlb->unfenced |= !place.in_lds;
+    return transfer(wave, step, lane, place, (uint8_t *)from, MG_WRITE);
+}
+
+/* Scratch is private, so it tells nothing about progress. */
+static void observe(struct mg_wave *wave, const struct mg_step *step, struct mg_place place,
+                    const uint32_t value[4])
+{
+    if (!place.dword_stride)
+        mg_memory_observe(wave, step, place.address, value[0] + value[1] + value[2] + value[3], place.in_lds);
+}
+
+/* Downward, so that a flag at the end of a line is read before the data that it guards. That also
+ * leaves the lowest bad lane as the fault. */
+bool mg_memory_load_lanes(struct mg_wave *wave, const struct mg_step *step, uint64_t lanes)
+{
+    uint32_t *registers = mg_step_register(wave, step->dst);
+    bool loaded = true;
+    while (lanes) {
+        unsigned lane = 63 - (unsigned)__builtin_clzll(lanes);
+        lanes &= ~(UINT64_C(1) << lane);
+        uint32_t value[4] = {0};
+        struct mg_place place = mg_memory_locate(wave, step, lane, step->access.bytes);
+        if (!mg_memory_read(wave, step, lane, place, value)) {
+            loaded = false;
+            continue;
+        }
+        if (step->access.is_signed)
+            value[0] = (uint32_t)mg_sign_extend(value[0], step->access.bytes * 8U);
+        for (unsigned dword = 0; dword < mg_memory_dwords(step); dword++)
+            registers[dword * MG_MAX_LANES + lane] = value[dword];
+        if (!lanes && loaded)
+            observe(wave, step, place, value);
+    }
+    return loaded;
+}
+
+bool mg_memory_store_lanes(struct mg_wave *wave, const struct mg_step *step, uint64_t lanes)
+{
+    const uint32_t *registers = mg_step_register(wave, step->dst);
+    while (lanes) {
+        unsigned lane = (unsigned)__builtin_ctzll(lanes);
+        lanes &= lanes - 1;
+        uint32_t value[4] = {0};
+        for (unsigned dword = 0; dword < mg_memory_dwords(step); dword++)
+            value[dword] = registers[dword * MG_MAX_LANES + lane];
+        struct mg_place place = mg_memory_locate(wave, step, lane, step->access.bytes);
+        if (!mg_memory_write(wave, step, lane, place, value))
+            return false;
+        if (!lanes)
+            observe(wave, step, place, value);
+    }
+    return true;
+}

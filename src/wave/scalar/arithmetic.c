@@ -1,0 +1,43 @@
+/* The handlers of scalar arithmetic, made from its table. */
+#include "wave/scalar/scalar.h"
+#include "wave/semantics/scalar.h"
+
+#define SOURCE_U32(n) mg_step_source32(wave, step, n)
+#define SOURCE_I32(n) ((int32_t)mg_step_source32(wave, step, n))
+#define SOURCE_U64(n) mg_step_source64(wave, step, n)
+#define SOURCE_I64(n) ((int64_t)mg_step_source64(wave, step, n))
+
+#define RESULT_U32(value) *mg_step_register(wave, step->dst) = (uint32_t)(value)
+#define RESULT_I32(value) RESULT_U32(value)
+#define RESULT_U64(value) mg_step_write64(wave, step->dst, (uint64_t)(value))
+#define RESULT_I64(value) RESULT_U64(value)
+
+static inline void save_exec(struct mg_wave *wave, const struct mg_step *step, uint64_t exec, bool keeps_old)
+{
+    mg_step_write64(wave, step->dst, keeps_old ? mg_wave_exec(wave) : exec);
+    mg_wave_set_sgpr_pair(wave, MG_SGPR_EXEC, exec);
+}
+
+#define SCALAR1(operation, D, S0, S1) RESULT_##D(operation(SOURCE_##S0(0), &wave->scc))
+#define SCALAR2(operation, D, S0, S1) RESULT_##D(operation(SOURCE_##S0(0), SOURCE_##S1(1), &wave->scc))
+#define SCALAR_COMPARE(operation, D, S0, S1) wave->scc = operation(SOURCE_##S0(0), SOURCE_##S1(1))
+#define SAVE_EXEC(operation, D, S0, S1) \
+    save_exec(wave, step, operation(SOURCE_##S0(0), mg_wave_exec(wave), &wave->scc), true)
+#define WRITE_EXEC(operation, D, S0, S1) \
+    save_exec(wave, step, operation(SOURCE_##S0(0), mg_wave_exec(wave), &wave->scc), false)
+
+#define OP(name, shape, operation, D, S0, S1, ...)                                            \
+    static const struct mg_step *run_##name(struct mg_wave *wave, const struct mg_step *step) \
+    {                                                                                         \
+        shape(operation, D, S0, S1);                                                          \
+        return mg_step_next(wave, step);                                                      \
+    }
+#include "isa/table/scalar.def"
+#undef OP
+
+void mg_wave_bind_scalar(struct mg_backend *backend)
+{
+#define OP(name, ...) backend->ops[MG_OP_##name] = run_##name;
+#include "isa/table/scalar.def"
+#undef OP
+}

@@ -1,0 +1,133 @@
+/* The handlers of atomic instructions. sdst names the data, with any second value right after it. */
+#include <string.h>
+
+#include "wave/memory.h"
+#include "wave/scalar/scalar.h"
+#include "wave/semantics/atomic.h"
+
+typedef uint64_t atomic_operation(const struct atomic *atomic, uint64_t old);
+
+/* Each returns the old value. One thread runs a workgroup, so LDS needs no host atomic. */
+static uint64_t update_lds(uint8_t *host, unsigned bytes, atomic_operation *operation,
+                           const struct atomic *atomic)
+{
+    uint64_t old = 0, updated;
+    if (bytes == 8) {
+        memcpy(&old, host, 8);
+        updated = operation(atomic, old);
+        memcpy(host, &updated, 8);
+    } else {
+        uint32_t narrow;
+        memcpy(&narrow, host, 4);
+        old = narrow;
+        updated = operation(atomic, old);
+        memcpy(host, &updated, 4);
+    }
+    return old;
+}
+
+static uint64_t update_memory(void *host, unsigned bytes, atomic_operation *operation,
+                              const struct atomic *atomic)
+{
+    if (bytes == 8) {
+        uint64_t *word = host, old = __atomic_load_n(word, __ATOMIC_RELAXED);
+        while (!__atomic_compare_exchange_n(word, &old, operation(atomic, old), true, __ATOMIC_SEQ_CST,
+                                            __ATOMIC_RELAXED))
+            continue;
+        return old;
+    }
+    uint32_t *word = host, old = __atomic_load_n(word, __ATOMIC_RELAXED);
+    while (!__atomic_compare_exchange_n(word, &old, (uint32_t)operation(atomic, old), true, __ATOMIC_SEQ_CST,
+                                        __ATOMIC_RELAXED))
+        continue;
+    return old;
+}
+
+static bool update(struct mg_wave *wave, const struct mg_step *step, unsigned lane, struct mg_place place,
+                   atomic_operation *operation, const struct atomic *atomic, uint64_t *old)
+{
+    if (place.in_lds) {
+        *old = update_lds(wave->lds + place.address, place.bytes, operation, atomic);
+        return true;
+    }
+    if (place.dword_stride) { /* Private to the lane, and not contiguous. */
+        if (!mg_memory_read(wave, step, lane, place, old))
+            return false;
+        uint64_t updated = operation(atomic, *old);
+        return mg_memory_write(wave, step, lane, place, &updated);
+    }
+    void *host = mg_tlb_translate(wave->tlb, place.address, MG_READ | MG_WRITE, NULL);
+    if (!host || place.address % place.bytes) {
+        mg_memory_fault(wave, step->pc, lane, place.address, MG_READ | MG_WRITE);
+        return false;
+    }
+    *old = update_memory(host, place.bytes, operation, atomic);
+    return true;
+}
+
+static __attribute__((noinline)) bool perform(struct mg_wave *wave, const struct mg_step *step,
+                                              atomic_operation *operation, enum mg_type type)
+{
+    bool is_scalar = step->access.form >= MG_ADDRESS_SCALAR, is_wide = step->access.bytes == 8;
+    size_t row = is_scalar ? 1 : MG_MAX_LANES;
+    for (uint64_t lanes = is_scalar ? 1 : mg_wave_exec(wave); lanes;) {
+        unsigned lane = (unsigned)__builtin_ctzll(lanes);
+        lanes &= lanes - 1;
+        const uint32_t *data = mg_step_register(wave, step->sdst) + lane;
+        struct atomic atomic = {type, step->access.flushes, data[0], data[row]};
+        if (is_wide) {
+            atomic.data |= (uint64_t)data[row] << 32;
+            atomic.second = data[2 * row] | (uint64_t)data[3 * row] << 32;
+        }
+
+        uint64_t old = 0;
+        struct mg_place place = mg_memory_locate(wave, step, lane, step->access.bytes);
+        if (step->access.form == MG_ADDRESS_FLAT && place.in_lds)
+            atomic.flushes = false;
+        if (place.bytes == step->access.bytes && !update(wave, step, lane, place, operation, &atomic, &old))
+            return false;
+
+        uint32_t *result = mg_step_register(wave, step->dst) + lane;
+        result[0] = (uint32_t)old;
+        if (is_wide)
+            result[row] = (uint32_t)(old >> 32);
+        if (!lanes)
+            mg_memory_observe(wave, step, place.address, (uint32_t)old, place.in_lds);
+    }
+    return true;
+}
+
+/* Of the memory tables' rows, only the atomic ones concern this file. */
+#define LOAD(...)
+#define STORE(...)
+#define LOAD2(...)
+#define STORE2(...)
+#define LOAD_TO_LDS(...)
+#define LOAD_FORMAT(...)
+#define STORE_FORMAT(...)
+#define LDS_SPECIAL(...)
+#define WAVE_SYNC(...)
+#define FENCE(...)
+#define CONTROL(...)
+#define NOTHING(...)
+#define MISSING(...)
+#define ATOMIC2 ATOMIC
+#define OP(name, shape, operation, D, S0, ...) shape(name, operation, S0)
+
+#define ATOMIC(name, operation, type)                                                                     \
+    static const struct mg_step *run_##name(struct mg_wave *wave, const struct mg_step *step)             \
+    {                                                                                                     \
+        return perform(wave, step, atomic_##operation, MG_TYPE_##type) ? mg_step_next(wave, step) : NULL; \
+    }
+#include "isa/table/lds.def"
+#include "isa/table/memory.def"
+#include "isa/table/scalar_memory.def"
+#undef ATOMIC
+
+void mg_wave_bind_atomics(struct mg_backend *backend)
+{
+#define ATOMIC(name, operation, type) backend->ops[MG_OP_##name] = run_##name;
+#include "isa/table/lds.def"
+#include "isa/table/memory.def"
+#include "isa/table/scalar_memory.def"
+}
