@@ -1,3 +1,1 @@
-if(TARGET mg_wave)
-    morgana_room(gpu USES base profile isa wave)
-endif()
+morgana_room(gpu USES base profile isa wave)
