@@ -20,10 +20,11 @@ struct release {
 };
 
 /* libjansson4 lets morgana itself run inside the SDK. */
-#define COMMON_PACKAGES "hipcc", "librccl-dev", "rocminfo", "rocm-smi", "g++", "make", "libjansson4"
+#define COMMON_PACKAGES "hipcc", "rocminfo", "rocm-smi", "g++", "make", "libjansson4"
 
 static const struct release releases[] = {
-    {"7.2", "experimental", (const char *const[]){COMMON_PACKAGES, "amd-smi", "llvm-22", NULL}},
+    {"7.2", "experimental",
+     (const char *const[]){COMMON_PACKAGES, "librccl-dev", "amd-smi", "llvm-22", NULL}},
     {"6.4", NULL, (const char *const[]){COMMON_PACKAGES, NULL}},
 };
 
