@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "base/alloc.h"
+#include "driver/host_mark.h"
 #include "driver/ioctls.h"
 #include "driver/mappings.h"
 
@@ -13,7 +14,9 @@
 
 struct attributes {
     uint64_t access, access_in_place; /* A bit for each GPU. */
-    uint32_t preferred_location, prefetch_location, flags, granularity;
+    uint32_t preferred_location, prefetch_location, flags;
+    uint16_t granularity;
+    uint16_t marked; /* See driver/host_mark.h. */
 };
 
 struct mg_svm_range {
@@ -144,7 +147,7 @@ static bool apply(struct mg_process *process, struct kfd_svm_attribute change, s
         attributes->flags &= ~change.value;
         return true;
     case KFD_SVM_GRANULARITY:
-        attributes->granularity = (uint32_t)mg_min(change.value, MAX_GRANULARITY);
+        attributes->granularity = (uint16_t)mg_min(change.value, MAX_GRANULARITY);
         return true;
     default:
         return false;
@@ -158,6 +161,27 @@ static bool apply_all(struct mg_process *process, const struct kfd_svm *request,
         if (!apply(process, request->attributes[i], attributes))
             return false;
     return true;
+}
+
+/* What hipMemAdvise and prefetching leave, as against what every pinned copy does. */
+static bool has_advice(const struct attributes *attributes)
+{
+    return attributes->preferred_location != KFD_SVM_NO_LOCATION ||
+           attributes->prefetch_location != KFD_SVM_NO_LOCATION ||
+           attributes->flags & (KFD_SVM_READ_ONLY | KFD_SVM_READ_MOSTLY);
+}
+
+/* Advice must not pass to whatever the program maps next at the same address. */
+static void forget_unmapped(struct mg_process *process, uint64_t address, uint64_t end)
+{
+    const struct mg_svm *svm = &process->svm;
+    for (size_t i; address < end && (i = first_after(svm, address)) < svm->count;) {
+        struct mg_svm_range range = svm->ranges[i];
+        uint64_t start = mg_max(range.start, address);
+        address = mg_min(range.end, end);
+        if (start < address && range.attributes.marked && !mg_host_mark_is_set(start))
+            mg_svm_forget(process, start, address - start);
+    }
 }
 
 static int set_attributes(struct mg_process *process, const struct kfd_svm *request)
@@ -177,6 +201,8 @@ static int set_attributes(struct mg_process *process, const struct kfd_svm *requ
             insert_range(svm, i, (struct mg_svm_range){at, next, defaults});
         wanted = svm->ranges[i].attributes;
         apply_all(process, request, &wanted);
+        if (!wanted.marked && has_advice(&wanted))
+            wanted.marked = mg_host_mark_set(at, svm->ranges[i].end - at);
         change_range(process, &svm->ranges[i], &wanted);
     }
     merge(svm, first, i);
@@ -201,7 +227,7 @@ static struct attributes intersect(const struct mg_svm *svm, const struct kfd_sv
         common.access &= next->access;
         common.access_in_place &= next->access_in_place;
         common.flags &= next->flags;
-        common.granularity = (uint32_t)mg_min(common.granularity, next->granularity);
+        common.granularity = (uint16_t)mg_min(common.granularity, next->granularity);
         *any_flags |= next->flags;
     }
     return common;
@@ -255,6 +281,7 @@ int mg_kfd_svm(const struct mg_ioctl_call *call)
     for (unsigned gpu = 0; gpu < process->config->gpu_count; gpu++)
         if (mg_mappings_find(&process->devices[gpu], request->address, request->size))
             return EADDRINUSE;
+    forget_unmapped(process, request->address, request->address + request->size);
     return request->operation == KFD_SVM_SET ? set_attributes(process, request)
                                              : get_attributes(process, request);
 }

@@ -1,6 +1,3 @@
-if(NOT TARGET mg_gpu)
-    return()
-endif()
 # libmorgana.so, which exports only what it interposes and needs no library but libc.
 morgana_room(preload USES driver)
 # Fortified headers define some of the interposed names themselves.

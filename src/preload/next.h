@@ -20,9 +20,12 @@
 #define MG_NEXT_FUNCTIONS(X)                                                                                 \
     X(access)                                                                                                \
     X(chdir)                                                                                                 \
-    X(faccessat) X(fopen) X(fstat) X(fstatat) X(getxattr) X(glob) X(ioctl) X(lgetxattr) X(listxattr)         \
-        X(llistxattr) X(lstat) X(open) X(openat) X(opendir) X(readlink) X(readlinkat) X(realpath) X(scandir) \
-            X(sigaction) X(signal) X(stat) X(statx)
+    X(faccessat)                                                                                             \
+    X(fopen)                                                                                                 \
+    X(fstat)                                                                                                 \
+    X(fstatat) X(getxattr) X(glob) X(ioctl) X(lgetxattr) X(listxattr) X(llistxattr) X(lstat) X(open)         \
+        X(openat) X(opendir) X(readlink) X(readlinkat) X(realpath) X(scandir) X(sigaction) X(signal) X(stat) \
+            X(statx)
 
 struct mg_next {
 #define MG_NEXT_MEMBER(name) __typeof__(name) *(name);

@@ -1,0 +1,130 @@
+"""The driver: its ioctls, what ROCm's tools see of it, and its messages."""
+
+import json
+import re
+import signal
+from pathlib import Path
+
+import pytest
+from harness import on_gpu, program
+
+KFD_CASES = [
+    name
+    for source in sorted((Path(__file__).parent / "programs" / "kfd").glob("*.h"))
+    for name in re.findall(r"^CASE\((\w+)\)", source.read_text(), re.MULTILINE)
+]
+ABORTED = 128 + signal.SIGABRT
+
+
+def run(name, case, flags=(), **options):
+    return on_gpu(program(name), case, flags=["--gpus-per-node", 2, *flags], **options)
+
+
+@pytest.mark.parametrize("case", [*KFD_CASES, "signal_events_run_out"])
+def test_ioctls(case):
+    result = run("kfd", case)
+    assert result.stdout.endswith(f"{case} ok\n")
+    assert result.stderr == ""
+
+
+def test_buffers_cost_neither_descriptors_nor_mappings():
+    assert run("kfd", "many_buffers", ["--in-process"]).stdout == "many_buffers ok\n"
+
+
+@pytest.mark.parametrize(
+    ("case", "flags", "messages"),
+    [
+        ("unknown_requests", [], ["KFD ioctl 0x22 (CRIU_OP) is not", "DRM ioctl 0x44 (AMDGPU_CS) is not"]),
+        ("closing_every_descriptor", [], ["the program has closed morgana's descriptors"]),
+        ("import_another_file", [], ["it has been freed, or is not from this node"]),
+        ("import_another_file", ["--in-process"], ["with --in-process there is no daemon"]),
+    ],
+)
+def test_a_refusal_is_explained(case, flags, messages):
+    result = run("kfd", case, flags)
+    assert result.stdout == f"{case} ok\n"
+    assert all(message in result.stderr for message in messages), result.stderr
+
+
+def gpus_in_rocminfo(profile, count):
+    output = on_gpu("rocminfo", flags=["--profile", profile, "--gpus-per-node", count]).stdout
+    agents = [dict(re.findall(r"^  (\w[^:\n]*): +(.*?) *$", text, re.M)) for text in output.split("\nAgent ")[1:]]
+    return [agent for agent in agents if agent["Device Type"] == "GPU"]
+
+
+@pytest.mark.parametrize(
+    ("profile", "count", "target", "compute_units"),
+    [("mi350x", 1, "gfx950", 256), ("mi355x", 8, "gfx950", 256), ("mi300x", 64, "gfx942", 304), ("mi210", 3, "gfx90a", 104)],
+)
+def test_rocminfo(profile, count, target, compute_units):
+    gpus = gpus_in_rocminfo(profile, count)
+    described = [(gpu["Name"], gpu["Marketing Name"], int(gpu["Compute Unit"])) for gpu in gpus]
+    assert described == [(target, f"AMD Instinct {profile.upper()}", compute_units)] * count
+    assert len({gpu["Uuid"] for gpu in gpus}) == len({gpu["BDFID"] for gpu in gpus}) == count
+
+
+def test_rocm_smi_sees_a_mesh_of_xgmi_links():
+    report = json.loads(on_gpu("rocm-smi", "--showtopotype", "--json", flags=["--gpus-per-node", 4]).stdout)
+    assert list(report["system"].values()) == ["XGMI"] * 6
+
+
+def test_a_profile_without_xgmi_has_peers_on_pcie(tmp_path):
+    profile = tmp_path / "pcie.json"
+    profile.write_text('{"version": 1, "base": "mi350x", "xgmi_megabytes_per_second": 0}')
+    flags = ["--profile", profile, "--gpus-per-node", 2]
+    report = json.loads(on_gpu("rocm-smi", "--showtopotype", "--json", flags=flags).stdout)
+    assert list(report["system"].values()) == ["PCIE"]
+    assert on_gpu(program("driver"), "kernel_runs", flags=flags).stdout == "kernel_runs ok\n"
+
+
+def test_rocm_smi_lists_a_process_with_its_memory():
+    command = "rocm-smi --showpids --json"
+    output = run("runtime", "runs_a_command_while_holding_memory", env={"COMMAND": command}).stdout
+    (process,) = json.JSONDecoder().raw_decode(output)[0]["system"].values()
+    name, _, vram, *_ = process.split(", ")
+    assert (name, int(vram) >> 30) == ("runtime", 3)
+
+
+def test_ordinary_tools_see_the_device_files():
+    script = """
+        stat -c '%F %Hr:%Lr' /dev/dri/renderD128
+        test -c /dev/kfd && ls -l /dev/kfd >/dev/null && echo /dev/dri/*
+        cat /sys/class/drm/card0/device/vendor
+        realpath /sys/dev/char/226:128/device/driver
+        cd /sys/class/kfd/kfd/topology/nodes && ls
+    """
+    result = on_gpu("bash", "-ec", script)
+    assert result.stdout.splitlines() == [
+        "character special file 226:128",
+        "/dev/dri/card0 /dev/dri/renderD128",
+        "0x1002",
+        "/sys/bus/pci/drivers/amdgpu",
+        "0",
+        "1",
+    ]
+    assert result.stderr == ""
+
+
+def test_a_fault_names_the_kernel_and_the_buffer():
+    stderr = run("driver", "writes_past_a_buffer", status=ABORTED).stderr
+    assert "Memory access fault by GPU node-1" in stderr
+    assert "store(int*, int)" in stderr
+    assert "8 bytes past the end of a 4194304-byte buffer" in stderr
+
+
+def test_a_fault_on_a_peers_memory_suggests_peer_access():
+    stderr = run("driver", "writes_to_a_peer_without_access", status=ABORTED).stderr
+    assert "Memory access fault by GPU node-2" in stderr
+    assert "it is mapped on GPU 0 but not on this one" in stderr
+
+
+def test_advice_ends_with_its_memory():
+    assert run("driver", "advice_ends_with_its_memory").stdout == "advice_ends_with_its_memory ok\n"
+
+
+def test_a_kernel_for_another_target_fails_and_is_explained():
+    result = run("driver", "kernel_runs", ["--profile", "mi300x"], status=None)
+    assert result.returncode != 0
+    assert "driver has GPU code for gfx950, but none for mi300x (gfx942:xnack-)" in result.stderr
+    assert "use --profile mi350x, or build it with --offload-arch=gfx942" in result.stderr
+    assert run("driver", "kernel_runs").stderr == ""
