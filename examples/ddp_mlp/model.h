@@ -1,9 +1,7 @@
 // One rank's replica of the 32-64-64-1 MLP: its buffers, and the launches that make up a training step.
 #pragma once
 
-#include <vector>
-
-#include "hip_check.h"
+#include "device_array.h"
 #include "kernels.h"
 
 constexpr int BATCH = 64;
@@ -22,40 +20,6 @@ constexpr int bias_offset(int layer)
 }
 
 constexpr int PARAMETERS = weight_offset(LAYERS);
-
-// An array of floats in GPU memory.
-class DeviceArray
-{
-  public:
-    explicit DeviceArray(const std::vector<float> &values) : count(values.size())
-    {
-        HIP_CHECK(hipMalloc(&data, count * sizeof(float)));
-        HIP_CHECK(hipMemcpy(data, values.data(), count * sizeof(float), hipMemcpyHostToDevice));
-    }
-
-    explicit DeviceArray(size_t zeros) : DeviceArray(std::vector<float>(zeros))
-    {
-    }
-
-    DeviceArray(const DeviceArray &) = delete;
-    DeviceArray &operator=(const DeviceArray &) = delete;
-
-    ~DeviceArray()
-    {
-        HIP_CHECK(hipFree(data));
-    }
-
-    // Waits for the work that was queued before it.
-    std::vector<float> download() const
-    {
-        std::vector<float> values(count);
-        HIP_CHECK(hipMemcpy(values.data(), data, count * sizeof(float), hipMemcpyDeviceToHost));
-        return values;
-    }
-
-    const size_t count;
-    float *data = nullptr;
-};
 
 class Model
 {

@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <climits>
 #include <cstring>
+#include <vector>
 
 #include "rccl_check.h"
 
@@ -43,20 +44,19 @@ inline Rank rank_from_environment()
     return {index, world_size, number_from_environment("LOCAL_RANK", index, 0, INT_MAX)};
 }
 
-inline void serve_id(const addrinfo &master, const ncclUniqueId &id, int peers)
+inline std::vector<int> accept_peers(const addrinfo &master, int peers)
 {
     int listener = socket(master.ai_family, SOCK_STREAM, 0);
     int on = 1;
     if (listener < 0 || setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
         bind(listener, master.ai_addr, master.ai_addrlen) != 0 || listen(listener, peers) != 0)
         die("cannot listen on MASTER_ADDR:MASTER_PORT", std::strerror(errno));
-    for (int served = 0; served < peers; served++) {
-        int peer = accept(listener, nullptr, nullptr);
-        if (peer < 0 || send(peer, &id, sizeof id, MSG_NOSIGNAL) != sizeof id)
-            die("cannot send the RCCL id", std::strerror(errno));
-        close(peer);
-    }
+    std::vector<int> connections(peers);
+    for (int &connection : connections)
+        if ((connection = accept(listener, nullptr, nullptr)) < 0)
+            die("cannot accept another rank", std::strerror(errno));
     close(listener);
+    return connections;
 }
 
 // Rank 0 may start later than this rank, so a refused connection is tried again for five minutes.
@@ -74,14 +74,23 @@ inline int connect_patiently(const addrinfo &master)
     }
 }
 
-inline ncclUniqueId fetch_id(const addrinfo &master)
+// Rank 0 gets one connection for each other rank, in no set order, and they get one to rank 0.
+inline std::vector<int> connect_ranks(const Rank &rank)
 {
-    ncclUniqueId id;
-    int connection = connect_patiently(master);
-    if (recv(connection, &id, sizeof id, MSG_WAITALL) != sizeof id)
-        die("rank 0", "closed the connection before it sent the RCCL id");
-    close(connection);
-    return id;
+    if (rank.world_size == 1)
+        return {};
+    const char *host = std::getenv("MASTER_ADDR");
+    const char *port = std::getenv("MASTER_PORT");
+    if (!host || !port)
+        die("MASTER_ADDR and MASTER_PORT", "both must be set when WORLD_SIZE is above 1");
+    addrinfo wanted = {}, *master;
+    wanted.ai_socktype = SOCK_STREAM;
+    if (int error = getaddrinfo(host, port, &wanted, &master))
+        die(host, gai_strerror(error));
+    std::vector<int> connections = rank.index == 0 ? accept_peers(*master, rank.world_size - 1)
+                                                   : std::vector{connect_patiently(*master)};
+    freeaddrinfo(master);
+    return connections;
 }
 
 // A scheduler may show each rank all GPUs of its node, or only its own.
@@ -100,20 +109,12 @@ inline ncclComm_t join_communicator(const Rank &rank)
     if (rank.index == 0)
         RCCL_CHECK(ncclGetUniqueId(&id));
 
-    if (rank.world_size > 1) {
-        const char *host = std::getenv("MASTER_ADDR");
-        const char *port = std::getenv("MASTER_PORT");
-        if (!host || !port)
-            die("MASTER_ADDR and MASTER_PORT", "both must be set when WORLD_SIZE is above 1");
-        addrinfo wanted = {}, *master;
-        wanted.ai_socktype = SOCK_STREAM;
-        if (int error = getaddrinfo(host, port, &wanted, &master))
-            die(host, gai_strerror(error));
-        if (rank.index == 0)
-            serve_id(*master, id, rank.world_size - 1);
-        else
-            id = fetch_id(*master);
-        freeaddrinfo(master);
+    for (int connection : connect_ranks(rank)) {
+        ssize_t moved = rank.index == 0 ? send(connection, &id, sizeof id, MSG_NOSIGNAL)
+                                        : recv(connection, &id, sizeof id, MSG_WAITALL);
+        if (moved != sizeof id)
+            die("cannot pass on the RCCL id", "the other rank closed the connection");
+        close(connection);
     }
 
     ncclComm_t communicator;

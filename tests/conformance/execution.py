@@ -123,16 +123,18 @@ class Runner:
             yield Result(shlex.join(["pytest", *self.run.pytest]), "failed", detail=process.problem())
 
     def list_gtest(self):
+        """Returns each enabled case with the parameters printed after its name, and any problem."""
         process = self.start_on_gpu(
             [*self.run.gtest, "--gtest_list_tests", f"--gtest_filter={self.run.filter}"]
         )
-        names, group = [], None
+        listed, group = {}, None
         for line in process.lines():
             if match := re.fullmatch(r"(\S+\.)(  # .*)?", line):
                 group = match[1]
             elif group and (match := re.fullmatch(r"  (\S+)(  # .*)?", line)):
-                names.append(group + match[1])
-        return [name for name in names if not re.search(r"(^|[./])DISABLED_", name)], process.problem()
+                listed[group + match[1]] = match[2] or ""
+        enabled = {name: text for name, text in listed.items() if not re.search(r"(^|[./])DISABLED_", name)}
+        return enabled, process.problem()
 
     def run_gtest_once(self, pending):
         """Runs the cases in one process while it lives, and removes from `pending` those that it tried."""
@@ -165,8 +167,8 @@ class Runner:
             yield Result(Path(self.run.gtest[0]).name, "failed", detail=f"outside any case: {problem}")
 
     def run_gtest(self):
-        names, problem = self.list_gtest()
-        chosen = self.run.choose(names)
+        listed, problem = self.list_gtest()
+        chosen = self.run.choose(listed)
         if problem or not chosen:
             yield Result(
                 Path(self.run.gtest[0]).name, "failed", detail=f"listing: {problem or 'no case matches'}"

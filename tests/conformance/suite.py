@@ -37,16 +37,16 @@ class Run:
         if sum(kind is not None for kind in (self.gtest, self.command, self.pytest)) != 1:
             raise ValueError("a run needs exactly one of gtest, command and pytest")
 
-    def choose(self, names):
+    def choose(self, listed):
         """The cases that match `select`: at most `sample` for each value that its groups capture."""
         groups = defaultdict(list)
-        for name in names:
-            if match := re.search(self.select, name):
+        for name, parameters in listed.items():
+            if match := re.search(self.select, name + parameters):
                 groups[match.groups()].append(name)
         # Ordering by a hash spreads the sample over the parameters, and is the same on every machine.
         by_hash = (sorted(group, key=lambda name: zlib.crc32(name.encode())) for group in groups.values())
         chosen = {name for group in by_hash for name in group[: self.sample]}
-        return [name for name in names if name in chosen]
+        return [name for name in listed if name in chosen]
 
 
 @dataclass
