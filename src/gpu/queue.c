@@ -69,6 +69,7 @@ int mg_gpu_create_queue(struct mg_gpu *gpu, const struct mg_queue_config *config
     queue->doorbell = config->doorbell;
     queue->compute_units = mg_alloc(gpu->profile->compute_units * sizeof *queue->compute_units);
     apply_cu_mask(queue, NULL, 0);
+    mg_schedule_init(&queue->schedule);
 
     /* A ring is seen as a change. An AQL doorbell gets a packet's index, so its first value is 0. */
     queue->last_doorbell = config->type == MG_QUEUE_AQL ? UINT64_MAX : 0;

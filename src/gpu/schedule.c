@@ -20,6 +20,8 @@ enum {
     PATIENCE_TURNS = 128,
     TURNS_PER_ADMISSION = 4,
 
+    CROWD_PER_WORKER = 4,
+
     /* A preempted workgroup goes first again this many times, while its state is in the caches. */
     MAX_STREAK = 8,
 
@@ -27,27 +29,34 @@ enum {
     LARGE_DISPATCH_WAVES = 2048,
 };
 
-static void push_last(struct mg_group_list *list, struct mg_workgroup *group)
+void mg_schedule_init(struct mg_schedule *schedule)
 {
-    group->next = NULL;
-    *(list->count++ ? &list->last->next : &list->first) = group;
-    list->last = group;
+    TAILQ_INIT(&schedule->residents);
+    TAILQ_INIT(&schedule->ready.groups);
+    TAILQ_INIT(&schedule->waiting.groups);
 }
 
-static void push_first(struct mg_group_list *list, struct mg_workgroup *group)
+static void push(struct mg_group_list *list, struct mg_workgroup *group, bool in_front)
 {
-    group->next = list->first;
-    list->first = group;
-    if (list->count++ == 0)
-        list->last = group;
+    if (in_front)
+        TAILQ_INSERT_HEAD(&list->groups, group, in_list);
+    else
+        TAILQ_INSERT_TAIL(&list->groups, group, in_list);
+    list->count++;
+    group->list = list;
+}
+
+static struct mg_workgroup *take_out(struct mg_workgroup *group)
+{
+    TAILQ_REMOVE(&group->list->groups, group, in_list);
+    group->list->count--;
+    group->list = NULL;
+    return group;
 }
 
 static struct mg_workgroup *pop(struct mg_group_list *list)
 {
-    struct mg_workgroup *group = list->first;
-    list->first = group->next;
-    list->count--;
-    return group;
+    return take_out(TAILQ_FIRST(&list->groups));
 }
 
 static void finish(const struct mg_queue *queue, struct mg_dispatch *dispatch)
@@ -144,22 +153,50 @@ static void return_batch(struct mg_dispatch *dispatch, struct mg_group_range res
     dispatch->returned[place] = rest;
 }
 
-static struct mg_workgroup *admit(struct mg_worker *worker, struct mg_dispatch *dispatch)
+static struct mg_workgroup *admit(struct mg_worker *worker, struct mg_dispatch *dispatch, uint64_t first)
 {
+    struct mg_schedule *schedule = &worker->queue->schedule;
     struct mg_workgroup *group = mg_workgroup_create(worker, dispatch);
-    struct mg_scratch_slots *slots = &worker->queue->schedule.scratch_slots[dispatch->scratch.kind];
+    group->batch_start = first;
+    struct mg_workgroup *older = TAILQ_LAST(&schedule->residents, mg_residents);
+    while (older && older->dispatch == dispatch && older->batch_start > first)
+        older = TAILQ_PREV(older, mg_residents, among_residents);
+    if (older)
+        TAILQ_INSERT_AFTER(&schedule->residents, older, group, among_residents);
+    else
+        TAILQ_INSERT_HEAD(&schedule->residents, group, among_residents);
+
     for (unsigned i = 0; dispatch->scratch.slot_size && i < dispatch->waves_per_group; i++)
-        group->slots[i].scratch_slot = mg_scratch_take_slot(slots);
+        group->slots[i].scratch_slot = mg_scratch_take_slot(&schedule->scratch_slots[dispatch->scratch.kind]);
     return group;
 }
 
 static void dismiss(struct mg_worker *worker, struct mg_workgroup *group)
 {
+    struct mg_schedule *schedule = &worker->queue->schedule;
     const struct mg_dispatch *dispatch = group->dispatch;
-    struct mg_scratch_slots *slots = &worker->queue->schedule.scratch_slots[dispatch->scratch.kind];
     for (unsigned i = 0; dispatch->scratch.slot_size && i < dispatch->waves_per_group; i++)
-        mg_scratch_give_slot(slots, group->slots[i].scratch_slot);
+        mg_scratch_give_slot(&schedule->scratch_slots[dispatch->scratch.kind], group->slots[i].scratch_slot);
+    TAILQ_REMOVE(&schedule->residents, group, among_residents);
     mg_workgroup_destroy(worker, group);
+
+    /* Workgroups most often wait for the one before them, so the oldest is the best one to poll. */
+    struct mg_workgroup *oldest = TAILQ_FIRST(&schedule->residents);
+    if (oldest && oldest->list == &schedule->waiting)
+        push(&schedule->waiting, take_out(oldest), true);
+}
+
+/* The dispatch that should get another resident workgroup now, if any. */
+static struct mg_dispatch *find_newcomer(const struct mg_queue *queue)
+{
+    const struct mg_schedule *schedule = &queue->schedule;
+    if (schedule->stalled_turns >= PATIENCE_TURNS && schedule->stalled_turns % TURNS_PER_ADMISSION == 0)
+        return find_admissible(queue);
+
+    /* A crowd that waits while the oldest is at work probably waits for it, and so would a newcomer. */
+    bool crowded = schedule->waiting.count >= CROWD_PER_WORKER * mg_pool_size() &&
+                   TAILQ_FIRST(&schedule->residents)->is_working;
+    return schedule->ready.count || crowded ? NULL : find_admissible(queue);
 }
 
 struct turn {
@@ -174,22 +211,21 @@ struct turn {
 static bool choose(struct mg_worker *worker, struct turn *turn)
 {
     struct mg_schedule *schedule = &worker->queue->schedule;
-    bool impatient =
-        schedule->stalled_turns >= PATIENCE_TURNS && schedule->stalled_turns % TURNS_PER_ADMISSION == 0;
-    struct mg_dispatch *admissible =
-        impatient || !schedule->ready.count ? find_admissible(worker->queue) : NULL;
-
+    struct mg_dispatch *admissible = find_newcomer(worker->queue);
     if (schedule->waiting.count && (schedule->poll_next || (!admissible && !schedule->ready.count))) {
         turn->is_poll = true;
         worker->group = pop(&schedule->waiting);
     } else if (admissible) {
         turn->is_batch = true;
         turn->batch = claim_batch(worker, admissible);
-        worker->group = admit(worker, admissible);
+        worker->group = admit(worker, admissible, turn->batch.first);
     } else if (schedule->ready.count) {
         worker->group = pop(&schedule->ready);
+    } else {
+        return false;
     }
-    return worker->group;
+    worker->group->is_working = !turn->is_poll;
+    return true;
 }
 
 static void run_turn(struct mg_worker *worker, void *context)
@@ -208,14 +244,13 @@ static void put_away(struct mg_worker *worker, enum mg_group_state state)
     struct mg_schedule *schedule = &worker->queue->schedule;
     struct mg_workgroup *group = worker->group;
     worker->group = NULL;
+    group->is_working = false;
     if (state == MG_GROUP_ENDED)
         dismiss(worker, group);
     else if (state == MG_GROUP_WAITING)
-        push_last(&schedule->waiting, group);
-    else if (++group->streak % MAX_STREAK != 0)
-        push_first(&schedule->ready, group);
+        push(&schedule->waiting, group, false);
     else
-        push_last(&schedule->ready, group);
+        push(&schedule->ready, group, ++group->streak % MAX_STREAK != 0);
 }
 
 /* Waiting workgroups get a turn after each other turn, and keep getting them while waits end. But once the
@@ -264,7 +299,7 @@ enum mg_turn mg_schedule_take_turn(struct mg_worker *worker)
 
     if (progressed)
         return MG_TURN_PROGRESSED;
-    return schedule->ready.count || find_admissible(queue) ? MG_TURN_POLLED : MG_TURN_FRUITLESS;
+    return schedule->ready.count || find_newcomer(queue) ? MG_TURN_POLLED : MG_TURN_FRUITLESS;
 }
 
 unsigned mg_schedule_demand(struct mg_queue *queue)

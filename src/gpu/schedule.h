@@ -3,12 +3,13 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <sys/queue.h>
 
 #include "gpu/dispatch.h"
 #include "gpu/worker.h"
 
 struct mg_group_list {
-    struct mg_workgroup *first, *last;
+    TAILQ_HEAD(, mg_workgroup) groups;
     unsigned count;
 };
 
@@ -16,14 +17,17 @@ struct mg_schedule {
     struct mg_dispatch *dispatches; /* In the order of their packets. */
     atomic_bool launching;          /* The last has workgroups that nobody has claimed. */
 
-    /* Resident workgroups that no worker has in hand. */
-    struct mg_group_list ready, waiting;
+    /* All resident workgroups, in the order in which the real device would have started them. */
+    TAILQ_HEAD(mg_residents, mg_workgroup) residents;
+    struct mg_group_list ready, waiting; /* Those that no worker has in hand. */
 
     bool poll_next;         /* A waiting workgroup has the next turn. */
     bool waits_are_ending;  /* The last one to have a turn got somewhere. */
     unsigned stalled_turns; /* Since a workgroup last ended. */
     struct mg_scratch_slots scratch_slots[MG_SCRATCH_KINDS];
 };
+
+void mg_schedule_init(struct mg_schedule *schedule);
 
 /* Takes over a new dispatch. The pool's lock must not be held. */
 void mg_schedule_add(struct mg_queue *queue, struct mg_dispatch *dispatch);

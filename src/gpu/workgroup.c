@@ -34,6 +34,7 @@ struct mg_workgroup *mg_workgroup_create(struct mg_worker *worker, struct mg_dis
 {
     struct mg_workgroup *group = mg_stock_take(&group_stock, &worker->spare_groups);
     group->dispatch = dispatch;
+    group->list = NULL;
     group->streak = 0;
     group->live = 0;
     return group;

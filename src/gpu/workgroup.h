@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/queue.h>
 
 #include "gpu/dispatch.h"
 #include "gpu/worker.h"
@@ -15,7 +16,10 @@ struct mg_wave_slot {
 
 struct mg_workgroup {
     /* The scheduler's. */
-    struct mg_workgroup *next;
+    TAILQ_ENTRY(mg_workgroup) among_residents, in_list;
+    struct mg_group_list *list; /* NULL while a worker has it. */
+    bool is_working;            /* A worker has it, and not just to poll it. */
+    uint64_t batch_start;
     unsigned streak; /* Turns that it has had in a row. */
 
     struct mg_dispatch *dispatch;
