@@ -70,6 +70,11 @@ static bool lower_by_shape(struct mg_lowering *lowering)
         return mg_lower_scalar_instruction(lowering);
     case MG_SHAPE_VECTOR1 ... MG_SHAPE_WHOLE_WAVE:
         return mg_lower_vector_instruction(lowering);
+    case MG_SHAPE_CONVERT:
+        return mg_lower_convert_instruction(lowering);
+    case MG_SHAPE_MATRIX:
+    case MG_SHAPE_SPARSE_MATRIX:
+        return mg_lower_matrix_instruction(lowering);
     case MG_SHAPE_CROSS_LANE:
         return mg_lower_lane_instruction(lowering);
     case MG_SHAPE_LOAD ... MG_SHAPE_FENCE:

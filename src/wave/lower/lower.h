@@ -73,6 +73,8 @@ void mg_lower_stop(struct mg_lowering *lowering, enum mg_stop reason, uint32_t d
 bool mg_lower_scalar_instruction(struct mg_lowering *lowering);
 bool mg_lower_vector_instruction(struct mg_lowering *lowering);
 bool mg_lower_memory_instruction(struct mg_lowering *lowering);
+bool mg_lower_convert_instruction(struct mg_lowering *lowering);
+bool mg_lower_matrix_instruction(struct mg_lowering *lowering);
 bool mg_lower_lane_instruction(struct mg_lowering *lowering);
 void mg_lower_swizzle(struct mg_lowering *lowering);
 

@@ -1,0 +1,94 @@
+/* Derives a conversion from the types of its row, and the places of its elements from op_sel and SDWA. */
+#include "wave/code_cache.h"
+#include "wave/conversion_plan.h"
+#include "wave/lower/lower.h"
+
+#define F32_SIGN 0x80000000U
+
+enum {
+    STOCHASTIC = 1,
+    SCALED = 2,
+};
+
+static unsigned kind_of(enum mg_op op)
+{
+    enum {
+        widen = 0,
+        narrow = 0,
+        widen_scaled = SCALED,
+        narrow_scaled = SCALED,
+        narrow_stochastic = STOCHASTIC,
+        narrow_scaled_stochastic = SCALED | STOCHASTIC,
+    };
+    static const uint8_t kinds[MG_OP_COUNT] = {
+#define OP(name, shape, operation, ...) [MG_OP_##name] = operation,
+#include "isa/table/convert.def"
+#undef OP
+    };
+    return kinds[op];
+}
+
+static unsigned source_bit(const struct mg_instruction *instruction, unsigned bits)
+{
+    unsigned select = instruction->sdwa.src_select[0];
+    if (bits == 8)
+        return 8 * (instruction->sdwa.present ? (select <= MG_SDWA_BYTE_3 ? select : 0)
+                                              : instruction->op_sel & 3U);
+    if (bits == 16)
+        return 16 * (instruction->sdwa.present ? select % 4 == MG_SDWA_WORD_1 % 4 : instruction->op_sel & 1U);
+    return 0;
+}
+
+static unsigned result_bit(const struct mg_instruction *instruction, unsigned bits)
+{
+    if (bits == 8)
+        return 8 * (instruction->op_sel >> 2);
+    return bits == 16 ? 16 * (instruction->op_sel >> 3) : 0;
+}
+
+static uint32_t lower_operand(struct mg_lowering *lowering, unsigned n)
+{
+    const struct mg_operand *operand = &lowering->instruction.src[n];
+    uint32_t registers = mg_lower_vector(lowering, operand, operand->dwords);
+    return lowering->instruction.dpp.present ? mg_lower_dpp(lowering, registers, 1) : registers;
+}
+
+bool mg_lower_convert_instruction(struct mg_lowering *lowering)
+{
+    const struct mg_instruction *instruction = &lowering->instruction;
+    const struct mg_type_info *from = mg_isa_type_info(lowering->info->src[0]);
+    const struct mg_type_info *to = mg_isa_type_info(lowering->info->dst);
+    bool fnuz = instruction->target == MG_GFX942;
+    /* Operands of more than a pair must be registers. */
+    for (unsigned n = 0; n < 2; n++) {
+        if (instruction->src[n].dwords > 2 && instruction->src[n].kind != MG_OPERAND_VGPR)
+            return false;
+    }
+
+    struct mg_conversion_plan *plan = mg_code_cache_alloc(lowering->cache, sizeof *plan);
+    *plan = (struct mg_conversion_plan){
+        .from = mg_float_layout(from->element, fnuz),
+        .to = mg_float_layout(to->element, fnuz),
+        .count = to->count,
+        .source_count = to->count / from->count,
+        .source_bit = source_bit(instruction, from->bits),
+        .result_bit = result_bit(instruction, to->bits),
+        .saturate = lowering->mode & MG_MODE_FP16_OVERFLOW,
+    };
+    unsigned n = 0;
+    for (; n < plan->source_count; n++) {
+        uint32_t sign = plan->from.bits >= 16 ? F32_SIGN : 0;
+        plan->sources[n].registers = lower_operand(lowering, n);
+        plan->sources[n].keep = instruction->abs >> n & 1 ? ~sign : UINT32_MAX;
+        plan->sources[n].flip = instruction->neg >> n & 1 ? sign : 0;
+    }
+    if (kind_of(instruction->op) & STOCHASTIC)
+        plan->random = lower_operand(lowering, n++);
+    if (kind_of(instruction->op) & SCALED)
+        plan->scale = lower_operand(lowering, n);
+
+    struct mg_step *step = mg_lower_emit(lowering, lowering->backend->ops[instruction->op]);
+    step->dst = mg_lower_register(&instruction->dst);
+    step->data = plan;
+    return true;
+}

@@ -1,0 +1,43 @@
+/* What an MFMA or SMFMAC does, worked out once from its encoding and MODE.
+ *
+ * Each of `blocks` products is D[edge][edge] = C + A[edge][depth] * B[depth][edge]. A lane of A holds a run
+ * of consecutive k of one row, and a lane of B of one column. The `width` lanes that share their k come
+ * together, ordered by block and then by row or column. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define MG_MATRIX_SCALE_RUN 32 /* The k that share a scale. */
+
+/* Registers are named as in struct mg_step. */
+struct mg_matrix_operand {
+    uint32_t registers;
+    uint8_t element; /* enum mg_type */
+    uint8_t dwords;
+    uint8_t parts; /* An operand of eight registers is two of four, each for half of the k. */
+    uint8_t run;   /* The elements in one part of one lane. */
+    bool in_place; /* Its registers can serve as its panel. */
+
+    /* Broadcasts: a lane reads lane ((its own + rotate) & keep) | from. */
+    bool broadcast;
+    uint8_t rotate, keep, from;
+
+    uint32_t scale; /* The register whose bits from `scale_shift` on are its E8M0 scales, or 0. */
+    uint8_t scale_shift;
+};
+
+struct mg_matrix_plan {
+    struct mg_matrix_operand a, b;
+    uint32_t c, d;
+    uint32_t indices; /* SMFMAC: the register that says, from `index_shift` on, where A's elements are. */
+    uint8_t index_shift;
+    uint8_t edge, blocks, width;
+    uint8_t depth; /* Of A as it is stored: half of K if it is sparse. */
+    uint8_t result_dwords;
+    uint8_t negate;  /* F64: bit n for source n. */
+    bool c_is_splat; /* C is one register, or one pair, for all of its elements. */
+    bool fnuz;
+    bool flush_sources, flush_sums;
+    bool saturate;
+};
