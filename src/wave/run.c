@@ -17,7 +17,7 @@ void mg_wave_reset(struct mg_wave *wave)
 static uint64_t decoding_state(const struct mg_wave *wave)
 {
     uint64_t indexing = wave->mode & MG_MODE_GPR_INDEX ? wave->sgpr[MG_SGPR_M0] & 0xffff : 0;
-    return wave->mode | indexing << 32 | (uint64_t)mg_wave_backend->index << 48;
+    return wave->mode | indexing << 32 | (uint64_t)mg_wave_backend->index << 48 | (uint64_t)wave->lanes << 56;
 }
 
 /* The block at the wave's pc. NULL, with the wave stopped, if its code cannot be fetched. */

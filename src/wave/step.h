@@ -71,7 +71,7 @@ struct mg_step {
 
 struct mg_block {
     uint64_t pc;
-    uint64_t state; /* All else that its steps depend on: MODE, register indexing, the back end. */
+    uint64_t state; /* All else that its steps depend on: MODE, indexing, back end, wave size. */
     struct mg_block *next_in_bucket;
     uint32_t instructions;
     struct mg_step steps[];
@@ -80,6 +80,7 @@ struct mg_block {
 /* Scalar registers of the interpreter's own, in pairs. */
 enum {
     MG_SGPR_FIRST_TEMPORARY = MG_SGPR_COUNT + 16,
+    MG_SGPR_DISCARDED = MG_SGPR_COUNT, /* Results for NULL; wide enough for any load. */
     MG_SGPR_SAVED_EXEC = MG_SGPR_FILE - 4,
     MG_SGPR_ZERO = MG_SGPR_FILE - 2,
 };
@@ -119,7 +120,26 @@ static inline void mg_step_write64(struct mg_wave *wave, uint32_t offset, uint64
     __builtin_memcpy(mg_step_register(wave, offset), &value, sizeof value);
 }
 
+/* A lane mask is one scalar register in a wave of 32, and a pair in a wave of 64. */
+static inline uint64_t mg_wave_mask(const struct mg_wave *wave, unsigned sgpr)
+{
+    return wave->lanes == MG_MAX_LANES ? mg_wave_sgpr_pair(wave, sgpr) : wave->sgpr[sgpr];
+}
+
+static inline void mg_step_write_mask(struct mg_wave *wave, uint32_t offset, uint64_t mask)
+{
+    if (wave->lanes == MG_MAX_LANES)
+        mg_step_write64(wave, offset, mask);
+    else
+        *mg_step_register(wave, offset) = (uint32_t)mask;
+}
+
 static inline uint64_t mg_wave_exec(const struct mg_wave *wave)
 {
-    return mg_wave_sgpr_pair(wave, MG_SGPR_EXEC);
+    return mg_wave_mask(wave, MG_SGPR_EXEC);
+}
+
+static inline uint64_t mg_wave_all_lanes(const struct mg_wave *wave)
+{
+    return wave->lanes == MG_MAX_LANES ? UINT64_MAX : UINT32_MAX;
 }

@@ -89,7 +89,7 @@ static void pull_from_lanes(struct mg_wave *wave, const struct mg_step *step)
     _Alignas(64) uint32_t data[MG_MAX_LANES];
     uint64_t exec = mg_wave_exec(wave);
     copy_active(data, mg_step_register(wave, step->sdst), exec);
-    for (unsigned lane = 0; lane < MG_MAX_LANES; lane += LANES) {
+    for (unsigned lane = 0; lane < wave->lanes; lane += LANES) {
         struct slice slice = {wave, step, lane, slice_bits(exec, lane)};
         result_U32(slice, select_lanes(data, (source_U32(slice, 0) + (uint32_t)step->offset) / 4 &
                                                  (wave->lanes - 1)));
@@ -120,15 +120,16 @@ static const struct mg_step *permute(struct mg_wave *wave, const struct mg_step 
 {
     const struct mg_permutation *permutation = step->data;
     uint64_t exec = mg_wave_exec(wave);
-    uint64_t found = exec == UINT64_MAX ? permutation->has_source : lanes_with_source(permutation, exec);
+    uint64_t found =
+        exec == mg_wave_all_lanes(wave) ? permutation->has_source : lanes_with_source(permutation, exec);
     uint32_t *to = mg_step_register(wave, step->dst);
-    for (unsigned lane = 0; lane < MG_MAX_LANES; lane += LANES) {
+    for (unsigned lane = 0; lane < wave->lanes; lane += LANES) {
         vu32 value =
             select_lanes(mg_step_register(wave, step->src[0]), *(const vu32 *)&permutation->source[lane]);
         *(vu32 *)(to + lane) = value & (vu32)mask_from_bits(slice_bits(found, lane));
     }
-    mg_step_write64(wave, step->sdst,
-                    exec & permutation->enabled & (permutation->bound_control ? exec : found));
+    mg_step_write_mask(wave, step->sdst,
+                       exec & permutation->enabled & (permutation->bound_control ? exec : found));
     return mg_step_next(wave, step);
 }
 

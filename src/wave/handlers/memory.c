@@ -12,6 +12,8 @@
     {                                                                                           \
         if (LANES > 4 && lanes == UINT64_MAX)                                                   \
             return transfer(wave, step, step->dst, window, offsets, UINT64_MAX, bytes, stores); \
+        if (LANES > 4 && lanes == UINT32_MAX)                                                   \
+            return transfer(wave, step, step->dst, window, offsets, UINT32_MAX, bytes, stores); \
         return transfer(wave, step, step->dst, window, offsets, lanes, bytes, stores);          \
     }
 

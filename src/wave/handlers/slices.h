@@ -24,7 +24,7 @@ ALWAYS_INLINE uint32_t slice_bits(uint64_t mask, unsigned lane)
 
 ALWAYS_INLINE uint32_t slice_vcc(struct slice slice)
 {
-    return slice_bits(mg_wave_sgpr_pair(slice.wave, MG_SGPR_VCC), slice.lane) & slice.active;
+    return slice_bits(mg_wave_mask(slice.wave, MG_SGPR_VCC), slice.lane) & slice.active;
 }
 
 /* A blend and a whole store, because the next instruction's load cannot be served by a masked one. */
@@ -42,12 +42,21 @@ ALWAYS_INLINE uint64_t for_all_slices(struct mg_wave *wave, const struct mg_step
                                       slice_function *function)
 {
     const struct mg_step held = *step; /* Else each store to a register would make the compiler reload it. */
+    unsigned lanes = wave->lanes;
     uint64_t mask = 0;
+#if LANES > 8
+#pragma GCC unroll 2
+#endif
+    for (unsigned first = 0; first < MG_MAX_LANES; first += 32) {
 #if LANES > 4
 #pragma GCC unroll 4
 #endif
-    for (unsigned lane = 0; lane < MG_MAX_LANES; lane += LANES)
-        mask |= (uint64_t)function((struct slice){wave, &held, lane, ALL_LANES}) << lane;
+        for (unsigned lane = 0; lane < 32; lane += LANES)
+            mask |= (uint64_t)function((struct slice){wave, &held, first + lane, ALL_LANES})
+                    << (first + lane);
+        if (lanes != MG_MAX_LANES)
+            break;
+    }
     return mask;
 }
 
@@ -55,7 +64,7 @@ ALWAYS_INLINE uint64_t for_active_slices(struct mg_wave *wave, const struct mg_s
                                          slice_function *function)
 {
     uint64_t exec = mg_wave_exec(wave), mask = 0;
-    if (LANES > 4 && MG_LIKELY(exec == UINT64_MAX))
+    if (LANES > 4 && MG_LIKELY(exec == mg_wave_all_lanes(wave)))
         return for_all_slices(wave, step, function);
     for (uint64_t left = exec; left;) {
         unsigned lane = (unsigned)__builtin_ctzll(left) & -LANES;
@@ -73,12 +82,12 @@ ALWAYS_INLINE uint64_t for_active_slices(struct mg_wave *wave, const struct mg_s
         return mg_step_next(wave, step);                                                \
     }
 
-/* The same for one whose mask goes to the scalar pair sdst, with inactive lanes 0. */
-#define MASK_HANDLER(name, for_slices, function)                                                  \
-    static const struct mg_step *name(struct mg_wave *wave, const struct mg_step *step)           \
-    {                                                                                             \
-        mg_step_write64(wave, step->sdst, for_slices(wave, step, function) & mg_wave_exec(wave)); \
-        return mg_step_next(wave, step);                                                          \
+/* The same for one whose mask goes to sdst, with inactive lanes 0. */
+#define MASK_HANDLER(name, for_slices, function)                                                     \
+    static const struct mg_step *name(struct mg_wave *wave, const struct mg_step *step)              \
+    {                                                                                                \
+        mg_step_write_mask(wave, step->sdst, for_slices(wave, step, function) & mg_wave_exec(wave)); \
+        return mg_step_next(wave, step);                                                             \
     }
 
 /* Source n of the step as each type of the tables, and the result. */

@@ -19,6 +19,17 @@ struct pattern {
     bool inside, uniform, consecutive;
 };
 
+/* Whether `lanes` is known, when compiling, to be a whole wave of either size. */
+ALWAYS_INLINE bool is_whole(uint64_t lanes)
+{
+    return __builtin_constant_p(lanes) && (lanes == UINT64_MAX || lanes == UINT32_MAX);
+}
+
+ALWAYS_INLINE unsigned span_of(uint64_t lanes)
+{
+    return lanes >> 32 ? 64 : 32;
+}
+
 ALWAYS_INLINE void find_pattern(struct pattern *pattern, struct window window, const uint32_t *offsets,
                                 uint64_t lanes, unsigned bytes)
 {
@@ -27,8 +38,8 @@ ALWAYS_INLINE void find_pattern(struct pattern *pattern, struct window window, c
     pattern->origin = first - first_lane * bytes;
     vu32 highest = {0}, different = {0}, astray = {0}, in_order = lane_numbers() * bytes + pattern->origin;
 #pragma GCC unroll 4
-    for (unsigned lane = 0; lane < MG_MAX_LANES; lane += LANES, in_order += LANES * bytes) {
-        vi32 active = lanes == UINT64_MAX ? splat_i32(-1) : mask_from_bits(slice_bits(lanes, lane));
+    for (unsigned lane = 0; lane < span_of(lanes); lane += LANES, in_order += LANES * bytes) {
+        vi32 active = is_whole(lanes) ? splat_i32(-1) : mask_from_bits(slice_bits(lanes, lane));
         vu32 at = choose(active, *(const vu32 *)(offsets + lane) + window.bias, splat(first));
         *(vu32 *)(pattern->at + lane) = at;
         highest = max_u32(highest, at);
@@ -172,9 +183,9 @@ ALWAYS_INLINE bool transfer(struct mg_wave *wave, const struct mg_step *step, ui
     quad shared = {0};
     if (!stores && pattern.uniform)
         shared = load_element(window.host + pattern.at[0], bytes);
-    for (unsigned done = 0; done < MG_MAX_LANES; done += LANES) {
-        unsigned lane = stores ? done : MG_MAX_LANES - LANES - done;
-        struct slice slice = {wave, step, lane, lanes == UINT64_MAX ? ALL_LANES : slice_bits(lanes, lane)};
+    for (unsigned done = 0; done < span_of(lanes); done += LANES) {
+        unsigned lane = stores ? done : span_of(lanes) - LANES - done;
+        struct slice slice = {wave, step, lane, is_whole(lanes) ? ALL_LANES : slice_bits(lanes, lane)};
         if (slice.active && stores)
             store_slice(slice, data, window.host, &pattern, bytes);
         else if (slice.active)

@@ -99,7 +99,7 @@ static bool lower_instruction(struct mg_lowering *lowering, uint32_t m0)
     if (!lower_by_shape(lowering))
         return false;
     if (instruction->dpp.present && lowering->info->shape != MG_SHAPE_NOTHING)
-        mg_lower_move_scalar(lowering, mg_step_sgpr(MG_SGPR_EXEC), mg_step_sgpr(MG_SGPR_SAVED_EXEC));
+        mg_lower_move_mask(lowering, mg_step_sgpr(MG_SGPR_EXEC), mg_step_sgpr(MG_SGPR_SAVED_EXEC));
     return true;
 }
 
@@ -143,6 +143,7 @@ struct mg_block *mg_lower_block(struct mg_wave *wave, uint64_t state)
     lowering.backend = mg_wave_backend;
     lowering.cache = wave->tlb->code;
     lowering.mode = wave->mode;
+    lowering.lanes = wave->lanes;
     unsigned instructions = lower_instructions(&lowering, wave);
     if (!instructions)
         return NULL;

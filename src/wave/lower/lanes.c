@@ -123,7 +123,7 @@ uint32_t mg_lower_dpp(struct mg_lowering *lowering, uint32_t source, unsigned dw
         permutation->enabled |= (uint64_t)(instruction->dpp.row_mask >> lane / 16 &
                                            instruction->dpp.bank_mask >> lane / 4 % 4 & 1)
                                 << lane;
-    mg_lower_move_scalar(lowering, mg_step_sgpr(MG_SGPR_SAVED_EXEC), mg_step_sgpr(MG_SGPR_EXEC));
+    mg_lower_move_mask(lowering, mg_step_sgpr(MG_SGPR_SAVED_EXEC), mg_step_sgpr(MG_SGPR_EXEC));
     return permute(lowering, permutation, source, dwords, mg_step_sgpr(MG_SGPR_EXEC));
 }
 

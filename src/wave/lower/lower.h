@@ -17,7 +17,7 @@ enum {
 struct mg_lowering {
     const struct mg_backend *backend;
     struct mg_code_cache *cache;
-    uint32_t mode;
+    uint32_t mode, lanes;
 
     /* The instruction at hand. */
     struct mg_instruction instruction;
@@ -60,9 +60,9 @@ uint32_t mg_lower_dword(struct mg_lowering *lowering, const struct mg_operand *o
 /* Consecutive vector registers that hold any operand. */
 uint32_t mg_lower_vector(struct mg_lowering *lowering, const struct mg_operand *operand, unsigned dwords);
 
-/* Copies of the active lanes, and of a scalar pair or a constant. */
+/* Copies of the active lanes, of a lane mask, and of a constant to a scalar pair. */
 void mg_lower_move(struct mg_lowering *lowering, uint32_t to, uint32_t from, unsigned dwords);
-void mg_lower_move_scalar(struct mg_lowering *lowering, uint32_t to, uint32_t from);
+void mg_lower_move_mask(struct mg_lowering *lowering, uint32_t to, uint32_t from);
 void mg_lower_set_scalar(struct mg_lowering *lowering, uint32_t to, uint64_t value);
 
 /* These end the block. A stop goes on at the next instruction, if it goes on. */

@@ -37,15 +37,22 @@ uint32_t mg_lower_scalar_temporary(struct mg_lowering *lowering)
     return mg_step_sgpr(first);
 }
 
+static bool is_null(const struct mg_operand *operand)
+{
+    return operand->kind == MG_OPERAND_SGPR && operand->index == MG_SGPR_NULL;
+}
+
 uint32_t mg_lower_register(const struct mg_operand *operand)
 {
+    if (is_null(operand))
+        return mg_step_sgpr(MG_SGPR_DISCARDED);
     return operand->kind == MG_OPERAND_VGPR ? mg_step_vgpr(operand->index) : mg_step_sgpr(operand->index);
 }
 
 static bool is_constant(const struct mg_operand *operand)
 {
     return operand->kind == MG_OPERAND_INLINE || operand->kind == MG_OPERAND_LITERAL ||
-           operand->kind == MG_OPERAND_NONE;
+           operand->kind == MG_OPERAND_NONE || is_null(operand);
 }
 
 void mg_lower_move(struct mg_lowering *lowering, uint32_t to, uint32_t from, unsigned dwords)
@@ -54,9 +61,10 @@ void mg_lower_move(struct mg_lowering *lowering, uint32_t to, uint32_t from, uns
         mg_lower_unary(lowering, lowering->backend->ops[MG_OP_v_mov_b32], to + offset, from + offset, 0);
 }
 
-void mg_lower_move_scalar(struct mg_lowering *lowering, uint32_t to, uint32_t from)
+void mg_lower_move_mask(struct mg_lowering *lowering, uint32_t to, uint32_t from)
 {
-    mg_lower_unary(lowering, lowering->backend->ops[MG_OP_s_mov_b64], to, from, 0);
+    enum mg_op move = lowering->lanes == MG_MAX_LANES ? MG_OP_s_mov_b64 : MG_OP_s_mov_b32;
+    mg_lower_unary(lowering, lowering->backend->ops[move], to, from, 0);
 }
 
 void mg_lower_set_scalar(struct mg_lowering *lowering, uint32_t to, uint64_t value)

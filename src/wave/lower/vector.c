@@ -299,6 +299,6 @@ bool mg_lower_vector_instruction(struct mg_lowering *lowering)
     step.sdst = mg_lower_register(&instruction->dst);
     *mg_lower_emit(lowering, step.run) = step;
     if (mg_lower_has_flag(lowering, MG_OP_FLAG_WRITES_EXEC))
-        mg_lower_move_scalar(lowering, mg_step_sgpr(MG_SGPR_EXEC), step.sdst);
+        mg_lower_move_mask(lowering, mg_step_sgpr(MG_SGPR_EXEC), step.sdst);
     return true;
 }

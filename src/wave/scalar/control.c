@@ -49,7 +49,7 @@ static inline bool s_cbranch_scc1(const struct mg_wave *wave)
 
 static inline bool s_cbranch_vccz(const struct mg_wave *wave)
 {
-    return mg_wave_sgpr_pair(wave, MG_SGPR_VCC) == 0;
+    return mg_wave_mask(wave, MG_SGPR_VCC) == 0;
 }
 
 static inline bool s_cbranch_vccnz(const struct mg_wave *wave)

@@ -9,7 +9,7 @@
 /* A sum with one sign flipped, a NaN's too. */
 static inline vf32 v_sub_f32(vf32 s0, vf32 s1)
 {
-    return settle_nan_f32(s0 - s1, s0, -s1, -s1);
+    return v_add_f32(s0, -s1);
 }
 
 static inline vf32 v_subrev_f32(vf32 s0, vf32 s1)

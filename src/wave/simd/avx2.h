@@ -3,6 +3,8 @@
 
 #include <immintrin.h>
 
+#include "wave/simd/vex.h"
+
 ALWAYS_INLINE uint32_t mask_bits(vi32 mask)
 {
     return (uint32_t)_mm256_movemask_ps((__m256)mask);

@@ -3,6 +3,8 @@
 
 #include <immintrin.h>
 
+#include "wave/simd/vex.h"
+
 ALWAYS_INLINE uint32_t mask_bits(vi32 mask)
 {
     return _mm512_movepi32_mask((__m512i)mask);

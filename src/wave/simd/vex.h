@@ -1,0 +1,28 @@
+/* Arithmetic whose NaN results are the GPU's, for the AVX2 and AVX-512 back ends.
+ * x86 also returns its first NaN source, quieted, or else 0xffc00000. Only the compiler's freedom to swap
+ * operands stands in the way, so these are written in assembly. */
+#pragma once
+
+#define HAS_ORDERED_NANS 1
+
+#define ORDERED_BINARY(name, type, mnemonic)                             \
+    ALWAYS_INLINE type name(type a, type b)                              \
+    {                                                                    \
+        type result;                                                     \
+        __asm__(mnemonic " %2, %1, %0" : "=v"(result) : "v"(a), "v"(b)); \
+        return result;                                                   \
+    }
+
+#define ORDERED_FMA(name, type, mnemonic)                           \
+    ALWAYS_INLINE type name(type a, type b, type c)                 \
+    {                                                               \
+        __asm__(mnemonic " %2, %1, %0" : "+v"(c) : "v"(a), "v"(b)); \
+        return c;                                                   \
+    }
+
+ORDERED_BINARY(ordered_add_f32, vf32, "vaddps")
+ORDERED_BINARY(ordered_add_f64, vf64, "vaddpd")
+ORDERED_BINARY(ordered_mul_f32, vf32, "vmulps")
+ORDERED_BINARY(ordered_mul_f64, vf64, "vmulpd")
+ORDERED_FMA(ordered_fma_f32, vf32, "vfmadd231ps")
+ORDERED_FMA(ordered_fma_f64, vf64, "vfmadd231pd")
