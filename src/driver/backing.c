@@ -86,9 +86,10 @@ int mg_backing_obtain(struct mg_process *process, struct mg_message *request, in
 
 int mg_backing_allocate(struct mg_device *device, uint64_t size, uint32_t flags, struct mg_backing **backing)
 {
+    bool is_vram = flags & KFD_MEMORY_VRAM && !mg_profile_prefers_gtt(&device->process->config->profile);
     struct mg_message request = {
         .kind = MG_REQUEST_ALLOCATE,
-        .block = {.gpu = device->index, .flags = flags, .is_vram = flags & KFD_MEMORY_VRAM, .size = size},
+        .block = {.gpu = device->index, .flags = flags, .is_vram = is_vram, .size = size},
     };
     return mg_backing_obtain(device->process, &request, -1, backing);
 }

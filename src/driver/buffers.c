@@ -64,7 +64,7 @@ static int adopt_host_memory(struct buffer *buffer, uint64_t host)
 static int provide_memory(struct buffer *buffer, uint64_t host)
 {
     uint32_t kind = buffer->flags & KINDS;
-    if (kind != KFD_MEMORY_VRAM && buffer->size > mg_identity_host_memory())
+    if (kind != KFD_MEMORY_VRAM && buffer->size > mg_max(mg_identity_host_memory(), buffer->device->process->config->profile.gtt_bytes))
         return ENOMEM;
     switch (kind) {
     case KFD_MEMORY_USERPTR:
@@ -183,10 +183,12 @@ int mg_kfd_available_memory(const struct mg_ioctl_call *call)
     struct mg_device *device = mg_process_find_device(call->process, request->gpu_id);
     struct mg_message usage;
     int error = device ? mg_backing_usage(device, &usage) : EINVAL;
-    if (!error)
-        request->value = (call->process->config->profile.vram_bytes - usage.vram_used) /
-                         AVAILABLE_MEMORY_GRANULE * AVAILABLE_MEMORY_GRANULE;
-    return error;
+    if (error)
+        return error;
+    const struct mg_profile *profile = &call->process->config->profile;
+    uint64_t used = mg_profile_prefers_gtt(profile) ? usage.gtt_used : usage.vram_used;
+    request->value = (mg_profile_device_memory(profile) - used) / AVAILABLE_MEMORY_GRANULE * AVAILABLE_MEMORY_GRANULE;
+    return 0;
 }
 
 /* What an importer learns of how a buffer was made. */

@@ -11,7 +11,7 @@
 #include "driver/ioctls.h"
 #include "driver/mappings.h"
 
-#define VRAM_TYPE_HBM 6
+#define FLAG_APU 1
 #define VBIOS_DESCRIPTION 3
 #define MAX_REGISTERS 128
 
@@ -51,12 +51,13 @@ static int answer_device(const struct amdgpu_info *info, const struct mg_profile
         .memory_khz = profile->memory_mhz * 1000ULL,
         .active_cus = profile->compute_units,
         .pcie_generation = 5,
+        .flags = profile->gtt_bytes ? FLAG_APU : 0,
         .first_address = MG_FIRST_GPU_ADDRESS,
         .address_limit = MG_GPU_ADDRESS_LIMIT,
         .address_alignment = MG_PAGE_SIZE,
         .fragment_size = 2 << 20,
         .gart_page_size = MG_PAGE_SIZE,
-        .vram_type = VRAM_TYPE_HBM,
+        .vram_type = profile->memory_type,
         .vram_bits = profile->memory_bus_bits,
         .wave_size = profile->wave_size,
         .cus_per_array = profile->cus_per_array,
@@ -85,7 +86,7 @@ static int answer_memory(const struct amdgpu_info *info, const struct mg_device 
     if (error)
         return error;
     struct amdgpu_heap vram = describe_heap(device->process->config->profile.vram_bytes, usage.vram_used);
-    struct amdgpu_heap gtt = describe_heap(mg_identity_host_memory(), usage.gtt_used);
+    struct amdgpu_heap gtt = describe_heap(mg_identity_gtt_size(&device->process->config->profile), usage.gtt_used);
     switch (info->query) {
     case AMDGPU_QUERY_HEAPS: /* The host can reach all of VRAM. */
         return answer(info, (struct amdgpu_heap[]){vram, vram, gtt}, 3 * sizeof vram);

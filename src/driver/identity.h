@@ -38,5 +38,10 @@ static inline bool mg_identity_has_xgmi(const struct mg_node_config *config)
     return config->gpu_count > 1 && config->profile.xgmi_megabytes_per_second;
 }
 
-/* GPUs may map all of the host's memory. */
 uint64_t mg_identity_host_memory(void);
+
+/* A discrete GPU may map all of the host's memory. */
+static inline uint64_t mg_identity_gtt_size(const struct mg_profile *profile)
+{
+    return profile->gtt_bytes ? profile->gtt_bytes : mg_identity_host_memory();
+}

@@ -24,6 +24,7 @@ static const char *const prefixes[] = {
     "/sys/class/drm",
     "/sys/devices/virtual/kfd",
     "/sys/module/amdgpu",
+    "/sys/module/ttm",
     "/sys/bus/pci/drivers/amdgpu",
     CHARACTER_DEVICES(MG_DRM_MAJOR),
     CHARACTER_DEVICES(MG_KFD_MAJOR),

@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "driver/ioctls.h"
+#include "driver/save_area.h"
 
 #define MAX_QUEUES 1024U
 #define MIN_RING_BYTES 1024U
@@ -84,6 +85,8 @@ int mg_kfd_create_queue(const struct mg_ioctl_call *call)
     if (!error)
         error = read_settings(request->ring, request->ring_size, request->percentage, request->priority,
                               &config.settings);
+    if (!error && config.type != MG_QUEUE_SDMA)
+        error = mg_save_area_check(&process->config->profile, request->save_area_size, request->control_stack_size);
     if (!error)
         error = mg_queues_hold_doorbells(device, NULL);
     if (error)
@@ -91,7 +94,7 @@ int mg_kfd_create_queue(const struct mg_ioctl_call *call)
 
     struct queue *queue = mg_alloc(sizeof *queue);
     queue->device = device;
-    queue->save_area = config.type == MG_QUEUE_AQL ? request->save_area : 0;
+    queue->save_area = config.type == MG_QUEUE_SDMA ? 0 : request->save_area;
     queue->doorbell = mg_table_add(&device->queues, queue);
     pthread_mutex_lock(&process->shared_lock);
     config.id = mg_table_add(&process->queues, queue);

@@ -12,7 +12,6 @@
 #include "driver/identity.h"
 #include "driver/topology.h"
 
-#define PCI_CLASS_ACCELERATOR 0x120000
 #define PCI_CLASS_BRIDGE 0x060400
 
 /* A PCI function: "00ad:01:00.0", and its directory. */
@@ -91,7 +90,7 @@ static void write_amdgpu_attributes(struct mg_tree *tree, const struct mg_node_c
     mg_tree_write(
         tree, "uevent",
         "DRIVER=amdgpu\nPCI_CLASS=%X\nPCI_ID=%04X:%04X\nPCI_SUBSYS_ID=%04X:%04X\nPCI_SLOT_NAME=%s\n",
-        PCI_CLASS_ACCELERATOR, MG_PCI_VENDOR, profile->device_id, MG_PCI_VENDOR, profile->device_id,
+        profile->pci_class, MG_PCI_VENDOR, profile->device_id, MG_PCI_VENDOR, profile->device_id,
         function->address);
     mg_tree_write(tree, "product_name", "%s\n", profile->product);
     mg_tree_write(tree, "unique_id", "%016" PRIx64 "\n", mg_identity_serial(config, gpu));
@@ -99,7 +98,7 @@ static void write_amdgpu_attributes(struct mg_tree *tree, const struct mg_node_c
     mg_tree_write(tree, "vbios_version", MG_VBIOS_VERSION "\n");
     mg_tree_write(tree, "mem_info_vram_total", "%" PRIu64 "\n", profile->vram_bytes);
     mg_tree_write(tree, "mem_info_vis_vram_total", "%" PRIu64 "\n", profile->vram_bytes);
-    mg_tree_write(tree, "mem_info_gtt_total", "%" PRIu64 "\n", mg_identity_host_memory());
+    mg_tree_write(tree, "mem_info_gtt_total", "%" PRIu64 "\n", mg_identity_gtt_size(profile));
     mg_tree_link(tree, "mem_info_vram_used", "../" MG_NODE_VRAM_USED_FILE, gpu);
     mg_tree_link(tree, "mem_info_vis_vram_used", "../" MG_NODE_VRAM_USED_FILE, gpu);
     mg_tree_link(tree, "mem_info_gtt_used", "../" MG_NODE_GTT_USED_FILE, gpu);
@@ -130,6 +129,20 @@ static void write_amdgpu_attributes(struct mg_tree *tree, const struct mg_node_c
     mg_tree_write(tree, "power1_cap", "%u000000\n", profile->power_cap_watts);
 }
 
+/* Runtimes that do without ROCr choose their register layouts by these. */
+static void write_ip_versions(struct mg_tree *tree, const struct mg_profile *profile, const struct function *gpu)
+{
+    const struct {
+        unsigned hardware_id, version;
+    } blocks[] = {{11, profile->gc_version}, {42, profile->sdma_version}, {108, profile->nbio_version}};
+    for (size_t i = 0; i < MG_COUNT(blocks); i++) {
+        mg_tree_enter(tree, "%s/ip_discovery/die/0/%u/0", gpu->path, blocks[i].hardware_id);
+        mg_tree_write(tree, "major", "%u\n", (uint8_t)(blocks[i].version >> 16));
+        mg_tree_write(tree, "minor", "%u\n", (uint8_t)(blocks[i].version >> 8));
+        mg_tree_write(tree, "revision", "%u\n", (uint8_t)blocks[i].version);
+    }
+}
+
 static void write_gpu(struct mg_tree *tree, const struct mg_node_config *config, unsigned gpu)
 {
     unsigned bus = mg_identity_bus(gpu);
@@ -144,9 +157,10 @@ static void write_gpu(struct mg_tree *tree, const struct mg_node_config *config,
     write_bus(tree, host_bridge, bus - 1);
     write_pci_function(tree, &port, PCI_CLASS_BRIDGE, 0x1501, 0);
     write_bus(tree, port.path, bus);
-    write_pci_function(tree, &device, PCI_CLASS_ACCELERATOR, config->profile.device_id,
+    write_pci_function(tree, &device, config->profile.pci_class, config->profile.device_id,
                        config->profile.revision_id);
     write_amdgpu_attributes(tree, config, gpu, &device);
+    write_ip_versions(tree, &config->profile, &device);
     write_drm_minor(tree, &device, "card", gpu);
     write_drm_minor(tree, &device, "renderD", MG_FIRST_RENDER_MINOR + gpu);
 }
@@ -167,6 +181,8 @@ bool mg_driver_write_sysfs(const char *directory, const struct mg_node_config *c
     mg_tree_enter(&tree, "sys/module/amdgpu");
     mg_tree_write(&tree, "initstate", "live\n");
     mg_tree_write(&tree, "version", "6.14.14\n");
+    mg_tree_enter(&tree, "sys/module/ttm/parameters");
+    mg_tree_write(&tree, "pages_limit", "%" PRIu64 "\n", mg_identity_gtt_size(&config->profile) >> 12);
     write_character_device(&tree, MG_KFD_SYSFS, "kfd", "", MG_KFD_MAJOR, 0);
     mg_tree_link(&tree, "proc", "../" MG_NODE_PROCESSES_DIRECTORY);
     mg_topology_write(&tree, config);

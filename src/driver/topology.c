@@ -6,6 +6,7 @@
 #include <sys/sysinfo.h>
 
 #include "driver/identity.h"
+#include "driver/save_area.h"
 
 #define NODE MG_KFD_SYSFS "/topology/nodes/%u"
 #define PCIE_MEGABYTES_PER_SECOND 64000
@@ -138,6 +139,7 @@ static void write_node(struct mg_tree *tree, const struct mg_node_config *config
     unsigned gpu = node - 1;
     const struct mg_profile *profile = is_gpu ? &config->profile : &no_gpu;
     unsigned xgmi_peers = is_gpu && mg_identity_has_xgmi(config) ? config->gpu_count - 1 : 0;
+    struct mg_save_area save_area = mg_save_area_of(&config->profile);
     unsigned caches = is_gpu ? write_caches(tree, profile, gpu) : 0;
     const struct property properties[] = {
         {"cpu_cores_count", is_gpu ? 0 : (unsigned)get_nprocs()},
@@ -179,9 +181,11 @@ static void write_node(struct mg_tree *tree, const struct mg_node_config *config
         {"sdma_fw_version", profile->sdma_firmware},
         {"unique_id", mg_identity_serial(config, gpu)},
         {"num_xcc", profile->xccs},
+        {"cwsr_size", save_area.bytes},
+        {"ctl_stack_size", save_area.control_stack_bytes},
     };
     enum {
-        GPU_ONLY_PROPERTIES = 8
+        GPU_ONLY_PROPERTIES = 10
     };
     mg_tree_enter(tree, NODE, node);
     write_properties(tree, properties, MG_COUNT(properties) - (is_gpu ? 0 : GPU_ONLY_PROPERTIES), "");
@@ -202,7 +206,7 @@ void mg_topology_write(struct mg_tree *tree, const struct mg_node_config *config
     write_memory(tree, 0, HEAP_SYSTEM, mg_identity_host_memory(), 64, 0);
     for (unsigned node = 1; node <= config->gpu_count; node++) {
         write_node(tree, config, node);
-        write_memory(tree, node, HEAP_VRAM_PUBLIC, profile->vram_bytes, profile->memory_bus_bits,
+        write_memory(tree, node, HEAP_VRAM_PUBLIC, mg_profile_device_memory(profile), profile->memory_bus_bits,
                      profile->memory_mhz);
         write_gpu_links(tree, config, node);
     }

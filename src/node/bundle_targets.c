@@ -14,6 +14,8 @@ static const struct {
 } families[] = {
     {"gfx9-4-generic", "gfx942"},
     {"gfx9-4-generic", "gfx950"},
+    {"gfx11-generic", "gfx1100"},
+    {"gfx11-generic", "gfx1151"},
 };
 
 /* What follows the triple: "gfx942:xnack-". Returns false for the host's entry. */

@@ -86,7 +86,7 @@ static void charge_gpu(struct mg_ledger *ledger, const struct mg_block *block, i
 
 static void charge_owner(struct mg_ledger *ledger, const struct record *record, int64_t bytes)
 {
-    if (!record->block.is_vram)
+    if (record->block.is_vram == mg_profile_prefers_gtt(&ledger->config.profile))
         return;
     unsigned gpu = record->block.gpu;
     struct mg_account *owner = record->owner;
@@ -169,7 +169,9 @@ static int allocate(struct mg_ledger *ledger, struct mg_account *account, struct
     if (block.gpu >= ledger->config.gpu_count || !block.size || block.is_vram > 1)
         return EINVAL;
     mg_ledger_collect(ledger);
-    if (block.is_vram && block.size > ledger->config.profile.vram_bytes - ledger->used[block.gpu][true])
+    const struct mg_profile *profile = &ledger->config.profile;
+    uint64_t limit = block.is_vram ? profile->vram_bytes : profile->gtt_bytes;
+    if (limit && block.size > limit - ledger->used[block.gpu][block.is_vram])
         return ENOMEM;
     block.offset = mg_arena_allocate(&ledger->arena, block.size);
     if (!block.offset)
@@ -327,5 +329,5 @@ void mg_ledger_close_account(struct mg_ledger *ledger, struct mg_account *accoun
 
 uint64_t mg_ledger_vram_used(const struct mg_ledger *ledger, unsigned gpu)
 {
-    return ledger->used[gpu][true];
+    return ledger->used[gpu][!mg_profile_prefers_gtt(&ledger->config.profile)];
 }

@@ -35,4 +35,5 @@ void mg_ledger_close_account(struct mg_ledger *ledger, struct mg_account *accoun
 /* Frees the blocks that only a dma-buf held, if that has been closed. Returns whether any such are left. */
 bool mg_ledger_collect(struct mg_ledger *ledger);
 
+/* This and an account count GTT in place of VRAM on an APU that prefers it. */
 uint64_t mg_ledger_vram_used(const struct mg_ledger *ledger, unsigned gpu);

@@ -51,9 +51,9 @@ static void report(struct library *library)
     library->reported = true;
     const struct mg_profile *profile = &mg_paths_node_config()->profile;
     const char *other = find_profile(library->targets);
-    mg_log("%s has GPU code for %s, but none for %s (%s:xnack-)\n"
+    mg_log("%s has GPU code for %s, but none for %s (%s%s)\n"
            "  its kernels cannot run: %s%s%sbuild it with --offload-arch=%s",
-           library->name, library->targets.names, profile->name, profile->target,
+           library->name, library->targets.names, profile->name, profile->target, strstr(library->targets.names, ":xnack+") ? ":xnack-" : "",
            other ? "use --profile " : "", other ? other : "", other ? ", or " : "", profile->target);
 }
 

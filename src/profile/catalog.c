@@ -22,8 +22,9 @@ static const struct {
 
 const char *mg_profile_built_in_text(const char *name)
 {
+    const char *of_target = mg_profile_for_target(name);
     for (size_t i = 0; i < MG_COUNT(built_in); i++)
-        if (strcasecmp(built_in[i].name, name) == 0)
+        if (strcasecmp(built_in[i].name, of_target ? of_target : name) == 0)
             return built_in[i].text;
     return NULL;
 }

@@ -1,4 +1,5 @@
 /* A profile's JSON form: its fields, their limits, and the errors for a text that breaks them. */
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
@@ -21,6 +22,8 @@ enum field_kind {
     OPTIONAL_COUNT,
     IDENTIFIER, /* Written in hexadecimal, so as a string. */
     SIZE,
+    OPTIONAL_SIZE,
+    VERSION, /* "9.4.3" */
 };
 
 struct field {
@@ -42,9 +45,13 @@ static const struct field fields[] = {
     {FIELD(gpus_per_node), OPTIONAL_COUNT, 1, MG_MAX_GPUS},
     {FIELD(device_id), IDENTIFIER, 1, UINT16_MAX},
     {FIELD(revision_id), IDENTIFIER, 0, UINT8_MAX},
+    {FIELD(pci_class), IDENTIFIER, 0, 0xffffff},
     {FIELD(family_id), COUNT, 1, UINT8_MAX},
     {FIELD(chip_revision), COUNT, 0, 15},
     {FIELD(gfx_target_version), COUNT, 90000, 999999},
+    {FIELD(gc_version), VERSION, 0, 0},
+    {FIELD(sdma_version), VERSION, 0, 0},
+    {FIELD(nbio_version), VERSION, 0, 0},
     {FIELD(capability), IDENTIFIER, 0, UINT32_MAX},
     {FIELD(compute_units), COUNT, 1, 1024},
     {FIELD(xccs), COUNT, 1, 8},
@@ -63,17 +70,31 @@ static const struct field fields[] = {
     {FIELD(sdma_queues_per_engine), COUNT, 1, 16},
     {FIELD(mec_firmware), COUNT, 0, UINT16_MAX},
     {FIELD(sdma_firmware), COUNT, 0, UINT16_MAX},
+    {FIELD(memory_type), COUNT, 0, UINT8_MAX},
     {FIELD(memory_mhz), COUNT, 1, 100000},
     {FIELD(memory_bus_bits), COUNT, 1, 65536},
     {FIELD(cache_line_bytes), COUNT, 32, 256},
     {FIELD(xgmi_megabytes_per_second), COUNT, 0, 10000000},
     {FIELD(power_cap_watts), COUNT, 1, 4000},
     {"vram", AT(vram_bytes), SIZE, MIN_VRAM, MAX_VRAM},
+    {"gtt", AT(gtt_bytes), OPTIONAL_SIZE, MIN_VRAM, MAX_VRAM},
+    {"vgprs", AT(vgpr_bytes), SIZE, 64 * KIB, MIB},
     {"lds", AT(lds_bytes), SIZE, KIB, 160 * KIB},
     {"l1", AT(l1_bytes), SIZE, KIB, MIB},
     {"l2", AT(l2_bytes), SIZE, KIB, KIB *MIB},
     {"l3", AT(l3_bytes), SIZE, 0, KIB *MIB},
 };
+
+static bool is_size(const struct field *field)
+{
+    return field->kind == SIZE || field->kind == OPTIONAL_SIZE;
+}
+
+/* Such a field is 0 when it is not given. */
+static bool is_optional(const struct field *field)
+{
+    return field->kind == OPTIONAL_COUNT || field->kind == OPTIONAL_SIZE;
+}
 
 struct source {
     const char *text;
@@ -130,7 +151,7 @@ static bool read_number(const struct field *field, const json_t *value, uint64_t
     const char *text = json_string_value(value);
     if (!text)
         return false;
-    if (field->kind == SIZE)
+    if (is_size(field))
         return mg_profile_parse_size(text, number);
     char *end;
     errno = 0;
@@ -152,16 +173,34 @@ static bool read_text(const struct source *source, const struct field *field, co
     return true;
 }
 
+static bool read_version(const char *text, uint32_t *version)
+{
+    *version = 0;
+    for (int part = 0; part < 3; part++) {
+        if (!text || !isdigit((unsigned char)*text))
+            return false;
+        char *end;
+        unsigned long number = strtoul(text, &end, 10);
+        if (number > UINT8_MAX || *end != (part < 2 ? '.' : '\0'))
+            return false;
+        *version = *version << 8 | (uint32_t)number;
+        text = end + 1;
+    }
+    return true;
+}
+
 static bool read_field(const struct source *source, const struct field *field, const json_t *value,
                        struct mg_profile *profile)
 {
     void *member = (char *)profile + field->offset;
     if (field->kind == TEXT)
         return read_text(source, field, value, member);
+    if (field->kind == VERSION)
+        return read_version(json_string_value(value), member) || reject(source, field->key, "must be a version such as \"9.4.3\"");
 
     uint64_t number = 0;
     bool valid = read_number(field, value, &number) && number >= field->least && number <= field->most;
-    if (field->kind != SIZE) {
+    if (!is_size(field)) {
         *(uint32_t *)member = (uint32_t)number;
         return valid || reject(source, field->key, "must be a whole number from %" PRIu64 " to %" PRIu64,
                                field->least, field->most);
@@ -219,7 +258,7 @@ static bool read_object(const struct source *source, json_t *object, struct mg_p
         const json_t *value = json_object_get(object, field->key);
         if (value && !read_field(source, field, value, profile))
             return false;
-        if (!value && !base && field->kind != OPTIONAL_COUNT)
+        if (!value && !base && !is_optional(field))
             return reject(source, field->key, "is missing, and no \"base\" supplies it");
     }
     return check_geometry(source, profile);
@@ -241,38 +280,52 @@ bool mg_profile_parse(const char *text, size_t length, const char *origin, struc
 }
 // NOLINTEND(misc-no-recursion)
 
+/* Returns NULL for an optional field that was not given. */
 static json_t *field_to_json(const struct field *field, const void *member)
 {
-    char size[32];
-    switch (field->kind) {
-    case TEXT:
+    if (field->kind == TEXT)
         return json_string(member);
-    case IDENTIFIER:
-        return json_sprintf("0x%x", *(const uint32_t *)member);
-    case SIZE:
-        format_size(*(const uint64_t *)member, size);
+    uint64_t number = is_size(field) ? *(const uint64_t *)member : *(const uint32_t *)member;
+    if (is_optional(field) && !number)
+        return NULL;
+    if (is_size(field)) {
+        char size[32];
+        format_size(number, size);
         return json_string(size);
-    default:
-        return json_integer(*(const uint32_t *)member);
     }
+    if (field->kind == VERSION)
+        return json_sprintf("%u.%u.%u", (uint8_t)(number >> 16), (uint8_t)(number >> 8), (uint8_t)number);
+    return field->kind == IDENTIFIER ? json_sprintf("0x%" PRIx64, number) : json_integer((json_int_t)number);
 }
 
 json_t *mg_profile_to_json(const struct mg_profile *profile)
 {
     json_t *object = json_pack("{s:i}", "version", FORMAT_VERSION);
     for (const struct field *field = fields; field < fields + MG_COUNT(fields); field++) {
-        const void *member = (const char *)profile + field->offset;
-        if (field->kind != OPTIONAL_COUNT || *(const uint32_t *)member)
-            json_object_set_new(object, field->key, field_to_json(field, member));
+        json_t *value = field_to_json(field, (const char *)profile + field->offset);
+        if (value)
+            json_object_set_new(object, field->key, value);
     }
     return object;
 }
 
-bool mg_profile_set_vram(struct mg_profile *profile, const char *size, struct mg_error *error)
+static bool set_memory(uint64_t *member, const char *kind, const char *size, struct mg_error *error)
 {
     uint64_t bytes;
     if (!mg_profile_parse_size(size, &bytes) || bytes < MIN_VRAM || bytes > MAX_VRAM)
-        return mg_error_set(error, "'%s' is not a VRAM size: give one from 64M to 4T, such as 16G", size);
-    profile->vram_bytes = bytes / MIB * MIB;
+        return mg_error_set(error, "'%s' is not a %s size: give one from 64M to 4T, such as 16G", size, kind);
+    *member = bytes / MIB * MIB;
     return true;
+}
+
+bool mg_profile_set_vram(struct mg_profile *profile, const char *size, struct mg_error *error)
+{
+    return set_memory(&profile->vram_bytes, "VRAM", size, error);
+}
+
+bool mg_profile_set_gtt(struct mg_profile *profile, const char *size, struct mg_error *error)
+{
+    if (!profile->gtt_bytes)
+        return mg_error_set(error, "only an APU has a GTT limit, and %s is not one", profile->name);
+    return set_memory(&profile->gtt_bytes, "GTT", size, error);
 }

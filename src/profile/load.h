@@ -8,7 +8,7 @@
 #include "profile/profile.h"
 
 /* Takes the name of a built-in or user profile in any case, or a path (it has a slash or ends in .json).
- * The error for an unknown name lists the choices. */
+ * A target such as "gfx1151" stands for its built-in profile. The error for an unknown name lists the choices. */
 bool mg_profile_load(const char *name_or_path, struct mg_profile *profile, struct mg_error *error);
 
 /* `origin` names the text in errors. With "base": NAME, the text need only say what differs from that
@@ -36,3 +36,6 @@ bool mg_profile_parse_size(const char *text, uint64_t *bytes);
 
 /* Replaces the VRAM size with one such as "16G", if a GPU can have that much. */
 bool mg_profile_set_vram(struct mg_profile *profile, const char *size, struct mg_error *error);
+
+/* The same for the limit on the system memory that an APU may use. Fails for a discrete GPU. */
+bool mg_profile_set_gtt(struct mg_profile *profile, const char *size, struct mg_error *error);

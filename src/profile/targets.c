@@ -12,7 +12,7 @@ const char *mg_profile_for_target(const char *target)
 #include "targets.inc"
     };
     for (size_t i = 0; i < MG_COUNT(rows); i++)
-        if (strcmp(rows[i].target, target) == 0)
+        if (strcasecmp(rows[i].target, target) == 0)
             return rows[i].profile;
     return NULL;
 }

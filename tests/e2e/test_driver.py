@@ -125,6 +125,6 @@ def test_advice_ends_with_its_memory():
 def test_a_kernel_for_another_target_fails_and_is_explained():
     result = run("driver", "kernel_runs", ["--profile", "mi300x"], status=None)
     assert result.returncode != 0
-    assert "driver has GPU code for gfx950, but none for mi300x (gfx942:xnack-)" in result.stderr
+    assert "driver has GPU code for gfx950, but none for mi300x (gfx942)" in result.stderr
     assert "use --profile mi350x, or build it with --offload-arch=gfx942" in result.stderr
     assert run("driver", "kernel_runs").stderr == ""
