@@ -1,4 +1,5 @@
-morgana_room(cli USES base isa_unpack sdk launch)
+morgana_room(cli USES base isa_unpack wave sdk launch)
 
 add_executable(morgana main.c)
 target_link_libraries(morgana PRIVATE mg_cli)
+add_dependencies(morgana morgana_preload)

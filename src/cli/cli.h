@@ -59,5 +59,6 @@ int mg_cli_fail(const char *format, ...) MG_PRINTF(1);
 _Noreturn void mg_cli_misuse(const char *format, ...) MG_PRINTF(1);
 
 /* The verbs. Each takes the arguments after its name, and returns the exit status. */
+int mg_cli_run(char **arguments);
 int mg_cli_sdk(char **arguments);
 int mg_cli_disasm(char **arguments);

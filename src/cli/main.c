@@ -8,6 +8,7 @@
 #include "cli/cli.h"
 
 static const struct mg_verb verbs[] = {
+    {"run", "run a command on emulated GPUs", mg_cli_run},
     {"sdk", "install and use a private copy of ROCm", mg_cli_sdk},
     {"disasm", "disassemble the GPU code in a file", mg_cli_disasm},
     {0},

@@ -35,6 +35,18 @@ char *mg_launch_signal_name(int signal)
     return name ? mg_text_format("SIG%s", name) : mg_text_format("signal %d", signal);
 }
 
+void mg_launch_block_signals(sigset_t *blocked, sigset_t *previous)
+{
+    static const int signals[] = {SIGCHLD, SIGINT, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2};
+    sigemptyset(blocked);
+    for (size_t i = 0; i < MG_COUNT(signals); i++)
+        sigaddset(blocked, signals[i]);
+    struct sigaction hangup;
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* As under nohup. */
+        sigaddset(blocked, SIGHUP);
+    sigprocmask(SIG_BLOCK, blocked, previous);
+}
+
 struct process {
     pid_t pid, parent, group;
     bool living;

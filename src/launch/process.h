@@ -1,6 +1,7 @@
 /* Exit statuses as a shell gives them, and the tree of processes below this one. */
 #pragma once
 
+#include <signal.h>
 #include <stddef.h>
 #include <sys/types.h>
 
@@ -21,6 +22,9 @@ int mg_launch_exit_status(int wait_status);
 
 /* Such as "SIGKILL". Release with free. */
 char *mg_launch_signal_name(int signal);
+
+/* Blocks SIGCHLD and the signals that morgana passes on, for sigwaitinfo or a signalfd to take. */
+void mg_launch_block_signals(sigset_t *blocked, sigset_t *previous);
 
 struct mg_spared {
     const pid_t *pids;

@@ -1,2 +1,2 @@
 morgana_room(sdk USES base)
-target_link_libraries(mg_sdk PUBLIC jansson)
+target_link_libraries(mg_sdk PUBLIC ${JANSSON_LIBRARY})

@@ -19,8 +19,7 @@ struct release {
     const char *const *packages;
 };
 
-/* libjansson4 lets morgana itself run inside the SDK. */
-#define COMMON_PACKAGES "hipcc", "rocminfo", "rocm-smi", "g++", "make", "libjansson4"
+#define COMMON_PACKAGES "hipcc", "rocminfo", "rocm-smi", "g++", "make"
 
 static const struct release releases[] = {
     {"7.2", "experimental",
@@ -196,11 +195,9 @@ static bool plan(struct installation *job, const struct mg_sdk_request *request,
 /* Debian's suites move on, and may no longer have the release. */
 static void warn_of_other_rocm(const struct installation *job)
 {
-    json_t *installed = mg_sdk_packages(job->root);
-    MG_AUTO_FREE char *version = mg_sdk_rocm_version(installed);
+    MG_AUTO_FREE char *version = mg_sdk_rocm_version(job->root);
     if (version && !mg_text_starts_with(version, job->release->rocm))
         mg_log("Debian no longer has ROCm %s, so the SDK has %s", job->release->rocm, version);
-    json_decref(installed);
 }
 
 static bool build(struct installation *job, const char *directory, const struct mg_sdk *current)

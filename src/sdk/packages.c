@@ -1,6 +1,7 @@
-/* Reads dpkg's status file. */
+/* Finds what is installed in a root, from dpkg's status file and ROCm's own files. */
 #include "sdk/packages.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/path.h"
@@ -29,22 +30,43 @@ json_t *mg_sdk_packages(const char *root)
     return packages;
 }
 
-static char *upstream_version(const json_t *packages, const char *name)
+static char *leading_number(const char *text)
 {
-    const char *version = json_string_value(json_object_get(packages, name));
-    if (!version)
+    return text ? mg_text_format("%.*s", (int)strspn(text, "0123456789."), text) : NULL;
+}
+
+/* Reads a file of AMD's own installation, which only the host can have. */
+static char *read_from_rocm_path(const char *root, const char *name)
+{
+    const char *prefix = getenv("ROCM_PATH");
+    MG_AUTO_FREE char *path = mg_text_format("%s/%s", prefix ? prefix : "/opt/rocm", name);
+    return *root ? NULL : mg_path_read(path, NULL);
+}
+
+char *mg_sdk_rocm_version(const char *root)
+{
+    MG_AUTO_FREE char *from_amd = read_from_rocm_path(root, ".info/version");
+    if (from_amd)
+        return leading_number(from_amd);
+    json_t *packages = mg_sdk_packages(root);
+    char *version = leading_number(json_string_value(json_object_get(packages, "libhsa-runtime64-1")));
+    json_decref(packages);
+    return version;
+}
+
+/* Debian numbers the package after ROCm, so only the header has RCCL's own version. */
+char *mg_sdk_rccl_version(const char *root)
+{
+    MG_AUTO_FREE char *path = mg_text_format("%s/usr/include/rccl/rccl.h", root);
+    MG_AUTO_FREE char *header = read_from_rocm_path(root, "include/rccl/rccl.h");
+    if (!header && !(header = mg_path_read(path, NULL)))
         return NULL;
-    const char *epoch_end = strchr(version, ':');
-    version = epoch_end ? epoch_end + 1 : version;
-    return mg_text_format("%.*s", (int)strspn(version, "0123456789."), version);
-}
-
-char *mg_sdk_rocm_version(const json_t *packages)
-{
-    return upstream_version(packages, "libhsa-runtime64-1");
-}
-
-char *mg_sdk_rccl_version(const json_t *packages)
-{
-    return upstream_version(packages, "librccl1");
+    char *version = NULL;
+    for (char *const *label = MG_WORDS("#define NCCL_MAJOR ", "#define NCCL_MINOR ", "#define NCCL_PATCH ");
+         *label; label++) {
+        const char *line = strstr(header, *label);
+        if (line)
+            mg_text_append(&version, "%s%lu", version ? "." : "", strtoul(line + strlen(*label), NULL, 10));
+    }
+    return version;
 }

@@ -1,0 +1,139 @@
+/* morgana run: runs a command on emulated GPUs. */
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "cli/workload.h"
+#include "profile/load.h"
+#include "sdk/sdk.h"
+
+/* A count of 0 was not given. */
+struct request {
+    const char *profile, *vram, *launcher;
+    uint32_t nodes, gpus_per_node, procs_per_node, procs;
+    bool daemon, sdk;
+};
+
+static void choose_device(const struct request *request, struct mg_profile *profile)
+{
+    struct mg_error error;
+    if (!mg_profile_load(request->profile, profile, &error) ||
+        (request->vram && !mg_profile_set_vram(profile, request->vram, &error)))
+        mg_cli_misuse("%s", error.text);
+}
+
+static enum mg_launcher choose_launcher(const struct request *request)
+{
+    const char *name = request->launcher, *preferred = getenv("ROCSHMEM_LAUNCHER");
+    if (!name && request->procs)
+        name = preferred && *preferred ? preferred : "mpirun";
+    enum mg_launcher launcher = MG_LAUNCHER_NONE;
+    struct mg_error error;
+    if (name && !mg_launch_parse_launcher(name, &launcher, &error))
+        mg_cli_misuse("%s%s", request->launcher ? "" : "ROCSHMEM_LAUNCHER: ", error.text);
+    return launcher;
+}
+
+/* All ranks are here, on nodes of equal size. */
+static void place_ranks(const struct request *request, struct mg_job *job)
+{
+    uint32_t nodes = request->nodes ? request->nodes : mg_max(job->node.profile.nodes, 1);
+    uint32_t per_node = request->procs_per_node ? request->procs_per_node : mg_max(request->procs / nodes, 1);
+    if (request->procs && request->procs != nodes * per_node)
+        mg_cli_misuse("-n %u is not %u node(s) of %u process(es) each", request->procs, nodes, per_node);
+    if (nodes * per_node > MG_MAX_RANKS)
+        mg_cli_misuse("%u nodes of %u processes are more than the %d ranks that a run can have", nodes,
+                      per_node, MG_MAX_RANKS);
+    job->node_count = nodes;
+    job->local_world_size = per_node;
+    job->world_size = job->rank_count = nodes * per_node;
+    job->ranks = mg_alloc(job->rank_count * sizeof *job->ranks);
+    for (uint32_t rank = 0; rank < job->rank_count; rank++)
+        job->ranks[rank] = (struct mg_rank){rank, rank % per_node, rank / per_node};
+}
+
+/* This morgana is one task of many, and its host is one node. */
+static void place_task(const struct request *request, const struct mg_outside_task *task, struct mg_job *job)
+{
+    if (job->launcher || (request->nodes && request->nodes != task->host_count))
+        mg_cli_misuse("%s has already placed this task, so %s cannot be used", task->launcher,
+                      job->launcher ? "-l and -n" : "--num-nodes");
+    uint32_t per_task = mg_max(request->procs_per_node, 1);
+    job->task = task;
+    job->node_count = 1;
+    job->node.node_rank = task->host_rank;
+    job->world_size = task->count * per_task;
+    job->local_world_size = task->local_count * per_task;
+    job->rank_count = per_task;
+    job->ranks = mg_alloc(per_task * sizeof *job->ranks);
+    for (uint32_t i = 0; i < per_task; i++)
+        job->ranks[i] = (struct mg_rank){task->rank * per_task + i, task->local_rank * per_task + i, 0};
+}
+
+static uint32_t count_gpus(const struct request *request, const struct mg_job *job)
+{
+    uint32_t given = request->gpus_per_node ? request->gpus_per_node : job->node.profile.gpus_per_node;
+    if (!given && job->local_world_size > MG_MAX_GPUS)
+        mg_cli_misuse("a node cannot have a GPU for each of %u processes: give --gpus-per-node, from 1 to %d",
+                      job->local_world_size, MG_MAX_GPUS);
+    return given ? given : job->local_world_size;
+}
+
+int mg_cli_run(char **arguments)
+{
+    struct request request = {.profile = MG_DEFAULT_PROFILE};
+    struct mg_job job = {0};
+    const struct mg_option options[] = {
+        {"profile", 0, "NAME", "the GPU to emulate (default: " MG_DEFAULT_PROFILE ")",
+         .text = &request.profile},
+        {"vram", 0, "SIZE", "the memory of each GPU, such as 16G", .text = &request.vram},
+        {"num-nodes", 0, "N", "nodes (default: 1)", .count = &request.nodes, 1, MG_MAX_NODES},
+        {"gpus-per-node", 0, "N", "GPUs in each node (default: one for each process)",
+         .count = &request.gpus_per_node, 1, MG_MAX_GPUS},
+        {"nproc-per-node", 0, "N", "processes on each node (default: 1)", .count = &request.procs_per_node, 1,
+         MG_MAX_RANKS},
+        {"launcher", 'l', "NAME", "start the processes with mpirun or torchrun", .text = &request.launcher},
+        {"nprocs", 'n', "N", "processes in all, started by the launcher", .count = &request.procs, 1,
+         MG_MAX_RANKS},
+        {"command", 'c', .help = "COMMAND is a line for the shell", .flag = &job.shell_command},
+        {"sdk", .help = "run inside the SDK, with its ROCm", .flag = &request.sdk},
+        {"daemon", .help = "share GPU memory through a daemon on each node (default)",
+         .flag = &request.daemon},
+        {"in-process", .help = "run without daemons, and so without sharing", .flag = &job.node.in_process},
+        {"record", 0, "DIR", "keep a record of the run in DIR/ID", .text = &job.record_directory},
+        {"run-id", 0, "ID", "the name of the run (default for a record: the time, in UTC)",
+         .text = &job.run_id},
+        {.more = mg_cli_workload_options},
+    };
+    const struct mg_syntax syntax = {
+        .verb = "run",
+        .operands = "-- COMMAND [ARGUMENT...]",
+        .summary = "Runs a command on emulated GPUs.",
+        .example = "morgana run --sdk --profile mi350x --nproc-per-node 2 -- ./train",
+        .options = options,
+        .takes_command = true,
+    };
+    job.command = mg_cli_parse(&syntax, arguments);
+
+    struct mg_error error;
+    if (request.daemon && job.node.in_process)
+        mg_cli_misuse("choose one of --daemon and --in-process");
+    if (job.run_id && !mg_launch_check_run_id(job.run_id, &error))
+        mg_cli_misuse("%s", error.text);
+    if (job.record_directory && !*job.record_directory)
+        mg_cli_misuse("--record needs a directory");
+    choose_device(&request, &job.node.profile);
+    job.launcher = choose_launcher(&request);
+
+    struct mg_outside_task task;
+    if (!mg_outside_find_task(&task, &error))
+        return mg_cli_fail("%s", error.text);
+    if (task.launcher)
+        place_task(&request, &task, &job);
+    else
+        place_ranks(&request, &job);
+    MG_AUTO_FREE struct mg_rank *ranks = job.ranks;
+    job.node.gpu_count = count_gpus(&request, &job);
+    MG_AUTO_FREE char *sdk_directory = request.sdk ? mg_sdk_directory() : NULL;
+    job.sdk_directory = sdk_directory;
+    return mg_cli_run_workload(&job);
+}

@@ -1,0 +1,69 @@
+/* The options that surround a command, and the report of its end. */
+#include "cli/workload.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "launch/json.h"
+#include "wave/wave.h"
+
+#define MOST_THREADS 1024
+
+static struct mg_words settings;
+static bool clear_environment;
+static const char *working_directory;
+static uint32_t threads, timeout_seconds;
+
+const struct mg_option mg_cli_workload_options[] = {
+    {"env", 0, "NAME=VALUE", "set a variable for the command (repeatable)", .list = &settings},
+    {"clear-env-vars", .help = "start from an almost empty environment", .flag = &clear_environment},
+    {"workdir", 0, "DIR", "run the command in this directory", .text = &working_directory},
+    {"threads", 0, "N", "host threads that run each process's kernels (default: all cores)",
+     .count = &threads, .least = 1, .most = MOST_THREADS},
+    {"timeout", 0, "SECONDS", "stop the command after this long, and exit with 124",
+     .count = &timeout_seconds, .least = 1, .most = UINT32_MAX},
+    {0},
+};
+
+static void check_simd_choice(const struct mg_job *job)
+{
+    const char *choice = mg_launch_setting(job, "MORGANA_SIMD");
+    if (!choice)
+        choice = getenv("MORGANA_SIMD");
+    const char *refusal = mg_wave_select_backend(choice);
+    if (refusal)
+        mg_cli_misuse("cannot use MORGANA_SIMD '%s': %s", choice, refusal);
+    mg_log_verbose("kernels run on the %s back end", mg_wave_backend_name());
+}
+
+int mg_cli_run_workload(struct mg_job *job)
+{
+    for (size_t i = 0; i < settings.count; i++)
+        if (!strchr(settings.items[i], '=') || settings.items[i][0] == '=')
+            mg_cli_misuse("--env takes NAME=VALUE, not '%s'", settings.items[i]);
+    if (threads)
+        mg_words_add(&settings, "MORGANA_THREADS=%u", threads);
+    job->settings = settings.items;
+    job->clear_environment = clear_environment;
+    job->working_directory = working_directory;
+    job->timeout_seconds = timeout_seconds;
+    check_simd_choice(job);
+
+    MG_AUTO_FREE struct mg_outcome *outcome = mg_alloc(sizeof *outcome);
+    mg_launch_run(job, outcome);
+    if (mg_cli_wants_json()) {
+        /* On stderr, because stdout is the workload's. */
+        json_t *report = mg_launch_describe(job, outcome);
+        if (outcome->ending == MG_ENDING_ERROR)
+            json_object_set(report, "error", json_object_get(report, "reason"));
+        mg_json_log(report);
+        return outcome->status;
+    }
+    if (*outcome->record)
+        mg_log("the record is in %s", outcome->record);
+    if (*outcome->reason.text && !outcome->self_evident)
+        mg_log("%s", outcome->reason.text);
+    return outcome->status;
+}

@@ -1,0 +1,162 @@
+/* The environment of a job's ranks: the user's, then --env, then what places each rank in the job. */
+#include "launch/environment.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/path.h"
+#include "launch/json.h"
+
+#define LIBRARY_NAME "libmorgana.so"
+#define PRELOAD_SEPARATORS ": "
+
+/* What --clear-env-vars keeps, and what it also keeps for a task of srun or mpirun. */
+static char *const essential_names[] = {"PATH", "HOME",   "USER",  "LANG",      "LC_ALL",
+                                        "TERM", "TMPDIR", "SHELL", "MORGANA_*", NULL};
+static char *const launcher_names[] = {"SLURM_*", "OMPI_*", "PMIX_*", "PMI_*", "PRTE_*", NULL};
+
+char *mg_environment_find_library(struct mg_error *error)
+{
+    MG_AUTO_FREE char *prefix = realpath("/proc/self/exe", NULL);
+    if (!prefix) {
+        mg_error_set(error, "cannot find morgana's own executable: %m");
+        return NULL;
+    }
+    *strrchr(prefix, '/') = '\0';
+    MG_AUTO_FREE char *path = mg_text_format("%s/../lib/" LIBRARY_NAME, prefix);
+    char *library = realpath(path, NULL);
+    if (!library)
+        mg_error_set(error, "cannot find %s: %m", path);
+    return library;
+}
+
+static char *name_of(const char *assignment)
+{
+    return mg_text_format("%.*s", (int)strcspn(assignment, "="), assignment);
+}
+
+void mg_environment_apply(char *const *assignments)
+{
+    for (; assignments && *assignments; assignments++) {
+        MG_AUTO_FREE char *name = name_of(*assignments);
+        setenv(name, *assignments + strlen(name) + 1, 1);
+    }
+}
+
+static bool matches(const char *name, char *const *patterns)
+{
+    while (*patterns && fnmatch(*patterns, name, 0) != 0)
+        patterns++;
+    return *patterns != NULL;
+}
+
+static void clear(const struct mg_job *job)
+{
+    MG_AUTO_WORDS struct mg_words kept = {0};
+    for (char **variable = environ; variable && *variable; variable++) {
+        MG_AUTO_FREE char *name = name_of(*variable);
+        if (strchr(*variable, '=') &&
+            (matches(name, essential_names) || (job->task && matches(name, launcher_names))))
+            mg_words_add(&kept, "%s", *variable);
+    }
+    clearenv();
+    mg_environment_apply(kept.items);
+}
+
+/* The user's libraries stay in front, as a sanitizer's must. An enclosing run's copy of ours is dropped. */
+static bool add_preload(const struct mg_session *session, const char *library, struct mg_error *error)
+{
+    if (!mg_path_exists(library))
+        return mg_error_set(error, "%s cannot be seen from inside the SDK: install morgana elsewhere",
+                            library);
+    /* LD_PRELOAD has no quoting. */
+    MG_AUTO_FREE char *link = mg_text_format("%s/" LIBRARY_NAME, session->directory);
+    if (strpbrk(library, PRELOAD_SEPARATORS)) {
+        if (strpbrk(link, PRELOAD_SEPARATORS) || (symlink(library, link) != 0 && errno != EEXIST))
+            return mg_error_set(error, "cannot preload %s, whose path has a space or a colon", library);
+        library = link;
+    }
+    MG_AUTO_FREE char *inherited = mg_text_format("%s", getenv("LD_PRELOAD") ? getenv("LD_PRELOAD") : "");
+    MG_AUTO_FREE char *preload = NULL;
+    for (char *rest = inherited, *entry; (entry = strsep(&rest, PRELOAD_SEPARATORS));)
+        if (*entry && !mg_text_ends_with(entry, "/" LIBRARY_NAME))
+            mg_text_append(&preload, "%s:", entry);
+    mg_text_append(&preload, "%s", library);
+    setenv("LD_PRELOAD", preload, 1);
+    return true;
+}
+
+static struct mg_words place_in_job(const struct mg_job *job, const struct mg_session *session,
+                                    const struct mg_rank *rank)
+{
+    const char *id = mg_json_get_text(session->description, "run_id");
+    const char *address = mg_json_get_text(session->description, "master_addr");
+    uint32_t port = mg_json_get_number(session->description, "master_port");
+    uint32_t node_rank = job->node.node_rank + rank->node;
+    MG_AUTO_FREE char *node_directory = mg_registry_node_directory(session->directory, rank->node);
+
+    struct mg_words words = {0};
+    mg_words_add(&words, "RANK=%u", rank->rank);
+    mg_words_add(&words, "LOCAL_RANK=%u", rank->local_rank);
+    mg_words_add(&words, "WORLD_SIZE=%u", job->world_size);
+    mg_words_add(&words, "LOCAL_WORLD_SIZE=%u", job->local_world_size);
+    mg_words_add(&words, "NODE_RANK=%u", node_rank);
+    mg_words_add(&words, "MASTER_ADDR=%s", address);
+    mg_words_add(&words, "MASTER_PORT=%u", port);
+    mg_words_add(&words, "MIRAGE_RANK=%u", node_rank);
+    mg_words_add(&words, "MIRAGE_HEAD_ADDR=%s", address);
+    mg_words_add(&words, "MIRAGE_HEAD_PORT=%u", port);
+    /* torchrun takes the defaults of its options from these. */
+    mg_words_add(&words, "PET_NODE_RANK=%u", node_rank);
+    mg_words_add(&words, "PET_MASTER_ADDR=%s", address);
+    mg_words_add(&words, "PET_MASTER_PORT=%u", port);
+    mg_words_add(&words, "NCCL_HOSTID=morgana-%s-node%u", id, node_rank);
+    mg_words_add(&words, "MORGANA_RUN_ID=%s", id);
+    mg_words_add(&words, MG_NODE_DIR_VARIABLE "=%s", node_directory);
+    return words;
+}
+
+struct mg_words mg_environment_of_rank(const struct mg_job *job, const struct mg_session *session,
+                                       const struct mg_rank *rank, const char *record)
+{
+    struct mg_words words = place_in_job(job, session, rank);
+    if (record && !getenv("NCCL_DEBUG_FILE"))
+        mg_words_add(&words, "NCCL_DEBUG_FILE=%s/raw/rank-%u.rccl-%%p.log", record, rank->rank);
+    return words;
+}
+
+static void warn_of_overridden_settings(const struct mg_job *job, const struct mg_session *session)
+{
+    MG_AUTO_WORDS struct mg_words ours = place_in_job(job, session, &job->ranks[0]);
+    for (size_t i = 0; i < ours.count; i++) {
+        MG_AUTO_FREE char *name = name_of(ours.items[i]);
+        bool honoured = !job->join && mg_text_starts_with(name, "MASTER_");
+        if (mg_launch_setting(job, name) && !honoured)
+            mg_log("--env %s has no effect: morgana sets it for each rank", name);
+    }
+}
+
+bool mg_environment_prepare(const struct mg_job *job, const struct mg_session *session, const char *library,
+                            const char *record, struct mg_error *error)
+{
+    if (job->clear_environment)
+        clear(job);
+    mg_environment_apply(job->settings);
+    warn_of_overridden_settings(job, session);
+
+    if (strcmp(mg_json_get_text(session->description, "master_addr"), "127.0.0.1") == 0) {
+        setenv("NCCL_SOCKET_IFNAME", "lo", 0);
+        setenv("GLOO_SOCKET_IFNAME", "lo", 0);
+    }
+    if (record) {
+        MG_AUTO_FREE char *artifacts = mg_text_format("%s/artifacts", record);
+        setenv("MORGANA_RECORD_DIR", record, 1);
+        setenv("MORGANA_ARTIFACTS_DIR", artifacts, 1);
+        setenv("NCCL_DEBUG", "INFO", 0);
+    }
+    return add_preload(session, library, error);
+}

@@ -1,0 +1,119 @@
+/* The process that the user started. It passes signals to a supervisor, and each cleans up if the other is
+ * killed. */
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "launch/environment.h"
+#include "launch/process.h"
+#include "launch/supervisor.h"
+
+#define KILL_POLL_MICROSECONDS 10000
+
+/* The name under which `ps` and `exec` know the run. A launcher's tasks on one host arrive at the same. */
+static void name_run(const struct mg_job *job, char *id)
+{
+    if (job->join || (job->run_id && !job->task))
+        snprintf(id, MG_RUN_ID_SIZE, "%s", job->join ? job->join : job->run_id);
+    else if (job->task)
+        snprintf(id, MG_RUN_ID_SIZE, "%s-host%u", job->task->job, job->task->host_rank);
+    else
+        snprintf(id, MG_RUN_ID_SIZE, "%d-%04x", getpid(), (uint16_t)mg_clock_ns());
+}
+
+static int pass_signals(pid_t supervisor, const sigset_t *signals)
+{
+    int status;
+    while (waitpid(supervisor, &status, WNOHANG) == 0) {
+        siginfo_t info;
+        int signal = sigwaitinfo(signals, &info);
+        if (signal <= 0 || signal == SIGCHLD)
+            continue;
+        bool typed = info.si_code == SI_KERNEL && (signal == SIGINT || signal == SIGQUIT);
+        sigqueue(supervisor, signal, (union sigval){.sival_int = typed});
+    }
+    return status;
+}
+
+static void finish_record(const struct mg_assignment *assignment, uint64_t started)
+{
+    struct mg_outcome *outcome = assignment->outcome;
+    outcome->nanoseconds = mg_clock_ns() - started;
+    struct mg_error error;
+    if (!assignment->record->directory ||
+        mg_record_update(assignment->record, assignment->job, outcome, &error))
+        return;
+    outcome->ending = MG_ENDING_ERROR;
+    outcome->status = outcome->status ? outcome->status : 1;
+    outcome->reason = error;
+    outcome->self_evident = false;
+}
+
+static void clean_up_after_supervisor(struct mg_outcome *outcome, int wait_status)
+{
+    while (mg_launch_signal_descendants(SIGKILL, &(struct mg_spared){0}))
+        usleep(KILL_POLL_MICROSECONDS);
+    while (waitpid(-1, NULL, WNOHANG) > 0)
+        continue;
+    struct mg_error error;
+    json_decref(mg_registry_live_runs(&error)); /* Listing removes the dead. */
+    mg_supervisor_conclude(outcome, MG_ENDING_ERROR, 1, "morgana's supervisor died (status %d)",
+                           mg_launch_exit_status(wait_status));
+}
+
+static bool supervise(struct mg_assignment *assignment, uint64_t started, struct mg_error *error)
+{
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    int presence[2];
+    pid_t supervisor = pipe2(presence, O_CLOEXEC) == 0 ? fork() : -1;
+    if (supervisor < 0)
+        return mg_error_set(error, "cannot start the supervisor: %m");
+    if (supervisor == 0) {
+        close(presence[1]);
+        assignment->front = presence[0];
+        mg_supervisor_run(assignment);
+        if (poll(&(struct pollfd){.fd = presence[0]}, 1, 0) > 0)
+            finish_record(assignment, started);
+        _exit(0);
+    }
+    close(presence[0]);
+    int status = pass_signals(supervisor, &assignment->signals);
+    if (status != 0)
+        clean_up_after_supervisor(assignment->outcome, status);
+    close(presence[1]);
+    return true;
+}
+
+void mg_launch_run(const struct mg_job *job, struct mg_outcome *outcome)
+{
+    uint64_t started = mg_clock_ns();
+    struct mg_outcome *shared =
+        mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED)
+        mg_log_fatal("out of memory");
+    name_run(job, shared->run_id);
+
+    struct mg_error error;
+    struct mg_sdk sdk = {0};
+    struct mg_record record = {0};
+    MG_AUTO_FREE char *library = mg_environment_find_library(&error);
+    struct mg_assignment assignment = {
+        .job = job, .sdk = &sdk, .library = library, .record = &record, .outcome = shared};
+    mg_launch_block_signals(&assignment.signals, &assignment.inheritance.signal_mask);
+    if (!library || (job->sdk_directory && !mg_sdk_open(job->sdk_directory, &sdk, &error)) ||
+        (job->record_directory &&
+         !mg_record_create(&record, job, sdk.root ? sdk.root : "", shared, &error)) ||
+        !supervise(&assignment, started, &error))
+        mg_supervisor_conclude(shared, MG_ENDING_ERROR, 1, "%s", error.text);
+    finish_record(&assignment, started);
+
+    *outcome = *shared;
+    munmap(shared, sizeof *shared);
+    json_decref(record.setting);
+    mg_sdk_close(&sdk);
+}

@@ -1,0 +1,289 @@
+/* Brings up a run's nodes and their daemons, or joins those that are up. */
+#include "launch/session.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/path.h"
+#include "driver/sysfs.h"
+#include "launch/json.h"
+#include "node/daemon.h"
+
+#define LIFELINE_NAME "lifeline"
+#define PULSE_NAME "pulse"
+#define RANK_LIST_PREFIX "ranks-"
+#define DAEMON_EXIT_MS 2000
+
+static int open_fifo(const char *directory, const char *name, int access, struct mg_error *error)
+{
+    MG_AUTO_FREE char *path = mg_text_format("%s/%s", directory, name);
+    mkfifo(path, S_IRUSR | S_IWUSR);
+    int fifo = open(path, access | O_NONBLOCK | O_CLOEXEC);
+    if (fifo < 0)
+        mg_error_set(error, "cannot open %s: %m", path);
+    return fifo;
+}
+
+static void close_all_but(const int *kept, size_t kept_count)
+{
+    MG_AUTO_WORDS struct mg_words names = mg_path_list("/proc/self/fd");
+    for (size_t i = 0; i < names.count; i++) {
+        uint32_t descriptor;
+        bool keep = !mg_text_to_number(names.items[i], &descriptor) || descriptor <= STDERR_FILENO;
+        for (size_t k = 0; !keep && k < kept_count; k++)
+            keep = kept[k] == (int)descriptor;
+        if (!keep)
+            close((int)descriptor);
+    }
+}
+
+static _Noreturn void become_daemon(const char *directory, bool shared, int listener, int lifeline, int pulse)
+{
+    setsid();
+    prctl(PR_SET_NAME, "morgana-node");
+    int null = open("/dev/null", O_RDWR);
+    dup2(null, STDIN_FILENO);
+    dup2(null, STDOUT_FILENO);
+    if (shared)
+        dup2(null, STDERR_FILENO); /* A launcher waits for a task until its streams close. */
+    close_all_but((int[]){listener, lifeline, pulse}, 3);
+    struct mg_error error;
+    if (!mg_node_serve(directory, listener, lifeline, &error))
+        mg_log_fatal("%s", error.text);
+    _exit(0);
+}
+
+static bool start_daemon(struct mg_session *session, const struct mg_job *job, uint32_t node,
+                         struct mg_error *error)
+{
+    MG_AUTO_FREE char *directory = mg_registry_node_directory(session->directory, node);
+    int listener = mg_node_listen(directory, error);
+    int lifeline = listener < 0 ? -1 : open_fifo(session->directory, LIFELINE_NAME, O_RDONLY, error);
+    int pulse = lifeline < 0 ? -1 : open_fifo(directory, PULSE_NAME, O_RDWR, error);
+    pid_t daemon = pulse < 0 ? -1 : fork();
+    if (daemon == 0)
+        become_daemon(directory, job->task != NULL, listener, lifeline, pulse);
+    if (daemon > 0)
+        session->daemons[node] = daemon;
+    else if (pulse >= 0)
+        mg_error_set(error, "cannot start the daemon of node %u: %m", node);
+    close(listener);
+    close(lifeline);
+    close(pulse);
+    return daemon > 0;
+}
+
+static bool port_is_free(uint32_t port, const json_t *runs)
+{
+    for (size_t i = 0; i < json_array_size(runs); i++)
+        if (mg_json_get_number(json_array_get(runs, i), "master_port") == port)
+            return false;
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons(port)};
+    int probe = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    bool taken = bind(probe, (struct sockaddr *)&address, sizeof address) != 0 && errno == EADDRINUSE;
+    close(probe);
+    return !taken;
+}
+
+static uint32_t find_free_port(const struct mg_registry *registry)
+{
+    json_t *runs = mg_registry_list(registry);
+    uint64_t start = mg_clock_ns() / 1000;
+    uint32_t port = 0;
+    for (uint32_t i = 0; i < MG_PORT_COUNT && !port; i++) {
+        uint32_t candidate = MG_FIRST_PORT + (start + i) % MG_PORT_COUNT;
+        port = port_is_free(candidate, runs) ? candidate : 0;
+    }
+    json_decref(runs);
+    return port;
+}
+
+/* Batch scripts export the rendezvous for srun's tasks. Elsewhere an inherited one is another job's. */
+static const char *chosen_by_user(const struct mg_job *job, const char *name)
+{
+    const char *value = mg_launch_setting(job, name);
+    return value || !job->task ? value : getenv(name);
+}
+
+static bool describe_run(struct mg_session *session, const struct mg_job *job, const char *id,
+                         struct mg_error *error)
+{
+    const char *address = chosen_by_user(job, "MASTER_ADDR"), *port_text = chosen_by_user(job, "MASTER_PORT");
+    if (!address)
+        address = job->task ? job->task->head : "127.0.0.1";
+    if (!*address)
+        return mg_error_set(error,
+                            "cannot tell which host has rank 0: set MASTER_ADDR to its name for all ranks");
+    uint32_t port;
+    if (!port_text)
+        port = job->task ? job->task->port : find_free_port(&session->registry);
+    else if (!mg_text_to_number(port_text, &port) || port == 0 || port > UINT16_MAX)
+        return mg_error_set(error, "MASTER_PORT must be a number from 1 to 65535, not '%s'", port_text);
+    if (!port)
+        return mg_error_set(error, "no port is free for MASTER_PORT");
+
+    session->description = mg_launch_describe(job, NULL);
+    json_object_update_new(session->description,
+                           json_pack("{s:s, s:i, s:I, s:o, s:i, s:i, s:i, s:b, s:o}", "run_id", id, "pid",
+                                     getppid(), "started", (json_int_t)time(NULL), "master_addr",
+                                     mg_json_text(address), "master_port", port, "local_nodes",
+                                     job->node_count, "local_world_size", job->local_world_size, "shared",
+                                     job->task != NULL, "sdk", mg_json_text(job->sdk_directory)));
+    return true;
+}
+
+static bool create(struct mg_session *session, const struct mg_job *job, const char *id,
+                   struct mg_error *error)
+{
+    if (!describe_run(session, job, id, error) ||
+        !mg_path_make_directories(session->directory, S_IRWXU, error))
+        return false;
+    if ((session->lifeline = open_fifo(session->directory, LIFELINE_NAME, O_RDWR, error)) < 0)
+        return false;
+    for (uint32_t node = 0; node < job->node_count; node++) {
+        struct mg_node_config config = job->node;
+        config.node_rank += node;
+        MG_AUTO_FREE char *directory = mg_registry_node_directory(session->directory, node);
+        if (!mg_node_create(directory, &config, error) || !mg_driver_write_sysfs(directory, &config, error) ||
+            (!config.in_process && !start_daemon(session, job, node, error)))
+            return false;
+    }
+    MG_AUTO_FREE char *path = mg_text_format("%s/" MG_REGISTRY_DESCRIPTION, session->directory);
+    return mg_json_write(path, session->description, error);
+}
+
+static bool attach(struct mg_session *session, const struct mg_job *job, const char *id,
+                   struct mg_error *error)
+{
+    if (!job->task && !job->join)
+        return mg_error_set(error, "a run named %s is already running", id);
+    MG_AUTO_FREE char *path = mg_text_format("%s/" MG_REGISTRY_DESCRIPTION, session->directory);
+    MG_AUTO_FREE char *directory = mg_registry_node_directory(session->directory, 0);
+    struct mg_node_config theirs;
+    if (!mg_node_read_config(directory, &theirs, error))
+        return false;
+    if (strcmp(theirs.profile.name, job->node.profile.name) != 0 || theirs.gpu_count != job->node.gpu_count ||
+        theirs.profile.vram_bytes != job->node.profile.vram_bytes ||
+        theirs.in_process != job->node.in_process)
+        return mg_error_set(error,
+                            "the tasks on a host share a node, but another asked for other GPUs (%u of %s)",
+                            theirs.gpu_count, theirs.profile.name);
+    if (!(session->description = json_load_file(path, 0, NULL)))
+        return mg_error_set(error, "cannot read %s", path);
+    return (session->lifeline = open_fifo(session->directory, LIFELINE_NAME, O_RDWR, error)) >= 0;
+}
+
+static bool enrol(struct mg_session *session, const struct mg_job *job, struct mg_error *error)
+{
+    MG_AUTO_FREE char *path = mg_text_format("%s/" MG_REGISTRY_DESCRIPTION, session->directory);
+    if ((session->membership = mg_path_lock(path, LOCK_SH)) < 0)
+        return mg_error_set(error, "cannot lock %s: %m", path);
+    while (!job->node.in_process && session->daemon_count < job->node_count) {
+        MG_AUTO_FREE char *directory = mg_registry_node_directory(session->directory, session->daemon_count);
+        int pulse = open_fifo(directory, PULSE_NAME, O_RDONLY, error);
+        if (pulse < 0)
+            return false;
+        session->pulses[session->daemon_count++] = pulse;
+    }
+    return true;
+}
+
+bool mg_session_join(struct mg_session *session, const struct mg_job *job, const char *id,
+                     struct mg_error *error)
+{
+    *session = (struct mg_session){.membership = -1, .lifeline = -1};
+    if (!mg_registry_open(&session->registry, error))
+        return false;
+    session->directory = mg_registry_run_directory(&session->registry, id);
+    mg_registry_lock(&session->registry);
+    bool joined;
+    if (mg_path_exists(session->directory))
+        joined = attach(session, job, id, error);
+    else
+        joined =
+            job->join ? mg_error_set(error, "the run %s has ended", id) : create(session, job, id, error);
+    joined = joined && enrol(session, job, error);
+    mg_registry_unlock(&session->registry);
+    return joined;
+}
+
+static void await_daemons(const struct mg_session *session)
+{
+    for (uint32_t node = 0; node < MG_MAX_NODES; node++) {
+        if (node < session->daemon_count)
+            poll(&(struct pollfd){.fd = session->pulses[node]}, 1, DAEMON_EXIT_MS);
+        if (session->daemons[node]) {
+            kill(session->daemons[node], SIGKILL);
+            waitpid(session->daemons[node], NULL, 0);
+        }
+    }
+}
+
+void mg_session_leave(struct mg_session *session)
+{
+    if (session->directory) {
+        if (session->rank_list)
+            unlink(session->rank_list);
+        mg_registry_lock(&session->registry);
+        flock(session->membership, LOCK_UN); /* A daemon just forked may still share the descriptor. */
+        close(session->membership);
+        close(session->lifeline);
+        mg_registry_sweep(&session->registry);
+        bool was_last = !mg_path_exists(session->directory);
+        mg_registry_unlock(&session->registry);
+        if (was_last)
+            await_daemons(session);
+    }
+    for (uint32_t node = 0; node < session->daemon_count; node++)
+        close(session->pulses[node]);
+    mg_registry_close(&session->registry);
+    json_decref(session->description);
+    free(session->directory);
+    free(session->rank_list);
+}
+
+void mg_session_publish_ranks(struct mg_session *session, const struct mg_job *job, const pid_t *pids)
+{
+    json_t *ranks = json_array();
+    for (uint32_t i = 0; i < job->rank_count; i++) {
+        const struct mg_rank *rank = &job->ranks[i];
+        if (pids[i])
+            json_array_append_new(ranks, json_pack("{s:i, s:i, s:i, s:i}", "rank", rank->rank, "local_rank",
+                                                   rank->local_rank, "node", rank->node, "pid", pids[i]));
+    }
+    if (!session->rank_list)
+        session->rank_list =
+            mg_text_format("%s/" RANK_LIST_PREFIX "%u.json", session->directory, job->ranks[0].rank);
+    struct mg_error error;
+    if (!mg_json_write(session->rank_list, ranks, &error))
+        mg_log_verbose("%s", error.text);
+    json_decref(ranks);
+}
+
+json_t *mg_session_read_ranks(const char *run_directory)
+{
+    json_t *ranks = json_array();
+    MG_AUTO_WORDS struct mg_words names = mg_path_list(run_directory);
+    for (size_t i = 0; i < names.count; i++) {
+        if (!mg_text_starts_with(names.items[i], RANK_LIST_PREFIX) ||
+            !mg_text_ends_with(names.items[i], ".json"))
+            continue;
+        MG_AUTO_FREE char *path = mg_text_format("%s/%s", run_directory, names.items[i]);
+        json_t *list = json_load_file(path, 0, NULL);
+        json_array_extend(ranks, list);
+        json_decref(list);
+    }
+    return ranks;
+}

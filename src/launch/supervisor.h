@@ -1,0 +1,23 @@
+/* The supervisor: the process that owns a job's processes, from their start until the last has gone. */
+#pragma once
+
+#include "launch/workload.h"
+#include "sdk/sdk.h"
+
+struct mg_assignment {
+    const struct mg_job *job;
+    const struct mg_sdk *sdk; /* Without a root, the job runs on the host. */
+    const char *library;
+    struct mg_record *record;
+    struct mg_outcome *outcome;
+    struct mg_inheritance inheritance;
+    sigset_t signals; /* Blocked already. One queued with the value 1 was typed at the terminal. */
+    int front;        /* Hangs up if the process that the user started is killed. */
+};
+
+/* Runs the job in this process, which is good for nothing else afterwards, and fills in its outcome. */
+void mg_supervisor_run(const struct mg_assignment *assignment);
+
+/* Settles an outcome that is still open. */
+void mg_supervisor_conclude(struct mg_outcome *outcome, enum mg_ending ending, int status, const char *format,
+                            ...) MG_PRINTF(4);
