@@ -64,7 +64,8 @@ static int adopt_host_memory(struct buffer *buffer, uint64_t host)
 static int provide_memory(struct buffer *buffer, uint64_t host)
 {
     uint32_t kind = buffer->flags & KINDS;
-    if (kind != KFD_MEMORY_VRAM && buffer->size > mg_max(mg_identity_host_memory(), buffer->device->process->config->profile.gtt_bytes))
+    if (kind != KFD_MEMORY_VRAM &&
+        buffer->size > mg_max(mg_identity_host_memory(), buffer->device->process->config->profile.gtt_bytes))
         return ENOMEM;
     switch (kind) {
     case KFD_MEMORY_USERPTR:
@@ -187,7 +188,8 @@ int mg_kfd_available_memory(const struct mg_ioctl_call *call)
         return error;
     const struct mg_profile *profile = &call->process->config->profile;
     uint64_t used = mg_profile_prefers_gtt(profile) ? usage.gtt_used : usage.vram_used;
-    request->value = (mg_profile_device_memory(profile) - used) / AVAILABLE_MEMORY_GRANULE * AVAILABLE_MEMORY_GRANULE;
+    request->value =
+        (mg_profile_device_memory(profile) - used) / AVAILABLE_MEMORY_GRANULE * AVAILABLE_MEMORY_GRANULE;
     return 0;
 }
 

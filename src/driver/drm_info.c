@@ -86,7 +86,8 @@ static int answer_memory(const struct amdgpu_info *info, const struct mg_device 
     if (error)
         return error;
     struct amdgpu_heap vram = describe_heap(device->process->config->profile.vram_bytes, usage.vram_used);
-    struct amdgpu_heap gtt = describe_heap(mg_identity_gtt_size(&device->process->config->profile), usage.gtt_used);
+    struct amdgpu_heap gtt =
+        describe_heap(mg_identity_gtt_size(&device->process->config->profile), usage.gtt_used);
     switch (info->query) {
     case AMDGPU_QUERY_HEAPS: /* The host can reach all of VRAM. */
         return answer(info, (struct amdgpu_heap[]){vram, vram, gtt}, 3 * sizeof vram);

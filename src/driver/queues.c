@@ -86,7 +86,8 @@ int mg_kfd_create_queue(const struct mg_ioctl_call *call)
         error = read_settings(request->ring, request->ring_size, request->percentage, request->priority,
                               &config.settings);
     if (!error && config.type != MG_QUEUE_SDMA)
-        error = mg_save_area_check(&process->config->profile, request->save_area_size, request->control_stack_size);
+        error = mg_save_area_check(&process->config->profile, request->save_area_size,
+                                   request->control_stack_size);
     if (!error)
         error = mg_queues_hold_doorbells(device, NULL);
     if (error)

@@ -130,7 +130,8 @@ static void write_amdgpu_attributes(struct mg_tree *tree, const struct mg_node_c
 }
 
 /* Runtimes that do without ROCr choose their register layouts by these. */
-static void write_ip_versions(struct mg_tree *tree, const struct mg_profile *profile, const struct function *gpu)
+static void write_ip_versions(struct mg_tree *tree, const struct mg_profile *profile,
+                              const struct function *gpu)
 {
     const struct {
         unsigned hardware_id, version;

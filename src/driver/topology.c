@@ -206,8 +206,8 @@ void mg_topology_write(struct mg_tree *tree, const struct mg_node_config *config
     write_memory(tree, 0, HEAP_SYSTEM, mg_identity_host_memory(), 64, 0);
     for (unsigned node = 1; node <= config->gpu_count; node++) {
         write_node(tree, config, node);
-        write_memory(tree, node, HEAP_VRAM_PUBLIC, mg_profile_device_memory(profile), profile->memory_bus_bits,
-                     profile->memory_mhz);
+        write_memory(tree, node, HEAP_VRAM_PUBLIC, mg_profile_device_memory(profile),
+                     profile->memory_bus_bits, profile->memory_mhz);
         write_gpu_links(tree, config, node);
     }
 }

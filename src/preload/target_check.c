@@ -53,8 +53,9 @@ static void report(struct library *library)
     const char *other = find_profile(library->targets);
     mg_log("%s has GPU code for %s, but none for %s (%s%s)\n"
            "  its kernels cannot run: %s%s%sbuild it with --offload-arch=%s",
-           library->name, library->targets.names, profile->name, profile->target, strstr(library->targets.names, ":xnack+") ? ":xnack-" : "",
-           other ? "use --profile " : "", other ? other : "", other ? ", or " : "", profile->target);
+           library->name, library->targets.names, profile->name, profile->target,
+           strstr(library->targets.names, ":xnack+") ? ":xnack-" : "", other ? "use --profile " : "",
+           other ? other : "", other ? ", or " : "", profile->target);
 }
 
 bool mg_target_check_is_settled(const struct mg_library_place *place)

@@ -196,7 +196,8 @@ static bool read_field(const struct source *source, const struct field *field, c
     if (field->kind == TEXT)
         return read_text(source, field, value, member);
     if (field->kind == VERSION)
-        return read_version(json_string_value(value), member) || reject(source, field->key, "must be a version such as \"9.4.3\"");
+        return read_version(json_string_value(value), member) ||
+               reject(source, field->key, "must be a version such as \"9.4.3\"");
 
     uint64_t number = 0;
     bool valid = read_number(field, value, &number) && number >= field->least && number <= field->most;

@@ -8,7 +8,8 @@
 #include "profile/profile.h"
 
 /* Takes the name of a built-in or user profile in any case, or a path (it has a slash or ends in .json).
- * A target such as "gfx1151" stands for its built-in profile. The error for an unknown name lists the choices. */
+ * A target such as "gfx1151" stands for its built-in profile. The error for an unknown name lists the
+ * choices. */
 bool mg_profile_load(const char *name_or_path, struct mg_profile *profile, struct mg_error *error);
 
 /* `origin` names the text in errors. With "base": NAME, the text need only say what differs from that

@@ -24,7 +24,8 @@ struct mg_profile {
     uint32_t family_id; /* amdgpu's AMDGPU_FAMILY_* */
     uint32_t chip_revision;
     uint32_t gfx_target_version;
-    uint32_t gc_version, sdma_version, nbio_version; /* Of the IP blocks: major << 16 | minor << 8 | revision. */
+    uint32_t gc_version, sdma_version,
+        nbio_version;    /* Of the IP blocks: major << 16 | minor << 8 | revision. */
     uint32_t capability; /* KFD's HSA_CAP_* bits */
 
     uint32_t compute_units; /* Enabled, in the whole device. */
@@ -54,11 +55,11 @@ struct mg_profile {
     uint32_t power_cap_watts;
 
     uint64_t vram_bytes; /* On an APU, the carve-out. */
-    uint64_t gtt_bytes; /* The system memory that an APU may use, or 0 for a discrete GPU. */
+    uint64_t gtt_bytes;  /* The system memory that an APU may use, or 0 for a discrete GPU. */
     uint64_t vgpr_bytes; /* Of a CU. */
-    uint64_t lds_bytes; /* Of a CU, and the most that a workgroup can have. */
-    uint64_t l1_bytes;  /* Of a CU. */
-    uint64_t l2_bytes;  /* Of an XCC. */
+    uint64_t lds_bytes;  /* Of a CU, and the most that a workgroup can have. */
+    uint64_t l1_bytes;   /* Of a CU. */
+    uint64_t l2_bytes;   /* Of an XCC. */
     uint64_t l3_bytes;
 };
 
