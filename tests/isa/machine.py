@@ -118,6 +118,11 @@ def op_name(op):
     return _runner().runner_op_name(int(op)).decode()
 
 
+def instruction_size(code, target):
+    """The size of the first instruction in these bytes, or 0 if they are none."""
+    return _runner().runner_instruction_size(_runner().runner_find_target(target.encode()), code, len(code))
+
+
 def implemented():
     """The mnemonics of all rows of the instruction table, except those marked as missing."""
     ops = range(1, _runner().runner_op_count())
@@ -190,6 +195,11 @@ class Waves:
         twin._set_words(self.words.copy(), self.records.dtype)
         return twin
 
+    @property
+    def storage(self):
+        """LDS and then memory, as one array [wave, byte]."""
+        return self.words.view(np.uint8).reshape(len(self), -1)[:, self.records.dtype.fields["lds"][1] :]
+
     def pair(self, index):
         """A pair of scalar registers, as [wave]."""
         return np.ascontiguousarray(self.sgpr[:, index : index + 2]).view(np.uint64)[:, 0].copy()
@@ -214,11 +224,9 @@ class Waves:
 
 
 def _describe(before, wave, field, position):
-    facts = [f"EXEC {before.exec[wave]:#x}, VCC {before.vcc[wave]:#x}, MODE {before.mode[wave]:#x}"]
-    facts.append(f"SCC {before.scc[wave]}, s0...: " + " ".join(f"{x:08x}" for x in before.sgpr[wave, :16]))
-    if field in ("vgpr", "acc"):
-        facts.append("v0...: " + " ".join(f"{x:08x}" for x in before.vgpr[wave, :16, position[1]]))
-    return "\n  before: ".join(["", *facts])
+    file, words = ("v", before.vgpr[wave, :, position[1]]) if field == "vgpr" else ("s", before.sgpr[wave])
+    registers = " ".join(f"{word:08x}" for word in words[:12])
+    return f"\n  before: MODE {before.mode[wave]:#x}, {file}0... {registers}, EXEC {before.exec[wave]:#x}"
 
 
 def assert_same(actual, expected, before, context):
@@ -273,13 +281,13 @@ def run_code(code, target, before, backend, budget):
     return _run_job(_job(code, target, before, budget, runs=1), before, backend)[0]
 
 
-def run_each(program, before, stop=Stop.END, budget=1 << 20, runs=1):
+def run_each(program, before, stop=Stop.END, budget=1 << 20, runs=1, targets=None):
     """Yields a description and the resulting state for each of the program's targets on each back end.
 
     A wave is resumed until it has had `runs` runs. Its last must end with `stop`, unless that is None.
     """
     assert program.targets, f"llvm-mc refuses {program.errors}"
-    for target in program.targets:
+    for target in targets or program.targets:
         job = _job(program.code(target), target, before, budget, runs)
         ops = (ctypes.c_uint32 * (job.code_size // 4))()
         executed.update(map(op_name, ops[: _runner().runner_list_ops(ctypes.byref(job), ops)]))

@@ -131,6 +131,7 @@ static uint8_t *transfer_wave(const struct job *job, uint8_t *record, bool to_re
 
 static void start_wave(const struct job *job)
 {
+    memset(&wave, 0, offsetof(struct mg_wave, vgpr));
     mg_wave_reset(&wave);
     wave.pc = job->code_address;
     wave.lanes = MG_MAX_LANES;
@@ -234,6 +235,12 @@ EXPORT const char *runner_op_name(unsigned op)
 EXPORT bool runner_op_is_missing(unsigned op)
 {
     return mg_isa_op_info(op)->shape == MG_SHAPE_MISSING;
+}
+
+EXPORT unsigned runner_instruction_size(unsigned target, const void *code, unsigned available)
+{
+    struct mg_instruction instruction;
+    return mg_isa_decode(target, code, available, &instruction) ? instruction.size : 0;
 }
 
 /* Lists the instructions of the job's program, and returns their number. */
