@@ -25,6 +25,7 @@ static char *map_arena(struct mg_process *process, uint64_t offset, uint64_t siz
     }
     madvise(host, size, MADV_DONTFORK);
     madvise(host, size, MADV_DONTDUMP);
+    mg_holes_add_view(process, host, offset, size);
     return host;
 }
 
@@ -124,8 +125,10 @@ void mg_backing_release(struct mg_process *process, struct mg_backing *backing)
 {
     if (--backing->references)
         return;
-    if (backing->own_mapping && backing->host)
+    if (backing->own_mapping && backing->host) {
+        mg_holes_remove_view(process, backing->host);
         munmap(backing->host, backing->block.size);
+    }
     mg_client_call(process->node, &(struct mg_message){.kind = MG_REQUEST_RELEASE, .block = backing->block},
                    -1, NULL);
     mg_table_remove(&process->backings, backing->block.id);

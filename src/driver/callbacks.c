@@ -52,6 +52,11 @@ static bool discard_pages(void *driver, void *host, uint64_t size)
     return madvise(host, size, MADV_REMOVE) == 0;
 }
 
+static uint64_t measure_hole(void *driver, const void *host, uint64_t size)
+{
+    return mg_holes_measure(process_of(driver), host, size);
+}
+
 const struct mg_gpu_callbacks mg_driver_callbacks = {
     .interrupt = interrupt,
     .memory_fault = memory_fault,
@@ -59,4 +64,5 @@ const struct mg_gpu_callbacks mg_driver_callbacks = {
     .name_kernel = name_kernel,
     .describe_address = describe_address,
     .discard_pages = discard_pages,
+    .measure_hole = measure_hole,
 };

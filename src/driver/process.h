@@ -6,6 +6,7 @@
 
 #include "base/table.h"
 #include "driver/events.h"
+#include "driver/holes.h"
 #include "driver/svm.h"
 #include "gpu/gpu.h"
 #include "node/client.h"
@@ -37,6 +38,7 @@ struct mg_process {
     struct mg_table buffers;  /* By KFD handle. */
     struct mg_table gem_handles;
     struct mg_table queues; /* By id. Shared with workers, as the devices' mappings are. */
+    struct mg_arena_views arena_views;
     struct mg_svm svm;
     struct mg_events events;
     _Atomic uint64_t r_debug;

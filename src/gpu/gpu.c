@@ -38,6 +38,7 @@ struct mg_gpu *mg_gpu_create(const struct mg_profile *profile, unsigned index,
         .space = mg_space_create(target),
         .gws = {.lock = PTHREAD_MUTEX_INITIALIZER},
     };
+    mg_space_set_hole_finder(gpu->space, callbacks->measure_hole, driver);
     return gpu;
 }
 

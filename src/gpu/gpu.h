@@ -60,6 +60,9 @@ struct mg_gpu_callbacks {
 
     /* Makes whole pages of mapped host memory read as zero, without touching them. */
     bool (*discard_pages)(void *driver, void *host, uint64_t size);
+
+    /* Finds the pages that need no zeros written, since nothing has touched them. */
+    mg_hole_finder *measure_hole;
 };
 
 /* `index` is the GPU's number in messages. The profile and the callbacks must outlive the GPU. No

@@ -31,6 +31,7 @@ void mg_memory_fault(struct mg_wave *wave, uint64_t pc, unsigned lane, uint64_t 
 /* x86 lets a load pass an earlier store, which the GPU's memory model forbids at these scopes. */
 static inline void mg_memory_fence(struct mg_wave *wave)
 {
+    mg_tlb_forget_hole(wave->tlb);
     if (wave->tlb->unfenced) {
         wave->tlb->unfenced = false;
         __atomic_thread_fence(__ATOMIC_SEQ_CST);
@@ -44,6 +45,8 @@ static inline void mg_memory_fence(struct mg_wave *wave)
 static inline void mg_memory_observe(struct mg_wave *wave, const struct mg_step *step, uint64_t address,
                                      uint32_t value, bool in_lds)
 {
+    if (!in_lds && step->access.polls)
+        mg_tlb_forget_hole(wave->tlb);
     uint32_t signature =
         (uint32_t)(((step->pc << 20) + (address ^ (uint64_t)value << 32)) * 0x9e3779b97f4a7c15 >> 32);
     uint64_t *bucket = &wave->spin.seen[signature / (UINT32_MAX / MG_SPIN_BUCKETS + 1)];

@@ -23,6 +23,9 @@ struct mg_space {
     struct mg_mapping *mappings; /* Sorted and disjoint. */
     size_t count, capacity;
 
+    mg_hole_finder *hole_finder;
+    void *hole_context;
+
     _Atomic(struct mg_code_cache *) code;
     _Atomic uint64_t stamp; /* Unique in the process. Its low bit flips with each grace period. */
 
@@ -66,6 +69,17 @@ enum mg_target mg_space_target(const struct mg_space *space)
     return space->target;
 }
 
+void mg_space_set_hole_finder(struct mg_space *space, mg_hole_finder *finder, void *context)
+{
+    space->hole_finder = finder;
+    space->hole_context = context;
+}
+
+uint64_t mg_space_measure_hole(const struct mg_space *space, const void *host, uint64_t size)
+{
+    return space->hole_finder(space->hole_context, host, size);
+}
+
 static atomic_uint *inside_count(const struct mg_tlb *tlb)
 {
     return &tlb->space->stripes[tlb->stripe % STRIPES].inside[tlb->stamp & 1];
@@ -82,6 +96,8 @@ void mg_tlb_enter(struct mg_tlb *tlb, struct mg_space *space)
         --*inside_count(tlb);
     }
     tlb->code = space->code;
+    tlb->hole_credit = space->hole_finder ? MG_TLB_HOLE_CREDIT : 0;
+    mg_tlb_forget_hole(tlb);
 }
 
 void mg_tlb_leave(struct mg_tlb *tlb)

@@ -25,6 +25,12 @@ void mg_space_map(struct mg_space *space, uint64_t address, uint64_t size, void 
 /* Unmaps any pages in the range, and returns when no thread can still reach them. */
 void mg_space_unmap(struct mg_space *space, uint64_t address, uint64_t size);
 
+/* Says how many of the `size` bytes from a mapped host page on have never been touched, in whole pages. */
+typedef uint64_t mg_hole_finder(void *context, const void *host, uint64_t size);
+
+/* Lets kernels store zeros to such pages without touching them. Call it before any wave runs. */
+void mg_space_set_hole_finder(struct mg_space *space, mg_hole_finder *finder, void *context);
+
 /* Forgets decoded code, as an instruction-cache invalidation does. */
 void mg_space_invalidate_code(struct mg_space *space);
 

@@ -23,6 +23,10 @@ enum {
     MG_TLB_REGION_SHIFT = 21,
     MG_TLB_REGIONS = 64,
     MG_TLB_PAGES = 256,
+
+    /* Looking for a hole is a system call, so there are few, and fewer still that find nothing. */
+    MG_TLB_HOLE_CREDIT = 8,
+    MG_TLB_HOLE_MISS_COST = 4,
 };
 
 /* An entry holds a whole mapping, so a stream through a large buffer misses once in 2 MiB. Small
@@ -33,6 +37,11 @@ struct mg_tlb {
     uint64_t stamp; /* Names one state of one space. Entries with another stamp are stale. */
     unsigned stripe;
     bool unfenced; /* This thread has stored to GPU memory since its last full fence. */
+
+    /* Writable memory that was untouched when looked up: see handlers/zero_store.h. */
+    uint64_t hole_start, hole_size;
+    int hole_credit; /* What this thread may still spend on looking, until it next enters. */
+
     struct mg_tlb_entry by_region[MG_TLB_REGIONS];
     struct mg_tlb_entry by_page[MG_TLB_PAGES];
 };
@@ -53,6 +62,16 @@ static inline const struct mg_mapping *mg_tlb_find(struct mg_tlb *tlb, uint64_t 
         return &entry->mapping;
     return mg_tlb_find_by_page(tlb, address);
 }
+
+/* How many bytes from `address` up are known to be writable and never to have been touched. */
+uint64_t mg_tlb_hole_above(struct mg_tlb *tlb, uint64_t address);
+
+static inline void mg_tlb_forget_hole(struct mg_tlb *tlb)
+{
+    tlb->hole_size = 0;
+}
+
+uint64_t mg_space_measure_hole(const struct mg_space *space, const void *host, uint64_t size);
 
 /* Reads the page table itself. With `for_code`, unmapping the result will drop decoded code. */
 bool mg_space_find(struct mg_space *space, uint64_t address, bool for_code, struct mg_mapping *found);

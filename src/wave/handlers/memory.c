@@ -4,6 +4,7 @@
 #include "wave/buffer.h"
 #include "wave/handlers/families.h"
 #include "wave/handlers/transfer.h"
+#include "wave/handlers/zero_store.h"
 
 /* Defines a copy of transfer for one size and direction, with full EXEC apart. */
 #define SIZED_TRANSFER(name, bytes, stores)                                                     \
@@ -102,9 +103,14 @@ ALWAYS_INLINE bool transfer_in_memory(struct request request, uint64_t base, con
 ALWAYS_INLINE bool in_memory(struct request request, uint64_t base, const uint32_t *offsets)
 {
     uint64_t address = base + offsets[first_lane(request)];
-    if (!transfer_in_memory(request, base, offsets))
-        return false;
-    request.wave->tlb->unfenced |= request.stores;
+    if (!request.stores || !store_is_needless(request.wave, request.step, request.lanes, base, offsets)) {
+        if (!transfer_in_memory(request, base, offsets))
+            return false;
+        if (request.stores) {
+            request.wave->tlb->unfenced = true;
+            mg_tlb_forget_hole(request.wave->tlb);
+        }
+    }
     observe(request, address, false);
     return true;
 }
