@@ -33,7 +33,8 @@ static void move_to_acc(struct mg_operand *operand, bool acc)
 static void set_source(struct mg_decoder *decoder, unsigned n, unsigned code)
 {
     struct mg_operand *source = &decoder->instruction->src[n];
-    *source = mg_isa_source(decoder, code, decoder->info->src[n]);
+    bool is_half = decoder->info->shape == MG_SHAPE_MIXED && decoder->instruction->op_sel_hi >> n & 1;
+    *source = mg_isa_source(decoder, code, is_half ? MG_TYPE_F16 : decoder->info->src[n]);
     move_to_acc(source, decoder->info->flags & MG_OP_FLAG_ACC_SRC);
 }
 
@@ -223,10 +224,12 @@ void mg_isa_decode_vop3p(struct mg_decoder *decoder)
         decode_matrix(decoder, 0);
         return;
     }
+    bool is_move = decoder->info->flags & (MG_OP_FLAG_ACC_DST | MG_OP_FLAG_ACC_SRC);
+    if (!is_move)
+        set_halves(decoder);
     set_long_operands(decoder);
-    if (decoder->info->flags & (MG_OP_FLAG_ACC_DST | MG_OP_FLAG_ACC_SRC))
+    if (is_move)
         return;
-    set_halves(decoder);
     instruction->neg = mg_isa_field(decoder, 63, 61);
     *(shape == MG_SHAPE_MIXED ? &instruction->abs : &instruction->neg_hi) = mg_isa_field(decoder, 10, 8);
 }

@@ -39,7 +39,7 @@ struct mg_access {
     bool fenced : 1;     /* A load of agent or system scope. */
     bool has_offset : 1; /* Scratch and buffers: a vector offset is given. */
     bool has_index : 1;
-    bool flushes : 1; /* An F32 or F16 atomic that treats denormals as zero. */
+    bool flushes : 1; /* An atomic that treats denormals as zero outside LDS. */
     bool typed : 1;   /* `format` overrides the resource's. */
     bool halves : 1;  /* A formatted access whose components are 16 bits in registers. */
 };

@@ -143,16 +143,6 @@ static void lower_formatted(struct mg_lowering *lowering, enum mg_type type, boo
     }
 }
 
-/* LDS follows MODE. Of the memory atomics, only gfx90a's F32 sum flushes. */
-static bool atomic_flushes(const struct mg_lowering *lowering, enum mg_type type)
-{
-    if (lowering->instruction.format != MG_FORMAT_DS)
-        return type == MG_TYPE_F32 && lowering->instruction.target == MG_GFX90A;
-    return !(lowering->mode >>
-                 (type == MG_TYPE_F32 ? MG_MODE_DENORM_F32_SHIFT : MG_MODE_DENORM_F64_F16_SHIFT) &
-             1);
-}
-
 static void lower_atomic(struct mg_lowering *lowering)
 {
     const struct mg_instruction *instruction = &lowering->instruction;
@@ -160,7 +150,7 @@ static void lower_atomic(struct mg_lowering *lowering)
     enum mg_type type = lowering->info->src[0];
     unsigned dwords = mg_isa_type_dwords(type);
     struct mg_step step = addressed(lowering, type);
-    step.access.flushes = atomic_flushes(lowering, type);
+    step.access.flushes = type == MG_TYPE_F32 && instruction->target == MG_GFX90A;
     step.access.polls = instruction->dst.kind != MG_OPERAND_NONE;
     step.sdst = mg_lower_register(&data[0]);
     if (data[1].kind == MG_OPERAND_VGPR && data[1].index != data[0].index + dwords) {
@@ -204,6 +194,8 @@ static void lower_two_places(struct mg_lowering *lowering)
             emit_load(lowering, step, results + n * half);
         else if (shape == MG_SHAPE_STORE2)
             emit_store(lowering, step, step.sdst);
+        else if (n == 1 && offsets[0] == offsets[1]) /* Equal offsets make one access. */
+            mg_lower_move(lowering, results + half, results, dwords);
         else
             emit(lowering, lowering->backend->ops[instruction->op], step, results + n * half);
     }

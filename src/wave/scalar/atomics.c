@@ -65,6 +65,11 @@ static bool update(struct mg_wave *wave, const struct mg_step *step, unsigned la
     return true;
 }
 
+static unsigned lds_denormals(const struct mg_wave *wave, enum mg_type type)
+{
+    return wave->mode >> (type == MG_TYPE_F32 ? MG_MODE_DENORM_F32_SHIFT : MG_MODE_DENORM_F64_F16_SHIFT) & 3;
+}
+
 static __attribute__((noinline)) bool perform(struct mg_wave *wave, const struct mg_step *step,
                                               atomic_operation *operation, enum mg_type type)
 {
@@ -74,7 +79,7 @@ static __attribute__((noinline)) bool perform(struct mg_wave *wave, const struct
         unsigned lane = (unsigned)__builtin_ctzll(lanes);
         lanes &= lanes - 1;
         const uint32_t *data = mg_step_register(wave, step->sdst) + lane;
-        struct atomic atomic = {type, step->access.flushes, data[0], data[row]};
+        struct atomic atomic = {.type = type, .data = data[0], .second = data[row]};
         if (is_wide) {
             atomic.data |= (uint64_t)data[row] << 32;
             atomic.second = data[2 * row] | (uint64_t)data[3 * row] << 32;
@@ -82,8 +87,9 @@ static __attribute__((noinline)) bool perform(struct mg_wave *wave, const struct
 
         uint64_t old = 0;
         struct mg_place place = mg_memory_locate(wave, step, lane, step->access.bytes);
-        if (step->access.form == MG_ADDRESS_FLAT && place.in_lds)
-            atomic.flushes = false;
+        unsigned denormals = place.in_lds ? lds_denormals(wave, type) : step->access.flushes ? 0 : 3;
+        atomic.flushes_sources = !(denormals & 1);
+        atomic.flushes_result = !(denormals & 2);
         if (place.bytes == step->access.bytes && !update(wave, step, lane, place, operation, &atomic, &old))
             return false;
 

@@ -7,30 +7,28 @@
 
 struct atomic {
     enum mg_type type;
-    bool flushes; /* Denormals count as zero. */
+    bool flushes_sources, flushes_result; /* Denormals count as zero. */
     uint64_t data, second;
 };
 
+/* A denormal F32 or F64 as a zero of its sign, if `flushes`. */
+static inline uint64_t flushed(const struct atomic *atomic, uint64_t bits, bool flushes)
+{
+    if (flushes && atomic->type == MG_TYPE_F32)
+        return ((vu32)flush_f32((vf32)splat((uint32_t)bits)))[0];
+    if (flushes && atomic->type == MG_TYPE_F64)
+        return ((vu64)flush_f64((vf64)((vu64){0} + bits)))[0];
+    return bits;
+}
+
 static inline vf32 as_f32(const struct atomic *atomic, uint64_t bits)
 {
-    vf32 value = (vf32)splat((uint32_t)bits);
-    return atomic->flushes ? flush_f32(value) : value;
+    return (vf32)splat((uint32_t)flushed(atomic, bits, atomic->flushes_sources));
 }
 
 static inline vf64 as_f64(const struct atomic *atomic, uint64_t bits)
 {
-    vf64 value = (vf64)((vu64){0} + bits);
-    return atomic->flushes ? flush_f64(value) : value;
-}
-
-static inline uint64_t from_f32(const struct atomic *atomic, vf32 value)
-{
-    return ((vu32)as_f32(atomic, ((vu32)value)[0]))[0];
-}
-
-static inline uint64_t from_f64(const struct atomic *atomic, vf64 value)
-{
-    return ((vu64)as_f64(atomic, ((vu64)value)[0]))[0];
+    return (vf64)((vu64){0} + flushed(atomic, bits, atomic->flushes_sources));
 }
 
 /* The two halves, as the first two lanes. */
@@ -100,12 +98,13 @@ static inline uint64_t atomic_add(const struct atomic *atomic, uint64_t old)
     vu32 a = as_halves(old), b = as_halves(atomic->data);
     switch (atomic->type) {
     case MG_TYPE_F32:
-        return from_f32(atomic, v_add_f32(as_f32(atomic, old), as_f32(atomic, atomic->data)));
-    case MG_TYPE_F64:
-        return from_f64(atomic, v_add_f64(as_f64(atomic, old), as_f64(atomic, atomic->data)));
+        return flushed(atomic, ((vu32)v_add_f32(as_f32(atomic, old), as_f32(atomic, atomic->data)))[0],
+                       atomic->flushes_result);
+    case MG_TYPE_F64: /* This adder never flushes. */
+        return ((vu64)v_add_f64((vf64)((vu64){0} + old), (vf64)((vu64){0} + atomic->data)))[0];
     case MG_TYPE_PK_F16:
-        return from_halves(atomic->flushes ? flush_f16(v_add_f16(flush_f16(a), flush_f16(b)))
-                                           : v_add_f16(a, b));
+        a = atomic->flushes_sources ? v_add_f16(flush_f16(a), flush_f16(b)) : v_add_f16(a, b);
+        return from_halves(atomic->flushes_result ? flush_f16(a) : a);
     case MG_TYPE_PK_BF16:
         return from_halves(f32_to_bf16(v_add_f32(v_cvt_f32_bf16(a), v_cvt_f32_bf16(b))));
     default:
@@ -120,21 +119,33 @@ static inline bool is_below_data(const struct atomic *atomic, uint64_t old)
                                          : old < atomic->data;
 }
 
+/* Flushing serves only the comparison: the winner of a minimum or maximum is stored as it came. */
+static inline uint64_t unflushed(const struct atomic *atomic, uint64_t old, uint64_t winner)
+{
+    if (winner == flushed(atomic, atomic->data, atomic->flushes_sources))
+        return atomic->data;
+    return winner == flushed(atomic, old, atomic->flushes_sources) ? old : winner;
+}
+
 static inline uint64_t atomic_min(const struct atomic *atomic, uint64_t old)
 {
     if (atomic->type == MG_TYPE_F32)
-        return from_f32(atomic, v_min_f32(as_f32(atomic, old), as_f32(atomic, atomic->data)));
+        return unflushed(atomic, old,
+                         ((vu32)v_min_f32(as_f32(atomic, old), as_f32(atomic, atomic->data)))[0]);
     if (atomic->type == MG_TYPE_F64)
-        return from_f64(atomic, v_min_f64(as_f64(atomic, old), as_f64(atomic, atomic->data)));
+        return unflushed(atomic, old,
+                         ((vu64)v_min_f64(as_f64(atomic, old), as_f64(atomic, atomic->data)))[0]);
     return is_below_data(atomic, old) ? old : atomic->data;
 }
 
 static inline uint64_t atomic_max(const struct atomic *atomic, uint64_t old)
 {
     if (atomic->type == MG_TYPE_F32)
-        return from_f32(atomic, v_max_f32(as_f32(atomic, old), as_f32(atomic, atomic->data)));
+        return unflushed(atomic, old,
+                         ((vu32)v_max_f32(as_f32(atomic, old), as_f32(atomic, atomic->data)))[0]);
     if (atomic->type == MG_TYPE_F64)
-        return from_f64(atomic, v_max_f64(as_f64(atomic, old), as_f64(atomic, atomic->data)));
+        return unflushed(atomic, old,
+                         ((vu64)v_max_f64(as_f64(atomic, old), as_f64(atomic, atomic->data)))[0]);
     return is_below_data(atomic, old) ? atomic->data : old;
 }
 
@@ -146,5 +157,5 @@ static inline uint64_t atomic_cmpswap(const struct atomic *atomic, uint64_t old)
         equal = as_f32(atomic, old)[0] == as_f32(atomic, atomic->second)[0];
     else if (atomic->type == MG_TYPE_F64)
         equal = as_f64(atomic, old)[0] == as_f64(atomic, atomic->second)[0];
-    return equal ? atomic->data : old;
+    return flushed(atomic, equal ? atomic->data : old, atomic->flushes_sources);
 }
