@@ -1,0 +1,7 @@
+"""No instruction is implemented without a test."""
+
+import machine
+
+
+def test_every_implemented_instruction_is_checked(claimed):
+    assert sorted(machine.implemented() - claimed) == []
