@@ -8,7 +8,7 @@
 
 /* A count of 0 was not given. */
 struct request {
-    const char *profile, *vram, *launcher;
+    const char *profile, *vram, *gtt, *launcher;
     uint32_t nodes, gpus_per_node, procs_per_node, procs;
     bool daemon, sdk;
 };
@@ -17,7 +17,8 @@ static void choose_device(const struct request *request, struct mg_profile *prof
 {
     struct mg_error error;
     if (!mg_profile_load(request->profile, profile, &error) ||
-        (request->vram && !mg_profile_set_vram(profile, request->vram, &error)))
+        (request->vram && !mg_profile_set_vram(profile, request->vram, &error)) ||
+        (request->gtt && !mg_profile_set_gtt(profile, request->gtt, &error)))
         mg_cli_misuse("%s", error.text);
 }
 
@@ -86,6 +87,7 @@ int mg_cli_run(char **arguments)
         {"profile", 0, "NAME", "the GPU to emulate (default: " MG_DEFAULT_PROFILE ")",
          .text = &request.profile},
         {"vram", 0, "SIZE", "the memory of each GPU, such as 16G", .text = &request.vram},
+        {"gtt", 0, "SIZE", "the system memory that an APU may use", .text = &request.gtt},
         {"num-nodes", 0, "N", "nodes (default: 1)", .count = &request.nodes, 1, MG_MAX_NODES},
         {"gpus-per-node", 0, "N", "GPUs in each node (default: one for each process)",
          .count = &request.gpus_per_node, 1, MG_MAX_GPUS},

@@ -148,6 +148,8 @@ bool mg_environment_prepare(const struct mg_job *job, const struct mg_session *s
     mg_environment_apply(job->settings);
     warn_of_overridden_settings(job, session);
 
+    /* HIP 7 would only return an error after a GPU fault, unless core dumps happen to be on. */
+    setenv("HIP_SKIP_ABORT_ON_GPU_ERROR", "0", 0);
     if (strcmp(mg_json_get_text(session->description, "master_addr"), "127.0.0.1") == 0) {
         setenv("NCCL_SOCKET_IFNAME", "lo", 0);
         setenv("GLOO_SOCKET_IFNAME", "lo", 0);

@@ -12,8 +12,8 @@ const struct mg_next *mg_next(void)
     static struct mg_next next;
     static atomic_bool found;
     if (!atomic_load_explicit(&found, memory_order_acquire)) {
-#define FIND(name) next.name = (__typeof__(name) *)dlsym(RTLD_NEXT, #name);
-        MG_NEXT_FUNCTIONS(FIND)
+#define NEXT(name) next.name = (__typeof__(name) *)dlsym(RTLD_NEXT, #name);
+#include "preload/next.def"
         atomic_store_explicit(&found, true, memory_order_release);
     }
     return &next;

@@ -17,20 +17,10 @@
 /* Exports a second name for a function of this file. On x86-64 the 64-bit names mean the same. */
 #define MG_ALIAS(name, function) MG_EXPORT __typeof__(name) name __attribute__((alias(#function)))
 
-#define MG_NEXT_FUNCTIONS(X)                                                                        \
-    X(access)                                                                                       \
-    X(chdir)                                                                                        \
-    X(faccessat)                                                                                    \
-    X(fopen)                                                                                        \
-    X(fstat)                                                                                        \
-    X(fstatat)                                                                                      \
-    X(getxattr) X(glob) X(ioctl) X(lgetxattr) X(listxattr) X(llistxattr) X(lstat) X(open) X(openat) \
-        X(opendir) X(readlink) X(readlinkat) X(realpath) X(scandir) X(sigaction) X(signal) X(stat) X(statx)
-
 struct mg_next {
-#define MG_NEXT_MEMBER(name) __typeof__(name) *(name);
-    MG_NEXT_FUNCTIONS(MG_NEXT_MEMBER)
-#undef MG_NEXT_MEMBER
+#define NEXT(name) __typeof__(name) *(name);
+#include "preload/next.def"
+#undef NEXT
 };
 
 /* May be called before any constructor has run. */

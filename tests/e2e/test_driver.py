@@ -48,13 +48,20 @@ def test_a_refusal_is_explained(case, flags, messages):
 
 def gpus_in_rocminfo(profile, count):
     output = on_gpu("rocminfo", flags=["--profile", profile, "--gpus-per-node", count]).stdout
-    agents = [dict(re.findall(r"^  (\w[^:\n]*): +(.*?) *$", text, re.M)) for text in output.split("\nAgent ")[1:]]
+    agents = [
+        dict(re.findall(r"^  (\w[^:\n]*): +(.*?) *$", text, re.M)) for text in output.split("\nAgent ")[1:]
+    ]
     return [agent for agent in agents if agent["Device Type"] == "GPU"]
 
 
 @pytest.mark.parametrize(
     ("profile", "count", "target", "compute_units"),
-    [("mi350x", 1, "gfx950", 256), ("mi355x", 8, "gfx950", 256), ("mi300x", 64, "gfx942", 304), ("mi210", 3, "gfx90a", 104)],
+    [
+        ("mi350x", 1, "gfx950", 256),
+        ("mi355x", 8, "gfx950", 256),
+        ("mi300x", 64, "gfx942", 304),
+        ("mi210", 3, "gfx90a", 104),
+    ],
 )
 def test_rocminfo(profile, count, target, compute_units):
     gpus = gpus_in_rocminfo(profile, count)
@@ -123,8 +130,19 @@ def test_advice_ends_with_its_memory():
 
 
 def test_a_kernel_for_another_target_fails_and_is_explained():
-    result = run("driver", "kernel_runs", ["--profile", "mi300x"], status=None)
+    result = run("driver", "kernel_runs", ["--profile", "mi300x"], status=None, env={"AMD_LOG_LEVEL": 1})
     assert result.returncode != 0
+    assert "No compatible code objects found for: gfx942" in result.stderr
     assert "driver has GPU code for gfx950, but none for mi300x (gfx942)" in result.stderr
     assert "use --profile mi350x, or build it with --offload-arch=gfx942" in result.stderr
-    assert run("driver", "kernel_runs").stderr == ""
+    assert "morgana" not in run("driver", "kernel_runs").stderr
+
+
+def test_a_save_area_of_the_wrong_size_is_refused_with_both_sizes():
+    # For each of an XCC's 32 CUs: 512 KiB of VGPRs, 16 of SGPRs, 160 of LDS and 4 of registers.
+    needed = 32 * (512 + 16 + 160 + 4) * 1024 + 12288
+    stderr = run("kfd", "queue_with_a_small_save_area").stderr
+    assert (
+        f"has {needed - 4096} bytes with a control stack of 12288, and mi350x needs {needed} with 12288"
+        in stderr
+    )

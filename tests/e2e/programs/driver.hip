@@ -44,8 +44,10 @@ SCENARIO(advice_ends_with_its_memory)
         char *memory;
         int read_mostly = -1, preferred = -1;
         HIP_CHECK(hipMallocManaged(&memory, size));
-        HIP_CHECK(hipMemRangeGetAttribute(&read_mostly, sizeof(int), hipMemRangeAttributeReadMostly, memory, size));
-        HIP_CHECK(hipMemRangeGetAttribute(&preferred, sizeof(int), hipMemRangeAttributePreferredLocation, memory, size));
+        HIP_CHECK(
+            hipMemRangeGetAttribute(&read_mostly, sizeof(int), hipMemRangeAttributeReadMostly, memory, size));
+        HIP_CHECK(hipMemRangeGetAttribute(&preferred, sizeof(int), hipMemRangeAttributePreferredLocation,
+                                          memory, size));
         EXPECT_EQUAL(read_mostly, 0);
         EXPECT_EQUAL(preferred, hipInvalidDeviceId);
         HIP_CHECK(hipMemAdvise(memory, size, hipMemAdviseSetReadMostly, 0));

@@ -3,6 +3,7 @@
 #include "kfd/descriptors.h"
 #include "kfd/events.h"
 #include "kfd/memory.h"
+#include "kfd/queues.h"
 #include "kfd/sharing.h"
 #include "kfd/svm.h"
 

@@ -1,0 +1,137 @@
+"""libmorgana.so as a guest in other people's processes."""
+
+import ctypes
+import re
+import sys
+
+from harness import BUILD, execute, in_sdk, morgana, on_gpu
+
+LIBRARY = BUILD / "lib" / "libmorgana.so"
+
+
+def compile_c(path, source, *flags):
+    execute("cc", "-x", "c", "-", "-x", "none", "-o", path, *flags, input=source)
+    return path
+
+
+def test_it_needs_only_libc_and_exports_only_what_it_interposes():
+    assert re.findall(r"\(NEEDED\).*\[(.*)\]", execute("readelf", "-d", LIBRARY).stdout) == ["libc.so.6"]
+    exported = execute("nm", "-D", "--defined-only", "--format=just-symbols", LIBRARY).stdout.split()
+    libc = ctypes.CDLL("libc.so.6")
+    foreign = {name for name in exported if not hasattr(libc, name) and not re.match("__[fl]?xstat", name)}
+    assert foreign == {"__hipRegisterFatBinary"}
+    assert not {"mmap", "munmap", "close", "malloc"} & set(exported)
+
+
+def test_a_process_that_never_opens_the_gpu_gets_no_thread_descriptor_or_memory():
+    script = "ls /proc/$$/task | wc -l; ls -l /proc/$$/fd; cat /proc/$$/maps"
+    threads, rest = morgana("run", "--", "sh", "-c", script).stdout.split("\n", 1)
+    assert threads == "1"
+    assert "libmorgana.so" in rest
+    assert "morgana-arena" not in rest and "socket:" not in rest
+
+
+def test_it_does_nothing_without_a_node():
+    command = ["sh", "-c", "ls /dev/kfd /sys/class/kfd; cat /dev/null"]
+    plain, preloaded = execute(*command), execute(*command, env={"LD_PRELOAD": LIBRARY})
+    assert (preloaded.stdout, preloaded.stderr) == (plain.stdout, plain.stderr)
+
+
+def test_a_node_that_has_gone_is_named(tmp_path):
+    env = {"LD_PRELOAD": LIBRARY, "MORGANA_NODE_DIR": tmp_path / "gone"}
+    stderr = execute("cat", "/dev/kfd", env=env, status=1).stderr
+    assert f"no node at {tmp_path}/gone" in stderr and "No such device" in stderr
+
+
+def test_the_gpu_can_be_opened_before_its_constructor_has_run(tmp_path):
+    """The constructors of a program's libraries run before those of a preloaded one."""
+    source = r"""
+        #include <fcntl.h>
+        #include <stdio.h>
+        #include <sys/ioctl.h>
+        __attribute__((constructor)) static void early(void) {
+            unsigned version[2] = {0};
+            int result = ioctl(open("/dev/kfd", O_RDWR), _IOR('K', 1, version), version);
+            printf("%d %u\n", result, version[0]);
+        }
+    """
+    library = compile_c(tmp_path / "libearly.so", source, "-shared", "-fPIC")
+    main = compile_c(tmp_path / "main", "int main(void) { return 0; }", "-Wl,--no-as-needed", library)
+    assert morgana("run", "--", main).stdout == "0 1\n"
+
+
+def test_python_finds_the_device_files():
+    script = """
+import glob, os, pathlib, stat
+print(*sorted(glob.glob("/sys/class/drm/renderD*")))
+print(stat.S_ISCHR(os.fstat(os.open("/dev/kfd", os.O_RDWR)).st_mode))
+print(pathlib.Path("/sys/class/drm/card1/device/product_name").read_text().strip())
+"""
+    assert morgana("run", "--gpus-per-node", 2, "--", sys.executable, "-c", script).stdout.splitlines() == [
+        "/sys/class/drm/renderD128 /sys/class/drm/renderD129",
+        "True",
+        "AMD Instinct MI350X",
+    ]
+
+
+def test_a_runtime_too_old_for_the_profile_is_named(tmp_path):
+    """The stand-in has what morgana looks for in ROCr: its status names and its list of targets."""
+    source = """
+        #include <fcntl.h>
+        const char *known[] = {"HSA_STATUS_SUCCESS", "amdgcn-amd-amdhsa--gfx900", "amdgcn-amd-amdhsa--gfx942"};
+        int start(void) { return open("/dev/kfd", O_RDWR) < 0; }
+    """
+    library = compile_c(tmp_path / "libhsa-runtime64.so", source, "-shared", "-fPIC")
+    main = compile_c(tmp_path / "main", "int start(void); int main(void) { return start(); }", library)
+    stderr = morgana("run", "--profile", "mi350x", "--", main).stderr
+    assert f"{library} is too old for profile mi350x: it does not know gfx950" in stderr
+    assert morgana("run", "--profile", "mi300x", "--", main).stderr == ""
+
+
+def test_hip_loaded_privately_runs_a_cached_fat_binary(tmp_path):
+    """As a Python wheel does, this loads HIP with RTLD_LOCAL. The library's bundle is compressed, and is
+    large enough to be cached because of a table that compresses to nothing."""
+    source = tmp_path / "plugin.hip"
+    source.write_text(r"""
+        #include <hip/hip_runtime.h>
+        __device__ char table[33 << 20] = {42};
+        __global__ void fetch(int *out) { *out = table[threadIdx.x]; }
+        extern "C" int answer() {
+            int *out;
+            if (hipHostMalloc(&out, sizeof *out)) return -1;
+            fetch<<<1, 1>>>(out);
+            return hipDeviceSynchronize() ? -2 : *out;
+        }
+    """)
+    plugin = tmp_path / "libplugin.so"
+    targets = [
+        "--offload-arch=gfx942",
+        "--offload-arch=gfx950",
+        "--offload-compress",
+        "--offload-compression-level=1",
+    ]
+    in_sdk("hipcc", "-shared", "-fPIC", *targets, source, "-o", plugin)
+    script = f"import ctypes; print(ctypes.CDLL({str(plugin)!r}).answer())"
+    sdk = re.search(r'"directory": "(.*?)"', morgana("sdk", "status", "--json").stdout)[1]
+
+    def run(cache, profile="mi350x", status=0):
+        env = {"XDG_CACHE_HOME": cache, "MORGANA_SDK": sdk}
+        return on_gpu("python3", "-c", script, flags=["--profile", profile], env=env, status=status)
+
+    cache = tmp_path / "cache"
+    assert run(cache).stdout == "42\n"
+    (entry,) = (cache / "morgana" / "bundles").iterdir()
+    whole = entry.read_bytes()
+    assert 33 << 20 < len(whole) < 34 << 20 and b"gfx942" not in whole
+
+    entry.write_bytes(whole[: 1 << 20])
+    assert run(cache).stdout == "42\n"
+    assert entry.read_bytes() == whole
+
+    # A change to the cached copy shows that it is the one that runs.
+    entry.write_bytes(whole.replace(b"\x2a" + bytes(1 << 20), b"\x2b" + bytes(1 << 20)))
+    assert run(cache).stdout == "43\n"
+
+    assert run(tmp_path / "with a space").stdout == "42\n"
+    assert run(source).stdout == "42\n"
+    assert "has GPU code for gfx942, gfx950, but none for mi210" in run(cache, "mi210", status=None).stderr
