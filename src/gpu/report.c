@@ -111,7 +111,7 @@ void mg_report_incident(const struct mg_worker *worker)
     char what[LINE_SIZE];
     char near[LINE_SIZE];
     describe_fault(incident, what);
-    bool described = gpu->callbacks->describe_address &&
+    bool described = !incident->vanished && gpu->callbacks->describe_address &&
                      gpu->callbacks->describe_address(gpu->driver, fault->address, near, sizeof near);
     mg_log("%sGPU %u: %s\n  %s%s%s", rank_prefix, gpu->index, what, where, described ? "\n  " : "",
            described ? near : "");

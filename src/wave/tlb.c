@@ -47,12 +47,15 @@ void *mg_tlb_translate(struct mg_tlb *tlb, uint64_t address, unsigned rights, ui
 uint64_t mg_tlb_hole_above(struct mg_tlb *tlb, uint64_t address)
 {
     if (address - tlb->hole_start >= tlb->hole_size) {
+        if (tlb->hole_credit <= MG_TLB_HOLE_HIT_COST && tlb->hole_size)
+            return 0; /* The hole in hand is worth more than the last of the credit. */
         uint64_t page = address / MG_PAGE_SIZE * MG_PAGE_SIZE, size;
         const void *host = mg_tlb_translate(tlb, page, MG_WRITE, &size);
         tlb->hole_start = page;
         tlb->hole_size = host ? mg_space_measure_hole(tlb->space, host, size) : 0;
-        tlb->hole_credit -= tlb->hole_size ? 1 : MG_TLB_HOLE_MISS_COST;
+        tlb->hole_credit -= tlb->hole_size ? MG_TLB_HOLE_HIT_COST : MG_TLB_HOLE_MISS_COST;
     }
+    tlb->hole_credit += tlb->hole_size != 0;
     return tlb->hole_size ? tlb->hole_start + tlb->hole_size - address : 0;
 }
 

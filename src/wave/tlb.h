@@ -24,9 +24,10 @@ enum {
     MG_TLB_REGIONS = 64,
     MG_TLB_PAGES = 256,
 
-    /* Looking for a hole is a system call, so there are few, and fewer still that find nothing. */
-    MG_TLB_HOLE_CREDIT = 8,
-    MG_TLB_HOLE_MISS_COST = 4,
+    /* Looking for a hole is a system call, which must be paid for in stores that it saves. */
+    MG_TLB_HOLE_CREDIT = 128,
+    MG_TLB_HOLE_HIT_COST = 16,
+    MG_TLB_HOLE_MISS_COST = 64,
 };
 
 /* An entry holds a whole mapping, so a stream through a large buffer misses once in 2 MiB. Small
