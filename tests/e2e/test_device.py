@@ -1,0 +1,125 @@
+"""The device under real HIP: forward progress, scratch, and what a kernel that goes wrong is told."""
+
+import re
+import signal
+
+import pytest
+from harness import BUILD, on_gpu, program
+
+ABORTED = 128 + signal.SIGABRT
+PROGRESS_CASES = 7
+
+
+def run_device(*cases, flags=(), **options):
+    """With no core dumps, since many of its scenarios abort."""
+    return on_gpu(
+        "sh", "-c", 'ulimit -c 0; exec "$@"', "sh", program("device"), *cases, flags=flags, **options
+    )
+
+
+@pytest.mark.parametrize(("profile", "threads"), [("mi350x", 1), ("mi210", 3)])
+def test_kernels_that_wait_for_each_other_end(profile, threads):
+    done = run_device(flags=("--profile", profile, "--threads", threads))
+    assert done.stdout.count(" ok\n") == PROGRESS_CASES
+
+
+def test_scratch_that_may_be_used_only_once():
+    case = "resident_waves_have_their_own_scratch"
+    done = run_device(case, case, flags=("--profile", "mi210", "--env", "HSA_SCRATCH_SINGLE_LIMIT=4096"))
+    assert done.stdout.count(" ok\n") == 2
+
+
+@pytest.mark.parametrize(
+    ("scenario", "ours", "rocms"),
+    [
+        (
+            "write_to_freed_memory",
+            "write to an unmapped address {address}\n"
+            "  in store_at(int*, unsigned int, unsigned int), workgroup (0,4,0), wave 2, lane 5, pc ",
+            "Memory access fault by GPU",
+        ),
+        (
+            "write_outside_the_address_space",
+            "write to an address outside the GPU's address space, {address}\n  in store_at(",
+            "HSA_STATUS_ERROR_MEMORY_APERTURE_VIOLATION",
+        ),
+        (
+            "gpu_writes_to_vanished_host_memory",
+            "write to registered host memory that has since been freed or protected, at {address}\n"
+            "  in store_at(int*, unsigned int, unsigned int), workgroup (0,4,0), wave 2",
+            "Memory access fault by GPU",
+        ),
+        (
+            "read_from_null",
+            "read from an unmapped address 0x0\n  in load_from(",
+            "Memory access fault by GPU",
+        ),
+        ("jump_to_nowhere", "jump to an unmapped address 0x1000\n  in call(", "Memory access fault by GPU"),
+        (
+            "illegal_instruction",
+            "0xffffffff 0xffffffff is not a gfx950 instruction\n  in run_illegal_instruction()",
+            "HSA_STATUS_ERROR_ILLEGAL_INSTRUCTION",
+        ),
+        (
+            "trap",
+            "the kernel aborted (a failed assert, or a trap)\n"
+            "  in trap_in_one_wave(), workgroup (2,0,0), wave 1",
+            "HSA_STATUS_ERROR_EXCEPTION",
+        ),
+    ],
+    ids=lambda value: value if value.isidentifier() and value.islower() else "",
+)
+def test_a_kernel_that_goes_wrong_is_named_and_ends_its_process(scenario, ours, rocms):
+    done = run_device(scenario, status=ABORTED)
+    address = re.search(r"address (\w+)", done.stdout)
+    assert "morgana: rank 0, GPU 0: " + ours.format(address=address and address[1]) in done.stderr
+    assert rocms in done.stderr
+
+
+def test_hip_can_return_a_fault_as_an_error():
+    done = run_device("write_to_freed_memory", flags=("--env", "HIP_SKIP_ABORT_ON_GPU_ERROR=1"), status=1)
+    assert "write to an unmapped address" in done.stderr
+    assert "hipErrorIllegalAddress" in done.stderr
+
+
+def test_zeros_are_stored_only_where_they_change_something():
+    done = run_device("fill_with_zero_touches_few_pages", "zero_replaces_what_was_written_before_it")
+    assert done.stdout.count(" ok\n") == 2
+
+
+def test_the_programs_own_faults_reach_its_own_handler():
+    done = run_device("host_writes_to_vanished_host_memory", status=42)
+    assert done.stdout == "the program's handler ran\n"
+
+
+def test_kernels_can_be_logged():
+    done = run_device("waves_wait_for_later_waves", flags=("--env", "MORGANA_LOG_KERNELS=1"))
+    assert re.search(
+        r"ran take_turns_in_lds\(.*\): 1 workgroups of 8 waves, [1-9]\d* instructions", done.stderr
+    )
+
+
+def test_a_bad_thread_count_is_named():
+    done = run_device("waves_wait_for_later_waves", flags=("--env", "MORGANA_THREADS=many"), status=1)
+    assert "MORGANA_THREADS is 'many', and must be a number" in done.stderr
+
+
+def ranks(count):
+    return ("--gpus-per-node", count, "--nproc-per-node", count)
+
+
+@pytest.mark.parametrize("count", [2, 8])
+def test_communication_from_inside_kernels(count):
+    done = on_gpu(BUILD / "examples" / "gpu_initiated", flags=ranks(count))
+    assert done.stdout.count(": ok\n") == 6
+    assert "gpu_initiated_ok" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("count", "last"), [(2, 1 << 20), pytest.param(8, 32 << 20, marks=pytest.mark.conformance)]
+)
+def test_all_to_all(count, last):
+    done = on_gpu(BUILD / "examples" / "all_to_all", 128, last, flags=ranks(count), timeout=600)
+    sizes = [int(size) for size in re.findall(r"(\d+) bytes .* 0 wrong", done.stdout)]
+    assert sizes == [128 << shift for shift in range(last.bit_length() - 7)]
+    assert "all_to_all_ok" in done.stdout
