@@ -30,6 +30,12 @@ char *mg_path_absolute(const char *path)
     return here ? mg_text_format("%s/%s", here, path) : mg_text_format("%s", path);
 }
 
+char *mg_path_parent(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? mg_text_format("%.*s", (int)(slash - path) + (slash == path), path) : mg_text_format(".");
+}
+
 static bool is_executable(const char *path)
 {
     struct stat status;
@@ -96,26 +102,27 @@ bool mg_path_write(const char *path, const char *text, struct mg_error *error)
     return false;
 }
 
-void mg_path_print_tail(const char *path, off_t offset, unsigned lines, FILE *stream)
+char *mg_path_read_tail(const char *path, off_t offset, unsigned lines)
 {
     const off_t most_bytes = 65536;
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
-        return;
+        return NULL;
     off_t size = lseek(descriptor, 0, SEEK_END);
     lseek(descriptor, size - offset > most_bytes ? size - most_bytes : offset, SEEK_SET);
     size_t length;
     MG_AUTO_FREE char *text = mg_path_read_descriptor(descriptor, &length);
     close(descriptor);
     if (!text || !length)
-        return;
+        return NULL;
     if (text[length - 1] == '\n')
         length--;
     size_t start = length;
     while (start > 0 && (text[start - 1] != '\n' || --lines > 0))
         start--;
-    fwrite(text + start, 1, length - start, stream);
-    fputc('\n', stream);
+    for (char *nul = text; (nul = memchr(nul, '\0', (size_t)(text + length - nul)));)
+        *nul = '?';
+    return mg_text_format("%.*s\n", (int)(length - start), text + start);
 }
 
 struct mg_words mg_path_list(const char *directory)

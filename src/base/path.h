@@ -14,6 +14,9 @@ bool mg_path_exists(const char *path);
 /* The path itself, or the working directory joined to it. Release with free. */
 char *mg_path_absolute(const char *path);
 
+/* The directory that a path is in. Release with free. */
+char *mg_path_parent(const char *path);
+
 /* The executable file that a shell would run for `name`, or NULL. Release with free. */
 char *mg_path_find_command(const char *name, const char *search_path);
 
@@ -24,8 +27,8 @@ char *mg_path_read_descriptor(int descriptor, size_t *length);
 /* Replaces the file in one step, so that a reader sees all of the old text or all of the new. */
 bool mg_path_write(const char *path, const char *text, struct mg_error *error);
 
-/* Copies the last `lines` lines of a file, of those after `offset`, to a stream. */
-void mg_path_print_tail(const char *path, off_t offset, unsigned lines, FILE *stream);
+/* The last `lines` lines of a file, of those after `offset`, or NULL if there are none. Release with free. */
+char *mg_path_read_tail(const char *path, off_t offset, unsigned lines);
 
 /* The names in a directory, sorted, without "." and "..". Empty if it cannot be read. */
 struct mg_words mg_path_list(const char *directory);

@@ -182,6 +182,14 @@ char **mg_cli_parse(const struct mg_syntax *syntax, char **arguments)
     return arguments;
 }
 
+const char *mg_cli_parse_one(const struct mg_syntax *syntax, char **arguments)
+{
+    char **operands = mg_cli_parse(syntax, arguments);
+    if (!operands[0] || operands[1])
+        mg_cli_misuse("%s takes one %s", syntax->verb, syntax->operands);
+    return operands[0];
+}
+
 int mg_cli_dispatch(const char *group, const struct mg_verb *verbs, char **arguments)
 {
     const struct mg_syntax before_verb = {0};

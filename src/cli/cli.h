@@ -40,6 +40,9 @@ struct mg_syntax {
  * verb. Returns the operands, NULL-terminated. Ends the process after help or a mistake. */
 char **mg_cli_parse(const struct mg_syntax *syntax, char **arguments);
 
+/* The same, for a verb that takes exactly one operand. */
+const char *mg_cli_parse_one(const struct mg_syntax *syntax, char **arguments);
+
 struct mg_verb {
     const char *name; /* NULL ends a table. */
     const char *summary;
@@ -60,5 +63,9 @@ _Noreturn void mg_cli_misuse(const char *format, ...) MG_PRINTF(1);
 
 /* The verbs. Each takes the arguments after its name, and returns the exit status. */
 int mg_cli_run(char **arguments);
+int mg_cli_suite(char **arguments);
+int mg_cli_ps(char **arguments);
+int mg_cli_exec(char **arguments);
+int mg_cli_profile(char **arguments);
 int mg_cli_sdk(char **arguments);
 int mg_cli_disasm(char **arguments);

@@ -9,6 +9,10 @@
 
 static const struct mg_verb verbs[] = {
     {"run", "run a command on emulated GPUs", mg_cli_run},
+    {"suite", "run the build steps and the tests of a CI job", mg_cli_suite},
+    {"ps", "list the live runs", mg_cli_ps},
+    {"exec", "run a command on the GPUs of a live run", mg_cli_exec},
+    {"profile", "list, show and make profiles of GPUs", mg_cli_profile},
     {"sdk", "install and use a private copy of ROCm", mg_cli_sdk},
     {"disasm", "disassemble the GPU code in a file", mg_cli_disasm},
     {0},

@@ -1,6 +1,7 @@
 /* JSON for text that users gave us, and for whole files. */
 #include "launch/json.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -56,6 +57,25 @@ const char *mg_json_get_text(const json_t *object, const char *key)
 uint32_t mg_json_get_number(const json_t *object, const char *key)
 {
     return (uint32_t)json_integer_value(json_object_get(object, key));
+}
+
+char *mg_json_show(const json_t *value)
+{
+    char *text;
+    if (json_is_array(value)) {
+        MG_AUTO_WORDS struct mg_words words = {0};
+        for (size_t i = 0; i < json_array_size(value); i++)
+            mg_words_add(&words, "%s", json_string_value(json_array_get(value, i)));
+        text = mg_text_quote_all(words.items);
+    } else if (json_is_string(value) || json_is_null(value)) {
+        text = mg_text_format("%s", json_is_null(value) ? "" : json_string_value(value));
+    } else {
+        text = json_dumps(value, JSON_ENCODE_ANY | MG_JSON_DIGITS);
+    }
+    for (char *character = text; *character; character++)
+        if (iscntrl((unsigned char)*character))
+            *character = ' ';
+    return text;
 }
 
 bool mg_json_write(const char *path, const json_t *document, struct mg_error *error)

@@ -17,6 +17,9 @@ json_t *mg_json_seconds(uint64_t nanoseconds);
 const char *mg_json_get_text(const json_t *object, const char *key);
 uint32_t mg_json_get_number(const json_t *object, const char *key);
 
+/* A value as one line of plain text. An array of strings shows as a command line. Release with free. */
+char *mg_json_show(const json_t *value);
+
 bool mg_json_write(const char *path, const json_t *document, struct mg_error *error);
 
 /* Prints a document as one line on stderr, and releases it. */

@@ -18,12 +18,9 @@ static char *find_launcher(const struct mg_job *job)
 /* The Python beside torchrun is the one that has torch. */
 static char *find_python(const struct mg_job *job)
 {
-    MG_AUTO_FREE char *directory = job->launcher == MG_LAUNCHER_TORCHRUN ? find_launcher(job) : NULL;
-    char *python = NULL;
-    if (directory) {
-        *strrchr(directory, '/') = '\0';
-        python = mg_path_find_command("python3", directory);
-    }
+    MG_AUTO_FREE char *torchrun = job->launcher == MG_LAUNCHER_TORCHRUN ? find_launcher(job) : NULL;
+    MG_AUTO_FREE char *directory = torchrun ? mg_path_parent(torchrun) : NULL;
+    char *python = directory ? mg_path_find_command("python3", directory) : NULL;
     return python ? python : mg_text_format("python3");
 }
 

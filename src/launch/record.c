@@ -1,7 +1,6 @@
 /* Writes the record of a run. */
 #include "launch/record.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -116,30 +115,10 @@ static void read_versions_from_logs(struct mg_record *record)
     }
 }
 
-/* A value of the summary as one line of text. Release with free. */
-static char *show(const json_t *value)
-{
-    char *text;
-    if (json_is_array(value)) {
-        MG_AUTO_WORDS struct mg_words words = {0};
-        for (size_t i = 0; i < json_array_size(value); i++)
-            mg_words_add(&words, "%s", json_string_value(json_array_get(value, i)));
-        text = mg_text_quote_all(words.items);
-    } else if (json_is_string(value) || json_is_null(value)) {
-        text = mg_text_format("%s", json_is_null(value) ? "" : json_string_value(value));
-    } else {
-        text = json_dumps(value, JSON_ENCODE_ANY | MG_JSON_DIGITS);
-    }
-    for (char *character = text; *character; character++)
-        if (iscntrl((unsigned char)*character))
-            *character = ' ';
-    return text;
-}
-
-/* The same for a cell of a Markdown table, where it must stay text. */
+/* In a cell of a Markdown table, a value must stay text. */
 static void append_cell(char **page, const json_t *value)
 {
-    MG_AUTO_FREE char *text = show(value);
+    MG_AUTO_FREE char *text = mg_json_show(value);
     mg_text_append(page, " ");
     for (const char *rest = text; *rest;) {
         int plain = (int)strcspn(rest, "\\`*_[]<>|&~$");
@@ -156,7 +135,7 @@ static char *format_manifest(const json_t *summary)
                                      "num_nodes", "gpus_per_node", "world_size", "sdk", "morgana_version",
                                      "rocm_version", "rccl_version");
          *key; key++) {
-        MG_AUTO_FREE char *value = show(json_object_get(summary, *key));
+        MG_AUTO_FREE char *value = mg_json_show(json_object_get(summary, *key));
         mg_text_append(&manifest, "%s=%s\n", *key, value);
     }
     return manifest;

@@ -135,12 +135,22 @@ static bool describe_run(struct mg_session *session, const struct mg_job *job, c
         return mg_error_set(error, "no port is free for MASTER_PORT");
 
     session->description = mg_launch_describe(job, NULL);
-    json_object_update_new(session->description,
-                           json_pack("{s:s, s:i, s:I, s:o, s:i, s:i, s:i, s:b, s:o}", "run_id", id, "pid",
-                                     getppid(), "started", (json_int_t)time(NULL), "master_addr",
-                                     mg_json_text(address), "master_port", port, "local_nodes",
-                                     job->node_count, "local_world_size", job->local_world_size, "shared",
-                                     job->task != NULL, "sdk", mg_json_text(job->sdk_directory)));
+    const struct {
+        const char *key;
+        json_t *value;
+    } members[] = {
+        {"run_id", json_string(id)},
+        {"pid", json_integer(getppid())},
+        {"started", json_integer(time(NULL))},
+        {"master_addr", mg_json_text(address)},
+        {"master_port", json_integer(port)},
+        {"local_nodes", json_integer(job->node_count)},
+        {"local_world_size", json_integer(job->local_world_size)},
+        {"first_rank", json_integer(job->ranks[0].rank - job->ranks[0].local_rank)},
+        {"sdk", mg_json_text(job->sdk_directory)},
+    };
+    for (size_t i = 0; i < MG_COUNT(members); i++)
+        json_object_set_new(session->description, members[i].key, members[i].value);
     return true;
 }
 

@@ -71,7 +71,7 @@ static bool run_step(struct installation *job, const char *title, const char *ro
 static bool write_in_root(struct installation *job, const char *path, const char *text)
 {
     MG_AUTO_FREE char *file = mg_text_format("%s%s", job->root, path);
-    MG_AUTO_FREE char *directory = mg_text_format("%.*s", (int)(strrchr(file, '/') - file), file);
+    MG_AUTO_FREE char *directory = mg_path_parent(file);
     return mg_path_make_directories(directory, 0755, job->error) && mg_path_write(file, text, job->error);
 }
 

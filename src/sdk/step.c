@@ -93,6 +93,7 @@ bool mg_sdk_run_step(const struct mg_sdk_step *step, const char *log_path, struc
     int status;
     if (waitpid(tool, &status, 0) == tool && status == 0)
         return true;
-    mg_path_print_tail(log_path, log_start, FAILURE_LINES, stderr);
+    MG_AUTO_FREE char *tail = mg_path_read_tail(log_path, log_start, FAILURE_LINES);
+    fputs(tail ? tail : "", stderr);
     return mg_error_set(error, "%s failed, and the SDK is as it was; the log is %s", step->title, log_path);
 }
