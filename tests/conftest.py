@@ -1,8 +1,9 @@
-"""Keeps the developer's own settings out of the tests."""
+"""Fixtures for all tests."""
 
 import os
 
 import pytest
+from runs import Runs
 
 # MORGANA_SDK and MORGANA_SIMD stay: they choose what the tests run on.
 OUTSIDE_SETTINGS = ("SLURM_", "OMPI_COMM_WORLD_", "PMIX_", "PMI_", "ROCSHMEM_", "MORGANA_VERBOSE")
@@ -13,3 +14,17 @@ def without_outside_settings(monkeypatch):
     for name in list(os.environ):
         if name.startswith(OUTSIDE_SETTINGS):
             monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def runs(tmp_path, monkeypatch):
+    """Gives the test a directory and a list of live runs of its own, and fails it if a run leaves anything."""
+    own = Runs(tmp_path / "runtime")
+    own.directory.mkdir()
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(own.directory))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    monkeypatch.chdir(tmp_path)
+    yield own
+    leftovers = own.leftovers()
+    own.kill_all()
+    assert not leftovers

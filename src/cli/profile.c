@@ -30,8 +30,8 @@ static void print_row(const struct mg_profile_entry *entry)
     MG_AUTO_FREE char *counts = mg_text_format("%ux", (unsigned)mg_max(profile.nodes, 1));
     mg_text_append(&counts, profile.gpus_per_node ? "%u" : "N", profile.gpus_per_node);
     printf("%-14s %-8s %7.1f GiB  %-6s %-9s %s\n", entry->name, profile.target,
-           (double)profile.vram_bytes / GIBIBYTE, counts, entry->built_in ? "built-in" : "yours",
-           profile.product);
+           (double)mg_profile_device_memory(&profile) / GIBIBYTE, counts,
+           entry->built_in ? "built-in" : "yours", profile.product);
 }
 
 static int list(char **arguments)
@@ -48,7 +48,7 @@ static int list(char **arguments)
         mg_cli_print_json(names);
         return 0;
     }
-    printf("%-14s %-8s %11s  %-6s %-9s %s\n", "NAME", "TARGET", "VRAM", "GPUS", "SOURCE", "PRODUCT");
+    printf("%-14s %-8s %11s  %-6s %-9s %s\n", "NAME", "TARGET", "MEMORY", "GPUS", "SOURCE", "PRODUCT");
     for (size_t i = 0; i < count; i++)
         print_row(&entries[i]);
     return 0;

@@ -37,7 +37,7 @@ static json_t *describe_node(const json_t *run, uint32_t node, const json_t *all
     for (uint32_t gpu = 0; gpu < config.gpu_count; gpu++)
         json_array_append_new(
             gpus, json_pack("{s:i, s:I, s:o}", "gpu", gpu, "vram_bytes",
-                            (json_int_t)config.profile.vram_bytes, "vram_used_bytes",
+                            (json_int_t)mg_profile_device_memory(&config.profile), "vram_used_bytes",
                             known ? json_integer((json_int_t)status.vram_bytes[gpu]) : json_null()));
     for (size_t i = 0; i < json_array_size(all_ranks); i++) {
         const json_t *rank = json_array_get(all_ranks, i);

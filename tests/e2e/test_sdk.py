@@ -1,0 +1,227 @@
+"""`morgana sdk`. Installations use a miniature Debian that takes a moment, and the rest the real SDK."""
+
+import json
+import os
+import re
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+from harness import MORGANA, execute, finish, in_sdk, morgana, start, wait_until
+from runs import write_script
+
+pytestmark = pytest.mark.usefixtures("runs")
+
+# It records packages as dpkg does. "broken" damages the root and fails, and "slow" does so and waits.
+APT_GET = r"""
+[ "$1" = install ] || exit 0
+shift
+for package; do
+    case $package in -*) continue ;; esac
+    chown 123:456 /etc || exit 100
+    case $package in broken | slow) rm /usr/bin/rm /var/lib/dpkg/status; echo damaged >>/etc/notes ;; esac
+    case $package in broken) echo "E: no good"; exit 100 ;; slow) while [ ! -e /go ]; do sleep 0.01; done ;; esac
+    { cat /var/lib/dpkg/status; printf 'Package: %s\nStatus: install ok installed\nVersion: 1\n\n' "$package"; } >/new
+    mv /new /var/lib/dpkg/status
+    echo "pmstatus:$package:50.0:Unpacking" >&3
+done
+"""
+MMDEBSTRAP = """
+for word; do case $word in /*) root=$word ;; *://*) mirror=$word ;; esac; done
+echo started >>"{log}"
+cp -a "{template}/." "$root"
+echo "deb ${{mirror:-file:///default}} sid main" >"$root/etc/apt/sources.list"
+while [ -e "{hold}" ]; do sleep 0.01; done
+"""
+
+
+@pytest.fixture(scope="module")
+def template(tmp_path_factory):
+    root = tmp_path_factory.mktemp("debian")
+    for directory in ("usr/bin", "usr/lib", "usr/lib64", "etc/apt", "var/lib/dpkg", "var/cache/apt/archives"):
+        (root / directory).mkdir(parents=True)
+    for name in ("bin", "lib", "lib64"):
+        (root / name).symlink_to(f"usr/{name}")
+    for tool in ("sh", "cat", "chmod", "chown", "mv", "rm", "sleep"):
+        path = shutil.which(tool, path="/usr/bin:/bin")
+        shutil.copy(path, root / "usr/bin")
+        for library in re.findall(r"/\S+", execute("ldd", path).stdout):
+            copy = root / library.lstrip("/")
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(library, copy)
+    (root / "var/lib/dpkg/status").touch()
+    (root / "etc/notes").write_text("whole\n")
+    write_script(root / "usr/bin/dpkg", "true")
+    write_script(root / "usr/bin/apt-get", APT_GET)
+    return root
+
+
+@pytest.fixture
+def sdk(template, tmp_path, monkeypatch):
+    """The directory of an SDK that does not exist yet. While the file `hold` exists, a first installation waits."""
+    script = MMDEBSTRAP.format(template=template, log=tmp_path / "bootstraps", hold=tmp_path / "hold")
+    write_script(tmp_path / "tools" / "mmdebstrap", script)
+    monkeypatch.setenv("PATH", f"{tmp_path / 'tools'}:{os.environ['PATH']}")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "my cache"))
+    monkeypatch.delenv("MORGANA_SDK", raising=False)
+    return tmp_path / "my cache" / "morgana" / "sdk"
+
+
+def status(expected=0):
+    return json.loads(morgana("sdk", "status", "--json", status=expected).stdout)
+
+
+def generations(sdk):
+    return len(list(sdk.glob("root-*")))
+
+
+def assert_undamaged():
+    assert in_sdk("sh", "-c", "cat /etc/notes; command -v rm").stdout == "whole\n/usr/bin/rm\n"
+    assert "hipcc" in status()["packages"]
+
+
+def test_install_status_and_remove(sdk):
+    assert status(1)["installed"] is False
+    for command in (["sdk", "status"], ["sdk", "exec", "true"], ["run", "--sdk", "true"]):
+        assert "morgana sdk install" in morgana(*command, status=1).stderr
+
+    assert "unpacking: 50%" in morgana("sdk", "install", "extra", "--mirror", "file:///near").stderr
+    assert status()["directory"] == str(sdk)
+    assert {"hipcc", "extra"} <= set(status()["packages"])
+    assert (
+        sdk / "current/etc/apt/sources.list.d/rocm.list"
+    ).read_text() == "deb file:///near experimental main\n"
+    assert morgana("sdk", "install", "extra").stderr == ""
+
+    morgana("sdk", "remove")
+    assert not sdk.exists()
+    morgana("sdk", "remove")
+
+
+def test_morgana_sdk_names_another_root_which_can_have_another_rocm(sdk):
+    other = {"MORGANA_SDK": "old rocm"}
+    morgana("sdk", "install", "--rocm", "6.4", env=other)
+    morgana("sdk", "install", "extra", env=other)
+    assert not sdk.exists()
+    assert not Path("old rocm/current/etc/apt/sources.list.d").exists()
+    assert "has ROCm 6.4" in morgana("sdk", "install", "--rocm", "7.2", env=other, status=1).stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_first_installation_is_no_sdk_and_can_be_repeated(sdk, number):
+    Path("hold").touch()
+    process = start(MORGANA, "sdk", "install")
+    wait_until(lambda: list(sdk.glob("root-*/etc/apt/sources.list")), "the installation is under way")
+    process.send_signal(number)
+    finish(process, status=-number)
+    assert status(1)["installed"] is False
+    Path("hold").unlink()
+    morgana("sdk", "install")
+    assert_undamaged()
+    assert generations(sdk) == 1
+
+
+def test_a_failed_or_killed_addition_leaves_the_sdk_as_it_was(sdk):
+    morgana("sdk", "install")
+    assert "E: no good" in morgana("sdk", "install", "broken", status=1).stderr
+    assert_undamaged()
+    assert generations(sdk) == 1
+
+    process = start(MORGANA, "sdk", "install", "slow")
+    wait_until(
+        lambda: any("damaged" in path.read_text() for path in sdk.glob("root-*/etc/notes")), "it is slow"
+    )
+    assert_undamaged()
+    morgana("sdk", "install", "hipcc")  # What has nothing to do does not wait.
+    process.kill()
+    finish(process, status=-signal.SIGKILL)
+    morgana("sdk", "install", "extra")
+    assert_undamaged()
+    assert generations(sdk) == 1
+
+
+def test_concurrent_installations_take_turns(sdk):
+    Path("hold").touch()
+    first = start(MORGANA, "sdk", "install", "one")
+    wait_until(Path("bootstraps").exists, "the first is under way")
+    others = [start(MORGANA, "sdk", "install", package) for package in ("one", "two")]
+    assert all("waiting for another" in other.stderr.readline() for other in others)
+    Path("hold").unlink()
+    for process in (first, *others):
+        finish(process)
+    assert Path("bootstraps").read_text() == "started\n"
+    assert {"one", "two"} <= set(status()["packages"])
+
+
+def test_a_running_program_keeps_its_sdk(sdk):
+    morgana("sdk", "install")
+    user = start(MORGANA, "sdk", "exec", "sh", "-c", "echo in; read -r _; cat /etc/notes", stdin=-1)
+    assert user.stdout.readline() == "in\n"
+    assert "is using the SDK" in morgana("sdk", "remove", status=1).stderr
+    morgana("sdk", "install", "extra")
+    assert "is using the SDK" in morgana("sdk", "remove", status=1).stderr
+    assert_undamaged()
+    assert finish(user, input="\n").stdout == "whole\n"
+    morgana("sdk", "remove")
+    assert not sdk.exists()
+
+
+def test_a_directory_of_other_files_is_left_alone(sdk):
+    sdk.mkdir(parents=True)
+    (sdk / "thesis.txt").touch()
+    for verb in ("install", "remove"):
+        assert "left alone" in morgana("sdk", verb, status=1).stderr
+    assert [path.name for path in sdk.iterdir()] == ["thesis.txt"]
+
+
+def test_a_root_made_by_other_means_can_be_entered_but_not_removed(sdk, template):
+    assert in_sdk("cat", "/etc/notes", env={"MORGANA_SDK": template}).stdout == "whole\n"
+    assert "left alone" in morgana("sdk", "remove", env={"MORGANA_SDK": template}, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "arguments", [["hipcc-"], ["--", "-y"], ["a b"], ["--rocm", "5"], ["--mirror", "near"]]
+)
+def test_a_bad_request_is_refused(sdk, arguments):
+    assert f"'{arguments[-1]}'" in morgana("sdk", "install", *arguments, status=2).stderr
+    assert not sdk.exists()
+
+
+def test_a_host_that_forbids_user_namespaces_is_told_the_remedy(sdk):
+    morgana("sdk", "install")
+    # The limit is that of the test's own namespace.
+    forbid = 'echo 0 >/proc/sys/user/max_user_namespaces; exec setpriv --bounding-set=-all --securebits=+noroot "$@"'
+    for command in (["sdk", "install", "extra"], ["sdk", "exec", "true"], ["run", "--sdk", "true"]):
+        result = execute("unshare", "--map-root-user", "sh", "-ec", forbid, "sh", MORGANA, *command, status=1)
+        assert "sysctl user.max_user_namespaces" in result.stderr
+
+
+def test_an_ordinary_user_can_install_and_enter(sdk):
+    as_user = ["unshare", "--map-user=1000", "--map-group=1000", MORGANA, "sdk"]
+    execute(*as_user, "install")
+    assert execute(*as_user, "exec", "cat", "/etc/notes", "/proc/self/uid_map").stdout.split()[:2] == [
+        "whole",
+        "1000",
+    ]
+
+
+def test_exec_has_the_sdks_tools_and_the_users_files(tmp_path):
+    Path("my file").write_text("mine\n")
+    script = 'pwd -P; cat "my file"; echo new >written; ls -d "$HOME"; command -v hipcc; cat; exit 9'
+    result = in_sdk("sh", "-c", script, input="typed\n", status=9)
+    assert result.stdout == f"{tmp_path}\nmine\n{Path.home()}\n/usr/bin/hipcc\ntyped\n"
+    assert Path("written").stat().st_uid == os.getuid()
+    assert "Read-only" in in_sdk("touch", "/usr/bin/x", env={"LC_ALL": "C"}, status=1).stderr
+    assert "not found" in in_sdk("no-such-tool", status=127).stderr
+
+
+def test_the_sdk_shares_shared_memory_and_pids_with_the_host():
+    look = ["stat", "-L", "-c", "%d %i", "/dev/shm", "/proc/self/ns/pid"]
+    assert in_sdk(*look).stdout == execute(*look).stdout
+    assert in_sdk(MORGANA, "run", "--sdk", *look).stdout == execute(*look).stdout
+
+
+def test_without_sdk_run_uses_the_hosts_files():
+    look = ["stat", "-L", "-c", "%d %i", "/usr/bin"]
+    assert morgana("run", *look).stdout == execute(*look).stdout != morgana("run", "--sdk", *look).stdout

@@ -1,0 +1,158 @@
+"""`morgana suite`."""
+
+import json
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from harness import MORGANA, finish, morgana, start, wait_until
+
+pytestmark = pytest.mark.usefixtures("runs")
+
+MIXED = [
+    {"name": "good", "command": "true"},
+    {"name": "bad", "command": "echo why >&2; exit 3"},
+    {"name": "slow", "command": ["sleep", "600"], "timeout": 1},
+    {"name": "absent", "command": ["./not-built"]},
+    {"name": "crash", "command": "kill -SEGV $$"},
+    {"name": "last", "command": "true"},
+]
+MIXED_FAILURES = """=== FAILED / SKIPPED RUNS (4 of 6) ===
+bad: failed (exit status 3)
+slow: timed-out (still running after 1 s)
+absent: missing (command not found)
+crash: failed (killed by SIGSEGV)
+"""
+
+
+def suite_file(tests, path="suite.json", **fields):
+    Path(path).write_text(json.dumps({"version": 1, "tests": tests, **fields}))
+    return path
+
+
+def junit(path="junit-local.xml"):
+    """Each case's name, and the kind of its first child: a failure, a skip or nothing."""
+    cases = ElementTree.parse(path).iter("testcase")
+    return {case.get("name"): next((child.tag for child in case), None) for case in cases}
+
+
+def test_steps_run_in_order_with_their_own_settings():
+    show = "echo $WORLD_SIZE $LOCAL_WORLD_SIZE $A $B $(ls /dev/dri | grep -c render) $(cat built)"
+    tests = [
+        {"name": "defaults", "command": show},
+        {"name": "own", "command": show, "ranks": 4, "num_nodes": 2, "gpus_per_node": 3, "env": {"B": 7}},
+    ]
+    build = ["echo made > built; echo ranks $WORLD_SIZE", {"name": "warn", "command": "echo $A >&2"}]
+    Path("tests-failed").write_text("from an earlier job")
+    result = morgana("suite", suite_file(tests, build=build, ranks=2, env={"A": "a", "B": "b"}))
+    assert result.stdout == "All 2 test(s) passed.\n"
+    assert Path("build-local.out").read_text() == "=== step 1 ===\nranks 1\n=== warn ===\n"
+    assert Path("build-local.err").read_text() == "=== step 1 ===\n=== warn ===\na\n"
+    lines = [line.split("] ")[-1] for line in Path("test-local.out").read_text().splitlines()]
+    assert lines == ["=== defaults ===", *["2 2 a b 2 made"] * 2, "=== own ===", *["4 2 a 7 3 made"] * 4]
+    assert not Path("tests-failed").exists()
+    assert junit() == {"defaults": None, "own": None}
+
+
+@pytest.mark.parametrize(("flags", "status"), [([], 1), (["--non-gating"], 0)])
+def test_tests_that_do_not_pass_are_listed(flags, status):
+    assert morgana("suite", suite_file(MIXED), *flags, status=status).stdout == MIXED_FAILURES
+    assert Path("tests-failed").read_text() == MIXED_FAILURES
+    assert Path("test-local.out").read_text().endswith(MIXED_FAILURES)
+    assert junit() == {"good": None, "last": None} | dict.fromkeys(
+        ("bad", "slow", "absent", "crash"), "failure"
+    )
+    [tests] = ElementTree.parse("junit-local.xml").getroot()
+    assert [tests.get("tests"), tests.get("failures")] == ["6", "4"]
+    assert tests.findtext("testcase[@name='bad']/system-err") == "why\n"
+
+
+def test_a_failed_build_skips_the_tests_and_fails_even_a_non_gating_job():
+    build = ["echo fine >&2", "seq 1 200 >&2; exit 2", "touch ran"]
+    file = suite_file([{"name": "a", "command": "touch ran"}], build=build)
+    stderr = morgana("suite", "--non-gating", file, status=1).stderr
+    assert "build-local.err -----\n141\n" in stderr
+    assert "\n200\n" in stderr
+    assert not Path("ran").exists()
+    assert junit() == {"step 1": None, "step 2": "failure", "step 3": "skipped", "a": "skipped"}
+
+
+def test_logs_are_named_after_the_slurm_job_and_go_where_it_was_submitted():
+    file = suite_file([{"name": "a", "command": "true"}])
+    morgana("suite", file, env={"SLURM_JOB_ID": 4711, "SLURM_SUBMIT_DIR": "submitted"})
+    logs = {"build-4711.out", "build-4711.err", "test-4711.out", "test-4711.err", "junit-4711.xml"}
+    assert {path.name for path in Path("submitted").iterdir()} == logs
+    morgana("suite", file, "--output-dir", "my logs", "--junit", "reports/gpu.xml")
+    assert Path("my logs/test-local.out").exists()
+    assert junit("reports/gpu.xml") == {"a": None}
+
+
+def test_workdir_is_relative_to_the_file(tmp_path):
+    Path("ci").mkdir()
+    morgana("suite", suite_file([{"name": "a", "command": "touch here"}], "ci/suite.json", workdir="."))
+    assert (tmp_path / "ci" / "here").exists()
+
+
+def test_names_and_output_stay_text_in_junit_and_json():
+    name = '<a href="x">&amp;é'
+    file = suite_file([{"name": name, "command": r"printf '\033[31m]]></x>\0\377'; exit 1"}])
+    report = json.loads(morgana("suite", "--json", file, status=1).stdout)
+    assert [(test["name"], test["outcome"], test["exit_status"]) for test in report["tests"]] == [
+        (name, "failed", 1)
+    ]
+    [case] = ElementTree.parse(report["junit"]).iter("testcase")
+    assert [case.get("name"), case.findtext("system-out")] == [name, "?[31m]]></x>?\ufffd\n"]
+
+
+def test_an_interrupted_suite_still_reports(runs):
+    file = suite_file([{"name": "a", "command": ["sleep", "600"]}, {"name": "b", "command": "true"}])
+    process = start(MORGANA, "suite", "--non-gating", file)
+    wait_until(lambda: runs.processes("sleep"), "the first test runs")
+    process.terminate()
+    assert "(2 of 2)" in finish(process, status=143).stdout
+    assert junit() == {"a": "failure", "b": "skipped"}
+
+
+def test_a_file_from_windows():
+    text = '{\r\n"version": 1, "profile": "MI300X",\r\n"tests": [{"name": "a", "command": "true", "ranks": "2"}]}'
+    Path("suite.json").write_bytes(text.encode("utf-8-sig"))
+    morgana("suite", "suite.json")
+    Path("suite.json").write_bytes(text.encode("utf-16"))
+    assert "not UTF-8" in morgana("suite", "suite.json", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("test", "message"),
+    [
+        ({"rank": 2}, 'test 2: unknown field "rank" (choose from'),
+        ({"ranks": 0}, '"ranks" must be a whole number'),
+        ({"timeout": "5m"}, '"timeout" must be a whole number'),
+        ({"ranks": 3, "num_nodes": 2}, "3 ranks cannot be spread evenly"),
+        ({"profile": "mi9"}, "unknown profile 'mi9'"),
+        ({"launcher": "ssh"}, "unknown launcher 'ssh'"),
+        ({"env": ["A=1"]}, '"env" must be an object'),
+        ({"env": {"A": True}}, "the variable A must be text"),
+        ({"sdk": "no"}, '"sdk" must be true or false'),
+        ({"command": []}, '"command" must be'),
+        ({"command": ["sleep", 1]}, "word 2"),
+        ({"name": "first"}, "used twice"),
+    ],
+)
+def test_a_mistake_is_named_before_anything_runs(test, message):
+    tests = [{"name": "first", "command": "true"}, {"name": "second", "command": "true", **test}]
+    assert message in morgana("suite", suite_file(tests, build=["touch ran"]), status=2).stderr
+    assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"version": 1,\n"tests": [,]}', "suite.json:2: "),
+        ('{"version": 2, "tests": []}', '"version" must be 1'),
+        ('{"version": 1, "tests": []}', "at least one test"),
+        ("[]", "a suite is a JSON object"),
+    ],
+)
+def test_a_broken_file_is_refused(text, message):
+    Path("suite.json").write_text(text)
+    assert message in morgana("suite", "suite.json", status=2).stderr

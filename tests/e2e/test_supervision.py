@@ -1,0 +1,173 @@
+"""Signals reach a run's whole process tree, and nothing outlives the run. The `runs` fixture checks the latter."""
+
+import fcntl
+import os
+import pty
+import select
+import signal
+import sys
+import termios
+from pathlib import Path
+
+import pytest
+from harness import MORGANA, finish, morgana, start, wait_until
+from runs import write_script
+
+# A child, a grandchild in a session of its own, and an orphan.
+TREE = "sleep 600 & setsid sh -c 'sleep 600 & wait' & (setsid sleep 600 &); wait"
+
+# Writes down each signal that it gets, as does a grandchild in another session, and ends a while after.
+WITNESS = """
+import os, signal, sys, time
+name = "rank"
+if os.fork() == 0:
+    os.setsid()
+    name = "grandchild"
+path = name + os.environ["RANK"]
+heard = []
+for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1):
+    signal.signal(number, lambda number, frame: heard.append(number))
+open(path + ".ready", "w").close()
+while not set(heard) - {signal.SIGUSR1}:
+    time.sleep(0.01)
+    if heard:
+        open(path + ".notified", "w").close()
+time.sleep(0.3)
+open(path + ".heard", "w").write(" ".join(signal.Signals(number).name for number in heard))
+"""
+
+
+def await_files(pattern, count):
+    wait_until(lambda: len(list(Path().glob(pattern))) == count, f"there are {count} of {pattern}")
+
+
+def heard():
+    return {path.stem: path.read_text() for path in Path().glob("*.heard")}
+
+
+def start_on_terminal(*arguments):
+    """Starts morgana as the foreground job of a new terminal, and returns the terminal's other end too."""
+    keyboard, terminal = pty.openpty()
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
+
+    def take_terminal():
+        fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+
+    process = start(MORGANA, "run", *arguments, start_new_session=True, preexec_fn=take_terminal, **streams)
+    os.close(terminal)
+    return process, keyboard
+
+
+def expect(keyboard, text):
+    seen = b""
+    while text not in seen:
+        assert select.select([keyboard], [], [], 30)[0], f"{text} never came, only {seen}"
+        seen += os.read(keyboard, 4096)
+
+
+@pytest.mark.parametrize("flags", [[], ["--sdk"]])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_reaches_the_whole_tree_once(runs, number, flags):
+    # The SDK hides the host's Python, but has its own for rocm-smi.
+    python = "python3" if flags else sys.executable
+    process = start(MORGANA, "run", *flags, "--nproc-per-node", 2, python, "-c", WITNESS)
+    await_files("*.ready", 4)
+    process.send_signal(number)
+    finish(process, status=0)
+    assert heard() == dict.fromkeys(("rank0", "rank1", "grandchild0", "grandchild1"), number.name)
+
+
+def test_ctrl_c_reaches_the_whole_tree_once(runs):
+    process, keyboard = start_on_terminal("--nproc-per-node", 2, sys.executable, "-c", WITNESS)
+    await_files("*.ready", 4)
+    os.write(keyboard, b"\x03")
+    finish(process, status=0)
+    assert heard() == dict.fromkeys(("rank0", "rank1", "grandchild0", "grandchild1"), "SIGINT")
+
+
+def test_one_process_has_the_terminal_and_can_survive_ctrl_c(runs):
+    process, keyboard = start_on_terminal(sys.executable, "-q", "-i", "-c", "import time")
+    os.write(keyboard, b"print('a' + 'sleep'); time.sleep(600)\n")
+    expect(keyboard, b"asleep")
+    os.write(keyboard, b"\x03")
+    expect(keyboard, b"KeyboardInterrupt")
+    os.write(keyboard, b"raise SystemExit(6 * 7)\n")
+    finish(process, status=42)
+
+
+def test_usr1_goes_to_the_ranks_and_stops_nothing(runs):
+    process = start(MORGANA, "run", sys.executable, "-c", WITNESS)
+    await_files("*.ready", 2)
+    process.send_signal(signal.SIGUSR1)
+    await_files("*.notified", 1)
+    process.terminate()
+    finish(process, status=0)
+    assert heard() == {"rank0": "SIGUSR1 SIGTERM", "grandchild0": "SIGTERM"}
+
+
+def test_nohup_is_respected(runs):
+    process = start("nohup", MORGANA, "run", sys.executable, "-c", WITNESS)
+    await_files("*.ready", 2)
+    process.send_signal(signal.SIGHUP)
+    process.terminate()
+    finish(process, status=0)
+    assert heard() == {"rank0": "SIGTERM", "grandchild0": "SIGTERM"}
+
+
+@pytest.mark.parametrize("repeat", [False, True])
+def test_a_workload_that_ignores_signals_is_killed(runs, repeat):
+    process = runs.start("-c", "trap '' TERM; " + TREE, sleepers=3)
+    process.terminate()
+    if repeat:
+        wait_until(lambda: process.terminate() or process.poll(), "a repeated signal ends the run")
+    finish(process, status=137)
+
+
+def test_a_stopped_rank_still_gets_the_signal(runs):
+    process = runs.start("sleep", 600, sleepers=1)
+    os.kill(runs.processes("sleep")[0], signal.SIGSTOP)
+    process.terminate()
+    finish(process, status=143)
+
+
+def test_a_run_can_be_stopped_while_nobody_reads_its_output(runs):
+    process = start(MORGANA, "run", "--nproc-per-node", 2, "yes")
+    select.select([process.stdout], [], [], 30)
+    wait_until(lambda: process.terminate() or process.poll(), "the run ends")
+    assert process.returncode == 143
+
+
+def test_what_a_finished_workload_leaves_running_is_stopped(runs):
+    stubborn = write_script(Path("stubborn"), "trap '' TERM; touch ready; exec sleep 600")
+    morgana("run", "-c", f"(setsid ./{stubborn} &); until [ -e ready ]; do sleep 0.01; done")
+    assert runs.leftovers() == []
+
+
+@pytest.mark.parametrize("flags", [[], ["--sdk"]])
+@pytest.mark.parametrize("kill", [os.kill, os.killpg])
+def test_nothing_outlives_a_killed_morgana(runs, kill, flags):
+    process = runs.start(*flags, "--num-nodes", 2, "-c", TREE, sleepers=6, start_new_session=True)
+    kill(process.pid, signal.SIGKILL)
+    finish(process, status=-signal.SIGKILL)
+    wait_until(lambda: not runs.leftovers(), "all is gone")
+
+
+@pytest.mark.parametrize(
+    ("victim", "message"), [("morgana-watch", "supervisor died"), ("morgana-node", "daemon of node 0 died")]
+)
+def test_the_death_of_a_part_of_morgana_ends_the_run(runs, victim, message):
+    process = runs.start("-c", TREE, sleepers=3)
+    os.kill(runs.processes(victim)[0], signal.SIGKILL)
+    assert message in finish(process, status=1).stderr
+    wait_until(lambda: not runs.leftovers(), "all is gone")
+
+
+def test_the_next_command_clears_up_after_both_parts_were_killed(runs):
+    process = runs.start("sleep", 600, sleepers=1)
+    supervisor = runs.processes("morgana-watch")[0]
+    process.send_signal(signal.SIGSTOP)
+    os.kill(supervisor, signal.SIGKILL)
+    process.kill()
+    finish(process, status=-signal.SIGKILL)
+    wait_until(lambda: not runs.processes(), "the rank and the daemon have gone")
+    assert runs.listing() == []
