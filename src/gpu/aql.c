@@ -103,6 +103,9 @@ static bool launch_kernel(struct mg_worker *worker, const struct mg_aql_dispatch
         .queue_address = mg_amd_queue_address(queue, MG_AMD_QUEUE_START),
         .end_ticks = &flight->end_ticks,
     };
+    /* First, since ROCr cannot size the scratch of such a packet. */
+    if (mg_bits(packet->dimensions, 1, 0) == 0)
+        mg_worker_raise(worker, MG_EXCEPTION_DIMENSIONS_INVALID, "a dispatch has no dimensions");
     if (packet->private_segment_size && !mg_scratch_acquire(worker, packet, &launch.scratch))
         return false;
     flight->end_ticks = 0;

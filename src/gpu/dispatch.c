@@ -48,8 +48,6 @@ static void lay_out_grid(struct mg_worker *worker, const struct mg_aql_dispatch 
                          struct mg_dispatch *dispatch)
 {
     unsigned dimensions = mg_bits(packet->dimensions, 1, 0);
-    if (dimensions == 0)
-        mg_worker_raise(worker, MG_EXCEPTION_DIMENSIONS_INVALID, "a dispatch has no dimensions");
     uint64_t work_items = 1;
     for (unsigned i = 0; i < 3; i++) {
         uint32_t least = i < dimensions ? 0 : 1;
