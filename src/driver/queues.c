@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "base/log.h"
 #include "driver/ioctls.h"
 #include "driver/save_area.h"
 
@@ -48,8 +47,8 @@ static int choose_type(const struct mg_profile *profile, const struct kfd_create
     case KFD_QUEUE_SDMA_ON_ENGINE:
         return request->sdma_engine < profile->sdma_engines + profile->sdma_xgmi_engines ? 0 : EINVAL;
     case KFD_QUEUE_PM4:
-        mg_log("PM4 compute queues are not implemented");
-        return ENOTSUP;
+        *type = MG_QUEUE_PM4;
+        return 0;
     default:
         return ENOTSUP;
     }

@@ -142,5 +142,5 @@ bool mg_access_poll(struct mg_worker *worker, uint64_t address, uint32_t mask, u
 void mg_access_interrupt(struct mg_worker *worker, uint32_t event_id, unsigned valid_bits)
 {
     const struct mg_gpu *gpu = worker->queue->gpu;
-    gpu->callbacks->interrupt(gpu->driver, mg_bits(event_id, valid_bits - 1, 0), valid_bits);
+    gpu->callbacks->interrupt(gpu->driver, event_id % (1ULL << valid_bits), valid_bits);
 }

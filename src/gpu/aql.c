@@ -4,9 +4,10 @@
 #include "base/clock.h"
 #include "gpu/access.h"
 #include "gpu/amd_queue.h"
-#include "gpu/dispatch.h"
+#include "gpu/aql_dispatch.h"
 #include "gpu/hsa_signal.h"
 #include "gpu/packet.h"
+#include "gpu/pm4.h"
 #include "gpu/queue.h"
 
 enum {
@@ -87,30 +88,9 @@ static bool execute(struct mg_worker *worker, const union mg_aql_packet *packet)
     if (format == MG_AQL_VENDOR_BARRIER_VALUE)
         return pass_barrier_value(worker, packet);
     if (format == MG_AQL_VENDOR_PM4)
-        return mg_pm4_run_indirect(worker, &worker->queue->aql.pm4, packet->body);
+        return mg_pm4_run_indirect(worker, packet->body);
     mg_worker_raise(worker, MG_EXCEPTION_VENDOR_PACKET_UNSUPPORTED,
                     "the vendor AQL packet of format %u is not implemented", format);
-}
-
-static bool launch_kernel(struct mg_worker *worker, const struct mg_aql_dispatch *packet,
-                          struct mg_aql_flight *flight)
-{
-    struct mg_queue *queue = worker->queue;
-    struct mg_launch launch = {
-        .packet = packet,
-        .packet_address = queue->packet_address,
-        .packet_index = queue->aql.launched,
-        .queue_address = mg_amd_queue_address(queue, MG_AMD_QUEUE_START),
-        .end_ticks = &flight->end_ticks,
-    };
-    /* First, since ROCr cannot size the scratch of such a packet. */
-    if (mg_bits(packet->dimensions, 1, 0) == 0)
-        mg_worker_raise(worker, MG_EXCEPTION_DIMENSIONS_INVALID, "a dispatch has no dimensions");
-    if (packet->private_segment_size && !mg_scratch_acquire(worker, packet, &launch.scratch))
-        return false;
-    flight->end_ticks = 0;
-    mg_schedule_add(queue, mg_dispatch_create(worker, &launch));
-    return true;
 }
 
 static bool launch_next(struct mg_worker *worker)
@@ -134,7 +114,7 @@ static bool launch_next(struct mg_worker *worker)
     flight->completion_signal = packet.completion_signal;
     if ((header & 0xff) == MG_AQL_KERNEL_DISPATCH) {
         flight->start_ticks = mg_clock_gpu_ticks();
-        if (!launch_kernel(worker, &packet.dispatch, flight))
+        if (!mg_aql_dispatch(worker, &packet.dispatch, &flight->end_ticks))
             return false;
     } else {
         if (!aql->start_ticks)
@@ -166,9 +146,10 @@ bool mg_aql_process(struct mg_worker *worker)
     }
 
     bool advanced = false;
+    int64_t budget = worker->budget;
     while (retire_next(worker) || (worker->budget > 0 && mg_scratch_settle(worker) && launch_next(worker)))
         advanced = true;
     queue->unfinished =
         aql->retired < mg_max(aql->submitted, aql->launched) || aql->scratch_state != MG_SCRATCH_SETTLED;
-    return advanced;
+    return advanced || worker->budget < budget;
 }

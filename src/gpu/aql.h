@@ -5,7 +5,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "gpu/pm4.h"
 #include "gpu/scratch.h"
 #include "gpu/worker.h"
 
@@ -25,7 +24,6 @@ struct mg_aql {
     /* Progress within the packet at `launched`. */
     uint64_t start_ticks;
     unsigned signals_seen;
-    struct mg_pm4_stream pm4;
 
     enum mg_scratch_state scratch_state;
 };

@@ -9,9 +9,10 @@
 /* What the command processor and the wave launcher do differently on each target. */
 struct mg_gpu_traits {
     uint32_t lds_granule;
-    uint32_t vgprs_per_simd; /* For each lane. */
-    uint32_t vgpr_granule;
+    uint32_t vgpr_granule_dwords; /* Registers times lanes, in one step of a descriptor's VGPR count. */
+    uint32_t scratch_granule;     /* The unit of COMPUTE_TMPRING_SIZE's WAVESIZE. */
     bool architected_flat_scratch;
+    bool has_wave32; /* RDNA, whose CUs also come in pairs that a workgroup can span. */
 };
 
 struct mg_gpu {

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "gpu/packet.h"
+#include "gpu/device.h"
 #include "gpu/scratch.h"
 #include "gpu/worker.h"
 
@@ -14,11 +14,19 @@
 #define MG_MAX_LDS_SIZE (320 << 10)
 #define MG_MAX_USER_SGPRS 32
 
+#define MG_RSRC2_SCRATCH 1U
+
+/* What a packet asks for, in the terms of the hardware's registers. */
 struct mg_launch {
-    const struct mg_aql_dispatch *packet;
-    uint64_t packet_address, packet_index, queue_address;
+    uint64_t kernel_object; /* What names the kernel. */
+    uint64_t code;
+    uint32_t skipped_bytes; /* Waves start this far into the code. */
+    uint64_t grid_size[3];  /* In work-items. */
+    uint32_t group_size[3], first_group[3];
+    uint32_t lanes, rsrc1, rsrc2, lds_size;
+    uint32_t user_sgprs[MG_MAX_USER_SGPRS];
     struct mg_scratch scratch;   /* Zero if the kernel needs none. */
-    _Atomic uint64_t *end_ticks; /* Gets the time when the last workgroup ends. */
+    _Atomic uint64_t *end_ticks; /* Unless NULL, it gets the time when the last workgroup ends. */
 };
 
 /* Workgroups by their flat index, from `first` to before `end`. */
@@ -27,23 +35,18 @@ struct mg_group_range {
 };
 
 struct mg_dispatch {
-    uint64_t kernel_object;
-    uint64_t code;  /* The kernel's first instruction. */
-    uint64_t entry; /* Where waves start. */
-
-    uint32_t grid_size[3], group_size[3], groups[3];
+    struct mg_launch launch;
+    uint32_t groups[3];
     uint64_t group_count;
-    uint32_t lanes, waves_per_group;
-    uint32_t groups_per_cu; /* That the real device can hold at once. */
+    uint32_t waves_per_group;
+    uint32_t groups_per_site, cus_per_site; /* The real device holds that many at once on that many CUs. */
     uint32_t lds_size;
-    struct mg_scratch scratch;
 
     uint32_t mode;
     uint32_t shader_clock_mhz;
-    uint32_t user_sgprs[MG_MAX_USER_SGPRS];
     /* The registers that get each of these. MG_SGPR_UNUSED takes those that the kernel does not want. */
     uint8_t group_id_sgpr[3], group_info_sgpr, scratch_offset_sgpr;
-    bool architected_flat_scratch;
+    struct mg_gpu_traits traits;
     uint32_t work_item_id_mask;
     uint32_t work_item_ids[MG_MAX_WORKGROUP_SIZE]; /* v0 across a whole workgroup. */
 
@@ -55,12 +58,16 @@ struct mg_dispatch {
     uint64_t cost_per_group; /* Of late, or 0 if none has finished. */
     uint64_t executed;
     uint64_t start_ns;
-    _Atomic uint64_t *end_ticks;
 };
 
 #define MG_SGPR_UNUSED MG_SGPR_COUNT
 
-/* Checks the packet and reads the kernel descriptor. A bad one ends the worker's work. */
+static inline unsigned mg_dispatch_user_sgpr_count(uint32_t rsrc2)
+{
+    return mg_bits(rsrc2, 5, 1);
+}
+
+/* A launch that the device cannot carry out ends the worker's work. */
 struct mg_dispatch *mg_dispatch_create(struct mg_worker *worker, const struct mg_launch *launch);
 void mg_dispatch_destroy(struct mg_dispatch *dispatch);
 

@@ -9,17 +9,24 @@
 #include "gpu/pool.h"
 #include "gpu/queue.h"
 
-static const struct mg_gpu_traits traits[MG_TARGET_COUNT] = {
-    [MG_GFX90A] = {.lds_granule = 512, .vgprs_per_simd = 512, .vgpr_granule = 8},
-    [MG_GFX942] = {.lds_granule = 512,
-                   .vgprs_per_simd = 512,
-                   .vgpr_granule = 8,
-                   .architected_flat_scratch = true},
-    [MG_GFX950] = {.lds_granule = 1280,
-                   .vgprs_per_simd = 512,
-                   .vgpr_granule = 8,
-                   .architected_flat_scratch = true},
-};
+static const struct mg_gpu_traits *traits_of(enum mg_target target)
+{
+    static const struct mg_gpu_traits cdna2 = {512, 8 * 64, 1024, .architected_flat_scratch = false},
+                                      cdna3 = {512, 8 * 64, 1024, .architected_flat_scratch = true},
+                                      cdna4 = {1280, 8 * 64, 1024, .architected_flat_scratch = true},
+                                      rdna3 = {512, 8 * 32, 256, .architected_flat_scratch = true,
+                                               .has_wave32 = true};
+    switch (target) {
+    case MG_GFX90A:
+        return &cdna2;
+    case MG_GFX942:
+        return &cdna3;
+    case MG_GFX950:
+        return &cdna4;
+    default:
+        return &rdna3;
+    }
+}
 
 struct mg_gpu *mg_gpu_create(const struct mg_profile *profile, unsigned index,
                              const struct mg_gpu_callbacks *callbacks, void *driver)
@@ -31,7 +38,7 @@ struct mg_gpu *mg_gpu_create(const struct mg_profile *profile, unsigned index,
     struct mg_gpu *gpu = mg_alloc(sizeof *gpu);
     *gpu = (struct mg_gpu){
         .profile = profile,
-        .traits = &traits[target],
+        .traits = traits_of(target),
         .index = index,
         .callbacks = callbacks,
         .driver = driver,
@@ -76,7 +83,7 @@ size_t mg_gpu_list_kernels(struct mg_gpu *gpu, struct mg_running_kernel *kernels
         for (; dispatch && count < capacity; dispatch = dispatch->next)
             kernels[count++] = (struct mg_running_kernel){
                 .queue_id = queue->id,
-                .kernel_object = dispatch->kernel_object,
+                .kernel_object = dispatch->launch.kernel_object,
                 .workgroups = dispatch->group_count,
                 .finished_workgroups = dispatch->finished,
                 .start_ns = dispatch->start_ns,

@@ -47,7 +47,7 @@ struct mg_gpu_callbacks {
      * tells a page that lacks the rights from one that is not there. */
     void (*memory_fault)(void *driver, uint64_t address, unsigned rights, bool mapped);
 
-    /* A queue has logged why it stopped. An SDMA queue reports MG_EXCEPTION_PACKET_UNSUPPORTED too. */
+    /* A queue has logged why it stopped. An SDMA or PM4 queue reports MG_EXCEPTION_PACKET_UNSUPPORTED too. */
     void (*queue_exception)(void *driver, uint32_t queue_id, uint64_t exceptions);
 
     /* The rest may be NULL, and each returns false when it cannot help. */
@@ -78,6 +78,7 @@ struct mg_space *mg_gpu_space(struct mg_gpu *gpu);
 enum mg_queue_type {
     MG_QUEUE_AQL,
     MG_QUEUE_SDMA,
+    MG_QUEUE_PM4,
 };
 
 /* What UPDATE_QUEUE can change. Addresses here and below are in the GPU's space. */

@@ -1,4 +1,4 @@
-/* The PM4 commands that act on memory and caches. */
+/* The PM4 commands that a compute queue takes. */
 #include "gpu/pm4.h"
 
 #include "base/clock.h"
@@ -8,25 +8,29 @@
 
 enum opcode {
     NOP = 0x10,
+    DISPATCH_DIRECT = 0x15,
+    DISPATCH_INDIRECT = 0x16,
     ATOMIC_MEM = 0x1e,
     PRED_EXEC = 0x23,
     WRITE_DATA = 0x37,
     WAIT_REG_MEM = 0x3c,
     INDIRECT_BUFFER = 0x3f,
+    COPY_DATA = 0x40,
     EVENT_WRITE = 0x46,
     RELEASE_MEM = 0x49,
     ACQUIRE_MEM = 0x58,
+    SET_SH_REG = 0x76,
 };
 
 enum {
     TYPE_FILLER = 2,
     TYPE_COMMAND = 3,
     COUNT_OF_BARE_NOP = 0x3fff,
-    FIXED_DWORDS = 9, /* The most that any command here has before its variable part. */
+    COMMAND_COST = 10, /* Of the worker's budget. */
+    FIXED_DWORDS = 9,  /* The most that any command here has before its variable part. */
 };
 
 struct command {
-    uint64_t address;
     uint32_t length; /* In dwords. */
     uint32_t dword[FIXED_DWORDS];
 };
@@ -40,10 +44,9 @@ _Noreturn static void refuse(struct mg_worker *worker, const struct command *com
 
 static void acquire_mem(struct mg_worker *worker, const struct command *command)
 {
-    enum {
-        INVALIDATE_INSTRUCTIONS = 1 << 29
-    };
-    if (command->dword[1] & INVALIDATE_INSTRUCTIONS) {
+    /* The instruction cache has a bit in COHER_CNTL, and on RDNA two in GCR_CNTL. */
+    if (worker->queue->gpu->traits->has_wave32 ? mg_bits(command->dword[7], 1, 0)
+                                               : mg_bits(command->dword[1], 29, 29)) {
         struct mg_space *space = worker->queue->gpu->space;
         mg_tlb_leave(worker->tlb);
         mg_space_invalidate_code(space);
@@ -64,7 +67,7 @@ static void write_data(struct mg_worker *worker, const struct command *command)
         refuse(worker, command, " on a register");
     uint64_t to = mg_dword_pair(&command->dword[2]);
     for (uint64_t i = FIRST_DATA; i < command->length; i++) {
-        mg_access_store(worker, to, 4, mg_access_load(worker, command->address + i * 4, 4));
+        mg_access_store(worker, to, 4, mg_stream_peek(worker, i));
         to += command->dword[1] & SAME_ADDRESS ? 0 : 4;
     }
 }
@@ -72,12 +75,64 @@ static void write_data(struct mg_worker *worker, const struct command *command)
 static bool wait_reg_mem(struct mg_worker *worker, const struct command *command)
 {
     enum {
-        IN_MEMORY = 1 << 4
+        WRITE_THEN_WAIT = 1
     };
     const uint32_t *dword = command->dword;
-    if (!(dword[1] & IN_MEMORY))
+    bool in_memory = mg_bits(dword[1], 4, 4);
+    if (in_memory)
+        return mg_access_poll(worker, mg_dword_pair(&dword[2]), dword[5], mg_bits(dword[1], 2, 0), dword[4]);
+    /* That form flushes the host data path, which has nothing to flush here. */
+    if (mg_bits(dword[1], 7, 6) != WRITE_THEN_WAIT)
         refuse(worker, command, " on a register");
-    return mg_access_poll(worker, mg_dword_pair(&dword[2]), dword[5], mg_bits(dword[1], 2, 0), dword[4]);
+    return true;
+}
+
+static void copy_data(struct mg_worker *worker, const struct command *command)
+{
+    enum {
+        IN_MEMORY = 1,
+        IN_L2 = 2,
+        FROM_COMMAND = 5,
+        TO_MEMORY = 5,
+        FROM_CLOCK = 9
+    };
+    const uint32_t *dword = command->dword;
+    unsigned source = mg_bits(dword[1], 3, 0);
+    unsigned destination = mg_bits(dword[1], 11, 8);
+    unsigned size = mg_bits(dword[1], 16, 16) ? 8 : 4;
+    uint64_t value = mg_dword_pair(&dword[2]);
+    if (source == IN_MEMORY || source == IN_L2)
+        value = mg_access_load(worker, value, size);
+    else if (source == FROM_CLOCK)
+        value = mg_clock_gpu_ticks();
+    else if (source != FROM_COMMAND)
+        refuse(worker, command, " from a register");
+    if (destination != IN_L2 && destination != TO_MEMORY)
+        refuse(worker, command, " to a register");
+    mg_access_store(worker, mg_dword_pair(&dword[4]), size, value);
+}
+
+static void set_sh_reg(struct mg_worker *worker, const struct command *command)
+{
+    enum {
+        FIRST_VALUE = 2
+    };
+    uint32_t first = mg_bits(command->dword[1], 15, 0) - MG_PM4_FIRST_COMPUTE_REGISTER;
+    if (first >= MG_PM4_COMPUTE_REGISTERS || first + command->length - FIRST_VALUE > MG_PM4_COMPUTE_REGISTERS)
+        refuse(worker, command, " outside the COMPUTE_ registers");
+    for (uint32_t i = FIRST_VALUE; i < command->length; i++)
+        worker->queue->compute_registers[first + i - FIRST_VALUE] = mg_stream_peek(worker, i);
+}
+
+static bool dispatch(struct mg_worker *worker, const struct command *command, bool indirect)
+{
+    if (worker->queue->schedule.launching)
+        return false;
+    uint32_t dimensions[3] = {command->dword[1], command->dword[2], command->dword[3]};
+    if (indirect)
+        mg_access_read(worker, mg_dword_pair(&command->dword[1]), dimensions, sizeof dimensions);
+    mg_pm4_dispatch(worker, dimensions, command->dword[indirect ? 3 : 4]);
+    return true;
 }
 
 static bool atomic_mem(struct mg_worker *worker, const struct command *command)
@@ -112,76 +167,124 @@ static void release_mem(struct mg_worker *worker, const struct command *command)
         mg_access_store(worker, mg_dword_pair(&dword[3]), data == DATA_32 ? 4 : 8,
                         data == DATA_CLOCK ? mg_clock_gpu_ticks() : mg_dword_pair(&dword[5]));
     if (interrupt == INTERRUPT || interrupt == INTERRUPT_AFTER_WRITE)
-        mg_access_interrupt(worker, dword[7], 32);
+        mg_access_interrupt(worker, dword[7], dword[7] ? 32 : 0); /* The id is optional. */
 }
 
-static bool must_drain_first(const struct command *command)
+static unsigned opcode_of(const struct command *command)
 {
-    unsigned opcode = mg_bits(command->dword[0], 15, 8);
-    return opcode == EVENT_WRITE || opcode == RELEASE_MEM;
+    return mg_bits(command->dword[0], 15, 8);
 }
 
 /* Returns false if the command has to wait. */
 static bool execute(struct mg_worker *worker, const struct command *command)
 {
-    if (must_drain_first(command) && worker->queue->aql.retired != worker->queue->aql.launched)
-        return false;
-    switch (mg_bits(command->dword[0], 15, 8)) {
+    bool kernels_have_ended = worker->queue->schedule.unfinished == 0;
+    switch (opcode_of(command)) {
     case NOP:
-    case PRED_EXEC: /* It picks the XCCs that run what follows, and one processor stands for them all. */
-    case EVENT_WRITE:
+    case PRED_EXEC:
+    case INDIRECT_BUFFER:
         return true;
+    case EVENT_WRITE:
+        return kernels_have_ended;
+    case RELEASE_MEM:
+        if (kernels_have_ended)
+            release_mem(worker, command);
+        return kernels_have_ended;
     case ACQUIRE_MEM:
         acquire_mem(worker, command);
         return true;
     case WRITE_DATA:
         write_data(worker, command);
         return true;
-    case RELEASE_MEM:
-        release_mem(worker, command);
+    case COPY_DATA:
+        copy_data(worker, command);
+        return true;
+    case SET_SH_REG:
+        set_sh_reg(worker, command);
         return true;
     case WAIT_REG_MEM:
         return wait_reg_mem(worker, command);
     case ATOMIC_MEM:
         return atomic_mem(worker, command);
+    case DISPATCH_DIRECT:
+    case DISPATCH_INDIRECT:
+        return dispatch(worker, command, opcode_of(command) == DISPATCH_INDIRECT);
     default:
         refuse(worker, command, "");
     }
 }
 
-/* Returns false for padding, which has a length and nothing else. */
-static bool fetch(struct mg_worker *worker, const struct mg_pm4_stream *stream, struct command *command)
+/* PRED_EXEC names the XCCs that run what follows. An AQL queue stands for all, and a PM4 queue for the first.
+ */
+static uint32_t dwords_skipped(const struct mg_queue *queue, const struct command *command)
 {
-    uint32_t header = mg_access_load(worker, stream->address, 4);
+    uint32_t xccs = mg_bits(command->dword[1], queue->type == MG_QUEUE_AQL ? 31 : 24, 24);
+    return opcode_of(command) == PRED_EXEC && !xccs ? mg_bits(command->dword[1], 13, 0) : 0;
+}
+
+static void move_past(struct mg_worker *worker, const struct command *command)
+{
+    uint64_t buffer = mg_bits(mg_dword_pair(&command->dword[1]), 47, 2) << 2;
+    mg_stream_advance(worker, command->length, buffer,
+                      opcode_of(command) == INDIRECT_BUFFER ? mg_bits(command->dword[3], 19, 0) : 0);
+    worker->budget -= COMMAND_COST;
+}
+
+/* Returns whether it finished a command. */
+static bool run_next(struct mg_worker *worker)
+{
+    uint32_t header = mg_stream_peek(worker, 0);
     unsigned type = mg_bits(header, 31, 30);
     unsigned count = mg_bits(header, 29, 16);
-    *command = (struct command){.address = stream->address, .length = 1};
-    if (type == TYPE_FILLER || (type == TYPE_COMMAND && count == COUNT_OF_BARE_NOP))
+    if (type == TYPE_FILLER || (type == TYPE_COMMAND && count == COUNT_OF_BARE_NOP)) {
+        move_past(worker, &(struct command){.length = 1});
+        return true;
+    }
+    if (type != TYPE_COMMAND)
+        mg_worker_raise(worker, MG_EXCEPTION_VENDOR_PACKET_UNSUPPORTED, "0x%08x is not a PM4 header", header);
+
+    struct command command = {.length = count + 2};
+    if (!mg_stream_holds(worker, command.length))
         return false;
-    command->length = count + 2;
-    if (type != TYPE_COMMAND || command->length > (stream->end - stream->address) / 4)
-        mg_worker_raise(worker, MG_EXCEPTION_VENDOR_PACKET_UNSUPPORTED,
-                        "0x%08x is not the header of a PM4 command that fits in its buffer", header);
-    mg_access_read(worker, stream->address, command->dword, mg_min(command->length, FIXED_DWORDS) * 4);
+    for (uint64_t i = 0; i < mg_min(command.length, FIXED_DWORDS); i++)
+        command.dword[i] = mg_stream_peek(worker, i);
+    command.length += dwords_skipped(worker->queue, &command);
+    if (!mg_stream_holds(worker, command.length) || !execute(worker, &command))
+        return false;
+    move_past(worker, &command);
     return true;
 }
 
-bool mg_pm4_run_indirect(struct mg_worker *worker, struct mg_pm4_stream *stream, const uint32_t command[4])
+/* Returns whether the stream has run dry. */
+static bool run_stream(struct mg_worker *worker)
 {
-    if (stream->address == stream->end) {
-        if (mg_bits(command[0], 15, 8) != INDIRECT_BUFFER)
-            mg_worker_raise(worker, MG_EXCEPTION_VENDOR_PACKET_UNSUPPORTED,
-                            "a PM4 packet starts with 0x%08x, not with an INDIRECT_BUFFER command",
-                            command[0]);
-        stream->address = mg_bits(mg_dword_pair(&command[1]), 47, 2) << 2;
-        stream->end = stream->address + mg_bits(command[3], 19, 0) * 4;
+    const struct mg_stream *stream = &worker->queue->stream;
+    while (worker->budget > 0 && !mg_stream_is_empty(stream) && run_next(worker))
+        continue;
+    return mg_stream_is_empty(stream);
+}
+
+bool mg_pm4_run_indirect(struct mg_worker *worker, const uint32_t command[4])
+{
+    if (mg_stream_is_empty(&worker->queue->stream)) {
+        struct command call = {.dword = {command[0], command[1], command[2], command[3]}};
+        if (opcode_of(&call) != INDIRECT_BUFFER)
+            refuse(worker, &call, " at the start of an AQL packet");
+        move_past(worker, &call);
     }
-    while (stream->address < stream->end) {
-        struct command next;
-        worker->queue->packet_address = stream->address;
-        if (fetch(worker, stream, &next) && !execute(worker, &next))
-            return false;
-        stream->address += (uint64_t)next.length * 4;
-    }
-    return true;
+    return run_stream(worker);
+}
+
+/* The doorbell counts dwords, and the read pointer is a place in the ring. */
+bool mg_pm4_process(struct mg_worker *worker)
+{
+    struct mg_queue *queue = worker->queue;
+    queue->last_doorbell = mg_queue_read_doorbell(queue);
+    queue->stream.write = mg_max(queue->stream.write, queue->last_doorbell);
+
+    int64_t budget = worker->budget;
+    queue->unfinished = !run_stream(worker);
+    if (worker->budget < budget && queue->stream.depth == 0)
+        mg_access_store(worker, queue->read_pointer, 4, queue->stream.read % (queue->settings.ring_size / 4));
+    return worker->budget < budget;
 }

@@ -1,4 +1,5 @@
-/* PM4 commands, the compute command processor's own language. */
+/* PM4 commands, the compute command processor's own language: in a queue of their own, or in the buffers
+ * that an AQL queue's vendor packets name. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,11 +7,9 @@
 
 #include "gpu/worker.h"
 
-/* The part of an indirect buffer that has yet to run. It is empty between buffers. */
-struct mg_pm4_stream {
-    uint64_t address, end;
-};
+/* Runs a PM4 queue until a command has to wait or the budget is spent. Returns whether anything happened. */
+bool mg_pm4_process(struct mg_worker *worker);
 
-/* Runs the buffer that an INDIRECT_BUFFER command names. Returns false if it has to wait, and must then be
- * called again with the same arguments. */
-bool mg_pm4_run_indirect(struct mg_worker *worker, struct mg_pm4_stream *stream, const uint32_t command[4]);
+/* Runs the buffer that an INDIRECT_BUFFER command names. Returns false until that has ended, and must then
+ * be called again with the same command. */
+bool mg_pm4_run_indirect(struct mg_worker *worker, const uint32_t command[4]);

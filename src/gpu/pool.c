@@ -12,8 +12,10 @@
 #include "base/log.h"
 #include "gpu/backoff.h"
 #include "gpu/guard.h"
+#include "gpu/pm4.h"
 #include "gpu/queue.h"
 #include "gpu/report.h"
+#include "gpu/sdma.h"
 #include "gpu/workgroup.h"
 
 enum {
@@ -67,8 +69,9 @@ static bool has_commands(const struct mg_queue *queue)
 
 static void process_commands(struct mg_worker *worker, void *progressed)
 {
-    *(bool *)progressed =
-        worker->queue->type == MG_QUEUE_AQL ? mg_aql_process(worker) : mg_sdma_process(worker);
+    static bool (*const processors[])(struct mg_worker *) = {
+        [MG_QUEUE_AQL] = mg_aql_process, [MG_QUEUE_SDMA] = mg_sdma_process, [MG_QUEUE_PM4] = mg_pm4_process};
+    *(bool *)progressed = processors[worker->queue->type](worker);
 }
 
 static bool be_command_processor(struct mg_worker *worker)
@@ -107,7 +110,7 @@ static unsigned total_demand(void)
         if (!is_running(queue))
             continue;
         if (queue->type == MG_QUEUE_SDMA)
-            demand += !queue->processing && queue->sdma.done != 0;
+            demand += !queue->processing && queue->bytes_done != 0;
         else
             demand += mg_schedule_demand(queue);
     }

@@ -13,9 +13,6 @@ enum {
     MAX_PRIORITY = 15,
     MAX_PERCENTAGE = 100,
     MIN_RING_SIZE = 64,
-    HW_ID_CU_SHIFT = 8,
-    HW_ID_ARRAY_SHIFT = 12,
-    HW_ID_ENGINE_SHIFT = 13,
 };
 
 static bool are_valid(const struct mg_queue_settings *settings)
@@ -25,16 +22,19 @@ static bool are_valid(const struct mg_queue_settings *settings)
            settings->percentage <= MAX_PERCENTAGE;
 }
 
-/* KFD deals the bits of a CU mask round the XCCs first, then their shader engines, then the arrays. */
-static struct mg_compute_unit locate_compute_unit(const struct mg_profile *profile, uint32_t bit)
+/* KFD deals the bits of a CU mask round the XCCs first, then their shader engines, then the arrays. On RDNA
+ * it deals pairs, and HW_ID1 names the pair. */
+static struct mg_compute_unit locate_compute_unit(const struct mg_gpu *gpu, uint32_t bit)
 {
+    const struct mg_profile *profile = gpu->profile;
+    bool pairs = gpu->traits->has_wave32;
     uint32_t engines = mg_max(profile->shader_engines / profile->xccs, 1);
-    uint32_t in_xcc = bit / profile->xccs;
-    uint32_t in_engine = in_xcc / engines;
+    uint32_t in_xcc = bit / (pairs ? 2 : 1) / profile->xccs;
+    uint32_t engine = in_xcc % engines;
+    uint32_t array = in_xcc / engines % profile->arrays_per_engine;
+    uint32_t unit = in_xcc / engines / profile->arrays_per_engine;
     return (struct mg_compute_unit){
-        .hw_id = (in_xcc % engines) << HW_ID_ENGINE_SHIFT |
-                 (in_engine % profile->arrays_per_engine) << HW_ID_ARRAY_SHIFT |
-                 (in_engine / profile->arrays_per_engine) << HW_ID_CU_SHIFT,
+        .hw_id = pairs ? engine << 18 | array << 16 | unit << 10 : engine << 13 | array << 12 | unit << 8,
         .xcc_id = bit % profile->xccs,
     };
 }
@@ -46,7 +46,7 @@ static void apply_cu_mask(struct mg_queue *queue, const uint32_t *mask, unsigned
     queue->compute_unit_count = 0;
     for (uint32_t bit = 0; bit < profile->compute_units; bit++)
         if (!mask || (bit < bits && (mask[bit / 32] >> (bit % 32) & 1)))
-            queue->compute_units[queue->compute_unit_count++] = locate_compute_unit(profile, bit);
+            queue->compute_units[queue->compute_unit_count++] = locate_compute_unit(queue->gpu, bit);
 }
 
 static void free_queue(struct mg_queue *queue)

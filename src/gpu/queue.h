@@ -5,12 +5,13 @@
 
 #include "gpu/aql.h"
 #include "gpu/gpu.h"
+#include "gpu/pm4_dispatch.h"
 #include "gpu/schedule.h"
-#include "gpu/sdma.h"
+#include "gpu/stream.h"
 
 /* Where a workgroup runs, as s_getreg shows it. */
 struct mg_compute_unit {
-    uint16_t hw_id, xcc_id;
+    uint32_t hw_id, xcc_id;
 };
 
 struct mg_queue {
@@ -38,10 +39,10 @@ struct mg_queue {
     uint64_t last_doorbell;
     bool unfinished;         /* It has more to do, even if the doorbell stays silent. */
     uint64_t packet_address; /* Of the packet in hand, for messages. */
-    union {
-        struct mg_aql aql;
-        struct mg_sdma sdma;
-    };
+    struct mg_stream stream;
+    struct mg_aql aql;
+    uint64_t bytes_done; /* Of the SDMA copy or fill in hand. */
+    uint32_t compute_registers[MG_PM4_COMPUTE_REGISTERS];
 };
 
 static inline uint64_t mg_queue_read_doorbell(const struct mg_queue *queue)

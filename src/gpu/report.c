@@ -18,6 +18,9 @@ enum {
     LINE_SIZE = NAME_SIZE + 256,
 };
 
+static const char *const queue_types[] = {
+    [MG_QUEUE_AQL] = "AQL", [MG_QUEUE_SDMA] = "SDMA", [MG_QUEUE_PM4] = "PM4"};
+
 static char rank_prefix[32];
 static bool log_kernels;
 
@@ -71,14 +74,14 @@ static void describe_wave(const struct mg_worker *worker, char line[LINE_SIZE])
     const struct mg_workgroup *group = worker->group;
     const struct mg_incident *incident = &worker->incident;
     char name[NAME_SIZE];
-    name_kernel(worker->queue->gpu, group->dispatch->kernel_object, name);
+    name_kernel(worker->queue->gpu, group->dispatch->launch.kernel_object, name);
 
     /* A host fault interrupts the interpreter at a point that leaves neither lane nor pc behind. */
     char lane[24] = "";
     char pc[80] = "";
     if (!incident->vanished) {
         uint64_t address = group->slots[worker->wave_index].wave->stop_pc;
-        uint64_t entry = group->dispatch->code;
+        uint64_t entry = group->dispatch->launch.code;
         snprintf(pc, sizeof pc, ", pc 0x%" PRIx64 " (entry %c 0x%" PRIx64 ")", address,
                  address < entry ? '-' : '+', address < entry ? entry - address : address - entry);
         if (!incident->exceptions)
@@ -98,8 +101,8 @@ void mg_report_incident(const struct mg_worker *worker)
     if (worker->group)
         describe_wave(worker, where);
     else
-        snprintf(where, sizeof where, "in %s queue %u, by the packet at 0x%" PRIx64,
-                 queue->type == MG_QUEUE_AQL ? "AQL" : "SDMA", queue->id, queue->packet_address);
+        snprintf(where, sizeof where, "in %s queue %u, by the packet at 0x%" PRIx64, queue_types[queue->type],
+                 queue->id, queue->packet_address);
 
     if (incident->exceptions) {
         mg_log("%sGPU %u: %s\n  %s", rank_prefix, gpu->index, incident->text, where);
@@ -127,7 +130,7 @@ void mg_report_kernel(const struct mg_queue *queue, const struct mg_dispatch *di
         return;
     uint64_t microseconds = (mg_clock_ns() - dispatch->start_ns) / 1000;
     char name[NAME_SIZE];
-    name_kernel(queue->gpu, dispatch->kernel_object, name);
+    name_kernel(queue->gpu, dispatch->launch.kernel_object, name);
     mg_log("%sGPU %u: queue %u ran %s: %" PRIu64 " workgroups of %u waves, %" PRIu64 " instructions, %" PRIu64
            " us",
            rank_prefix, queue->gpu->index, queue->id, name, dispatch->group_count, dispatch->waves_per_group,

@@ -59,10 +59,12 @@ static struct mg_workgroup *pop(struct mg_group_list *list)
     return take_out(TAILQ_FIRST(&list->groups));
 }
 
-static void finish(const struct mg_queue *queue, struct mg_dispatch *dispatch)
+static void finish(struct mg_queue *queue, struct mg_dispatch *dispatch)
 {
     mg_report_kernel(queue, dispatch);
-    *dispatch->end_ticks = mg_clock_gpu_ticks();
+    queue->schedule.unfinished--;
+    if (dispatch->launch.end_ticks)
+        *dispatch->launch.end_ticks = mg_clock_gpu_ticks();
     mg_dispatch_destroy(dispatch);
 }
 
@@ -77,6 +79,7 @@ static struct mg_dispatch **link_to(struct mg_schedule *schedule, const struct m
 
 void mg_schedule_add(struct mg_queue *queue, struct mg_dispatch *dispatch)
 {
+    queue->schedule.unfinished++;
     if (dispatch->group_count == 0) {
         finish(queue, dispatch);
         return;
@@ -91,9 +94,10 @@ void mg_schedule_add(struct mg_queue *queue, struct mg_dispatch *dispatch)
 
 static uint64_t capacity(const struct mg_queue *queue, const struct mg_dispatch *dispatch)
 {
-    uint64_t groups = (uint64_t)dispatch->groups_per_cu * queue->compute_unit_count;
-    if (dispatch->scratch.slot_size)
-        groups = mg_min(groups, dispatch->scratch.slot_count / dispatch->waves_per_group);
+    uint64_t groups = dispatch->groups_per_site *
+                      mg_round_up(queue->compute_unit_count, dispatch->cus_per_site) / dispatch->cus_per_site;
+    if (dispatch->launch.scratch.slot_size)
+        groups = mg_min(groups, dispatch->launch.scratch.slot_count / dispatch->waves_per_group);
     return groups;
 }
 
@@ -105,7 +109,7 @@ static struct mg_group_range startable(const struct mg_queue *queue, const struc
         range = dispatch->returned[dispatch->returned_count - 1];
     range.end = mg_min(range.end, dispatch->finished + capacity(queue, dispatch));
 
-    const struct mg_scratch *scratch = &dispatch->scratch;
+    const struct mg_scratch *scratch = &dispatch->launch.scratch;
     uint32_t slots_taken = queue->schedule.scratch_slots[scratch->kind].taken_count;
     if (scratch->slot_size && slots_taken + dispatch->waves_per_group > scratch->slot_count)
         range.end = range.first;
@@ -166,8 +170,9 @@ static struct mg_workgroup *admit(struct mg_worker *worker, struct mg_dispatch *
     else
         TAILQ_INSERT_HEAD(&schedule->residents, group, among_residents);
 
-    for (unsigned i = 0; dispatch->scratch.slot_size && i < dispatch->waves_per_group; i++)
-        group->slots[i].scratch_slot = mg_scratch_take_slot(&schedule->scratch_slots[dispatch->scratch.kind]);
+    for (unsigned i = 0; dispatch->launch.scratch.slot_size && i < dispatch->waves_per_group; i++)
+        group->slots[i].scratch_slot =
+            mg_scratch_take_slot(&schedule->scratch_slots[dispatch->launch.scratch.kind]);
     return group;
 }
 
@@ -175,8 +180,9 @@ static void dismiss(struct mg_worker *worker, struct mg_workgroup *group)
 {
     struct mg_schedule *schedule = &worker->queue->schedule;
     const struct mg_dispatch *dispatch = group->dispatch;
-    for (unsigned i = 0; dispatch->scratch.slot_size && i < dispatch->waves_per_group; i++)
-        mg_scratch_give_slot(&schedule->scratch_slots[dispatch->scratch.kind], group->slots[i].scratch_slot);
+    for (unsigned i = 0; dispatch->launch.scratch.slot_size && i < dispatch->waves_per_group; i++)
+        mg_scratch_give_slot(&schedule->scratch_slots[dispatch->launch.scratch.kind],
+                             group->slots[i].scratch_slot);
     TAILQ_REMOVE(&schedule->residents, group, among_residents);
     mg_workgroup_destroy(worker, group);
 

@@ -15,6 +15,7 @@ struct mg_group_list {
 
 struct mg_schedule {
     struct mg_dispatch *dispatches; /* In the order of their packets. */
+    atomic_uint unfinished;         /* How many there are, for the command processor. */
     atomic_bool launching;          /* The last has workgroups that nobody has claimed. */
 
     /* All resident workgroups, in the order in which the real device would have started them. */

@@ -10,10 +10,7 @@
 enum {
     NEED_SCRATCH = 1,
     DONE_WITH_SCRATCH = 512,
-};
-
-enum {
-    WAVESIZE_UNIT = 1024,
+    NEED_WAVE32_SCRATCH = 1024,
 };
 
 static const struct {
@@ -36,27 +33,30 @@ void mg_scratch_connect(struct mg_worker *worker)
                      MG_AMD_QUEUE_CAP_FIRMWARE_RECLAIMS, 0);
 }
 
-/* Describes one of the queue's two allocations, and returns whether a workgroup fits in it. */
-static bool fits(struct mg_worker *worker, const struct mg_aql_dispatch *packet, enum mg_scratch_kind kind,
+struct mg_scratch mg_scratch_describe(const struct mg_gpu *gpu, uint64_t base, uint32_t tmpring_size,
+                                      uint32_t xccs)
+{
+    /* WAVES counts those of a shader engine on RDNA, and those of an XCC on CDNA. */
+    uint64_t slots =
+        mg_bits(tmpring_size, 11, 0) * (gpu->traits->has_wave32 ? gpu->profile->shader_engines : xccs);
+    uint32_t slot_size = mg_bits(tmpring_size, 26, 12) * gpu->traits->scratch_granule;
+    if (slot_size && !gpu->traits->architected_flat_scratch) /* A slot's offset is then a 32-bit register. */
+        slots = mg_min(slots, (1ULL << 32) / slot_size);
+    return (struct mg_scratch){
+        .base = base, .slot_size = slot_size, .slot_count = mg_min(slots, MG_SCRATCH_MAX_SLOTS)};
+}
+
+/* Describes one of the queue's two allocations, and returns whether a wave fits in it. */
+static bool fits(struct mg_worker *worker, uint64_t wave_size, enum mg_scratch_kind kind,
                  struct mg_scratch *scratch)
 {
     const struct mg_gpu *gpu = worker->queue->gpu;
-    uint32_t tmpring_size = load_field(worker, fields[kind].tmpring_size, 4);
-    *scratch = (struct mg_scratch){
-        .kind = kind,
-        .base = load_field(worker, fields[kind].base, 8),
-        .slot_size = mg_bits(tmpring_size, 24, 12) * WAVESIZE_UNIT,
-        .slot_count = mg_min(mg_bits(tmpring_size, 11, 0) * gpu->profile->xccs, MG_SCRATCH_MAX_SLOTS),
-    };
+    *scratch = mg_scratch_describe(gpu, load_field(worker, fields[kind].base, 8),
+                                   load_field(worker, fields[kind].tmpring_size, 4), gpu->profile->xccs);
+    scratch->kind = kind;
     mg_access_read(worker, mg_amd_queue_address(worker->queue, fields[kind].resource), scratch->resource,
                    sizeof scratch->resource);
-
-    uint32_t lanes = gpu->profile->wave_size;
-    if (scratch->slot_size < (uint64_t)packet->private_segment_size * lanes)
-        return false;
-    if (!gpu->traits->architected_flat_scratch) /* The offset of a slot is then a 32-bit register. */
-        scratch->slot_count = mg_min(scratch->slot_count, (1ULL << 32) / scratch->slot_size);
-    return scratch->slot_count > 0;
+    return scratch->slot_count > 0 && scratch->slot_size >= wave_size;
 }
 
 static bool fits_alternate_grid(struct mg_worker *worker, const struct mg_aql_dispatch *packet)
@@ -97,23 +97,24 @@ static bool must_use_once(struct mg_worker *worker)
     return load_field(worker, MG_AMD_QUEUE_PROPERTIES, 4) & MG_AMD_QUEUE_USE_SCRATCH_ONCE;
 }
 
-bool mg_scratch_acquire(struct mg_worker *worker, const struct mg_aql_dispatch *packet,
+bool mg_scratch_acquire(struct mg_worker *worker, const struct mg_aql_dispatch *packet, uint32_t lanes,
                         struct mg_scratch *scratch)
 {
     struct mg_aql *aql = &worker->queue->aql;
+    uint64_t wave_size = (uint64_t)packet->private_segment_size * lanes;
     bool reclaims = load_field(worker, MG_AMD_QUEUE_CAPS, 4) & MG_AMD_QUEUE_CAP_RUNTIME_RECLAIMS;
-    if (fits(worker, packet, MG_SCRATCH_MAIN, scratch) && (!reclaims || claim(worker, MG_SCRATCH_MAIN))) {
+    if (fits(worker, wave_size, MG_SCRATCH_MAIN, scratch) && (!reclaims || claim(worker, MG_SCRATCH_MAIN))) {
         if (must_use_once(worker))
             aql->scratch_state = MG_SCRATCH_USING_ONCE;
         return true;
     }
-    if (reclaims && fits(worker, packet, MG_SCRATCH_ALTERNATE, scratch) &&
+    if (reclaims && fits(worker, wave_size, MG_SCRATCH_ALTERNATE, scratch) &&
         fits_alternate_grid(worker, packet) && claim(worker, MG_SCRATCH_ALTERNATE))
         return true;
 
     /* ROCr frees the old allocation, and sizes the new one for the packet at the read index. */
     if (aql->retired == aql->launched)
-        signal_runtime(worker, NEED_SCRATCH, MG_SCRATCH_REQUESTED);
+        signal_runtime(worker, lanes == 32 ? NEED_WAVE32_SCRATCH : NEED_SCRATCH, MG_SCRATCH_REQUESTED);
     return false;
 }
 

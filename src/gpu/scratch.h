@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "gpu/gpu.h"
 #include "gpu/packet.h"
 #include "gpu/worker.h"
 
@@ -35,11 +36,15 @@ struct mg_scratch_slots {
     uint64_t taken[MG_SCRATCH_MAX_SLOTS / 64];
 };
 
+/* The slots that a value of COMPUTE_TMPRING_SIZE gives, over that many XCCs. */
+struct mg_scratch mg_scratch_describe(const struct mg_gpu *gpu, uint64_t base, uint32_t tmpring_size,
+                                      uint32_t xccs);
+
 /* Tells ROCr what the firmware can do. */
 void mg_scratch_connect(struct mg_worker *worker);
 
 /* Finds scratch for the packet about to launch. Without enough, it asks ROCr and returns false. */
-bool mg_scratch_acquire(struct mg_worker *worker, const struct mg_aql_dispatch *packet,
+bool mg_scratch_acquire(struct mg_worker *worker, const struct mg_aql_dispatch *packet, uint32_t lanes,
                         struct mg_scratch *scratch);
 
 /* Carries on any exchange with ROCr. No packet may launch until it returns true. */

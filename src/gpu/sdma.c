@@ -46,22 +46,9 @@ enum {
 /* Each returns false while the packet is not finished. */
 typedef bool handler(struct mg_worker *worker, const uint32_t *packet);
 
-static uint64_t dword_address(const struct mg_queue *queue, uint64_t index)
-{
-    const struct mg_sdma *sdma = &queue->sdma;
-    if (sdma->indirect_address < sdma->indirect_end)
-        return sdma->indirect_address + index * 4;
-    return queue->settings.ring + ((sdma->read + index * 4) & (queue->settings.ring_size - 1));
-}
-
-static uint32_t fetch(struct mg_worker *worker, uint64_t index)
-{
-    return mg_access_load(worker, dword_address(worker->queue, index), 4);
-}
-
 static void account(struct mg_worker *worker, uint64_t size)
 {
-    worker->queue->sdma.done += size;
+    worker->queue->bytes_done += size;
     worker->budget -= (int64_t)(size / BYTES_PER_INSTRUCTION) + 1;
 }
 
@@ -77,7 +64,7 @@ static uint64_t copy_piece(struct mg_worker *worker, uint64_t to, uint64_t from,
 
 static bool copy_linear(struct mg_worker *worker, const uint32_t *packet)
 {
-    const uint64_t *done = &worker->queue->sdma.done;
+    const uint64_t *done = &worker->queue->bytes_done;
     uint64_t size = mg_bits(packet[1], 29, 0) + 1;
     uint64_t from = mg_dword_pair(&packet[3]);
     unsigned destinations = packet[0] & BROADCAST ? 2 : 1;
@@ -101,7 +88,7 @@ static uint64_t row_address(const uint32_t *side, unsigned element_shift, uint64
 
 static bool copy_sub_window(struct mg_worker *worker, const uint32_t *packet)
 {
-    const uint64_t *done = &worker->queue->sdma.done;
+    const uint64_t *done = &worker->queue->bytes_done;
     unsigned element_shift = mg_bits(packet[0], 31, 29);
     uint64_t width = (mg_bits(packet[11], 13, 0) + 1) << element_shift;
     uint64_t height = mg_bits(packet[11], 29, 16) + 1;
@@ -141,7 +128,7 @@ static bool constant_fill(struct mg_worker *worker, const uint32_t *packet)
     enum {
         FILL_BYTES = 0
     };
-    const uint64_t *done = &worker->queue->sdma.done;
+    const uint64_t *done = &worker->queue->bytes_done;
     bool bytes = mg_bits(packet[0], 31, 30) == FILL_BYTES;
     uint32_t pattern = bytes ? (packet[3] & 0xff) * 0x01010101U : packet[3];
     uint64_t size = mg_round_up(mg_bits(packet[4], 29, 0) + 1, bytes ? 1 : 4);
@@ -159,7 +146,7 @@ static uint64_t inline_dwords(const uint32_t *packet)
 static bool write_inline(struct mg_worker *worker, const uint32_t *packet)
 {
     for (uint64_t i = 0; i < inline_dwords(packet); i++)
-        mg_access_store(worker, mg_dword_pair(&packet[1]) + i * 4, 4, fetch(worker, 4 + i));
+        mg_access_store(worker, mg_dword_pair(&packet[1]) + i * 4, 4, mg_stream_peek(worker, 4 + i));
     return true;
 }
 
@@ -230,65 +217,43 @@ static const struct form *find_form(struct mg_worker *worker, uint32_t header)
                     sub_opcode);
 }
 
-/* Reads the fixed part of the next packet, and returns its whole length in dwords. That is more than
- * `available` if the producer has not finished it. */
-static uint64_t read_packet(struct mg_worker *worker, const struct form *form, uint32_t *packet,
-                            uint64_t available)
-{
-    uint64_t length = form->dwords + (form->run == copy_linear && (packet[0] & BROADCAST) ? 2 : 0);
-    if (length > available)
-        return length;
-    for (uint64_t i = 1; i < length; i++)
-        packet[i] = fetch(worker, i);
-    if (form->opcode == NOP)
-        return length + mg_bits(packet[0], 29, 16);
-    return length + (form->opcode == WRITE ? inline_dwords(packet) : 0);
-}
-
 /* Returns whether it finished a packet. */
 static bool run_next(struct mg_worker *worker)
 {
     struct mg_queue *queue = worker->queue;
-    struct mg_sdma *sdma = &queue->sdma;
-    bool indirect = sdma->indirect_address < sdma->indirect_end;
-    uint64_t available =
-        (indirect ? sdma->indirect_end - sdma->indirect_address : sdma->write - sdma->read) / 4;
-    if (available == 0)
-        return false;
-
-    queue->packet_address = dword_address(queue, 0);
-    uint32_t packet[MAX_FIXED_DWORDS] = {fetch(worker, 0)};
+    uint32_t packet[MAX_FIXED_DWORDS] = {mg_stream_peek(worker, 0)};
     const struct form *form = find_form(worker, packet[0]);
-    uint64_t length = read_packet(worker, form, packet, available);
-    if (indirect && (length > available || form->opcode == INDIRECT))
-        mg_worker_raise(worker, MG_EXCEPTION_PACKET_UNSUPPORTED,
-                        "the SDMA packet 0x%08x runs past the end of its indirect buffer, or calls another",
-                        packet[0]);
-    if (length > available || (form->run && !form->run(worker, packet)))
+    uint64_t length = form->dwords + (form->run == copy_linear && (packet[0] & BROADCAST) ? 2 : 0);
+    if (!mg_stream_holds(worker, length))
+        return false;
+    for (uint64_t i = 1; i < length; i++)
+        packet[i] = mg_stream_peek(worker, i);
+    if (form->opcode == NOP)
+        length += mg_bits(packet[0], 29, 16);
+    else if (form->opcode == WRITE)
+        length += inline_dwords(packet);
+    if (!mg_stream_holds(worker, length) || (form->run && !form->run(worker, packet)))
         return false;
 
-    sdma->done = 0;
-    *(indirect ? &sdma->indirect_address : &sdma->read) += length * 4;
-    if (form->opcode == INDIRECT) {
-        sdma->indirect_address = mg_dword_pair(&packet[1]);
-        sdma->indirect_end = sdma->indirect_address + mg_bits(packet[3], 19, 0) * 4;
-    }
-    if (sdma->indirect_address >= sdma->indirect_end)
-        mg_access_store(worker, queue->read_pointer, 8, sdma->read);
+    queue->bytes_done = 0;
+    mg_stream_advance(worker, length, mg_dword_pair(&packet[1]),
+                      form->opcode == INDIRECT ? mg_bits(packet[3], 19, 0) : 0);
+    if (queue->stream.depth == 0)
+        mg_access_store(worker, queue->read_pointer, 8, queue->stream.read * 4);
     worker->budget -= PACKET_COST;
     return true;
 }
 
+/* The doorbell and the read pointer count bytes. */
 bool mg_sdma_process(struct mg_worker *worker)
 {
     struct mg_queue *queue = worker->queue;
-    struct mg_sdma *sdma = &queue->sdma;
     queue->last_doorbell = mg_queue_read_doorbell(queue);
-    sdma->write = mg_max(sdma->write, queue->last_doorbell);
+    queue->stream.write = mg_max(queue->stream.write, queue->last_doorbell / 4);
 
     int64_t budget = worker->budget;
-    while (worker->budget > 0 && run_next(worker))
+    while (worker->budget > 0 && !mg_stream_is_empty(&queue->stream) && run_next(worker))
         continue;
-    queue->unfinished = sdma->read < sdma->write || sdma->indirect_address < sdma->indirect_end;
+    queue->unfinished = !mg_stream_is_empty(&queue->stream);
     return worker->budget < budget;
 }

@@ -15,6 +15,7 @@ enum {
 
 enum {
     MESSAGE_INTERRUPT = 1,
+    MESSAGE_RDNA_FREE_VGPRS = 3,
     MESSAGE_ID_BITS = 8, /* All that the device libraries can be relied on to put in M0. */
     TRAP_ABORT = 2,
     TRAP_DEBUG = 3,
@@ -22,6 +23,7 @@ enum {
 
 enum {
     HW_ID_SIMD_SHIFT = 4,
+    HW_ID1_SIMD_SHIFT = 8,
     GROUP_INFO_WAVE_SHIFT = 20,
     GROUP_INFO_FIRST_WAVE_SHIFT = 31,
 };
@@ -84,11 +86,14 @@ void mg_workgroup_begin(struct mg_workgroup *group, const struct mg_queue *queue
             group->id[i] = index % dispatch->groups[i];
             index /= dispatch->groups[i];
         }
-        uint32_t rest = dispatch->grid_size[i] - group->id[i] * dispatch->group_size[i];
-        group->size[i] = mg_min(dispatch->group_size[i], rest);
+        uint64_t rest =
+            dispatch->launch.grid_size[i] - (uint64_t)group->id[i] * dispatch->launch.group_size[i];
+        group->id[i] += dispatch->launch.first_group[i];
+        group->size[i] = mg_min(dispatch->launch.group_size[i], rest);
         group->work_items *= group->size[i];
     }
-    group->wave_count = (group->work_items + dispatch->lanes - 1) >> __builtin_ctz(dispatch->lanes);
+    group->wave_count =
+        (group->work_items + dispatch->launch.lanes - 1) >> __builtin_ctz(dispatch->launch.lanes);
     group->live = UINT32_MAX >> (32 - group->wave_count);
     group->at_barrier = 0;
     group->at_gws = 0;
@@ -97,18 +102,19 @@ void mg_workgroup_begin(struct mg_workgroup *group, const struct mg_queue *queue
 static void set_scalar_registers(struct mg_wave *wave, const struct mg_workgroup *group, unsigned index)
 {
     const struct mg_dispatch *dispatch = group->dispatch;
-    memcpy(wave->sgpr, dispatch->user_sgprs, sizeof dispatch->user_sgprs);
+    memcpy(wave->sgpr, dispatch->launch.user_sgprs, sizeof dispatch->launch.user_sgprs);
     for (unsigned i = 0; i < 3; i++)
         wave->sgpr[dispatch->group_id_sgpr[i]] = group->id[i];
     wave->sgpr[dispatch->group_info_sgpr] = (uint32_t)(index == 0) << GROUP_INFO_FIRST_WAVE_SHIFT |
                                             index << GROUP_INFO_WAVE_SHIFT | group->wave_count;
 
-    uint64_t scratch_offset = (uint64_t)group->slots[index].scratch_slot * dispatch->scratch.slot_size;
+    uint64_t scratch_offset = (uint64_t)group->slots[index].scratch_slot * dispatch->launch.scratch.slot_size;
     wave->sgpr[dispatch->scratch_offset_sgpr] = scratch_offset;
-    mg_wave_set_sgpr_pair(wave, MG_SGPR_FLAT_SCRATCH,
-                          dispatch->architected_flat_scratch ? dispatch->scratch.base + scratch_offset : 0);
+    mg_wave_set_sgpr_pair(
+        wave, MG_SGPR_FLAT_SCRATCH,
+        dispatch->traits.architected_flat_scratch ? dispatch->launch.scratch.base + scratch_offset : 0);
 
-    uint32_t active = mg_min(group->work_items - index * dispatch->lanes, dispatch->lanes);
+    uint32_t active = mg_min(group->work_items - index * dispatch->launch.lanes, dispatch->launch.lanes);
     mg_wave_set_sgpr_pair(wave, MG_SGPR_EXEC, UINT64_MAX >> (64 - active));
 }
 
@@ -120,22 +126,25 @@ static struct mg_wave *start_wave(struct mg_worker *worker, struct mg_workgroup 
     struct mg_wave *wave = mg_stock_take(&wave_stock, &worker->spare_waves);
     group->slots[index].wave = wave;
 
-    uint32_t first = index * dispatch->lanes;
-    if (MG_LIKELY(group->size[0] == dispatch->group_size[0] && group->size[1] == dispatch->group_size[1]))
-        memcpy(wave->vgpr[0], &dispatch->work_item_ids[first], dispatch->lanes * sizeof(uint32_t));
+    uint32_t first = index * dispatch->launch.lanes;
+    if (MG_LIKELY(group->size[0] == dispatch->launch.group_size[0] &&
+                  group->size[1] == dispatch->launch.group_size[1]))
+        memcpy(wave->vgpr[0], &dispatch->work_item_ids[first], dispatch->launch.lanes * sizeof(uint32_t));
     else
-        mg_dispatch_number_work_items(dispatch, group->size, first, dispatch->lanes, wave->vgpr[0]);
+        mg_dispatch_number_work_items(dispatch, group->size, first, dispatch->launch.lanes, wave->vgpr[0]);
 
     mg_wave_reset(wave);
     set_scalar_registers(wave, group, index);
-    wave->pc = dispatch->entry;
+    wave->pc = dispatch->launch.code + dispatch->launch.skipped_bytes;
     wave->mode = dispatch->mode;
-    wave->lanes = dispatch->lanes;
+    wave->lanes = dispatch->launch.lanes;
     wave->lds = group->lds;
     wave->lds_size = dispatch->lds_size;
     wave->shared_aperture = MG_GPU_LDS_APERTURE >> 32;
     wave->private_aperture = MG_GPU_SCRATCH_APERTURE >> 32;
-    wave->hw_id = group->hw_id | (index % 4) << HW_ID_SIMD_SHIFT | index / 4;
+    wave->hw_id = group->hw_id |
+                  (index % 4) << (dispatch->traits.has_wave32 ? HW_ID1_SIMD_SHIFT : HW_ID_SIMD_SHIFT) |
+                  index / 4;
     wave->xcc_id = group->xcc_id;
     wave->shader_clock_mhz = dispatch->shader_clock_mhz;
     return wave;
@@ -143,7 +152,10 @@ static struct mg_wave *start_wave(struct mg_worker *worker, struct mg_workgroup 
 
 static void send_message(struct mg_worker *worker, const struct mg_wave *wave)
 {
-    unsigned message = mg_bits(wave->detail, 3, 0);
+    bool rdna = worker->group->dispatch->traits.has_wave32;
+    unsigned message = mg_bits(wave->detail, rdna ? 7 : 3, 0);
+    if (rdna && message == MESSAGE_RDNA_FREE_VGPRS)
+        return;
     if (message != MESSAGE_INTERRUPT)
         mg_worker_raise(worker, MG_EXCEPTION_WAVE_ILLEGAL_INSTRUCTION,
                         "s_sendmsg with message %u is not implemented", message);

@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+#include "queue_rig.h"
+
 /* What `record_state` leaves for each wave, in the order in which they ran. */
 struct wave_record {
     uint32_t sgpr[24];
@@ -18,6 +20,11 @@ struct wave_records {
     uint32_t unused[127];
     struct wave_record waves[];
 };
+
+static inline struct wave_records *records(void)
+{
+    return (struct wave_records *)(rig.memory + (RIG_RECORDS - RIG_BASE));
+}
 
 /* clang-format off */
 static const uint32_t record_state[] = {

@@ -188,15 +188,17 @@ void rig_run(struct rig_queue *queue, const void *packet)
     assert_int_equal(done->value, 0);
 }
 
-void rig_submit_sdma(struct rig_queue *queue, const uint32_t *dwords, size_t count)
+void rig_submit_dwords(struct rig_queue *queue, const uint32_t *dwords, size_t count)
 {
     uint64_t start = queue->shared->write_index;
     uint64_t end = start + count * 4;
-    RIG_AWAIT(end - queue->shared->read_index < RING_SIZE);
+    bool pm4 = queue->config.type == MG_QUEUE_PM4;
+    RIG_AWAIT(pm4 ? (start - queue->shared->read_index * 4) % RING_SIZE + count * 4 < RING_SIZE
+                  : end - queue->shared->read_index < RING_SIZE);
     for (size_t i = 0; i < count; i++)
         ((uint32_t *)queue->ring)[(start / 4 + i) % (RING_SIZE / 4)] = dwords[i];
     queue->shared->write_index = end;
-    queue->doorbell = end;
+    queue->doorbell = pm4 ? end / 4 : end;
 }
 
 void rig_linger(void)

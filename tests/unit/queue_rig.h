@@ -119,7 +119,13 @@ struct rig_packet rig_dispatch(const struct rig_descriptor *kernel, const volati
 struct rig_signal *rig_submit(struct rig_queue *queue, const void *packet);
 void rig_run(struct rig_queue *queue, const void *packet);
 
-void rig_submit_sdma(struct rig_queue *queue, const uint32_t *dwords, size_t count);
+/* For SDMA and PM4 queues. RIG_SUBMIT takes the dwords as its arguments. */
+void rig_submit_dwords(struct rig_queue *queue, const uint32_t *dwords, size_t count);
+
+#define RIG_SUBMIT(queue, ...) \
+    rig_submit_dwords(queue, (uint32_t[]){__VA_ARGS__}, sizeof((uint32_t[]){__VA_ARGS__}) / sizeof(uint32_t))
+
+#define RIG_PM4(opcode, dwords) (3U << 30 | ((dwords)-2) << 16 | (opcode) << 8)
 
 /* Gives the workers time to do what they should not. */
 void rig_linger(void);

@@ -8,8 +8,6 @@
 #include "queue_rig.h"
 #include "unit.h"
 
-#define PM4(opcode, dwords) (3U << 30 | ((dwords)-2) << 16 | (opcode) << 8)
-
 enum {
     PM4_WRITE_DATA = 0x37,
     PM4_WAIT_REG_MEM = 0x3c,
@@ -30,7 +28,7 @@ static struct rig_signal *submit_meeting(struct rig_queue *queue, volatile struc
 static struct rig_signal *submit_pm4(struct rig_queue *queue, const uint32_t *commands, size_t size)
 {
     uint32_t *buffer = memcpy(rig_allocate(size), commands, size);
-    uint32_t packet[16] = {1 << 16, PM4(PM4_INDIRECT_BUFFER, 4), RIG_AT(buffer), size / 4 | 1 << 23, 10};
+    uint32_t packet[16] = {1 << 16, RIG_PM4(PM4_INDIRECT_BUFFER, 4), RIG_AT(buffer), size / 4 | 1 << 23, 10};
     return rig_submit(queue, packet);
 }
 
@@ -198,9 +196,9 @@ static void a_pm4_buffer_resumes_where_it_waited(void **state)
     (void)state;
     volatile uint32_t *words = rig_allocate(4 * sizeof *words);
     const uint32_t commands[] = {
-        PM4(PM4_WRITE_DATA, 6),   5 << 8,     RIG_AT(&words[0]), 11, 22,      /**/
-        PM4(PM4_WAIT_REG_MEM, 7), 1 << 4 | 3, RIG_AT(&words[2]), 7,  0xff, 4, /**/
-        PM4(PM4_WRITE_DATA, 5),   5 << 8,     RIG_AT(&words[3]), 33,
+        RIG_PM4(PM4_WRITE_DATA, 6),   5 << 8,     RIG_AT(&words[0]), 11, 22,      /**/
+        RIG_PM4(PM4_WAIT_REG_MEM, 7), 1 << 4 | 3, RIG_AT(&words[2]), 7,  0xff, 4, /**/
+        RIG_PM4(PM4_WRITE_DATA, 5),   5 << 8,     RIG_AT(&words[3]), 33,
     };
     const struct rig_signal *done = submit_pm4(rig_queue(MG_QUEUE_AQL), commands, sizeof commands);
     RIG_AWAIT(words[1] == 22);
@@ -225,7 +223,7 @@ static void acquire_mem_drops_decoded_code(void **state)
 
     uint32_t *code = (uint32_t *)kernel + kernel->entry_offset / 4;
     code[2] += 9; /* v_mov_b32 v2, 10 */
-    const uint32_t invalidate[] = {PM4(PM4_ACQUIRE_MEM, 7), 1 << 29, 0xffffffff, 0xff, 0, 0, 0};
+    const uint32_t invalidate[] = {RIG_PM4(PM4_ACQUIRE_MEM, 7), 1 << 29, 0xffffffff, 0xff, 0, 0, 0};
     submit_pm4(queue, invalidate, sizeof invalidate);
     rig_run(queue, &packet);
     assert_int_equal(meeting->arrived, 11);
@@ -244,7 +242,7 @@ static void what_is_not_understood_stops_the_queue(void **state)
 {
     (void)state;
     static const uint64_t agent_dispatch[8] = {4}, vendor[8] = {0x77 << 16};
-    static const uint32_t unknown_pm4[] = {PM4(0xee, 2), 0};
+    static const uint32_t unknown_pm4[] = {RIG_PM4(0xee, 2), 0};
     struct rig_queue *queue = rig_queue(MG_QUEUE_AQL);
     rig_submit(queue, agent_dispatch);
     expect_stopped(queue, MG_EXCEPTION_PACKET_UNSUPPORTED);

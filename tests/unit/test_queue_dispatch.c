@@ -21,11 +21,6 @@ enum {
 
 static const uint64_t scratch_base = 0x7000000000;
 
-static struct wave_records *records(void)
-{
-    return (struct wave_records *)(rig.memory + (RIG_RECORDS - RIG_BASE));
-}
-
 static uint64_t pair(const struct wave_record *wave, unsigned index)
 {
     return wave->sgpr[index] | (uint64_t)wave->sgpr[index + 1] << 32;

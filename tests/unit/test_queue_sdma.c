@@ -20,9 +20,6 @@ enum {
     TIMESTAMP = 13
 };
 
-#define SUBMIT(queue, ...) \
-    rig_submit_sdma(queue, (uint32_t[]){__VA_ARGS__}, sizeof((uint32_t[]){__VA_ARGS__}) / sizeof(uint32_t))
-
 static void drain(const struct rig_queue *queue)
 {
     RIG_AWAIT(queue->shared->read_index == queue->shared->write_index);
@@ -48,7 +45,7 @@ static void a_long_copy_crosses_mappings(void **state)
     mg_space_map(mg_gpu_space(rig.gpu), ELSEWHERE + HALF, HALF, to, MG_READ | MG_WRITE);
 
     struct rig_queue *queue = rig_queue(MG_QUEUE_SDMA);
-    SUBMIT(queue, COPY, 2 * HALF - 4 - 1, 0, RIG_AT(from), ELSEWHERE + 3, 0);
+    RIG_SUBMIT(queue, COPY, 2 * HALF - 4 - 1, 0, RIG_AT(from), ELSEWHERE + 3, 0);
     drain(queue);
     assert_memory_equal(to + HALF + 3, from, HALF - 3);
     assert_memory_equal(to, from + HALF - 3, HALF - 1);
@@ -60,7 +57,7 @@ static void a_broadcast_copy_has_two_destinations(void **state)
     (void)state;
     uint8_t *from = numbered_bytes(100), *first = rig_allocate(100), *second = rig_allocate(100);
     struct rig_queue *queue = rig_queue(MG_QUEUE_SDMA);
-    SUBMIT(queue, COPY | 1 << 27, 99, 0, RIG_AT(from), RIG_AT(first), RIG_AT(second));
+    RIG_SUBMIT(queue, COPY | 1 << 27, 99, 0, RIG_AT(from), RIG_AT(first), RIG_AT(second));
     drain(queue);
     assert_memory_equal(first, from, 100);
     assert_memory_equal(second, from, 100);
@@ -72,10 +69,10 @@ static void a_sub_window_copy_moves_only_its_box(void **state)
     uint16_t(*from)[7][12] = (void *)numbered_bytes(4 * sizeof *from);
     uint16_t(*to)[6][10] = rig_allocate(5 * sizeof *to);
     struct rig_queue *queue = rig_queue(MG_QUEUE_SDMA);
-    SUBMIT(queue, COPY | 4 << 8 | 1 << 29,                            /* elements of 2 bytes */
-           RIG_AT(from), 3 | 2 << 16, 1 | (12 - 1) << 13, 7 * 12 - 1, /* from (3,2,1) */
-           RIG_AT(to), 1 | 1 << 16, 2 | (10 - 1) << 13, 6 * 10 - 1,   /* to (1,1,2) */
-           (5 - 1) | (4 - 1) << 16, 2 - 1);
+    RIG_SUBMIT(queue, COPY | 4 << 8 | 1 << 29,                            /* elements of 2 bytes */
+               RIG_AT(from), 3 | 2 << 16, 1 | (12 - 1) << 13, 7 * 12 - 1, /* from (3,2,1) */
+               RIG_AT(to), 1 | 1 << 16, 2 | (10 - 1) << 13, 6 * 10 - 1,   /* to (1,1,2) */
+               (5 - 1) | (4 - 1) << 16, 2 - 1);
     drain(queue);
     uint16_t expected[5][6][10] = {0};
     for (unsigned z = 0; z < 2; z++)
@@ -89,8 +86,8 @@ static void fills_count_bytes_or_whole_dwords(void **state)
     (void)state;
     uint8_t *bytes = rig_allocate(32);
     struct rig_queue *queue = rig_queue(MG_QUEUE_SDMA);
-    SUBMIT(queue, FILL, RIG_AT(bytes + 1), 0x11223344, 5 - 1);
-    SUBMIT(queue, FILL | 2U << 30, RIG_AT(bytes + 8), 0x64636261, (3 - 1) * 4);
+    RIG_SUBMIT(queue, FILL, RIG_AT(bytes + 1), 0x11223344, 5 - 1);
+    RIG_SUBMIT(queue, FILL | 2U << 30, RIG_AT(bytes + 8), 0x64636261, (3 - 1) * 4);
     drain(queue);
     assert_memory_equal(bytes, "\0DDDDD\0\0abcdabcdabcd\0", 22);
 }
@@ -106,7 +103,7 @@ static void a_fill_with_zero_touches_no_untouched_page(void **state)
     memset(bytes, 1, 2 * MG_PAGE_SIZE);
     memset(bytes + SIZE - 16, 1, 16);
     struct rig_queue *queue = rig_queue(MG_QUEUE_SDMA);
-    SUBMIT(queue, FILL | 2U << 30, RIG_AT(bytes + 8), 0, SIZE - 16 - 4);
+    RIG_SUBMIT(queue, FILL | 2U << 30, RIG_AT(bytes + 8), 0, SIZE - 16 - 4);
     drain(queue);
 
     unsigned char resident[PAGES];
@@ -128,8 +125,8 @@ static void a_poll_holds_up_the_fence_and_trap_behind_it(void **state)
     struct rig_queue *queue = rig_queue(MG_QUEUE_SDMA);
     for (uint32_t i = 1; i < MG_COUNT(functions); i++) {
         words[0] = functions[i].blocks;
-        SUBMIT(queue, POLL | i << 28 | 1U << 31, RIG_AT(&words[0]), 5, 0xff, 0xfff0004, /**/
-               FENCE, RIG_AT(&words[1]), i, TRAP, 0x40 + i);
+        RIG_SUBMIT(queue, POLL | i << 28 | 1U << 31, RIG_AT(&words[0]), 5, 0xff, 0xfff0004, /**/
+                   FENCE, RIG_AT(&words[1]), i, TRAP, 0x40 + i);
         rig_linger();
         assert_int_equal(words[1], i - 1);
         words[0] = functions[i].passes;
@@ -166,8 +163,8 @@ static void atomics_have_both_widths(void **state)
     struct rig_queue *queue = rig_queue(MG_QUEUE_SDMA);
     for (unsigned i = 0; i < MG_COUNT(cases); i++) {
         *word = cases[i].old;
-        SUBMIT(queue, ATOMIC | cases[i].operation << 25, RIG_AT(word), RIG_LOW(cases[i].value),
-               RIG_HIGH(cases[i].value), RIG_LOW(cases[i].compare), RIG_HIGH(cases[i].compare), 0);
+        RIG_SUBMIT(queue, ATOMIC | cases[i].operation << 25, RIG_AT(word), RIG_LOW(cases[i].value),
+                   RIG_HIGH(cases[i].value), RIG_LOW(cases[i].compare), RIG_HIGH(cases[i].compare), 0);
         drain(queue);
         assert_int_equal(*word, cases[i].result);
     }
@@ -179,7 +176,7 @@ static void packets_wrap_round_the_ring_and_nops_skip_their_payload(void **state
     uint32_t *words = rig_allocate(200 * 2 * sizeof *words);
     struct rig_queue *queue = rig_queue(MG_QUEUE_SDMA);
     for (uint32_t i = 0; i < 200; i++)
-        SUBMIT(queue, NOP, NOP | 1 << 16, 0xff, WRITE, RIG_AT(&words[2 * i]), 2 - 1, 2 * i, 2 * i + 1);
+        RIG_SUBMIT(queue, NOP, NOP | 1 << 16, 0xff, WRITE, RIG_AT(&words[2 * i]), 2 - 1, 2 * i, 2 * i + 1);
     drain(queue);
     for (uint32_t i = 0; i < 400; i++)
         assert_int_equal(words[i], i);
@@ -193,7 +190,8 @@ static void an_indirect_buffer_runs_in_its_place(void **state)
     const uint32_t *buffer = memcpy(rig_allocate(sizeof commands), commands, sizeof commands);
     struct rig_queue *queue = rig_queue(MG_QUEUE_SDMA);
     uint64_t before = mg_clock_gpu_ticks();
-    SUBMIT(queue, INDIRECT, RIG_AT(buffer), MG_COUNT(commands), 0, 0, TIMESTAMP | 2 << 8, RIG_AT(&times[1]));
+    RIG_SUBMIT(queue, INDIRECT, RIG_AT(buffer), MG_COUNT(commands), 0, 0, TIMESTAMP | 2 << 8,
+               RIG_AT(&times[1]));
     drain(queue);
     assert_in_range(times[0], before, times[1]);
     assert_in_range(times[1], before, mg_clock_gpu_ticks());
@@ -204,10 +202,10 @@ static void half_a_packet_waits_for_the_rest(void **state)
     (void)state;
     volatile uint32_t *word = rig_allocate(4);
     struct rig_queue *queue = rig_queue(MG_QUEUE_SDMA);
-    SUBMIT(queue, FENCE, RIG_AT(word));
+    RIG_SUBMIT(queue, FENCE, RIG_AT(word));
     rig_linger();
     assert_int_equal(queue->shared->read_index, 0);
-    SUBMIT(queue, 77);
+    RIG_SUBMIT(queue, 77);
     drain(queue);
     assert_int_equal(*word, 77);
 }
@@ -217,7 +215,7 @@ static void a_write_to_a_read_only_page_is_a_fault(void **state)
     (void)state;
     uint8_t *page = rig_allocate(MG_PAGE_SIZE);
     mg_space_map(mg_gpu_space(rig.gpu), 0x7000, MG_PAGE_SIZE, page, MG_READ);
-    SUBMIT(rig_queue(MG_QUEUE_SDMA), FENCE, 0x7010, 0, 1);
+    RIG_SUBMIT(rig_queue(MG_QUEUE_SDMA), FENCE, 0x7010, 0, 1);
     RIG_AWAIT(rig.fault_address != 0);
     assert_int_equal(rig.fault_address, 0x7010);
     assert_int_equal(rig.fault_rights, MG_WRITE);
@@ -229,7 +227,7 @@ static void an_unknown_packet_stops_the_queue(void **state)
 {
     (void)state;
     struct rig_queue *queue = rig_queue(MG_QUEUE_SDMA);
-    SUBMIT(queue, COPY | 1 << 8 /* tiled */, TRAP, 0);
+    RIG_SUBMIT(queue, COPY | 1 << 8 /* tiled */, TRAP, 0);
     RIG_AWAIT(rig.exceptions != 0);
     rig_linger();
     assert_int_equal(rig.exceptions, MG_EXCEPTION_PACKET_UNSUPPORTED);

@@ -1,0 +1,96 @@
+/* Reading a launch out of a dispatch packet and its kernel descriptor. */
+#include "gpu/aql_dispatch.h"
+
+#include <string.h>
+
+#include "gpu/access.h"
+#include "gpu/amd_queue.h"
+#include "gpu/device.h"
+
+struct kernel_descriptor {
+    uint32_t group_segment_size, private_segment_size, kernarg_size, reserved0;
+    int64_t entry_offset;
+    uint32_t reserved1[5];
+    uint32_t rsrc3, rsrc1, rsrc2;
+    uint16_t properties, kernarg_preload;
+    uint32_t reserved2;
+};
+
+static_assert(sizeof(struct kernel_descriptor) == 64, "a kernel descriptor is 64 bytes");
+
+enum {
+    PROPERTY_WAVE32 = 1 << 10,
+
+    /* A kernel with preloaded arguments opens with this much code that loads them, for older firmware. */
+    PRELOAD_PROLOGUE_SIZE = 256,
+};
+
+static void fill_user_sgprs(struct mg_worker *worker, const struct mg_aql_dispatch *packet,
+                            const struct kernel_descriptor *kernel, struct mg_launch *launch)
+{
+    const struct mg_queue *queue = worker->queue;
+    uint64_t queue_address = mg_amd_queue_address(queue, MG_AMD_QUEUE_START);
+    uint32_t private_size = mg_round_up(packet->private_segment_size, 4);
+
+    /* In the order of their bits in the descriptor's properties. */
+    const struct {
+        const void *value;
+        unsigned dwords;
+    } sources[] = {
+        {launch->scratch.resource, 4},
+        {&queue->packet_address, 2},
+        {&queue_address, 2},
+        {&packet->kernarg_address, 2},
+        {&queue->aql.launched, 2},
+        {&launch->scratch.base, 2},
+        {&private_size, 1},
+    };
+    unsigned filled = 0;
+    for (unsigned i = 0; i < MG_COUNT(sources); i++) {
+        if (kernel->properties & 1U << i) {
+            memcpy(&launch->user_sgprs[filled], sources[i].value, sources[i].dwords * sizeof(uint32_t));
+            filled += sources[i].dwords;
+        }
+    }
+
+    /* Descriptors of code object version 2 use these bits for other things, and leave no room. */
+    uint64_t preloaded = mg_bits(kernel->kernarg_preload, 6, 0);
+    if (preloaded && filled + preloaded <= mg_dispatch_user_sgpr_count(kernel->rsrc2)) {
+        mg_access_read(worker, packet->kernarg_address + mg_bits(kernel->kernarg_preload, 15, 7) * 4,
+                       &launch->user_sgprs[filled], preloaded * 4);
+        launch->skipped_bytes = PRELOAD_PROLOGUE_SIZE;
+    }
+}
+
+bool mg_aql_dispatch(struct mg_worker *worker, const struct mg_aql_dispatch *packet,
+                     _Atomic uint64_t *end_ticks)
+{
+    unsigned dimensions = mg_bits(packet->dimensions, 1, 0);
+    if (dimensions == 0)
+        mg_worker_raise(worker, MG_EXCEPTION_DIMENSIONS_INVALID, "a dispatch has no dimensions");
+    if (!packet->kernel_object)
+        mg_worker_raise(worker, MG_EXCEPTION_CODE_INVALID, "a dispatch has no kernel");
+    struct kernel_descriptor kernel;
+    mg_access_read(worker, packet->kernel_object, &kernel, sizeof kernel);
+
+    struct mg_launch launch = {
+        .kernel_object = packet->kernel_object,
+        .code = packet->kernel_object + (uint64_t)kernel.entry_offset,
+        .lanes = worker->queue->gpu->traits->has_wave32 && (kernel.properties & PROPERTY_WAVE32) ? 32 : 64,
+        .rsrc1 = kernel.rsrc1,
+        .rsrc2 = kernel.rsrc2,
+        .lds_size = packet->group_segment_size,
+        .end_ticks = end_ticks,
+    };
+    for (unsigned axis = 0; axis < 3; axis++) {
+        uint32_t least = axis < dimensions ? 0 : 1;
+        launch.group_size[axis] = mg_max(packet->workgroup_size[axis], least);
+        launch.grid_size[axis] = mg_max(packet->grid_size[axis], least);
+    }
+    if (packet->private_segment_size && !mg_scratch_acquire(worker, packet, launch.lanes, &launch.scratch))
+        return false;
+    fill_user_sgprs(worker, packet, &kernel, &launch);
+    *end_ticks = 0;
+    mg_schedule_add(worker->queue, mg_dispatch_create(worker, &launch));
+    return true;
+}

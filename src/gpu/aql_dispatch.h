@@ -1,0 +1,12 @@
+/* Launching a kernel from an AQL packet. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include "gpu/packet.h"
+#include "gpu/worker.h"
+
+/* Launches the next packet of the worker's queue. Returns false if it must wait for scratch. */
+bool mg_aql_dispatch(struct mg_worker *worker, const struct mg_aql_dispatch *packet,
+                     _Atomic uint64_t *end_ticks);
