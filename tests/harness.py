@@ -1,6 +1,7 @@
 """Runs morgana, and tools of the SDK, for the tests: always captured and within a time limit."""
 
 import os
+import re
 import shlex
 import subprocess
 import time
@@ -68,6 +69,14 @@ def program(name):
     path = BUILD / "tests" / name
     assert path.exists(), f"{path} is missing: run `make test-build`"
     return path
+
+
+def cases_in(name):
+    """The names of the CASEs in tests/e2e/programs/<name>/."""
+    sources = sorted((ROOT / "tests" / "e2e" / "programs" / name).glob("*.h"))
+    return [
+        case for path in sources for case in re.findall(r"^CASE\((\w+)\)", path.read_text(), re.MULTILINE)
+    ]
 
 
 def wait_until(condition, what, timeout=30):

@@ -3,16 +3,10 @@
 import json
 import re
 import signal
-from pathlib import Path
 
 import pytest
-from harness import on_gpu, program
+from harness import cases_in, on_gpu, program
 
-KFD_CASES = [
-    name
-    for source in sorted((Path(__file__).parent / "programs" / "kfd").glob("*.h"))
-    for name in re.findall(r"^CASE\((\w+)\)", source.read_text(), re.MULTILINE)
-]
 ABORTED = 128 + signal.SIGABRT
 
 
@@ -20,7 +14,7 @@ def run(name, case, flags=(), **options):
     return on_gpu(program(name), case, flags=["--gpus-per-node", 2, *flags], **options)
 
 
-@pytest.mark.parametrize("case", [*KFD_CASES, "signal_events_run_out"])
+@pytest.mark.parametrize("case", [*cases_in("kfd"), "signal_events_run_out"])
 def test_ioctls(case):
     result = run("kfd", case)
     assert result.stdout.endswith(f"{case} ok\n")

@@ -191,8 +191,10 @@ SCENARIO(partner_adds_to_an_inherited_segment)
 {
     intptr_t descriptor = Channel{}.receive<int>();
     Owned<hipMemGenericAllocationHandle_t, hipMemRelease> segment;
-    HIP_CHECK(hipMemImportFromShareableHandle(&segment.handle, (void *)descriptor,
-                                              hipMemHandleTypePosixFileDescriptor));
+    // Before 7.1, HIP took the descriptor's address.
+    void *shareable = HIP_VERSION < 70100000 ? &descriptor : (void *)descriptor;
+    HIP_CHECK(
+        hipMemImportFromShareableHandle(&segment.handle, shareable, hipMemHandleTypePosixFileDescriptor));
     Reservation range(1);
     range.map(0, segment);
     add_on_gpu(range[0], SHARED_WORDS, 1);
