@@ -16,18 +16,23 @@
 struct listing {
     const char *target_name; /* NULL for all that morgana knows. */
     const char *pattern;
-    bool names_only;
+    bool names_only, wave64;
     json_t *functions; /* NULL without --json. */
     size_t objects, listed;
     struct mg_words processors; /* All that the file has code for. */
 };
 
+struct machine {
+    enum mg_target target;
+    unsigned lanes;
+};
+
 /* An instruction, or else the data directive for one word or one last byte. Returns its size. */
-static size_t describe(enum mg_target target, const uint8_t *code, size_t available,
+static size_t describe(struct machine machine, const uint8_t *code, size_t available,
                        struct mg_instruction_text *text)
 {
     struct mg_instruction instruction;
-    if (mg_isa_decode(target, code, available, &instruction)) {
+    if (mg_isa_decode_for_wave(machine.target, machine.lanes, code, available, &instruction)) {
         *text = mg_isa_disassemble(&instruction);
         return instruction.size;
     }
@@ -39,11 +44,11 @@ static size_t describe(enum mg_target target, const uint8_t *code, size_t availa
 }
 
 /* Prints the instructions, or adds them to a JSON array. */
-static void list_code(enum mg_target target, const struct mg_symbol *function, json_t *array)
+static void list_code(struct machine machine, const struct mg_symbol *function, json_t *array)
 {
     for (size_t offset = 0, size; offset < function->size; offset += size) {
         struct mg_instruction_text text;
-        size = describe(target, function->bytes + offset, function->size - offset, &text);
+        size = describe(machine, function->bytes + offset, function->size - offset, &text);
         char words[MG_INSTRUCTION_MAX_BYTES / WORD * sizeof " 01234567"];
         for (size_t at = 0, length = 0; at < size; at += WORD) {
             uint32_t word = 0;
@@ -59,25 +64,26 @@ static void list_code(enum mg_target target, const struct mg_symbol *function, j
     }
 }
 
-static void list_function(struct listing *listing, enum mg_target target, const struct mg_symbol *function)
+static void list_function(struct listing *listing, struct machine machine, const struct mg_symbol *function)
 {
     json_t *instructions = NULL;
     if (listing->functions) {
         instructions = listing->names_only ? NULL : json_array();
-        json_array_append_new(listing->functions,
-                              json_pack("{s:s, s:o, s:I, s:I, s:o*}", "target", mg_isa_target_name(target),
-                                        "name", mg_json_text(function->name), "address",
-                                        (json_int_t)function->address, "size", (json_int_t)function->size,
-                                        "instructions", instructions));
+        json_array_append_new(
+            listing->functions,
+            json_pack("{s:s, s:o, s:I, s:I, s:o*}", "target", mg_isa_target_name(machine.target), "name",
+                      mg_json_text(function->name), "address", (json_int_t)function->address, "size",
+                      (json_int_t)function->size, "instructions", instructions));
     } else {
-        printf("%s%s ", listing->listed && !listing->names_only ? "\n" : "", mg_isa_target_name(target));
+        printf("%s%s ", listing->listed && !listing->names_only ? "\n" : "",
+               mg_isa_target_name(machine.target));
         for (const char *name = function->name; *name; name++)
             putchar(iscntrl((unsigned char)*name) ? '?' : *name);
         puts(listing->names_only ? "" : ":");
     }
     listing->listed++;
     if (!listing->names_only)
-        list_code(target, function, instructions);
+        list_code(machine, function, instructions);
 }
 
 static int by_place(const void *a, const void *b)
@@ -121,6 +127,19 @@ static void note_processor(struct mg_words *processors, const char *name)
     mg_words_add(processors, "%s", name);
 }
 
+/* A compiler gives all the code of an object one wave size, which a kernel's descriptor records. */
+static unsigned lanes_of(const struct mg_code_object *object, enum mg_target target)
+{
+    const size_t properties_high_byte = 57;
+    const unsigned wave32_bit = 1 << 2;
+    struct mg_symbol symbol;
+    for (size_t cursor = 0; mg_isa_is_rdna(target) && mg_isa_next_symbol(object, &cursor, &symbol);) {
+        if (mg_isa_kernel_name_length(&symbol) && symbol.available > properties_high_byte)
+            return symbol.bytes[properties_high_byte] & wave32_bit ? 32 : 64;
+    }
+    return mg_isa_usual_lanes(target);
+}
+
 static bool list_object(const struct mg_code_object *object, void *context, struct mg_error *error)
 {
     (void)error;
@@ -131,11 +150,12 @@ static bool list_object(const struct mg_code_object *object, void *context, stru
         (listing->target_name && strcmp(listing->target_name, object->processor) != 0))
         return true;
     listing->objects++;
+    struct machine machine = {target, listing->wave64 ? 64 : lanes_of(object, target)};
     size_t count;
     struct mg_symbol *functions = find_functions(object, &count);
     for (size_t i = 0; i < count; i++) {
         if (!listing->pattern || strstr(functions[i].name, listing->pattern))
-            list_function(listing, target, &functions[i]);
+            list_function(listing, machine, &functions[i]);
     }
     free(functions);
     return true;
@@ -176,6 +196,7 @@ int mg_cli_disasm(char **arguments)
         {"function", 'f', "TEXT", "only functions with TEXT in their mangled name", .text = &listing.pattern},
         {"list", 'l', NULL, "name the functions, without their code", .flag = &listing.names_only},
         {"raw", 0, NULL, "FILE is bare machine code for --target", .flag = &raw},
+        {"wave64", 0, NULL, "RDNA code is for waves of 64, where no kernel says so", .flag = &listing.wave64},
         {0},
     };
     const struct mg_syntax syntax = {
@@ -201,7 +222,7 @@ int mg_cli_disasm(char **arguments)
     listing.functions = mg_cli_wants_json() ? json_array() : NULL;
     struct mg_error error;
     if (raw)
-        list_function(&listing, target,
+        list_function(&listing, (struct machine){target, listing.wave64 ? 64 : mg_isa_usual_lanes(target)},
                       &(struct mg_symbol){.name = operands[0], .bytes = (uint8_t *)image, .size = size});
     bool listed = raw || list_file(&listing, image, size, &error);
     mg_words_free(&listing.processors);

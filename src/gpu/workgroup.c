@@ -110,9 +110,9 @@ static void set_scalar_registers(struct mg_wave *wave, const struct mg_workgroup
 
     uint64_t scratch_offset = (uint64_t)group->slots[index].scratch_slot * dispatch->launch.scratch.slot_size;
     wave->sgpr[dispatch->scratch_offset_sgpr] = scratch_offset;
-    mg_wave_set_sgpr_pair(
-        wave, MG_SGPR_FLAT_SCRATCH,
-        dispatch->traits.architected_flat_scratch ? dispatch->launch.scratch.base + scratch_offset : 0);
+    wave->scratch = dispatch->launch.scratch.base + scratch_offset;
+    mg_wave_set_sgpr_pair(wave, MG_SGPR_FLAT_SCRATCH,
+                          dispatch->traits.architected_flat_scratch ? wave->scratch : 0);
 
     uint32_t active = mg_min(group->work_items - index * dispatch->launch.lanes, dispatch->launch.lanes);
     mg_wave_set_sgpr_pair(wave, MG_SGPR_EXEC, UINT64_MAX >> (64 - active));

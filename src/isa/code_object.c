@@ -12,9 +12,7 @@
 
 /* EF_AMDGPU_MACH in e_flags */
 static const uint8_t machines[MG_TARGET_COUNT] = {
-    [MG_GFX90A] = 0x3f,
-    [MG_GFX942] = 0x4c,
-    [MG_GFX950] = 0x4f,
+    [MG_GFX90A] = 0x3f, [MG_GFX942] = 0x4c, [MG_GFX950] = 0x4f, [MG_GFX1100] = 0x41, [MG_GFX1151] = 0x4a,
 };
 
 static bool is_processor_character(uint8_t character)

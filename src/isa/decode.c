@@ -13,7 +13,7 @@ struct layout {
 };
 
 /* The first that matches counts: a format with a long prefix takes opcodes from one with a short prefix. */
-static const struct layout layouts[] = {
+static const struct layout common_layouts[] = {
     {0xfe000000, 0x7e000000, MG_FORMAT_VOP1, 16, 9, 4, mg_isa_decode_short_vector},
     {0xfe000000, 0x7c000000, MG_FORMAT_VOPC, 24, 17, 4, mg_isa_decode_short_vector},
     {0x80000000, 0x00000000, MG_FORMAT_VOP2, 30, 25, 4, mg_isa_decode_short_vector},
@@ -22,6 +22,10 @@ static const struct layout layouts[] = {
     {0xff800000, 0xbf800000, MG_FORMAT_SOPP, 22, 16, 4, mg_isa_decode_sopp},
     {0xf0000000, 0xb0000000, MG_FORMAT_SOPK, 27, 23, 4, mg_isa_decode_sopk},
     {0xc0000000, 0x80000000, MG_FORMAT_SOP2, 29, 23, 4, mg_isa_decode_sop},
+    {0},
+};
+
+static const struct layout cdna_layouts[] = {
     {0xfc000000, 0xc0000000, MG_FORMAT_SMEM, 25, 18, 8, mg_isa_decode_smem},
     {0xff800000, 0xd3800000, MG_FORMAT_VOP3P, 22, 16, 8, mg_isa_decode_vop3p},
     {0xfc000000, 0xd0000000, MG_FORMAT_VOP3, 25, 16, 8, mg_isa_decode_vop3},
@@ -32,6 +36,22 @@ static const struct layout layouts[] = {
     {0xfc000000, 0xe0000000, MG_FORMAT_MUBUF, 24, 18, 8, mg_isa_decode_buffer},
     {0xfc000000, 0xe8000000, MG_FORMAT_MTBUF, 18, 15, 8, mg_isa_decode_buffer},
     {0xfc000000, 0xf0000000, MG_FORMAT_MIMG, 24, 18, 8, mg_isa_decode_image},
+    {0},
+};
+
+static const struct layout rdna_layouts[] = {
+    {0xfc000000, 0xf4000000, MG_FORMAT_SMEM, 25, 18, 8, mg_isa_decode_smem},
+    {0xff800000, 0xcc000000, MG_FORMAT_VOP3P, 22, 16, 8, mg_isa_decode_vop3p},
+    {0xfc000000, 0xd4000000, MG_FORMAT_VOP3, 25, 16, 8, mg_isa_decode_vop3},
+    {0xfc000000, 0xc8000000, MG_FORMAT_VOPD, 25, 22, 8, mg_isa_decode_dual},
+    {0xfc000000, 0xd8000000, MG_FORMAT_DS, 25, 18, 8, mg_isa_decode_ds},
+    {0xfe030000, 0xdc000000, MG_FORMAT_FLAT, 24, 18, 8, mg_isa_decode_flat},
+    {0xfe030000, 0xdc010000, MG_FORMAT_SCRATCH, 24, 18, 8, mg_isa_decode_flat},
+    {0xfe030000, 0xdc020000, MG_FORMAT_GLOBAL, 24, 18, 8, mg_isa_decode_flat},
+    {0xfc000000, 0xe0000000, MG_FORMAT_MUBUF, 25, 18, 8, mg_isa_decode_buffer},
+    {0xfc000000, 0xe8000000, MG_FORMAT_MTBUF, 18, 15, 8, mg_isa_decode_buffer},
+    {0xfc000000, 0xf0000000, MG_FORMAT_MIMG, 25, 18, 8, mg_isa_decode_image},
+    {0},
 };
 
 /* Matched against the third word, after a v_mfma_ld_scale_b32. */
@@ -47,16 +67,34 @@ static enum mg_op identify(const struct mg_decoder *decoder, const struct layout
 
 static const struct layout *find_layout(const struct mg_decoder *decoder)
 {
-    for (const struct layout *layout = layouts; layout < layouts + MG_COUNT(layouts); layout++) {
-        if ((decoder->words[0] & layout->mask) != layout->match)
-            continue;
-        if ((decoder->words[2] & scaled_matrix.mask) == scaled_matrix.match &&
-            identify(decoder, layout) == MG_OP_v_mfma_ld_scale_b32 &&
-            identify(decoder, &scaled_matrix) != MG_OP_INVALID)
-            return &scaled_matrix;
-        return layout;
-    }
-    return NULL;
+    const struct layout *layout = common_layouts;
+    if (decoder->words[0] >> 30 == 3)
+        layout = decoder->rdna ? rdna_layouts : cdna_layouts;
+    while ((decoder->words[0] & layout->mask) != layout->match)
+        layout++;
+    if (!layout->decode)
+        return NULL;
+    if ((decoder->words[2] & scaled_matrix.mask) == scaled_matrix.match &&
+        identify(decoder, layout) == MG_OP_v_mfma_ld_scale_b32 &&
+        identify(decoder, &scaled_matrix) != MG_OP_INVALID)
+        return &scaled_matrix;
+    return layout;
+}
+
+static bool takes_literal(const struct mg_decoder *decoder, const struct layout *layout)
+{
+    return layout->size == 4 ||
+           (decoder->rdna && layout->format >= MG_FORMAT_VOP3 && layout->format <= MG_FORMAT_VOPD);
+}
+
+void mg_isa_add_implied_source(struct mg_decoder *decoder)
+{
+    struct mg_instruction *instruction = decoder->instruction;
+    if (!(decoder->info->flags & MG_OP_FLAG_READS_DST))
+        return;
+    instruction->src[decoder->info->src[2] == MG_TYPE_NONE ? 1 : 2] = instruction->dst;
+    if (decoder->rdna && decoder->info->dst == MG_TYPE_F16)
+        instruction->op_sel = (instruction->op_sel & ~4U) | (instruction->op_sel >> 1 & 4);
 }
 
 static bool decode(struct mg_decoder *decoder)
@@ -71,18 +109,18 @@ static bool decode(struct mg_decoder *decoder)
     instruction->format = layout->format;
     instruction->size = layout->size;
     decoder->info = mg_isa_op_info(instruction->op);
+    decoder->literal_word = takes_literal(decoder, layout) ? layout->size / 4 : 0;
     layout->decode(decoder);
-    if (decoder->info->flags & MG_OP_FLAG_READS_DST)
-        instruction->src[decoder->info->src[2] == MG_TYPE_NONE ? 1 : 2] = instruction->dst;
+    mg_isa_add_implied_source(decoder);
     return !decoder->failed;
 }
 
-bool mg_isa_decode(enum mg_target target, const void *code, size_t available,
-                   struct mg_instruction *instruction)
+bool mg_isa_decode_for_wave(enum mg_target target, unsigned lanes, const void *code, size_t available,
+                            struct mg_instruction *instruction)
 {
-    struct mg_decoder decoder = {.instruction = instruction};
+    struct mg_decoder decoder = {.instruction = instruction, .rdna = mg_isa_is_rdna(target)};
     memcpy(decoder.words, code, mg_min(available, sizeof decoder.words));
-    *instruction = (struct mg_instruction){.target = target};
+    *instruction = (struct mg_instruction){.target = target, .lanes = lanes};
     if (decode(&decoder) && instruction->size <= available)
         return true;
     *instruction = (struct mg_instruction){.target = target, .op = MG_OP_INVALID};

@@ -2,10 +2,16 @@
 #include "isa/decoder.h"
 
 #define NO_SADDR 0x7f
+#define RDNA_NULL 0x7c
 
 static bool has_address(const struct mg_decoder *decoder)
 {
     return !(decoder->info->flags & MG_OP_FLAG_NO_ADDRESS);
+}
+
+static bool names_acc(const struct mg_decoder *decoder, unsigned bit)
+{
+    return !decoder->rdna && mg_isa_bit(decoder, bit);
 }
 
 /* Sets the operands of a format whose data is one run of registers, from `first` on. A compare-and-swap
@@ -27,11 +33,11 @@ static unsigned data_dwords(const struct mg_op_info *info)
     return mg_isa_type_dwords(info->src[0]) + mg_isa_type_dwords(info->src[1]);
 }
 
-/* An atomic returns only under sc0. */
+/* An atomic returns only under sc0, and tfe adds a status. */
 static unsigned result_dwords(const struct mg_decoder *decoder)
 {
     bool returns = decoder->info->src[0] == MG_TYPE_NONE || decoder->instruction->memory.sc0;
-    return returns ? mg_isa_type_dwords(decoder->info->dst) : 0;
+    return returns ? mg_isa_type_dwords(decoder->info->dst) + decoder->instruction->memory.tfe : 0;
 }
 
 static void set_vector_data(struct mg_decoder *decoder, unsigned data, unsigned result, bool acc)
@@ -45,11 +51,11 @@ static void set_vector_data(struct mg_decoder *decoder, unsigned data, unsigned 
 static void decode_smem_offsets(struct mg_decoder *decoder)
 {
     struct mg_instruction *instruction = decoder->instruction;
-    bool immediate = mg_isa_bit(decoder, 17);
+    bool immediate = decoder->rdna ? mg_isa_field(decoder, 52, 32) != 0 : mg_isa_bit(decoder, 17);
     instruction->memory.has_offset = immediate;
     if (immediate)
         instruction->memory.offset = (int32_t)mg_sign_extend(mg_isa_field(decoder, 52, 32), 21);
-    if (mg_isa_bit(decoder, 14))
+    if (decoder->rdna ? !immediate || mg_isa_field(decoder, 63, 57) != RDNA_NULL : mg_isa_bit(decoder, 14))
         instruction->memory.soffset = mg_isa_sgpr(decoder, mg_isa_field(decoder, 63, 57), 1);
     else if (!immediate)
         instruction->memory.soffset = mg_isa_sgpr(decoder, mg_isa_field(decoder, 38, 32), 1);
@@ -60,7 +66,8 @@ void mg_isa_decode_smem(struct mg_decoder *decoder)
     struct mg_instruction *instruction = decoder->instruction;
     const struct mg_op_info *info = decoder->info;
     unsigned data = mg_isa_field(decoder, 12, 6);
-    instruction->memory.sc0 = mg_isa_bit(decoder, 16);
+    instruction->memory.sc0 = mg_isa_bit(decoder, decoder->rdna ? 14 : 16);
+    instruction->memory.sc1 = decoder->rdna && mg_isa_bit(decoder, 13);
     if (instruction->op == MG_OP_s_atc_probe || instruction->op == MG_OP_s_atc_probe_buffer)
         instruction->simm16 = data;
     struct mg_operand first = mg_isa_sgpr(decoder, data, data_dwords(info));
@@ -76,13 +83,13 @@ void mg_isa_decode_ds(struct mg_decoder *decoder)
 {
     struct mg_instruction *instruction = decoder->instruction;
     const struct mg_op_info *info = decoder->info;
-    bool acc = mg_isa_bit(decoder, 25);
+    bool acc = names_acc(decoder, 25);
     unsigned address = mg_isa_field(decoder, 39, 32);
     unsigned data[2] = {mg_isa_field(decoder, 47, 40), mg_isa_field(decoder, 55, 48)};
-    unsigned swap = info->flags & MG_OP_FLAG_COMPARE_FIRST ? 1 : 0;
+    unsigned swap = (info->flags & MG_OP_FLAG_COMPARE_FIRST) && !decoder->rdna;
 
     instruction->memory.offset = (int32_t)mg_isa_field(decoder, 15, 0);
-    instruction->memory.gds = mg_isa_bit(decoder, 16);
+    instruction->memory.gds = mg_isa_bit(decoder, decoder->rdna ? 17 : 16);
     instruction->dst =
         mg_isa_vgpr(decoder, mg_isa_field(decoder, 63, 56), mg_isa_type_dwords(info->dst), acc);
     if (info->flags & MG_OP_FLAG_DATA_IN_ADDRESS) {
@@ -98,11 +105,13 @@ static void decode_flat_address(struct mg_decoder *decoder)
 {
     struct mg_instruction *instruction = decoder->instruction;
     unsigned saddr = mg_isa_field(decoder, 54, 48);
-    bool has_saddr = instruction->format != MG_FORMAT_FLAT && saddr != NO_SADDR;
-    unsigned vaddr_dwords = has_saddr ? 1 : 2;
+    bool has_saddr =
+        instruction->format != MG_FORMAT_FLAT && saddr != NO_SADDR && !(decoder->rdna && saddr == RDNA_NULL);
+    unsigned vaddr_dwords = !has_address(decoder) ? 0 : has_saddr ? 1 : 2;
     unsigned saddr_dwords = 2;
     if (instruction->format == MG_FORMAT_SCRATCH) {
-        vaddr_dwords = instruction->target == MG_GFX90A ? !has_saddr : mg_isa_bit(decoder, 13);
+        vaddr_dwords =
+            instruction->target == MG_GFX90A ? !has_saddr : mg_isa_bit(decoder, decoder->rdna ? 55 : 13);
         saddr_dwords = 1;
     }
     instruction->memory.vaddr = mg_isa_vgpr(decoder, mg_isa_field(decoder, 39, 32), vaddr_dwords, false);
@@ -121,12 +130,41 @@ void mg_isa_decode_flat(struct mg_decoder *decoder)
     bool lds_bit = instruction->target == MG_GFX90A && mg_isa_bit(decoder, 13);
     decoder->failed |= lds_bit && (shape != MG_SHAPE_LOAD || instruction->format == MG_FORMAT_FLAT);
     instruction->memory.to_lds = lds_bit || shape == MG_SHAPE_LOAD_TO_LDS;
-    instruction->memory.sc0 = mg_isa_bit(decoder, 16);
-    instruction->memory.nt = mg_isa_bit(decoder, 17);
-    instruction->memory.sc1 = mg_isa_bit(decoder, 25);
+    if (decoder->rdna)
+        mg_isa_set_cache_policy(decoder, 14, 13, 15);
+    else
+        mg_isa_set_cache_policy(decoder, 16, 25, 17);
     decode_flat_address(decoder);
     set_vector_data(decoder, mg_isa_field(decoder, 47, 40), mg_isa_field(decoder, 63, 56),
-                    mg_isa_bit(decoder, 55));
+                    names_acc(decoder, 55));
+}
+
+unsigned mg_isa_split_buffer_format(unsigned format)
+{
+    /* For each data format, a bit for each number format that RDNA has with it. It counts through these. */
+    static const uint8_t number_formats[] = {
+        0x01, 0x3f, 0xbf, 0x3f, 0xb0, 0xbf, 0x80, 0x80, 0x33, 0x3f, 0x3f, 0xb0, 0xbf, 0xb0, 0xb0,
+    };
+    for (unsigned data = 0; data < MG_COUNT(number_formats); data++) {
+        unsigned numbers = number_formats[data], count = __builtin_popcount(numbers);
+        if (format >= count) {
+            format -= count;
+            continue;
+        }
+        for (; format > 0; format--)
+            numbers &= numbers - 1;
+        return __builtin_ctz(numbers) << 4 | data;
+    }
+    return 0;
+}
+
+static void decode_buffer_format(struct mg_decoder *decoder)
+{
+    unsigned format = mg_isa_field(decoder, 25, 19);
+    if (decoder->rdna)
+        format = mg_isa_split_buffer_format(format);
+    decoder->instruction->memory.data_format = format & 15;
+    decoder->instruction->memory.number_format = format >> 4;
 }
 
 /* MUBUF and MTBUF */
@@ -134,51 +172,26 @@ void mg_isa_decode_buffer(struct mg_decoder *decoder)
 {
     struct mg_instruction *instruction = decoder->instruction;
     bool typed = instruction->format == MG_FORMAT_MTBUF;
-    instruction->memory.sc0 = mg_isa_bit(decoder, 14);
-    instruction->memory.sc1 = mg_isa_bit(decoder, typed ? 53 : 15);
-    instruction->memory.nt = mg_isa_bit(decoder, typed ? 54 : 17);
+    if (decoder->rdna)
+        mg_isa_set_cache_policy(decoder, 14, 13, 12);
+    else
+        mg_isa_set_cache_policy(decoder, 14, typed ? 53 : 15, typed ? 54 : 17);
     if (!has_address(decoder))
         return;
 
-    if (typed) {
-        instruction->memory.data_format = mg_isa_field(decoder, 22, 19);
-        instruction->memory.number_format = mg_isa_field(decoder, 25, 23);
-    } else {
-        instruction->memory.to_lds = mg_isa_bit(decoder, 16);
-        decoder->failed |= instruction->memory.to_lds && decoder->info->src[0] != MG_TYPE_NONE;
-    }
+    if (typed)
+        decode_buffer_format(decoder);
+    instruction->memory.to_lds = !typed && !decoder->rdna && mg_isa_bit(decoder, 16);
+    decoder->failed |= instruction->memory.to_lds && decoder->info->src[0] != MG_TYPE_NONE;
+    instruction->memory.tfe =
+        decoder->rdna && mg_isa_bit(decoder, 53) && decoder->info->src[0] == MG_TYPE_NONE;
     instruction->memory.offset = (int32_t)mg_isa_field(decoder, 11, 0);
-    instruction->memory.offen = mg_isa_bit(decoder, 12);
-    instruction->memory.idxen = mg_isa_bit(decoder, 13);
+    instruction->memory.offen = mg_isa_bit(decoder, decoder->rdna ? 54 : 12);
+    instruction->memory.idxen = mg_isa_bit(decoder, decoder->rdna ? 55 : 13);
     instruction->memory.vaddr = mg_isa_vgpr(decoder, mg_isa_field(decoder, 39, 32),
                                             instruction->memory.offen + instruction->memory.idxen, false);
     instruction->memory.sbase = mg_isa_sgpr(decoder, 4 * mg_isa_field(decoder, 52, 48), 4);
     instruction->memory.soffset = mg_isa_source(decoder, mg_isa_field(decoder, 63, 56), MG_TYPE_U32);
     unsigned data = mg_isa_field(decoder, 47, 40);
-    set_vector_data(decoder, data, data, mg_isa_bit(decoder, 55));
-}
-
-/* How many address registers there are depends on the image, so vaddr names only the first. */
-void mg_isa_decode_image(struct mg_decoder *decoder)
-{
-    struct mg_instruction *instruction = decoder->instruction;
-    instruction->memory.sc1 = mg_isa_bit(decoder, 7);
-    instruction->image.dmask = mg_isa_field(decoder, 11, 8);
-    instruction->image.unorm = mg_isa_bit(decoder, 12);
-    instruction->memory.sc0 = mg_isa_bit(decoder, 13);
-    instruction->image.da = mg_isa_bit(decoder, 14);
-    instruction->image.a16 = mg_isa_bit(decoder, 15);
-    instruction->image.lwe = mg_isa_bit(decoder, 17);
-    instruction->memory.nt = mg_isa_bit(decoder, 25);
-    instruction->image.d16 = mg_isa_bit(decoder, 63);
-    instruction->memory.vaddr = mg_isa_vgpr(decoder, mg_isa_field(decoder, 39, 32), 1, false);
-    instruction->memory.sbase = mg_isa_sgpr(decoder, 4 * mg_isa_field(decoder, 52, 48), 8);
-    if (instruction->op == MG_OP_image_sample)
-        instruction->image.sampler = mg_isa_sgpr(decoder, 4 * mg_isa_field(decoder, 57, 53), 4);
-
-    unsigned channels = mg_max(__builtin_popcount(instruction->image.dmask), 1);
-    struct mg_operand data =
-        mg_isa_vgpr(decoder, mg_isa_field(decoder, 47, 40),
-                    instruction->image.d16 ? (channels + 1) / 2 : channels, mg_isa_bit(decoder, 16));
-    *(decoder->info->src[0] == MG_TYPE_NONE ? &instruction->dst : &instruction->src[0]) = data;
+    set_vector_data(decoder, data, data, names_acc(decoder, 55));
 }

@@ -20,6 +20,10 @@ struct mg_operand mg_isa_sgpr(struct mg_decoder *decoder, unsigned index, unsign
 {
     if (dwords == 0)
         return (struct mg_operand){0};
+    if (decoder->rdna && index / 2 == MG_SGPR_M0 / 2)
+        index ^= 1;
+    if (decoder->rdna && index == MG_SGPR_NULL)
+        return (struct mg_operand){.kind = MG_OPERAND_SGPR, .dwords = dwords, .index = index};
     /* Pairs start at an even register and longer runs at a multiple of four: the low bits do not count. */
     index &= ~(unsigned)(mg_min(dwords, 4) - 1);
     decoder->failed |= index + dwords > MG_SGPR_COUNT;
@@ -65,25 +69,12 @@ uint64_t mg_isa_inline_value(unsigned code, enum mg_type type)
     return code <= MG_CODE_LAST_NEGATIVE ? inline_integer(code, element) : inline_float(code, element);
 }
 
-/* Only a one-word instruction can have a literal, which all of its sources share. */
+/* All the sources of an instruction share its one literal. */
 static uint64_t literal(struct mg_decoder *decoder, enum mg_type type)
 {
-    struct mg_instruction *instruction = decoder->instruction;
-    switch (instruction->format) {
-    case MG_FORMAT_SOP1:
-    case MG_FORMAT_SOP2:
-    case MG_FORMAT_SOPK:
-    case MG_FORMAT_SOPC:
-    case MG_FORMAT_VOP1:
-    case MG_FORMAT_VOP2:
-    case MG_FORMAT_VOPC:
-        decoder->failed |= instruction->sdwa.present;
-        break;
-    default:
-        decoder->failed = true;
-    }
-    instruction->size = 8;
-    uint64_t word = decoder->words[1];
+    decoder->failed |= decoder->literal_word == 0;
+    decoder->instruction->size = 4 * (decoder->literal_word + 1);
+    uint64_t word = decoder->words[decoder->literal_word];
     if (type == MG_TYPE_F64)
         return word << 32;
     return type == MG_TYPE_I64 ? (uint64_t)mg_sign_extend(word, 32) : word;
@@ -95,9 +86,14 @@ static bool is_special(unsigned code)
            (code >= MG_SPECIAL_VCCZ && code <= MG_SPECIAL_LDS_DIRECT);
 }
 
+unsigned mg_isa_operand_dwords(const struct mg_decoder *decoder, enum mg_type type)
+{
+    return type == MG_TYPE_MASK ? decoder->instruction->lanes / 32U : mg_isa_type_dwords(type);
+}
+
 struct mg_operand mg_isa_source(struct mg_decoder *decoder, unsigned code, enum mg_type type)
 {
-    unsigned dwords = mg_isa_type_dwords(type);
+    unsigned dwords = mg_isa_operand_dwords(decoder, type);
     if (code < MG_SGPR_COUNT || dwords == 0)
         return mg_isa_sgpr(decoder, code, dwords);
     if (code >= MG_CODE_VGPR) {

@@ -7,11 +7,14 @@ void mg_isa_decode_sop(struct mg_decoder *decoder)
     struct mg_instruction *instruction = decoder->instruction;
     const struct mg_op_info *info = decoder->info;
     instruction->dst = mg_isa_sgpr(decoder, mg_isa_field(decoder, 22, 16), mg_isa_type_dwords(info->dst));
-    instruction->src[0] = mg_isa_source(decoder, mg_isa_field(decoder, 7, 0), info->src[0]);
+    unsigned codes[3] = {mg_isa_field(decoder, 7, 0), mg_isa_field(decoder, 15, 8)};
     if (instruction->op == MG_OP_s_set_gpr_idx_on)
-        instruction->simm16 = mg_isa_field(decoder, 15, 8);
-    else if (instruction->format != MG_FORMAT_SOP1)
-        instruction->src[1] = mg_isa_source(decoder, mg_isa_field(decoder, 15, 8), info->src[1]);
+        instruction->simm16 = codes[1];
+    else if (instruction->op == MG_OP_s_sendmsg_rtn_b32 || instruction->op == MG_OP_s_sendmsg_rtn_b64)
+        instruction->simm16 = codes[0];
+    mg_isa_place_constant(info, codes);
+    for (unsigned n = 0; n < (instruction->format == MG_FORMAT_SOP1 ? 1 : 3); n++)
+        instruction->src[n] = mg_isa_source(decoder, codes[n], info->src[n]);
 }
 
 static struct mg_operand extended_immediate(uint16_t simm16, enum mg_type type)

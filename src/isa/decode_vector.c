@@ -1,5 +1,6 @@
 /* The operands and modifiers of the vector arithmetic formats. */
 #include "isa/decoder.h"
+#include "isa/encoding.h"
 
 #define ALL_SOURCES 7
 
@@ -11,13 +12,15 @@ static bool writes_carry(const struct mg_op_info *info)
 
 static struct mg_operand lane_mask(struct mg_decoder *decoder, unsigned index)
 {
-    return mg_isa_sgpr(decoder, index, mg_isa_type_dwords(MG_TYPE_MASK));
+    return mg_isa_sgpr(decoder, index, mg_isa_operand_dwords(decoder, MG_TYPE_MASK));
 }
 
 static void set_destination(struct mg_decoder *decoder, unsigned index)
 {
     const struct mg_op_info *info = decoder->info;
-    unsigned dwords = mg_isa_type_dwords(info->dst);
+    unsigned dwords = mg_isa_operand_dwords(decoder, info->dst);
+    if (decoder->rdna && (info->flags & MG_OP_FLAG_WRITES_EXEC))
+        index = MG_SGPR_EXEC;
     if (info->dst == MG_TYPE_MASK || (info->flags & MG_OP_FLAG_SCALAR_DST))
         decoder->instruction->dst = mg_isa_sgpr(decoder, index, dwords);
     else
@@ -35,6 +38,8 @@ static void set_source(struct mg_decoder *decoder, unsigned n, unsigned code)
     struct mg_operand *source = &decoder->instruction->src[n];
     bool is_half = decoder->info->shape == MG_SHAPE_MIXED && decoder->instruction->op_sel_hi >> n & 1;
     *source = mg_isa_source(decoder, code, is_half ? MG_TYPE_F16 : decoder->info->src[n]);
+    if (decoder->rdna && decoder->instruction->op == MG_OP_v_pk_fmac_f16 && source->kind == MG_OPERAND_INLINE)
+        source->value = (source->value & 0xffff) * 0x10001;
     move_to_acc(source, decoder->info->flags & MG_OP_FLAG_ACC_SRC);
 }
 
@@ -45,31 +50,58 @@ static void set_default_halves(struct mg_decoder *decoder)
         decoder->instruction->op_sel_hi = ALL_SOURCES;
 }
 
-static bool is_dpp_control(unsigned control)
+static bool is_dpp_control(unsigned control, bool rdna)
 {
     if (control < 0x100)
         return true; /* quad_perm */
     if (control < 0x130)
         return control % 16 != 0; /* Row shifts and rotation, by 1 to 15. */
     if (control < 0x140)
-        return control % 4 == 0;                     /* Wave shifts and rotations, by 1. */
-    return control <= 0x143 || control / 16 == 0x15; /* Mirrors and broadcasts. */
+        return !rdna && control % 4 == 0; /* Wave shifts and rotations, by 1. */
+    if (control < 0x150)
+        return control <= (rdna ? 0x141 : 0x143); /* Mirrors, and broadcasts to other rows. */
+    return control < (rdna ? 0x170 : 0x160);      /* Broadcast, and exchange, within a row. */
 }
 
-static void decode_dpp(struct mg_decoder *decoder, unsigned codes[2])
+static bool can_have_dpp(const struct mg_decoder *decoder)
+{
+    const struct mg_op_info *info = decoder->info;
+    if (info->flags & (MG_OP_FLAG_SHORT_ONLY | MG_OP_FLAG_NO_DPP))
+        return false;
+    if (!decoder->rdna)
+        return decoder->instruction->format <= MG_FORMAT_VOPC;
+    bool is_wide = mg_isa_type_dwords(info->src[0]) > 1 ||
+                   (mg_isa_type_dwords(info->dst) > 1 && info->dst != MG_TYPE_MASK);
+    return !is_wide && info->shape != MG_SHAPE_CROSS_LANE && info->shape != MG_SHAPE_PACKED2 &&
+           info->shape != MG_SHAPE_PACKED3 && decoder->instruction->format != MG_FORMAT_VOPD;
+}
+
+/* If the code of src0 says that a DPP word follows, decodes that and gives the code of the true src0. */
+static unsigned decode_dpp(struct mg_decoder *decoder, unsigned code)
 {
     struct mg_instruction *instruction = decoder->instruction;
-    instruction->size = 8;
-    instruction->dpp.present = true;
-    instruction->dpp.control = mg_isa_field(decoder, 48, 40);
-    instruction->dpp.bound_control = mg_isa_bit(decoder, 51);
-    instruction->neg = mg_isa_bit(decoder, 52) | mg_isa_bit(decoder, 54) << 1;
-    instruction->abs = mg_isa_bit(decoder, 53) | mg_isa_bit(decoder, 55) << 1;
-    instruction->dpp.bank_mask = mg_isa_field(decoder, 59, 56);
-    instruction->dpp.row_mask = mg_isa_field(decoder, 63, 60);
-    codes[0] = MG_CODE_VGPR + mg_isa_field(decoder, 39, 32);
-    decoder->failed |= (decoder->info->flags & (MG_OP_FLAG_SHORT_ONLY | MG_OP_FLAG_NO_DPP)) ||
-                       !is_dpp_control(instruction->dpp.control);
+    bool is_dpp8 = decoder->rdna && (code == MG_CODE_DPP8 || code == MG_CODE_DPP8_FETCHING_INACTIVE);
+    if (code != MG_CODE_DPP && !is_dpp8)
+        return code;
+    uint32_t word = decoder->words[instruction->size / 4];
+    instruction->dpp = (typeof(instruction->dpp)){
+        .present = true,
+        .is_dpp8 = is_dpp8,
+        .control = mg_bits(word, is_dpp8 ? 31 : 16, 8),
+        .fetch_inactive = is_dpp8 ? code != MG_CODE_DPP8 : decoder->rdna && mg_bits(word, 18, 18),
+        .bound_control = is_dpp8 || mg_bits(word, 19, 19),
+        .bank_mask = is_dpp8 ? 0xf : mg_bits(word, 27, 24),
+        .row_mask = is_dpp8 ? 0xf : mg_bits(word, 31, 28),
+    };
+    if (!is_dpp8 && instruction->size == 4) {
+        instruction->neg = mg_bits(word, 20, 20) | mg_bits(word, 22, 22) << 1;
+        instruction->abs = mg_bits(word, 21, 21) | mg_bits(word, 23, 23) << 1;
+    }
+    instruction->size += 4;
+    decoder->literal_word = 0;
+    decoder->failed |=
+        !can_have_dpp(decoder) || !(is_dpp8 || is_dpp_control(instruction->dpp.control, decoder->rdna));
+    return MG_CODE_VGPR + mg_bits(word, 7, 0);
 }
 
 static void decode_sdwa_source(struct mg_decoder *decoder, unsigned n, unsigned *code)
@@ -93,6 +125,7 @@ static void decode_sdwa(struct mg_decoder *decoder, unsigned codes[2], unsigned 
     struct mg_instruction *instruction = decoder->instruction;
     instruction->size = 8;
     instruction->sdwa.present = true;
+    decoder->literal_word = 0;
     codes[0] = MG_CODE_VGPR + mg_isa_field(decoder, 39, 32);
     decode_sdwa_source(decoder, 0, &codes[0]);
     decode_sdwa_source(decoder, 1, &codes[1]);
@@ -111,33 +144,73 @@ static void decode_sdwa(struct mg_decoder *decoder, unsigned codes[2], unsigned 
                        instruction->sdwa.dst_unused > MG_SDWA_PRESERVE;
 }
 
+/* In RDNA's short encodings, the top bit of a 16-bit operand's register number names its half. */
+static unsigned take_half(struct mg_decoder *decoder, unsigned number, enum mg_type type, unsigned op_sel_bit)
+{
+    if (!decoder->rdna || mg_isa_type_info(type)->bits != 16)
+        return number;
+    decoder->instruction->op_sel |= (number >> 7 & 1) << op_sel_bit;
+    return number & ~0x80U;
+}
+
+static void set_short_operands(struct mg_decoder *decoder, unsigned destination, unsigned codes[3])
+{
+    const struct mg_op_info *info = decoder->info;
+    codes[2] = MG_SGPR_VCC;
+    mg_isa_place_constant(info, codes);
+    set_destination(decoder, take_half(decoder, destination, info->dst, 3));
+    if (writes_carry(info))
+        decoder->instruction->sdst = lane_mask(decoder, MG_SGPR_VCC);
+    for (unsigned n = 0; n < 3; n++)
+        set_source(decoder, n,
+                   codes[n] < MG_CODE_VGPR ? codes[n] : take_half(decoder, codes[n], info->src[n], n));
+    set_default_halves(decoder);
+}
+
 /* VOP1, VOP2 and VOPC */
 void mg_isa_decode_short_vector(struct mg_decoder *decoder)
 {
-    struct mg_instruction *instruction = decoder->instruction;
-    const struct mg_op_info *info = decoder->info;
     unsigned destination =
-        instruction->format == MG_FORMAT_VOPC ? MG_SGPR_VCC : mg_isa_field(decoder, 24, 17);
-    unsigned codes[3] = {mg_isa_field(decoder, 8, 0), MG_CODE_VGPR + mg_isa_field(decoder, 16, 9),
-                         MG_SGPR_VCC};
-
-    if (codes[0] == MG_CODE_DPP)
-        decode_dpp(decoder, codes);
-    else if (codes[0] == MG_CODE_SDWA)
+        decoder->instruction->format == MG_FORMAT_VOPC ? MG_SGPR_VCC : mg_isa_field(decoder, 24, 17);
+    unsigned codes[3] = {decode_dpp(decoder, mg_isa_field(decoder, 8, 0)),
+                         MG_CODE_VGPR + mg_isa_field(decoder, 16, 9)};
+    if (codes[0] == MG_CODE_SDWA && !decoder->rdna)
         decode_sdwa(decoder, codes, &destination);
-    if (info->flags & MG_OP_FLAG_K_SRC1) {
-        codes[2] = codes[1];
-        codes[1] = MG_CODE_LITERAL;
-    } else if (info->flags & MG_OP_FLAG_K_SRC2) {
-        codes[2] = MG_CODE_LITERAL;
-    }
+    set_short_operands(decoder, destination, codes);
+}
 
-    set_destination(decoder, destination);
-    if (writes_carry(info))
-        instruction->sdst = lane_mask(decoder, MG_SGPR_VCC);
+/* The two destinations differ in their lowest bit, which only the first encodes. */
+void mg_isa_decode_dual(struct mg_decoder *decoder)
+{
+    struct mg_instruction *first = decoder->instruction, second = *first;
+    unsigned destination = mg_isa_field(decoder, 63, 56);
+    set_short_operands(
+        decoder, destination,
+        (unsigned[3]){mg_isa_field(decoder, 8, 0), MG_CODE_VGPR + mg_isa_field(decoder, 16, 9)});
+
+    struct mg_decoder other = *decoder;
+    second.op = mg_isa_find_op(first->target, MG_FORMAT_VOPD, mg_isa_field(decoder, 21, 17));
+    other.instruction = &second;
+    other.info = mg_isa_op_info(second.op);
+    set_short_operands(
+        &other, mg_isa_field(decoder, 55, 49) << 1 | (~destination & 1),
+        (unsigned[3]){mg_isa_field(decoder, 40, 32), MG_CODE_VGPR + mg_isa_field(decoder, 48, 41)});
+    mg_isa_add_implied_source(&other);
+
+    first->dual = (typeof(first->dual)){second.op, second.dst, {second.src[0], second.src[1], second.src[2]}};
+    first->size = mg_max(first->size, second.size);
+    decoder->failed = other.failed || second.op == MG_OP_INVALID || first->lanes != 32;
+}
+
+struct mg_instruction mg_isa_second_of_dual(const struct mg_instruction *instruction)
+{
+    struct mg_instruction second = *instruction;
+    second.op = instruction->dual.op;
+    second.dst = instruction->dual.dst;
     for (unsigned n = 0; n < 3; n++)
-        set_source(decoder, n, codes[n]);
-    set_default_halves(decoder);
+        second.src[n] = instruction->dual.src[n];
+    second.op_sel_hi = mg_isa_type_info(mg_isa_op_info(second.op)->src[0])->count == 2 ? ALL_SOURCES : 0;
+    return second;
 }
 
 static unsigned long_source_code(const struct mg_decoder *decoder, unsigned first_bit, unsigned n)
@@ -150,9 +223,19 @@ static void set_long_operands(struct mg_decoder *decoder)
 {
     set_destination(decoder, mg_isa_field(decoder, 7, 0));
     unsigned encoded = decoder->info->flags & MG_OP_FLAG_READS_DST ? 2 : 3;
-    for (unsigned n = 0; n < encoded; n++)
+    set_source(decoder, 0, decode_dpp(decoder, long_source_code(decoder, 0, 0)));
+    for (unsigned n = 1; n < encoded; n++)
         set_source(decoder, n, long_source_code(decoder, 0, n));
     decoder->instruction->clamp = mg_isa_bit(decoder, 15);
+}
+
+/* On RDNA, every instruction with a 16-bit operand has it. */
+static bool has_op_sel(const struct mg_decoder *decoder)
+{
+    const struct mg_op_info *info = decoder->info;
+    return (info->flags & MG_OP_FLAG_OP_SEL) ||
+           (decoder->rdna &&
+            (mg_isa_type_info(info->dst)->bits == 16 || mg_isa_type_info(info->src[0])->bits == 16));
 }
 
 void mg_isa_decode_vop3(struct mg_decoder *decoder)
@@ -161,7 +244,7 @@ void mg_isa_decode_vop3(struct mg_decoder *decoder)
     const struct mg_op_info *info = decoder->info;
     set_long_operands(decoder);
     set_default_halves(decoder);
-    if (info->flags & MG_OP_FLAG_OP_SEL)
+    if (has_op_sel(decoder))
         instruction->op_sel = mg_isa_field(decoder, 14, 11);
 
     unsigned abs = mg_isa_field(decoder, 10, 8);
@@ -216,6 +299,19 @@ static void set_halves(struct mg_decoder *decoder)
     decoder->instruction->op_sel_hi = mg_isa_field(decoder, 60, 59) | mg_isa_bit(decoder, 14) << 2;
 }
 
+/* A wave of 32 holds C and D in twice the registers that the row's types say. */
+static void widen_accumulators(struct mg_decoder *decoder)
+{
+    struct mg_instruction *instruction = decoder->instruction;
+    unsigned dwords = instruction->dst.dwords * 64U / instruction->lanes;
+    instruction->dst = mg_isa_vgpr(decoder, instruction->dst.index, dwords, false);
+    if (instruction->src[2].kind == MG_OPERAND_VGPR)
+        instruction->src[2] = mg_isa_vgpr(decoder, instruction->src[2].index, dwords, false);
+    decoder->failed |= instruction->src[0].kind != MG_OPERAND_VGPR ||
+                       instruction->src[1].kind != MG_OPERAND_VGPR ||
+                       instruction->src[2].kind == MG_OPERAND_SGPR;
+}
+
 void mg_isa_decode_vop3p(struct mg_decoder *decoder)
 {
     struct mg_instruction *instruction = decoder->instruction;
@@ -230,6 +326,8 @@ void mg_isa_decode_vop3p(struct mg_decoder *decoder)
     set_long_operands(decoder);
     if (is_move)
         return;
+    if (shape == MG_SHAPE_WAVE_MATRIX)
+        widen_accumulators(decoder);
     instruction->neg = mg_isa_field(decoder, 63, 61);
     *(shape == MG_SHAPE_MIXED ? &instruction->abs : &instruction->neg_hi) = mg_isa_field(decoder, 10, 8);
 }

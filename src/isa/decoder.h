@@ -9,6 +9,8 @@ enum {
     MG_CODE_ZERO = 128,
     MG_CODE_LAST_POSITIVE = 192,
     MG_CODE_LAST_NEGATIVE = 208,
+    MG_CODE_DPP8 = 233,
+    MG_CODE_DPP8_FETCHING_INACTIVE = 234,
     MG_CODE_FIRST_FLOAT = 240,
     MG_CODE_LAST_FLOAT = 248,
     MG_CODE_SDWA = 249,
@@ -21,6 +23,8 @@ struct mg_decoder {
     struct mg_instruction *instruction;
     const struct mg_op_info *info;
     uint32_t words[MG_INSTRUCTION_MAX_BYTES / 4]; /* Zero beyond what is available. */
+    bool rdna;
+    uint8_t literal_word; /* Where a literal would be, or 0 if the instruction can have none. */
     bool failed;
 };
 
@@ -50,6 +54,30 @@ static inline bool mg_isa_is_inline(unsigned code)
 /* The bits of an inline constant, as an operand of the type sees them. */
 uint64_t mg_isa_inline_value(unsigned code, enum mg_type type);
 
+unsigned mg_isa_operand_dwords(const struct mg_decoder *decoder, enum mg_type type);
+
+/* Given the codes of the two encoded sources, makes room among them for the K of a v_fmamk or v_fmaak. */
+static inline void mg_isa_place_constant(const struct mg_op_info *info, unsigned codes[3])
+{
+    if (info->flags & MG_OP_FLAG_K_SRC1) {
+        codes[2] = codes[1];
+        codes[1] = MG_CODE_LITERAL;
+    } else if (info->flags & MG_OP_FLAG_K_SRC2) {
+        codes[2] = MG_CODE_LITERAL;
+    }
+}
+
+static inline void mg_isa_set_cache_policy(struct mg_decoder *decoder, unsigned sc0_bit, unsigned sc1_bit,
+                                           unsigned nt_bit)
+{
+    decoder->instruction->memory.sc0 = mg_isa_bit(decoder, sc0_bit);
+    decoder->instruction->memory.sc1 = mg_isa_bit(decoder, sc1_bit);
+    decoder->instruction->memory.nt = mg_isa_bit(decoder, nt_bit);
+}
+
+/* Under READS_DST, fills in the last source. */
+void mg_isa_add_implied_source(struct mg_decoder *decoder);
+
 /* Each fills in the operands and modifiers of an instruction whose op, format and size are set. */
 void mg_isa_decode_sop(struct mg_decoder *decoder);
 void mg_isa_decode_sopk(struct mg_decoder *decoder);
@@ -58,6 +86,7 @@ void mg_isa_decode_short_vector(struct mg_decoder *decoder);
 void mg_isa_decode_vop3(struct mg_decoder *decoder);
 void mg_isa_decode_vop3p(struct mg_decoder *decoder);
 void mg_isa_decode_scaled_matrix(struct mg_decoder *decoder);
+void mg_isa_decode_dual(struct mg_decoder *decoder);
 void mg_isa_decode_smem(struct mg_decoder *decoder);
 void mg_isa_decode_ds(struct mg_decoder *decoder);
 void mg_isa_decode_flat(struct mg_decoder *decoder);

@@ -15,7 +15,7 @@ static void (*const printers[MG_FORMAT_COUNT])(struct mg_printer *printer) = {
     [MG_FORMAT_DS] = mg_isa_print_ds,        [MG_FORMAT_FLAT] = mg_isa_print_flat,
     [MG_FORMAT_GLOBAL] = mg_isa_print_flat,  [MG_FORMAT_SCRATCH] = mg_isa_print_flat,
     [MG_FORMAT_MUBUF] = mg_isa_print_buffer, [MG_FORMAT_MTBUF] = mg_isa_print_buffer,
-    [MG_FORMAT_MIMG] = mg_isa_print_image,
+    [MG_FORMAT_MIMG] = mg_isa_print_image,   [MG_FORMAT_VOPD] = mg_isa_print_dual,
 };
 
 void mg_isa_print(struct mg_printer *printer, const char *format, ...)
@@ -54,10 +54,44 @@ void mg_isa_print_operand(struct mg_printer *printer, const struct mg_operand *o
     mg_isa_print_value(printer, operand, type);
 }
 
+unsigned mg_isa_written_sources(const struct mg_printer *printer)
+{
+    unsigned count = 0;
+    while (count < 3 && printer->info->src[count] != MG_TYPE_NONE)
+        count++;
+    return printer->info->flags & MG_OP_FLAG_READS_DST ? count - 1 : count;
+}
+
+/* LLVM's types for some operands are not those that the arithmetic sees. */
+enum mg_type mg_isa_constant_type(const struct mg_printer *printer, unsigned n)
+{
+    const struct mg_instruction *instruction = printer->instruction;
+    const enum mg_type *types = printer->info->src;
+    if (printer->info->flags & (MG_OP_FLAG_K_SRC0 << n))
+        return MG_TYPE_NONE;
+    if ((instruction->format == MG_FORMAT_SOP1 || instruction->format == MG_FORMAT_SOPC) &&
+        types[n] == MG_TYPE_F16)
+        return MG_TYPE_U32;
+    /* This one repeats a constant in both halves. */
+    if (printer->rdna && instruction->op == MG_OP_v_pk_fmac_f16 && instruction->src[n].value > 64)
+        return MG_TYPE_NONE;
+    if (printer->info->shape == MG_SHAPE_MIXED && instruction->src[n].value <= UINT16_MAX)
+        return MG_TYPE_F16;
+    /* The exponent of v_ldexp_f16, the mask of v_cmp_class_f16, and the shift of v_alignbit_b32. */
+    if (n == 1 && types[0] == MG_TYPE_F16 && types[1] != MG_TYPE_F16)
+        return printer->rdna ? MG_TYPE_F16 : MG_TYPE_I32;
+    if (n == 2 && types[0] == MG_TYPE_U32 && types[2] == MG_TYPE_U16 && !printer->rdna)
+        return MG_TYPE_I32;
+    return types[n];
+}
+
 struct mg_instruction_text mg_isa_disassemble(const struct mg_instruction *instruction)
 {
-    struct mg_printer printer = {.instruction = instruction, .info = mg_isa_op_info(instruction->op)};
-    mg_isa_print(&printer, "%s", mg_isa_mnemonic(instruction->op, instruction->target));
+    struct mg_printer printer = {.instruction = instruction,
+                                 .info = mg_isa_op_info(instruction->op),
+                                 .rdna = mg_isa_is_rdna(instruction->target)};
+    if (instruction->format != MG_FORMAT_VOPD)
+        mg_isa_print(&printer, "%s", mg_isa_mnemonic(instruction->op, instruction->target));
     if (instruction->op != MG_OP_INVALID)
         printers[instruction->format](&printer);
     return printer.out;

@@ -6,13 +6,16 @@
 
 #include "base/log.h"
 
-#define MAX_ENCODINGS 2
+#define MAX_ENCODINGS 3
 #define MAX_OPCODES 1024
 
 enum {
     GFX90A = 1 << MG_GFX90A,
     GFX942 = 1 << MG_GFX942,
     GFX950 = 1 << MG_GFX950,
+    GFX1100 = 1 << MG_GFX1100,
+    GFX1151 = 1 << MG_GFX1151,
+    RDNA = GFX1100 | GFX1151,
     CDNA3_UP = GFX942 | GFX950,
     CDNA = GFX90A | CDNA3_UP,
 };
@@ -59,27 +62,29 @@ static void claim(enum mg_target target, enum mg_format format, unsigned opcode,
     *slot = op;
 }
 
-static void index_row(enum mg_target target, enum mg_op op)
+/* The long forms of the short vector encodings lie among the VOP3 opcodes. */
+static void index_encoding(enum mg_target target, enum mg_op op, const struct mg_encoding *encoding)
 {
-    const struct mg_encoding *encoding = mg_isa_encoding(op, target);
-    if (!encoding)
-        return;
+    bool rdna = mg_isa_is_rdna(target);
     claim(target, encoding->format, encoding->opcode, op);
-    if (mg_isa_op_info(op)->flags & MG_OP_FLAG_SHORT_ONLY)
+    if (mg_isa_op_info(op)->flags & (MG_OP_FLAG_SHORT_ONLY | (rdna ? MG_OP_FLAG_SHORT_ON_RDNA : 0)))
         return;
     if (encoding->format == MG_FORMAT_VOPC)
-        claim(target, MG_FORMAT_VOP3, MG_VOP3_FROM_VOPC + encoding->opcode, op);
+        claim(target, MG_FORMAT_VOP3, encoding->opcode, op);
     else if (encoding->format == MG_FORMAT_VOP2)
-        claim(target, MG_FORMAT_VOP3, MG_VOP3_FROM_VOP2 + encoding->opcode, op);
+        claim(target, MG_FORMAT_VOP3, 0x100 + encoding->opcode, op);
     else if (encoding->format == MG_FORMAT_VOP1)
-        claim(target, MG_FORMAT_VOP3, MG_VOP3_FROM_VOP1 + encoding->opcode, op);
+        claim(target, MG_FORMAT_VOP3, (rdna ? 0x180 : 0x140) + encoding->opcode, op);
 }
 
 static void build_index(void)
 {
-    for (enum mg_target target = 0; target < MG_TARGET_COUNT; target++) {
-        for (enum mg_op op = 0; op < MG_OP_COUNT; op++)
-            index_row(target, op);
+    for (enum mg_op op = 0; op < MG_OP_COUNT; op++) {
+        for (const struct mg_encoding *encoding = encodings[op]; encoding < encodings[op] + MAX_ENCODINGS;
+             encoding++) {
+            for (unsigned targets = encoding->targets; targets; targets &= targets - 1)
+                index_encoding(__builtin_ctz(targets), op, encoding);
+        }
     }
 }
 

@@ -22,6 +22,7 @@ enum mg_format {
     MG_FORMAT_VOP3,
     MG_FORMAT_VOP3P,
     MG_FORMAT_VOP3PX2, /* v_mfma_ld_scale_b32 and the MFMA that it scales, as one. */
+    MG_FORMAT_VOPD,    /* Two vector instructions as one. */
     MG_FORMAT_DS,
     MG_FORMAT_FLAT,
     MG_FORMAT_GLOBAL,
@@ -32,7 +33,8 @@ enum mg_format {
     MG_FORMAT_COUNT,
 };
 
-/* Scalar registers with a fixed job, by their index in a wave's scalar file. */
+/* Scalar registers with a fixed job, by their index in a wave's scalar file. On RDNA, 102 to 105 are
+ * ordinary ones, and M0 and NULL have these numbers although its encodings swap them. */
 enum {
     MG_SGPR_FLAT_SCRATCH = 102,
     MG_SGPR_XNACK_MASK = 104,
@@ -102,12 +104,14 @@ struct mg_instruction {
     enum mg_target target;
     enum mg_format format; /* The encoding used: VOP3 for the long form of a VOP1, VOP2 or VOPC. */
     uint8_t size;
+    uint8_t lanes; /* Of the wave that it was decoded for. */
     struct mg_operand dst;
     struct mg_operand sdst;
     struct mg_operand src[3]; /* For memory instructions, the data. */
     uint16_t simm16;          /* SOPP and SOPK; also the immediate of s_set_gpr_idx_on and s_atc_probe. */
 
-    /* Bit n belongs to src[n], in every encoding that has the modifier. Bit 3 of op_sel is for dst. */
+    /* Bit n belongs to src[n], in every encoding that has the modifier. Bit 3 of op_sel is for dst.
+     * The halves that RDNA's short encodings name are in op_sel too. */
     uint8_t abs, neg, neg_hi, op_sel, op_sel_hi;
     uint8_t omod;
     bool clamp;
@@ -115,7 +119,9 @@ struct mg_instruction {
 
     struct {
         bool present, bound_control;
-        uint16_t control;
+        bool fetch_inactive;
+        bool is_dpp8; /* `control` has three bits for each lane of eight, to name its source. */
+        uint32_t control;
         uint8_t row_mask, bank_mask;
     } dpp;
 
@@ -124,6 +130,12 @@ struct mg_instruction {
         uint8_t sign_extend; /* Bit n belongs to src[n]. */
         uint8_t src_select[2], dst_select, dst_unused;
     } sdwa;
+
+    /* VOPD: the second instruction. Both read their sources before either writes. */
+    struct {
+        enum mg_op op;
+        struct mg_operand dst, src[3];
+    } dual;
 
     struct {
         uint8_t cbsz, abid, blgp;
@@ -136,8 +148,8 @@ struct mg_instruction {
         struct mg_operand soffset; /* SMEM and buffers. NONE when off. */
         int32_t offset;            /* For DS, all 16 bits: offset1 << 8 | offset0. */
         bool has_offset;           /* SMEM: an offset is encoded, even if it is 0. */
-        bool offen, idxen, to_lds, gds;
-        /* gfx90a's glc, scc and slc; SMEM's glc is sc0. An atomic has a dst if it returns. */
+        bool offen, idxen, to_lds, gds, tfe;
+        /* gfx90a's glc, scc and slc, or RDNA's glc, dlc and slc. An atomic has a dst if it returns. */
         bool sc0, sc1, nt;
         uint8_t data_format, number_format;
     } memory;
@@ -145,11 +157,25 @@ struct mg_instruction {
     struct {
         struct mg_operand sampler;
         uint8_t dmask;
-        bool unorm, da, a16, lwe, d16;
+        uint8_t dimension;
+        uint8_t more_addresses[4]; /* RDNA: the VGPRs after vaddr, where they are `scattered`. */
+        bool unorm, da, a16, lwe, d16, r128, scattered;
     } image;
 };
 
 /* Decodes the instruction at `code`. Returns false, with op set to MG_OP_INVALID, when the bytes are no
  * instruction of the target or `available` cuts it short. Safe to call from any thread. */
-bool mg_isa_decode(enum mg_target target, const void *code, size_t available,
-                   struct mg_instruction *instruction);
+bool mg_isa_decode_for_wave(enum mg_target target, unsigned lanes, const void *code, size_t available,
+                            struct mg_instruction *instruction);
+
+static inline bool mg_isa_decode(enum mg_target target, const void *code, size_t available,
+                                 struct mg_instruction *instruction)
+{
+    return mg_isa_decode_for_wave(target, mg_isa_usual_lanes(target), code, available, instruction);
+}
+
+/* The second instruction of a VOPD, as if it stood alone. */
+struct mg_instruction mg_isa_second_of_dual(const struct mg_instruction *instruction);
+
+/* RDNA's number for a buffer's format, as CDNA's two: number format << 4 | data format. 0 if invalid. */
+unsigned mg_isa_split_buffer_format(unsigned format);

@@ -36,12 +36,12 @@ static void print_data_or_result(struct mg_printer *printer)
 static void print_cache_policy(struct mg_printer *printer)
 {
     const struct mg_instruction *instruction = printer->instruction;
-    bool old_names = instruction->target == MG_GFX90A;
+    bool old_names = instruction->target == MG_GFX90A || printer->rdna;
     if (old_names && printer->info->shape == MG_SHAPE_FENCE)
         return;
     mg_isa_print_flag(printer, instruction->memory.sc0, old_names ? "glc" : "sc0");
     mg_isa_print_flag(printer, instruction->memory.nt, old_names ? "slc" : "nt");
-    mg_isa_print_flag(printer, instruction->memory.sc1, old_names ? "scc" : "sc1");
+    mg_isa_print_flag(printer, instruction->memory.sc1, printer->rdna ? "dlc" : old_names ? "scc" : "sc1");
 }
 
 void mg_isa_print_smem(struct mg_printer *printer)
@@ -60,9 +60,10 @@ void mg_isa_print_smem(struct mg_printer *printer)
                      instruction->memory.soffset.kind == MG_OPERAND_NONE ? ", " : " offset:",
                      offset < 0 ? "-" : "", abs(offset));
     }
-    enum mg_shape shape = printer->info->shape;
-    mg_isa_print_flag(
-        printer, instruction->memory.sc0 && shape != MG_SHAPE_NOTHING && shape != MG_SHAPE_CONTROL, "glc");
+    if (printer->info->shape != MG_SHAPE_NOTHING && printer->info->shape != MG_SHAPE_CONTROL) {
+        mg_isa_print_flag(printer, instruction->memory.sc0, "glc");
+        mg_isa_print_flag(printer, instruction->memory.sc1, "dlc");
+    }
 }
 
 static void print_bit_swizzle(struct mg_printer *printer, unsigned keep, unsigned set, unsigned flip)
@@ -110,7 +111,7 @@ void mg_isa_print_ds(struct mg_printer *printer)
     const struct mg_instruction *instruction = printer->instruction;
     enum mg_shape shape = printer->info->shape;
     int32_t offset = instruction->memory.offset;
-    unsigned first = printer->info->flags & MG_OP_FLAG_COMPARE_FIRST ? 1 : 0;
+    unsigned first = (printer->info->flags & MG_OP_FLAG_COMPARE_FIRST) && !printer->rdna;
     print_register(printer, &instruction->dst);
     print_register(printer, &instruction->memory.vaddr);
     print_register(printer, &instruction->src[first]);
@@ -123,14 +124,16 @@ void mg_isa_print_ds(struct mg_printer *printer)
     } else {
         mg_isa_print_number(printer, "offset", offset);
     }
-    mg_isa_print_flag(printer, instruction->memory.gds && shape == MG_SHAPE_WAVE_SYNC, "gds");
+    mg_isa_print_flag(printer, instruction->memory.gds && (shape == MG_SHAPE_WAVE_SYNC || printer->rdna),
+                      "gds");
 }
 
 void mg_isa_print_flat(struct mg_printer *printer)
 {
     const struct mg_instruction *instruction = printer->instruction;
     print_register(printer, &instruction->dst);
-    print_register_or_off(printer, &instruction->memory.vaddr);
+    if (!(printer->info->flags & MG_OP_FLAG_NO_ADDRESS))
+        print_register_or_off(printer, &instruction->memory.vaddr);
     print_data(printer);
     if (instruction->format != MG_FORMAT_FLAT)
         print_register_or_off(printer, &instruction->memory.sbase);
@@ -152,6 +155,11 @@ static void print_buffer_format(struct mg_printer *printer, unsigned data, unsig
     };
     if (data == DEFAULT_DATA_FORMAT && number == 0)
         return;
+    if (printer->rdna) {
+        mg_isa_print(printer, " format:[BUF_FMT_%s%s%s]", data_formats[data], data ? "_" : "",
+                     data ? number_formats[number] : "");
+        return;
+    }
     mg_isa_print(printer, " format:[");
     if (data != DEFAULT_DATA_FORMAT)
         mg_isa_print(printer, "BUF_DATA_FORMAT_%s%s", data_formats[data], number != 0 ? "," : "");
@@ -177,20 +185,59 @@ void mg_isa_print_buffer(struct mg_printer *printer)
     mg_isa_print_flag(printer, from_lds, "lds");
     print_cache_policy(printer);
     mg_isa_print_flag(printer, instruction->memory.to_lds && !from_lds, "lds");
+    mg_isa_print_flag(printer, instruction->memory.tfe, "tfe");
+}
+
+static bool traces_ray(const struct mg_instruction *instruction)
+{
+    return instruction->op == MG_OP_image_bvh_intersect_ray ||
+           instruction->op == MG_OP_image_bvh64_intersect_ray;
+}
+
+/* Up to five registers, of which the last starts a run of all that remain. A ray is a node, an extent and
+ * vectors of three. */
+static void print_scattered_address(struct mg_printer *printer)
+{
+    const struct mg_instruction *instruction = printer->instruction;
+    unsigned left = instruction->memory.vaddr.dwords;
+    for (unsigned n = 0; left > 0; n++) {
+        struct mg_operand part = {
+            MG_OPERAND_VGPR, n == 4 ? left : 1,
+            n == 0 ? instruction->memory.vaddr.index : instruction->image.more_addresses[n - 1], 0};
+        if (traces_ray(instruction) && n != 1)
+            part.dwords = n == 0 ? 1 + (instruction->op == MG_OP_image_bvh64_intersect_ray) : 3;
+        mg_isa_print(printer, n == 0 ? ", [" : ", ");
+        mg_isa_print_value(printer, &part, MG_TYPE_U32);
+        left -= part.dwords;
+    }
+    mg_isa_print(printer, "]");
 }
 
 void mg_isa_print_image(struct mg_printer *printer)
 {
+    static const char *const dimensions[8] = {"1D",       "2D",       "3D",      "CUBE",
+                                              "1D_ARRAY", "2D_ARRAY", "2D_MSAA", "2D_MSAA_ARRAY"};
     const struct mg_instruction *instruction = printer->instruction;
     print_data_or_result(printer);
-    print_register(printer, &instruction->memory.vaddr);
+    if (instruction->image.scattered)
+        print_scattered_address(printer);
+    else
+        print_register(printer, &instruction->memory.vaddr);
     print_register(printer, &instruction->memory.sbase);
     print_register(printer, &instruction->image.sampler);
+    if (traces_ray(instruction)) {
+        mg_isa_print_flag(printer, instruction->image.a16, "a16");
+        return;
+    }
     if (instruction->image.dmask != 0)
         mg_isa_print(printer, " dmask:0x%x", instruction->image.dmask);
+    if (printer->rdna)
+        mg_isa_print(printer, " dim:SQ_RSRC_IMG_%s", dimensions[instruction->image.dimension]);
     mg_isa_print_flag(printer, instruction->image.unorm, "unorm");
     print_cache_policy(printer);
+    mg_isa_print_flag(printer, instruction->image.r128, "r128");
     mg_isa_print_flag(printer, instruction->image.a16, "a16");
+    mg_isa_print_flag(printer, instruction->memory.tfe, "tfe");
     mg_isa_print_flag(printer, instruction->image.lwe, "lwe");
     mg_isa_print_flag(printer, instruction->image.da, "da");
     mg_isa_print_flag(printer, instruction->image.d16, "d16");

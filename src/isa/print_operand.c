@@ -30,7 +30,7 @@ static const char *pair_name(unsigned index)
 
 static void print_sgpr(struct mg_printer *printer, unsigned index, unsigned dwords)
 {
-    const char *pair = pair_name(index);
+    const char *pair = printer->rdna && index < MG_SGPR_VCC ? NULL : pair_name(index);
     if (pair && dwords == 2)
         mg_isa_print(printer, "%s", pair);
     else if (pair && dwords == 1)

@@ -13,27 +13,23 @@ static bool has_one_form(const struct mg_printer *printer)
 {
     unsigned format = mg_isa_encoding(printer->instruction->op, printer->instruction->target)->format;
     return (format != MG_FORMAT_VOP1 && format != MG_FORMAT_VOP2 && format != MG_FORMAT_VOPC) ||
-           (printer->info->flags & MG_OP_FLAG_SHORT_ONLY);
+           (printer->info->flags & (MG_OP_FLAG_SHORT_ONLY | (printer->rdna ? MG_OP_FLAG_SHORT_ON_RDNA : 0)));
 }
 
 static const char *suffix(const struct mg_printer *printer)
 {
     const struct mg_instruction *instruction = printer->instruction;
-    if (has_one_form(printer) || printer->info->dst == MG_TYPE_NONE)
+    if (printer->info->dst == MG_TYPE_NONE)
+        return "";
+    if (instruction->dpp.present && instruction->format >= MG_FORMAT_VOP3)
+        return "_e64_dpp";
+    if (instruction->dpp.present)
+        return printer->info->dst == MG_TYPE_MASK ? "" : "_dpp";
+    if (has_one_form(printer))
         return "";
     if (instruction->format == MG_FORMAT_VOP3)
         return "_e64";
-    if (instruction->dpp.present)
-        return "_dpp";
     return instruction->sdwa.present ? "_sdwa" : "_e32";
-}
-
-static unsigned written_sources(const struct mg_printer *printer)
-{
-    unsigned count = 0;
-    while (count < 3 && printer->info->src[count] != MG_TYPE_NONE)
-        count++;
-    return printer->info->flags & MG_OP_FLAG_READS_DST ? count - 1 : count;
 }
 
 static bool has_packed_modifiers(const struct mg_printer *printer)
@@ -41,12 +37,13 @@ static bool has_packed_modifiers(const struct mg_printer *printer)
     return printer->instruction->format == MG_FORMAT_VOP3P && printer->info->shape != MG_SHAPE_MIXED;
 }
 
-static enum mg_type constant_type(const struct mg_printer *printer, unsigned n)
+/* RDNA's 16-bit operands name a half of their register. */
+static void print_half(struct mg_printer *printer, const struct mg_operand *operand, enum mg_type type,
+                       unsigned op_sel_bit)
 {
-    if (printer->info->flags & (MG_OP_FLAG_K_SRC0 << n))
-        return MG_TYPE_NONE;
-    /* LLVM gives this exponent 32 bits. */
-    return printer->instruction->op == MG_OP_v_ldexp_f16 && n == 1 ? MG_TYPE_I32 : printer->info->src[n];
+    if (printer->rdna && operand->kind == MG_OPERAND_VGPR && mg_isa_type_info(type)->bits == 16 &&
+        printer->instruction->format != MG_FORMAT_VOP3P)
+        mg_isa_print(printer, printer->instruction->op_sel >> op_sel_bit & 1 ? ".h" : ".l");
 }
 
 static void print_source(struct mg_printer *printer, unsigned n)
@@ -59,7 +56,8 @@ static void print_source(struct mg_printer *printer, unsigned n)
     bool neg = modified && (instruction->neg >> n & 1);
     bool sign_extend = instruction->sdwa.sign_extend >> n & 1;
     bool is_constant = source->kind == MG_OPERAND_INLINE || source->kind == MG_OPERAND_LITERAL;
-    if (neg && !is_float(type) && instruction->op != MG_OP_v_cndmask_b32) {
+    if (neg && !is_float(type) && printer->info->src[2] != MG_TYPE_MASK &&
+        printer->info->dst != MG_TYPE_MASK) {
         sign_extend = true;
         neg = false;
     }
@@ -72,7 +70,8 @@ static void print_source(struct mg_printer *printer, unsigned n)
                  : neg       ? "-"
                              : "",
                  abs ? "|" : "");
-    mg_isa_print_value(printer, source, constant_type(printer, n));
+    mg_isa_print_value(printer, source, mg_isa_constant_type(printer, n));
+    print_half(printer, source, type, n);
     mg_isa_print(printer, "%s%s%s", abs ? "|" : "", spelled_neg ? ")" : "", sign_extend ? ")" : "");
 }
 
@@ -98,8 +97,15 @@ static void print_vop3_op_sel(struct mg_printer *printer, unsigned sources)
         mg_isa_print_number(printer, "fi", op_sel & 1);
         return;
     }
-    /* The bit of src2 helps to choose the byte of the result. */
-    if (mg_isa_type_info(printer->info->dst)->bits == 8)
+    if (printer->info->src[2] == MG_TYPE_MASK)
+        return;
+    if (printer->info->shape == MG_SHAPE_CROSS_LANE ||
+        (printer->info->dst == MG_TYPE_MASK && instruction->dpp.present)) {
+        print_bits(printer, "op_sel", op_sel, 2, false);
+        return;
+    }
+    /* The bit of src2 helps to choose the byte of a result, or goes with the half that v_fmac_f16 reads. */
+    if (mg_isa_type_info(printer->info->dst)->bits == 8 || (printer->info->flags & MG_OP_FLAG_READS_DST))
         sources = 3;
     print_bits(printer, "op_sel", (op_sel & ((1U << sources) - 1)) | (op_sel >> 3) << sources, sources + 1,
                false);
@@ -110,7 +116,8 @@ static void print_packed_modifiers(struct mg_printer *printer, unsigned sources)
     const struct mg_instruction *instruction = printer->instruction;
     const struct mg_op_info *info = printer->info;
     bool packed = mg_isa_type_info(info->src[0])->count == 2 || instruction->op == MG_OP_v_pk_mov_b32;
-    if (packed || info->shape == MG_SHAPE_MIXED || info->dst == MG_TYPE_NONE) {
+    if (packed || info->shape == MG_SHAPE_WAVE_MATRIX || info->shape == MG_SHAPE_MIXED ||
+        info->dst == MG_TYPE_NONE) {
         print_bits(printer, "op_sel", instruction->op_sel, sources, false);
         print_bits(printer, "op_sel_hi", instruction->op_sel_hi, sources, info->shape != MG_SHAPE_MIXED);
     }
@@ -139,14 +146,16 @@ static void print_matrix_modifiers(struct mg_printer *printer)
         mg_isa_print_number(printer, "blgp", instruction->matrix.blgp);
 }
 
-static void print_dpp(struct mg_printer *printer)
+static void print_dpp16(struct mg_printer *printer)
 {
-    static const char *const by_row[] = {"row_shl", "row_shr", "row_ror", [5] = "row_newbcast"};
+    static const char *const by_row[] = {"row_shl", "row_shr", "row_ror", [5] = "row_share", "row_xmask"};
     static const char *const by_wave[] = {"wave_shl:1", "wave_rol:1", "wave_shr:1", "wave_ror:1"};
     static const char *const others[] = {"row_mirror", "row_half_mirror", "row_bcast:15", "row_bcast:31"};
     const struct mg_instruction *instruction = printer->instruction;
     unsigned control = instruction->dpp.control;
-    if (control < 0x100)
+    if (control / 16 == 0x15 && !printer->rdna)
+        mg_isa_print(printer, " row_newbcast:%u", control % 16);
+    else if (control < 0x100)
         mg_isa_print(printer, " quad_perm:[%u,%u,%u,%u]", control & 3, control >> 2 & 3, control >> 4 & 3,
                      control >> 6);
     else if (control / 16 == 0x13)
@@ -158,6 +167,20 @@ static void print_dpp(struct mg_printer *printer)
     mg_isa_print(printer, " row_mask:0x%x bank_mask:0x%x", instruction->dpp.row_mask,
                  instruction->dpp.bank_mask);
     mg_isa_print_number(printer, "bound_ctrl", instruction->dpp.bound_control);
+}
+
+static void print_dpp(struct mg_printer *printer)
+{
+    const struct mg_instruction *instruction = printer->instruction;
+    if (instruction->dpp.is_dpp8) {
+        for (unsigned lane = 0; lane < 8; lane++)
+            mg_isa_print(printer, "%s%u", lane == 0 ? " dpp8:[" : ",",
+                         instruction->dpp.control >> 3 * lane & 7);
+        mg_isa_print(printer, "]");
+    } else {
+        print_dpp16(printer);
+    }
+    mg_isa_print_number(printer, "fi", instruction->dpp.fetch_inactive);
 }
 
 static void print_sdwa(struct mg_printer *printer, unsigned sources)
@@ -178,10 +201,12 @@ void mg_isa_print_vector(struct mg_printer *printer)
     static const char *const output_modifiers[] = {"", " mul:2", " mul:4", " div:2"};
     const struct mg_instruction *instruction = printer->instruction;
     const struct mg_op_info *info = printer->info;
-    unsigned sources = written_sources(printer);
+    unsigned sources = mg_isa_written_sources(printer);
 
     mg_isa_print(printer, "%s", suffix(printer));
-    mg_isa_print_operand(printer, &instruction->dst, info->dst);
+    if (!(printer->rdna && (info->flags & MG_OP_FLAG_WRITES_EXEC)))
+        mg_isa_print_operand(printer, &instruction->dst, info->dst);
+    print_half(printer, &instruction->dst, info->dst, 3);
     mg_isa_print_operand(printer, &instruction->sdst, MG_TYPE_MASK);
     for (unsigned n = 0; n < sources; n++)
         print_source(printer, n);
@@ -201,4 +226,21 @@ void mg_isa_print_vector(struct mg_printer *printer)
         print_dpp(printer);
     if (instruction->sdwa.present)
         print_sdwa(printer, sources);
+}
+
+void mg_isa_print_dual(struct mg_printer *printer)
+{
+    const struct mg_instruction *first = printer->instruction, second = mg_isa_second_of_dual(first);
+    for (unsigned turn = 0; turn < 2; turn++) {
+        const struct mg_instruction *instruction = printer->instruction = turn == 0 ? first : &second;
+        printer->info = mg_isa_op_info(instruction->op);
+        printer->has_operands = false;
+        mg_isa_print(printer, "%sv_dual%s",
+                     turn == 0 ? "" : " :: ", mg_isa_mnemonic(instruction->op, instruction->target) + 1);
+        mg_isa_print_operand(printer, &instruction->dst, printer->info->dst);
+        for (unsigned n = 0; n < mg_isa_written_sources(printer) && printer->info->src[n] != MG_TYPE_MASK;
+             n++)
+            print_source(printer, n);
+    }
+    printer->instruction = first;
 }

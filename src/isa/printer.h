@@ -10,6 +10,7 @@ struct mg_printer {
     struct mg_instruction_text out;
     size_t length;
     bool has_operands;
+    bool rdna;
 };
 
 void mg_isa_print(struct mg_printer *printer, const char *format, ...) MG_PRINTF(2);
@@ -31,6 +32,16 @@ void mg_isa_print_constant(struct mg_printer *printer, uint32_t value);
 
 /* The separator and the operand, or nothing for NONE. */
 void mg_isa_print_operand(struct mg_printer *printer, const struct mg_operand *operand, enum mg_type type);
+
+/* How many sources the text has, and the type by which a constant among them is written. */
+unsigned mg_isa_written_sources(const struct mg_printer *printer);
+enum mg_type mg_isa_constant_type(const struct mg_printer *printer, unsigned n);
+
+/* Prints the simm16 of the instructions that have a symbolic form for it, and says whether this is one. */
+bool mg_isa_print_symbolic_immediate(struct mg_printer *printer);
+
+/* Prints the two instructions of a VOPD, with their mnemonics. */
+void mg_isa_print_dual(struct mg_printer *printer);
 
 /* Each prints what follows the mnemonic. */
 void mg_isa_print_scalar(struct mg_printer *printer);

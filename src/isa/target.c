@@ -5,9 +5,8 @@
 #include <string.h>
 
 static const char *const names[MG_TARGET_COUNT] = {
-    [MG_GFX90A] = "gfx90a",
-    [MG_GFX942] = "gfx942",
-    [MG_GFX950] = "gfx950",
+    [MG_GFX90A] = "gfx90a",   [MG_GFX942] = "gfx942",   [MG_GFX950] = "gfx950",
+    [MG_GFX1100] = "gfx1100", [MG_GFX1151] = "gfx1151",
 };
 
 const char *mg_isa_target_name(enum mg_target target)

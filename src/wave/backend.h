@@ -31,9 +31,20 @@ enum {
 /* The data of a `permute` step. */
 struct mg_permutation {
     uint32_t source[MG_MAX_LANES];
-    uint64_t has_source; /* The others read 0, as do those whose source is inactive. */
+    uint64_t has_source; /* The others read 0, as may those whose source is inactive. */
     uint64_t enabled;    /* DPP's row and bank masks. */
-    bool bound_control;  /* DPP: lanes that read 0 for want of a source stay enabled. */
+    bool fetches_inactive;
+    bool bound_control; /* DPP: lanes that read 0 for want of a source stay enabled. */
+};
+
+/* What M0 adds to a register's number. The control of an `indexed_move` step has one for the source, and one
+ * shifted for the destination. */
+enum mg_register_index {
+    MG_INDEX_NONE,
+    MG_INDEX_M0,
+    MG_INDEX_M0_LOW, /* Ten bits of that half. */
+    MG_INDEX_M0_HIGH,
+    MG_INDEX_DST_SHIFT = 8,
 };
 
 struct mg_backend {
@@ -53,6 +64,7 @@ struct mg_backend {
 
     /* These write the active lanes. */
     mg_handler *insert;
+    mg_handler *indexed_move;
     mg_handler *adjust[MG_FLOAT_FORMATS];
     mg_handler *keep_finite; /* Halves of dst that are infinite are taken from src[0]. */
 

@@ -4,29 +4,55 @@
 #include "base/macros.h"
 #include "wave/step.h"
 
+/* RDNA's OOB_SELECT. On CDNA the access and the other fields decide. */
+enum mg_buffer_range {
+    MG_RANGE_INDEX_AND_OFFSET,
+    MG_RANGE_INDEX,
+    MG_RANGE_ANY, /* Unless there are no records. */
+    MG_RANGE_BYTES,
+    MG_RANGE_UNCHECKED,
+};
+
 struct mg_buffer {
     uint64_t base;
     uint32_t stride;
-    uint32_t records;      /* Bytes, unless the access has an index and the buffer a stride. */
-    uint32_t index_stride; /* How many records are interleaved by dword; 0 for none. */
+    uint32_t records;      /* Bytes under MG_RANGE_BYTES. */
+    uint32_t index_stride; /* How many records are interleaved; 0 for none. */
     uint32_t selectors;    /* Three bits for each component of a formatted load. */
     uint32_t data_format, number_format;
-    bool adds_lane; /* The lane's number is added to the index, and nothing is range-checked. */
+    uint32_t element_bytes; /* Of one record that stay together where records are interleaved. */
+    enum mg_buffer_range range;
+    bool adds_lane; /* The lane's number is added to the index. */
 };
 
-static inline struct mg_buffer mg_buffer_read(struct mg_wave *wave, uint32_t registers)
+/* The resource that a step names. */
+static inline struct mg_buffer mg_buffer_read(struct mg_wave *wave, const struct mg_step *step)
 {
-    const uint32_t *words = mg_step_register(wave, registers);
-    return (struct mg_buffer){
+    const uint32_t *words = mg_step_register(wave, step->src[1]);
+    unsigned swizzle = wave->rdna ? words[1] >> 30 : words[1] >> 31;
+    struct mg_buffer buffer = {
         .base = words[0] | mg_bits(words[1], 15, 0) << 32,
         .stride = mg_bits(words[1], 29, 16),
         .records = words[2],
-        .index_stride = words[1] >> 31 ? 8U << mg_bits(words[3], 22, 21) : 0,
+        .index_stride = swizzle ? 8U << mg_bits(words[3], 22, 21) : 0,
         .selectors = mg_bits(words[3], 11, 0),
         .number_format = mg_bits(words[3], 14, 12),
         .data_format = mg_bits(words[3], 18, 15),
+        .element_bytes = swizzle == 3 ? 16 : 4,
         .adds_lane = mg_bits(words[3], 23, 23),
     };
+    if (!wave->rdna) {
+        bool is_indexed = step->access.has_index && buffer.stride;
+        buffer.range = buffer.adds_lane ? MG_RANGE_UNCHECKED : is_indexed ? MG_RANGE_INDEX : MG_RANGE_BYTES;
+        return buffer;
+    }
+    unsigned format = mg_isa_split_buffer_format(mg_bits(words[3], 17, 12));
+    buffer.number_format = format >> 4;
+    buffer.data_format = format & 15;
+    buffer.range = mg_bits(words[3], 29, 28);
+    if (buffer.range == MG_RANGE_BYTES && swizzle && buffer.stride)
+        buffer.range = MG_RANGE_INDEX_AND_OFFSET;
+    return buffer;
 }
 
 /* A resource with no data format is unbound: all of it is out of range. */

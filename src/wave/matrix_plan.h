@@ -16,6 +16,7 @@ struct mg_matrix_operand {
     uint8_t element; /* enum mg_type */
     uint8_t dwords;
     uint8_t parts; /* An operand of eight registers is two of four, each for half of the k. */
+    uint8_t lanes; /* That hold it. */
     uint8_t run;   /* The elements in one part of one lane. */
     bool in_place; /* Its registers can serve as its panel. */
 
@@ -39,5 +40,17 @@ struct mg_matrix_plan {
     bool c_is_splat; /* C is one register, or one pair, for all of its elements. */
     bool fnuz;
     bool flush_sources, flush_sums;
+    bool saturate;
+};
+
+/* A WMMA: one product of 16 by 16 by 16. Lanes 0 to 15 each hold a row of A and a column of B, and the others
+ * are taken to repeat them. The rows of C and D go through the lanes, 16 to a row, and then the registers. */
+struct mg_wave_matrix_plan {
+    struct mg_matrix_operand a, b;
+    uint32_t c, d;
+    uint32_t keep, flip; /* abs and neg, on the elements of C as F32. */
+    uint8_t sum;         /* enum mg_type */
+    uint8_t shift;       /* To the half that holds a 16-bit sum. */
+    bool c_is_splat;
     bool saturate;
 };

@@ -33,34 +33,52 @@ static struct mg_place interleaved(uint64_t base, uint32_t offset, unsigned reco
 
 static struct mg_place in_scratch(const struct mg_wave *wave, uint32_t offset, unsigned lane, unsigned bytes)
 {
-    return interleaved(mg_wave_sgpr_pair(wave, MG_SGPR_FLAT_SCRATCH), offset, lane, wave->lanes, bytes);
+    return interleaved(mg_wave_scratch(wave), offset, lane, wave->lanes, bytes);
+}
+
+static uint32_t bytes_in_buffer(const struct mg_buffer *buffer, uint32_t index, uint32_t offset,
+                                uint32_t scalar_offset, unsigned bytes)
+{
+    switch (buffer->range) {
+    case MG_RANGE_INDEX_AND_OFFSET:
+        return index < buffer->records ? bytes_in_range((int64_t)buffer->stride - offset, bytes) : 0;
+    case MG_RANGE_INDEX:
+        return index < buffer->records ? bytes : 0;
+    case MG_RANGE_ANY:
+        return buffer->records ? bytes : 0;
+    case MG_RANGE_BYTES:
+        return bytes_in_range((int64_t)buffer->records - offset - scalar_offset, bytes);
+    default:
+        return bytes;
+    }
 }
 
 static struct mg_place in_buffer(struct mg_wave *wave, const struct mg_step *step, unsigned lane,
                                  unsigned bytes)
 {
-    struct mg_buffer buffer = mg_buffer_read(wave, step->src[1]);
+    struct mg_buffer buffer = mg_buffer_read(wave, step);
     const uint32_t *vector = mg_step_register(wave, step->src[0]) + lane;
     uint32_t index = (step->access.has_index ? vector[0] : 0) + (buffer.adds_lane ? lane : 0);
     uint32_t offset = step->access.has_offset ? vector[step->access.has_index ? MG_MAX_LANES : 0] : 0;
     uint32_t scalar_offset = *mg_step_register(wave, step->src[2]);
     offset += (uint32_t)step->offset;
 
-    if (!mg_buffer_is_bound(&buffer, step))
-        bytes = 0;
-    else if (buffer.adds_lane)
+    bytes =
+        mg_buffer_is_bound(&buffer, step) ? bytes_in_buffer(&buffer, index, offset, scalar_offset, bytes) : 0;
+    if (buffer.adds_lane && !wave->rdna)
         buffer.stride |= buffer.data_format << 14;
-    else if (step->access.has_index && buffer.stride)
-        bytes = index < buffer.records ? bytes : 0;
-    else
-        bytes = bytes_in_range((int64_t)buffer.records - offset - scalar_offset, bytes);
 
     uint64_t base = buffer.base + scalar_offset;
     if (!buffer.index_stride)
         return (struct mg_place){base + (uint64_t)index * buffer.stride + offset, 0, bytes, false};
     uint32_t record = index % buffer.index_stride;
-    return interleaved(base + (uint64_t)(index - record) * buffer.stride, offset, record, buffer.index_stride,
-                       bytes);
+    base += (uint64_t)(index - record) * buffer.stride;
+    if (buffer.element_bytes == 4)
+        return interleaved(base, offset, record, buffer.index_stride, bytes);
+    /* An access may not leave its element. */
+    uint64_t element = (uint64_t)(offset / buffer.element_bytes) * buffer.index_stride + record;
+    return (struct mg_place){base + element * buffer.element_bytes + offset % buffer.element_bytes, 0, bytes,
+                             false};
 }
 
 /* SMEM ignores the two low bits of an address. */
@@ -71,7 +89,7 @@ static struct mg_place for_scalar(struct mg_wave *wave, const struct mg_step *st
         offset *= 64;
     offset += (uint64_t)step->offset;
     if (step->access.form == MG_ADDRESS_SCALAR_BUFFER) {
-        struct mg_buffer buffer = mg_buffer_read(wave, step->src[1]);
+        struct mg_buffer buffer = mg_buffer_read(wave, step);
         int64_t size = (int64_t)mg_round_up(mg_max(buffer.stride, 1) * buffer.records, 4);
         base = buffer.base & ~UINT64_C(3);
         bytes = (int64_t)offset < 0 ? 0 : bytes_in_range(size - (int64_t)(offset & ~UINT64_C(3)), bytes);

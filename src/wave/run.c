@@ -74,6 +74,7 @@ enum mg_stop mg_wave_run(struct mg_wave *wave, struct mg_tlb *tlb, int64_t budge
     if ((__builtin_ia32_stmxcsr() & ~MXCSR_STICKY_FLAGS) != MG_MXCSR_DEFAULT)
         mg_soft_set_rounding(MG_ROUND_NEAREST_EVEN);
     wave->tlb = tlb;
+    wave->rdna = mg_isa_is_rdna(mg_space_target(tlb->space));
     wave->stop = MG_STOP_NONE;
     wave->progressed = false;
     wave->spin.repeats = wave->spin.memory_repeats = 0;

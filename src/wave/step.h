@@ -139,6 +139,12 @@ static inline uint64_t mg_wave_exec(const struct mg_wave *wave)
     return mg_wave_mask(wave, MG_SGPR_EXEC);
 }
 
+/* The bits of a lane's number that ds_permute_b32 and ds_bpermute_b32 can choose. */
+static inline unsigned mg_wave_permuted_bits(const struct mg_wave *wave)
+{
+    return wave->rdna ? 31 : 63;
+}
+
 static inline uint64_t mg_wave_all_lanes(const struct mg_wave *wave)
 {
     return wave->lanes == MG_MAX_LANES ? UINT64_MAX : UINT32_MAX;

@@ -59,7 +59,8 @@ enum {
  * and reuse them. */
 struct mg_wave {
     /* Set by whoever starts the wave, after mg_wave_reset. */
-    uint32_t sgpr[MG_SGPR_FILE]; /* FLAT_SCRATCH holds the GPU address of this wave's scratch. */
+    uint32_t sgpr[MG_SGPR_FILE];
+    uint64_t scratch; /* On RDNA, the GPU address of this wave's scratch. CDNA has it in FLAT_SCRATCH. */
     uint64_t pc;
     uint32_t mode;
     uint32_t lanes;
@@ -82,6 +83,7 @@ struct mg_wave {
 
     /* The interpreter's own. */
     bool scc;
+    bool rdna;
     bool invalidates_code; /* s_icache_inv is waiting for its block to end. */
     uint32_t trap_status;
     struct mg_tlb *tlb;
@@ -115,4 +117,9 @@ static inline uint64_t mg_wave_sgpr_pair(const struct mg_wave *wave, unsigned in
 static inline void mg_wave_set_sgpr_pair(struct mg_wave *wave, unsigned index, uint64_t value)
 {
     __builtin_memcpy(&wave->sgpr[index], &value, sizeof value);
+}
+
+static inline uint64_t mg_wave_scratch(const struct mg_wave *wave)
+{
+    return wave->rdna ? wave->scratch : mg_wave_sgpr_pair(wave, MG_SGPR_FLAT_SCRATCH);
 }

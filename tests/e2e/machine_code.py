@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from harness import in_sdk
 
-TARGETS = ("gfx90a", "gfx942", "gfx950")
-VGPR, SDWA, DPP, LITERAL = 256, 249, 250, 255
+CDNA, RDNA = ("gfx90a", "gfx942", "gfx950"), ("gfx1100", "gfx1151")
+TARGETS = CDNA + RDNA
+VGPR, DPP8, SDWA, DPP, LITERAL = 256, 233, 249, 250, 255
 
-# llvm-mc lets an instruction write to such as src_scc. morgana calls that illegal.
-READ_ONLY_RESULT = re.compile(r"v_\w+ src_")
+# To morgana these are illegal: what only graphics shaders have, and writing to such as src_scc.
+UNDECODED = re.compile(r"exp |lds_|v_interp_|v_(?!cmpx\S+ src_\w+, [^,]*$)\w+ src_")
 
 
 def any_value(rng, width):
@@ -24,9 +25,9 @@ def selector(rng, width):
 
 
 def register(rng, width):
-    """Never the code of a literal: llvm-mc crashes when the word for it is missing."""
+    """Never a code that asks for another word: llvm-mc crashes when that is missing."""
     number = rng.getrandbits(width) & rng.choice((~3, ~3, ~1, ~0))
-    return 0 if number == LITERAL else number
+    return 0 if number in (DPP8, DPP8 + 1, SDWA, DPP, LITERAL) else number
 
 
 def immediate(rng, width):
@@ -39,6 +40,7 @@ def immediate(rng, width):
 
 def source(rng, width):
     named, integer, special = rng.randrange(102, 128), rng.randrange(128, 209), rng.randrange(235, 255)
+    special = 0 if special in (SDWA, DPP) else special
     return rng.choice((register(rng, width), register(rng, width), named, integer, special))
 
 
@@ -67,8 +69,32 @@ def registers(*lows):
     return tuple((low + 7, low, register) for low in lows)
 
 
-def formats():
-    sdst, ssrc0, ssrc1, simm16 = (22, 16, register), (7, 0, source), (15, 8, source), (15, 0, immediate)
+SIMM16 = (15, 0, immediate)
+SOURCES = tuple((low + 8, low, source) for low in (32, 41, 50))
+LONG_FIELDS = (*registers(0), *SOURCES, *bits(*range(8, 16), *range(59, 64)))
+THREE, TWO, ONE = (sum(VGPR << low for low in (32, 41, 50)[:count]) for count in (3, 2, 1))
+HIGH_HALVES = 1 << 14 | 3 << 59
+
+
+def shifted(fields, distance):
+    return tuple((high + distance, low + distance, choose) for high, low, choose in fields)
+
+
+def dpp_words(target):
+    """(name, the code of src0, a word, its fields) for each kind of DPP."""
+    yield (
+        "DPP",
+        DPP,
+        0xFF015100,
+        (*registers(0), (16, 8, any_value), *bits(*range(18, 24)), (31, 24, any_value)),
+    )
+    if target in RDNA:
+        yield "DPP8", DPP8, 0, (*registers(0), (31, 8, any_value))
+        yield "DPP8 fi", DPP8 + 1, 0, ((31, 8, any_value),)
+
+
+def short_formats(target):
+    sdst, ssrc0, ssrc1 = (22, 16, register), (7, 0, source), (15, 8, source)
     word = (63, 32, literal)
     for name, prefix, low, count, fields in (
         ("SOP2", 0x80000000, 23, 96, (sdst, ssrc0, ssrc1)),
@@ -80,11 +106,10 @@ def formats():
             others = tuple(other for other in fields if other != field)
             seed = LITERAL << field[1] | 99 << 32
             yield Format(f"{name} literal at {field[1]}", 2, prefix, low, count, (seed,), (*others, word))
-    yield Format("SOPK", 1, 0xB0000000, 23, 29, (0,), (sdst, simm16))
-    yield Format("SOPK literal", 2, 0xB0000000, 23, 29, (99 << 32,), (simm16, word))
-    yield Format("SOPP", 1, 0xBF800000, 16, 128, (0,), (simm16,))
+    yield Format("SOPK", 1, 0xB0000000, 23, 29, (0,), (sdst, SIMM16))
+    yield Format("SOPK literal", 2, 0xB0000000, 23, 29, (99 << 32,), (SIMM16, word))
+    yield Format("SOPP", 1, 0xBF800000, 16, 128, (0,), (SIMM16,))
 
-    dpp = (*registers(32), (48, 40, any_value), *bits(51, 52, 53, 54, 55), (63, 56, any_value))
     sdwa = ((39, 32, source), (42, 40, selector), (44, 43, selector), (47, 46, any_value))
     sdwa += ((50, 48, selector), (58, 56, selector), *bits(45, 51, 52, 53, 55, 59, 60, 61, 63))
     sdwa_seeds = tuple(SDWA | selects << 32 for selects in (0x06060600, 0x06060000, 0x060600, 0))
@@ -95,23 +120,24 @@ def formats():
     ):
         yield Format(name, 1, prefix, low, count, (VGPR, 0), (*fields, (8, 0, source)))
         yield Format(f"{name} literal", 2, prefix, low, count, (LITERAL | 99 << 32,), (*fields, word))
-        yield Format(f"{name} DPP", 2, prefix, low, count, (DPP | 0xFF015100 << 32,), fields + dpp)
-        yield Format(f"{name} SDWA", 2, prefix, low, count, sdwa_seeds, fields + sdwa)
+        for kind, code, seed, more in dpp_words(target):
+            yield Format(
+                f"{name} {kind}", 2, prefix, low, count, (code | seed << 32,), fields + shifted(more, 32)
+            )
+        if target in CDNA:
+            yield Format(f"{name} SDWA", 2, prefix, low, count, sdwa_seeds, fields + sdwa)
 
-    sources = tuple((low + 8, low, source) for low in (32, 41, 50))
-    long_fields = (*registers(0), *sources, *bits(*range(8, 16), *range(59, 64)))
-    three, two, one = (sum(VGPR << low for low in (32, 41, 50)[:count]) for count in (3, 2, 1))
-    yield Format("VOP3", 2, 0xD0000000, 16, 896, (three, two, one, 0), long_fields)
-    high = 1 << 14 | 3 << 59
-    yield Format("VOP3P", 2, 0xD3800000, 16, 128, (three, two | high, one | high), long_fields)
-    second_half = tuple((high + 64, low + 64, choose) for high, low, choose in long_fields)
-    scale_seed = 0xD3AC0000 | two | (0xD3800000 | three) << 64
-    scale_fields = (*sources[:2], *bits(11, 12, 59, 60), *second_half)
+
+def cdna_formats():
+    yield Format("VOP3", 2, 0xD0000000, 16, 896, (THREE, TWO, ONE, 0), LONG_FIELDS)
+    yield Format("VOP3P", 2, 0xD3800000, 16, 128, (THREE, TWO | HIGH_HALVES, ONE | HIGH_HALVES), LONG_FIELDS)
+    scale_seed = 0xD3AC0000 | TWO | (0xD3800000 | THREE) << 64
+    scale_fields = (*SOURCES[:2], *bits(11, 12, 59, 60), *shifted(LONG_FIELDS, 64))
     yield Format("VOP3PX2", 4, 0, 80, 128, (scale_seed,), scale_fields)
 
     smem = ((5, 0, register), (12, 6, register), *bits(14, 16, 17), (52, 32, immediate), (63, 57, any_value))
     yield Format("SMEM", 2, 0xC0000000, 18, 256, (1 << 17, 0), smem)
-    ds = (simm16, *bits(16, 25), *registers(32, 40, 48, 56))
+    ds = (SIMM16, *bits(16, 25), *registers(32, 40, 48, 56))
     yield Format("DS", 2, 0xD8000000, 17, 256, (0, 1 << 16), ds)
     flat = ((12, 0, immediate), *bits(13, 16, 17, 25, 55), *registers(32, 40, 56))
     yield Format("FLAT", 2, 0xDC000000, 18, 128, (0,), flat)
@@ -126,6 +152,51 @@ def formats():
     yield Format("MIMG", 2, 0xF0000000, 18, 128, (0x100, 0x300), image)
     yield Format("EXP", 2, 0xC4000000, 0, 1, (0,), ())
     yield Format("VINTRP", 1, 0xD4000000, 16, 4, (0,), ())
+
+
+def rdna_formats(target):
+    word = (95, 64, literal)
+    for name, prefix, count, fixed in (
+        ("VOP3", 0xD4000000, 1024, 0),
+        ("VOP3P", 0xCC000000, 128, HIGH_HALVES),
+    ):
+        seeds = tuple(fixed | sources | exec_lo for sources in (THREE, TWO, ONE, 0) for exec_lo in (0, 126))
+        yield Format(name, 2, prefix, 16, count, seeds, LONG_FIELDS)
+        others = tuple(field for field in LONG_FIELDS if field != SOURCES[0])
+        for kind, code, third, more in (("literal", LITERAL, 99, ((31, 0, literal),)), *dpp_words(target)):
+            longer = tuple(seed & ~(511 << 32) | code << 32 | third << 64 for seed in seeds[:6])
+            yield Format(f"{name} {kind}", 3, prefix, 16, count, longer, others + shifted(more, 64))
+
+    dual = ((8, 0, source), (40, 32, source), *registers(9, 41, 56), (55, 49, any_value))
+    banks = VGPR | (VGPR + 1) << 32
+    seeds = (banks | 1 << 41, banks)
+    yield Format("VOPD", 2, 0xC8000000, 17, 512, seeds, dual)
+    literal_seeds = tuple(seed & ~511 | LITERAL | 99 << 64 for seed in seeds)
+    yield Format("VOPD literal", 3, 0xC8000000, 17, 512, literal_seeds, (*dual[1:], word))
+
+    smem = ((5, 0, register), (12, 6, register), *bits(13, 14), (52, 32, immediate), (63, 57, any_value))
+    yield Format("SMEM", 2, 0xF4000000, 18, 256, (124 << 57, 0), smem)
+    yield Format("DS", 2, 0xD8000000, 18, 256, (0, 1 << 17), (SIMM16, *bits(17), *registers(32, 40, 48, 56)))
+    flat = ((12, 0, immediate), *bits(13, 14, 15, 55), *registers(32, 40, 56), (54, 48, register))
+    for name, prefix in (("FLAT", 0xDC000000), ("SCRATCH", 0xDC010000), ("GLOBAL", 0xDC020000)):
+        yield Format(name, 2, prefix, 18, 128, (124 << 48, 124 << 48 | 1 << 14), flat)
+    buffer = ((11, 0, immediate), *bits(12, 13, 14, 53, 54, 55), *registers(32, 40), (52, 48, any_value))
+    buffer += ((63, 56, source),)
+    yield Format("MUBUF", 2, 0xE0000000, 18, 256, (0, 1 << 14), buffer)
+    yield Format("MTBUF", 2, 0xE8000000, 15, 16, (0,), (*buffer, *[(24, 19, any_value)] * 3))
+    image = ((4, 2, any_value), (11, 8, any_value), *bits(7, *range(12, 18), 53, 54), *registers(32, 40))
+    image += ((52, 48, any_value), (62, 58, any_value))
+    yield Format("MIMG", 2, 0xF0000000, 18, 256, (0x100, 0x300, 0x8F80), image)
+    yield Format(
+        "MIMG scattered", 3, 0xF0000005, 18, 256, (0x100, 0x300), (*image, *registers(64, 72, 80, 88))
+    )
+    yield Format("EXP", 2, 0xF8000000, 0, 1, (0,), ())
+    yield Format("VINTERP", 2, 0xCD000000, 16, 128, (THREE,), ())
+    yield Format("LDSDIR", 1, 0xCE000000, 20, 4, (0,), ())
+
+
+def formats(target):
+    return [*short_formats(target), *(rdna_formats(target) if target in RDNA else cdna_formats())]
 
 
 def _llvm_mc(target, items, marker, *options):
@@ -146,7 +217,9 @@ def disassemble(target, codes):
     items = ["[0x" + code.hex(" ").replace(" ", " 0x") + "]" for code in codes]
     answers = _llvm_mc(target, items, "[0x34 0x12 0x7f 0xb0]", "-disassemble")
     return [
-        lines[0].strip() if len(lines) == 1 and "/*" not in lines[0] and ";" not in lines[0] else None
+        " ".join(lines[0].split())
+        if len(lines) == 1 and "/*" not in lines[0] and ";" not in lines[0]
+        else None
         for lines in answers
     ]
 
@@ -167,7 +240,7 @@ def opcodes(target):
     """(format, an instruction as a number, its text) for each opcode of each format that llvm-mc accepts."""
     trials = [
         (form, opcode, form.prefix | opcode << form.opcode_low | seed)
-        for form in formats()
+        for form in formats(target)
         for opcode in range(form.opcodes)
         for seed in form.seeds
     ]
@@ -185,12 +258,17 @@ def opcodes(target):
     return list(found.values())
 
 
+def mnemonic_of(text):
+    """Without the suffix that names an encoding, and for a VOPD the first."""
+    return re.sub(r"^(v)_dual|(_e32|_e64|_dpp|_sdwa)+$", r"\1", text.split()[0])
+
+
 def mnemonics(target):
-    return {re.sub(r"_(e32|e64|dpp|sdwa)$", "", text.split()[0]) for _, _, text in opcodes(target)}
+    return {mnemonic_of(text) for _, _, text in opcodes(target)}
 
 
 def _vary(rng, form, value):
-    for high, low, choose in rng.sample(form.fields, rng.randint(1, min(len(form.fields), 5))):
+    for high, low, choose in rng.sample(form.fields, min(len(form.fields), rng.randint(1, 5))):
         width = high - low + 1
         value = value & ~(2**width - 1 << low) | choose(rng, width) << low
     return value
@@ -211,19 +289,12 @@ def samples(target, variants, seed):
     A variant is kept if its text assembles: the disassembler also takes operands that no program can have.
     """
     rng = random.Random(seed)
-    codes = sorted(
-        {
-            _bytes(form, _vary(rng, form, value))
-            for form, value, _ in opcodes(target)
-            for _ in range(variants * (8 if form.name.startswith(("SOPP", "SOPK")) else 1))
-        }
-    )
-    codes = [code for code in codes if not _crashes_llvm_mc(code)]
-    texts = {
-        code: text
-        for code, text in zip(codes, disassemble(target, codes), strict=True)
-        if text and not READ_ONLY_RESULT.match(text)
-    }
+    codes = {_bytes(form, value) for form, value, _ in opcodes(target)}
+    for form, value, _ in opcodes(target):
+        count = variants * (8 if form.name.startswith(("SOPP", "SOPK")) else 1)
+        codes.update(_bytes(form, _vary(rng, form, value)) for _ in range(count))
+    codes = [code for code in sorted(codes) if not _crashes_llvm_mc(code)]
+    answers = zip(codes, disassemble(target, codes), strict=True)
+    texts = {code: text for code, text in answers if text and not UNDECODED.match(text)}
     again = assemble(target, list(texts.values()))
-    kept = {code: text for (code, text), twin in zip(texts.items(), again, strict=True) if twin == code}
-    return kept | {_bytes(form, value): text for form, value, text in opcodes(target)}
+    return {code: text for (code, text), twin in zip(texts.items(), again, strict=True) if twin == code}

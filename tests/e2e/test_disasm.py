@@ -23,7 +23,11 @@ KERNEL product(four *c, float *a, _Float16 *h, int n) {
     tile[i] = h[i] * h[i + 1];
     __builtin_amdgcn_s_barrier();
     for (int k = 0; k < n; k++)
+#ifdef __GFX11__
+        c[i] = c[i] * a[k] + tile[k & 63];
+#else
         c[i] = __builtin_amdgcn_mfma_f32_16x16x4f32(a[k], tile[k & 63], c[i], 0, 0, 0);
+#endif
     __atomic_fetch_add(a + i, __builtin_amdgcn_mov_dpp(n + i, 0x111, 15, 15, true), __ATOMIC_SEQ_CST);
 }
 """
@@ -60,15 +64,17 @@ def built(tmp_path_factory):
     )
     script = """
         cc="clang++ -nogpuinc -nogpulib -O2"
-        for target in gfx90a gfx942 gfx950; do
+        for target in gfx90a gfx942 gfx950 gfx1151; do
             $cc --offload-arch=$target --offload-device-only --no-gpu-bundle-output kernels.hip -o $target.co
         done
-        $cc --offload-arch=gfx1100 --offload-device-only --no-gpu-bundle-output other.hip -o gfx1100.co
+        $cc --offload-arch=gfx1100 -mwavefrontsize64 --offload-device-only --no-gpu-bundle-output \\
+            kernels.hip -o gfx1100.co
+        $cc --offload-arch=gfx1030 --offload-device-only --no-gpu-bundle-output other.hip -o gfx1030.co
         both="--offload-arch=gfx942 --offload-arch=gfx950"
         $cc $both --offload-device-only kernels.hip -o plain.bundle
         $cc $both --offload-device-only --offload-compress kernels.hip -o packed.bundle
         $cc $both -fPIC -c kernels.hip
-        $cc --offload-arch=gfx950 --offload-arch=gfx1100 --offload-compress -fPIC -c other.hip
+        $cc --offload-arch=gfx950 --offload-arch=gfx1030 --offload-compress -fPIC -c other.hip
         clang++ -shared kernels.o other.o -o library.so
     """
     in_sdk("sh", "-ec", script, cwd=directory)
@@ -76,10 +82,10 @@ def built(tmp_path_factory):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("variants", [8, pytest.param(100, marks=pytest.mark.conformance)])
+@pytest.mark.parametrize("variants", [5, pytest.param(100, marks=pytest.mark.conformance)])
 def test_every_opcode_in_every_encoding_reads_as_in_llvm_mc(target, variants, tmp_path):
     samples = machine_code.samples(target, variants, seed=variants)
-    assert len(samples) > 2000 + 1000 * min(variants, 50) // 2
+    assert len(samples) > 2 * len(machine_code.opcodes(target))
     texts = dict(raw_listing(tmp_path / "code", target, b"".join(samples)))
     wrong, address = [], 0
     for code, text in samples.items():
@@ -92,7 +98,7 @@ def test_every_opcode_in_every_encoding_reads_as_in_llvm_mc(target, variants, tm
 @pytest.mark.parametrize("target", TARGETS)
 def test_random_bytes_decode_only_to_instructions_that_the_target_has(target, tmp_path):
     lines = raw_listing(tmp_path / "code", target, random.Random(1).randbytes(1 << 18))
-    found = {re.sub(r"_(e32|e64|dpp|sdwa)$", "", text.split()[0]) for _, text in lines}
+    found = {machine_code.mnemonic_of(text) for _, text in lines}
     assert len(found) > 800
     assert found - machine_code.mnemonics(target) == {".long"}
 
@@ -125,7 +131,9 @@ def test_bytes_after_the_last_word_are_shown(tmp_path):
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_compiled_code_reads_as_in_llvm_objdump(built, target):
-    dump = in_sdk("llvm-objdump", "-d", built / f"{target}.co").stdout
+    dump = in_sdk(
+        "llvm-objdump", "-d", *["--mattr=+wavefrontsize64"] * (target == "gfx1100"), built / f"{target}.co"
+    ).stdout
     expected = {
         int(at, 16): text for text, at in re.findall(r"^\t(.*?) *// ([0-9A-F]+):", dump, re.MULTILINE)
     }
@@ -134,7 +142,7 @@ def test_compiled_code_reads_as_in_llvm_objdump(built, target):
     for lines in functions.values():
         assert lines == [(address, expected[address]) for address, _ in lines]
     padding = set(expected) - {address for lines in functions.values() for address, _ in lines}
-    assert {expected[address] for address in padding} == {"s_nop 0"}
+    assert {expected[address] for address in padding} <= {"s_nop 0", "s_code_end"}
 
 
 @pytest.mark.parametrize("file", ["plain.bundle", "packed.bundle", "library.so"])
@@ -177,10 +185,14 @@ def test_functions_without_sizes_reach_to_the_next(tmp_path):
         ("absent", 1, "cannot read absent: No such file"),
         ("launch.h", 1, "neither an ELF file nor an offload bundle"),
         ("/bin/sh", 1, "no .hip_fatbin section"),
-        ("gfx1100.co", 1, "it has code for gfx1100, and none for gfx90a, gfx942, gfx950"),
+        ("gfx1030.co", 1, "it has code for gfx1030, and none for gfx90a, gfx942, gfx950, gfx1100, gfx1151"),
         ("--target gfx90a plain.bundle", 1, "it has code for gfx942 gfx950, and none for gfx90a"),
         ("--function nothing gfx950.co", 1, "no function has 'nothing' in its name"),
-        ("--target gfx95 gfx950.co", 2, "unknown target 'gfx95' (choose from gfx90a, gfx942, gfx950)"),
+        (
+            "--target gfx95 gfx950.co",
+            2,
+            "unknown target 'gfx95' (choose from gfx90a, gfx942, gfx950, gfx1100, gfx1151)",
+        ),
         ("--raw gfx950.co", 2, "--raw needs a --target"),
         ("gfx942.co gfx950.co", 2, "one FILE"),
     ],

@@ -88,11 +88,12 @@ static void pull_from_lanes(struct mg_wave *wave, const struct mg_step *step)
 {
     _Alignas(64) uint32_t data[MG_MAX_LANES];
     uint64_t exec = mg_wave_exec(wave);
+    unsigned bits = mg_wave_permuted_bits(wave);
     copy_active(data, mg_step_register(wave, step->sdst), exec);
     for (unsigned lane = 0; lane < wave->lanes; lane += LANES) {
         struct slice slice = {wave, step, lane, slice_bits(exec, lane)};
-        result_U32(slice, select_lanes(data, (source_U32(slice, 0) + (uint32_t)step->offset) / 4 &
-                                                 (wave->lanes - 1)));
+        result_U32(slice, select_lanes(data, ((source_U32(slice, 0) + (uint32_t)step->offset) / 4 & bits) |
+                                                 (lane & ~bits)));
     }
 }
 
@@ -120,8 +121,9 @@ static const struct mg_step *permute(struct mg_wave *wave, const struct mg_step 
 {
     const struct mg_permutation *permutation = step->data;
     uint64_t exec = mg_wave_exec(wave);
-    uint64_t found =
-        exec == mg_wave_all_lanes(wave) ? permutation->has_source : lanes_with_source(permutation, exec);
+    uint64_t found = exec == mg_wave_all_lanes(wave) || permutation->fetches_inactive
+                         ? permutation->has_source
+                         : lanes_with_source(permutation, exec);
     uint32_t *to = mg_step_register(wave, step->dst);
     for (unsigned lane = 0; lane < wave->lanes; lane += LANES) {
         vu32 value =
@@ -130,6 +132,86 @@ static const struct mg_step *permute(struct mg_wave *wave, const struct mg_step 
     }
     mg_step_write_mask(wave, step->sdst,
                        exec & permutation->enabled & (permutation->bound_control ? exec : found));
+    return mg_step_next(wave, step);
+}
+
+/* control has the halves' op_sel. */
+ALWAYS_INLINE void swap_halves(struct slice slice)
+{
+    unsigned source_shift = slice.step->control & 1 ? 16 : 0, result_shift = slice.step->control & 8 ? 16 : 0;
+    vu32 difference =
+        (source_U32(slice, 0) >> source_shift ^ *slice_of(slice, slice.step->dst) >> result_shift) & 0xffff;
+    result_U32(slice, *slice_of(slice, slice.step->dst) ^ difference << result_shift);
+    write_slice(slice, slice.step->src[0], source_U32(slice, 0) ^ difference << source_shift);
+}
+
+LANEWISE(v_swap_b16, swap_halves(slice))
+
+/* Each lane reads the lane, in its own row of 16 or in the other of its pair, that four bits of the scalars
+ * S1 and S2 name. Bit 0 of control lets it read an inactive one; failing that, bit 1 gives it 0. */
+static __attribute__((noinline)) void permute_rows(struct mg_wave *wave, const struct mg_step *step,
+                                                   unsigned other_row)
+{
+    uint32_t selectors[2] = {*mg_step_register(wave, step->src[1]), *mg_step_register(wave, step->src[2])};
+    uint64_t exec = mg_wave_exec(wave), readable = step->control & 1 ? UINT64_MAX : exec;
+    _Alignas(64) uint32_t data[MG_MAX_LANES];
+    copy_active(data, mg_step_register(wave, step->src[0]), readable);
+    for (unsigned lane = 0; lane < wave->lanes; lane += LANES) {
+        vu32 own = lane_numbers() + lane;
+        vu32 column = choose((own & 8) != 0, splat(selectors[1]), splat(selectors[0])) >> (own & 7) * 4 & 15;
+        vu32 source = ((own & ~15U) ^ other_row) | column;
+        vi32 found = (splat((uint32_t)(readable >> (lane & 32))) >> (source & 31) & 1) != 0;
+        uint32_t written = slice_bits(exec, lane) & (step->control & 2 ? ALL_LANES : mask_bits(found));
+        result_U32((struct slice){wave, step, lane, written}, select_lanes(data, source));
+    }
+}
+
+static const struct mg_step *run_v_permlane16_b32(struct mg_wave *wave, const struct mg_step *step)
+{
+    permute_rows(wave, step, 0);
+    return mg_step_next(wave, step);
+}
+
+static const struct mg_step *run_v_permlanex16_b32(struct mg_wave *wave, const struct mg_step *step)
+{
+    permute_rows(wave, step, 16);
+    return mg_step_next(wave, step);
+}
+
+/* Swaps the halves of a wave of 64, and does nothing in a wave of 32. */
+static const struct mg_step *run_v_permlane64_b32(struct mg_wave *wave, const struct mg_step *step)
+{
+    uint64_t exec = mg_wave_exec(wave);
+    for (unsigned lane = 0; lane + 32 < wave->lanes; lane += LANES) {
+        struct slice lower = {wave, step, lane, slice_bits(exec, lane)};
+        struct slice upper = {wave, step, lane + 32, slice_bits(exec, lane + 32)};
+        vu32 from_lower = source_U32(lower, 0);
+        result_U32(lower, source_U32(upper, 0));
+        result_U32(upper, from_lower);
+    }
+    return mg_step_next(wave, step);
+}
+
+static uint32_t indexed_register(const struct mg_wave *wave, uint32_t named, enum mg_register_index index,
+                                 unsigned when_outside)
+{
+    uint32_t m0 = wave->sgpr[MG_SGPR_M0];
+    if (index == MG_INDEX_NONE)
+        return named;
+    uint64_t number = (named - mg_step_vgpr(0)) / MG_VGPR_BYTES;
+    number += index == MG_INDEX_M0 ? m0 : mg_bits(index == MG_INDEX_M0_LOW ? m0 : m0 >> 16, 9, 0);
+    return mg_step_vgpr(number < MG_VGPR_FIRST_ACC ? (unsigned)number : when_outside);
+}
+
+/* Past the last register, a source reads the first and a result is lost. */
+static const struct mg_step *indexed_move(struct mg_wave *wave, const struct mg_step *step)
+{
+    uint32_t from = indexed_register(wave, step->src[0], step->control & 0xff, 0);
+    uint32_t to = indexed_register(wave, step->dst, step->control >> MG_INDEX_DST_SHIFT, MG_VGPR_COUNT);
+    for (unsigned lane = 0; lane < wave->lanes; lane += LANES) {
+        struct slice slice = {wave, step, lane, slice_bits(mg_wave_exec(wave), lane)};
+        write_slice(slice, to, *slice_of(slice, from));
+    }
     return mg_step_next(wave, step);
 }
 
@@ -143,4 +225,5 @@ void BACKEND_SYMBOL(mg_wave_bind_lanes)(struct mg_backend *backend)
 #include "isa/table/lane.def"
     backend->ops[MG_OP_ds_bpermute_b32] = ds_bpermute_b32;
     backend->permute = permute;
+    backend->indexed_move = indexed_move;
 }

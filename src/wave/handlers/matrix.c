@@ -1,10 +1,11 @@
-/* MFMA and SMFMAC. They ignore EXEC and round to nearest. */
+/* MFMA, SMFMAC and WMMA. They ignore EXEC and round to nearest. */
 #include <float.h>
 #include <string.h>
 
 #include "wave/handlers/families.h"
 #include "wave/semantics/matrix_panels.h"
 #include "wave/semantics/matrix_product.h"
+#include "wave/semantics/saturating.h"
 
 #define DEFAULT_NAN_F32 0xffc00000U
 #define DEFAULT_NAN_F64 0xfff8000000000000U
@@ -55,7 +56,7 @@ static void unpack(struct factor *factor, struct mg_wave *wave, const struct mg_
         broadcast(moved, registers, operand);
         registers = moved;
     }
-    fill_panel(factor->storage.values, registers, operand, plan, scales);
+    fill_panel(factor->storage.values, registers, operand, plan->width, plan->fnuz, scales);
     if (plan->flush_sources)
         flush_panel(factor->storage.values, plan->depth * plan->width, operand->element);
     factor->values = factor->storage.values;
@@ -188,6 +189,13 @@ __attribute__((noinline)) static void float_product(struct mg_wave *wave, const 
         flush_panel(d, count, MG_TYPE_F32);
 }
 
+ALWAYS_INLINE vi32 add_integer_sum(vi32 c, vi32 sum, bool saturate)
+{
+    if (saturate)
+        return v_add_i32_clamped(c, sum);
+    return v_add_i32(c, sum);
+}
+
 __attribute__((noinline)) static void integer_product(struct mg_wave *wave, const struct mg_matrix_plan *plan)
 {
     struct sources sources;
@@ -199,9 +207,7 @@ __attribute__((noinline)) static void integer_product(struct mg_wave *wave, cons
     multiply((float *)sums, &product);
     for (unsigned n = 0; n < vectors; n++) {
         vi32 sum = __builtin_convertvector(sums[n], vi32);
-        vi32 wrapped = (vi32)((vu32)d[n] + (vu32)sum);
-        vi32 overflowed = ((wrapped ^ d[n]) & (wrapped ^ sum)) < 0;
-        d[n] = plan->saturate ? choose_i32(overflowed, (sum >> 31) ^ INT32_MAX, wrapped) : wrapped;
+        d[n] = add_integer_sum(d[n], sum, plan->saturate);
     }
 }
 
@@ -271,6 +277,70 @@ __attribute__((noinline)) static void double_product(struct mg_wave *wave, const
     }
 }
 
+/* Where a row of a WMMA's C or D starts in its registers. */
+ALWAYS_INLINE unsigned wave_row_offset(unsigned row, unsigned lanes)
+{
+    return lanes == MG_MAX_LANES ? row * 16 : row / 2 * MG_MAX_LANES + row % 2 * 16;
+}
+
+/* The sums are gathered into the layout of an MFMA, so that the same kernel serves. */
+ALWAYS_INLINE void wave_product_of(enum mg_type sum_type, struct mg_wave *wave,
+                                   const struct mg_wave_matrix_plan *plan, const struct product *product)
+{
+    const struct mg_float_layout layout = mg_float_layout(sum_type, false);
+    const uint32_t *c = mg_step_register(wave, plan->c);
+    uint32_t *d = mg_step_register(wave, plan->d);
+    unsigned shift = layout.bits == 16 ? plan->shift : 0;
+    _Alignas(64) float sums[16 * 16];
+    _Alignas(64) uint32_t starts[16 * 16];
+#pragma GCC unroll 16
+    for (unsigned n = 0; n < 16 * 16; n += LANES) {
+        unsigned row = n / 16, at = result_offset(16, row) + n % 16;
+        vu32 start = *(const vu32 *)c;
+        if (!plan->c_is_splat)
+            start = *(const vu32 *)(c + wave_row_offset(row, wave->lanes) + n % 16) >> shift;
+        if (sum_type == MG_TYPE_I32) {
+            *(vu32 *)(starts + at) = start;
+            *(vu32 *)(sums + at) = splat(0);
+        } else {
+            *(vu32 *)(sums + at) = ((vu32)widen_float(start, layout) & plan->keep) ^ plan->flip;
+        }
+    }
+    if (multiply(sums, product))
+        settle_nans(sums, 16 * 16);
+#pragma GCC unroll 16
+    for (unsigned n = 0; n < 16 * 16; n += LANES) {
+        unsigned row = n / 16, at = result_offset(16, row) + n % 16;
+        vu32 *result = (vu32 *)(d + wave_row_offset(row, wave->lanes) + n % 16);
+        vf32 sum = *(vf32 *)(sums + at);
+        if (sum_type == MG_TYPE_I32)
+            *result = (vu32)add_integer_sum(*(vi32 *)(starts + at), __builtin_convertvector(sum, vi32),
+                                            plan->saturate);
+        else if (sum_type == MG_TYPE_F32)
+            *result = (vu32)sum;
+        else
+            *result = (*result & 0xffff0000U >> shift) |
+                      (sum_type == MG_TYPE_F16 ? f32_to_half(sum) : f32_to_bf16(sum)) << shift;
+    }
+}
+
+__attribute__((noinline)) static void wave_product(struct mg_wave *wave,
+                                                   const struct mg_wave_matrix_plan *plan)
+{
+    _Alignas(64) float a[16 * 16], b[16 * 16];
+    fill_panel(a, mg_step_register(wave, plan->a.registers), &plan->a, 16, false, NULL);
+    fill_panel(b, mg_step_register(wave, plan->b.registers), &plan->b, 16, false, NULL);
+    const struct product product = {.a = a, .b = b, .edge = 16, .blocks = 1, .depth = 16};
+    if (plan->sum == MG_TYPE_F32)
+        wave_product_of(MG_TYPE_F32, wave, plan, &product);
+    else if (plan->sum == MG_TYPE_F16)
+        wave_product_of(MG_TYPE_F16, wave, plan, &product);
+    else if (plan->sum == MG_TYPE_BF16)
+        wave_product_of(MG_TYPE_BF16, wave, plan, &product);
+    else
+        wave_product_of(MG_TYPE_I32, wave, plan, &product);
+}
+
 /* The products have large frames, which a handler must have left before its tail call. */
 #define PRODUCT_HANDLER(product)                                                                 \
     static const struct mg_step *run_##product(struct mg_wave *wave, const struct mg_step *step) \
@@ -282,13 +352,16 @@ __attribute__((noinline)) static void double_product(struct mg_wave *wave, const
 PRODUCT_HANDLER(float_product)
 PRODUCT_HANDLER(integer_product)
 PRODUCT_HANDLER(double_product)
+PRODUCT_HANDLER(wave_product)
 
 void BACKEND_SYMBOL(mg_wave_bind_matrix)(struct mg_backend *backend)
 {
     for (enum mg_op op = 0; op < MG_OP_COUNT; op++) {
         const struct mg_op_info *info = mg_isa_op_info(op);
         enum mg_type sum = mg_isa_type_info(info->dst)->element;
-        if (info->shape == MG_SHAPE_MATRIX || info->shape == MG_SHAPE_SPARSE_MATRIX)
+        if (info->shape == MG_SHAPE_WAVE_MATRIX)
+            backend->ops[op] = run_wave_product;
+        else if (info->shape == MG_SHAPE_MATRIX || info->shape == MG_SHAPE_SPARSE_MATRIX)
             backend->ops[op] = sum == MG_TYPE_F32   ? run_float_product
                                : sum == MG_TYPE_I32 ? run_integer_product
                                                     : run_double_product;

@@ -187,7 +187,7 @@ ALWAYS_INLINE bool in_scratch(struct request request, uint64_t base, const uint3
 
 ALWAYS_INLINE uint64_t own_scratch(struct request request)
 {
-    return mg_wave_sgpr_pair(request.wave, MG_SGPR_FLAT_SCRATCH);
+    return mg_wave_scratch(request.wave);
 }
 
 ALWAYS_INLINE const uint32_t *vector_address(struct request request)
@@ -264,15 +264,15 @@ ALWAYS_INLINE bool in_raw_buffer(struct request request, uint64_t base, int64_t 
 static __attribute__((noinline)) bool by_buffer(struct request request)
 {
     const struct mg_step *step = request.step;
-    struct mg_buffer buffer = mg_buffer_read(request.wave, step->src[1]);
+    struct mg_buffer buffer = mg_buffer_read(request.wave, step);
     uint32_t scalar_offset = *mg_step_register(request.wave, step->src[2]);
     uint64_t base = buffer.base + scalar_offset;
     if (step->access.has_index || !mg_buffer_is_bound(&buffer, step))
         return false;
-    if (!buffer.adds_lane && !buffer.index_stride)
+    if (buffer.range == MG_RANGE_BYTES && !buffer.adds_lane && !buffer.index_stride)
         return in_raw_buffer(request, base, (int64_t)buffer.records - scalar_offset);
     /* How gfx90a reaches its scratch. */
-    return buffer.adds_lane && buffer.index_stride == request.wave->lanes &&
+    return buffer.range == MG_RANGE_UNCHECKED && buffer.index_stride == request.wave->lanes &&
            in_scratch(request, base, step->access.has_offset ? vector_address(request) : NULL,
                       (uint32_t)step->offset);
 }

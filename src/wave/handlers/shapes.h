@@ -82,5 +82,6 @@
 #define NOTHING NO_HANDLER
 #define MISSING NO_HANDLER
 #define PAIR_MOVE NO_HANDLER
+#define INDEXED_MOVE NO_HANDLER
 #define WHOLE_WAVE(...)
 #define CROSS_LANE(...)

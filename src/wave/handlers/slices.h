@@ -153,6 +153,7 @@ ALWAYS_INLINE void result_U64(struct slice slice, vpair value)
 #define result_I64 result_U64
 #define result_I16 result_U16
 #define result_F16 result_U16
+#define result_BF16 result_U16
 #define result_PK_U16 result_U32
 #define result_PK_I16 result_U32
 #define result_PK_F16 result_U32

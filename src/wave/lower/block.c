@@ -66,6 +66,8 @@ static bool lower_by_shape(struct mg_lowering *lowering)
         return true;
     case MG_SHAPE_MISSING:
         return false;
+    case MG_SHAPE_SCALAR_FLOAT:
+        return mg_lower_scalar_float(lowering);
     case MG_SHAPE_SCALAR1 ... MG_SHAPE_STOP:
         return mg_lower_scalar_instruction(lowering);
     case MG_SHAPE_VECTOR1 ... MG_SHAPE_WHOLE_WAVE:
@@ -75,6 +77,10 @@ static bool lower_by_shape(struct mg_lowering *lowering)
     case MG_SHAPE_MATRIX:
     case MG_SHAPE_SPARSE_MATRIX:
         return mg_lower_matrix_instruction(lowering);
+    case MG_SHAPE_WAVE_MATRIX:
+        return mg_lower_wave_matrix(lowering);
+    case MG_SHAPE_INDEXED_MOVE:
+        return mg_lower_indexed_move(lowering);
     case MG_SHAPE_CROSS_LANE:
         return mg_lower_lane_instruction(lowering);
     case MG_SHAPE_LOAD ... MG_SHAPE_FENCE:
@@ -93,12 +99,12 @@ static bool lower_instruction(struct mg_lowering *lowering, uint32_t m0)
         return true;
     if (lowering->mode & MG_MODE_GPR_INDEX && is_vector_alu_format(instruction->format))
         index_registers(instruction, m0);
-    if (reads_lds_direct(instruction) ||
-        (instruction->dpp.present && !mg_lower_dpp_is_valid(instruction->dpp.control)))
+    if (reads_lds_direct(instruction))
         return false;
-    if (!lower_by_shape(lowering))
+    if (!(instruction->format == MG_FORMAT_VOPD ? mg_lower_dual(lowering) : lower_by_shape(lowering)))
         return false;
-    if (instruction->dpp.present && lowering->info->shape != MG_SHAPE_NOTHING)
+    if (instruction->dpp.present && lowering->info->shape != MG_SHAPE_NOTHING &&
+        !mg_lower_has_flag(lowering, MG_OP_FLAG_WRITES_EXEC))
         mg_lower_move_mask(lowering, mg_step_sgpr(MG_SGPR_EXEC), mg_step_sgpr(MG_SGPR_SAVED_EXEC));
     return true;
 }
@@ -112,7 +118,8 @@ static unsigned lower_instructions(struct mg_lowering *lowering, struct mg_wave 
     for (lowering->pc = wave->pc; !lowering->ends_block; lowering->pc = lowering->next_pc, count++) {
         uint8_t bytes[MG_INSTRUCTION_MAX_BYTES] = {0};
         size_t available = fetch(space, &mapping, lowering->pc, bytes);
-        bool decoded = mg_isa_decode(mg_space_target(space), bytes, sizeof bytes, &lowering->instruction);
+        bool decoded = mg_isa_decode_for_wave(mg_space_target(space), wave->lanes, bytes, sizeof bytes,
+                                              &lowering->instruction);
         bool cut_short = available < (decoded ? lowering->instruction.size : 4U);
         if (cut_short && count == 0) {
             mg_memory_fault(wave, lowering->pc, 0, lowering->pc + available, MG_EXECUTE);
@@ -142,7 +149,8 @@ struct mg_block *mg_lower_block(struct mg_wave *wave, uint64_t state)
     memset(&lowering, 0, offsetof(struct mg_lowering, steps));
     lowering.backend = mg_wave_backend;
     lowering.cache = wave->tlb->code;
-    lowering.mode = wave->mode;
+    /* On RDNA these two bits have other jobs. */
+    lowering.mode = wave->mode & ~(wave->rdna ? MG_MODE_GPR_INDEX | MG_MODE_VSKIP : 0);
     lowering.lanes = wave->lanes;
     unsigned instructions = lower_instructions(&lowering, wave);
     if (!instructions)

@@ -15,11 +15,11 @@ enum {
     DPP_BROADCAST_15 = 0x142,
     DPP_BROADCAST_31 = 0x143,
     DPP_ROW_BROADCAST = 0x150,
+    DPP_ROW_EXCHANGE = 0x160,
 };
 
 enum {
-    NO_SOURCE = -1,
-    INVALID_CONTROL = -2
+    NO_SOURCE = -1
 };
 
 static int within_quad(unsigned selectors, int lane)
@@ -57,14 +57,16 @@ static int dpp_source(unsigned control, int lane)
         return lane >= 32 ? 31 : NO_SOURCE;
     case DPP_ROW_BROADCAST ... DPP_ROW_BROADCAST + 15:
         return row + count;
+    case DPP_ROW_EXCHANGE ... DPP_ROW_EXCHANGE + 15:
+        return lane ^ count;
     default:
-        return INVALID_CONTROL;
+        return NO_SOURCE; /* The decoder lets no other through. */
     }
 }
 
-bool mg_lower_dpp_is_valid(unsigned control)
+static int dpp8_source(unsigned selectors, int lane)
 {
-    return dpp_source(control, 0) != INVALID_CONTROL;
+    return (lane & ~7) + (int)(selectors >> (lane % 8 * 3) & 7);
 }
 
 /* Every mode works within 32 lanes. */
@@ -117,7 +119,9 @@ static uint32_t permute(struct mg_lowering *lowering, const struct mg_permutatio
 uint32_t mg_lower_dpp(struct mg_lowering *lowering, uint32_t source, unsigned dwords)
 {
     const struct mg_instruction *instruction = &lowering->instruction;
-    struct mg_permutation *permutation = permutation_of(lowering, dpp_source, instruction->dpp.control);
+    struct mg_permutation *permutation = permutation_of(
+        lowering, instruction->dpp.is_dpp8 ? dpp8_source : dpp_source, instruction->dpp.control);
+    permutation->fetches_inactive = instruction->dpp.fetch_inactive;
     permutation->bound_control = instruction->dpp.bound_control;
     for (unsigned lane = 0; lane < MG_MAX_LANES; lane++)
         permutation->enabled |= (uint64_t)(instruction->dpp.row_mask >> lane / 16 &
@@ -140,7 +144,8 @@ bool mg_lower_lane_instruction(struct mg_lowering *lowering)
 {
     const struct mg_instruction *instruction = &lowering->instruction;
     struct mg_step step = {.run = lowering->backend->ops[instruction->op],
-                           .dst = mg_lower_register(&instruction->dst)};
+                           .dst = mg_lower_register(&instruction->dst),
+                           .control = instruction->op_sel};
     if (instruction->op == MG_OP_v_writelane_b32)
         mg_lower_scalar_source(lowering, &step, 0, &instruction->src[0]);
     else if (instruction->src[0].kind == MG_OPERAND_VGPR)
@@ -149,7 +154,57 @@ bool mg_lower_lane_instruction(struct mg_lowering *lowering)
         step.src[0] = mg_lower_vector(lowering, &instruction->src[0], 1);
     else
         return false; /* The swaps write their source. */
-    mg_lower_scalar_source(lowering, &step, 1, &instruction->src[1]);
+    if (instruction->src[1].kind == MG_OPERAND_VGPR || instruction->src[2].kind == MG_OPERAND_VGPR)
+        return false;
+    if (instruction->src[2].kind == MG_OPERAND_NONE) {
+        mg_lower_scalar_source(lowering, &step, 1, &instruction->src[1]);
+    } else {
+        step.src[1] = mg_lower_scalar(lowering, &instruction->src[1]);
+        step.src[2] = mg_lower_scalar(lowering, &instruction->src[2]);
+    }
     *mg_lower_emit(lowering, step.run) = step;
+    return true;
+}
+
+static uint32_t move_indexed(struct mg_lowering *lowering, uint32_t to, enum mg_register_index to_index,
+                             uint32_t from, enum mg_register_index from_index)
+{
+    return mg_lower_unary(lowering, lowering->backend->indexed_move, to, from,
+                          to_index << MG_INDEX_DST_SHIFT | from_index)
+        ->dst;
+}
+
+bool mg_lower_indexed_move(struct mg_lowering *lowering)
+{
+    const struct mg_instruction *instruction = &lowering->instruction;
+    enum mg_op op = instruction->op;
+    bool apart = op == MG_OP_v_movrelsd_2_b32 || op == MG_OP_v_swaprel_b32;
+    enum mg_register_index from_index = apart                       ? MG_INDEX_M0_LOW
+                                        : op == MG_OP_v_movreld_b32 ? MG_INDEX_NONE
+                                                                    : MG_INDEX_M0;
+    enum mg_register_index to_index = apart                       ? MG_INDEX_M0_HIGH
+                                      : op == MG_OP_v_movrels_b32 ? MG_INDEX_NONE
+                                                                  : MG_INDEX_M0;
+    if (from_index != MG_INDEX_NONE && instruction->src[0].kind != MG_OPERAND_VGPR)
+        return false;
+
+    uint32_t from = mg_lower_vector(lowering, &instruction->src[0], 1),
+             to = mg_lower_register(&instruction->dst);
+    if (op != MG_OP_v_swaprel_b32 && !instruction->dpp.present) {
+        move_indexed(lowering, to, to_index, from, from_index);
+        return true;
+    }
+    /* DPP may read inactive lanes, so all are fetched. */
+    uint32_t exec = mg_step_sgpr(MG_SGPR_EXEC), saved = mg_lower_scalar_temporary(lowering);
+    mg_lower_move_mask(lowering, saved, exec);
+    mg_lower_move_mask(lowering, exec,
+                       mg_lower_scalar(lowering, &(struct mg_operand){MG_OPERAND_LITERAL, 2, 0, UINT64_MAX}));
+    uint32_t value = move_indexed(lowering, mg_lower_temporary(lowering, 1), MG_INDEX_NONE, from, from_index);
+    mg_lower_move_mask(lowering, exec, saved);
+    if (instruction->dpp.present)
+        value = mg_lower_dpp(lowering, value, 1);
+    else
+        move_indexed(lowering, from, from_index, to, to_index);
+    move_indexed(lowering, to, to_index, value, MG_INDEX_NONE);
     return true;
 }

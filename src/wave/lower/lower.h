@@ -75,6 +75,10 @@ bool mg_lower_vector_instruction(struct mg_lowering *lowering);
 bool mg_lower_memory_instruction(struct mg_lowering *lowering);
 bool mg_lower_convert_instruction(struct mg_lowering *lowering);
 bool mg_lower_matrix_instruction(struct mg_lowering *lowering);
+bool mg_lower_scalar_float(struct mg_lowering *lowering);
+bool mg_lower_dual(struct mg_lowering *lowering);
+bool mg_lower_wave_matrix(struct mg_lowering *lowering);
+bool mg_lower_indexed_move(struct mg_lowering *lowering);
 bool mg_lower_lane_instruction(struct mg_lowering *lowering);
 void mg_lower_swizzle(struct mg_lowering *lowering);
 
@@ -85,10 +89,15 @@ uint32_t mg_lower_source(struct mg_lowering *lowering, unsigned n, enum mg_type 
  * instruction's destination through rounding, modifiers, flushing, SDWA and op_sel. */
 void mg_lower_operation(struct mg_lowering *lowering, struct mg_step step, enum mg_type type);
 
-/* Fetches a DPP source, and narrows EXEC to the lanes that DPP writes until the instruction ends.
- * The control must be valid. */
+/* Fetches a DPP source, and narrows EXEC to the lanes that DPP writes until the instruction ends. */
 uint32_t mg_lower_dpp(struct mg_lowering *lowering, uint32_t source, unsigned dwords);
-bool mg_lower_dpp_is_valid(unsigned control);
+
+/* An operand that names the temporary at a register offset, so that further steps can be applied. */
+static inline struct mg_operand mg_lower_held_in(uint32_t vgpr)
+{
+    return (struct mg_operand){
+        .kind = MG_OPERAND_VGPR, .dwords = 1, .index = (uint16_t)((vgpr - mg_step_vgpr(0)) / MG_VGPR_BYTES)};
+}
 
 static inline bool mg_lower_has_flag(const struct mg_lowering *lowering, uint32_t flags)
 {

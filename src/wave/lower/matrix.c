@@ -1,4 +1,5 @@
-/* Derives a matrix product's geometry from its row, and its variations from its fields and MODE. */
+/* Derives an MFMA's, SMFMAC's or WMMA's geometry from its row, and its variations from its fields and MODE.
+ */
 #include "wave/code_cache.h"
 #include "wave/lower/lower.h"
 #include "wave/matrix_plan.h"
@@ -40,6 +41,7 @@ static struct mg_matrix_operand plan_operand(const struct mg_instruction *instru
         .element = type->element,
         .dwords = instruction->src[n].dwords,
         .parts = parts,
+        .lanes = MG_MAX_LANES,
         .run = type->count / parts,
         .in_place = type->element == MG_TYPE_F32 && !overlap(&instruction->src[n], &instruction->dst),
     };
@@ -136,5 +138,52 @@ bool mg_lower_matrix_instruction(struct mg_lowering *lowering)
     struct mg_matrix_plan *plan = mg_code_cache_alloc(lowering->cache, sizeof *plan);
     *plan = make_plan(lowering);
     mg_lower_emit(lowering, lowering->backend->ops[lowering->instruction.op])->data = plan;
+    return true;
+}
+
+/* neg and neg_hi negate the even and the odd elements of a float source. */
+static struct mg_matrix_operand plan_wave_operand(struct mg_lowering *lowering, unsigned n)
+{
+    const struct mg_instruction *instruction = &lowering->instruction;
+    const struct mg_operand *source = &instruction->src[n];
+    struct mg_matrix_operand operand = {
+        .registers = mg_lower_register(source),
+        .element = mg_isa_type_info(lowering->info->src[n])->element,
+        .parts = 1,
+        .lanes = 16,
+        .run = 16,
+    };
+    uint32_t flip = (instruction->neg >> n & 1U) << 15 | (instruction->neg_hi >> n & 1U) << 31;
+    if (mg_lower_has_flag(lowering, MG_OP_FLAG_NEG_IS_SIGNED)) {
+        if (instruction->neg >> n & 1)
+            operand.element = operand.element == MG_TYPE_U8 ? MG_TYPE_I8 : MG_TYPE_I4;
+    } else if (flip) {
+        /* Temporaries are handed out in order. */
+        operand.registers = mg_lower_dword(lowering, source, 0, UINT32_MAX, flip);
+        for (unsigned dword = 1; dword < source->dwords; dword++)
+            mg_lower_dword(lowering, source, dword, UINT32_MAX, flip);
+    }
+    return operand;
+}
+
+bool mg_lower_wave_matrix(struct mg_lowering *lowering)
+{
+    const struct mg_instruction *instruction = &lowering->instruction;
+    bool is_float = !mg_lower_has_flag(lowering, MG_OP_FLAG_NEG_IS_SIGNED);
+    bool c_is_splat = instruction->src[2].kind != MG_OPERAND_VGPR;
+    struct mg_wave_matrix_plan *plan = mg_code_cache_alloc(lowering->cache, sizeof *plan);
+    *plan = (struct mg_wave_matrix_plan){
+        .c = mg_lower_vector(lowering, &instruction->src[2], 1),
+        .d = mg_lower_register(&instruction->dst),
+        .keep = is_float && instruction->neg_hi & 4 ? INT32_MAX : UINT32_MAX,
+        .flip = is_float && instruction->neg & 4 ? 1U << 31 : 0,
+        .sum = mg_isa_type_info(lowering->info->dst)->element,
+        .shift = instruction->op_sel & 4 ? 16 : 0,
+        .c_is_splat = c_is_splat,
+        .saturate = instruction->clamp,
+    };
+    plan->a = plan_wave_operand(lowering, 0);
+    plan->b = plan_wave_operand(lowering, 1);
+    mg_lower_emit(lowering, lowering->backend->ops[instruction->op])->data = plan;
     return true;
 }

@@ -8,8 +8,7 @@ static enum mg_address_form address_form(const struct mg_lowering *lowering)
     case MG_FORMAT_FLAT:
         return MG_ADDRESS_FLAT;
     case MG_FORMAT_GLOBAL:
-        return lowering->instruction.memory.sbase.kind == MG_OPERAND_NONE ? MG_ADDRESS_GLOBAL
-                                                                          : MG_ADDRESS_BASED;
+        return lowering->instruction.memory.vaddr.dwords == 2 ? MG_ADDRESS_GLOBAL : MG_ADDRESS_BASED;
     case MG_FORMAT_SCRATCH:
         return MG_ADDRESS_SCRATCH;
     case MG_FORMAT_DS:
@@ -24,6 +23,17 @@ static enum mg_address_form address_form(const struct mg_lowering *lowering)
     }
 }
 
+/* global_*_addtid_b32 has none of its own, and takes four times the lane's number. */
+static uint32_t vector_address(struct mg_lowering *lowering)
+{
+    if (lowering->instruction.format != MG_FORMAT_GLOBAL ||
+        !mg_lower_has_flag(lowering, MG_OP_FLAG_NO_ADDRESS))
+        return mg_step_vgpr(lowering->instruction.memory.vaddr.index);
+    return mg_lower_unary(lowering, lowering->backend->lane_steps, mg_lower_temporary(lowering, 1),
+                          mg_step_sgpr(MG_SGPR_ZERO), 4)
+        ->dst;
+}
+
 /* A step with the instruction's address, for elements of `type`. */
 static struct mg_step addressed(struct mg_lowering *lowering, enum mg_type type)
 {
@@ -31,16 +41,17 @@ static struct mg_step addressed(struct mg_lowering *lowering, enum mg_type type)
     const __typeof__(instruction->memory) *memory = &instruction->memory;
     enum mg_address_form form = address_form(lowering);
     bool has_vector = memory->vaddr.kind != MG_OPERAND_NONE;
+    bool has_scopes =
+        (instruction->target == MG_GFX942 || instruction->target == MG_GFX950) && form < MG_ADDRESS_SCALAR;
     return (struct mg_step){
-        .src = {mg_step_vgpr(has_vector ? memory->vaddr.index : 0), mg_lower_scalar(lowering, &memory->sbase),
+        .src = {vector_address(lowering), mg_lower_scalar(lowering, &memory->sbase),
                 mg_lower_scalar(lowering, &memory->soffset)},
         .access =
             {
                 .bytes = (uint8_t)(mg_isa_type_info(type)->bits / 8),
                 .form = form,
                 .is_signed = type == MG_TYPE_I8 || type == MG_TYPE_I16,
-                .fenced =
-                    instruction->target == MG_GFX90A || form >= MG_ADDRESS_SCALAR ? memory->sc0 : memory->sc1,
+                .fenced = has_scopes ? memory->sc1 : memory->sc0,
                 .has_offset = form == MG_ADDRESS_BUFFER ? memory->offen : has_vector,
                 .has_index = memory->idxen,
             },
@@ -72,11 +83,18 @@ static void emit_store(struct mg_lowering *lowering, struct mg_step step, uint32
          data);
 }
 
-/* With ECC on the registers, as on all CDNA parts, a load to one half zeroes the other. */
-static void place_half(struct mg_lowering *lowering, uint32_t data)
+/* With ECC on the registers, as on all CDNA parts, a load to one half zeroes the other. RDNA keeps it. */
+static bool keeps_other_half(const struct mg_lowering *lowering)
+{
+    return mg_isa_is_rdna(lowering->instruction.target) &&
+           mg_lower_has_flag(lowering, MG_OP_FLAG_D16 | MG_OP_FLAG_D16_HI);
+}
+
+static void place_half(struct mg_lowering *lowering, uint32_t to, uint32_t data)
 {
     uint32_t shift = mg_lower_has_flag(lowering, MG_OP_FLAG_D16_HI) ? 16 : 0;
-    mg_lower_unary(lowering, lowering->backend->insert, data, data, MG_FIELD_IS_WORD | shift);
+    mg_lower_unary(lowering, lowering->backend->insert, to, data,
+                   MG_FIELD_IS_WORD | shift | (keeps_other_half(lowering) ? MG_FIELD_PRESERVES : 0));
 }
 
 static uint32_t stored_data(struct mg_lowering *lowering)
@@ -113,13 +131,14 @@ static void lower_load(struct mg_lowering *lowering, enum mg_type type)
 {
     struct mg_step step = addressed(lowering, type);
     bool to_lds = lowering->instruction.memory.to_lds;
-    uint32_t data = to_lds ? mg_lower_temporary(lowering, 4) : mg_lower_register(&lowering->instruction.dst);
+    uint32_t result = mg_lower_register(&lowering->instruction.dst);
+    uint32_t data = to_lds || keeps_other_half(lowering) ? mg_lower_temporary(lowering, 4) : result;
     emit_load(lowering, step, data);
     if (to_lds)
         move_to_lds(lowering, data, step.access.bytes);
-    else if (mg_lower_has_flag(lowering, MG_OP_FLAG_D16_HI) ||
+    else if (data != result || mg_lower_has_flag(lowering, MG_OP_FLAG_D16_HI) ||
              (mg_lower_has_flag(lowering, MG_OP_FLAG_D16) && step.access.is_signed))
-        place_half(lowering, data);
+        place_half(lowering, result, data);
 }
 
 static void lower_formatted(struct mg_lowering *lowering, enum mg_type type, bool stores)
@@ -136,10 +155,15 @@ static void lower_formatted(struct mg_lowering *lowering, enum mg_type type, boo
         uint32_t data = mg_lower_temporary(lowering, 4);
         emit(lowering, mg_step_load_format, step, data);
         move_to_lds(lowering, data, 4);
+    } else if (mg_lower_has_flag(lowering, MG_OP_FLAG_D16_HI) ||
+               (keeps_other_half(lowering) && step.access.bytes % 2)) {
+        uint32_t result = mg_lower_register(&instruction->dst), data = mg_lower_temporary(lowering, 2);
+        uint32_t whole = step.access.bytes / 2U;
+        emit(lowering, mg_step_load_format, step, data);
+        mg_lower_move(lowering, result, data, whole);
+        place_half(lowering, result + whole * MG_VGPR_BYTES, data + whole * MG_VGPR_BYTES);
     } else {
         emit(lowering, mg_step_load_format, step, mg_lower_register(&instruction->dst));
-        if (mg_lower_has_flag(lowering, MG_OP_FLAG_D16_HI))
-            place_half(lowering, mg_lower_register(&instruction->dst));
     }
 }
 
@@ -250,8 +274,9 @@ static void lower_wave_sync(struct mg_lowering *lowering)
 bool mg_lower_memory_instruction(struct mg_lowering *lowering)
 {
     const struct mg_op_info *info = lowering->info;
-    /* The driver gives compute processes no GDS. */
-    if (lowering->instruction.memory.gds && info->shape != MG_SHAPE_WAVE_SYNC)
+    /* The driver gives compute processes no GDS, and no partly resident memory for tfe to report on. */
+    if ((lowering->instruction.memory.gds && info->shape != MG_SHAPE_WAVE_SYNC) ||
+        lowering->instruction.memory.tfe)
         return false;
     switch (info->shape) {
     case MG_SHAPE_LOAD:

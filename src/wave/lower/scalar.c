@@ -1,6 +1,11 @@
 /* The steps of scalar arithmetic and control instructions. */
 #include "wave/lower/lower.h"
 
+enum {
+    MESSAGE_DEALLOC_VGPRS = 3,
+    MESSAGE_GET_REALTIME = 131,
+};
+
 static uint64_t branch_target(const struct mg_lowering *lowering)
 {
     return lowering->next_pc + (uint64_t)(int16_t)lowering->instruction.simm16 * 4;
@@ -17,7 +22,9 @@ static void lower_stop(struct mg_lowering *lowering)
         mg_lower_stop(lowering, MG_STOP_SLEEP, immediate);
         break;
     case MG_OP_s_sendmsg:
-        mg_lower_stop(lowering, MG_STOP_MESSAGE, immediate);
+        /* Nothing waits for the registers that an RDNA wave hands back before it ends. */
+        if (!mg_isa_is_rdna(lowering->instruction.target) || immediate != MESSAGE_DEALLOC_VGPRS)
+            mg_lower_stop(lowering, MG_STOP_MESSAGE, immediate);
         break;
     case MG_OP_s_trap:
         mg_lower_stop(lowering, MG_STOP_TRAP, immediate & 0xff);
@@ -54,6 +61,10 @@ static void lower_with_operands(struct mg_lowering *lowering)
 bool mg_lower_scalar_instruction(struct mg_lowering *lowering)
 {
     const struct mg_instruction *instruction = &lowering->instruction;
+    /* The other questions are the trap handler's. */
+    if ((instruction->op == MG_OP_s_sendmsg_rtn_b32 || instruction->op == MG_OP_s_sendmsg_rtn_b64) &&
+        instruction->simm16 != MESSAGE_GET_REALTIME)
+        return false;
     switch (lowering->info->shape) {
     case MG_SHAPE_BRANCH:
         mg_lower_emit(lowering, lowering->backend->ops[instruction->op])->pc = branch_target(lowering);

@@ -57,28 +57,18 @@ static uint32_t field_control(enum mg_sdwa_select select)
     return select >= MG_SDWA_WORD_0 ? MG_FIELD_IS_WORD | (select - MG_SDWA_WORD_0) * 16U : select * 8U;
 }
 
-/* An operand that names the temporary at a register offset, so that further steps can be applied. */
-static struct mg_operand held_in(uint32_t vgpr)
-{
-    return (struct mg_operand){.kind = MG_OPERAND_VGPR,
-                               .index = (uint16_t)((vgpr - mg_step_vgpr(0)) / MG_VGPR_BYTES)};
-}
-
 static struct mg_operand extracted(struct mg_lowering *lowering, const struct mg_operand *operand,
                                    uint32_t control)
 {
-    return held_in(into_temporary(lowering, lowering->backend->extract, mg_lower_vector(lowering, operand, 1),
-                                  control, 1));
+    return mg_lower_held_in(into_temporary(lowering, lowering->backend->extract,
+                                           mg_lower_vector(lowering, operand, 1), control, 1));
 }
 
-/* The bits of source n that the instruction selects: from another lane, a byte or a half. */
+/* The bits of source n that the instruction selects: a byte or a half. */
 static struct mg_operand selected_source(struct mg_lowering *lowering, unsigned n, enum mg_type type)
 {
     const struct mg_instruction *instruction = &lowering->instruction;
     const struct mg_operand *operand = &instruction->src[n];
-    unsigned dwords = mg_isa_type_dwords(type);
-    if (instruction->dpp.present && n == 0)
-        return held_in(mg_lower_dpp(lowering, mg_lower_vector(lowering, operand, dwords), dwords));
     if (instruction->sdwa.present && n < 2 && instruction->sdwa.src_select[n] < MG_SDWA_DWORD) {
         uint32_t sign = instruction->sdwa.sign_extend >> n & 1 ? MG_FIELD_SIGNED : 0;
         return extracted(lowering, operand, field_control(instruction->sdwa.src_select[n]) | sign);
@@ -107,12 +97,18 @@ static uint32_t modified_source(struct mg_lowering *lowering, unsigned n, enum m
 {
     const struct mg_instruction *instruction = &lowering->instruction;
     const struct mg_type_info *info = mg_isa_type_info(type);
+    if (instruction->dpp.present && n == 0) {
+        unsigned dwords = mg_isa_type_dwords(type);
+        uint32_t permuted =
+            mg_lower_dpp(lowering, mg_lower_vector(lowering, &instruction->src[0], dwords), dwords);
+        lowering->instruction.src[0] = mg_lower_held_in(permuted);
+    }
     if (instruction->format == MG_FORMAT_VOP3P && info->count == 2 && info->bits == 32)
         return packed_source(lowering, n, type);
 
     struct mg_operand operand = selected_source(lowering, n, type);
     uint32_t sign = info->bits == 16 ? 0x8000 : info->count == 2 ? 0x80008000 : 0x80000000;
-    if (!is_float(type) && instruction->op != MG_OP_v_cndmask_b32)
+    if (!is_float(type) && instruction->op != MG_OP_v_cndmask_b32 && instruction->op != MG_OP_v_cndmask_b16)
         sign = 0;
     uint32_t keep = instruction->abs >> n & 1 ? ~sign : UINT32_MAX,
              flip = instruction->neg >> n & 1 ? sign : 0;
@@ -208,8 +204,10 @@ static uint32_t result_field(const struct mg_lowering *lowering, enum mg_type ty
         return IS_FIELD | field_control(instruction->sdwa.dst_select) |
                by_unused[instruction->sdwa.dst_unused % 4];
     }
-    if (mg_isa_type_info(type)->bits != 16 ||
-        !mg_lower_has_flag(lowering, MG_OP_FLAG_OP_SEL | MG_OP_FLAG_D16 | MG_OP_FLAG_D16_HI))
+    bool keeps_other_half =
+        mg_isa_is_rdna(instruction->target) ||
+        mg_lower_has_flag(lowering, MG_OP_FLAG_OP_SEL | MG_OP_FLAG_D16 | MG_OP_FLAG_D16_HI);
+    if (mg_isa_type_info(type)->bits != 16 || !keeps_other_half)
         return 0;
     bool high = instruction->op_sel & 8 || mg_lower_has_flag(lowering, MG_OP_FLAG_D16_HI);
     return IS_FIELD | field_control(high ? MG_SDWA_WORD_1 : MG_SDWA_WORD_0) | MG_FIELD_PRESERVES;
@@ -291,6 +289,8 @@ bool mg_lower_vector_instruction(struct mg_lowering *lowering)
                                                     : mg_lower_source(lowering, n, info->src[n]);
     step.control =
         mg_lower_has_flag(lowering, MG_OP_FLAG_TRUTH_TABLE) ? instruction->truth_table : instruction->clamp;
+    if (mg_lower_has_flag(lowering, MG_OP_FLAG_NEG_IS_SIGNED))
+        step.control |= (instruction->neg & 3U) << 1;
     if (info->dst != MG_TYPE_MASK) {
         step.sdst = mg_lower_register(&instruction->sdst);
         mg_lower_operation(lowering, step, info->dst);
@@ -298,7 +298,7 @@ bool mg_lower_vector_instruction(struct mg_lowering *lowering)
     }
     step.sdst = mg_lower_register(&instruction->dst);
     *mg_lower_emit(lowering, step.run) = step;
-    if (mg_lower_has_flag(lowering, MG_OP_FLAG_WRITES_EXEC))
+    if (mg_lower_has_flag(lowering, MG_OP_FLAG_WRITES_EXEC) && step.sdst != mg_step_sgpr(MG_SGPR_EXEC))
         mg_lower_move_mask(lowering, mg_step_sgpr(MG_SGPR_EXEC), step.sdst);
     return true;
 }

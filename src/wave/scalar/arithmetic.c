@@ -12,19 +12,22 @@
 #define RESULT_U64(value) mg_step_write64(wave, step->dst, (uint64_t)(value))
 #define RESULT_I64(value) RESULT_U64(value)
 
-static inline void save_exec(struct mg_wave *wave, const struct mg_step *step, uint64_t exec, bool keeps_old)
-{
-    mg_step_write64(wave, step->dst, keeps_old ? mg_wave_exec(wave) : exec);
-    mg_wave_set_sgpr_pair(wave, MG_SGPR_EXEC, exec);
-}
+/* EXEC as each type: the forms of 32 bits touch only its low half, whatever the size of the wave. */
+#define EXEC_U32 wave->sgpr[MG_SGPR_EXEC]
+#define EXEC_U64 mg_wave_sgpr_pair(wave, MG_SGPR_EXEC)
+#define SET_EXEC_U32(value) wave->sgpr[MG_SGPR_EXEC] = (value)
+#define SET_EXEC_U64(value) mg_wave_set_sgpr_pair(wave, MG_SGPR_EXEC, value)
+
+#define UPDATE_EXEC(operation, D, keeps_old)                           \
+    __auto_type exec = operation(SOURCE_##D(0), EXEC_##D, &wave->scc); \
+    RESULT_##D((keeps_old) ? EXEC_##D : exec);                         \
+    SET_EXEC_##D(exec)
 
 #define SCALAR1(operation, D, S0, S1) RESULT_##D(operation(SOURCE_##S0(0), &wave->scc))
 #define SCALAR2(operation, D, S0, S1) RESULT_##D(operation(SOURCE_##S0(0), SOURCE_##S1(1), &wave->scc))
 #define SCALAR_COMPARE(operation, D, S0, S1) wave->scc = operation(SOURCE_##S0(0), SOURCE_##S1(1))
-#define SAVE_EXEC(operation, D, S0, S1) \
-    save_exec(wave, step, operation(SOURCE_##S0(0), mg_wave_exec(wave), &wave->scc), true)
-#define WRITE_EXEC(operation, D, S0, S1) \
-    save_exec(wave, step, operation(SOURCE_##S0(0), mg_wave_exec(wave), &wave->scc), false)
+#define SAVE_EXEC(operation, D, S0, S1) UPDATE_EXEC(operation, D, true)
+#define WRITE_EXEC(operation, D, S0, S1) UPDATE_EXEC(operation, D, false)
 
 #define OP(name, shape, operation, D, S0, S1, ...)                                            \
     static const struct mg_step *run_##name(struct mg_wave *wave, const struct mg_step *step) \

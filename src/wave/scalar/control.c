@@ -134,7 +134,35 @@ enum {
     HW_LDS_ALLOC = 6,
     HW_SH_MEM_BASES = 15,
     HW_XCC_ID = 20,
+
+    HW_RDNA_SCRATCH_LOW = 20,
+    HW_RDNA_SCRATCH_HIGH = 21,
+    HW_RDNA_ID1 = 23,
+    HW_RDNA_SHADER_CYCLES = 29,
 };
+
+static uint64_t shader_cycles(const struct mg_wave *wave)
+{
+    uint64_t now = mg_clock_ns();
+    return now / 1000 * wave->shader_clock_mhz + now % 1000 * wave->shader_clock_mhz / 1000;
+}
+
+/* Those that RDNA numbers in its own way. */
+static uint32_t rdna_register(const struct mg_wave *wave, unsigned id)
+{
+    switch (id) {
+    case HW_RDNA_SCRATCH_LOW:
+        return (uint32_t)wave->scratch;
+    case HW_RDNA_SCRATCH_HIGH:
+        return (uint32_t)(wave->scratch >> 32);
+    case HW_RDNA_ID1:
+        return wave->hw_id;
+    case HW_RDNA_SHADER_CYCLES:
+        return mg_bits(shader_cycles(wave), 19, 0);
+    default:
+        return 0;
+    }
+}
 
 static uint32_t hardware_register(const struct mg_wave *wave, unsigned id)
 {
@@ -143,6 +171,8 @@ static uint32_t hardware_register(const struct mg_wave *wave, unsigned id)
         STATUS_VCCZ = 1 << 10,
         STATUS_VALID = 1 << 16
     };
+    if (wave->rdna && (id == HW_ID || id >= HW_RDNA_SCRATCH_LOW))
+        return rdna_register(wave, id);
     switch (id) {
     case HW_MODE:
         return wave->mode;
@@ -181,6 +211,22 @@ static const struct mg_step *s_setreg_b32(struct mg_wave *wave, const struct mg_
     if (target)
         *target = (*target & ~field) | (mg_step_source32(wave, step, 0) << shift & field);
     return go_to(wave, step->constant[1]);
+}
+
+static const struct mg_step *set_mode_field(struct mg_wave *wave, const struct mg_step *step, unsigned shift)
+{
+    wave->mode = (wave->mode & ~(15U << shift)) | (step->control & 15) << shift;
+    return go_to(wave, step->constant[1]);
+}
+
+static const struct mg_step *s_round_mode(struct mg_wave *wave, const struct mg_step *step)
+{
+    return set_mode_field(wave, step, MG_MODE_ROUND_F32_SHIFT);
+}
+
+static const struct mg_step *s_denorm_mode(struct mg_wave *wave, const struct mg_step *step)
+{
+    return set_mode_field(wave, step, MG_MODE_DENORM_F32_SHIFT);
 }
 
 /* src[1] holds the number of the bit. */
@@ -227,24 +273,31 @@ static const struct mg_step *s_memrealtime(struct mg_wave *wave, const struct mg
 
 static const struct mg_step *s_memtime(struct mg_wave *wave, const struct mg_step *step)
 {
-    uint64_t now = mg_clock_ns();
-    mg_step_write64(wave, step->dst,
-                    now / 1000 * wave->shader_clock_mhz + now % 1000 * wave->shader_clock_mhz / 1000);
+    mg_step_write64(wave, step->dst, shader_cycles(wave));
+    return mg_step_next(wave, step);
+}
+
+/* Only the question for the time gets here. control is the dwords of the answer. */
+static const struct mg_step *s_sendmsg_rtn(struct mg_wave *wave, const struct mg_step *step)
+{
+    uint64_t ticks = mg_clock_gpu_ticks();
+    __builtin_memcpy(mg_step_register(wave, step->dst), &ticks, step->control == 2 ? 8 : 4);
     return mg_step_next(wave, step);
 }
 
 /* Indexed registers */
 
-/* M0 registers further on, or UINT32_MAX if that is outside the file. control is the operand's dwords. */
-static uint32_t relative_register(const struct mg_wave *wave, const struct mg_step *step, uint32_t named)
+/* That many registers further on, or UINT32_MAX if that is outside the file. control is the operand's dwords.
+ */
+static uint32_t relative_register(const struct mg_step *step, uint32_t named, uint64_t distance)
 {
-    uint64_t moved = named + (uint64_t)wave->sgpr[MG_SGPR_M0] * 4 - mg_step_sgpr(0);
+    uint64_t moved = named + distance * 4 - mg_step_sgpr(0);
     return moved + step->control * 4 <= MG_SGPR_COUNT * 4 ? mg_step_sgpr((unsigned)moved / 4) : UINT32_MAX;
 }
 
 static const struct mg_step *s_movrels(struct mg_wave *wave, const struct mg_step *step)
 {
-    uint32_t source = relative_register(wave, step, step->src[0]);
+    uint32_t source = relative_register(step, step->src[0], wave->sgpr[MG_SGPR_M0]);
     __builtin_memmove(mg_step_register(wave, step->dst),
                       mg_step_register(wave, source == UINT32_MAX ? mg_step_sgpr(0) : source),
                       step->control * 4);
@@ -253,10 +306,20 @@ static const struct mg_step *s_movrels(struct mg_wave *wave, const struct mg_ste
 
 static const struct mg_step *s_movreld(struct mg_wave *wave, const struct mg_step *step)
 {
-    uint32_t target = relative_register(wave, step, step->dst);
+    uint32_t target = relative_register(step, step->dst, wave->sgpr[MG_SGPR_M0]);
     uint64_t value = mg_step_source64(wave, step, 0);
     if (target != UINT32_MAX)
         __builtin_memcpy(mg_step_register(wave, target), &value, step->control == 2 ? 8 : 4);
+    return mg_step_next(wave, step);
+}
+
+static const struct mg_step *s_movrelsd_2_b32(struct mg_wave *wave, const struct mg_step *step)
+{
+    uint32_t source = relative_register(step, step->src[0], mg_bits(wave->sgpr[MG_SGPR_M0], 9, 0));
+    uint32_t target = relative_register(step, step->dst, mg_bits(wave->sgpr[MG_SGPR_M0], 25, 16));
+    if (target != UINT32_MAX)
+        *mg_step_register(wave, target) =
+            *mg_step_register(wave, source == UINT32_MAX ? mg_step_sgpr(0) : source);
     return mg_step_next(wave, step);
 }
 

@@ -46,7 +46,7 @@ struct format {
 
 static struct format format_of(struct mg_wave *wave, const struct mg_step *step)
 {
-    struct mg_buffer buffer = mg_buffer_read(wave, step->src[1]);
+    struct mg_buffer buffer = mg_buffer_read(wave, step);
     struct format format = {component_bits[buffer.data_format], buffer.number_format, buffer.selectors, 0};
     if (step->access.typed)
         format = (struct format){component_bits[step->access.format & 15], step->access.format >> 4,

@@ -19,12 +19,12 @@ static void write_active(struct mg_wave *wave, uint32_t to, const uint32_t value
 /* Each lane sends its data, in sdst, to the lane that it addresses. The highest sender wins. */
 static const struct mg_step *ds_permute_b32(struct mg_wave *wave, const struct mg_step *step)
 {
-    uint32_t received[MG_MAX_LANES] = {0};
+    uint32_t received[MG_MAX_LANES] = {0}, bits = mg_wave_permuted_bits(wave);
     const uint32_t *addresses = mg_step_register(wave, step->src[0]),
                    *data = mg_step_register(wave, step->sdst);
     for (unsigned lane = 0; lane < MG_MAX_LANES; lane++)
         if (is_active(wave, lane))
-            received[(addresses[lane] + (uint32_t)step->offset) / 4 % wave->lanes] = data[lane];
+            received[((addresses[lane] + (uint32_t)step->offset) / 4 & bits) | (lane & ~bits)] = data[lane];
     write_active(wave, step->dst, received);
     return mg_step_next(wave, step);
 }

@@ -52,6 +52,11 @@ static inline uint64_t atomic_sub(const struct atomic *atomic, uint64_t old)
     return old - atomic->data;
 }
 
+static inline uint64_t atomic_csub(const struct atomic *atomic, uint64_t old)
+{
+    return old < atomic->data ? 0 : old - atomic->data;
+}
+
 static inline uint64_t atomic_rsub(const struct atomic *atomic, uint64_t old)
 {
     return atomic->data - old;

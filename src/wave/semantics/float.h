@@ -23,6 +23,18 @@ static inline vf32 v_mul_legacy_f32(vf32 s0, vf32 s1)
     return choose_f32((s0 == 0) | (s1 == 0), splat_f32(0), v_mul_f32(s0, s1));
 }
 
+static inline vf32 v_fma_dx9_zero_f32(vf32 s0, vf32 s1, vf32 s2)
+{
+    return choose_f32((s0 == 0) | (s1 == 0), s2, v_fma_f32(s0, s1, s2));
+}
+
+/* A product for lighting, which gives the lowest number where its logarithm would have no meaning. */
+static inline vf32 v_mullit_f32(vf32 s0, vf32 s1, vf32 s2)
+{
+    vf32 lowest = splat_f32(-__FLT_MAX__);
+    return choose_f32((s1 > lowest) & (s2 > 0), v_mul_legacy_f32(s0, s1), lowest);
+}
+
 /* Rounds twice, and flushes denormals whatever MODE says. */
 static inline vf32 v_mad_f32(vf32 s0, vf32 s1, vf32 s2)
 {
@@ -80,6 +92,16 @@ static inline vf32 v_min3_f32(vf32 s0, vf32 s1, vf32 s2)
 static inline vf32 v_max3_f32(vf32 s0, vf32 s1, vf32 s2)
 {
     return v_max_f32(v_max_f32(s0, s1), s2);
+}
+
+static inline vf32 v_maxmin_f32(vf32 s0, vf32 s1, vf32 s2)
+{
+    return v_min_f32(v_max_f32(s0, s1), s2);
+}
+
+static inline vf32 v_minmax_f32(vf32 s0, vf32 s1, vf32 s2)
+{
+    return v_max_f32(v_min_f32(s0, s1), s2);
 }
 
 static inline vf32 v_med3_f32(vf32 s0, vf32 s1, vf32 s2)

@@ -164,6 +164,16 @@ static inline vf16 v_max3_f16(vf16 s0, vf16 s1, vf16 s2)
     return f32_to_half(v_max3_f32(widen_f16(s0), widen_f16(s1), widen_f16(s2)));
 }
 
+static inline vf16 v_maxmin_f16(vf16 s0, vf16 s1, vf16 s2)
+{
+    return v_min_f16(v_max_f16(s0, s1), s2);
+}
+
+static inline vf16 v_minmax_f16(vf16 s0, vf16 s1, vf16 s2)
+{
+    return v_max_f16(v_min_f16(s0, s1), s2);
+}
+
 static inline vf16 v_med3_f16(vf16 s0, vf16 s1, vf16 s2)
 {
     return f32_to_half(v_med3_f32(widen_f16(s0), widen_f16(s1), widen_f16(s2)));
@@ -436,6 +446,21 @@ static inline vu32 v_cvt_pk_i16_i32(vi32 s0, vi32 s1)
     return pack_halves((vu32)saturate_i16(s0), (vu32)saturate_i16(s1));
 }
 
+static inline vu32 v_cvt_pk_u16_f32(vf32 s0, vf32 s1)
+{
+    return v_cvt_pk_u16_u32(v_cvt_u32_f32(s0), v_cvt_u32_f32(s1));
+}
+
+static inline vu32 v_cvt_pk_i16_f32(vf32 s0, vf32 s1)
+{
+    return v_cvt_pk_i16_i32(v_cvt_i32_f32(s0), v_cvt_i32_f32(s1));
+}
+
+static inline vi32 v_cvt_i32_i16(vi32 s0)
+{
+    return s0;
+}
+
 static inline vu32 v_pack_b32_f16(vf16 s0, vf16 s1)
 {
     return pack_halves(s0, s1);
@@ -503,6 +528,16 @@ static inline vf32 v_dot2_f32_bf16(vu32 s0, vu32 s1, vf32 s2)
     vf32 first = v_fma_f32(flush_f32(v_cvt_f32_bf16(s0)), flush_f32(v_cvt_f32_bf16(s1)), flush_f32(s2));
     return flush_f32(
         v_fma_f32(flush_f32(v_cvt_f32_bf16(s0 >> 16)), flush_f32(v_cvt_f32_bf16(s1 >> 16)), first));
+}
+
+static inline vf16 v_dot2_f16_f16(vu32 s0, vu32 s1, vf16 s2)
+{
+    return f32_to_half(v_dot2_f32_f16(s0, s1, half_to_f32(s2)));
+}
+
+static inline vu32 v_dot2_bf16_bf16(vu32 s0, vu32 s1, vu32 s2)
+{
+    return f32_to_bf16(v_dot2_f32_bf16(s0, s1, v_cvt_f32_bf16(s2)));
 }
 
 ALWAYS_INLINE vu32 unsigned_dot(vu32 a, vu32 b, unsigned width)

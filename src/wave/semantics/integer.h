@@ -45,6 +45,11 @@ static inline vu32 v_xnor_b32(vu32 s0, vu32 s1)
     return ~(s0 ^ s1);
 }
 
+static inline vu32 v_xor3_b32(vu32 s0, vu32 s1, vu32 s2)
+{
+    return s0 ^ s1 ^ s2;
+}
+
 static inline vu32 v_or3_b32(vu32 s0, vu32 s1, vu32 s2)
 {
     return s0 | s1 | s2;
@@ -426,6 +431,26 @@ static inline vu32 v_max3_u32(vu32 s0, vu32 s1, vu32 s2)
 static inline vu32 v_med3_u32(vu32 s0, vu32 s1, vu32 s2)
 {
     return max_u32(min_u32(s0, s1), min_u32(max_u32(s0, s1), s2));
+}
+
+static inline vu32 v_maxmin_u32(vu32 s0, vu32 s1, vu32 s2)
+{
+    return v_min_u32(v_max_u32(s0, s1), s2);
+}
+
+static inline vu32 v_minmax_u32(vu32 s0, vu32 s1, vu32 s2)
+{
+    return v_max_u32(v_min_u32(s0, s1), s2);
+}
+
+static inline vi32 v_maxmin_i32(vi32 s0, vi32 s1, vi32 s2)
+{
+    return v_min_i32(v_max_i32(s0, s1), s2);
+}
+
+static inline vi32 v_minmax_i32(vi32 s0, vi32 s1, vi32 s2)
+{
+    return v_max_i32(v_min_i32(s0, s1), s2);
 }
 
 static inline vi32 v_min3_i32(vi32 s0, vi32 s1, vi32 s2)

@@ -1,5 +1,5 @@
 /* Turns the A or B of a matrix product into a panel: F32 values, by k and then by row or column.
- * Every element type is exact in F32, and so is any sum of I8 products that one instruction makes. */
+ * Every element type is exact in F32, and so is any sum of integer products that one instruction makes. */
 #pragma once
 
 #include "wave/matrix_plan.h"
@@ -11,10 +11,20 @@ struct panel {
     _Alignas(64) float values[32 * MG_MAX_LANES];
 };
 
+ALWAYS_INLINE unsigned element_bits(enum mg_type element)
+{
+    if (element == MG_TYPE_I8 || element == MG_TYPE_U8)
+        return 8;
+    return element == MG_TYPE_I4 || element == MG_TYPE_U4 ? 4 : mg_float_layout(element, false).bits;
+}
+
 ALWAYS_INLINE vf32 element_value(vu32 code, enum mg_type element, bool fnuz)
 {
-    if (element == MG_TYPE_I8)
-        return __builtin_convertvector((vi32)(code << 24) >> 24, vf32);
+    unsigned spare = 32 - element_bits(element);
+    if (element == MG_TYPE_I8 || element == MG_TYPE_I4)
+        return __builtin_convertvector((vi32)(code << spare) >> spare, vf32);
+    if (element == MG_TYPE_U8 || element == MG_TYPE_U4)
+        return __builtin_convertvector((vi32)(code & UINT32_MAX >> spare), vf32);
     if (element == MG_TYPE_XF32)
         return (vf32)(code & XF32_MASK);
     return widen_float(code, mg_float_layout(element, fnuz));
@@ -31,12 +41,12 @@ ALWAYS_INLINE void fill_panel_of(enum mg_type element, bool fnuz, float *restric
                                  const uint32_t *registers, const struct mg_matrix_operand *operand,
                                  unsigned width, const float *scales)
 {
-    unsigned bits = element == MG_TYPE_I8 ? 8 : mg_float_layout(element, fnuz).bits;
+    unsigned bits = element_bits(element);
     unsigned group_dwords = bits == 6 ? 3 : 1;
     unsigned group = group_dwords * 32 / bits;
     unsigned run = operand->run, parts = bits == 8 || bits == 16 ? operand->parts : 1;
     for (unsigned part = 0; part < parts; part++, registers += 4 * MG_MAX_LANES) {
-        for (unsigned lane = 0; lane < MG_MAX_LANES; lane += LANES) {
+        for (unsigned lane = 0; lane < operand->lanes; lane += LANES) {
             unsigned offset = panel_offset(part, lane, run, width);
             vf32 factor = splat_f32(1);
             if (bits <= 8 && scales)
@@ -58,9 +68,9 @@ ALWAYS_INLINE void fill_panel_of(enum mg_type element, bool fnuz, float *restric
 }
 
 static void fill_panel(float *panel, const uint32_t *registers, const struct mg_matrix_operand *operand,
-                       const struct mg_matrix_plan *plan, const float *scales)
+                       unsigned width, bool fnuz, const float *scales)
 {
-#define FILL(element, fnuz) fill_panel_of(element, fnuz, panel, registers, operand, plan->width, scales)
+#define FILL(element, fnuz) fill_panel_of(element, fnuz, panel, registers, operand, width, scales)
     switch (operand->element) {
     case MG_TYPE_F32:
         return FILL(MG_TYPE_F32, false);
@@ -72,10 +82,16 @@ static void fill_panel(float *panel, const uint32_t *registers, const struct mg_
         return FILL(MG_TYPE_BF16, false);
     case MG_TYPE_I8:
         return FILL(MG_TYPE_I8, false);
+    case MG_TYPE_U8:
+        return FILL(MG_TYPE_U8, false);
+    case MG_TYPE_I4:
+        return FILL(MG_TYPE_I4, false);
+    case MG_TYPE_U4:
+        return FILL(MG_TYPE_U4, false);
     case MG_TYPE_FP8:
-        return plan->fnuz ? FILL(MG_TYPE_FP8, true) : FILL(MG_TYPE_FP8, false);
+        return fnuz ? FILL(MG_TYPE_FP8, true) : FILL(MG_TYPE_FP8, false);
     case MG_TYPE_BF8:
-        return plan->fnuz ? FILL(MG_TYPE_BF8, true) : FILL(MG_TYPE_BF8, false);
+        return fnuz ? FILL(MG_TYPE_BF8, true) : FILL(MG_TYPE_BF8, false);
     case MG_TYPE_FP6:
         return FILL(MG_TYPE_FP6, false);
     case MG_TYPE_BF6:

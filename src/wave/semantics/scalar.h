@@ -171,6 +171,16 @@ static inline uint32_t s_andn2_b32(uint32_t s0, uint32_t s1, bool *scc)
     return tested32(s0 & ~s1, scc);
 }
 
+static inline uint32_t s_andn1_b32(uint32_t s0, uint32_t s1, bool *scc)
+{
+    return s_andn2_b32(s1, s0, scc);
+}
+
+static inline uint32_t s_orn1_b32(uint32_t s0, uint32_t s1, bool *scc)
+{
+    return tested32(~s0 | s1, scc);
+}
+
 static inline uint32_t s_orn2_b32(uint32_t s0, uint32_t s1, bool *scc)
 {
     return tested32(s0 | ~s1, scc);
@@ -362,6 +372,11 @@ static inline uint32_t s_pack_ll_b32_b16(uint32_t s0, uint32_t s1, bool *scc MG_
 static inline uint32_t s_pack_lh_b32_b16(uint32_t s0, uint32_t s1, bool *scc MG_UNUSED)
 {
     return (s1 & 0xffff0000) | (s0 & 0xffff);
+}
+
+static inline uint32_t s_pack_hl_b32_b16(uint32_t s0, uint32_t s1, bool *scc MG_UNUSED)
+{
+    return s0 >> 16 | s1 << 16;
 }
 
 static inline uint32_t s_pack_hh_b32_b16(uint32_t s0, uint32_t s1, bool *scc MG_UNUSED)

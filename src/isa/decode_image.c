@@ -1,0 +1,98 @@
+/* The operands of image instructions, which are decoded only to be named and listed. */
+#include <string.h>
+
+#include "isa/decoder.h"
+
+static bool is_named(const struct mg_decoder *decoder, const char *word)
+{
+    size_t length = strlen(word);
+    for (const char *at = decoder->info->name; (at = strchr(at, '_'));) {
+        if (strncmp(++at, word, length) == 0 && (at[length] == '_' || at[length] == '\0'))
+            return true;
+    }
+    return false;
+}
+
+static bool is_ray(const struct mg_decoder *decoder)
+{
+    return is_named(decoder, "ray");
+}
+
+static bool gathers(const struct mg_decoder *decoder)
+{
+    return strstr(decoder->info->name, "gather4") || is_named(decoder, "msaa");
+}
+
+static bool has_sampler(const struct mg_decoder *decoder)
+{
+    return is_named(decoder, "sample") || is_named(decoder, "lod") || strstr(decoder->info->name, "gather4");
+}
+
+/* The words of the mnemonic say which values come with the coordinates. */
+static unsigned address_dwords(const struct mg_decoder *decoder)
+{
+    static const uint8_t coordinates[8] = {1, 2, 3, 3, 2, 3, 3, 4}, axes[8] = {1, 2, 3, 2, 1, 2, 2, 2};
+    unsigned dimension = decoder->instruction->image.dimension;
+    bool a16 = decoder->instruction->image.a16;
+    if (is_ray(decoder))
+        return (a16 ? 8 : 11) + is_named(decoder, "bvh64");
+    if (is_named(decoder, "resinfo"))
+        return 1;
+    unsigned dwords = coordinates[dimension] +
+                      (is_named(decoder, "mip") || is_named(decoder, "l") || is_named(decoder, "cl"));
+    if (a16)
+        dwords = (dwords + 1) / 2;
+    if (is_named(decoder, "d"))
+        dwords += 2 * (is_named(decoder, "g16") ? (axes[dimension] + 1U) / 2 : axes[dimension]);
+    return dwords + is_named(decoder, "o") + is_named(decoder, "b") + is_named(decoder, "c");
+}
+
+static void decode_rdna_fields(struct mg_decoder *decoder)
+{
+    struct mg_instruction *instruction = decoder->instruction;
+    mg_isa_set_cache_policy(decoder, 14, 13, 12);
+    instruction->image.scattered = mg_isa_bit(decoder, 0);
+    instruction->image.dimension = mg_isa_field(decoder, 4, 2);
+    instruction->image.unorm = mg_isa_bit(decoder, 7);
+    instruction->image.r128 = mg_isa_bit(decoder, 15);
+    instruction->image.a16 = mg_isa_bit(decoder, 16);
+    instruction->image.d16 = mg_isa_bit(decoder, 17);
+    instruction->memory.tfe = mg_isa_bit(decoder, 53);
+    instruction->image.lwe = mg_isa_bit(decoder, 54);
+    if (instruction->image.scattered) {
+        instruction->size += 4;
+        memcpy(instruction->image.more_addresses, &decoder->words[2], 4);
+    }
+}
+
+static void decode_cdna_fields(struct mg_decoder *decoder)
+{
+    struct mg_instruction *instruction = decoder->instruction;
+    mg_isa_set_cache_policy(decoder, 13, 7, 25);
+    instruction->image.unorm = mg_isa_bit(decoder, 12);
+    instruction->image.da = mg_isa_bit(decoder, 14);
+    instruction->image.a16 = mg_isa_bit(decoder, 15);
+    instruction->image.lwe = mg_isa_bit(decoder, 17);
+    instruction->image.d16 = mg_isa_bit(decoder, 63);
+}
+
+/* On CDNA only the image knows how many address registers there are, so vaddr names just the first. */
+void mg_isa_decode_image(struct mg_decoder *decoder)
+{
+    struct mg_instruction *instruction = decoder->instruction;
+    bool rdna = decoder->rdna;
+    (rdna ? decode_rdna_fields : decode_cdna_fields)(decoder);
+    instruction->image.dmask = mg_isa_field(decoder, 11, 8);
+    instruction->memory.vaddr = mg_isa_vgpr(decoder, mg_isa_field(decoder, 39, 32), 1, false);
+    instruction->memory.vaddr.dwords = rdna ? address_dwords(decoder) : 1;
+    instruction->memory.sbase =
+        mg_isa_sgpr(decoder, 4 * mg_isa_field(decoder, 52, 48), is_ray(decoder) ? 4 : 8);
+    if (has_sampler(decoder))
+        instruction->image.sampler =
+            mg_isa_sgpr(decoder, 4 * mg_isa_field(decoder, rdna ? 62 : 57, rdna ? 58 : 53), 4);
+
+    unsigned channels = gathers(decoder) ? 4 : mg_max(__builtin_popcount(instruction->image.dmask), 1);
+    unsigned dwords = (instruction->image.d16 ? (channels + 1) / 2 : channels) + instruction->memory.tfe;
+    *(decoder->info->src[0] == MG_TYPE_NONE ? &instruction->dst : &instruction->src[0]) =
+        mg_isa_vgpr(decoder, mg_isa_field(decoder, 47, 40), dwords, !rdna && mg_isa_bit(decoder, 16));
+}
