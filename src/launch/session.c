@@ -49,24 +49,23 @@ static void close_all_but(const int *kept, size_t kept_count)
     }
 }
 
-static _Noreturn void become_daemon(const char *directory, bool shared, int listener, int lifeline, int pulse)
+static _Noreturn void become_daemon(const char *directory, int listener, int lifeline, int pulse)
 {
     setsid();
     prctl(PR_SET_NAME, "morgana-node");
     int null = open("/dev/null", O_RDWR);
     dup2(null, STDIN_FILENO);
     dup2(null, STDOUT_FILENO);
-    if (shared)
-        dup2(null, STDERR_FILENO); /* A launcher waits for a task until its streams close. */
-    close_all_but((int[]){listener, lifeline, pulse}, 3);
+    /* It may outlive this morgana, whose caller would wait for as long as its streams stay open. */
+    dup2(pulse, STDERR_FILENO);
+    close_all_but((int[]){listener, lifeline}, 2);
     struct mg_error error;
     if (!mg_node_serve(directory, listener, lifeline, &error))
         mg_log_fatal("%s", error.text);
     _exit(0);
 }
 
-static bool start_daemon(struct mg_session *session, const struct mg_job *job, uint32_t node,
-                         struct mg_error *error)
+static bool start_daemon(struct mg_session *session, uint32_t node, struct mg_error *error)
 {
     MG_AUTO_FREE char *directory = mg_registry_node_directory(session->directory, node);
     int listener = mg_node_listen(directory, error);
@@ -74,7 +73,7 @@ static bool start_daemon(struct mg_session *session, const struct mg_job *job, u
     int pulse = lifeline < 0 ? -1 : open_fifo(directory, PULSE_NAME, O_RDWR, error);
     pid_t daemon = pulse < 0 ? -1 : fork();
     if (daemon == 0)
-        become_daemon(directory, job->task != NULL, listener, lifeline, pulse);
+        become_daemon(directory, listener, lifeline, pulse);
     if (daemon > 0)
         session->daemons[node] = daemon;
     else if (pulse >= 0)
@@ -167,7 +166,7 @@ static bool create(struct mg_session *session, const struct mg_job *job, const c
         config.node_rank += node;
         MG_AUTO_FREE char *directory = mg_registry_node_directory(session->directory, node);
         if (!mg_node_create(directory, &config, error) || !mg_driver_write_sysfs(directory, &config, error) ||
-            (!config.in_process && !start_daemon(session, job, node, error)))
+            (!config.in_process && !start_daemon(session, node, error)))
             return false;
     }
     MG_AUTO_FREE char *path = mg_text_format("%s/" MG_REGISTRY_DESCRIPTION, session->directory);
@@ -227,6 +226,15 @@ bool mg_session_join(struct mg_session *session, const struct mg_job *job, const
     joined = joined && enrol(session, job, error);
     mg_registry_unlock(&session->registry);
     return joined;
+}
+
+bool mg_session_check_daemon(const struct mg_session *session, uint32_t node)
+{
+    char messages[PIPE_BUF];
+    ssize_t length;
+    while ((length = read(session->pulses[node], messages, sizeof messages)) > 0)
+        fwrite(messages, 1, (size_t)length, stderr);
+    return length != 0;
 }
 
 static void await_daemons(const struct mg_session *session)

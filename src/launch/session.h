@@ -14,7 +14,7 @@ struct mg_session {
     int membership;
     int lifeline; /* The daemons end when no member has it open. */
     uint32_t daemon_count;
-    int pulses[MG_MAX_NODES];    /* Each hangs up when its daemon ends. */
+    int pulses[MG_MAX_NODES];    /* The daemons' stderr. Each hangs up when its daemon ends. */
     pid_t daemons[MG_MAX_NODES]; /* 0 where another member started it. */
     char *rank_list;             /* The path of this member's list of ranks, once it has one. */
 };
@@ -23,6 +23,9 @@ struct mg_session {
 bool mg_session_join(struct mg_session *session, const struct mg_job *job, const char *id,
                      struct mg_error *error);
 void mg_session_leave(struct mg_session *session);
+
+/* Passes on what a daemon has said, and returns whether it is alive. */
+bool mg_session_check_daemon(const struct mg_session *session, uint32_t node);
 
 /* Tells `morgana ps` of this member's ranks. One whose pid is 0 is not running. */
 void mg_session_publish_ranks(struct mg_session *session, const struct mg_job *job, const pid_t *pids);

@@ -229,7 +229,7 @@ static void check_slots(struct supervisor *self)
         abandon(self);
     }
     for (uint32_t node = 0; node < self->session.daemon_count; node++) {
-        if (!self->slots[FIRST_PULSE_SLOT + node].revents)
+        if (!self->slots[FIRST_PULSE_SLOT + node].revents || mg_session_check_daemon(&self->session, node))
             continue;
         self->slots[FIRST_PULSE_SLOT + node].fd = -1;
         mg_supervisor_conclude(self->outcome, MG_ENDING_ERROR, 1, "the daemon of node %u died",
@@ -274,7 +274,8 @@ static void watch(struct supervisor *self)
     struct mg_relay *relay = self->workload.relay;
     self->slots[REPORT_SLOT] = (struct pollfd){.fd = self->workload.reports, .events = POLLIN};
     for (uint32_t node = 0; node < self->session.daemon_count; node++)
-        self->slots[FIRST_PULSE_SLOT + node].fd = self->session.pulses[node];
+        self->slots[FIRST_PULSE_SLOT + node] =
+            (struct pollfd){.fd = self->session.pulses[node], .events = POLLIN};
     size_t own_count = FIRST_PULSE_SLOT + self->session.daemon_count;
 
     for (check_progress(self); !self->emptied || !mg_relay_is_done(relay); check_progress(self)) {

@@ -1,0 +1,161 @@
+"""`srun morgana run` and `mpirun morgana run`, where the launcher is outside and hosts are real."""
+
+import json
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from harness import BUILD, MORGANA, ROOT, execute, finish, morgana, start, wait_until
+from hosts import Hosts
+from runs import variables
+
+pytestmark = pytest.mark.usefixtures("runs")
+INSTALL_TIME_LIMIT = 3600
+PLACE = ["RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "NODE_RANK"]
+
+# Each rank notes its environment, its host and its GPUs, and waits until all ranks are there.
+REPORT = """
+{ env; echo HOST=$(uname -n); echo GPUS=$(ls /dev/dri | grep -c render)
+  echo PULSE=$(stat -c %d.%i "$MORGANA_NODE_DIR/pulse"); } >draft$RANK
+mv draft$RANK rank$RANK
+until [ $(ls rank* | wc -l) = $WORLD_SIZE ]; do sleep 0.05; done
+"""
+
+
+@pytest.fixture
+def hosts(tmp_path, runs):
+    made = Hosts(tmp_path)
+    try:
+        made.bring_up()
+        yield made
+    finally:
+        made.take_down()
+
+
+@pytest.fixture
+def mpirun(hosts):
+    """The words that start three tasks: the first two on host2, far from mpirun, and one on host1."""
+    morgana("sdk", "install", "openmpi-bin", timeout=INSTALL_TIME_LIMIT)
+    options = ["--allow-run-as-root", "--bind-to", "none", "--prtemca", "plm_ssh_agent", hosts.remote_shell()]
+    contexts = ["--host", "host2,host2,host1", "--map-by", "seq", "-n", 3]
+    return [*hosts.in_sdk("host1"), "mpirun", *options, *contexts]
+
+
+@pytest.fixture
+def slurm(hosts, runs, monkeypatch):
+    morgana("sdk", "install", "slurmctld", "slurmd", "slurm-client", timeout=INSTALL_TIME_LIMIT)
+    for name, value in hosts.start_slurm().items():
+        monkeypatch.setenv(name, str(value))
+    yield hosts.in_sdk("host1")
+    wait_until(lambda: not runs.processes("slurmstepd"), "Slurm's steps have ended", timeout=120)
+
+
+@pytest.fixture
+def srun(slurm):
+    return [*slurm, "srun", "--nodes=2", "--ntasks=3"]
+
+
+def reports():
+    return [variables(path.read_text().splitlines()) for path in sorted(Path().glob("rank*"))]
+
+
+def slurm_task(rank, **changes):
+    """What srun tells one of five tasks, of which three are on the first host."""
+    host = int(rank >= 3)
+    task = {"JOB_ID": 12, "STEP_ID": 3, "PROCID": rank, "LOCALID": rank - 3 * host, "NODEID": host}
+    step = {"NUM_TASKS": 5, "NUM_NODES": 2, "TASKS_PER_NODE": "3,2", "NODELIST": "gpu[07-08]"} | changes
+    names = {f"SLURM_{k}": v for k, v in task.items()} | {f"SLURM_STEP_{k}": v for k, v in step.items()}
+    return names | {"MASTER_ADDR": None, "MASTER_PORT": None}
+
+
+def environment_of_task(env, *flags):
+    return variables(morgana("run", *flags, "env", env=env).stdout.splitlines())
+
+
+@pytest.mark.parametrize("launcher", ["mpirun", pytest.param("srun", marks=pytest.mark.conformance)])
+def test_the_tasks_on_a_host_share_a_node_and_all_agree_on_the_rendezvous(request, launcher):
+    execute(*request.getfixturevalue(launcher), MORGANA, "run", "-c", REPORT, timeout=300)
+    ranks = reports()
+    assert [[rank[name] for name in PLACE[:4]] + [rank["GPUS"]] for rank in ranks] == [
+        ["0", "3", "0", "2", "2"],
+        ["1", "3", "1", "2", "2"],
+        ["2", "3", "0", "1", "1"],
+    ]
+    for name in ("HOST", "PULSE", "NCCL_HOSTID", "NODE_RANK"):
+        assert ranks[0][name] == ranks[1][name] != ranks[2][name]
+    heads = {(rank["MASTER_ADDR"], rank["MASTER_PORT"]) for rank in ranks}
+    assert heads == {(ranks[0]["HOST"], ranks[0]["MASTER_PORT"])}
+
+
+@pytest.mark.conformance
+@pytest.mark.parametrize("launcher", ["mpirun", "srun"])
+def test_training_across_two_hosts(request, launcher):
+    command = [MORGANA, "run", "--sdk", "--env", "DDP_STEPS=10", BUILD / "examples" / "ddp_mlp"]
+    assert "ddp_mlp_ok" in execute(*request.getfixturevalue(launcher), *command, timeout=1200).stdout
+
+
+@pytest.mark.conformance
+def test_the_example_job_passes_on_a_real_slurm(slurm):
+    submit = ["sbatch", "--wait", "--parsable", f"--export=ALL,CHECKOUT={ROOT}"]
+    result = execute(*slurm, *submit, ROOT / "examples/slurm/job.sbatch", timeout=3000, status=None)
+    job = result.stdout.strip()
+    assert result.returncode == 0, "".join(path.read_text() for path in Path().glob(f"*-{job}.err"))
+    output = Path(f"test-{job}.out").read_text()
+    assert "33554432 bytes" in output
+    assert "all_to_all_ok" in output
+    assert "rank 7 of 8" in output
+    assert not Path("tests-failed").exists()
+    [suite] = ElementTree.parse(f"junit-{job}.xml").getroot()
+    assert [suite.get("tests"), suite.get("failures")] == ["2", "0"]
+
+
+def test_the_daemon_outlives_the_task_that_started_it_and_ends_with_the_last(runs):
+    tasks = []
+    for rank in range(3):
+        tasks.append(start(MORGANA, "run", "-c", "echo in; read -r _", env=slurm_task(rank), stdin=-1))
+        assert tasks[-1].stdout.readline() == "in\n"
+    [daemon] = runs.processes("morgana-node")
+    [run] = runs.listing()
+    assert [rank["rank"] for rank in run["nodes"][0]["ranks"]] == [0, 1, 2]
+    assert "other GPUs" in morgana("run", "--profile", "mi300x", "true", env=slurm_task(1), status=1).stderr
+    for task in tasks:
+        assert runs.processes("morgana-node") == [daemon]
+        finish(task, input="\n")
+    assert runs.leftovers() == []
+
+
+@pytest.mark.parametrize(
+    ("hosts_list", "head"),
+    [("gpu[07-08]", "gpu07"), ("a-1,b[2-3]", "a-1"), ("r[2,5]n[10-11]-ib,z", "r2n10-ib")],
+)
+def test_the_head_is_the_first_of_slurms_hosts(hosts_list, head):
+    assert environment_of_task(slurm_task(4, NODELIST=hosts_list))["MASTER_ADDR"] == head
+
+
+def test_a_task_can_start_several_ranks():
+    task = slurm_task(4, TASKS_PER_NODE="3(x1),2(x4)")
+    flags = ["--nproc-per-node", 2, "--record", ".", "--run-id", "x", "--clear-env-vars"]
+    script = "echo $SLURM_PROCID " + " ".join(f"${name}" for name in PLACE)
+    output = morgana("run", *flags, "-c", script, env=task).stdout
+    assert sorted(output.splitlines()) == ["[8] 4 8 10 2 4 1", "[9] 4 9 10 3 4 1"]
+    assert json.loads(Path("x-task4/summary.json").read_text())["launcher"] == "srun"
+
+
+def test_each_step_has_its_own_port_unless_the_user_exports_one():
+    ports = {environment_of_task(slurm_task(0) | {"SLURM_STEP_ID": step})["MASTER_PORT"] for step in (0, 1)}
+    assert len(ports) == 2
+    seen = environment_of_task(slurm_task(0) | {"MASTER_ADDR": "head-ib", "MASTER_PORT": 29500})
+    assert [seen["MASTER_ADDR"], seen["MASTER_PORT"]] == ["head-ib", "29500"]
+
+
+def test_a_batch_script_or_a_lone_task_starts_its_own_ranks():
+    batch = {"SLURM_JOB_ID": 12, "SLURM_PROCID": 0, "SLURM_NTASKS": 8}
+    for env in (batch, slurm_task(0, NUM_TASKS=1)):
+        assert morgana("run", "--num-nodes", 2, "-c", "echo $WORLD_SIZE", env=env).stdout.count("] 2\n") == 2
+
+
+def test_what_cannot_work_under_a_launcher_is_refused():
+    assert "srun has already" in morgana("run", "-n", 2, "true", env=slurm_task(0), status=2).stderr
+    assert "--num-nodes" in morgana("run", "--num-nodes", 3, "true", env=slurm_task(0), status=2).stderr
+    assert "run it once" in morgana("suite", "suite.json", env=slurm_task(0), status=2).stderr
+    assert "do not agree" in morgana("run", "true", env=slurm_task(4, TASKS_PER_NODE="3"), status=1).stderr
