@@ -58,7 +58,8 @@ def run(flags: str, *command: str | Path, cores: int = len(CORES)) -> Run:
 
 def kernels(options: argparse.Namespace) -> Iterator[Figure]:
     for cores in options.cores:
-        flags = f"--threads {cores} --env OMP_NUM_THREADS={cores} --env OMP_WAIT_POLICY=passive"
+        flags = f"--profile {options.profile} --threads {cores}"
+        flags += f" --env OMP_NUM_THREADS={cores} --env OMP_WAIT_POLICY=passive"
         for line in run(
             flags, BUILD / "bench" / "kernels", *options.workloads, cores=cores
         ).output.splitlines():
@@ -139,6 +140,9 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=SECTIONS, help="sections to run")
     parser.add_argument("--workloads", nargs="+", default=[], metavar="NAME", help="kernels to run")
+    parser.add_argument(
+        "--profile", choices=["mi350x", "strix-halo"], default="mi350x", help="the kernels' GPU"
+    )
     counts = range(1, len(CORES) + 1)
     parser.add_argument(
         "--cores",
@@ -167,7 +171,7 @@ def main() -> None:
     for name in options.only:
         print(f"bench: {name}", file=sys.stderr)
         figures += SECTIONS[name](options)
-    machine = describe_machine()
+    machine = f"{describe_machine()}; kernels on {options.profile}"
     print(f"\n{machine}\n\n{markdown(figures)}\n")
     report = {"version": JSON_VERSION, "machine": machine, "figures": [asdict(figure) for figure in figures]}
     options.json.write_text(json.dumps(report, indent=2, ensure_ascii=False) + "\n")

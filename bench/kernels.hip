@@ -2,7 +2,7 @@
 //
 //   kernels [WORKLOAD...]     all workloads, if none is named
 //
-// hipcc: -lgomp
+// hipcc: --offload-arch=gfx950,gfx1151 -lgomp
 
 #include "workloads/elementwise.h"
 #include "workloads/gemm.h"

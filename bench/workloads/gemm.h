@@ -27,8 +27,11 @@ __global__ void tiled_gemm(const float *a, const float *b, float *product, int n
 constexpr int MFMA_TILE = 64;
 
 // Four waves share 64x16 and 16x64 tiles of the operands in LDS, and each owns a 32x32 quarter of the result.
-__global__ void __launch_bounds__(256) mfma_gemm(const float *a, const float *b, float *product, int n)
+__global__ void __launch_bounds__(256)
+    mfma_gemm([[maybe_unused]] const float *a, [[maybe_unused]] const float *b,
+              [[maybe_unused]] float *product, [[maybe_unused]] int n)
 {
+#ifdef __GFX9__
     using Accumulator = float __attribute__((ext_vector_type(16)));
     __shared__ float a_tile[MFMA_TILE][TILE + 1], b_tile[TILE][MFMA_TILE];
     int wave = threadIdx.x / 64, offset = threadIdx.x % 32, half = threadIdx.x % 64 / 32;
@@ -53,6 +56,7 @@ __global__ void __launch_bounds__(256) mfma_gemm(const float *a, const float *b,
         int row = first_row + wave_row + i / 4 * 8 + half * 4 + i % 4;
         product[row * n + first_column + wave_column + offset] = sums[i];
     }
+#endif
 }
 
 using GemmKernel = void (*)(const float *a, const float *b, float *product, int n);
@@ -73,5 +77,10 @@ inline void measure_tiled_gemm()
 
 inline void measure_mfma_gemm()
 {
-    measure_gemm("MFMA GEMM, FP32 1024³", 1024, mfma_gemm, MFMA_TILE, dim3(256));
+    hipDeviceProp_t properties;
+    HIP_CHECK(hipGetDeviceProperties(&properties, 0));
+    if (properties.major != 9)
+        std::fprintf(stderr, "mfma-gemm is left out: %s has no MFMA\n", properties.gcnArchName);
+    else
+        measure_gemm("MFMA GEMM, FP32 1024³", 1024, mfma_gemm, MFMA_TILE, dim3(256));
 }

@@ -3,9 +3,10 @@
 
 #include <hip/hip_runtime.h>
 
-constexpr int WAVE_SIZE = 64;
-constexpr int TILE = 16;      // one MFMA instruction adds to a 16x16 tile of the product...
-constexpr int TILE_DEPTH = 4; // ...four terms of each sum
+constexpr int TILE_THREADS = 64; // one wave on the GPUs that have MFMA
+constexpr int MSE_THREADS = 32;  // within one wave on every GPU
+constexpr int TILE = 16;         // one MFMA instruction adds to a 16x16 tile of the product...
+constexpr int TILE_DEPTH = 4;    // ...four terms of each sum
 
 // A view of a matrix in GPU memory. Its strides let a transpose share the data.
 struct Matrix {
@@ -39,7 +40,7 @@ struct Matrix {
     }
 };
 
-// The grid for a kernel that calls multiply(): one workgroup of one wave for each tile of the product.
+// The grid for a kernel that calls multiply(): one workgroup for each tile of the product.
 inline dim3 tiles_of(const Matrix &product)
 {
     return dim3((product.columns + TILE - 1) / TILE, (product.rows + TILE - 1) / TILE);
@@ -55,9 +56,15 @@ template <typename Store> __device__ void multiply(const Matrix &a, const Matrix
     int first_row = blockIdx.y * TILE, column = blockIdx.x * TILE + offset;
 
     Accumulator sums = {};
+#if defined(__GFX9__)
     for (int k = 0; k < a.columns; k += TILE_DEPTH)
         sums = __builtin_amdgcn_mfma_f32_16x16x4f32(a.at_or_zero(first_row + offset, k + group),
                                                     b.at_or_zero(k + group, column), sums, 0, 0, 0);
+#else // Radeon GPUs have no matrix instruction for FP32.
+    for (int k = 0; k < a.columns; k++)
+        for (int i = 0; i < 4; i++)
+            sums[i] += a.at_or_zero(first_row + 4 * group + i, k) * b.at_or_zero(k, column);
+#endif
 
     for (int i = 0; i < 4; i++) {
         int row = first_row + 4 * group + i;
@@ -98,17 +105,17 @@ __global__ void input_backward(Matrix output_gradient, Matrix weight, Matrix inp
     });
 }
 
-// The mean squared error and its gradient. Runs as one wave.
+// The mean squared error and its gradient. Runs as one workgroup.
 __global__ void mse(const float *prediction, const float *target, int count, float *loss, float *gradient)
 {
     float sum = 0;
-    for (int i = threadIdx.x; i < count; i += WAVE_SIZE) {
+    for (int i = threadIdx.x; i < count; i += MSE_THREADS) {
         float error = prediction[i] - target[i];
         gradient[i] = 2 * error / count;
         sum += error * error;
     }
-    for (int distance = WAVE_SIZE / 2; distance > 0; distance /= 2)
-        sum += __shfl_down(sum, distance);
+    for (int distance = MSE_THREADS / 2; distance > 0; distance /= 2)
+        sum += __shfl_down(sum, distance, MSE_THREADS);
     if (threadIdx.x == 0)
         *loss = sum / count;
 }

@@ -3,10 +3,10 @@
 // The launcher sets RANK, LOCAL_RANK, WORLD_SIZE, MASTER_ADDR and MASTER_PORT; with none of them set, it
 // trains alone. DDP_STEPS (50) is the number of optimizer steps.
 //
-// hipcc: --offload-arch=gfx950 --offload-arch=gfx942 --offload-arch=gfx90a -lrccl
+// hipcc: --offload-arch=gfx950,gfx942,gfx90a,gfx1100,gfx1151 -lrccl
 
 #include "model.h"
-#include "rendezvous.h"
+#include "replicas.h"
 
 // A linear congruential generator, so that every C++ library gives the same data.
 class Random
@@ -55,18 +55,8 @@ static std::vector<float> batch_targets(const std::vector<float> &inputs)
     return targets;
 }
 
-// Every rank's `local` array, in rank order.
-static std::vector<float> all_gather(const DeviceArray &local, ncclComm_t communicator, hipStream_t stream)
-{
-    int world_size;
-    RCCL_CHECK(ncclCommCount(communicator, &world_size));
-    DeviceArray all(local.count * world_size);
-    RCCL_CHECK(ncclAllGather(local.data, all.data, local.count, ncclFloat, communicator, stream));
-    return all.download();
-}
-
 // Judges the run from each rank's first and last loss, and its final parameters.
-static bool training_succeeded(const std::vector<float> &losses, const std::vector<float> &replicas)
+static bool training_succeeded(const std::vector<float> &losses, const std::vector<float> &parameters)
 {
     bool succeeded = true;
     for (size_t rank = 0; rank < losses.size() / 2; rank++) {
@@ -74,7 +64,7 @@ static bool training_succeeded(const std::vector<float> &losses, const std::vect
             std::fprintf(stderr, "ddp_mlp: the loss of rank %zu did not fall\n", rank);
             succeeded = false;
         }
-        if (std::memcmp(&replicas[rank * PARAMETERS], &replicas[0], PARAMETERS * sizeof(float)) != 0) {
+        if (std::memcmp(&parameters[rank * PARAMETERS], &parameters[0], PARAMETERS * sizeof(float)) != 0) {
             std::fprintf(stderr, "ddp_mlp: the parameters of rank %zu differ from rank 0's\n", rank);
             succeeded = false;
         }
@@ -82,45 +72,38 @@ static bool training_succeeded(const std::vector<float> &losses, const std::vect
     return succeeded;
 }
 
-static bool train(int rank, int world_size, int steps, ncclComm_t communicator, hipStream_t stream)
+static bool train(const Rank &rank, int steps)
 {
+    Replicas replicas(rank);
+
     // Each rank draws its own data and its own parameters; the broadcast makes the replicas equal.
-    Random random(rank + 1);
-    Model model(initial_parameters(random), stream);
+    Random random(rank.index + 1);
+    Model model(initial_parameters(random), replicas.stream);
     std::vector<float> samples = batch_inputs(random);
     DeviceArray inputs(samples), targets(batch_targets(samples));
     DeviceArray first_and_last_loss(2);
 
-    float *parameters = model.parameters.data, *gradients = model.gradients.data;
-    RCCL_CHECK(ncclBroadcast(parameters, parameters, PARAMETERS, ncclFloat, 0, communicator, stream));
+    replicas.broadcast(model.parameters);
     model.forward(inputs, targets, &first_and_last_loss.data[0]);
     for (int step = 0; step < steps; step++) {
         model.backward(inputs);
-        RCCL_CHECK(ncclAllReduce(gradients, gradients, PARAMETERS, ncclFloat, ncclSum, communicator, stream));
-        model.optimize(world_size);
+        replicas.sum(model.gradients);
+        model.optimize(rank.world_size);
         model.forward(inputs, targets, &first_and_last_loss.data[1]);
     }
 
-    std::vector<float> losses = all_gather(first_and_last_loss, communicator, stream);
-    std::vector<float> replicas = all_gather(model.parameters, communicator, stream);
-    std::printf("rank %d of %d: first loss %.6e, last loss %.6e after %d steps\n", rank, world_size,
-                losses[2 * rank], losses[2 * rank + 1], steps);
-    return rank != 0 || training_succeeded(losses, replicas);
+    std::vector<float> losses = replicas.gather(first_and_last_loss);
+    std::vector<float> parameters = replicas.gather(model.parameters);
+    std::printf("rank %d of %d: first loss %.6e, last loss %.6e after %d steps\n", rank.index,
+                rank.world_size, losses[2 * rank.index], losses[2 * rank.index + 1], steps);
+    return rank.index != 0 || training_succeeded(losses, parameters);
 }
 
 int main()
 {
     Rank rank = rank_from_environment();
-    int steps = number_from_environment("DDP_STEPS", 50, 1, INT_MAX);
-    ncclComm_t communicator = join_communicator(rank);
-    hipStream_t stream;
-    HIP_CHECK(hipStreamCreate(&stream));
-
-    bool succeeded = train(rank.index, rank.world_size, steps, communicator, stream);
-
-    RCCL_CHECK(ncclCommDestroy(communicator));
-    HIP_CHECK(hipStreamDestroy(stream));
-    if (rank.index == 0 && succeeded)
+    if (!train(rank, number_from_environment("DDP_STEPS", 50, 1, INT_MAX)))
+        return EXIT_FAILURE;
+    if (rank.index == 0)
         std::puts("ddp_mlp_ok");
-    return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }

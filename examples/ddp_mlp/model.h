@@ -34,12 +34,12 @@ class Model
     {
         for (int layer = 0; layer < LAYERS; layer++) {
             Matrix output = output_of(layer, outputs);
-            linear_forward<<<tiles_of(output), WAVE_SIZE, 0, stream>>>(
+            linear_forward<<<tiles_of(output), TILE_THREADS, 0, stream>>>(
                 input_of(layer, inputs), weight_of(layer, parameters), parameters.data + bias_offset(layer),
                 layer + 1 < LAYERS, output);
         }
-        mse<<<1, WAVE_SIZE, 0, stream>>>(output_of(LAYERS - 1, outputs).data, targets.data, BATCH, loss,
-                                         output_of(LAYERS - 1, output_gradients).data);
+        mse<<<1, MSE_THREADS, 0, stream>>>(output_of(LAYERS - 1, outputs).data, targets.data, BATCH, loss,
+                                           output_of(LAYERS - 1, output_gradients).data);
         HIP_CHECK(hipGetLastError());
     }
 
@@ -50,12 +50,12 @@ class Model
             Matrix input = input_of(layer, inputs);
             Matrix output_gradient = output_of(layer, output_gradients);
             Matrix weight_gradient = weight_of(layer, gradients);
-            weight_backward<<<tiles_of(weight_gradient), WAVE_SIZE, 0, stream>>>(input, output_gradient,
-                                                                                 weight_gradient);
+            weight_backward<<<tiles_of(weight_gradient), TILE_THREADS, 0, stream>>>(input, output_gradient,
+                                                                                    weight_gradient);
             bias_backward<<<1, output_gradient.columns, 0, stream>>>(output_gradient,
                                                                      gradients.data + bias_offset(layer));
             if (layer > 0)
-                input_backward<<<tiles_of(input), WAVE_SIZE, 0, stream>>>(
+                input_backward<<<tiles_of(input), TILE_THREADS, 0, stream>>>(
                     output_gradient, weight_of(layer, parameters), input,
                     output_of(layer - 1, output_gradients));
         }

@@ -1,5 +1,5 @@
 // What frameworks use of the HIP runtime. The cases are headers so that HIP's own are parsed only once.
-// hipcc: --offload-arch=gfx950 --offload-arch=gfx942 --offload-arch=gfx90a -lhiprtc
+// hipcc: --offload-arch=gfx950,gfx942,gfx90a,gfx1151 -lhiprtc
 
 #include "runtime/copies.h"
 #include "runtime/device_services.h"

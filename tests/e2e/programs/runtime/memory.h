@@ -122,13 +122,6 @@ CASE(most_of_the_gpu_can_be_allocated)
         EXPECT(downloads_as_pattern(words + place, 1000, place % 997));
 }
 
-inline uint64_t pool_attribute(hipMemPool_t pool, hipMemPoolAttr name)
-{
-    uint64_t value;
-    HIP_CHECK(hipMemPoolGetAttribute(pool, name, &value));
-    return value;
-}
-
 CASE(default_pool_allocates_in_stream_order)
 {
     constexpr size_t count = 50'000;
@@ -145,7 +138,7 @@ CASE(default_pool_allocates_in_stream_order)
         EXPECT(downloads_as_pattern(results + round * count, count, round));
 }
 
-CASE(pool_keeps_memory_until_it_is_trimmed)
+CASE(trimmed_pool_returns_its_memory)
 {
     constexpr size_t size = 256 * MiB;
     Stream stream;
@@ -154,20 +147,19 @@ CASE(pool_keeps_memory_until_it_is_trimmed)
     properties.location = {hipMemLocationTypeDevice, 0};
     Owned<hipMemPool_t, hipMemPoolDestroy> pool;
     HIP_CHECK(hipMemPoolCreate(&pool.handle, &properties));
-    uint64_t keep_everything = UINT64_MAX;
-    HIP_CHECK(hipMemPoolSetAttribute(pool, hipMemPoolAttrReleaseThreshold, &keep_everything));
 
     unsigned *words;
+    size_t before = free_memory();
     HIP_CHECK(hipMallocFromPoolAsync(&words, size, pool, stream));
     fill_on_gpu(words, 1000, 5, stream);
     EXPECT(downloads_as_pattern(words, 1000, 5));
+    size_t during = free_memory();
+    EXPECT(during <= before - size);
+
     HIP_CHECK(hipFreeAsync(words, stream));
     HIP_CHECK(hipStreamSynchronize(stream));
-    EXPECT(pool_attribute(pool, hipMemPoolAttrReservedMemCurrent) >= size);
-
-    size_t before = free_memory();
     HIP_CHECK(hipMemPoolTrimTo(pool, 0));
-    EXPECT(free_memory() >= before + size);
+    EXPECT(free_memory() >= during + size);
 }
 
 // For a GPU of 1 GiB.

@@ -84,23 +84,26 @@ CASE(null_stream_waits_only_for_blocking_streams)
     HIP_CHECK(hipDeviceSynchronize());
 }
 
+// The buffer is freed after the threads have ended: hipFree visits every stream, and HIP can crash if a
+// thread's stream is being destroyed at that moment.
 CASE(host_threads_launch_on_their_own_streams)
 {
-    auto work = [](void *) -> void * {
-        constexpr int count = 1000, rounds = 50;
-        DeviceWords words(count);
-        fill_on_gpu(words, count, 0, hipStreamPerThread);
+    constexpr int count = 1000, rounds = 50, thread_count = 6;
+    auto work = [](void *words) -> void * {
+        fill_on_gpu((unsigned *)words, count, 0, hipStreamPerThread);
         for (int round = 0; round < rounds; round++)
-            add_on_gpu(words, count, 1, hipStreamPerThread);
+            add_on_gpu((unsigned *)words, count, 1, hipStreamPerThread);
         HIP_CHECK(hipStreamSynchronize(hipStreamPerThread));
-        EXPECT(downloads_as_pattern(words, count, rounds));
         return nullptr;
     };
-    pthread_t threads[6];
-    for (pthread_t &thread : threads)
-        EXPECT_EQUAL(pthread_create(&thread, nullptr, work, nullptr), 0);
+    DeviceWords words(thread_count * count);
+    pthread_t threads[thread_count];
+    for (int i = 0; i < thread_count; i++)
+        EXPECT_EQUAL(pthread_create(&threads[i], nullptr, work, words + i * count), 0);
     for (pthread_t thread : threads)
         EXPECT_EQUAL(pthread_join(thread, nullptr), 0);
+    for (int i = 0; i < thread_count; i++)
+        EXPECT(downloads_as_pattern(words + i * count, count, rounds));
 }
 
 // A slow host function, which a stream that did not wait for it would overtake.
