@@ -100,7 +100,8 @@ static void print_vop3_op_sel(struct mg_printer *printer, unsigned sources)
     if (printer->info->src[2] == MG_TYPE_MASK)
         return;
     if (printer->info->shape == MG_SHAPE_CROSS_LANE ||
-        (printer->info->dst == MG_TYPE_MASK && instruction->dpp.present)) {
+        (printer->info->dst == MG_TYPE_MASK &&
+         (instruction->dpp.present || (printer->info->flags & MG_OP_FLAG_WRITES_EXEC)))) {
         print_bits(printer, "op_sel", op_sel, 2, false);
         return;
     }
@@ -115,7 +116,7 @@ static void print_packed_modifiers(struct mg_printer *printer, unsigned sources)
 {
     const struct mg_instruction *instruction = printer->instruction;
     const struct mg_op_info *info = printer->info;
-    bool packed = mg_isa_type_info(info->src[0])->count == 2 || instruction->op == MG_OP_v_pk_mov_b32;
+    bool packed = mg_isa_type_info(info->src[0])->count == 2;
     if (packed || info->shape == MG_SHAPE_WAVE_MATRIX || info->shape == MG_SHAPE_MIXED ||
         info->dst == MG_TYPE_NONE) {
         print_bits(printer, "op_sel", instruction->op_sel, sources, false);

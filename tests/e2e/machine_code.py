@@ -131,7 +131,7 @@ def short_formats(target):
 def cdna_formats():
     yield Format("VOP3", 2, 0xD0000000, 16, 896, (THREE, TWO, ONE, 0), LONG_FIELDS)
     yield Format("VOP3P", 2, 0xD3800000, 16, 128, (THREE, TWO | HIGH_HALVES, ONE | HIGH_HALVES), LONG_FIELDS)
-    scale_seed = 0xD3AC0000 | TWO | (0xD3800000 | THREE) << 64
+    scale_seed = 0xD3AC0000 | TWO | (0xD3800800 | THREE) << 64
     scale_fields = (*SOURCES[:2], *bits(11, 12, 59, 60), *shifted(LONG_FIELDS, 64))
     yield Format("VOP3PX2", 4, 0, 80, 128, (scale_seed,), scale_fields)
 

@@ -102,6 +102,14 @@ def test_move_of_a_pair():
         check(program, before, expected)
 
 
+def test_move_of_a_pair_takes_a_constant_as_f32():
+    before = waves()
+    expected = before.copy()
+    expected.write(2, 0x3F80_0000)
+    expected.write(3, 0xC000_0000)
+    check(Program("v_pk_mov_b32 v[2:3], 1.0, -2.0"), before, expected)
+
+
 def check_forms(op, varied):
     programs, rng = [Program(forms.text(op, form), ["gfx950"]) for form in varied], generator(op.name)
     for form, program in zip(varied, programs, strict=True):
