@@ -234,7 +234,7 @@ def placements(case):
 @over({mnemonic: list(placements(cases[-1])) for mnemonic, cases in PLAIN.items()})
 def test_in_place_overlapping_and_constant_operands(mnemonic, cases):
     for case in cases:
-        Trial(case, count=1).check()
+        Trial(case, with_specials, count=1).check()
 
 
 def broadcasts(case):

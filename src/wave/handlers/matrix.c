@@ -189,6 +189,30 @@ __attribute__((noinline)) static void float_product(struct mg_wave *wave, const 
         flush_panel(d, count, MG_TYPE_F32);
 }
 
+/* The inner step of an F32 GEMM is so short that preparing for any product would take a third of its time. */
+ALWAYS_INLINE void multiply_in_place(struct mg_wave *wave, const struct mg_matrix_plan *plan, unsigned edge)
+{
+    const struct product product = {
+        .a = (const float *)mg_step_register(wave, plan->a.registers),
+        .b = (const float *)mg_step_register(wave, plan->b.registers),
+        .blocks = 1,
+        .depth = MG_MAX_LANES / edge,
+    };
+    float *d = (float *)mg_step_register(wave, plan->d);
+    if (MG_UNLIKELY(multiply_tiles(d, &product, edge, false)))
+        settle_nans(d, edge * edge);
+}
+
+static void f32_product(struct mg_wave *wave, const struct mg_matrix_plan *plan)
+{
+    if (!plan->in_place)
+        float_product(wave, plan);
+    else if (plan->edge == 16)
+        multiply_in_place(wave, plan, 16);
+    else
+        multiply_in_place(wave, plan, 32);
+}
+
 ALWAYS_INLINE vi32 add_integer_sum(vi32 c, vi32 sum, bool saturate)
 {
     if (saturate)
@@ -241,7 +265,7 @@ ALWAYS_INLINE vf64 factors_of_a(const double *a, unsigned edge, unsigned row, un
 
 /* Both F64 products have a depth of 4, with 16 lanes for each k. Unlike the others, they have the next row of
  * a result in the next 16 lanes. Vectors hold the even or the odd lanes. */
-__attribute__((noinline)) static void double_product(struct mg_wave *wave, const struct mg_matrix_plan *plan)
+ALWAYS_INLINE void double_product_of(unsigned edge, struct mg_wave *wave, const struct mg_matrix_plan *plan)
 {
     enum {
         DEPTH = 4,
@@ -261,11 +285,14 @@ __attribute__((noinline)) static void double_product(struct mg_wave *wave, const
 
     uint32_t *d = start_from_c(wave, plan, 2);
     for (unsigned pair = 0; pair < plan->result_dwords / 2U; pair++, d += 2 * MG_MAX_LANES) {
+#pragma GCC unroll 4
         for (unsigned lane = 0; lane < MG_MAX_LANES; lane += LANES) {
             vpair c = read_pair(d, lane, plan->negate & 4);
             vf64 sums[2] = {(vf64)join_dwords(c, 0), (vf64)join_dwords(c, 1)};
+#pragma GCC unroll 4
             for (unsigned k = 0; k < DEPTH; k++) {
-                vf64 factors = factors_of_a(&a[k * WIDTH], plan->edge, 4 * pair + lane / WIDTH, lane % WIDTH);
+                vf64 factors = factors_of_a(&a[k * WIDTH], edge, 4 * pair + lane / WIDTH, lane % WIDTH);
+#pragma GCC unroll 2
                 for (unsigned parity = 0; parity < 2; parity++)
                     sums[parity] =
                         fma_f64(factors, b[(k * WIDTH + lane % WIDTH) / LANES][parity], sums[parity]);
@@ -275,6 +302,14 @@ __attribute__((noinline)) static void double_product(struct mg_wave *wave, const
             *(vu32 *)(d + MG_MAX_LANES + lane) = result.high;
         }
     }
+}
+
+__attribute__((noinline)) static void double_product(struct mg_wave *wave, const struct mg_matrix_plan *plan)
+{
+    if (plan->edge == 16)
+        double_product_of(16, wave, plan);
+    else
+        double_product_of(4, wave, plan);
 }
 
 /* Where a row of a WMMA's C or D starts in its registers. */
@@ -349,7 +384,7 @@ __attribute__((noinline)) static void wave_product(struct mg_wave *wave,
         return mg_step_next(wave, step);                                                         \
     }
 
-PRODUCT_HANDLER(float_product)
+PRODUCT_HANDLER(f32_product)
 PRODUCT_HANDLER(integer_product)
 PRODUCT_HANDLER(double_product)
 PRODUCT_HANDLER(wave_product)
@@ -362,7 +397,7 @@ void BACKEND_SYMBOL(mg_wave_bind_matrix)(struct mg_backend *backend)
         if (info->shape == MG_SHAPE_WAVE_MATRIX)
             backend->ops[op] = run_wave_product;
         else if (info->shape == MG_SHAPE_MATRIX || info->shape == MG_SHAPE_SPARSE_MATRIX)
-            backend->ops[op] = sum == MG_TYPE_F32   ? run_float_product
+            backend->ops[op] = sum == MG_TYPE_F32   ? run_f32_product
                                : sum == MG_TYPE_I32 ? run_integer_product
                                                     : run_double_product;
     }

@@ -130,6 +130,8 @@ static struct mg_matrix_plan make_plan(struct mg_lowering *lowering)
         plan_scale(&plan.a, lowering, 0);
         plan_scale(&plan.b, lowering, 1);
     }
+    plan.in_place =
+        plan.a.in_place && plan.b.in_place && plan.c == plan.d && plan.blocks == 1 && !plan.saturate;
     return plan;
 }
 

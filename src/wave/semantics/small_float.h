@@ -27,7 +27,7 @@ ALWAYS_INLINE vf32 widen_small(vu32 code, struct mg_float_layout format)
     vi32 magnitude = (vi32)(code & (sign_bit - 1));
     vf32 as_normal = (vf32)((magnitude << (23 - format.fraction_bits)) + ((127 - format.bias) << 23));
     vf32 as_denormal = as_normal + as_normal - power_of_two_f32(1 - format.bias);
-    vu32 value = min_u32((vu32)as_normal, (vu32)as_denormal & ~F32_SIGN);
+    vu32 value = min_u32((vu32)as_normal, (vu32)as_denormal);
 
     if (format.unsigned_zero)
         value = choose((code & 0xff) == sign_bit, splat(F32_QUIET_NAN), value);
