@@ -1,6 +1,4 @@
 # The library through which the instruction tests drive the interpreter.
-if(TARGET mg_wave)
-    add_library(wave_runner MODULE wave_runner.c)
-    target_link_libraries(wave_runner PRIVATE mg_wave)
-    add_dependencies(tests wave_runner)
-endif()
+add_library(wave_runner MODULE wave_runner.c)
+target_link_libraries(wave_runner PRIVATE mg_wave)
+add_dependencies(tests wave_runner)

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import floats
 import numpy as np
+from assembler import CDNA
 from floats import BF16, F64
-from machine import ALL_LANES, LANE, LANES, PAGE, Mapping, Waves
+from machine import ALL_LANES, LANE, LANES, PAGE, SCRATCH, Mapping, Waves
 from values import TYPES, exec_masks, sample, signed
 from vector import MODES
 
@@ -17,16 +18,16 @@ NOWHERE = -1
 
 # Two mappings meet in the middle of each area, in DATA at a multiple of 4 GiB.
 SPAN = 2 * PAGE
-DATA, SCRATCH = 0x7F55_0000_0000 - PAGE, 0x7F66_1234_5000
+DATA = 0x7F55_0000_0000 - PAGE
 MAPPINGS = [Mapping(base + offset, PAGE) for base in (DATA, SCRATCH) for offset in (0, PAGE)]
 
 # Registers: addresses in v0 and v1.
 FIRST_DATA, SECOND_DATA, RESULT, VGPRS = 2, 6, 8, 12
 
 
-def new_waves(count, rng, mappings=MAPPINGS, lds_size=SPAN):
+def new_waves(count, rng, architecture=CDNA, mappings=MAPPINGS, lds_size=SPAN):
     """The first half of the waves have all lanes on."""
-    waves = Waves(count, VGPRS, lds_size=lds_size, mappings=mappings, seed=rng)
+    waves = Waves(count, VGPRS, lds_size=lds_size, mappings=mappings, seed=rng, architecture=architecture)
     waves.exec = np.where(
         np.arange(count) < count // 2, np.uint64(ALL_LANES), np.roll(exec_masks(count, rng), rng.integers(3))
     )
@@ -78,7 +79,9 @@ def memory_places(waves, addresses):
 
 def scratch_places(waves, private):
     """Each dword of a lane's private memory lies beside the same dword of the other lanes."""
-    return memory_places(waves, SCRATCH + private // 4 * 4 * LANES + 4 * LANE[:, None] + private % 4)
+    return memory_places(
+        waves, SCRATCH + private // 4 * 4 * waves.architecture.lanes + 4 * LANE[:, None] + private % 4
+    )
 
 
 def peek(waves, places):
@@ -127,11 +130,15 @@ class Transfer(NamedTuple):
             return data
         value = as_integers(data).astype(np.int64)
         value = signed(value, 8 * self.size) if self.signed else value
-        # With ECC, as on all of these GPUs, a d16 load clears the other half.
         return as_bytes(value if self.half is None else (value & 0xFFFF) << 16 * self.half, 4)
 
     def load(self, expected, places, register=RESULT):
-        set_register_bytes(expected, register, self.extended(peek(expected, places)))
+        data = self.extended(peek(expected, places))
+        # With ECC, which all CDNA GPUs have, a d16 load clears the other half.
+        if self.half is not None and expected.architecture.rdna:
+            other = slice(2 - 2 * self.half, 4 - 2 * self.half)
+            data[..., other] = register_bytes(expected, register, 4)[..., other]
+        set_register_bytes(expected, register, data)
 
     def store(self, expected, places, register=FIRST_DATA):
         start = 2 * (self.half or 0)
@@ -261,6 +268,16 @@ def float_extreme(kind, largest):
     return Atomic(kind, function)
 
 
+def float_compare_and_swap(kind):
+    format = TYPES[kind].format
+
+    def function(denormals, old, new, guess):
+        old, guess, new = (format.flush(bits, denormals & 1 == 0) for bits in (old, guess, new))
+        return np.where(format.value(old) == format.value(guess), new, old)
+
+    return Atomic(kind, function, operands=2)
+
+
 INTEGER_ATOMICS = integer_atomics(32) | {f"{name}_x2": atomic for name, atomic in integer_atomics(64).items()}
 FLOAT_ADDS = {"add_f32": float_add("f32"), "add_f64": float_add("f64")}
 FLOAT_ADDS |= {"pk_add_f16": float_add("f16", 2), "pk_add_bf16": float_add("bf16", 2)}
@@ -271,14 +288,11 @@ ATOMICS = (
 )
 
 
+ATOMICS |= {"min_f32": float_extreme("f32", False), "max_f32": float_extreme("f32", True)}
+ATOMICS["cmpswap_f32"] = float_compare_and_swap("f32")
+ATOMICS["csub_u32"] = Atomic("u32", lambda _, old, a: old - np.minimum(old, a))
+
+
 def memory_denormals(atomic, target):
     """Outside LDS, MODE does not count, and only the F32 adder of gfx90a flushes."""
     return 0 if (atomic.kind, target) == ("f32", "gfx90a") else 3
-
-
-def in_turn(programs):
-    """Yields each program that exists with one of its targets, so that all targets get their share."""
-    accepted = [(form, program) for form, program in programs if program.targets]
-    assert accepted, f"llvm-mc refuses {programs[0][1].errors}"
-    for turn, (form, program) in enumerate(accepted):
-        yield form, program, program.targets[-1 - turn % len(program.targets)]

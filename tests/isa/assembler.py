@@ -4,12 +4,41 @@ import re
 import struct
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 from harness import in_sdk
 
-TARGETS = ("gfx90a", "gfx942", "gfx950")
 
-_waiting = {target: [] for target in TARGETS}
+class Architecture(NamedTuple):
+    """Targets on which a program means the same. One whose name ends in w64 runs RDNA's wider waves."""
+
+    targets: tuple
+    lanes: int
+    rdna: bool
+
+    @property
+    def mask_dwords(self):
+        return self.lanes // 32
+
+
+TARGETS = ("gfx90a", "gfx942", "gfx950")
+CDNA = Architecture(TARGETS, 64, False)
+RDNA32 = Architecture(("gfx1100", "gfx1151"), 32, True)
+RDNA64 = Architecture(("gfx1151w64",), 64, True)
+ARCHITECTURES = {target: each for each in (CDNA, RDNA32, RDNA64) for target in each.targets}
+WAVE64 = CDNA.targets + RDNA64.targets
+
+# For RDNA, llvm-mc knows all other instructions by their CDNA names too.
+_RDNA_NAMES = {"v_addc_co": "v_add_co_ci", "v_subb_co": "v_sub_co_ci", "v_subbrev_co": "v_subrev_co_ci"}
+_RDNA_NAMES |= {f"v_{op}_{kind}": f"v_{op}_nc_{kind}" for op in ("add", "sub") for kind in ("u16", "i16")}
+_RDNA_NAMES |= {"ds_cmpst": "ds_cmpstore", "v_dot2c_f32_bf16": "v_dot2acc_f32_bf16"}
+_RENAMED = re.compile(f"\\b({'|'.join(_RDNA_NAMES)})(?=[_ ])")
+
+_waiting = {target: [] for target in ARCHITECTURES}
+
+
+def processor(target):
+    return target.removesuffix("w64")
 
 
 class Program:
@@ -36,6 +65,10 @@ class Program:
         return self._code.get(target)
 
     @property
+    def architecture(self):
+        return ARCHITECTURES[self.candidates[0]]
+
+    @property
     def targets(self):
         """Those of its targets for which llvm-mc accepts it."""
         return tuple(target for target in self.candidates if self.code(target) is not None)
@@ -60,7 +93,10 @@ def _run_llvm_mc(programs, target):
         owners += [program] * len(own)
     with tempfile.TemporaryDirectory() as directory:
         output = Path(directory) / "programs.o"
-        options = ("-triple=amdgcn-amd-amdhsa", f"-mcpu={target}", "-filetype=obj", "-o", output)
+        options = ("-triple=amdgcn-amd-amdhsa", f"-mcpu={processor(target)}", "-filetype=obj", "-o", output)
+        if (architecture := ARCHITECTURES[target]).rdna:
+            options += (f"-mattr=+real-true16,+wavefrontsize{architecture.lanes}",)
+            lines = [_RENAMED.sub(lambda found: _RDNA_NAMES[found[1]], line) for line in lines]
         done = in_sdk("llvm-mc", *options, input="\n".join(lines), status=None)
         if done.returncode == 0:
             return _text_section(output.read_bytes())
@@ -80,3 +116,11 @@ def _assemble_waiting(target):
         (size,) = struct.unpack_from("<I", section, at)
         program._code[target] = section[at + 4 : at + 4 + size]
         at += 4 + size
+
+
+def in_turn(programs):
+    """Of (form, program) pairs, yields those that llvm-mc accepts, each with one of its targets in turn."""
+    accepted = [(form, program) for form, program in programs if program.targets]
+    assert accepted, f"llvm-mc refuses {programs[0][1].errors}"
+    for turn, (form, program) in enumerate(accepted):
+        yield form, program, program.targets[-1 - turn % len(program.targets)]

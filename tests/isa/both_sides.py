@@ -3,10 +3,17 @@
 from pathlib import Path
 
 import numpy as np
+from assembler import processor
 from harness import in_sdk, on_gpu, program
 
 SOURCES = Path(__file__).parent / "compiled"
-PROFILES = {"gfx90a": "mi210", "gfx942": "mi300x", "gfx950": "mi350x"}
+PROFILES = {
+    "gfx90a": "mi210",
+    "gfx942": "mi300x",
+    "gfx950": "mi350x",
+    "gfx1100": "w7900",
+    "gfx1151": "strix-halo",
+}
 COMMON_FLAGS = ("-std=c++17", "-ffp-contract=off", "-fwrapv", "-w", f"-I{SOURCES}")
 TIME_LIMIT = 900
 
@@ -30,11 +37,12 @@ def on_host(directory, source, buffer, names):
 def on_device(directory, source, buffer, names, target, flags, grid):
     """The same for kernels. `grid` is the number of workgroups and their size."""
     code = directory / f"{target}.co"
-    flags = ("-x", "hip", "--offload-device-only", f"--offload-arch={target}", *flags)
+    flags = ("-x", "hip", "--offload-device-only", f"--offload-arch={processor(target)}", *flags)
+    flags += ("-mwavefrontsize64",) * target.endswith("w64")
     in_sdk("clang++-22", *COMMON_FLAGS, *flags, source, "-o", code, timeout=TIME_LIMIT)
 
     def run(*files):
-        profile = ("--profile", PROFILES[target])
+        profile = ("--profile", PROFILES[processor(target)])
         on_gpu(program("run_kernels"), code, *files, *grid, *names, flags=profile, timeout=TIME_LIMIT)
 
     return _results(directory, buffer, names, run)

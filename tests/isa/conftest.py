@@ -1,7 +1,8 @@
 """Keeps the books on which instructions are tested.
 
 A test claims an instruction through a parameter named `mnemonic`, or with `@pytest.mark.executes("a b c")`.
-It fails if it then does not run that instruction, and test_coverage.py fails for one that no test claims.
+The claim holds for each generation that has the instruction, or for those in the mark's `on`. A test fails
+if it does not run what it claims, and test_coverage.py fails for an instruction that no test claims.
 """
 
 from pathlib import Path
@@ -14,13 +15,16 @@ _claims_by_file = {}
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "executes(mnemonics): the instructions that the test checks")
+    config.addinivalue_line("markers", "executes(mnemonics, on): the instructions that the test checks")
 
 
 def _claims(item):
-    claims = {name for mark in item.iter_markers("executes") for name in mark.args[0].split()}
+    marks = list(item.iter_markers("executes"))
+    names = [name for mark in marks for text in mark.args for name in text.split()]
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
-    return claims | {parameters["mnemonic"]} if "mnemonic" in parameters else claims
+    names += [parameters["mnemonic"]] if "mnemonic" in parameters else []
+    generations = [mark.kwargs["on"] for mark in marks if "on" in mark.kwargs] or ["CDNA", "RDNA"]
+    return {(name, generation) for name in names for generation in generations}
 
 
 def pytest_itemcollected(item):
@@ -31,7 +35,8 @@ def pytest_itemcollected(item):
 def pytest_runtest_call(item):
     machine.executed.clear()
     result = yield
-    assert _claims(item) <= machine.executed, "the test claims instructions that it did not run"
+    unmet = _claims(item) & machine.implemented() - machine.executed
+    assert not unmet, f"the test claims {sorted(unmet)}, which it did not run"
     return result
 
 

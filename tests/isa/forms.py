@@ -1,10 +1,12 @@
 """The ways to write a vector ALU instruction: its encodings, kinds of operand and modifiers."""
 
+import functools
 import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from assembler import CDNA, RDNA32, RDNA64, Architecture
 from floats import BF16, F32, F64
 from machine import LANE, VCC
 from values import TYPES, generator
@@ -67,7 +69,9 @@ def literal(kind, rng):
     )
 
 
-def _dpp_controls():
+@functools.cache
+def dpp_controls(rdna):
+    """For each control, the lane from which each lane reads, or -1 for none."""
     row, column = LANE & ~15, LANE & 15
     controls = {"row_mirror": LANE ^ 15, "row_half_mirror": LANE ^ 7}
     for order in ([0, 1, 2, 3], [1, 0, 3, 2], [2, 3, 0, 1], [3, 3, 0, 1], [2, 2, 2, 2]):
@@ -76,14 +80,15 @@ def _dpp_controls():
         controls[f"row_shl:{n}"] = np.where(column + n < 16, LANE + n, -1)
         controls[f"row_shr:{n}"] = np.where(column >= n, LANE - n, -1)
         controls[f"row_ror:{n}"] = row + (column - n) % 16
+    if rdna:
+        controls |= {f"row_share:{n}": row + n for n in range(16)}
+        for order in ([7, 6, 5, 4, 3, 2, 1, 0], [1, 5, 5, 0, 7, 2, 6, 3]):
+            controls[f"dpp8:{order}"] = LANE & ~7 | np.array(order)[LANE & 7]
+        return controls | {f"row_xmask:{n}": LANE ^ n for n in range(16)}
     controls |= {f"row_newbcast:{n}": row + n for n in range(16)}
     controls |= {"wave_shl:1": np.where(LANE < 63, LANE + 1, -1), "wave_rol:1": (LANE + 1) % 64}
     controls |= {"wave_shr:1": LANE - 1, "wave_ror:1": (LANE - 1) % 64}
     return controls | {"row_bcast:15": row - 1, "row_bcast:31": np.where(LANE >= 32, 31, -1)}
-
-
-# The lane from which each lane reads, or -1 for none.
-DPP_CONTROLS = _dpp_controls()
 
 
 class Dpp(NamedTuple):
@@ -91,10 +96,11 @@ class Dpp(NamedTuple):
     row_mask: int = 15
     bank_mask: int = 15
     bound_control: bool = False
+    fetch_inactive: bool = False
 
     def __str__(self):
-        text = f"{self.control} row_mask:{self.row_mask} bank_mask:{self.bank_mask}"
-        return text + " bound_ctrl:1" * self.bound_control
+        masks = f" row_mask:{self.row_mask} bank_mask:{self.bank_mask}" + " bound_ctrl:1" * self.bound_control
+        return self.control + masks * ("dpp8" not in self.control) + " fi:1" * self.fetch_inactive
 
 
 class Sdwa(NamedTuple):
@@ -122,12 +128,19 @@ class Form:
     dpp: Dpp | None = None
     sdwa: Sdwa | None = None
     suffix: str = ""
+    architecture: Architecture = CDNA
+
+
+def _register_text(op, form, register, kind, op_sel_bit):
+    if kind is TYPES["mask"]:
+        return registers(*register, form.architecture.mask_dwords)
+    names_half = form.architecture.rdna and register.file == "v" and kind.width == 16 and not op.in_vop3p
+    return registers(*register, op.dwords(kind)) + (".l", ".h")[form.op_sel >> op_sel_bit & 1] * names_half
 
 
 def _source_text(op, form, n):
     source = form.sources[n]
-    count = 2 if op.sources[n] is TYPES["mask"] else op.dwords(op.sources[n])
-    text = source.text if isinstance(source, Constant) else registers(*source, count)
+    text = source.text if isinstance(source, Constant) else _register_text(op, form, source, op.sources[n], n)
     if form.sdwa and form.sdwa.sign_extend >> n & 1:
         text = f"sext({text})"
     if form.abs >> n & 1:
@@ -139,14 +152,14 @@ def _modifiers(op, form, count):
     def bit_list(name, bits, positions=range(count)):
         return f"{name}:{[bits >> n & 1 for n in positions]}"
 
-    if op.packed or op.mixed:
-        if form.encoding == "":
+    if op.in_vop3p:
+        if form.encoding in ("", "_e64_dpp"):
             yield from (bit_list("op_sel", form.op_sel), bit_list("op_sel_hi", form.op_sel_hi))
         if op.packed and form.neg | form.neg_hi:
             yield from (bit_list("neg_lo", form.neg), bit_list("neg_hi", form.neg_hi))
-    elif form.op_sel:
+    elif form.op_sel and not form.architecture.rdna:
         yield bit_list("op_sel", form.op_sel, [*range(count), 3])
-    yield from ("clamp" * form.clamp, form.omod, str(form.dpp or ""), form.suffix)
+    yield from (form.suffix, "clamp" * form.clamp, form.omod, str(form.dpp or ""))
     if form.sdwa:
         if op.result is not TYPES["mask"]:
             yield f"dst_sel:{form.sdwa.destination} dst_unused:{form.sdwa.unused}"
@@ -156,9 +169,9 @@ def _modifiers(op, form, count):
 def text(op, form):
     operands = []
     if op.result is not TYPES["mask"]:
-        operands.append(registers("v", form.destination, op.dwords(op.result)))
-    if op.result is TYPES["mask"] or op.carries:
-        operands.append(registers("s", form.mask_result, 2))
+        operands.append(_register_text(op, form, Register("v", form.destination), op.result, 3))
+    if (op.result is TYPES["mask"] or op.carries) and not (op.writes_exec and form.architecture.rdna):
+        operands.append(registers("s", form.mask_result, form.architecture.mask_dwords))
     count = len(op.sources) - op.accumulates
     operands += [_source_text(op, form, n) for n in range(count)]
     modifiers = " ".join(filter(None, _modifiers(op, form, count)))
@@ -169,7 +182,7 @@ def _with_source(form, n, source):
     return replace(form, sources=(*form.sources[:n], source, *form.sources[n + 1 :]))
 
 
-def plain(op, encoding):
+def plain(op, encoding, architecture=CDNA):
     """All sources in VGPRs, and no modifier."""
     mask = Register("s", MASK_SOURCE if encoding == "_e64" else VCC)
     sources = [mask if kind is TYPES["mask"] else Register("v", 2 * n) for n, kind in enumerate(op.sources)]
@@ -177,7 +190,8 @@ def plain(op, encoding):
         sources[-1] = Register("v", DESTINATION)
     if op.literal_source is not None:
         sources[op.literal_source] = literal(op.sources[op.literal_source], generator(op.name))
-    return Form(encoding, tuple(sources), mask_result=MASK_RESULT if encoding == "_e64" else VCC)
+    mask_result = MASK_RESULT if encoding == "_e64" else VCC
+    return Form(encoding, tuple(sources), mask_result=mask_result, architecture=architecture)
 
 
 def in_place(op, form, n=0):
@@ -189,13 +203,15 @@ def in_place(op, form, n=0):
 class _Variations:
     """Seeded choices among one instruction's forms. llvm-mc decides later which of them exist."""
 
-    def __init__(self, op):
-        self.op, self.rng = op, generator(op.name, "forms")
+    def __init__(self, op, architecture):
+        self.op, self.architecture, self.rng = op, architecture, generator(op.name, architecture)
         written = op.sources[: len(op.sources) - op.accumulates]
         self.free = [
             n for n, kind in enumerate(written) if kind is not TYPES["mask"] and n != op.literal_source
         ]
         self.floats = sum(1 << n for n in self.free if op.sources[n].format or op.moves_floats)
+        # A carry's register takes the bits of abs, which llvm-mc then drops without a word.
+        self.absolutes = 0 if op.carries else self.floats
         self.can_clamp = bool(op.result.format or op.saturates)
 
     def pick(self, choices):
@@ -207,7 +223,7 @@ class _Variations:
     def signs(self, form):
         if self.op.packed:
             return replace(form, neg=self.bits(self.floats), neg_hi=self.bits(self.floats))
-        return replace(form, abs=self.bits(self.floats), neg=self.bits(self.floats))
+        return replace(form, abs=self.bits(self.absolutes), neg=self.bits(self.floats))
 
     def constant(self, form, n):
         kind = TYPES["f16"] if self.op.mixed and form.op_sel_hi >> n & 1 else self.op.sources[n]
@@ -215,25 +231,56 @@ class _Variations:
             source = inline_integer(self.pick([-16, -1, 0, 1, 5, 31, 64]))
         else:
             source = inline_float(self.pick(INLINE_FLOATS), kind)
+        if self.architecture.rdna and not self.op.in_vop3p:
+            form = replace(form, op_sel=form.op_sel & ~(1 << n))
         if self.op.packed and kind.width == 32:
             form = replace(form, op_sel=form.op_sel & ~(1 << n), op_sel_hi=form.op_sel_hi & ~(1 << n))
         return _with_source(form, n, source)
 
     def scalar(self, form, n):
+        if self.architecture.rdna and not self.op.in_vop3p:
+            form = replace(form, op_sel=form.op_sel & ~(1 << n))
         return _with_source(form, n, Register("s", SCALAR_SOURCE))
 
+    def dpp(self, form, control):
+        # What a lane that DPP turns off leaves in a lane mask is not documented.
+        every_lane = self.op.carries or self.op.result is TYPES["mask"] or "dpp8" in control
+        masks = (15, 15, True) if every_lane else (self.bits(15) | 2, self.bits(15) | 4, self.bits(1))
+        dpp = Dpp(control, *masks, fetch_inactive=self.bits(self.architecture.rdna))
+        short = form.encoding == "_e32"
+        form = replace(form, encoding="_dpp" if short else "_e64_dpp", dpp=dpp)
+        return form if short and "dpp8" in control else self.signs(form)
+
     def short(self):
-        form = plain(self.op, "_e32")
+        form = plain(self.op, "_e32", self.architecture)
         yield from (form, self.scalar(form, 0), self.constant(form, 0))
         yield _with_source(in_place(self.op, form, self.free[-1]), 0, literal(self.op.sources[0], self.rng))
-        for control in (self.pick(DPP_CONTROLS), f"row_newbcast:{self.bits(15)}"):
-            # What a lane that DPP turns off leaves in a carry mask is not documented.
-            masks = (
-                (15, 15, True) if self.op.carries else (self.bits(15) | 2, self.bits(15) | 4, self.bits(1))
-            )
-            yield self.signs(replace(in_place(self.op, form), encoding="_dpp", dpp=Dpp(control, *masks)))
+        for control in (self.pick(dpp_controls(rdna=False)), f"row_newbcast:{self.bits(15)}"):
+            yield self.dpp(in_place(self.op, form), control)
         yield self.sdwa(form)
         yield self.sdwa(self.scalar(form, self.pick(self.free)))
+
+    def rdna(self):
+        """What RDNA adds. Its arithmetic, constants and modifiers are those of CDNA, so a sample serves."""
+        op, controls = self.op, list(dpp_controls(rdna=True))
+        eight = self.pick([control for control in controls if "dpp8" in control])
+        first, second = self.pick([(self.pick(controls), eight), (eight, self.pick(controls))])
+        if op.literal_source is None and not (op.accumulates and op.packed):
+            long, n = plain(op, "" if op.in_vop3p else "_e64", self.architecture), self.pick(self.free)
+            yield long
+            yield replace(self.signs(self.halves(in_place(op, long, n))), clamp=self.can_clamp)
+            yield self.signs(self.scalar(self.constant(self.halves(long), n), self.pick(self.free)))
+            if not op.in_vop3p:
+                yield _with_source(long, n, literal(op.sources[n], self.rng))
+            yield self.dpp(self.halves(in_place(op, long)), first)
+        if self.has_short_form:
+            short = plain(op, "_e32", self.architecture)
+            yield self.halves(short)
+            yield self.dpp(self.halves(in_place(op, short)), second)
+
+    @property
+    def has_short_form(self):
+        return len(self.free) < 3 and not self.op.mixed and (self.op.accumulates or not self.op.packed)
 
     def sdwa(self, form):
         selects = tuple(self.pick(SDWA_FIELDS) for _ in self.free)
@@ -246,15 +293,17 @@ class _Variations:
 
     def halves(self, form):
         every = sum(1 << n for n in self.free)
-        if self.op.packed or self.op.mixed:
-            return replace(form, op_sel=self.bits(every), op_sel_hi=self.bits(every))
+        if self.op.in_vop3p:
+            chosen = {"op_sel": self.bits(every), "op_sel_hi": self.bits(every)}
+            return form if form.encoding == "_e32" else replace(form, **chosen)
         narrow = sum(1 << n for n in self.free if self.op.sources[n].width == 16)
-        narrow |= 8 * (self.op.result.width == 16)
-        return replace(form, op_sel=self.bits(narrow)) if self.op.selects_halves else form
+        op_sel = self.bits(narrow | 8 * (self.op.result.width == 16))
+        op_sel |= op_sel >> 1 & 4 * self.op.accumulates
+        return replace(form, op_sel=op_sel) if self.op.selects_halves or self.architecture.rdna else form
 
     def long(self):
         op = self.op
-        form = plain(op, "" if op.packed or op.mixed else "_e64")
+        form = plain(op, "" if op.in_vop3p else "_e64")
         if op.accumulates and op.packed:
             return
         yield form
@@ -264,19 +313,19 @@ class _Variations:
             yield first(self.signs(self.halves(form)), n)
             yield second(form, n)
         if self.floats:
-            yield replace(form, neg=self.floats, **{"neg_hi" if op.packed else "abs": self.floats})
+            yield replace(form, neg=self.floats, **{"neg_hi" if op.packed else "abs": self.absolutes})
         if self.can_clamp:
             yield replace(self.halves(form), clamp=True)
-        if op.result.format and not (op.packed or op.mixed):
+        if op.result.format and not op.in_vop3p:
             yield replace(form, omod=self.pick(OUTPUT_FACTORS), clamp=bool(self.bits(1)))
-        if op.packed or op.mixed or op.selects_halves:
+        if op.in_vop3p or op.selects_halves:
             yield from (self.halves(form) for _ in range(4))
 
 
 def variations(op):
     """Forms that between them use every encoding, kind of operand and modifier."""
-    choices = _Variations(op)
+    choices = _Variations(op, CDNA)
     forms = list(choices.long()) if op.literal_source is None else []
-    if len(choices.free) < 3 and not op.mixed and (op.accumulates or not op.packed):
-        forms += choices.short()
-    return list(dict.fromkeys(forms))
+    forms += choices.short() if choices.has_short_form else []
+    wide = list(_Variations(op, RDNA64).rdna())
+    return list(dict.fromkeys([*forms, wide[0], wide[-1], *_Variations(op, RDNA32).rdna()]))

@@ -16,6 +16,7 @@ import functools
 from typing import NamedTuple
 
 import numpy as np
+from assembler import ARCHITECTURES, CDNA, processor
 from harness import BUILD
 
 BACKENDS = ("avx512", "avx2", "portable")
@@ -28,6 +29,7 @@ FLAT_SCRATCH, VCC, TTMP, M0, EXEC = 102, 106, 108, 124, 126
 READ, WRITE, EXECUTE = 1, 2, 4
 
 CODE = 0x7F12_3450_0000
+SCRATCH = 0x7F66_1234_5000  # On CDNA, a test puts it in FLAT_SCRATCH.
 SHARED_APERTURE, PRIVATE_APERTURE = 0x1_0000, 0x2_0000
 HW_ID, XCC_ID, SHADER_CLOCK_MHZ = 0x0123_4567, 5, 2200
 
@@ -64,7 +66,7 @@ class _Mapping(ctypes.Structure):
     _fields_ = (("address", ctypes.c_uint64), ("size", ctypes.c_uint32), ("rights", ctypes.c_uint32))
 
 
-_JOB_WORDS = """code_size target runs waves vgprs accs lds_size mapping_count
+_JOB_WORDS = """code_size target runs waves lanes vgprs accs lds_size mapping_count
     shared_aperture private_aperture hw_id xcc_id shader_clock_mhz"""
 
 
@@ -72,6 +74,7 @@ class _Job(ctypes.Structure):
     _fields_ = (
         ("code", ctypes.c_char_p),
         ("code_address", ctypes.c_uint64),
+        ("rdna_scratch", ctypes.c_uint64),
         ("budget", ctypes.c_int64),
         ("mappings", _Mapping * 8),
         *((name, ctypes.c_uint32) for name in _JOB_WORDS.split()),
@@ -86,7 +89,7 @@ _OUTCOME = np.dtype(
 )
 
 
-# The mnemonics in the programs that have been run since conftest.py last cleared it.
+# The instructions, as in `implemented`, of the programs run since conftest.py last cleared it.
 executed = set()
 
 
@@ -99,7 +102,7 @@ def _runner():
     library.runner_list_ops.argtypes = (ctypes.c_void_p,) * 2
     library.runner_select_backend.restype = ctypes.c_char_p
     library.runner_op_name.restype = ctypes.c_char_p
-    library.runner_op_is_missing.restype = ctypes.c_bool
+    library.runner_op_is_implemented.restype = ctypes.c_bool
     return library
 
 
@@ -118,15 +121,28 @@ def op_name(op):
     return _runner().runner_op_name(int(op)).decode()
 
 
+def _target_number(target):
+    return _runner().runner_find_target(processor(target).encode())
+
+
+def _generation(target):
+    return "RDNA" if ARCHITECTURES[target].rdna else "CDNA"
+
+
 def instruction_size(code, target):
     """The size of the first instruction in these bytes, or 0 if they are none."""
-    return _runner().runner_instruction_size(_runner().runner_find_target(target.encode()), code, len(code))
+    return _runner().runner_instruction_size(_target_number(target), code, len(code))
 
 
+@functools.cache
 def implemented():
-    """The mnemonics of all rows of the instruction table, except those marked as missing."""
-    ops = range(1, _runner().runner_op_count())
-    return {op_name(op) for op in ops if not _runner().runner_op_is_missing(op)}
+    """The rows of the instruction table that are not marked as missing, as (mnemonic, "CDNA" or "RDNA")."""
+    return {
+        (op_name(op), _generation(target))
+        for target in ARCHITECTURES
+        for op in range(1, _runner().runner_op_count())
+        if _runner().runner_op_is_implemented(op, _target_number(target))
+    }
 
 
 def lanes_of(masks):
@@ -161,7 +177,7 @@ class Waves:
     """Independent waves, each with its own LDS and its own bytes behind the mappings, all random at first.
 
     The first index of every array is the wave. Only the first `vgprs` and `accs` registers may be written.
-    `memory` holds the mappings' bytes, one after the other.
+    `memory` holds the mappings' bytes, one after the other. Waves of 32 lanes have arrays of 64 too.
     """
 
     sgpr, scc, mode, vgpr, acc, lds, memory = map(
@@ -169,9 +185,9 @@ class Waves:
     )
     exec, vcc = _pair(EXEC), _pair(VCC)
 
-    def __init__(self, count=1, vgprs=0, accs=0, lds_size=0, mappings=(), seed=0):
+    def __init__(self, count=1, vgprs=0, accs=0, lds_size=0, mappings=(), seed=0, architecture=CDNA):
         assert lds_size % 64 == 0
-        self.mappings = tuple(mappings)
+        self.mappings, self.architecture = tuple(mappings), architecture
         record = _record_type(vgprs, accs, lds_size, sum(mapping.size for mapping in self.mappings))
         self._set_words(
             np.random.default_rng(seed).bit_generator.random_raw(count * record.itemsize // 8), record
@@ -191,7 +207,7 @@ class Waves:
 
     def copy(self):
         twin = object.__new__(Waves)
-        twin.mappings, twin.outcome = self.mappings, None
+        twin.mappings, twin.architecture, twin.outcome = self.mappings, self.architecture, None
         twin._set_words(self.words.copy(), self.records.dtype)
         return twin
 
@@ -207,10 +223,17 @@ class Waves:
     def set_pair(self, index, value):
         self.sgpr[:, index : index + 2] = np.array(value, np.uint64).reshape(-1, 1).view(np.uint32)
 
+    def mask(self, index):
+        """A lane mask in scalar registers, as booleans [wave, lane]."""
+        return lanes_of(self.pair(index) & 2**self.architecture.lanes - 1)
+
+    def set_mask(self, index, lanes):
+        count = self.architecture.mask_dwords
+        self.sgpr[:, index : index + count] = mask_of(lanes)[:, None].view(np.uint32)[:, :count]
+
     @property
     def active(self):
-        """EXEC as booleans [wave, lane]."""
-        return lanes_of(self.exec)
+        return self.mask(EXEC)
 
     def read64(self, index):
         return self.vgpr[:, index] | self.vgpr[:, index + 1].astype(np.uint64) << np.uint64(32)
@@ -247,13 +270,16 @@ def assert_same(actual, expected, before, context):
 
 
 def _job(code, target, before, budget, runs):
+    assert ARCHITECTURES[target].lanes == before.architecture.lanes
     return _Job(
         code=code,
         code_address=CODE,
+        rdna_scratch=SCRATCH,
         budget=budget,
         mappings=tuple(before.mappings),
         code_size=len(code),
-        target=_runner().runner_find_target(target.encode()),
+        target=_target_number(target),
+        lanes=before.architecture.lanes,
         runs=runs,
         waves=len(before),
         vgprs=before.vgpr.shape[1],
@@ -290,7 +316,8 @@ def run_each(program, before, stop=Stop.END, budget=1 << 20, runs=1, targets=Non
     for target in targets or program.targets:
         job = _job(program.code(target), target, before, budget, runs)
         ops = (ctypes.c_uint32 * (job.code_size // 4))()
-        executed.update(map(op_name, ops[: _runner().runner_list_ops(ctypes.byref(job), ops)]))
+        count = _runner().runner_list_ops(ctypes.byref(job), ops)
+        executed.update((op_name(op), _generation(target)) for op in ops[:count])
         for backend in host_backends():
             after, stray = _run_job(job, before, backend)
             context = f"{program} ({target}, {backend})"

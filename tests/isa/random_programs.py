@@ -13,8 +13,10 @@ INTEGER_PATTERNS = [
     *(f"{name}(@)" for name in ("leading_zeros", "trailing_zeros")),
     *(f"__builtin_elementwise_{name}(@)" for name in ("popcount", "bitreverse")),
     *("~@", "-@", "@ * @ + @", "shift_left(@, #)", "shift_right(@, #)", "in_pairs(@, @, @, @)"),
+    # In 64 bits, clang 22 at -O3 loses these masks when it makes a v_mad_u64_u32.
+    "(u32(#) & 0xffffff) * (u32(#) & 0xffffff)",
     *("__builtin_bswap32(#)", "__builtin_rotateleft32(#, #)", "__builtin_rotateright64(#, #)"),
-    *("(@ & 0xffffff) * (@ & 0xffffff)", "(@ & @) | (@ ^ @)", "@ / 7", "@ % 10"),
+    *("(@ & @) | (@ ^ @)", "@ / 7", "@ % 10"),
 ]
 FLOAT_PATTERNS = [
     *(f"@ {operator} @" for operator in "++--**/"),

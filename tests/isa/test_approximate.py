@@ -73,26 +73,30 @@ def transcendental(name, kind, suffix=""):
     return Op(f"v_{name}{suffix}_{kind}", f"{kind} {kind}", within_one_ulp(name), **traits)
 
 
-def dot_of_two(format):
+def dot_of_two(format, result=F32):
     """Within two roundings of the sum of the terms' sizes, whatever the order, and denormals may be lost."""
 
     def function(env, a, b, c):
         got = env.measure()
         pairs = [[(x >> shift & 0xFFFF).astype(np.uint64) for x in (a, b)] for shift in (0, 16)]
         terms = np.array(
-            [format.value(x) * format.value(y) for x, y in pairs] + [F32.value(env.unflushed[2])]
+            [format.value(x) * format.value(y) for x, y in pairs] + [result.value(env.unflushed[2])]
         )
         exact, size = terms.sum(axis=0), np.abs(terms).sum(axis=0)
         may_vanish = [format.is_denormal(x) | format.is_denormal(y) for x, y in pairs]
         flushing = env.flushes_sources(format) | env.flushes_sources(F32) | (format is BF16)
-        slack = 2 * F32.ulp(size) + 3 * 2.0**-126 + flushing * (np.abs(terms[:2]) * may_vanish).sum(axis=0)
-        value = F32.value(got)
+        slack = (
+            2 * result.ulp(size)
+            + 3 * 2.0 ** (1 - result.bias)
+            + flushing * (np.abs(terms[:2]) * may_vanish).sum(axis=0)
+        )
+        value = result.value(got)
         acceptable = np.where(
             np.isnan(exact), np.isnan(value), (value == exact) | (np.abs(value - exact) <= slack)
         )
-        acceptable |= np.any(np.isfinite(terms) & (np.abs(terms) > 2.0**126), axis=0)
+        acceptable |= np.any(np.isfinite(terms) & (np.abs(terms) > 2.0 ** (result.bias - 1)), axis=0)
         acceptable |= flushing & np.any(may_vanish, axis=0) & np.isinf(exact)
-        require(env, acceptable, got, F32.round(exact))
+        require(env, acceptable, got, result.round(exact))
         return got
 
     return function
@@ -105,6 +109,10 @@ FAMILY = Family(
         *(transcendental(name, "f64") for name in ("rcp", "sqrt", "rsq")),
         *(transcendental(name, "f32", "_legacy") for name in ("exp", "log")),
         transcendental("rcp", "f32", "_iflag"),
+        *(
+            Op(f"v_dot2_{kind}_{kind}", f"{kind} u32 u32 {kind}", dot_of_two(f, f), integer_constants=True)
+            for kind, f in DOTS.items()
+        ),
         *(
             Op(
                 f"v_dot2{c}_f32_{kind}",
@@ -120,7 +128,11 @@ FAMILY = Family(
 )
 
 
-@pytest.mark.parametrize("mnemonic", FAMILY.ops)
+# RDNA has this one only as half of a dual instruction.
+ON_CDNA = {"v_dot2c_f32_bf16": pytest.param("v_dot2c_f32_bf16", marks=pytest.mark.executes(on="CDNA"))}
+
+
+@pytest.mark.parametrize("mnemonic", [ON_CDNA.get(name, name) for name in FAMILY.ops])
 def test_bound(mnemonic):
     FAMILY.check(mnemonic)
 

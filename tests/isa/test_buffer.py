@@ -7,7 +7,7 @@ import accesses
 import numpy as np
 import pytest
 from accesses import ATOMICS, DATA, FIRST_DATA, LOADS, NOWHERE, SPAN, STORES, byte_addresses
-from assembler import Program
+from assembler import CDNA, RDNA32, RDNA64, Program, in_turn
 from floats import F16, F32
 from forms import registers
 from machine import LANE, LANES, M0, check
@@ -27,12 +27,16 @@ class Resource(NamedTuple):
     number_format: int = 4
     selects: tuple = IDENTITY
     base: int = DATA - 256
+    range_check: int = 3  # RDNA: by index and stride (0), by index (1), none (2), by bytes (3).
 
     def install(self, waves):
         word = sum(select << 3 * n for n, select in enumerate(self.selects))
-        word |= self.number_format << 12 | self.data_format << 15 | self.add_lane << 23
-        word |= (8, 16, 32, 64).index(self.index_stride) << 21
-        waves.set_pair(RESOURCE, self.base | self.stride << 48 | self.swizzle << 63)
+        word |= (8, 16, 32, 64).index(self.index_stride) << 21 | self.add_lane << 23
+        if rdna := waves.architecture.rdna:
+            word |= rdna_formats()[self.data_format or 4, self.number_format] << 12 | self.range_check << 28
+        else:
+            word |= self.number_format << 12 | self.data_format << 15
+        waves.set_pair(RESOURCE, self.base | self.stride << 48 | self.swizzle << 63 - rdna)
         waves.sgpr[:, RESOURCE + 2], waves.sgpr[:, RESOURCE + 3] = self.records, word
         waves.sgpr[:, SCALAR_OFFSET] = DATA - self.base
 
@@ -46,12 +50,12 @@ class Resource(NamedTuple):
         return np.where(in_range, accesses.memory_places(waves, DATA + within), NOWHERE)
 
 
-def raw(size, rng, whole, **fields):
+def raw(architecture, size, rng, whole, **fields):
     """The scalar offset counts towards the range. Some waves end within the buffer's last element."""
     offsets = accesses.offsets(size, rng, span=SPAN - 32, aligned=whole) + OFFSET
     offsets[6::11, ::5] = 0x8000_0000
-    waves = accesses.new_waves(len(offsets), rng)
-    cut = offsets[:, 40] + (size if whole else min(size, 4)) * rng.integers(0, 3, len(offsets))
+    waves = accesses.new_waves(len(offsets), rng, architecture)
+    cut = offsets[:, 20] + (size if whole else min(size, 4)) * rng.integers(0, 3, len(offsets))
     records = 256 + np.where(
         (rng.random(len(offsets)) < 0.5) & (offsets % min(size, 4) == 0).all(axis=1), cut, SPAN
     )
@@ -66,30 +70,32 @@ def raw(size, rng, whole, **fields):
     )
 
 
-def structured(size, rng, whole, swizzle=False, offen=True, **fields):
+def structured(architecture, size, rng, whole, swizzle=False, offen=True, **fields):
     index = np.array([LANE, rng.permutation(100)[:LANES], LANE[::-1], LANE + 0x1000_0000 * (LANE % 2)] * 2)
     offsets = OFFSET + 16 * rng.integers(0, 2, index.shape) * offen
-    waves = accesses.new_waves(len(index), rng)
-    resource = Resource(50, stride=48, swizzle=swizzle, index_stride=16, **fields)
+    waves = accesses.new_waves(len(index), rng, architecture)
+    resource = Resource(50, stride=48, swizzle=swizzle, index_stride=16, range_check=int(offen), **fields)
     resource.install(waves)
     waves.write(0, index, where=True)
     waves.write(1, offsets - OFFSET if offen else 0x1234, where=True)
     return waves, resource.places(waves, index, byte_addresses(offsets, size), index[..., None] < 50)
 
 
-def private(size, rng, whole, offen=True):
+def private(architecture, size, rng, whole, offen=True):
     """Scratch as gfx90a has it: swizzled by lane, and never out of range."""
     offsets = OFFSET + offen * 4 * rng.integers(0, 20, (4, LANES))
     offsets[::2] = offsets[::2, :1]
-    waves = accesses.new_waves(len(offsets), rng)
-    resource = Resource(0xFFFF_FFFF, swizzle=True, add_lane=True, index_stride=64, data_format=0)
+    waves = accesses.new_waves(len(offsets), rng, architecture)
+    resource = Resource(
+        0xFFFF_FFFF, swizzle=True, add_lane=True, index_stride=64, data_format=0, range_check=2
+    )
     resource.install(waves)
     waves.write(0, offsets - OFFSET if offen else 0x1234, where=True)
     return waves, resource.places(waves, 0 * LANE, byte_addresses(offsets, size), True)
 
 
-def unbound(size, rng, whole):
-    waves = accesses.new_waves(2, rng)
+def unbound(architecture, size, rng, whole):
+    waves = accesses.new_waves(2, rng, architecture)
     waves.sgpr[:, RESOURCE : RESOURCE + 4] = 0
     return waves, np.full((2, LANES, size), NOWHERE)
 
@@ -117,16 +123,22 @@ ALL_LOADS, ALL_STORES, ALL_ATOMICS = named("load", LOADS), named("store", STORES
 TO_LDS = [name for name, transfer in named("load", accesses.PLAIN_LOADS).items() if transfer.size != 8]
 
 
-def program_for(name, dwords, addressing, suffix="", prefix=""):
+def program_for(name, dwords, addressing, suffix="", prefix="", architecture=CDNA):
     address, flags, _ = addressing
     data = f"{registers('v', FIRST_DATA, dwords)}, " if dwords else ""
-    return Program(f"{name} {data}{address}, s[4:7], s8 {prefix} {flags} offset:{OFFSET} {suffix}")
+    return Program(
+        f"{name} {data}{address}, s[4:7], s8 {prefix} {flags} offset:{OFFSET} {suffix}", architecture.targets
+    )
 
 
 @functools.cache
 def programs():
     def variants(name, dwords, addressings, suffix=""):
-        return [((each[2], suffix), program_for(name, dwords, each, suffix)) for each in addressings]
+        pairs = [(each, CDNA) for each in addressings] + [
+            (each, RDNA32) for each in addressings[len(name) % 2 :: 2]
+        ]
+        pairs.append((addressings[0], RDNA64))
+        return [((each[2], suffix), program_for(name, dwords, each, suffix, "", on)) for each, on in pairs]
 
     transfers = ALL_LOADS | ALL_STORES
     made = {
@@ -135,15 +147,15 @@ def programs():
     made |= {(name, "lds"): variants(name, 0, [RAW, STRUCTURED], "lds") for name in TO_LDS}
     for name, atomic in ALL_ATOMICS.items():
         dwords = atomic.size // 4 * atomic.operands
-        made[name] = variants(name, dwords, [RAW], "sc0") + variants(name, dwords, [STRUCTURED])
+        made[name] = variants(name, dwords, [RAW], "sc0") + variants(name, dwords, [STRUCTURED])[:-1]
         made[name] += variants(name, dwords, [RAW], "glc")
     return made
 
 
 def trials(key, size, whole=False):
     rng = generator(key)
-    for (prepare, suffix), program, target in accesses.in_turn(programs()[key]):
-        yield suffix, program, target, *prepare(size, rng, whole)
+    for (prepare, suffix), program, target in in_turn(programs()[key]):
+        yield suffix, program, target, *prepare(program.architecture, size, rng, whole)
 
 
 @pytest.mark.parametrize("mnemonic", ALL_LOADS | ALL_STORES)
@@ -155,6 +167,7 @@ def test_transfer(mnemonic):
         check(program, before, expected, targets=[target])
 
 
+@pytest.mark.executes(on="CDNA")
 @pytest.mark.parametrize("mnemonic", TO_LDS)
 def test_load_to_lds(mnemonic):
     transfer = ALL_LOADS[mnemonic]
@@ -204,6 +217,20 @@ def number_formats(widths):
 FORMATS = [(data, number) for data, widths in WIDTHS.items() for number in number_formats(widths)]
 
 
+def rdna_format_name(data, number):
+    kind = ("UNORM", "SNORM", "USCALED", "SSCALED", "UINT", "SINT", "", "FLOAT")[number]
+    return f"[BUF_FMT_{'_'.join(map(str, WIDTHS[data][::-1]))}_{kind}]"
+
+
+@functools.cache
+def rdna_formats():
+    """RDNA's single number for each pair of formats that it has, as llvm-mc encodes it."""
+    text = "tbuffer_load_format_x v0, off, s[0:3], 0 format:"
+    made = {pair: Program(text + rdna_format_name(*pair), RDNA64.targets) for pair in FORMATS}
+    codes = {pair: program.code(RDNA64.targets[0]) for pair, program in made.items()}
+    return {pair: int.from_bytes(code[:4], "little") >> 19 & 127 for pair, code in codes.items() if code}
+
+
 def canonical_fields(width, number, shape, rng):
     """Fields that survive a load and a store: no NaN, and not the second pattern for -1."""
     fields = rng.integers(0, 2**width, shape)
@@ -234,7 +261,10 @@ def in_memory(fields, widths):
 
 def set_components(waves, mnemonic, components):
     if "d16" in mnemonic:
-        halves = [0, *components] if "_hi" in mnemonic else [*components, 0]
+        old = (
+            waves.vgpr[:, FIRST_DATA + (len(components) - 1) // 2].astype(np.uint64) * waves.architecture.rdna
+        )
+        halves = [old & 0xFFFF, *components] if "_hi" in mnemonic else [*components, old >> 16]
         components = [low | high << 16 for low, high in zip(halves[::2], halves[1::2], strict=False)]
     for n, bits in enumerate(components):
         waves.write(FIRST_DATA + n, bits)
@@ -271,10 +301,11 @@ def formatted_programs():
             choices = generator(name).permutation(choices)[:6].tolist()
         made[name] = []
         for turn, (data, number) in enumerate(choices):
-            addressing, prefix = LINEAR[turn % 2], f"format:{number << 4 | data}" * (name[0] == "t")
-            made[name].append(
-                ((addressing[2], data, number), program_for(name, dwords, addressing, prefix=prefix))
-            )
+            for architecture in (CDNA, RDNA32) if (data, number) in rdna_formats() else (CDNA,):
+                code = rdna_format_name(data, number) if architecture.rdna else number << 4 | data
+                addressing, prefix = LINEAR[turn % 2], f"format:{code}" * (name[0] == "t")
+                program = program_for(name, dwords, addressing, "", prefix, architecture)
+                made[name].append(((addressing[2], data, number), program))
     return made
 
 
@@ -282,14 +313,14 @@ def formatted_programs():
 def test_format(mnemonic):
     rng, count = generator(mnemonic), len(mnemonic.rsplit("_", 1)[1])
     format = F16 if "d16" in mnemonic else F32
-    for (prepare, data, number), program, target in accesses.in_turn(formatted_programs()[mnemonic]):
+    for (prepare, data, number), program, target in in_turn(formatted_programs()[mnemonic]):
         widths, selects = WIDTHS[data], IDENTITY
         if mnemonic.startswith("buffer_load"):
             selects = tuple(rng.choice([0, 1, *IDENTITY[: len(widths)] * 3], 4).tolist())
         described = (
             {"data_format": data, "number_format": number, "selects": selects} if mnemonic[0] == "b" else {}
         )
-        before, places = prepare(sum(widths) // 8, rng, whole=True, **described)
+        before, places = prepare(program.architecture, sum(widths) // 8, rng, whole=True, **described)
         # Lanes that share an address must agree on what is there.
         fields = [canonical_fields(width, number, 3 * SPAN, rng)[places[..., 0]] for width in widths]
         components = [component(field, w, number, format) for field, w in zip(fields, widths, strict=True)]
@@ -309,7 +340,7 @@ def test_format(mnemonic):
     ("number", "stored"), [(UNORM, [0, 0, 128, 255]), (SNORM, [0x81, 0, 64, 127])], ids=["unorm", "snorm"]
 )
 def test_normalised_store_rounds_and_saturates(number, stored):
-    before, places = raw(4, generator(), whole=True)
+    before, places = raw(CDNA, 4, generator(), whole=True)
     for n, value in enumerate((-3.0, np.nan, 0.503, 1.5)):
         before.write(FIRST_DATA + n, F32.round(np.full(LANES, value)))
     expected = before.copy()

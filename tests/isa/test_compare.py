@@ -1,8 +1,9 @@
-"""Vector comparisons, which on CDNA write their mask also when they set EXEC."""
+"""Vector comparisons. One that sets EXEC also writes its mask on CDNA, and only there."""
 
 import forms
 import numpy as np
 import pytest
+from assembler import RDNA32
 from vector import Family, Op
 
 # The outcomes for which each test is true: less, equal, greater, unordered.
@@ -36,7 +37,11 @@ def comparisons():
                 yield Op(f"{prefix}_{name}_{kind}", f"mask {kind} {kind}", comparison(outcomes), **traits)
             if kind[0] == "f":
                 yield Op(
-                    f"{prefix}_class_{kind}", f"mask {kind} u32", classify, integer_constants=True, **traits
+                    f"{prefix}_class_{kind}",
+                    f"mask {kind} {'u16' if kind == 'f16' else 'u32'}",
+                    classify,
+                    integer_constants=True,
+                    **traits,
                 )
 
 
@@ -45,7 +50,7 @@ def variations(op):
     every = forms.variations(op)
     if op.name.split("_")[2] in ("lt", "class"):
         return every
-    return [every[0], forms.plain(op, "_e32"), every[-1]]
+    return [every[0], forms.plain(op, "_e32"), forms.plain(op, "_e32", RDNA32)]
 
 
 FAMILY = Family(list(comparisons()), variations)

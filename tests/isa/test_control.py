@@ -5,7 +5,7 @@ import time
 import machine
 import numpy as np
 import pytest
-from assembler import Program
+from assembler import RDNA32, RDNA64, WAVE64, Program
 from floats import F32
 from machine import ALL_LANES, CODE, EXEC, M0, TTMP, Stop, Waves, check, mode, run, run_each
 
@@ -24,7 +24,7 @@ def cases(programs):
 
 
 def instructions(*lines):
-    return cases({line.split()[0]: Program(line) for line in lines})
+    return cases({line.split()[0]: Program(line, WAVE64) for line in lines})
 
 
 # No debugger is attached, so the debug conditions are false.
@@ -48,12 +48,22 @@ BRANCHES = """
     1: {0} 2b"""
 
 
-@cases({name: Program(BRANCHES.format(name)) for name in CONDITIONS})
+@cases({name: Program(BRANCHES.format(name), WAVE64) for name in CONDITIONS})
 def test_branch_forwards_and_backwards(mnemonic, program):
     before = varied_masks()
     expected = before.copy()
     expected.set_pair(0, np.where(CONDITIONS[mnemonic](before), 1 << 32, 0x12345))
     check(program, before, expected)
+
+
+@pytest.mark.parametrize("name", ["s_cbranch_vccz", "s_cbranch_vccnz", "s_cbranch_execz", "s_cbranch_execnz"])
+def test_branch_in_wave32_ignores_the_high_words(name):
+    before = varied_masks()
+    before.architecture = RDNA32
+    expected, narrowed = before.copy(), before.copy()
+    narrowed.vcc, narrowed.exec = before.vcc % 2**32, before.exec % 2**32
+    expected.set_pair(0, np.where(CONDITIONS[name](narrowed), 1 << 32, 0x12345))
+    check(Program(BRANCHES.format(name), RDNA32.targets), before, expected)
 
 
 def test_branch_at_the_ends_of_its_range():
@@ -81,7 +91,8 @@ def test_instruction_across_a_page_of_code(padding):
 
 @pytest.mark.executes("s_getpc_b64 s_setpc_b64 s_swappc_b64 s_call_b64")
 def test_calls_and_returns():
-    program = Program("""
+    program = Program(
+        """
         s_getpc_b64 s[0:1]
         s_call_b64 s[2:3], 1f
         s_swappc_b64 s[4:5], s[4:5]
@@ -89,7 +100,9 @@ def test_calls_and_returns():
         1: s_mov_b32 s6, 1
         s_setpc_b64 s[2:3]
         s_mov_b32 s7, 2
-        s_setpc_b64 s[4:5]""")
+        s_setpc_b64 s[4:5]""",
+        WAVE64,
+    )
     before = Waves()
     before.set_pair(4, CODE + 24)
     expected = before.copy()
@@ -134,6 +147,10 @@ def test_fork_runs_the_smaller_side_first(mnemonic, program):
     *("s_dcache_inv", "s_dcache_wb", "s_dcache_inv_vol", "s_dcache_wb_vol"),
     *("s_dcache_discard s[0:1], 0", "s_dcache_discard_x2 s[0:1], 0"),
     *("s_atc_probe 7, s[0:1], 0", "s_atc_probe_buffer 7, s[0:3], 0"),
+    *("s_version 4", "s_clause 1", "s_delay_alu 1", "s_waitcnt_depctr 0", "s_wait_idle", "s_wait_event 0"),
+    *(f"s_waitcnt_{counter}cnt null, 0" for counter in ("vs", "vm", "exp", "lgkm")),
+    *("s_set_inst_prefetch_distance 1", "s_ttracedata_imm 1", "v_pipeflush", "s_gl1_inv"),
+    *("buffer_gl0_inv", "buffer_gl1_inv"),
     *("buffer_wbl2", "buffer_invl2", "buffer_inv sc1", "buffer_wbinvl1", "buffer_wbinvl1_vol"),
 )
 def test_no_visible_effect(mnemonic, program):
@@ -145,7 +162,7 @@ def test_no_visible_effect(mnemonic, program):
 ENDINGS = ("s_endpgm", "s_endpgm_saved", "s_endpgm_ordered_ps_done", "s_setkill 1")
 
 
-@cases({line.split()[0]: Program(f"{line}\ns_mov_b32 s0, 0") for line in ENDINGS})
+@cases({line.split()[0]: Program(f"{line}\ns_mov_b32 s0, 0", WAVE64) for line in ENDINGS})
 def test_end(mnemonic, program):
     before = Waves()
     check(program, before, before)
@@ -162,7 +179,7 @@ PAUSES = {
 @pytest.mark.parametrize(
     ("mnemonic", "program", "pause"),
     [
-        (line.split()[0], Program(f"s_mov_b32 s0, 1\n{line}\ns_mov_b32 s1, 2"), PAUSES[line])
+        (line.split()[0], Program(f"s_mov_b32 s0, 1\n{line}\ns_mov_b32 s1, 2", WAVE64), PAUSES[line])
         for line in PAUSES
     ],
     ids=list(PAUSES),
@@ -181,7 +198,7 @@ def test_pause_and_resume(mnemonic, program, pause):
 GWS = {"init": " v2", "barrier": " v2", "sema_br": " v2", "sema_v": "", "sema_p": "", "sema_release_all": ""}
 
 
-@cases({f"ds_gws_{name}": Program(f"ds_gws_{name}{data} offset:3 gds") for name, data in GWS.items()})
+@cases({f"ds_gws_{name}": Program(f"ds_gws_{name}{data} offset:3 gds", WAVE64) for name, data in GWS.items()})
 def test_wave_sync_reports_its_resource_and_value(mnemonic, program):
     before = Waves(vgprs=4)
     before.sgpr[:, M0], before.exec = 5 << 16, 0xF0
@@ -294,7 +311,9 @@ MODE_FIELDS = [(0, 2), (2, 2), (4, 4), (0, 10), (9, 1), (23, 1)]
 @pytest.mark.executes("s_getreg_b32 s_setreg_b32 s_setreg_imm32_b32")
 def test_fields_of_mode():
     text = "s_getreg_b32 s1, {0}\ns_setreg_b32 {0}, s0\ns_getreg_b32 s2, {0}\ns_setreg_imm32_b32 {0}, 0x3a5"
-    programs = [Program(text.format(f"hwreg(HW_REG_MODE, {shift}, {width})")) for shift, width in MODE_FIELDS]
+    programs = [
+        Program(text.format(f"hwreg(HW_REG_MODE, {shift}, {width})"), WAVE64) for shift, width in MODE_FIELDS
+    ]
     for (shift, width), program in zip(MODE_FIELDS, programs, strict=True):
         before = Waves(16, seed=shift)
         before.mode = before.sgpr[:, 9] & 0x8003FF
@@ -316,6 +335,60 @@ def test_a_change_of_mode_holds_from_the_next_instruction():
     expected = before.copy()
     expected.vgpr[0, 1:] = np.array([F32.one, F32.one + 1, F32.one, F32.one, 6, 6, 0, 6])[:, None]
     check(Program("\n".join(steps)), before, expected)
+
+
+@pytest.mark.executes("s_round_mode s_denorm_mode")
+def test_short_changes_of_mode():
+    before = Waves(vgprs=3, architecture=RDNA32)
+    before.vgpr[:, 0] = 3
+    expected = before.copy()
+    expected.mode = mode(machine.UP, machine.DOWN, machine.FLUSH_BOTH, machine.FLUSH_RESULTS)
+    expected.write(1, F32.one + 1)
+    expected.write(2, 0)
+    text = "s_round_mode 9\nv_add_f32 v1, 1.0, v0\ns_denorm_mode 4\nv_add_f32 v2, v0, v0"
+    check(Program(text, RDNA32.targets), before, expected)
+
+
+@pytest.mark.executes("s_movrelsd_2_b32")
+def test_scalar_move_with_two_indexes():
+    before = Waves(architecture=RDNA32)
+    before.sgpr[:, M0] = 0xFC07_FC09
+    expected = before.copy()
+    expected.sgpr[:, 8] = before.sgpr[:, 11]
+    check(Program("s_movrelsd_2_b32 s1, s2", RDNA32.targets), before, expected)
+
+
+def test_rdna_has_a_null_register_and_four_more_sgprs():
+    text = """
+        s_add_u32 null, -1, 1
+        s_mov_b64 null, -1
+        s_mov_b64 s[104:105], null
+        s_mov_b32 s102, m0
+        v_add_co_u32 v0, null, -1, -1
+        v_mov_b32 v1, null"""
+    before = Waves(vgprs=2, architecture=RDNA32)
+    expected = before.copy()
+    expected.scc, expected.sgpr[:, 104:106], expected.sgpr[:, 102] = 1, 0, before.sgpr[:, M0]
+    expected.write(0, 2**32 - 2)
+    expected.write(1, 0)
+    check(Program(text, RDNA32.targets), before, expected)
+
+
+def test_freeing_the_registers_before_the_end_is_no_message():
+    before = Waves(architecture=RDNA32)
+    check(Program("s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)", RDNA32.targets), before, before)
+
+
+@pytest.mark.executes("s_sendmsg_rtn_b32 s_sendmsg_rtn_b64")
+def test_real_time_by_message_fills_one_or_two_registers():
+    lines = [
+        f"s_sendmsg_rtn_{to}, sendmsg(MSG_RTN_GET_REALTIME)" for to in ("b64 s[0:1]", "b32 s2", "b64 s[4:5]")
+    ]
+    before = Waves()
+    for _, after in run_each(Program("\n".join(lines), RDNA64.targets), before):
+        first, last = int(after.pair(0)[0]), int(after.pair(4)[0])
+        assert (int(after.sgpr[0, 2]) - first) % 2**32 <= last - first < 2**40
+        assert after.sgpr[0, 3] == before.sgpr[0, 3]
 
 
 def test_identity_and_status_registers():
@@ -372,7 +445,9 @@ def test_apertures_are_whole_addresses():
     check(Program("\n".join(lines)), before, expected)
 
 
-@instructions("s_memtime s[0:1]", "s_memrealtime s[0:1]")
+@instructions(
+    "s_memtime s[0:1]", "s_memrealtime s[0:1]", "s_sendmsg_rtn_b64 s[0:1], sendmsg(MSG_RTN_GET_REALTIME)"
+)
 def test_clock_counts_at_its_rate(mnemonic, program):
     """Each reading lies between two of the host's, so no delay can make this fail."""
     per_nanosecond = (machine.SHADER_CLOCK_MHZ if mnemonic == "s_memtime" else 100) / 1000

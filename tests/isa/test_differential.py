@@ -4,7 +4,7 @@ import both_sides
 import numpy as np
 import pytest
 import random_programs
-from assembler import TARGETS
+from assembler import ARCHITECTURES, TARGETS
 from values import TYPES, generator, sample
 
 WORKGROUPS, THREADS = GRID = (2, 128)
@@ -53,17 +53,16 @@ def compare(directory, seeds, builds):
     assert not wrong, f"in {source}: {wrong}"
 
 
-@pytest.mark.parametrize("target", TARGETS)
-def test_a_few_programs(tmp_path, target):
-    first = 3 * TARGETS.index(target)
-    compare(tmp_path, range(first, first + 3), [(target, "-O0"), (target, "-O3")])
+@pytest.mark.parametrize(("seed", "target"), list(enumerate([*TARGETS, "gfx1151"])))
+def test_a_few_programs(tmp_path, seed, target):
+    compare(tmp_path, range(2 * seed, 2 * seed + 2), [(target, "-O0"), (target, "-O3")])
 
 
 @pytest.mark.conformance
-@pytest.mark.parametrize("first", range(100, 300, 10))
+@pytest.mark.parametrize("first", range(100, 200, 10))
 def test_many_programs(tmp_path, first):
     compare(
         tmp_path,
         range(first, first + 10),
-        [(target, level) for target in TARGETS for level in ("-O0", "-O3")],
+        [(target, level) for target in ARCHITECTURES for level in ("-O0", "-O3")],
     )

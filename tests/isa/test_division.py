@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from assembler import Program
 from floats import F16, F32, F64
-from machine import LANES, NEAREST, Waves, lanes_of, run
+from machine import LANES, NEAREST, VCC, Waves, run
 from values import TYPES, edge_pairs, generator, sample
 from vector import Family, Op
 
@@ -37,7 +37,7 @@ def fma_and_rescale(env, a, b, c):
     env.leave_open(
         env.flushes_sources(format) & np.any([format.is_denormal(x) for x in env.unflushed], axis=0)
     )
-    shift = np.where(format.exponent(env.bits[2]) > format.bias, step, -step) * lanes_of(env.before.vcc)
+    shift = np.where(format.exponent(env.bits[2]) > format.bias, step, -step) * env.before.mask(VCC)
     return np.ldexp(floats.fma(a, b, c, env.rounding), shift)
 
 

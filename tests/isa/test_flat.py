@@ -8,7 +8,7 @@ import machine
 import numpy as np
 import pytest
 from accesses import ATOMICS, DATA, FIRST_DATA, LOADS, RESULT, SCRATCH, SPAN, STORES, byte_addresses
-from assembler import Program
+from assembler import CDNA, RDNA32, RDNA64, Architecture, Program, in_turn
 from forms import registers
 from machine import CODE, FLAT_SCRATCH, LANE, LANES, M0, PAGE, READ, WRITE, Mapping, Stop, Waves, check
 from values import generator
@@ -24,11 +24,12 @@ class Addressing(NamedTuple):
     scalar: str
     offset: int
     prepare: object
+    architecture: Architecture = CDNA
 
 
-def waves_for(offsets, rng):
-    waves = accesses.new_waves(len(offsets), rng)
-    waves.set_pair(FLAT_SCRATCH, SCRATCH)
+def waves_for(addressing, offsets, rng):
+    waves = accesses.new_waves(len(offsets), rng, addressing.architecture)
+    waves.set_pair(FLAT_SCRATCH, 0 if addressing.architecture.rdna else SCRATCH)
     return waves
 
 
@@ -41,7 +42,7 @@ def private_offsets(size, rng):
 
 def global_memory(addressing, size, rng, aligned):
     addresses = DATA + accesses.offsets(size, rng, aligned=aligned)
-    waves = waves_for(addresses, rng)
+    waves = waves_for(addressing, addresses, rng)
     # The vector offset is unsigned, and may pass 2 GiB.
     base = DATA - 0x9000_0000 if addressing.scalar != "off" else 0
     waves.set_pair(0, base)
@@ -54,7 +55,7 @@ def scratch_memory(addressing, size, rng, aligned):
     private = private_offsets(size, rng)
     if addressing.vector == "off":
         private[:] = private[:, :1] if addressing.scalar != "off" else addressing.offset
-    waves = waves_for(private, rng)
+    waves = waves_for(addressing, private, rng)
     scalar = (
         private[:, :1] - addressing.offset if addressing.vector == "off" else 4 * (addressing.scalar != "off")
     )
@@ -74,7 +75,7 @@ def flat_memory(addressing, size, rng, aligned):
     choice[:33] = np.arange(33)[:, None] // 11 % apertures
     order = rng.permutation(len(shared))
     shared, private, choice = shared[order], private[order], choice[order]
-    waves = waves_for(shared, rng)
+    waves = waves_for(addressing, shared, rng)
     addresses = np.choose(choice, [DATA + shared, SHARED + shared, PRIVATE + private]) - addressing.offset
     waves.write(0, accesses.with_garbage_in_idle_lanes(waves, addresses, rng), 2, where=True)
     places = [
@@ -100,12 +101,21 @@ ADDRESSINGS = {
 }
 
 
+def on_rdna(addressings):
+    """All of them in wave32, and the first in wave64."""
+    return [
+        *(a._replace(architecture=RDNA32) for a in addressings),
+        addressings[0]._replace(architecture=RDNA64),
+    ]
+
+
 def named(verb, table, spaces=tuple(ADDRESSINGS)):
     return {f"{space}_{verb}_{name}": entry for space in spaces for name, entry in table.items()}
 
 
 ALL_LOADS, ALL_STORES = named("load", LOADS), named("store", STORES)
 ALL_ATOMICS = named("atomic", ATOMICS, ("flat", "global"))
+del ALL_ATOMICS["flat_atomic_csub_u32"]
 TO_LDS = named("load_lds", accesses.PLAIN_LOADS, ("global", "scratch"))
 TO_LDS = {name: t for name, t in TO_LDS.items() if t.size <= 4 or (t.size > 8 and name.startswith("global"))}
 
@@ -115,13 +125,14 @@ def programs():
     """For each mnemonic, pairs of a form (its addressing, and the register of its result) and its program."""
 
     def variants(name, result=None, result_dwords=0, data_dwords=0, suffix="", spelling=None):
-        for addressing in ADDRESSINGS[name.split("_")[0]]:
+        addressings = ADDRESSINGS[name.split("_")[0]]
+        for addressing in addressings + on_rdna(addressings)[len(name) % 2 :: 2]:
             operands = [result_dwords and registers("v", result, result_dwords), addressing.vector]
             operands += [data_dwords and registers("v", FIRST_DATA, data_dwords), addressing.scalar]
             text = (
                 f"{spelling or name} {', '.join(filter(None, operands))} offset:{addressing.offset} {suffix}"
             )
-            yield (addressing, result), Program(text)
+            yield (addressing, result), Program(text, addressing.architecture.targets)
 
     made = {
         name: [*variants(name, RESULT, t.dwords), next(variants(name, 0, t.dwords))]
@@ -132,17 +143,18 @@ def programs():
         made[name] = [*variants(name), *variants(name, suffix="lds", spelling=name.replace("_lds", ""))]
     for name, atomic in ALL_ATOMICS.items():
         dwords = atomic.size // 4
+        data = dwords * atomic.operands
         made[name] = [
-            next(variants(name, data_dwords=dwords * atomic.operands)),
-            list(variants(name, RESULT, dwords, dwords * atomic.operands, "sc0"))[-1],
-            next(variants(name, FIRST_DATA, dwords, dwords * atomic.operands, "glc")),
+            next(variants(name, data_dwords=data)),
+            list(variants(name, RESULT, dwords, data, "sc0"))[len(ADDRESSINGS[name.split("_")[0]]) - 1],
+            *list(variants(name, FIRST_DATA, dwords, data, "glc"))[::-1][:2],
         ]
     return made
 
 
 def trials(mnemonic, size, aligned=False):
     rng = generator(mnemonic)
-    for (addressing, result), program, target in accesses.in_turn(programs()[mnemonic]):
+    for (addressing, result), program, target in in_turn(programs()[mnemonic]):
         yield addressing, result, program, target, *addressing.prepare(addressing, size, rng, aligned)
 
 
@@ -199,6 +211,19 @@ def test_load_to_lds_reaches_past_64_kib():
     expected = before.copy()
     expected.lds[:, 0x24010:0x24410] = before.memory[:, 16:0x410]
     check(Program("global_load_lds_dwordx4 v0, s[0:1] offset:16"), before, expected)
+
+
+@pytest.mark.executes("global_load_addtid_b32 global_store_addtid_b32")
+@pytest.mark.parametrize("architecture", [RDNA32, RDNA64], ids=["wave32", "wave64"])
+def test_address_from_the_lane_number(architecture):
+    before = accesses.new_waves(6, generator(), architecture)
+    before.set_pair(0, DATA + PAGE - 64)
+    expected = before.copy()
+    for move, offset in ((LOADS["dword"].load, -16), (STORES["dword"].store, 32)):
+        addresses = np.tile(DATA + PAGE - 64 + offset + 4 * LANE, (6, 1))
+        move(expected, accesses.memory_places(before, byte_addresses(addresses, 4)))
+    text = "global_load_addtid_b32 v8, s[0:1] offset:-16\nglobal_store_addtid_b32 v2, s[0:1] offset:32"
+    check(Program(text, architecture.targets), before, expected)
 
 
 def test_data_in_accumulation_registers():

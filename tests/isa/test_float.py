@@ -16,9 +16,8 @@ def add(env, a, b):
 
 def difference(minuend, subtrahend):
     def function(env, *sources):
-        # Recent GPUs add the negated source, and so flip the sign of its NaN. CDNA was not measured.
-        env.leave_open(np.isnan(sources[subtrahend]), env.format.sign)
-        env.leave_open(np.isnan(sources[0]) & np.isnan(sources[1]), env.format.quiet - 1)
+        env.bits[subtrahend] = env.bits[subtrahend] ^ env.format.sign  # A NaN there is negated too.
+        env.leave_open(np.isnan(sources[0]) & np.isnan(sources[1]), env.format.sign | env.format.quiet - 1)
         return add(env, sources[minuend], -sources[subtrahend])
 
     return function
@@ -75,6 +74,26 @@ def propagating_extreme(largest):
     return function
 
 
+def extreme_then_other(largest):
+    def function(env, *_):
+        first = extreme_of(env, env.bits[:2], largest)
+        return chosen(env, extreme_of(env, [first, env.bits[2]], not largest))
+
+    return function
+
+
+def legacy_fma(env, a, b, c):
+    has_zero = (a == 0) | (b == 0)
+    env.leave_open(has_zero & ((c == 0) | np.isnan(c)))
+    return np.where(has_zero, c, fma(env, a, b, c))
+
+
+def lighting_product(env, a, b, c):
+    lowest = -F32.value(F32.infinity - 1)
+    env.leave_open((a == 0) | (b == 0))
+    return np.where((b > lowest) & (c > 0), floats.multiply(a, b), lowest)
+
+
 def median(env, a, b, c):
     greatest = env.format.value(extreme_of(env, env.bits, largest=True))
     without = [extreme_of(env, env.bits[:n] + env.bits[n + 1 :], largest=True) for n in range(3)]
@@ -123,6 +142,11 @@ def narrow(kind):
     yield Op(f"v_min3_{kind}", three, extreme(largest=False), **halves)
     yield Op(f"v_max3_{kind}", three, extreme(largest=True), **halves)
     yield Op(f"v_med3_{kind}", three, median, **halves)
+    yield Op(f"v_maxmin_{kind}", three, extreme_then_other(largest=True))
+    yield Op(f"v_minmax_{kind}", three, extreme_then_other(largest=False))
+    yield Op(f"v_fmac_{kind}", three, fma, accumulates=True)
+    yield Op(f"v_fmamk_{kind}", three, fma, literal_source=1)
+    yield Op(f"v_fmaak_{kind}", three, fma, literal_source=2)
     mad, flushing = unfused(multiply), {"denormals": FLUSH_BOTH}
     yield Op(f"v_mad_{kind}", three, mad, **halves, **flushing)
     yield Op(f"v_mad_legacy_{kind}", three, unfused(legacy_multiply) if kind == "f32" else mad, **flushing)
@@ -200,10 +224,10 @@ FAMILY = Family(
         *narrow("f16"),
         *narrow("f32"),
         *(Op(f"v_cube{name}_f32", THREE_F32, function, always_omod=True) for name, function in CUBES.items()),
-        Op("v_fmac_f32", THREE_F32, fma, accumulates=True),
         Op("v_fmac_f64", "f64 " * 4, fma, accumulates=True),
-        Op("v_fmamk_f32", THREE_F32, fma, literal_source=1),
-        Op("v_fmaak_f32", THREE_F32, fma, literal_source=2),
+        Op("v_fma_dx9_zero_f32", THREE_F32, legacy_fma),
+        Op("v_fmac_dx9_zero_f32", THREE_F32, legacy_fma, accumulates=True),
+        Op("v_mullit_f32", THREE_F32, lighting_product),
         Op("v_fma_legacy_f16", THREE_F16, fma),
         Op("v_mul_legacy_f32", "f32 f32 f32", legacy_multiply),
         Op("v_minimum3_f32", THREE_F32, propagating_extreme(largest=False)),

@@ -1,12 +1,14 @@
 """Vector integer arithmetic of 16, 32 and 64 bits, also on packed halves."""
 
+import ast
+import itertools
 from dataclasses import replace
 from functools import reduce
 
 import forms
 import numpy as np
 import pytest
-from assembler import Program
+from assembler import WAVE64, Program
 from machine import LANE, LANES, Waves, check
 from values import TYPES, exec_masks, generator, sample, signed
 from vector import Family, Op
@@ -71,6 +73,10 @@ def truth_table(env, a, b, c):
     return ((table >> rows & 1) << np.arange(32)).sum(-1)
 
 
+def select(_, a, b, mask):
+    return np.where(mask, b, a)
+
+
 def with_carry(total):
     def function(_, *sources):
         result = total(*sources)
@@ -89,10 +95,15 @@ def narrow_pair(width, low, high):
     return lambda _, a, b, shift=0: join([np.clip(x >> (shift & 31), low, high) for x in (a, b)], width)
 
 
-def dot(width, is_signed):
-    def function(_, a, b, c):
-        terms = zip(fields(a, width), fields(b, width), strict=True)
-        return c + sum(signed(x, width) * signed(y, width) if is_signed else x * y for x, y in terms)
+def dot(width, signs):
+    def function(env, a, b, c):
+        # RDNA's forms of either sign name the signed sources in neg_lo.
+        is_signed = signs or ast.literal_eval(env.form.suffix.removeprefix("neg_lo:"))
+        first, second = (
+            [signed(x, width) if is_signed[n] else x for x in fields(source, width)]
+            for n, source in enumerate((a, b))
+        )
+        return c + sum(x * y for x, y in zip(first, second, strict=True))
 
     return function
 
@@ -102,6 +113,9 @@ def orderings(kind, **traits):
     for name, choose in (("min", np.minimum), ("max", np.maximum)):
         yield Op(f"v_{name}_{kind}", f"{kind} {kind} {kind}", lambda _, a, b, choose=choose: choose(a, b))
         yield Op(f"v_{name}3_{kind}", three, lambda _, *s, choose=choose: reduce(choose, s), **traits)
+    if kind[1:] == "32":
+        yield Op(f"v_maxmin_{kind}", three, lambda _, a, b, c: np.minimum(np.maximum(a, b), c))
+        yield Op(f"v_minmax_{kind}", three, lambda _, a, b, c: np.maximum(np.minimum(a, b), c))
     yield Op(f"v_med3_{kind}", three, lambda _, *s: np.sort(s, axis=0)[1], **traits)
 
 
@@ -133,10 +147,11 @@ WORDS = [
     u32("v_lshlrev_b32", lambda _, a, b: b << a % 32),
     u32("v_lshrrev_b32", lambda _, a, b: b >> a % 32),
     Op("v_ashrrev_i32", "i32 u32 i32", lambda _, a, b: b >> a % 32),
-    u32("v_alignbit_b32", lambda _, a, b, c: (a << 32 | b) >> c % 32),
-    u32("v_alignbyte_b32", lambda _, a, b, c: (a << 32 | b) >> c % 4 * 8),
+    Op("v_alignbit_b32", "u32 u32 u32 u16", lambda _, a, b, c: (a << 32 | b) >> c % 32),
+    Op("v_alignbyte_b32", "u32 u32 u32 u16", lambda _, a, b, c: (a << 32 | b) >> c % 4 * 8),
+    u32("v_xor3_b32", lambda _, a, b, c: a ^ b ^ c),
     u32("v_perm_b32", permute_bytes),
-    Op("v_cndmask_b32", "u32 u32 u32 mask", lambda _, a, b, c: np.where(c, b, a), moves_floats=True),
+    Op("v_cndmask_b32", "u32 u32 u32 mask", select, moves_floats=True),
     u32("v_add_u32", lambda _, a, b: a + b, saturates=True),
     u32("v_sub_u32", lambda _, a, b: a - b, saturates=True),
     u32("v_subrev_u32", lambda _, a, b: b - a, saturates=True),
@@ -217,7 +232,14 @@ def halves():
         yield Op(
             f"v_mad_{wide}_{kind}", f"{wide} {kind} {kind} {wide}", lambda _, a, b, c: a * b + c, **traits
         )
+        yield Op(f"v_cvt_{wide}_{kind}", f"{wide} {kind}", lambda _, a: a)
         yield Op(f"v_cvt_pk_{kind}_{wide}", f"u32 {wide} {wide}", narrow_pair(16, *TYPES[kind].limits))
+    yield Op("v_mov_b16", "u16 u16", lambda _, a: a, integer_constants=True)
+    yield Op("v_not_b16", "u16 u16", lambda _, a: ~a)
+    yield Op("v_and_b16", "u16 u16 u16", lambda _, a, b: a & b)
+    yield Op("v_or_b16", "u16 u16 u16", lambda _, a, b: a | b)
+    yield Op("v_xor_b16", "u16 u16 u16", lambda _, a, b: a ^ b)
+    yield Op("v_cndmask_b16", "u16 u16 u16 mask", select, moves_floats=True, integer_constants=True)
     yield Op("v_subrev_u16", "u16 u16 u16", lambda _, a, b: b - a, saturates=True)
     yield Op("v_ashr_pk_i8_i32", "u16 i32 i32 u32", narrow_pair(8, -128, 127), selects_halves=True)
     yield Op("v_ashr_pk_u8_i32", "u16 i32 i32 u32", narrow_pair(8, 0, 255), selects_halves=True)
@@ -234,16 +256,27 @@ def dots():
     for count, width in ((2, 16), (4, 8), (8, 4)):
         for letter in "ui":
             name, types = f"{letter}32_{letter}{width}", f"{letter}32 u32 u32 {letter}32"
-            yield Op(f"v_dot{count}_{name}", types, dot(width, letter == "i"), saturates=True)
-        yield Op(f"v_dot{count}c_{name}", types, dot(width, True), accumulates=True, integer_constants=True)
+            yield Op(f"v_dot{count}_{name}", types, dot(width, [letter == "i"] * 2), saturates=True)
+        yield Op(
+            f"v_dot{count}c_{name}", types, dot(width, [True] * 2), accumulates=True, integer_constants=True
+        )
 
 
 def with_truth_tables(op):
     tables = generator(op.name).permutation(256).tolist()
-    varied = forms.variations(op)
+    varied = [form for form in forms.variations(op) if not form.architecture.rdna]
     return [replace(varied[n % len(varied)], suffix=f"bitop3:{table}") for n, table in enumerate(tables[:48])]
 
 
+def with_signs(op):
+    signs = itertools.cycle([[1, 0, 0], [0, 1, 0], [1, 1, 0], [0, 0, 0]])
+    return [replace(form, suffix=f"neg_lo:{next(signs)}") for form in forms.variations(op)]
+
+
+EITHER_SIGN = Family(
+    [Op(f"v_dot{32 // n}_i32_iu{n}", "i32 u32 u32 i32", dot(n, None), saturates=True) for n in (8, 4)],
+    with_signs,
+)
 FAMILY = Family([*WORDS, *CARRIES, *LONG, *halves(), *dots()])
 TRUTH_TABLES = Family(
     [
@@ -264,6 +297,11 @@ def test_truth_tables(mnemonic):
     TRUTH_TABLES.check(mnemonic)
 
 
+@pytest.mark.parametrize("mnemonic", EITHER_SIGN.ops)
+def test_dot_products_of_either_sign(mnemonic):
+    EITHER_SIGN.check(mnemonic)
+
+
 @pytest.mark.executes("v_mqsad_u32_u8")
 def test_four_masked_sums_of_32_bits():
     rng = generator("v_mqsad_u32_u8")
@@ -275,4 +313,4 @@ def test_four_masked_sums_of_32_bits():
     for n in range(4):
         total = sum_of_differences(window >> 8 * n, reference, 8, masked=True) + before.vgpr[:, 4 + n]
         expected.write(8 + n, TYPES["u32"].wrap(total))
-    check(Program("v_mqsad_u32_u8 v[8:11], v[0:1], v2, v[4:7]"), before, expected)
+    check(Program("v_mqsad_u32_u8 v[8:11], v[0:1], v2, v[4:7]", WAVE64), before, expected)

@@ -7,7 +7,7 @@ import forms
 import numpy as np
 import pytest
 import vector
-from assembler import Program
+from assembler import CDNA, RDNA32, RDNA64, WAVE64, Program
 from machine import LANE, LANES, M0, Waves, check
 from values import exec_masks, generator
 from vector import Op
@@ -16,8 +16,11 @@ COUNT = 12
 EACH_WAVE = np.arange(COUNT)
 
 
-def waves(vgprs=4, accs=0):
-    before = Waves(COUNT, vgprs, accs)
+on_rdna = pytest.mark.parametrize("architecture", [RDNA32, RDNA64], ids=["wave32", "wave64"])
+
+
+def waves(vgprs=4, accs=0, architecture=CDNA):
+    before = Waves(COUNT, vgprs, accs, architecture=architecture)
     before.exec = exec_masks(COUNT, generator())
     return before
 
@@ -30,20 +33,21 @@ def from_lanes(before, register, origin):
 
 @pytest.mark.executes("v_readfirstlane_b32 v_readlane_b32 v_writelane_b32")
 def test_single_lanes_whatever_exec_is():
-    program = Program("""
+    text = """
         v_readfirstlane_b32 s0, v0
         v_readlane_b32 s1, v1, s4
         v_readlane_b32 s2, v1, 63
         v_writelane_b32 v2, s5, m0
-        v_writelane_b32 v3, -7, 33""")
-    before = waves()
-    expected = before.copy()
-    expected.sgpr[:, 0] = before.vgpr[EACH_WAVE, 0, before.active.argmax(axis=1)]
-    expected.sgpr[:, 1] = before.vgpr[EACH_WAVE, 1, before.sgpr[:, 4] % LANES]
-    expected.sgpr[:, 2] = before.vgpr[:, 1, 63]
-    expected.vgpr[EACH_WAVE, 2, before.sgpr[:, M0] % LANES] = before.sgpr[:, 5]
-    expected.vgpr[:, 3, 33] = 2**32 - 7
-    check(program, before, expected)
+        v_writelane_b32 v3, -7, 33"""
+    for program in (Program(text, WAVE64), Program(text, RDNA32.targets)):
+        before, lanes = waves(architecture=program.architecture), program.architecture.lanes
+        expected = before.copy()
+        expected.sgpr[:, 0] = before.vgpr[EACH_WAVE, 0, before.active.argmax(axis=1)]
+        expected.sgpr[:, 1] = before.vgpr[EACH_WAVE, 1, before.sgpr[:, 4] % lanes]
+        expected.sgpr[:, 2] = before.vgpr[:, 1, 63 % lanes]
+        expected.vgpr[EACH_WAVE, 2, before.sgpr[:, M0] % lanes] = before.sgpr[:, 5]
+        expected.vgpr[:, 3, 33 % lanes] = 2**32 - 7
+        check(program, before, expected)
 
 
 @pytest.mark.executes("v_swap_b32")
@@ -52,7 +56,7 @@ def test_swap():
     expected = before.copy()
     expected.write(0, before.vgpr[:, 3])
     expected.write(3, before.vgpr[:, 0])
-    check(Program("v_swap_b32 v0, v3"), before, expected)
+    check(Program("v_swap_b32 v0, v3", WAVE64), before, expected)
 
 
 @pytest.mark.parametrize("encoding", ["_e32", "_e64"])
@@ -111,16 +115,30 @@ def test_move_of_a_pair_takes_a_constant_as_f32():
 
 
 def check_forms(op, varied):
-    programs, rng = [Program(forms.text(op, form), ["gfx950"]) for form in varied], generator(op.name)
+    programs, rng = (
+        [Program(forms.text(op, form), form.architecture.targets[-1:]) for form in varied],
+        generator(op.name),
+    )
     for form, program in zip(varied, programs, strict=True):
         vector.verify(op, form, program, vector.inputs(op, form, 6, rng))
 
 
-def test_every_dpp_control():
-    op = Op("v_sub_u32", "u32 u32 u32", lambda _, a, b: a - b)
-    settings = [(15, 15, False), (15, 15, True), (0b1010, 0b0110, True), (0b1101, 0b1001, False)]
-    every = [forms.Dpp(control, *setting) for control in forms.DPP_CONTROLS for setting in settings]
-    check_forms(op, [replace(forms.plain(op, "_dpp"), dpp=dpp) for dpp in every])
+@pytest.mark.parametrize("architecture", [CDNA, RDNA32, RDNA64], ids=["cdna", "wave32", "wave64"])
+def test_every_dpp_control(architecture):
+    op, rdna = Op("v_sub_u32", "u32 u32 u32", lambda _, a, b: a - b), architecture.rdna
+    settings = [
+        (15, 15, True, False),
+        (15, 15, True, rdna),
+        (0b1010, 0b0110, True, False),
+        (0b1101, 0b1001, False, rdna),
+    ]
+    settings.append((15, 15, False, False))
+    every = {
+        forms.Dpp(control, *setting)
+        for control in forms.dpp_controls(rdna)
+        for setting in settings[: 2 if "dpp8" in control else None]
+    }
+    check_forms(op, [replace(forms.plain(op, "_dpp", architecture), dpp=dpp) for dpp in sorted(every)])
 
 
 def test_every_sdwa_selector():
@@ -143,18 +161,69 @@ def test_dpp_makes_a_prefix_sum():
 
 @pytest.mark.parametrize("mnemonic", ["ds_bpermute_b32", "ds_permute_b32"])
 def test_permute_needs_no_lds(mnemonic):
-    before = waves()
-    before.vgpr[0, 0] = 4 * generator().permutation(LANES)
-    expected = before.copy()
-    partner = (before.vgpr[:, 0].astype(np.int64) + 20) // 4 % LANES
-    if mnemonic == "ds_bpermute_b32":
-        expected.write(1, from_lanes(before, 1, partner))
-    else:
+    """On RDNA it stays within 32 lanes, in wave64 too."""
+    for architecture in (CDNA, RDNA32, RDNA64):
+        before, reach = waves(architecture=architecture), 32 if architecture.rdna else 64
+        before.vgpr[0, 0] = 4 * generator().permutation(LANES)
+        expected = before.copy()
+        partner = LANE // reach * reach + (before.vgpr[:, 0].astype(np.int64) + 20) // 4 % reach
         received = np.zeros((COUNT, LANES), np.uint32)
         for wave, lane in np.argwhere(before.active):
             received[wave, partner[wave, lane]] = before.vgpr[wave, 1, lane]
-        expected.write(1, received)
-    check(Program(f"{mnemonic} v1, v0, v1 offset:20"), before, expected)
+        expected.write(1, from_lanes(before, 1, partner) if mnemonic == "ds_bpermute_b32" else received)
+        check(Program(f"{mnemonic} v1, v0, v1 offset:20", architecture.targets), before, expected)
+
+
+@on_rdna
+@pytest.mark.parametrize(("mnemonic", "across"), [("v_permlane16_b32", 0), ("v_permlanex16_b32", 16)])
+def test_permute_within_or_across_rows(mnemonic, across, architecture):
+    """op_sel says whether a lane that is off can be read, and if not, whether it gives 0."""
+    text = mnemonic + " v1, v1, s0, s1 op_sel:[{},{}]"
+    programs = {bits: Program(text.format(*bits), architecture.targets) for bits in ((0, 0), (0, 1), (1, 0))}
+    before = waves(architecture=architecture)
+    selectors = before.pair(0)[:, None] >> (4 * (LANE % 16)).astype(np.uint64) & 15
+    origin = (LANE & 48 ^ across) + selectors.astype(np.int64)
+    for (fetch_inactive, bound_control), program in programs.items():
+        readable = np.take_along_axis(before.active, origin, axis=1) | bool(fetch_inactive)
+        expected = before.copy()
+        values = np.take_along_axis(before.vgpr[:, 1], origin, axis=1) * readable
+        expected.write(1, values, where=before.active & (readable | bool(bound_control)))
+        check(program, before, expected)
+
+
+@on_rdna
+@pytest.mark.executes("v_permlane64_b32")
+def test_swap_of_wave_halves_does_nothing_in_wave32(architecture):
+    before = waves(architecture=architecture)
+    expected = before.copy()
+    expected.write(1, before.vgpr[:, 1, LANE ^ architecture.lanes - 32])
+    check(Program("v_permlane64_b32 v1, v1", architecture.targets), before, expected)
+
+
+@pytest.mark.executes("v_swap_b16")
+def test_swap_of_register_halves():
+    before = waves(architecture=RDNA32)
+    expected = before.copy()
+    a, b, c = (before.vgpr[:, n] for n in range(3))
+    for index, value in enumerate((a & 0xFFFF | b << 16, b & 0xFFFF_0000 | a >> 16, c << 16 | c >> 16)):
+        expected.write(index, value)
+    check(Program("v_swap_b16 v0.h, v1.l\nv_swap_b16 v2.l, v2.h", RDNA32.targets), before, expected)
+
+
+# M0, and how far it moves the destination and the source.
+INDEXED_MOVES = {"v_movreld_b32": (5, 5, 0), "v_movrels_b32": (5, 0, 5), "v_movrelsd_b32": (5, 5, 5)}
+INDEXED_MOVES |= dict.fromkeys(("v_movrelsd_2_b32", "v_swaprel_b32"), (0xFC03_FC06, 3, 6))
+
+
+@pytest.mark.parametrize("mnemonic", INDEXED_MOVES)
+def test_indexed_move(mnemonic):
+    before = waves(vgprs=10, architecture=RDNA32)
+    before.sgpr[:, M0], to, source = INDEXED_MOVES[mnemonic]
+    expected = before.copy()
+    expected.write(1 + to, before.vgpr[:, 2 + source])
+    if "swap" in mnemonic:
+        expected.write(2 + source, before.vgpr[:, 1 + to])
+    check(Program(f"{mnemonic} v1, v2", RDNA32.targets), before, expected)
 
 
 def _swizzles():
@@ -179,7 +248,7 @@ SWIZZLES = _swizzles()
 @pytest.mark.executes("ds_swizzle_b32")
 @pytest.mark.parametrize(
     ("pattern", "program"),
-    [(p, Program(f"ds_swizzle_b32 v1, v1 offset:{p}")) for p in SWIZZLES],
+    [(p, Program(f"ds_swizzle_b32 v1, v1 offset:{p}", WAVE64)) for p in SWIZZLES],
     ids=list(SWIZZLES),
 )
 def test_swizzle(pattern, program):

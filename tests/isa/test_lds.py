@@ -6,8 +6,7 @@ import accesses
 import numpy as np
 import pytest
 from accesses import FIRST_DATA, RESULT, SECOND_DATA, SPAN, Atomic, Transfer, byte_addresses, lds_places
-from assembler import Program
-from floats import F32, F64
+from assembler import CDNA, RDNA32, RDNA64, WAVE64, Program
 from forms import registers
 from machine import LANE, LANES, M0, Waves, check
 from values import generator
@@ -15,12 +14,12 @@ from values import generator
 OFFSET = 0x130
 
 
-def lds_waves(size, rng, aligned=False, reach=OFFSET):
+def lds_waves(program, size, rng, aligned=False):
     """Waves and their addresses, before the instruction's offset. Two waves leave LDS at its ends."""
     step = 16 if size == 12 else size
-    leaving = [SPAN + (LANE - 40) * step, (LANE - 40) * step]
-    addresses = np.concatenate([leaving, accesses.offsets(size, rng, aligned=aligned)]) - reach
-    waves = accesses.new_waves(len(addresses), rng, mappings=())
+    leaving = [SPAN + (LANE - 24) * step, (LANE - 24) * step]
+    addresses = np.concatenate([leaving, accesses.offsets(size, rng, aligned=aligned)]) - OFFSET
+    waves = accesses.new_waves(len(addresses), rng, program.architecture, mappings=())
     waves.write(0, accesses.with_garbage_in_idle_lanes(waves, addresses, rng), where=True)
     return waves, addresses
 
@@ -43,36 +42,34 @@ WRITES = {f"ds_write_{name}": transfer for name, transfer in WIDE.items()} | {
 }
 
 
+def variants(key):
+    return [program for program in programs()[key] if program.targets]
+
+
 @pytest.mark.parametrize("register", [RESULT, 0])
 @pytest.mark.parametrize("mnemonic", READS)
 def test_read(mnemonic, register):
     transfer = READS[mnemonic]
-    before, addresses = lds_waves(transfer.size, generator(mnemonic, register))
-    expected = before.copy()
-    transfer.load(expected, places_of(before, addresses + OFFSET, transfer.size), register)
-    check(programs()[mnemonic, register], before, expected)
+    for program in variants((mnemonic, register)):
+        before, addresses = lds_waves(program, transfer.size, generator(mnemonic, register))
+        expected = before.copy()
+        transfer.load(expected, places_of(before, addresses + OFFSET, transfer.size), register)
+        check(program, before, expected)
 
 
 @pytest.mark.parametrize("mnemonic", WRITES)
 def test_write(mnemonic):
     transfer = WRITES[mnemonic]
-    before, addresses = lds_waves(transfer.size, generator(mnemonic))
-    expected = before.copy()
-    transfer.store(expected, places_of(before, addresses + OFFSET, transfer.size))
-    check(programs()[mnemonic], before, expected)
-
-
-def compare_and_store(kind, format):
-    def function(denormals, old, guess, new):
-        old, guess, new = (format.flush(bits, denormals & 1 == 0) for bits in (old, guess, new))
-        return np.where(format.value(old) == format.value(guess), new, old)
-
-    return Atomic(kind, function, operands=2)
+    for program in variants(mnemonic):
+        before, addresses = lds_waves(program, transfer.size, generator(mnemonic))
+        expected = before.copy()
+        transfer.store(expected, places_of(before, addresses + OFFSET, transfer.size))
+        check(program, before, expected)
 
 
 def all_atomics():
     atomics = dict(accesses.FLOAT_ADDS)
-    for n, format in ((32, F32), (64, F64)):
+    for n in (32, 64):
         common, u = accesses.integer_atomics(n), f"u{n}"
         atomics |= {f"{name}_{u}": common[name] for name in ("add", "sub", "inc", "dec")}
         atomics |= {f"{name}_b{n}": common[name] for name in ("and", "or", "xor")}
@@ -81,10 +78,8 @@ def all_atomics():
             atomics[f"{name}_f{n}"] = accesses.float_extreme(f"f{n}", largest=name == "max")
         atomics[f"rsub_{u}"] = Atomic(u, lambda _, old, a: a - old)
         atomics[f"mskor_b{n}"] = Atomic(u, lambda _, old, mask, bits: old & ~mask | bits, operands=2)
-        atomics[f"cmpst_b{n}"] = Atomic(
-            u, lambda _, old, guess, new: np.where(old == guess, new, old), operands=2
-        )
-        atomics[f"cmpst_f{n}"] = compare_and_store(f"f{n}", format)
+        atomics[f"cmpst_b{n}"] = common["cmpswap"]
+        atomics[f"cmpst_f{n}"] = accesses.float_compare_and_swap(f"f{n}")
     atomics |= {"{}_rtn_{}".format(*name.rsplit("_", 1)): atomic for name, atomic in atomics.items()}
     atomics |= {f"wrxchg_rtn_b{n}": accesses.integer_atomics(n)["swap"] for n in (32, 64)}
     atomics["wrap_rtn_b32"] = Atomic(
@@ -102,17 +97,16 @@ ATOMICS = all_atomics()
 @pytest.mark.parametrize("mnemonic", ATOMICS)
 def test_atomic(mnemonic):
     atomic, rng = ATOMICS[mnemonic], generator(mnemonic)
-    before, addresses = lds_waves(atomic.size, rng, aligned=True)
-    places, operands = (
-        places_of(before, addresses + OFFSET, atomic.size),
-        (FIRST_DATA, SECOND_DATA)[: atomic.operands],
-    )
-    atomic.prepare(before, places, operands, rng)
-    expected = before.copy()
-    atomic.apply(
-        expected, places, operands, atomic.mode_denormals(before), RESULT if "rtn" in mnemonic else None
-    )
-    check(programs()[mnemonic], before, expected)
+    for program in variants(mnemonic):
+        before, addresses = lds_waves(program, atomic.size, rng, aligned=True)
+        places = places_of(before, addresses + OFFSET, atomic.size)
+        # Only CDNA's LDS takes the value to compare with first.
+        order = -1 if "cmpst" in mnemonic and not program.architecture.rdna else 1
+        operands = (FIRST_DATA, SECOND_DATA)[: atomic.operands][::order]
+        atomic.prepare(before, places, operands, rng)
+        expected, result = before.copy(), RESULT if "rtn" in mnemonic else None
+        atomic.apply(expected, places, operands, atomic.mode_denormals(before), result)
+        check(program, before, expected)
 
 
 # The size of an element, and the unit of the offsets.
@@ -136,13 +130,15 @@ def test_two_addresses(mnemonic, pair):
     addresses[[2, 5]] += 0 if "read" in mnemonic else step * LANE[::-1]
     before.write(0, addresses)
     places = [places_of(before, addresses + unit * offset, size) for offset in pair]
-    expected = before.copy()
-    if "write" not in mnemonic:
-        Transfer(2 * size).load(expected, np.concatenate(places, axis=2))
-    if "read" not in mnemonic:
-        Transfer(size).store(expected, places[1], SECOND_DATA)
-        Transfer(size).store(expected, places[0], FIRST_DATA)
-    check(programs()[mnemonic, pair], before, expected)
+    for program in variants((mnemonic, pair)):
+        before.architecture = program.architecture
+        expected = before.copy()
+        if "write" not in mnemonic:
+            Transfer(2 * size).load(expected, np.concatenate(places, axis=2))
+        if "read" not in mnemonic:
+            Transfer(size).store(expected, places[1], SECOND_DATA)
+            Transfer(size).store(expected, places[0], FIRST_DATA)
+        check(program, before, expected)
 
 
 @functools.cache
@@ -152,7 +148,8 @@ def programs():
 
     def program(name, result_size, sources, offset=f"offset:{OFFSET}", register=RESULT):
         results = [registers("v", register, (result_size + 3) // 4)] if result_size else []
-        return Program(f"{name} {', '.join([*results, 'v0', *sources])} {offset}")
+        text = f"{name} {', '.join([*results, 'v0', *sources])} {offset}"
+        return [Program(text, each.targets[-1:]) for each in (CDNA, RDNA64 if register == 0 else RDNA32)]
 
     made = {
         (name, r): program(name, t.size, [], register=r) for name, t in READS.items() for r in (RESULT, 0)
@@ -176,7 +173,9 @@ def test_address_from_the_lane_number():
     expected = before.copy()
     Transfer(4).load(expected, places_of(before, addresses + 8, 4))
     Transfer(4).store(expected, places_of(before, addresses + 260, 4))
-    check(Program("ds_read_addtid_b32 v8 offset:8\nds_write_addtid_b32 v2 offset:260"), before, expected)
+    check(
+        Program("ds_read_addtid_b32 v8 offset:8\nds_write_addtid_b32 v2 offset:260", WAVE64), before, expected
+    )
 
 
 @pytest.mark.parametrize(("mnemonic", "sign"), [("ds_append", 1), ("ds_consume", -1)])
@@ -188,7 +187,7 @@ def test_counter_moves_by_the_active_lanes(mnemonic, sign):
     old = accesses.as_integers(accesses.peek(before, places)).astype(np.int64)
     expected.write(RESULT, old)
     accesses.poke(expected, places, accesses.as_bytes(old + sign * before.active.sum(axis=1)[:, None], 4))
-    check(Program(f"{mnemonic} v8 offset:8"), before, expected)
+    check(Program(f"{mnemonic} v8 offset:8", WAVE64), before, expected)
 
 
 # For each lane and element of the result: the lane whose address is read, and the element taken there.

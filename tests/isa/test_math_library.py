@@ -3,7 +3,7 @@
 import both_sides
 import numpy as np
 import pytest
-from assembler import TARGETS
+from assembler import ARCHITECTURES
 from floats import F32, F64, quietly
 from values import TYPES, generator, sample
 
@@ -66,6 +66,6 @@ def test_error_bounds(tmp_path):
 
 @pytest.mark.conformance
 @pytest.mark.parametrize("level", ["-O0", "-O3"])
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", ARCHITECTURES)
 def test_error_bounds_in_every_build(tmp_path, target, level):
     compare(tmp_path, target, level)

@@ -1,5 +1,6 @@
 """The reference model's own foundations: its arithmetic, and that its forms are real instructions."""
 
+import re
 from fractions import Fraction
 
 import floats
@@ -7,7 +8,7 @@ import forms
 import machine
 import numpy as np
 import pytest
-from assembler import Program
+import vector
 from machine import DOWN, NEAREST, UP
 from values import TYPES, generator, sample
 from vector import Op
@@ -67,8 +68,11 @@ def test_every_form_is_accepted_for_an_instruction_that_has_them_all():
         Op("v_pk_fma_f32", "f32 f32 f32 f32", None, packed=True),
         Op("v_fma_mix_f32", "f32 f32 f32 f32", None, mixed=True),
     ]
-    programs = [Program(forms.text(op, form), ["gfx950"]) for op in ops for form in forms.variations(op)]
-    assert [program.errors for program in programs if not program.targets] == []
+    programs = [vector.program_of(op, form) for op in ops for form in forms.variations(op)]
+    refused = [program for program in programs if not program.targets]
+    # RDNA has no packed F32, no DPP on packed or 64-bit operands, and no short v_add_co_u32.
+    absent = r"v_pk_fma_f32|(v_pk_fma_f16|v_fma_f64)_e64_dpp|v_add_co_u32_(e32|dpp)"
+    assert [p.errors for p in refused if not (p.architecture.rdna and re.match(absent, p.text))] == []
 
 
 @pytest.mark.parametrize("backend", machine.BACKENDS)

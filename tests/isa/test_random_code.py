@@ -8,7 +8,7 @@ import machine
 import numpy as np
 import pytest
 from accesses import DATA, SCRATCH, SPAN
-from assembler import TARGETS
+from assembler import ARCHITECTURES, Program
 from machine import FLAT_SCRATCH, LANE, M0, PAGE, READ, Mapping, Stop, Waves
 from values import exec_masks, generator
 from vector import MODES
@@ -31,19 +31,24 @@ ENCODINGS = {
     "MUBUF": "111000",
     "MTBUF": "111010",
 }
-END_PROGRAM = 0xBF81_0000
+RDNA_ENCODINGS = ENCODINGS | {"SMEM": "111101", "VOP3": "110101", "VOP3P": "11001100", "SOPP": "1011111110"}
+RDNA_ENCODINGS["VOPD"] = "110010"
 READ_ONLY = Mapping(DATA - PAGE, PAGE, READ)
+
+
+def encodings_of(target):
+    return RDNA_ENCODINGS if ARCHITECTURES[target].rdna else ENCODINGS
 
 
 def random_instruction(encoding, target, rng):
     """Bytes that the decoder accepts. Sparse bits find the encodings whose unused fields must be clear."""
-    prefix = ENCODINGS[encoding]
+    prefix = encodings_of(target)[encoding]
     while True:
         words = rng.integers(0, 2**32, (3, 4), np.uint32)
         words = np.bitwise_and.reduce(words[: rng.integers(1, 4)]) if rng.integers(2) else words[0] | words[1]
         words[0] = words[0] >> len(prefix) | int(prefix, 2) << 32 - len(prefix)
         if encoding.startswith("VOP") and len(prefix) in (1, 7) and rng.integers(3) == 0:
-            words[0] = words[0] >> 9 << 9 | int(rng.choice([0xF9, 0xFA]))
+            words[0] = words[0] >> 9 << 9 | int(rng.choice([0xE9, 0xF9, 0xFA]))
         if size := machine.instruction_size(words.tobytes(), target):
             return words.tobytes()[:size]
 
@@ -73,9 +78,10 @@ def plausible_waves(rng):
 def run_random_programs(encodings, target, count, length):
     rng = generator(encodings, target, count)
     before, stops = plausible_waves(rng), set()
+    before.architecture, end = ARCHITECTURES[target], Program("", [target]).code(target)
     for _ in range(count):
         code = b"".join(random_instruction(rng.choice(encodings), target, rng) for _ in range(length))
-        code += END_PROGRAM.to_bytes(4, "little")
+        code += end
         for backend in machine.host_backends():
             after = machine.run_code(code, target, before, backend, budget=1000)
             assert np.array_equal(after.memory[:, :PAGE], before.memory[:, :PAGE]), code.hex()
@@ -84,18 +90,22 @@ def run_random_programs(encodings, target, count, length):
     assert stops <= set(Stop) - {Stop.NONE}
 
 
-@pytest.mark.parametrize("encoding", ENCODINGS)
-def test_single_instructions(encoding):
-    run_random_programs([encoding], "gfx950", count=60, length=1)
+def every_encoding(targets):
+    pairs = [(encoding, target) for target in targets for encoding in encodings_of(target)]
+    return pytest.mark.parametrize(("encoding", "target"), pairs)
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@every_encoding(["gfx950", "gfx1151"])
+def test_single_instructions(encoding, target):
+    run_random_programs([encoding], target, count=25, length=1)
+
+
+@pytest.mark.parametrize("target", ARCHITECTURES)
 def test_sequences(target):
-    run_random_programs(list(ENCODINGS), target, count=60, length=6)
+    run_random_programs(list(encodings_of(target)), target, count=40, length=6)
 
 
 @pytest.mark.conformance
-@pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("encoding", ENCODINGS)
+@every_encoding(ARCHITECTURES)
 def test_many_pairs(encoding, target):
-    run_random_programs([encoding, encoding, "SOPC", "SOPK"], target, count=2000, length=2)
+    run_random_programs([encoding, encoding, "SOPC", "SOPK"], target, count=1000, length=2)

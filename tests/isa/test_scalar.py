@@ -7,7 +7,7 @@ from typing import NamedTuple
 import forms
 import numpy as np
 import pytest
-from assembler import Program
+from assembler import RDNA32, WAVE64, Program
 from machine import EXEC, M0, VCC, Waves, check
 from values import TYPES, edge_pairs, generator, sample, signed
 
@@ -124,6 +124,10 @@ def all_ops():
     for name, f in EXEC_LOGIC.items():
         for suffix in ("saveexec", "wrexec") if name.startswith("andn") else ("saveexec",):
             ops[f"{name}_{suffix}_b64"] = Op("u64 u64", lambda s, a, f=f: f(a, s.exec), nonzero(64), True)
+            rdna_name = name.replace("n1", "_not0").replace("n2", "_not1")
+            ops[f"{rdna_name}_{suffix}_b32"] = Op(
+                "u32 u32", lambda s, a, f=f: f(a, s.exec), nonzero(32), True
+            )
     return ops | {
         "add_u32": Op(u3, lambda _, a, b: a + b, CARRY),
         "sub_u32": Op(u3, lambda _, a, b: a - b, CARRY),
@@ -138,6 +142,7 @@ def all_ops():
         "sext_i32_i16": Op("i32 u32", lambda _, a: signed(a, 16)),
         "pack_ll_b32_b16": Op(u3, lambda _, a, b: a % 2**16 | b << 16),
         "pack_lh_b32_b16": Op(u3, lambda _, a, b: a % 2**16 | b >> 16 << 16),
+        "pack_hl_b32_b16": Op(u3, lambda _, a, b: a >> 16 | b << 16),
         "pack_hh_b32_b16": Op(u3, lambda _, a, b: a >> 16 | b >> 16 << 16),
         "bitreplicate_b64_b32": Op("u64 u32", lambda _, a: 3 * int(f"{a:b}", 4)),
         "movk_i32": Op("i32 i16", lambda _, k: k),
@@ -182,7 +187,13 @@ def text(name, operands):
 
 @functools.cache
 def programs():
-    return {name: [(each, Program(text(name, each))) for each in operand_choices(name)] for name in OPS}
+    def targets(name):
+        return RDNA32.targets if name.endswith("exec_b32") else WAVE64
+
+    return {
+        name: [(each, Program(text(name, each), targets(name))) for each in operand_choices(name)]
+        for name in OPS
+    }
 
 
 def inputs(name, count, rng):
@@ -207,6 +218,11 @@ def read(waves, operand, kind):
     return kind.integers(bits).tolist()
 
 
+def write(waves, index, kind, bits):
+    words = np.array(bits, np.uint64)[:, None].view(np.uint32)
+    waves.sgpr[:, index : index + kind.dwords] = words[:, : kind.dwords]
+
+
 def expected_state(name, operands, before):
     op, (result, *kinds) = OPS[name], kinds_of(OPS[name])
     old = read(before, operands[0], result or TYPES["u32"])
@@ -219,11 +235,8 @@ def expected_state(name, operands, before):
     if result:
         bits = [value & result.ones for value in results]
         if op.sets_exec:
-            expected.exec = bits
-        if result.dwords == 2:
-            expected.set_pair(operands[0], before.exec if "saveexec" in name else bits)
-        else:
-            expected.sgpr[:, operands[0]] = bits
+            write(expected, EXEC, result, bits)
+        write(expected, operands[0], result, before.exec if "saveexec" in name else bits)
     return expected
 
 
@@ -232,5 +245,6 @@ def test_arithmetic(mnemonic):
     rng = generator(mnemonic)
     for turn, (operands, program) in enumerate(programs()[mnemonic]):
         before = inputs(mnemonic, 64 if turn else 1280, rng)
-        targets = [program.candidates[turn % len(program.candidates)]] if turn else None
+        before.architecture = program.architecture
+        targets = [program.targets[turn % len(program.targets)]] if turn else None
         check(program, before, expected_state(mnemonic, operands, before), targets=targets)

@@ -6,7 +6,7 @@ import accesses
 import numpy as np
 import pytest
 from accesses import DATA, INTEGER_ATOMICS, NOWHERE
-from assembler import Program
+from assembler import WAVE64, Program, in_turn
 from forms import registers
 from machine import CODE, M0, PAGE, READ, WRITE, Mapping, Stop, Waves, check
 from values import generator
@@ -41,7 +41,8 @@ def programs():
             f"{registers('s', DATA_REGISTER, dwords)}, {registers('s', BASE, 4 if 'buffer' in name else 2)}"
         )
         return [
-            ((*parts, suffix), Program(f"{name} {operands}, {text} {suffix}")) for text, *parts in offsets
+            ((*parts, suffix), Program(f"{name} {operands}, {text} {suffix}", WAVE64))
+            for text, *parts in offsets
         ]
 
     made = {name: variants(name, dwords, OFFSETS) for name, dwords in TRANSFERS.items()}
@@ -84,7 +85,7 @@ ONE_LANE = np.ones((COUNT, 1), bool)
 @pytest.mark.parametrize("mnemonic", TRANSFERS)
 def test_transfer(mnemonic):
     size, rng = 4 * TRANSFERS[mnemonic], generator(mnemonic)
-    for (register, constant, _), program, target in accesses.in_turn(programs()[mnemonic]):
+    for (register, constant, _), program, target in in_turn(programs()[mnemonic]):
         before, places = prepare(mnemonic, register, constant, size, 4, rng)
         before.exec = 0
         expected = before.copy()
@@ -98,7 +99,7 @@ def test_transfer(mnemonic):
 @pytest.mark.parametrize("mnemonic", ATOMICS)
 def test_atomic(mnemonic):
     atomic, rng = ATOMICS[mnemonic], generator(mnemonic)
-    for (register, constant, returns), program, target in accesses.in_turn(programs()[mnemonic]):
+    for (register, constant, returns), program, target in in_turn(programs()[mnemonic]):
         before, places = prepare(mnemonic, register, constant, atomic.size, atomic.size, rng)
         old, *operands = atomic.sample((1 + atomic.operands, COUNT, 1), rng)
         operands[-1][::3] = old[::3]

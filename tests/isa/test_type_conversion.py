@@ -30,6 +30,10 @@ def normalised(kind):
     return function
 
 
+def integer_pair(kind):
+    return lambda _, a, b: to_integer(kind, a) & 0xFFFF | to_integer(kind, b) << 16
+
+
 def flushes_f32(env):
     """Where it is not known whether BF16 keeps its denormals."""
     return env.mode >> 4 & 3 != KEEP_DENORMALS
@@ -77,6 +81,7 @@ def between_integers_and_floats():
     for n in range(4):
         yield Op(f"v_cvt_f32_ubyte{n}", "f32 u32", lambda _, a, n=n: (a >> 8 * n & 255) * 1.0)
     for kind in ("u16", "i16"):
+        yield Op(f"v_cvt_pk_{kind}_f32", "u32 f32 f32", integer_pair(kind))
         yield Op(f"v_cvt_norm_{kind}_f16", "u16 f16", normalised(kind))
         yield Op(f"v_cvt_pknorm_{kind}_f16", "u32 f16 f16", normalised(kind), selects_halves=True)
         yield Op(f"v_cvt_pknorm_{kind}_f32", "u32 f32 f32", normalised(kind))

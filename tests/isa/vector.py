@@ -10,18 +10,18 @@ import itertools
 
 import forms
 import numpy as np
-from assembler import Program
+from assembler import CDNA, RDNA64, Program, in_turn
 from floats import BF16, F16, F32, ROUNDINGS, quietly
 from machine import (
     DX10_CLAMP,
+    EXEC,
     FP16_OVERFLOW,
     IEEE,
     LANE,
     LANES,
     Waves,
     assert_same,
-    lanes_of,
-    mask_of,
+    implemented,
     mode,
     run,
 )
@@ -56,6 +56,10 @@ class Op:
         self.result, *self.sources = (TYPES[name] for name in types.split())
         vars(self).update(traits)
 
+    @property
+    def in_vop3p(self):
+        return self.packed or self.mixed
+
     def dwords(self, kind):
         return 2 if self.packed and kind.width == 32 else kind.dwords
 
@@ -63,14 +67,14 @@ class Op:
 class Env:
     """What an operation can know beside the values of its sources."""
 
-    def __init__(self, op, form, before):
+    def __init__(self, op, form, before, shape):
         self.op, self.form, self.before = op, form, before
         self.mode = before.mode[:, None].astype(np.int64)
         self.ieee = self.mode & IEEE != 0
         self.format = op.result.format
         self.bits, self.unflushed, self.formats = [], [], []
-        self.open = np.zeros((len(before), LANES), np.uint64)
-        self.open_carry = np.zeros((len(before), LANES), bool)
+        self.open = np.zeros(shape, np.uint64)
+        self.open_carry = np.zeros(shape, bool)
 
     def rounding_of(self, format):
         return self.mode >> (0 if format is F32 else 2) & 3
@@ -110,8 +114,8 @@ class Env:
     def measure(self):
         """What the plain instruction gives for these sources, for a model that can only bound it."""
         waves = self.before.copy()
-        waves.exec = 2**LANES - 1
-        form, program = _plain_program(self.op)
+        waves.exec, waves.architecture = 2**LANES - 1, RDNA64 if waves.architecture.rdna else CDNA
+        form, program = _plain_program(self.op, waves.architecture)
         for source, kind, bits in zip(form.sources, self.op.sources, self.unflushed, strict=True):
             waves.write(source.index, bits, kind.dwords)
         after = run(program, waves, targets=program.targets[-1:])
@@ -121,9 +125,13 @@ class Env:
 
 
 @functools.cache
-def _plain_program(op):
-    form = forms.plain(op, "_e64" if len(op.sources) > 1 else "_e32")
-    return form, Program(forms.text(op, form))
+def _plain_program(op, architecture):
+    form = forms.plain(op, "_e32" if op.accumulates or len(op.sources) == 1 else "_e64", architecture)
+    return form, program_of(op, form)
+
+
+def program_of(op, form):
+    return Program(forms.text(op, form), form.architecture.targets)
 
 
 def _read(waves, source, dwords):
@@ -136,10 +144,10 @@ def _read(waves, source, dwords):
     return np.broadcast_to(bits, (len(waves), LANES)).astype(np.uint64)
 
 
-def _through_dpp(dpp, bits, active):
+def _through_dpp(form, bits, active):
     """The permuted source, and the lanes that write."""
-    origin = forms.DPP_CONTROLS[dpp.control]
-    readable = (origin >= 0) & active[:, origin]
+    dpp, origin = form.dpp, forms.dpp_controls(form.architecture.rdna)[form.dpp.control]
+    readable = (origin >= 0) & (active[:, origin] | bool(dpp.fetch_inactive))
     chosen = (dpp.row_mask >> LANE // 16 & dpp.bank_mask >> LANE // 4 % 4 & 1) == 1
     return np.where(readable, bits[:, origin], 0), active & chosen & (readable | bool(dpp.bound_control))
 
@@ -190,9 +198,9 @@ def _finish_float(env, result):
 
 
 @quietly
-def _compute(op, form, before, raw_sources, part):
+def compute(op, form, before, raw_sources, part):
     """The result's bits, the carry, and the environment that says which of them are open."""
-    env = Env(op, form, before)
+    env = Env(op, form, before, raw_sources[0].shape)
     result = op.function(env, *(_source_value(env, n, bits, part) for n, bits in enumerate(raw_sources)))
     result, carry = result if op.carries else (result, None)
     if op.result is MASK:
@@ -212,7 +220,7 @@ def _place(op, form, bits, old):
         placed = _through_sdwa(bits, {8: "BYTE_0", 16: "WORD_0", 32: "DWORD"}[width], extend) << shift
         kept = ~np.uint64((1 << width) - 1 << shift) if form.sdwa.unused == "UNUSED_PRESERVE" else 0
         return placed | old & kept
-    if op.result.width == 16 and (op.selects_halves or op.mixed):
+    if op.result.width == 16 and (op.selects_halves or op.mixed or form.architecture.rdna):
         return bits << 16 | old & 0xFFFF if op.high_half or form.op_sel & 8 else bits | old & 0xFFFF_0000
     return bits
 
@@ -222,11 +230,11 @@ def _raw_sources(op, form, before):
     writing, sources = before.active, []
     for n, (source, kind) in enumerate(zip(form.sources, op.sources, strict=True)):
         if kind is MASK:
-            sources.append(lanes_of(before.pair(source.index)).astype(np.uint64))
+            sources.append(before.mask(source.index).astype(np.uint64))
             continue
         bits = _read(before, source, op.dwords(kind))
         if form.dpp and n == 0:
-            bits, writing = _through_dpp(form.dpp, bits, writing)
+            bits, writing = _through_dpp(form, bits, writing)
         if form.sdwa and n < len(form.sdwa.sources):
             bits = _through_sdwa(bits, form.sdwa.sources[n], form.sdwa.sign_extend >> n & 1)
         sources.append(bits)
@@ -236,12 +244,12 @@ def _raw_sources(op, form, before):
 def _expected_state(op, form, before, after):
     """What the model says, with the bits that it leaves open taken from `after`."""
     sources, writing = _raw_sources(op, form, before)
-    bits, carry, env = _compute(op, form, before, sources, 0)
+    bits, carry, env = compute(op, form, before, sources, 0)
     expected = before.copy()
     if bits is not None:
         unsure = env.open & op.result.ones
         if op.packed:
-            high, _, high_env = _compute(op, form, before, sources, 1)
+            high, _, high_env = compute(op, form, before, sources, 1)
             bits = bits | high << op.result.width
             unsure |= (high_env.open & op.result.ones) << op.result.width
         destination, dwords = forms.Register("v", form.destination), op.dwords(op.result)
@@ -253,10 +261,11 @@ def _expected_state(op, form, before, after):
             form.destination, bits & ~unsure | _read(after, destination, dwords) & unsure, dwords, writing
         )
     if carry is not None:
-        carry = np.where(env.open_carry, lanes_of(after.pair(form.mask_result)), carry != 0)
-        expected.set_pair(form.mask_result, mask_of(carry & writing))
+        carry = np.where(env.open_carry, after.mask(form.mask_result), carry != 0) & writing
         if op.writes_exec:
-            expected.exec = expected.pair(form.mask_result)
+            expected.set_mask(EXEC, carry)
+        if not (op.writes_exec and form.architecture.rdna):
+            expected.set_mask(form.mask_result, carry)
     return expected
 
 
@@ -272,7 +281,7 @@ MODES = _modes()
 
 def inputs(op, form, count, rng):
     """Waves with random sources, MODE and EXEC. A full batch begins with every pair of edge values."""
-    waves = Waves(count, VGPRS, seed=rng)
+    waves = Waves(count, VGPRS, seed=rng, architecture=form.architecture)
     waves.mode = rng.choice(MODES, count)
     if form.omod:
         waves.mode[::2] = mode(denorm32=0, denorm64=0, flags=DX10_CLAMP)
@@ -308,18 +317,24 @@ class Family:
         self.variations = variations
         assert len(self.ops) == len(ops)
 
+    def _existing_forms(self, op):
+        generations = {
+            generation for generation in ("CDNA", "RDNA") if (op.name, generation) in implemented()
+        }
+        return [
+            form for form in self.variations(op) if ("CDNA", "RDNA")[form.architecture.rdna] in generations
+        ]
+
     @functools.cached_property
     def programs(self):
         return {
-            name: [(form, Program(forms.text(op, form))) for form in self.variations(op)]
+            name: [(form, program_of(op, form)) for form in self._existing_forms(op)]
             for name, op in self.ops.items()
         }
 
     def check(self, name):
         """Tries the first form on a full batch and every target, and each other on one target in turn."""
         op, rng = self.ops[name], generator(name)
-        accepted = [(form, program) for form, program in self.programs[name] if program.targets]
-        assert accepted, f"llvm-mc refuses {self.programs[name][0][1].errors}"
-        for turn, (form, program) in enumerate(accepted):
-            targets = program.targets if turn == 0 else [program.targets[turn % len(program.targets)]]
-            verify(op, form, program, inputs(op, form, SMALL_BATCH if turn else FULL_BATCH, rng), targets)
+        for turn, (form, program, target) in enumerate(in_turn(self.programs[name])):
+            before = inputs(op, form, SMALL_BATCH if turn else FULL_BATCH, rng)
+            verify(op, form, program, before, [target] if turn else None)

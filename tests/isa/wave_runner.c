@@ -1,9 +1,11 @@
 /* Runs one program on a batch of waves for the instruction tests. machine.py mirrors the structures. */
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <xmmintrin.h>
 
+#include "isa/encoding.h"
 #include "wave/wave.h"
 
 #define EXPORT __attribute__((visibility("default")))
@@ -23,10 +25,10 @@ struct mapping {
 
 struct job {
     const void *code;
-    uint64_t code_address;
+    uint64_t code_address, rdna_scratch;
     int64_t budget;
     struct mapping mappings[MAX_MAPPINGS];
-    uint32_t code_size, target, runs, waves;
+    uint32_t code_size, target, runs, waves, lanes;
     uint32_t vgprs, accs, lds_size, mapping_count;
     uint32_t shared_aperture, private_aperture, hw_id, xcc_id, shader_clock_mhz;
 };
@@ -53,6 +55,13 @@ static struct mg_wave wave;
 static struct mg_space *spaces[MG_TARGET_COUNT];
 static struct mg_tlb *tlb;
 static struct guarded code_block, lds_block, mapping_blocks[MAX_MAPPINGS];
+
+/* The tests copy states of a few MiB all the time. Fresh pages for each would take a third of their time. */
+static __attribute__((constructor)) void keep_freed_memory(void)
+{
+    mallopt(M_MMAP_THRESHOLD, 16 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
+}
 
 static size_t whole_pages(size_t size)
 {
@@ -134,7 +143,8 @@ static void start_wave(const struct job *job)
     memset(&wave, 0, offsetof(struct mg_wave, vgpr));
     mg_wave_reset(&wave);
     wave.pc = job->code_address;
-    wave.lanes = MG_MAX_LANES;
+    wave.lanes = job->lanes;
+    wave.scratch = job->rdna_scratch;
     wave.lds = guarded_bytes(&lds_block, job->lds_size);
     wave.lds_size = job->lds_size;
     wave.shared_aperture = job->shared_aperture;
@@ -232,9 +242,9 @@ EXPORT const char *runner_op_name(unsigned op)
     return mg_isa_op_info(op)->name;
 }
 
-EXPORT bool runner_op_is_missing(unsigned op)
+EXPORT bool runner_op_is_implemented(unsigned op, unsigned target)
 {
-    return mg_isa_op_info(op)->shape == MG_SHAPE_MISSING;
+    return mg_isa_encoding(op, target) && mg_isa_op_info(op)->shape != MG_SHAPE_MISSING;
 }
 
 EXPORT unsigned runner_instruction_size(unsigned target, const void *code, unsigned available)

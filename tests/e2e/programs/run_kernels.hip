@@ -20,6 +20,8 @@ int main(int argc, char **argv)
 
     hipModule_t module;
     void *buffer;
+    // A kernel with indirect calls gets this much stack, and unoptimised code outgrows the usual 1 KiB.
+    HIP_CHECK(hipDeviceSetLimit(hipLimitStackSize, 16384));
     HIP_CHECK(hipModuleLoad(&module, argv[1]));
     HIP_CHECK(hipMalloc(&buffer, input.size()));
     for (int i = 6; i < argc; i++) {

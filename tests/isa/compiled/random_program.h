@@ -1,8 +1,9 @@
 // What the generated programs of test_differential.py are made of, for the GPU and for the host.
 //
 // A program is a row of phases. In one, a thread changes its own state and its own slot of shared memory,
-// reads the slots of the phase before, and adds to counters. Between phases, lanes exchange values. The
-// host takes the threads of a phase one after the other. No operation has undefined or unspecified results.
+// reads the slots of the phase before, and adds to counters. Between phases, groups of 32 lanes exchange
+// values. The host takes the threads of a phase one after the other. No operation has undefined or
+// unspecified results.
 #pragma once
 
 #ifdef __HIP__
@@ -24,7 +25,7 @@ using f16 = _Float16;
 using f32 = float;
 using f64 = double;
 
-constexpr u32 WORKGROUPS = 2, THREADS = 128, LANES = 64, VARIABLES = 4, TABLE = 16, COUNTERS = 8;
+constexpr u32 WORKGROUPS = 2, THREADS = 128, GROUP = 32, VARIABLES = 4, TABLE = 16, COUNTERS = 8;
 
 struct State {
     u64 u64s[VARIABLES];
@@ -184,10 +185,13 @@ using Phase = void (*)(State &, Tables &, Thread);
 FUNCTION void exchange(State &state)
 {
     u32 *word = state.u32s;
-    word[0] ^= __builtin_amdgcn_ds_bpermute(word[1] % LANES * 4, word[2]);
+    u32 first = __builtin_amdgcn_mbcnt_hi(-1, __builtin_amdgcn_mbcnt_lo(-1, 0)) & GROUP;
+    u32 upper = __builtin_amdgcn_wavefrontsize() > GROUP ? __builtin_amdgcn_readlane(word[3], 41) : 0;
+    u32 lower = __builtin_amdgcn_readlane(word[3], 9);
+    word[0] ^= __builtin_amdgcn_ds_bpermute((first + word[1] % GROUP) * 4, word[2]);
     word[1] += __builtin_amdgcn_update_dpp(5, word[3], 0x113, 15, 15, false);
-    word[2] -= __builtin_amdgcn_readlane(word[3], 41);
-    state.u64s[0] += __builtin_amdgcn_ballot_w64(word[3] & 4);
+    word[2] -= first ? upper : lower;
+    state.u64s[0] += u32(__builtin_amdgcn_ballot_w64(word[3] & 4) >> first);
 }
 
 FUNCTION void barrier()
@@ -219,17 +223,17 @@ template <Phase... phases> FUNCTION void run_program(Memory *memory)
 
 static void exchange(State *wave)
 {
-    State before[LANES];
+    State before[GROUP];
     u64 ballot = 0;
-    for (u32 lane = 0; lane < LANES; lane++) {
+    for (u32 lane = 0; lane < GROUP; lane++) {
         before[lane] = wave[lane];
         ballot |= u64(wave[lane].u32s[3] >> 2 & 1) << lane;
     }
-    for (u32 lane = 0; lane < LANES; lane++) {
+    for (u32 lane = 0; lane < GROUP; lane++) {
         u32 *word = wave[lane].u32s;
-        word[0] ^= before[word[1] % LANES].u32s[2];
+        word[0] ^= before[word[1] % GROUP].u32s[2];
         word[1] += lane % 16 >= 3 ? before[lane - 3].u32s[3] : 5;
-        word[2] -= before[41].u32s[3];
+        word[2] -= before[9].u32s[3];
         wave[lane].u64s[0] += ballot;
     }
 }
@@ -244,7 +248,7 @@ template <Phase... phases> static void run_program(Memory *memory)
         for (Phase step : steps) {
             for (u32 id = 0; id < THREADS; id++)
                 step(states[id], tables[id], {id, workgroup, &shared, memory});
-            for (u32 first = 0; first < THREADS && step != begin; first += LANES)
+            for (u32 first = 0; first < THREADS && step != begin; first += GROUP)
                 exchange(states + first);
         }
     }

@@ -1,0 +1,55 @@
+"""VOPD, two vector instructions as one. Each half must do what it does alone, on the sources from before."""
+
+import numpy as np
+import pytest
+from assembler import RDNA32, Program
+from machine import LANES, Waves, check, run
+from values import TYPES, exec_masks, generator, sample
+from vector import MODES
+
+PATTERNS = dict.fromkeys(("add_f32", "sub_f32", "subrev_f32", "mul_f32", "mul_dx9_zero_f32"), "{0}, {1}")
+PATTERNS |= dict.fromkeys(("min_f32", "max_f32", "fmac_f32", "cndmask_b32"), "{0}, {1}")
+PATTERNS |= dict.fromkeys(("dot2acc_f32_f16", "dot2acc_f32_bf16"), "{0}, {1}")
+PATTERNS |= {"mov_b32": "{0}", "fmaak_f32": "{0}, {1}, 0x40490fdb", "fmamk_f32": "{0}, 0x40490fdb, {1}"}
+FIRST = list(PATTERNS)
+PATTERNS |= dict.fromkeys(("add_nc_u32", "lshlrev_b32", "and_b32"), "{0}, {1}")
+
+# The destination and the sources of each half. In the first two, each reads what the other writes.
+OPERANDS = [
+    (("v0", "v1", "v2"), ("v1", "v0", "v5")),
+    (("v3", "v6", "v4"), ("v4", "v5", "v3")),
+    (("v2", "2.0", "v2"), ("v7", "s3", "v1")),
+]
+
+
+def half(name, operands):
+    return f"{name} {operands[0]}, {PATTERNS[name].format(*operands[1:])}"
+
+
+def alone(name, operands):
+    if name == "dot2acc_f32_bf16":
+        return "v_dot2_f32_bf16 {0}, {1}, {2}, {0}".format(*operands)
+    return f"v_{half(name, operands)}"
+
+
+def trials():
+    for turn, second in enumerate(PATTERNS):
+        for operands, first in zip(OPERANDS, np.roll(FIRST, -turn)[:3].tolist(), strict=True):
+            pair = list(zip((first, second), operands, strict=True))
+            texts = [" :: ".join(f"v_dual_{half(*each)}" for each in pair), *(alone(*each) for each in pair)]
+            destinations = [int(each[0][1:]) for each in operands]
+            marks = [pytest.mark.executes("v_dot2c_f32_bf16", on="RDNA")] * (first == "dot2acc_f32_bf16")
+            programs = [Program(text, RDNA32.targets) for text in texts]
+            yield pytest.param(programs, destinations, id=texts[0], marks=marks)
+
+
+@pytest.mark.parametrize(("programs", "destinations"), list(trials()))
+def test_both_halves(programs, destinations):
+    rng = generator(programs[0].text)
+    before = Waves(9, vgprs=8, architecture=RDNA32)
+    before.vgpr = sample(TYPES["f32"], (9, 8, LANES), rng)
+    before.exec, before.mode = exec_masks(9, rng), rng.choice(MODES, 9)
+    expected = before.copy()
+    for program, register in zip(programs[1:], destinations, strict=True):
+        expected.vgpr[:, register] = run(program, before, targets=["gfx1151"]).vgpr[:, register]
+    check(programs[0], before, expected)
