@@ -1,9 +1,7 @@
 /* The one hook above the driver: it sees each fat binary that a program registers with HIP, and swaps a
  * large compressed one for its unpacked copy in the cache. All works without it, only slower. */
-#include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
-#include <link.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -26,38 +24,6 @@ struct wrapper {
 };
 
 typedef void **registrar(const struct wrapper *wrapper);
-
-static registrar *find_in(const char *library)
-{
-    void *handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
-    if (!handle)
-        return NULL;
-    registrar *found = (registrar *)dlsym(handle, HOOKED);
-    dlclose(handle);
-    return found;
-}
-
-static int name_hip(struct dl_phdr_info *library, size_t size, void *name)
-{
-    (void)size;
-    *(const char **)name = strstr(library->dlpi_name, "libamdhip64") ? library->dlpi_name : NULL;
-    return *(const char **)name != NULL;
-}
-
-/* The function that the caller would have been bound to. Under Python, HIP is not in the global scope. */
-static registrar *find_registrar(const struct mg_library_place *caller)
-{
-    registrar *found = (registrar *)dlsym(RTLD_NEXT, HOOKED);
-    if (!found && caller && !caller->is_program)
-        found = find_in(caller->path);
-    const char *hip;
-    if (!found && dl_iterate_phdr(name_hip, (void *)&hip))
-        found = find_in(hip);
-    if (!found)
-        mg_log_fatal("a fat binary was registered, but no HIP runtime is loaded");
-    dlerror();
-    return found;
-}
 
 /* HIP opens the file that /proc/self/maps names, and reads that name only up to its first space. */
 static bool hip_can_reopen(int descriptor)
@@ -123,8 +89,7 @@ static const void *inspect(const void *image, const struct mg_node_config *confi
 MG_EXPORT void **__hipRegisterFatBinary(const struct wrapper *wrapper)
 {
     int saved_errno = errno;
-    struct mg_library_place caller;
-    registrar *next = find_registrar(mg_library_find(wrapper, &caller) ? &caller : NULL);
+    registrar *next = (registrar *)mg_library_find_next(wrapper, HOOKED, "libamdhip64");
     const struct mg_node_config *config = mg_paths_node_config();
     const void *unpacked =
         config && wrapper->magic == WRAPPER_MAGIC ? inspect(wrapper->bundle, config) : NULL;

@@ -1,11 +1,13 @@
 /* Looks into the program's libraries. */
 #include "preload/library.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "base/mapped_file.h"
 #include "isa/elf.h"
 
@@ -55,5 +57,42 @@ bool mg_library_mentions(const struct mg_library_place *place, const char *text)
                  mg_isa_elf_section_named(&elf, ".rodata", &constants) && constants.bytes &&
                  memmem(constants.bytes, constants.size, text, strlen(text));
     mg_mapped_file_unmap(file);
+    return found;
+}
+
+/* The library that has the function is kept loaded, so that its address can be remembered. */
+static void *find_in(const char *library, const char *function)
+{
+    void *handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
+    void *found = handle ? dlsym(handle, function) : NULL;
+    Dl_info home;
+    if (found && dladdr(found, &home))
+        dlopen(home.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+    if (handle)
+        dlclose(handle);
+    return found;
+}
+
+static int complete_path(struct dl_phdr_info *library, size_t size, void *name)
+{
+    (void)size;
+    if (!strstr(library->dlpi_name, *(const char **)name))
+        return 0;
+    *(const char **)name = library->dlpi_name;
+    return 1;
+}
+
+void *mg_library_find_next(const void *caller, const char *function, const char *provider)
+{
+    struct mg_library_place place;
+    void *found = dlsym(RTLD_NEXT, function);
+    if (!found && mg_library_find(caller, &place) && !place.is_program)
+        found = find_in(place.path, function);
+    const char *path = provider;
+    if (!found && dl_iterate_phdr(complete_path, (void *)&path))
+        found = find_in(path, function);
+    if (!found)
+        mg_log_fatal("%s was called, but %s is not loaded", function, provider);
+    dlerror();
     return found;
 }

@@ -92,6 +92,12 @@ def test_the_programs_own_faults_reach_its_own_handler():
     assert done.stdout == "the program's handler ran\n"
 
 
+@pytest.mark.parametrize("spin", [0, 1])
+def test_a_host_thread_sleeps_while_it_waits_unless_told_to_spin(spin):
+    done = run_device("host_waits_for_a_kernel", flags=("--env", f"MORGANA_HOST_SPIN={spin}"))
+    assert (int(done.stdout.split()[0]) < 10) == spin
+
+
 def test_kernels_can_be_logged():
     done = run_device("waves_wait_for_later_waves", flags=("--env", "MORGANA_LOG_KERNELS=1"))
     assert re.search(

@@ -3,6 +3,9 @@
 
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+
+#include <thread>
 
 #include "runtime/fixtures.h"
 
@@ -310,6 +313,27 @@ SCENARIO(zero_replaces_what_was_written_before_it)
         HIP_CHECK(hipDeviceSynchronize());
         EXPECT(download(words + 4096, 64) == std::vector<unsigned>(64));
     }
+}
+
+static long sleeps_of_this_thread()
+{
+    rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_nvcsw;
+}
+
+SCENARIO(host_waits_for_a_kernel)
+{
+    Gate gate;
+    gate.block(nullptr);
+    std::thread opener([&gate] {
+        usleep(300'000);
+        gate.open();
+    });
+    long before = sleeps_of_this_thread();
+    HIP_CHECK(hipDeviceSynchronize());
+    std::printf("%ld sleeps\n", sleeps_of_this_thread() - before);
+    opener.join();
 }
 
 int main(int argc, char **argv)
