@@ -17,6 +17,7 @@ from harness import MORGANA, ROOT, environment
 GTEST_EVENT = re.compile(r"\[ +(RUN|OK|FAILED|SKIPPED) +\] ([^\s,]+)")
 GTEST_OUTCOMES = {"OK": "passed", "FAILED": "failed", "SKIPPED": "skipped"}
 SECONDS_TO_STOP = 10
+SECONDS_OUTSIDE_CASES = 1200  # rocBLAS alone reads its test data for minutes
 
 
 @dataclass
@@ -35,11 +36,12 @@ class Process:
         self.child = subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options
         )
-        self.seconds, self.log, self.timed_out = seconds, log, False
-        self.restart_clock()
+        self.log, self.timed_out = log, False
+        self.allow(seconds)
 
-    def restart_clock(self):
-        self.started = time.monotonic()
+    def allow(self, seconds):
+        """Restarts the clock."""
+        self.started, self.seconds = time.monotonic(), seconds
 
     def elapsed(self):
         return time.monotonic() - self.started
@@ -93,7 +95,8 @@ class Runner:
     def start_on_gpu(self, command):
         words = [word.replace("$ROOT", str(ROOT)) for word in command]
         command = [MORGANA, "run", "--sdk", *self.run.flags, "--", *words]
-        return Process(command, self.run.seconds, self.log, cwd=self.scratch, env=self.env)
+        seconds = SECONDS_OUTSIDE_CASES if self.run.gtest else self.run.seconds
+        return Process(command, seconds, self.log, cwd=self.scratch, env=self.env)
 
     def run_command(self):
         process = self.start_on_gpu(self.run.command)
@@ -147,12 +150,12 @@ class Runner:
             if event == "RUN" and name in pending:
                 current = name
                 del pending[name]
-                process.restart_clock()
+                process.allow(self.run.seconds)
             elif event and event != "RUN" and name == current:
                 outcomes.append(GTEST_OUTCOMES[event])
                 yield Result(current, outcomes[-1], process.elapsed())
                 current = None
-                process.restart_clock()
+                process.allow(SECONDS_OUTSIDE_CASES)
 
         problem = process.problem()
         if current:
