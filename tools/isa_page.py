@@ -49,7 +49,7 @@ def read_rows() -> list[Row]:
     rows = []
     for table in sorted((ROOT / "src" / "isa" / "table").glob("*.def")):
         for name, shape, rest in re.findall(r"^OP\((\w+), (\w+), (.*)$", table.read_text(), re.MULTILINE):
-            mnemonics = {}
+            mnemonics: dict[str, str] = {}
             for groups, other in re.findall(r'(?:ON|AS)\(([\w |]+), \w+, \d+(?:, "(\w+)")?\)', rest):
                 for group in groups.split(" | "):
                     mnemonics |= dict.fromkeys(GROUPS.get(group, [group.lower()]), other or name)

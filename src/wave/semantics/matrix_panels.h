@@ -103,7 +103,7 @@ static void fill_panel(float *panel, const uint32_t *registers, const struct mg_
 }
 
 /* Values that are denormal in the element's own format become zeros of the same sign. */
-static void flush_panel(float *panel, unsigned count, enum mg_type element)
+static inline void flush_panel(float *panel, unsigned count, enum mg_type element)
 {
     vi32 least_normal = (vi32)power_of_two_f32(element == MG_TYPE_F16 ? -14 : -126);
     for (vf32 *values = (vf32 *)panel; values < (vf32 *)(panel + count); values++)
@@ -112,7 +112,8 @@ static void flush_panel(float *panel, unsigned count, enum mg_type element)
 
 /* For each element of a sparse A, in the order of its panel, where its row of B's panel starts. Each two
  * elements of A stand for four k, and have two bits to say which. */
-static void find_sparse_rows(uint32_t *rows, const uint32_t *indices, const struct mg_matrix_plan *plan)
+static inline void find_sparse_rows(uint32_t *rows, const uint32_t *indices,
+                                    const struct mg_matrix_plan *plan)
 {
     unsigned width = plan->width, run = plan->a.run;
     for (unsigned lane = 0; lane < MG_MAX_LANES; lane += LANES) {

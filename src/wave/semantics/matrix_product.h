@@ -2,8 +2,10 @@
  * the width of the host's vectors. */
 #pragma once
 
-#include "wave/semantics/ieee.h"
+#include "wave/semantics/saturating.h"
 #include "wave/wave.h"
+
+#define DEFAULT_NAN_F32 0xffc00000U
 
 /* As many as leave room for B, and at least enough to hide the latency of two FMA units. */
 #define ACCUMULATORS (LANES == 16 ? 16 : 8)
@@ -75,7 +77,7 @@ ALWAYS_INLINE bool multiply_tiles(float *d, const struct product *product, unsig
 }
 
 /* Sixteen blocks of 4 by 4: each lane has one column of its block. */
-static bool multiply_small_blocks(float *d, const struct product *product)
+static inline bool multiply_small_blocks(float *d, const struct product *product)
 {
     vf32 witness = {0};
     for (unsigned row = 0; row < 4; row++) {
@@ -93,7 +95,7 @@ static bool multiply_small_blocks(float *d, const struct product *product)
 }
 
 /* Returns false if no result is a NaN. */
-static bool multiply(float *d, const struct product *product)
+static inline bool multiply(float *d, const struct product *product)
 {
     if (product->edge == 4)
         return multiply_small_blocks(d, product);
@@ -102,4 +104,18 @@ static bool multiply(float *d, const struct product *product)
                                    : multiply_tiles(d, product, 32, true);
     return product->edge == 16 ? multiply_tiles(d, product, 16, false)
                                : multiply_tiles(d, product, 32, false);
+}
+
+/* Which NaN the host gives depends on the order in which the compiler put the operands. */
+static inline void settle_nans(float *d, unsigned count)
+{
+    for (vf32 *sums = (vf32 *)d; sums < (vf32 *)(d + count); sums++)
+        *sums = choose_f32(is_nan_f32(*sums), (vf32)splat(DEFAULT_NAN_F32), *sums);
+}
+
+ALWAYS_INLINE vi32 add_integer_sum(vi32 c, vi32 sum, bool saturate)
+{
+    if (saturate)
+        return v_add_i32_clamped(c, sum);
+    return v_add_i32(c, sum);
 }
