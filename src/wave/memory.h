@@ -74,3 +74,28 @@ static inline uint64_t mg_memory_vector_pair(struct mg_wave *wave, uint32_t offs
     const uint32_t *low = mg_step_register(wave, offset);
     return low[lane] | (uint64_t)low[MG_MAX_LANES + lane] << 32;
 }
+
+static inline uint64_t mg_memory_scalar_address(struct mg_wave *wave, uint32_t base, uint32_t added,
+                                                int64_t offset)
+{
+    return (mg_step_read64(wave, base) + *mg_step_register(wave, added) + (uint64_t)offset) & ~UINT64_C(3);
+}
+
+/* Returns false, having done nothing, unless all the bytes are readable in one mapping. */
+static inline __attribute__((always_inline)) bool
+mg_memory_try_scalar_load(struct mg_wave *wave, uint32_t dst, uint64_t address, unsigned bytes)
+{
+    const struct mg_mapping *mapping = mg_tlb_find(wave->tlb, address);
+    if (!mapping || !(mapping->rights & MG_READ) || address - mapping->start > mapping->size - bytes)
+        return false;
+    uint8_t *to = (uint8_t *)mg_step_register(wave, dst);
+    const uint8_t *from = mapping->host + (address - mapping->start);
+    if (bytes == 4)
+        __builtin_memcpy(to, from, 4);
+    else if (bytes == 8)
+        __builtin_memcpy(to, from, 8);
+    else
+        for (unsigned done = 0; done < bytes; done += 16)
+            __builtin_memcpy(to + done, from + done, 16);
+    return true;
+}

@@ -1,14 +1,24 @@
 /* The interpreter's loop over blocks. */
 #include "wave/backend.h"
 #include "wave/code_cache.h"
+#include "wave/engine.h"
 #include "wave/lower/lower.h"
+#include "wave/memory.h"
 #include "wave/soft_float.h"
 #include "wave/tlb.h"
+
+static const struct mg_engine *engine;
+
+void mg_wave_set_engine(const struct mg_engine *compiling_engine)
+{
+    engine = compiling_engine;
+}
 
 void mg_wave_reset(struct mg_wave *wave)
 {
     wave->stop = MG_STOP_NONE;
-    wave->executed = 0;
+    wave->executed = wave->interpreted = 0;
+    wave->root = 0;
     wave->scc = false;
     wave->trap_status = 0;
     mg_wave_set_sgpr_pair(wave, MG_SGPR_ZERO, 0);
@@ -25,7 +35,10 @@ static struct mg_block *find_block(struct mg_wave *wave)
 {
     uint64_t state = decoding_state(wave);
     struct mg_block *block = mg_code_cache_find(wave->tlb->code, wave->pc, state);
-    return block ? block : mg_lower_block(wave, state);
+    uint64_t unfetched;
+    if (MG_UNLIKELY(!block && !(block = mg_lower_block(wave, wave->pc, state, &unfetched))))
+        mg_memory_fault(wave, wave->pc, 0, unfetched, MG_EXECUTE);
+    return block;
 }
 
 static struct mg_block *link_jump(struct mg_wave *wave, const struct mg_step *jump)
@@ -47,23 +60,45 @@ static void invalidate_code(struct mg_wave *wave)
     mg_tlb_enter(wave->tlb, space);
 }
 
-/* Returns what is left of the budget. */
-static int64_t run_blocks(struct mg_wave *wave, int64_t budget)
+static __attribute__((noinline)) void take_sample(struct mg_wave *wave, struct mg_block *block)
+{
+    wave->tlb->until_sample = engine ? engine->sample_interval : INT32_MAX;
+    if (engine && !(wave->mode & MG_MODE_GPR_INDEX))
+        engine->sample(wave, block);
+}
+
+static inline const struct mg_step *run_block(struct mg_wave *wave, struct mg_block *block)
+{
+    const struct mg_step *compiled = __atomic_load_n(&block->compiled, __ATOMIC_ACQUIRE);
+    if (!compiled && MG_UNLIKELY((wave->tlb->until_sample -= block->instructions) < 0)) {
+        take_sample(wave, block);
+        compiled = __atomic_load_n(&block->compiled, __ATOMIC_ACQUIRE);
+    }
+    if (compiled)
+        return compiled->run(wave, compiled);
+    wave->budget -= block->instructions;
+    wave->interpreted += block->instructions;
+    return block->steps[0].run(wave, block->steps);
+}
+
+static void run_blocks(struct mg_wave *wave)
 {
     for (struct mg_block *block = find_block(wave); block;) {
-        budget -= block->instructions;
-        const struct mg_step *jump = block->steps[0].run(wave, block->steps);
-        if (MG_UNLIKELY(wave->stop != MG_STOP_NONE || budget <= 0)) {
+        const struct mg_step *jump = run_block(wave, block);
+        if (MG_UNLIKELY(wave->stop != MG_STOP_NONE || wave->budget <= 0)) {
             if (jump)
                 wave->pc = jump->pc;
-            break;
+            else if (wave->stop == MG_STOP_NONE)
+                wave->root = wave->pc;
+            return;
         }
-        if (MG_UNLIKELY(!jump))
+        if (MG_UNLIKELY(!jump)) {
+            wave->root = wave->pc;
             block = find_block(wave);
-        else if (MG_UNLIKELY(!(block = __atomic_load_n(&jump->link, __ATOMIC_ACQUIRE))))
+        } else if (MG_UNLIKELY(!(block = __atomic_load_n(&jump->link, __ATOMIC_ACQUIRE)))) {
             block = link_jump(wave, jump);
+        }
     }
-    return budget;
 }
 
 enum mg_stop mg_wave_run(struct mg_wave *wave, struct mg_tlb *tlb, int64_t budget)
@@ -79,7 +114,11 @@ enum mg_stop mg_wave_run(struct mg_wave *wave, struct mg_tlb *tlb, int64_t budge
     wave->progressed = false;
     wave->spin.repeats = wave->spin.memory_repeats = 0;
 
-    wave->executed += (uint64_t)(budget - run_blocks(wave, budget));
+    if (!wave->root)
+        wave->root = wave->pc;
+    wave->budget = budget;
+    run_blocks(wave);
+    wave->executed += (uint64_t)(budget - wave->budget);
 
     if (MG_UNLIKELY(wave->invalidates_code))
         invalidate_code(wave);

@@ -11,6 +11,7 @@
 #include "wave/wave.h"
 
 struct mg_block;
+struct mg_region;
 struct mg_step;
 
 /* Runs a step and the rest of its block. Returns the jump that leaves the block, or NULL after setting
@@ -73,6 +74,9 @@ struct mg_block {
     uint64_t pc;
     uint64_t state; /* All else that its steps depend on: MODE, indexing, back end, wave size. */
     struct mg_block *next_in_bucket;
+    const struct mg_step *compiled; /* Runs in place of the steps, and charges the budget itself. */
+    struct mg_region *region;       /* This and `heat` are the compiling engine's. */
+    uint32_t heat;
     uint32_t instructions;
     struct mg_step steps[];
 };

@@ -37,7 +37,8 @@ struct mg_tlb {
     struct mg_code_cache *code;
     uint64_t stamp; /* Names one state of one space. Entries with another stamp are stale. */
     unsigned stripe;
-    bool unfenced; /* This thread has stored to GPU memory since its last full fence. */
+    int64_t until_sample; /* Interpreted instructions before the compiling engine is next called. */
+    bool unfenced;        /* This thread has stored to GPU memory since its last full fence. */
 
     /* Writable memory that was untouched when looked up: see handlers/zero_store.h. */
     uint64_t hole_start, hole_size;

@@ -73,9 +73,10 @@ struct mg_wave {
     /* Results of mg_wave_run. */
     enum mg_stop stop;
     uint32_t detail;
-    uint64_t stop_pc;  /* Of the instruction that trapped, faulted or was illegal. */
-    bool progressed;   /* It touched memory that it had not just seen, or saw a new value. */
-    uint64_t executed; /* Instructions since the reset. */
+    uint64_t stop_pc;     /* Of the instruction that trapped, faulted or was illegal. */
+    bool progressed;      /* It touched memory that it had not just seen, or saw a new value. */
+    uint64_t executed;    /* Instructions since the reset. */
+    uint64_t interpreted; /* Those of them that did not run as compiled code. */
     struct mg_wave_fault fault;
     struct {
         uint32_t resource, value;
@@ -87,6 +88,8 @@ struct mg_wave {
     bool invalidates_code; /* s_icache_inv is waiting for its block to end. */
     uint32_t trap_status;
     struct mg_tlb *tlb;
+    int64_t budget;
+    uint64_t root; /* Where it started, or last came by an indirect jump. */
     struct {
         uint32_t repeats, memory_repeats;
         uint64_t address;               /* The last one polled outside LDS. */

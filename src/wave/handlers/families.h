@@ -1,8 +1,7 @@
 /* Each file of handlers fills in its part of the back end that it was compiled for. */
 #pragma once
 
-#include "wave/backend.h"
-#include "wave/simd/simd.h"
+#include "wave/handlers/slices.h"
 
 void BACKEND_SYMBOL(mg_wave_bind_integer)(struct mg_backend *backend);
 void BACKEND_SYMBOL(mg_wave_bind_saturating)(struct mg_backend *backend);

@@ -4,8 +4,6 @@
 #include "wave/handlers/shapes.h"
 #include "wave/semantics/saturating.h"
 
-LANEWISE(v_bitop3_b16, result_U16(slice, by_truth_table(SOURCES3(U32, U32, U32), slice.step->control)))
-
 /* Bit 0 of control is the clamp bit, and the next two say whether S0 and S1 hold signed elements. */
 ALWAYS_INLINE vi32 mixed_sign_dot(struct slice slice, unsigned width)
 {

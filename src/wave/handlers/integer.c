@@ -3,8 +3,6 @@
 #include "wave/handlers/shapes.h"
 #include "wave/semantics/saturating.h"
 
-LANEWISE(v_bitop3_b32, result_U32(slice, by_truth_table(SOURCES3(U32, U32, U32), slice.step->control)))
-
 /* Sums of differences between S1 and each of the four windows of four bytes in S0, added to the elements
  * of S2. control says whether they saturate. */
 ALWAYS_INLINE void sliding_sums(struct slice slice, vu32 (*sum)(vu32, vu32, vu32), unsigned width)

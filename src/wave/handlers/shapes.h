@@ -1,10 +1,9 @@
 /* The vector shapes of isa/table/shapes.def, each as the handler that it makes from a row.
  *
  * A family's file includes its table twice: with OP as DEFINE_HANDLER, then, inside its bind function,
- * as BIND_HANDLER. The handlers of WHOLE_WAVE and CROSS_LANE rows are written by hand, as run_<name>. */
+ * as BIND_HANDLER. The handlers of WHOLE_WAVE and CROSS_LANE rows are written by hand, as run_<name>.
+ * The JIT makes its functions from the same macros. */
 #pragma once
-
-#include "wave/handlers/slices.h"
 
 #define DEFINE_HANDLER(name, shape, operation, D, S0, S1, S2, ...) shape(name, operation, D, S0, S1, S2)
 #define BIND_HANDLER(name, ...) backend->ops[MG_OP_##name] = run_##name;
@@ -41,6 +40,14 @@
 #define DOUBLE3(name, operation, D, ...) IN_PARTS(name, operation, D, PARTS3, __VA_ARGS__)
 #define PACKED2 DOUBLE2
 #define PACKED3 DOUBLE3
+
+#define BY_TABLE(name, operation, D, ...) \
+    LANEWISE(name, result_##D(slice, operation(SOURCES3(U32, U32, U32), slice.step->control)))
+#define RESCALED(name, operation, D, ...) \
+    LANEWISE(name, result_##D(slice, operation(SOURCES3(__VA_ARGS__), slice_vcc(slice))))
+#define DOUBLE_RESCALED(name, operation, D, ...)                                            \
+    LANEWISE(name, parts_to_##D(slice, operation(PARTS3(0, __VA_ARGS__), slice_vcc(slice)), \
+                                operation(PARTS3(1, __VA_ARGS__), slice_vcc(slice) >> 1)))
 
 #define COMPARE(name, operation, D, ...)                    \
     ALWAYS_INLINE uint32_t slice_##name(struct slice slice) \

@@ -3,7 +3,6 @@
 
 #include "wave/code_cache.h"
 #include "wave/lower/lower.h"
-#include "wave/memory.h"
 
 /* Copies the bytes at pc, as far as they can be executed, and returns how many those are. */
 static size_t fetch(struct mg_space *space, struct mg_mapping *mapping, uint64_t pc,
@@ -90,7 +89,7 @@ static bool lower_by_shape(struct mg_lowering *lowering)
     }
 }
 
-static bool lower_instruction(struct mg_lowering *lowering, uint32_t m0)
+static bool lower_instruction(struct mg_lowering *lowering)
 {
     struct mg_instruction *instruction = &lowering->instruction;
     lowering->info = mg_isa_op_info(instruction->op);
@@ -98,7 +97,7 @@ static bool lower_instruction(struct mg_lowering *lowering, uint32_t m0)
     if (lowering->mode & MG_MODE_VSKIP && !is_scalar_format(instruction->format))
         return true;
     if (lowering->mode & MG_MODE_GPR_INDEX && is_vector_alu_format(instruction->format))
-        index_registers(instruction, m0);
+        index_registers(instruction, lowering->m0);
     if (reads_lds_direct(instruction))
         return false;
     if (!(instruction->format == MG_FORMAT_VOPD ? mg_lower_dual(lowering) : lower_by_shape(lowering)))
@@ -109,58 +108,63 @@ static bool lower_instruction(struct mg_lowering *lowering, uint32_t m0)
     return true;
 }
 
-/* Returns the number of instructions, which is 0 if not even the first can be fetched. */
-static unsigned lower_instructions(struct mg_lowering *lowering, struct mg_wave *wave)
+void mg_lower_begin(struct mg_lowering *lowering, const struct mg_wave *wave, uint64_t pc)
 {
-    struct mg_space *space = wave->tlb->space;
-    struct mg_mapping mapping = {0};
-    unsigned count = 0;
-    for (lowering->pc = wave->pc; !lowering->ends_block; lowering->pc = lowering->next_pc, count++) {
-        uint8_t bytes[MG_INSTRUCTION_MAX_BYTES] = {0};
-        size_t available = fetch(space, &mapping, lowering->pc, bytes);
-        bool decoded = mg_isa_decode_for_wave(mg_space_target(space), wave->lanes, bytes, sizeof bytes,
-                                              &lowering->instruction);
-        bool cut_short = available < (decoded ? lowering->instruction.size : 4U);
-        if (cut_short && count == 0) {
-            mg_memory_fault(wave, lowering->pc, 0, lowering->pc + available, MG_EXECUTE);
-            break;
-        }
-        /* Each instruction under register indexing may change M0, and so what the next one means. */
-        bool full = lowering->step_count + MG_LOWER_STEPS_PER_INSTRUCTION > MG_LOWER_STEPS_PER_BLOCK ||
-                    count >= MG_LOWER_STEPS_PER_BLOCK || (count > 0 && lowering->mode & MG_MODE_GPR_INDEX);
-        if (cut_short || full) {
-            mg_lower_jump(lowering, lowering->pc);
-            break;
-        }
-        lowering->next_pc = lowering->pc + lowering->instruction.size;
-        unsigned steps_before = lowering->step_count;
-        if (!decoded || !lower_instruction(lowering, wave->sgpr[MG_SGPR_M0])) {
-            lowering->step_count = steps_before;
-            lowering->next_pc = lowering->pc;
-            mg_lower_stop(lowering, MG_STOP_ILLEGAL, lowering->instruction.op);
-        }
-    }
-    return count;
+    memset(lowering, 0, offsetof(struct mg_lowering, steps));
+    lowering->backend = mg_wave_backend;
+    lowering->space = wave->tlb->space;
+    lowering->cache = wave->tlb->code;
+    /* On RDNA these two bits have other jobs. */
+    lowering->mode = wave->mode & ~(wave->rdna ? MG_MODE_GPR_INDEX | MG_MODE_VSKIP : 0);
+    lowering->lanes = wave->lanes;
+    lowering->m0 = wave->sgpr[MG_SGPR_M0];
+    lowering->next_pc = pc;
 }
 
-struct mg_block *mg_lower_block(struct mg_wave *wave, uint64_t state)
+bool mg_lower_next(struct mg_lowering *lowering)
+{
+    if (lowering->ends_block)
+        return false;
+    lowering->pc = lowering->next_pc;
+    uint8_t bytes[MG_INSTRUCTION_MAX_BYTES] = {0};
+    lowering->fetched = fetch(lowering->space, &lowering->mapping, lowering->pc, bytes);
+    bool decoded = mg_isa_decode_for_wave(mg_space_target(lowering->space), lowering->lanes, bytes,
+                                          sizeof bytes, &lowering->instruction);
+    bool cut_short = lowering->fetched < (decoded ? lowering->instruction.size : 4U);
+    /* Each instruction under register indexing may change M0, and so what the next one means. */
+    bool full = lowering->step_count + MG_LOWER_STEPS_PER_INSTRUCTION > MG_LOWER_STEPS_PER_BLOCK ||
+                lowering->instructions >= (lowering->mode & MG_MODE_GPR_INDEX ? 1 : MG_LOWER_STEPS_PER_BLOCK);
+    if (cut_short || full) {
+        mg_lower_jump(lowering, lowering->pc);
+        return false;
+    }
+    lowering->next_pc = lowering->pc + lowering->instruction.size;
+    lowering->instructions++;
+    unsigned steps_before = lowering->step_count;
+    if (!decoded || !lower_instruction(lowering)) {
+        lowering->step_count = steps_before;
+        lowering->next_pc = lowering->pc;
+        mg_lower_stop(lowering, MG_STOP_ILLEGAL, lowering->instruction.op);
+    }
+    return true;
+}
+
+struct mg_block *mg_lower_block(const struct mg_wave *wave, uint64_t pc, uint64_t state, uint64_t *unfetched)
 {
     struct mg_lowering lowering;
-    memset(&lowering, 0, offsetof(struct mg_lowering, steps));
-    lowering.backend = mg_wave_backend;
-    lowering.cache = wave->tlb->code;
-    /* On RDNA these two bits have other jobs. */
-    lowering.mode = wave->mode & ~(wave->rdna ? MG_MODE_GPR_INDEX | MG_MODE_VSKIP : 0);
-    lowering.lanes = wave->lanes;
-    unsigned instructions = lower_instructions(&lowering, wave);
-    if (!instructions)
+    mg_lower_begin(&lowering, wave, pc);
+    while (mg_lower_next(&lowering))
+        continue;
+    if (!lowering.instructions) {
+        *unfetched = pc + lowering.fetched;
         return NULL;
+    }
 
     size_t step_bytes = lowering.step_count * sizeof(struct mg_step);
     struct mg_block *block = mg_code_cache_alloc(lowering.cache, sizeof *block + step_bytes);
-    block->pc = wave->pc;
+    block->pc = pc;
     block->state = state;
-    block->instructions = instructions;
+    block->instructions = lowering.instructions;
     memcpy(block->steps, lowering.steps, step_bytes);
     mg_code_cache_add(lowering.cache, block);
     return block;

@@ -3,10 +3,11 @@
 
 #include "base/macros.h"
 #include "wave/backend.h"
+#include "wave/tlb.h"
 
-/* Decodes the block at the wave's pc and adds it to the code cache. Returns NULL, with the wave stopped
- * by a fault, if there is no code there. */
-struct mg_block *mg_lower_block(struct mg_wave *wave, uint64_t state);
+/* Decodes the block at `pc` for a wave in this one's state, and adds it to the code cache. Returns NULL,
+ * with the first address that cannot be executed in `unfetched`, if there is no instruction there. */
+struct mg_block *mg_lower_block(const struct mg_wave *wave, uint64_t pc, uint64_t state, uint64_t *unfetched);
 
 enum {
     MG_LOWER_STEPS_PER_INSTRUCTION = 64,
@@ -16,13 +17,17 @@ enum {
 
 struct mg_lowering {
     const struct mg_backend *backend;
+    struct mg_space *space;
     struct mg_code_cache *cache;
-    uint32_t mode, lanes;
+    struct mg_mapping mapping; /* That the last fetch came from. */
+    uint32_t mode, lanes, m0;
+    unsigned instructions;
 
     /* The instruction at hand. */
     struct mg_instruction instruction;
     const struct mg_op_info *info;
     uint64_t pc, next_pc;
+    size_t fetched;
     unsigned vector_temporaries, scalar_temporaries;
     bool ends_block;
 
@@ -33,6 +38,10 @@ struct mg_lowering {
     unsigned step_count;
     struct mg_step steps[MG_LOWER_STEPS_PER_BLOCK];
 };
+
+/* A block, one instruction at a time: each true from mg_lower_next has added the steps of one. */
+void mg_lower_begin(struct mg_lowering *lowering, const struct mg_wave *wave, uint64_t pc);
+bool mg_lower_next(struct mg_lowering *lowering);
 
 /* Appends a step whose other fields are zero. */
 struct mg_step *mg_lower_emit(struct mg_lowering *lowering, mg_handler *handler);

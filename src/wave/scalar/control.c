@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "wave/scalar/scalar.h"
+#include "wave/semantics/branch.h"
 #include "wave/soft_float.h"
 
 const struct mg_step *mg_step_jump(struct mg_wave *wave MG_UNUSED, const struct mg_step *step)
@@ -28,48 +29,6 @@ const struct mg_step *mg_step_set_rounding(struct mg_wave *wave, const struct mg
 {
     mg_soft_set_rounding(step->control);
     return mg_step_next(wave, step);
-}
-
-/* Branches: the step after one is the jump to the following instruction. */
-
-static inline bool s_branch(const struct mg_wave *wave MG_UNUSED)
-{
-    return true;
-}
-
-static inline bool s_cbranch_scc0(const struct mg_wave *wave)
-{
-    return !wave->scc;
-}
-
-static inline bool s_cbranch_scc1(const struct mg_wave *wave)
-{
-    return wave->scc;
-}
-
-static inline bool s_cbranch_vccz(const struct mg_wave *wave)
-{
-    return mg_wave_mask(wave, MG_SGPR_VCC) == 0;
-}
-
-static inline bool s_cbranch_vccnz(const struct mg_wave *wave)
-{
-    return !s_cbranch_vccz(wave);
-}
-
-static inline bool s_cbranch_execz(const struct mg_wave *wave)
-{
-    return mg_wave_exec(wave) == 0;
-}
-
-static inline bool s_cbranch_execnz(const struct mg_wave *wave)
-{
-    return !s_cbranch_execz(wave);
-}
-
-static inline bool is_debugged(const struct mg_wave *wave MG_UNUSED)
-{
-    return false;
 }
 
 /* Calls */
@@ -349,6 +308,7 @@ static const struct mg_step *s_set_gpr_idx_off(struct mg_wave *wave, const struc
     return go_to(wave, step->constant[1]);
 }
 
+/* The step after a branch is the jump to the following instruction. */
 #define BRANCH(name, operation)                                                               \
     static const struct mg_step *run_##name(struct mg_wave *wave, const struct mg_step *step) \
     {                                                                                         \

@@ -25,25 +25,12 @@ static __attribute__((noinline)) bool load_from_anywhere(struct mg_wave *wave, c
 
 const struct mg_step *mg_step_scalar_load(struct mg_wave *wave, const struct mg_step *step)
 {
-    uint64_t address = mg_step_read64(wave, step->src[1]) + *mg_step_register(wave, step->src[2]);
-    address = (address + (uint64_t)step->offset) & ~UINT64_C(3);
+    uint64_t address = mg_memory_scalar_address(wave, step->src[1], step->src[2], step->offset);
     bool plain = step->access.form == MG_ADDRESS_SCALAR && !step->access.polls;
-    const struct mg_mapping *mapping = plain ? mg_tlb_find(wave->tlb, address) : NULL;
-    unsigned bytes = step->access.bytes;
-    if (MG_UNLIKELY(!mapping || !(mapping->rights & MG_READ) ||
-                    address - mapping->start > mapping->size - bytes))
-        return load_from_anywhere(wave, step) ? mg_step_next(wave, step) : NULL;
-
-    uint8_t *to = (uint8_t *)mg_step_register(wave, step->dst);
-    const uint8_t *from = mapping->host + (address - mapping->start);
-    if (bytes == 4)
-        memcpy(to, from, 4);
-    else if (bytes == 8)
-        memcpy(to, from, 8);
-    else
-        for (unsigned done = 0; done < bytes; done += 16)
-            memcpy(to + done, from + done, 16);
-    mg_memory_observe(wave, step, address, 0, false);
+    if (MG_LIKELY(plain && mg_memory_try_scalar_load(wave, step->dst, address, step->access.bytes)))
+        mg_memory_observe(wave, step, address, 0, false);
+    else if (!load_from_anywhere(wave, step))
+        return NULL;
     return mg_step_next(wave, step);
 }
 

@@ -31,6 +31,11 @@ ALWAYS_INLINE vu32 gather(const uint8_t *base, vi32 offsets)
     return (vu32)_mm256_i32gather_epi32((const int *)base, (__m256i)offsets, 1);
 }
 
+ALWAYS_INLINE vu32 broadcast_lane(vu32 value, unsigned lane)
+{
+    return (vu32)_mm256_permutevar8x32_epi32((__m256i)value, (__m256i)splat(lane));
+}
+
 ALWAYS_INLINE vu32 select_lanes(const uint32_t row[64], vu32 index)
 {
     return gather((const uint8_t *)row, (vi32)(index & 63) * 4);

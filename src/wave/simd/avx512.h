@@ -30,6 +30,11 @@ ALWAYS_INLINE vu32 gather(const uint8_t *base, vi32 offsets)
     return (vu32)_mm512_mask_i32gather_epi32(_mm512_setzero_si512(), 0xffff, (__m512i)offsets, base, 1);
 }
 
+ALWAYS_INLINE vu32 broadcast_lane(vu32 value, unsigned lane)
+{
+    return (vu32)_mm512_permutexvar_epi32((__m512i)splat(lane), (__m512i)value);
+}
+
 ALWAYS_INLINE vu32 select_lanes(const uint32_t row[64], vu32 index)
 {
     const __m512i *slices = (const __m512i *)row;

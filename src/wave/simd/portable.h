@@ -38,6 +38,11 @@ ALWAYS_INLINE vu32 gather(const uint8_t *base, vi32 offsets)
                   *(const dword *)(base + offsets[2]), *(const dword *)(base + offsets[3])};
 }
 
+ALWAYS_INLINE vu32 broadcast_lane(vu32 value, unsigned lane)
+{
+    return splat(value[lane]);
+}
+
 ALWAYS_INLINE vu32 select_lanes(const uint32_t row[64], vu32 index)
 {
     return gather((const uint8_t *)row, (vi32)(index & 63) * 4);

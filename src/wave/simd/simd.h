@@ -5,6 +5,7 @@
  *   store_active                stores the lanes whose bit is set
  *   load_active                 reads only the lanes whose bit is set, from unaligned memory; others are 0
  *   gather                      the dwords at base + signed byte offsets
+ *   broadcast_lane              one lane of a vector, in all of them
  *   select_lanes                row[index] for a row of 64 lanes
  *   load_quads, transpose_quads move between 16 bytes a lane and one register a dword
  *   min_, max_ of u32 and i32; mul_even_u32, mul_even_i32, the 64-bit products of the even lanes
