@@ -1,15 +1,13 @@
-/* The user's cache of unpacked fat binaries. */
+/* Fills the cache of unpacked fat binaries, for the daemon's processes. */
 #include "node/bundle_cache.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -17,10 +15,10 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/mapped_file.h"
-#include "base/path.h"
+#include "base/text.h"
 #include "node/bundle_filter.h"
+#include "node/bundle_store.h"
 
-#define FORMAT_VERSION 1
 #define PARTIAL_FILE "partial"
 #define UNUSED_SECONDS (30 * 24 * 3600)
 
@@ -29,31 +27,6 @@ struct job {
     struct mg_message message;
     char target[16];
 };
-
-/* Returns the directory, locked against all other daemons and threads, or -1. */
-static int open_cache(struct mg_error *error)
-{
-    const char *cache = getenv("XDG_CACHE_HOME");
-    const char *home = getenv("HOME");
-    bool has_cache = cache && cache[0] == '/';
-    if (!has_cache && !home) {
-        mg_error_set(error, "neither XDG_CACHE_HOME nor HOME is set");
-        return -1;
-    }
-    MG_AUTO_FREE char *path =
-        mg_text_format("%s%s/morgana/bundles", has_cache ? cache : home, has_cache ? "" : "/.cache");
-    if (!mg_path_make_directories(path, 0700, error))
-        return -1;
-    int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    struct stat status;
-    if (directory >= 0 && fstat(directory, &status) == 0 && status.st_uid == geteuid() &&
-        !(status.st_mode & 022) && TEMP_FAILURE_RETRY(flock(directory, LOCK_EX)) == 0)
-        return directory;
-    mg_error_set(error, "%s cannot be locked, or is not this user's alone", path);
-    if (directory >= 0)
-        close(directory);
-    return -1;
-}
 
 static void evict_unused(int directory)
 {
@@ -68,21 +41,6 @@ static void evict_unused(int directory)
     }
     if (count >= 0)
         free((void *)files);
-}
-
-/* Returns -1 for an entry that is missing or cut short. */
-static int open_entry(int directory, const char *name)
-{
-    int file = openat(directory, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
-    struct mg_mapped_file mapped = mg_mapped_file_map(file);
-    bool whole = mapped.bytes &&
-                 mg_isa_open_bundle(&(struct mg_bundle){0}, mapped.bytes, mapped.size, &(struct mg_error){0});
-    mg_mapped_file_unmap(mapped);
-    if (whole)
-        futimens(file, NULL);
-    else if (file >= 0)
-        close(file);
-    return whole ? file : -1;
 }
 
 static bool fill_entry(int directory, const char *name, const struct mg_packed_bundle *packed,
@@ -103,15 +61,13 @@ static bool fill_entry(int directory, const char *name, const struct mg_packed_b
 
 static int find_or_unpack(const struct mg_packed_bundle *packed, struct job *job, struct mg_error *error)
 {
-    int directory = open_cache(error);
+    int directory = mg_bundle_store_lock(error);
     if (directory < 0)
         return -1;
-    char name[96];
-    snprintf(name, sizeof name, "%016" PRIx64 "-%" PRIx64 "-%s.v%d", packed->hash, packed->unpacked_size,
-             job->target, FORMAT_VERSION);
-    int file = open_entry(directory, name);
+    MG_AUTO_FREE char *name = mg_bundle_store_name(packed, job->target);
+    int file = mg_bundle_store_open_entry(directory, name);
     if (file < 0 && fill_entry(directory, name, packed, job, error))
-        file = open_entry(directory, name);
+        file = mg_bundle_store_open_entry(directory, name);
     close(directory);
     return file;
 }

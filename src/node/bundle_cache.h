@@ -1,4 +1,4 @@
-/* The user's cache of unpacked fat binaries, in $XDG_CACHE_HOME/morgana/bundles. Without it, every rank
+/* Fills the user's cache of unpacked fat binaries. Without it, every rank
  * would unpack RCCL's 1.2 GB of code for all targets, to keep a tenth. */
 #pragma once
 

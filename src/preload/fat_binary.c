@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/mapped_file.h"
 #include "driver/paths.h"
+#include "node/bundle_store.h"
 #include "node/protocol.h"
 #include "preload/next.h"
 #include "preload/target_check.h"
@@ -25,7 +26,7 @@ struct wrapper {
 
 typedef void **registrar(const struct wrapper *wrapper);
 
-/* HIP opens the file that /proc/self/maps names, and reads that name only up to its first space. */
+/* HIP 6 opens the file that /proc/self/maps names, and reads that name only up to its first space. */
 static bool hip_can_reopen(int descriptor)
 {
     char link[48], path[PATH_MAX] = "";
@@ -33,11 +34,15 @@ static bool hip_can_reopen(int descriptor)
     return readlink(link, path, sizeof path - 1) > 0 && !strpbrk(path, " \t\n") && access(path, R_OK) == 0;
 }
 
-/* It stays for good: HIP may still read it after the library is unloaded. */
+/* Closes the descriptor. The bundle stays for good: HIP may still read it after the library is unloaded. */
 static const void *load_unpacked(int descriptor)
 {
+    if (descriptor < 0)
+        return NULL;
     struct mg_mapped_file file = mg_mapped_file_map(descriptor);
-    if (!file.bytes || hip_can_reopen(descriptor))
+    bool usable = hip_can_reopen(descriptor);
+    close(descriptor);
+    if (!file.bytes || usable)
         return file.bytes;
     void *copy = malloc(file.size);
     if (copy)
@@ -55,12 +60,11 @@ static const void *ask_daemon(const struct mg_library_place *place, enum mg_requ
     int unpacked = -1;
     if (socket >= 0 && mg_protocol_call(socket, &message, library, &unpacked) && !message.error)
         mg_target_check_note(place, &message.targets);
-    const void *bundle = unpacked < 0 ? NULL : load_unpacked(unpacked);
-    const int opened[] = {library, socket, unpacked};
-    for (size_t i = 0; i < MG_COUNT(opened); i++)
-        if (opened[i] >= 0)
-            close(opened[i]);
-    return bundle;
+    if (socket >= 0)
+        close(socket);
+    if (library >= 0)
+        close(library);
+    return load_unpacked(unpacked);
 }
 
 /* Returns a bundle to use in its place, or NULL. */
@@ -74,7 +78,8 @@ static const void *inspect(const void *image, const struct mg_node_config *confi
     struct mg_bundle bundle;
     bool is_packed = mg_isa_open_packed_bundle(&packed, image, place.available, &ignored);
     if (is_packed && packed.unpacked_size >= WORTH_CACHING_BYTES)
-        return ask_daemon(&place, MG_REQUEST_UNPACK_BUNDLE);
+        return config->in_process ? load_unpacked(mg_bundle_store_find(&packed, config->profile.target))
+                                  : ask_daemon(&place, MG_REQUEST_UNPACK_BUNDLE);
     if (mg_target_check_is_settled(&place))
         return NULL;
     if (is_packed)

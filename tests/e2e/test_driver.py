@@ -5,7 +5,7 @@ import re
 import signal
 
 import pytest
-from harness import cases_in, on_gpu, program
+from harness import BUILD, cases_in, on_gpu, program
 
 ABORTED = 128 + signal.SIGABRT
 
@@ -55,12 +55,16 @@ def gpus_in_rocminfo(profile, count):
         ("mi355x", 8, "gfx950", 256),
         ("mi300x", 64, "gfx942", 304),
         ("mi210", 3, "gfx90a", 104),
+        ("w7900", 2, "gfx1100", 96),
+        ("strix-halo", 1, "gfx1151", 40),
     ],
 )
 def test_rocminfo(profile, count, target, compute_units):
     gpus = gpus_in_rocminfo(profile, count)
     described = [(gpu["Name"], gpu["Marketing Name"], int(gpu["Compute Unit"])) for gpu in gpus]
-    assert described == [(target, f"AMD Instinct {profile.upper()}", compute_units)] * count
+    radeons = {"w7900": "AMD Radeon Pro W7900", "strix-halo": "AMD Radeon 8060S Graphics"}
+    product = radeons.get(profile, f"AMD Instinct {profile.upper()}")
+    assert described == [(target, product, compute_units)] * count
     assert len({gpu["Uuid"] for gpu in gpus}) == len({gpu["BDFID"] for gpu in gpus}) == count
 
 
@@ -140,3 +144,36 @@ def test_a_save_area_of_the_wrong_size_is_refused_with_both_sizes():
         f"has {needed - 4096} bytes with a control stack of 12288, and mi350x needs {needed} with 12288"
         in stderr
     )
+
+
+@pytest.mark.parametrize(
+    ("flags", "report"),
+    [
+        (["--profile", "gfx1151", "--gtt", "2G"], "integrated 1, 2048 MiB, 6 blocks"),
+        (["--profile", "strix-halo", "--gtt", "2G", "--vram", "4G"], "integrated 1, 4096 MiB, 13 blocks"),
+        (["--profile", "w7900", "--vram", "1G"], "integrated 0, 1024 MiB, 3 blocks"),
+    ],
+)
+def test_an_apu_allocates_from_the_larger_of_gtt_and_its_carve_out(flags, report):
+    assert on_gpu(program("driver"), "fills_the_gpu", flags=flags).stdout.splitlines()[0] == report
+
+
+def test_only_an_apu_takes_a_gtt_limit():
+    assert "mi350x is not one" in on_gpu("true", flags=["--gtt", "2G"], status=2).stderr
+
+
+def test_rccl_connects_ranks_through_legacy_ipc():
+    env = {"HSA_ENABLE_IPC_MODE_LEGACY": 1, "NCCL_DEBUG": "INFO", "NCCL_MAX_NCHANNELS": 2}
+    output = on_gpu(
+        BUILD / "examples" / "all_to_all", 4096, 4096, flags=["--nproc-per-node", 2], env=env
+    ).stdout
+    assert "via P2P/IPC" in output and "all_to_all_ok" in output
+
+
+def test_the_users_rccl_topology_is_not_replaced(tmp_path):
+    """This one leaves the GPU as gfx950, which the SDK's RCCL refuses."""
+    topology = tmp_path / "topology.xml"
+    topology.write_text('<system version="2"></system>')
+    env = {"NCCL_TOPO_FILE": topology, "NCCL_DEBUG": "WARN"}
+    result = on_gpu(BUILD / "examples" / "all_to_all", 4096, 4096, env=env, status=1)
+    assert "HIP_HOST_UNCACHED_MEMORY must be set" in result.stdout + result.stderr

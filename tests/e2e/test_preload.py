@@ -114,9 +114,9 @@ def test_hip_loaded_privately_runs_a_cached_fat_binary(tmp_path):
     script = f"import ctypes; print(ctypes.CDLL({str(plugin)!r}).answer())"
     sdk = re.search(r'"directory": "(.*?)"', morgana("sdk", "status", "--json").stdout)[1]
 
-    def run(cache, profile="mi350x", status=0):
+    def run(cache, *flags, status=0):
         env = {"XDG_CACHE_HOME": cache, "MORGANA_SDK": sdk}
-        return on_gpu("python3", "-c", script, flags=["--profile", profile], env=env, status=status)
+        return on_gpu("python3", "-c", script, flags=flags, env=env, status=status)
 
     cache = tmp_path / "cache"
     assert run(cache).stdout == "42\n"
@@ -130,8 +130,11 @@ def test_hip_loaded_privately_runs_a_cached_fat_binary(tmp_path):
 
     # A change to the cached copy shows that it is the one that runs.
     entry.write_bytes(whole.replace(b"\x2a" + bytes(1 << 20), b"\x2b" + bytes(1 << 20)))
-    assert run(cache).stdout == "43\n"
+    assert run(cache).stdout == run(cache, "--in-process").stdout == "43\n"
 
     assert run(tmp_path / "with a space").stdout == "42\n"
     assert run(source).stdout == "42\n"
-    assert "has GPU code for gfx942, gfx950, but none for mi210" in run(cache, "mi210", status=None).stderr
+    assert (
+        "has GPU code for gfx942, gfx950, but none for mi210"
+        in run(cache, "--profile", "mi210", status=None).stderr
+    )

@@ -56,6 +56,18 @@ SCENARIO(advice_ends_with_its_memory)
     }
 }
 
+// Prints what HIP says of the GPU, and how many blocks of 300 MiB it can allocate.
+SCENARIO(fills_the_gpu)
+{
+    hipDeviceProp_t properties;
+    HIP_CHECK(hipGetDeviceProperties(&properties, 0));
+    int blocks = 0;
+    for (void *block; hipMalloc(&block, 300 << 20) == hipSuccess;)
+        blocks++;
+    std::printf("integrated %d, %zu MiB, %d blocks\n", properties.integrated, properties.totalGlobalMem >> 20,
+                blocks);
+}
+
 int main(int argc, char **argv)
 {
     return run_cases(argc, argv);

@@ -1,0 +1,70 @@
+/* Where unpacked fat binaries are kept. */
+#include "node/bundle_store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/mapped_file.h"
+#include "base/path.h"
+
+#define FORMAT_VERSION 1
+
+int mg_bundle_store_lock(struct mg_error *error)
+{
+    const char *cache = getenv("XDG_CACHE_HOME");
+    const char *home = getenv("HOME");
+    bool has_cache = cache && cache[0] == '/';
+    if (!has_cache && !home) {
+        mg_error_set(error, "neither XDG_CACHE_HOME nor HOME is set");
+        return -1;
+    }
+    MG_AUTO_FREE char *path =
+        mg_text_format("%s%s/morgana/bundles", has_cache ? cache : home, has_cache ? "" : "/.cache");
+    if (!mg_path_make_directories(path, 0700, error))
+        return -1;
+    int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct stat status;
+    if (directory >= 0 && fstat(directory, &status) == 0 && status.st_uid == geteuid() &&
+        !(status.st_mode & 022) && TEMP_FAILURE_RETRY(flock(directory, LOCK_EX)) == 0)
+        return directory;
+    mg_error_set(error, "%s cannot be locked, or is not this user's alone", path);
+    if (directory >= 0)
+        close(directory);
+    return -1;
+}
+
+char *mg_bundle_store_name(const struct mg_packed_bundle *packed, const char *target)
+{
+    return mg_text_format("%016" PRIx64 "-%" PRIx64 "-%s.v%d", packed->hash, packed->unpacked_size, target,
+                          FORMAT_VERSION);
+}
+
+int mg_bundle_store_open_entry(int directory, const char *name)
+{
+    int file = openat(directory, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    struct mg_mapped_file mapped = mg_mapped_file_map(file);
+    bool whole = mapped.bytes &&
+                 mg_isa_open_bundle(&(struct mg_bundle){0}, mapped.bytes, mapped.size, &(struct mg_error){0});
+    mg_mapped_file_unmap(mapped);
+    if (whole)
+        futimens(file, NULL);
+    else if (file >= 0)
+        close(file);
+    return whole ? file : -1;
+}
+
+int mg_bundle_store_find(const struct mg_packed_bundle *packed, const char *target)
+{
+    int directory = mg_bundle_store_lock(&(struct mg_error){0});
+    if (directory < 0)
+        return -1;
+    MG_AUTO_FREE char *name = mg_bundle_store_name(packed, target);
+    int file = mg_bundle_store_open_entry(directory, name);
+    close(directory);
+    return file;
+}
