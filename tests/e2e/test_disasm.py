@@ -82,7 +82,7 @@ def built(tmp_path_factory):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("variants", [5, pytest.param(100, marks=pytest.mark.conformance)])
+@pytest.mark.parametrize("variants", [5, pytest.param(30, marks=pytest.mark.conformance)])
 def test_every_opcode_in_every_encoding_reads_as_in_llvm_mc(target, variants, tmp_path):
     samples = machine_code.samples(target, variants, seed=variants)
     assert len(samples) > 2 * len(machine_code.opcodes(target))

@@ -179,19 +179,19 @@ bool mg_lower_indexed_move(struct mg_lowering *lowering)
     const struct mg_instruction *instruction = &lowering->instruction;
     enum mg_op op = instruction->op;
     bool apart = op == MG_OP_v_movrelsd_2_b32 || op == MG_OP_v_swaprel_b32;
-    enum mg_register_index from_index = apart                       ? MG_INDEX_M0_LOW
-                                        : op == MG_OP_v_movreld_b32 ? MG_INDEX_NONE
-                                                                    : MG_INDEX_M0;
-    enum mg_register_index to_index = apart                       ? MG_INDEX_M0_HIGH
-                                      : op == MG_OP_v_movrels_b32 ? MG_INDEX_NONE
-                                                                  : MG_INDEX_M0;
-    if (from_index != MG_INDEX_NONE && instruction->src[0].kind != MG_OPERAND_VGPR)
+    enum mg_register_index src_field = apart                       ? MG_INDEX_M0_LOW
+                                       : op == MG_OP_v_movreld_b32 ? MG_INDEX_NONE
+                                                                   : MG_INDEX_M0;
+    enum mg_register_index dst_field = apart                       ? MG_INDEX_M0_HIGH
+                                       : op == MG_OP_v_movrels_b32 ? MG_INDEX_NONE
+                                                                   : MG_INDEX_M0;
+    if (src_field != MG_INDEX_NONE && instruction->src[0].kind != MG_OPERAND_VGPR)
         return false;
 
-    uint32_t from = mg_lower_vector(lowering, &instruction->src[0], 1),
-             to = mg_lower_register(&instruction->dst);
+    uint32_t src = mg_lower_vector(lowering, &instruction->src[0], 1),
+             dst = mg_lower_register(&instruction->dst);
     if (op != MG_OP_v_swaprel_b32 && !instruction->dpp.present) {
-        move_indexed(lowering, to, to_index, from, from_index);
+        move_indexed(lowering, dst, dst_field, src, src_field);
         return true;
     }
     /* DPP may read inactive lanes, so all are fetched. */
@@ -199,12 +199,12 @@ bool mg_lower_indexed_move(struct mg_lowering *lowering)
     mg_lower_move_mask(lowering, saved, exec);
     mg_lower_move_mask(lowering, exec,
                        mg_lower_scalar(lowering, &(struct mg_operand){MG_OPERAND_LITERAL, 2, 0, UINT64_MAX}));
-    uint32_t value = move_indexed(lowering, mg_lower_temporary(lowering, 1), MG_INDEX_NONE, from, from_index);
+    uint32_t value = move_indexed(lowering, mg_lower_temporary(lowering, 1), MG_INDEX_NONE, src, src_field);
     mg_lower_move_mask(lowering, exec, saved);
     if (instruction->dpp.present)
         value = mg_lower_dpp(lowering, value, 1);
     else
-        move_indexed(lowering, from, from_index, to, to_index);
-    move_indexed(lowering, to, to_index, value, MG_INDEX_NONE);
+        move_indexed(lowering, src, src_field, dst, dst_field);
+    move_indexed(lowering, dst, dst_field, value, MG_INDEX_NONE);
     return true;
 }
