@@ -41,7 +41,7 @@ static void read_environment(void)
 {
     const char *directory = getenv(MG_NODE_DIR_VARIABLE);
     if (directory && strlen(directory) < sizeof node_directory)
-        memcpy(node_directory, directory, strlen(directory));
+        memcpy(node_directory, directory, strlen(directory) + 1);
 }
 
 const char *mg_paths_node_directory(void)

@@ -29,9 +29,10 @@ typedef void **registrar(const struct wrapper *wrapper);
 /* HIP 6 opens the file that /proc/self/maps names, and reads that name only up to its first space. */
 static bool hip_can_reopen(int descriptor)
 {
-    char link[48], path[PATH_MAX] = "";
-    snprintf(link, sizeof link, "/proc/thread-self/fd/%d", descriptor);
-    return readlink(link, path, sizeof path - 1) > 0 && !strpbrk(path, " \t\n") && access(path, R_OK) == 0;
+    char entry[48], target[PATH_MAX] = "";
+    snprintf(entry, sizeof entry, "/proc/thread-self/fd/%d", descriptor);
+    return readlink(entry, target, sizeof target - 1) > 0 && !strpbrk(target, " \t\n") &&
+           access(target, R_OK) == 0;
 }
 
 /* Closes the descriptor. The bundle stays for good: HIP may still read it after the library is unloaded. */

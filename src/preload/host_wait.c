@@ -51,7 +51,9 @@ static waiter *find_rocr(const void *caller)
         ((system_query *)mg_library_find_next(caller, "hsa_system_get_info", ROCR))(
             SYSTEM_INFO_TIMESTAMP_FREQUENCY, &frequency);
     ticks_per_second = frequency;
-    return rocr_wait = (waiter *)mg_library_find_next(caller, "hsa_signal_wait_scacquire", ROCR);
+    waiter *wait = (waiter *)mg_library_find_next(caller, "hsa_signal_wait_scacquire", ROCR);
+    rocr_wait = wait;
+    return wait;
 }
 
 static bool is_met(enum condition condition, int64_t value, int64_t reference)

@@ -15,10 +15,10 @@
 #define MG_EXPORT __attribute__((visibility("default")))
 
 /* Exports a second name for a function of this file. On x86-64 the 64-bit names mean the same. */
-#define MG_ALIAS(name, function) MG_EXPORT __typeof__(name) name __attribute__((alias(#function)))
+#define MG_ALIAS(name, function) MG_EXPORT __typeof__(name)(name) __attribute__((alias(#function)))
 
 struct mg_next {
-#define NEXT(name) __typeof__(name) *(name);
+#define NEXT(name) __typeof__(name) *name; // NOLINT(bugprone-macro-parentheses): it is a declarator.
 #include "preload/next.def"
 #undef NEXT
 };

@@ -78,7 +78,7 @@ def test_a_runtime_too_old_for_the_profile_is_named(tmp_path):
     """The stand-in has what morgana looks for in ROCr: its status names and its list of targets."""
     source = """
         #include <fcntl.h>
-        const char *known[] = {"HSA_STATUS_SUCCESS", "amdgcn-amd-amdhsa--gfx900", "amdgcn-amd-amdhsa--gfx942"};
+        const char *text[] = {"HSA_STATUS_SUCCESS", "amdgcn-amd-amdhsa--gfx900", "amdgcn-amd-amdhsa--gfx942"};
         int start(void) { return open("/dev/kfd", O_RDWR) < 0; }
     """
     library = compile_c(tmp_path / "libhsa-runtime64.so", source, "-shared", "-fPIC")
