@@ -1,1 +1,1 @@
-morgana_room(gpu USES base profile isa wave)
+morgana_room(gpu USES base profile isa wave jit)

@@ -17,6 +17,7 @@
 #include "gpu/report.h"
 #include "gpu/sdma.h"
 #include "gpu/workgroup.h"
+#include "jit/jit.h"
 
 enum {
     /* For each step of priority. At the normal priority, 7, a visit takes about 0.2 ms. */
@@ -239,7 +240,10 @@ static void set_up_process(void)
 {
     const char *problem = mg_wave_select_backend(NULL);
     if (problem)
-        mg_log_fatal("%s", problem);
+        mg_log_fatal("MORGANA_SIMD: %s", problem);
+    problem = mg_jit_select_engine(NULL);
+    if (problem)
+        mg_log_fatal("MORGANA_ENGINE: %s", problem);
     mg_report_configure();
     mg_guard_install();
     pthread_atfork(NULL, NULL, forget_after_fork);

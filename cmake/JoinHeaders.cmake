@@ -1,0 +1,30 @@
+# Writes HEADER to OUTPUT with the text of each header under ROOT in place of its #include.
+cmake_policy(VERSION 3.22)
+
+function(join header result)
+    file(READ ${ROOT}/${header} text)
+    get_property(seen GLOBAL PROPERTY seen_${header})
+    # Headers of SIMD back ends are included under conditions, so having seen one says nothing.
+    if(seen AND text MATCHES "#pragma once" AND NOT header MATCHES "simd/vex")
+        set(${result} "" PARENT_SCOPE)
+        return()
+    endif()
+    set_property(GLOBAL PROPERTY seen_${header} TRUE)
+    string(REPLACE "#pragma once" "" text "${text}")
+
+    set(joined "")
+    while(text MATCHES "\n#include \"([^\"]+)\"")
+        set(directive "${CMAKE_MATCH_0}")
+        join(${CMAKE_MATCH_1} included)
+        string(FIND "${text}" "${directive}" start)
+        string(LENGTH "${directive}" length)
+        math(EXPR end "${start} + ${length}")
+        string(SUBSTRING "${text}" 0 ${start} before)
+        string(SUBSTRING "${text}" ${end} -1 text)
+        string(APPEND joined "${before}\n${included}")
+    endwhile()
+    set(${result} "${joined}${text}" PARENT_SCOPE)
+endfunction()
+
+join(${HEADER} whole)
+file(WRITE ${OUTPUT} "${whole}")

@@ -1,0 +1,65 @@
+/* Making and trimming the user's caches. */
+#include "base/user_cache.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/path.h"
+
+#define UNUSED_SECONDS (30 * 24 * 3600)
+
+char *mg_user_cache_make(const char *name, struct mg_error *error)
+{
+    const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+    bool has_cache = cache && cache[0] == '/';
+    if (!has_cache && !home) {
+        mg_error_set(error, "neither XDG_CACHE_HOME nor HOME is set");
+        return NULL;
+    }
+    char *path =
+        mg_text_format("%s%s/morgana/%s", has_cache ? cache : home, has_cache ? "" : "/.cache", name);
+    struct stat status;
+    if (mg_path_make_directories(path, 0700, error)) {
+        if (stat(path, &status) == 0 && status.st_uid == geteuid() && !(status.st_mode & 022))
+            return path;
+        mg_error_set(error, "%s is not this user's alone", path);
+    }
+    free(path);
+    return NULL;
+}
+
+struct entry {
+    time_t modified;
+    uint64_t bytes;
+    char *path;
+};
+
+static int newest_first(const void *left, const void *right)
+{
+    time_t a = ((const struct entry *)left)->modified, b = ((const struct entry *)right)->modified;
+    return (a < b) - (a > b);
+}
+
+void mg_user_cache_trim(const char *directory, uint64_t most_bytes)
+{
+    MG_AUTO_WORDS struct mg_words names = mg_path_list(directory);
+    MG_AUTO_FREE struct entry *entries = mg_alloc(names.count * sizeof *entries);
+    for (size_t i = 0; i < names.count; i++) {
+        char *path = mg_text_format("%s/%s", directory, names.items[i]);
+        struct stat status;
+        entries[i] = lstat(path, &status) == 0
+                         ? (struct entry){status.st_mtime, (uint64_t)status.st_size, path}
+                         : (struct entry){time(NULL), 0, path};
+    }
+    qsort(entries, names.count, sizeof *entries, newest_first);
+    uint64_t total = 0;
+    for (size_t i = 0; i < names.count; i++) {
+        total += entries[i].bytes;
+        if (total > most_bytes || entries[i].modified < time(NULL) - UNUSED_SECONDS)
+            unlink(entries[i].path);
+        free(entries[i].path);
+    }
+}

@@ -1,0 +1,14 @@
+morgana_room(jit USES base isa wave)
+
+set(prelude ${CMAKE_CURRENT_BINARY_DIR}/prelude.txt)
+file(GLOB_RECURSE prelude_parts ../base/*.h ../isa/*.h ../isa/*.def ../wave/*.h ../wave/*.inc prelude/*.h)
+add_custom_command(
+    OUTPUT ${prelude}
+    COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/src -DHEADER=jit/prelude/prelude.h -DOUTPUT=${prelude}
+            -P ${PROJECT_SOURCE_DIR}/cmake/JoinHeaders.cmake
+    DEPENDS ${prelude_parts} ${PROJECT_SOURCE_DIR}/cmake/JoinHeaders.cmake
+    VERBATIM)
+target_sources(mg_jit PRIVATE ${prelude})
+set_source_files_properties(compiler.c PROPERTIES
+    OBJECT_DEPENDS ${prelude}
+    COMPILE_DEFINITIONS MG_JIT_PRELUDE_FILE="${prelude}")

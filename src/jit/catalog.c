@@ -1,0 +1,185 @@
+/* The kinds of step that the JIT writes in line, from the same rows as their handlers. */
+#include "jit/catalog.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/macros.h"
+#include "wave/scalar/scalar.h"
+
+struct row {
+    enum mg_op op;
+    const char *name, *operation, *vector_definition, *scalar_definition;
+};
+
+#define ROW(op, name, shape, operation, D, S0, S1, S2)                                     \
+    {MG_OP_##op, name, operation,                                                          \
+     "VECTOR_FUNCTION(" name ", " shape ", " operation ", " D ", " S0 ", " S1 ", " S2 ")", \
+     "SCALAR_FUNCTION(" name ", " shape ", " operation ", " D ", " S0 ", " S1 ")"},
+
+static const struct row rows[] = {
+#define OP(name, shape, operation, D, S0, S1, S2, ...) ROW(name, #name, #shape, #operation, #D, #S0, #S1, #S2)
+#include "isa/table/all.def"
+#undef OP
+};
+
+static const struct row clamped_rows[] = {
+#define OP(name, shape, operation, D, S0, S1, S2, ...) \
+    ROW(name, #name "_clamp", #shape, #operation, #D, #S0, #S1, #S2)
+#include "wave/handlers/saturating.def"
+#undef OP
+};
+
+static struct {
+    const struct mg_backend *backend;
+    struct mg_kind *kinds; /* Sorted by handler. */
+    size_t count, capacity;
+} catalog;
+
+static void add(struct mg_kind kind)
+{
+    catalog.kinds = mg_alloc_grow(catalog.kinds, &catalog.capacity, catalog.count + 1, sizeof kind);
+    catalog.kinds[catalog.count++] = kind;
+}
+
+/* Each register of a PK_F32 pair is a step of its own. */
+static uint8_t dwords_of(enum mg_type type)
+{
+    return type == MG_TYPE_MASK     ? MG_KIND_MASK
+           : type == MG_TYPE_PK_F32 ? 1
+                                    : (uint8_t)mg_isa_type_dwords(type);
+}
+
+static void add_scalar(struct mg_kind kind, const struct row *row)
+{
+    kind.role = MG_ROLE_SCALAR;
+    kind.definition = row->scalar_definition;
+    if (strncmp(row->operation, "s_and_b", 7) == 0)
+        kind.logic = MG_LOGIC_AND;
+    else if (strncmp(row->operation, "s_andn2_b", 9) == 0)
+        kind.logic = MG_LOGIC_AND_NOT;
+    else if (strncmp(row->operation, "s_or_b", 6) == 0)
+        kind.logic = MG_LOGIC_OR;
+    add(kind);
+}
+
+static void add_row(const struct row *row, mg_handler *handler)
+{
+    const struct mg_op_info *info = mg_isa_op_info(row->op);
+    struct mg_kind kind = {
+        handler,
+        MG_ROLE_VECTOR,
+        row->name,
+        row->vector_definition,
+        dwords_of(info->dst),
+        .src_dwords = {dwords_of(info->src[0]), dwords_of(info->src[1]), dwords_of(info->src[2])}};
+    switch (handler ? info->shape : MG_SHAPE_MISSING) {
+    case MG_SHAPE_SAVE_EXEC:
+    case MG_SHAPE_WRITE_EXEC:
+        kind.swaps_exec = true;
+        /* fall through */
+    case MG_SHAPE_SCALAR1:
+    case MG_SHAPE_SCALAR2:
+    case MG_SHAPE_SCALAR_COMPARE:
+        add_scalar(kind, row);
+        return;
+    case MG_SHAPE_BRANCH:
+        add((struct mg_kind){handler, MG_ROLE_BRANCH, row->operation,
+                             .reads_vcc = strstr(row->operation, "vcc") != NULL});
+        return;
+    case MG_SHAPE_COMPARE:
+    case MG_SHAPE_DOUBLE_COMPARE:
+        kind.dst_dwords = 0;
+        /* fall through */
+    case MG_SHAPE_CARRY2:
+    case MG_SHAPE_CARRY3:
+    case MG_SHAPE_DOUBLE_CARRY3:
+        kind.makes_mask = true;
+        break;
+    case MG_SHAPE_RESCALED:
+    case MG_SHAPE_DOUBLE_RESCALED:
+        kind.reads_vcc = true;
+        break;
+    case MG_SHAPE_VECTOR1:
+    case MG_SHAPE_VECTOR2:
+    case MG_SHAPE_VECTOR3:
+    case MG_SHAPE_DOUBLE1:
+    case MG_SHAPE_DOUBLE2:
+    case MG_SHAPE_DOUBLE3:
+    case MG_SHAPE_PACKED2:
+    case MG_SHAPE_PACKED3:
+    case MG_SHAPE_PAIRED2:
+    case MG_SHAPE_PAIRED3:
+    case MG_SHAPE_MIXED:
+    case MG_SHAPE_BY_TABLE:
+        break;
+    default:
+        return;
+    }
+    add(kind);
+}
+
+/* One that reads its destination gets it as its last source. */
+#define ADD_MODIFIER(handler, name, dwords, dst_dwords_read)                         \
+    add((struct mg_kind){handler, MG_ROLE_VECTOR, name, "WRAPPER(" name ")", dwords, \
+                         .src_dwords = {dwords, 0, dst_dwords_read}, .reads_dst = dst_dwords_read})
+
+static int by_handler(const void *left, const void *right)
+{
+    uintptr_t a = (uintptr_t)((const struct mg_kind *)left)->handler,
+              b = (uintptr_t)((const struct mg_kind *)right)->handler;
+    return (a > b) - (a < b);
+}
+
+static void fill_catalog(const struct mg_backend *backend)
+{
+    catalog.backend = backend;
+    catalog.count = 0;
+    for (size_t i = 0; i < MG_COUNT(rows); i++)
+        add_row(&rows[i], backend->ops[rows[i].op]);
+    for (size_t i = 0; i < MG_COUNT(clamped_rows); i++)
+        add_row(&clamped_rows[i], backend->clamped_ops[clamped_rows[i].op]);
+
+    ADD_MODIFIER(backend->modify, "modify", 1, 0);
+    ADD_MODIFIER(backend->pick_halves, "pick_halves", 1, 0);
+    ADD_MODIFIER(backend->extract, "extract", 1, 0);
+    ADD_MODIFIER(backend->insert, "insert", 1, 1);
+    ADD_MODIFIER(backend->adjust[MG_FLOAT_HALF], "adjust_half", 1, 0);
+    ADD_MODIFIER(backend->adjust[MG_FLOAT_SINGLE], "adjust_single", 1, 0);
+    ADD_MODIFIER(backend->adjust[MG_FLOAT_DOUBLE], "adjust_double", 2, 0);
+    add((struct mg_kind){backend->splat, .role = MG_ROLE_SPLAT, .dst_dwords = 1});
+    add((struct mg_kind){mg_step_jump, .role = MG_ROLE_JUMP});
+    add((struct mg_kind){mg_step_scalar_load, .role = MG_ROLE_SCALAR_LOAD});
+
+    static const enum mg_address_form forms[] = {MG_ADDRESS_GLOBAL, MG_ADDRESS_BASED, MG_ADDRESS_LDS};
+    for (size_t i = 0; i < MG_COUNT(forms); i++) {
+        uint8_t address_dwords = forms[i] == MG_ADDRESS_GLOBAL ? 2 : 1;
+        add((struct mg_kind){backend->loads[forms[i]], .role = MG_ROLE_LOAD, .src_dwords = {address_dwords}});
+        add((struct mg_kind){backend->stores[forms[i]], .role = MG_ROLE_STORE,
+                             .src_dwords = {address_dwords}});
+    }
+    qsort(catalog.kinds, catalog.count, sizeof *catalog.kinds, by_handler);
+}
+
+const struct mg_kind *mg_jit_kinds(size_t *count)
+{
+    if (catalog.backend != mg_wave_backend)
+        fill_catalog(mg_wave_backend);
+    *count = catalog.count;
+    return catalog.kinds;
+}
+
+const struct mg_kind *mg_jit_kind_of(const struct mg_step *step)
+{
+    size_t count;
+    const struct mg_kind *kinds = mg_jit_kinds(&count);
+    const struct mg_kind *kind =
+        bsearch(&(struct mg_kind){.handler = step->run}, kinds, count, sizeof *kinds, by_handler);
+    if (!kind || (kind->role != MG_ROLE_LOAD && kind->role != MG_ROLE_SCALAR_LOAD))
+        return kind;
+    /* Loads that may be waiting for another thread keep the interpreter's order, fences and spin counting. */
+    if (step->access.form > MG_ADDRESS_SCALAR || (step->access.polls && step->access.form != MG_ADDRESS_LDS))
+        return NULL;
+    return kind;
+}

@@ -1,0 +1,39 @@
+/* What the JIT knows about each handler that it can write in line. It calls all others. */
+#pragma once
+
+#include "wave/backend.h"
+
+enum mg_role {
+    MG_ROLE_SCALAR,
+    MG_ROLE_SCALAR_LOAD,
+    MG_ROLE_SPLAT,
+    MG_ROLE_VECTOR,
+    MG_ROLE_LOAD,
+    MG_ROLE_STORE,
+    MG_ROLE_BRANCH,
+    MG_ROLE_JUMP,
+};
+
+#define MG_KIND_MASK UINT8_MAX /* In place of a vector source's dwords: it is a lane mask. */
+
+struct mg_kind {
+    mg_handler *handler;
+    enum mg_role role;
+    const char *name;       /* Of its function in the emitted C. */
+    const char *definition; /* The line that makes that function, if the prelude lacks it. */
+    uint8_t dst_dwords, src_dwords[3];
+    bool makes_mask, reads_vcc, reads_dst;
+    bool swaps_exec; /* It also reads and writes EXEC. */
+    enum {
+        MG_LOGIC_OTHER,
+        MG_LOGIC_AND,
+        MG_LOGIC_AND_NOT,
+        MG_LOGIC_OR,
+    } logic; /* Of a scalar operation, for what it does to EXEC. */
+};
+
+/* NULL for a step that has to be called. One thread at a time. */
+const struct mg_kind *mg_jit_kind_of(const struct mg_step *step);
+
+/* Every kind of the selected back end, in no order. */
+const struct mg_kind *mg_jit_kinds(size_t *count);

@@ -1,0 +1,88 @@
+/* A region: the blocks around hot code, as steps, and which registers matter after each. */
+#pragma once
+
+#include "jit/catalog.h"
+
+struct mg_register_set {
+    uint64_t words[(MG_VGPR_FILE + 63) / 64];
+};
+
+/* A write leaves inactive lanes as they were, so the two kinds of lane are tracked apart. */
+struct mg_liveness {
+    struct mg_register_set active;   /* VGPRs that may yet be read in lanes that are active now. */
+    struct mg_register_set inactive; /* The same for the other lanes. */
+    struct mg_register_set scalar;
+};
+
+/* What an action does to the set of active lanes. */
+enum mg_exec_change {
+    MG_EXEC_KEPT,
+    MG_EXEC_NARROWED,
+    MG_EXEC_WIDENED,
+    MG_EXEC_REPLACED,
+};
+
+/* One step to be written in line, or the steps of one instruction to be called. */
+struct mg_action {
+    const struct mg_kind *kind; /* NULL to call them. */
+    unsigned first_step, step_count;
+    enum mg_exec_change exec_change;
+    struct mg_liveness reads;
+    struct mg_liveness live; /* Before it. */
+};
+
+enum {
+    MG_NODE_UNKNOWN = -1, /* Code that was not looked at, and so may read anything. */
+};
+
+struct mg_node {
+    uint64_t pc;
+    unsigned instructions;
+    unsigned first_action, action_count;
+    unsigned target_count;
+    uint64_t targets[2];
+    int successors[2];
+    bool leaves;   /* It goes where only running it can tell. */
+    bool compiled; /* Else it is here only for what it reads. */
+    struct mg_liveness live_after;
+};
+
+struct mg_graph {
+    unsigned lanes;
+    struct mg_node *nodes; /* Sorted by pc. */
+    struct mg_action *actions;
+    struct mg_step *steps;
+    size_t node_count, action_count, step_count;
+    size_t node_capacity, action_capacity, step_capacity;
+};
+
+/* The region for a hot block: what the wave can reach from its root, if that is small enough, and else from
+ * the block. Unless it is `eager`, it leaves out the parts of a large kernel that have not run. */
+void mg_jit_build_graph(struct mg_graph *graph, const struct mg_wave *wave, const struct mg_block *hot,
+                        bool eager);
+void mg_jit_free_graph(struct mg_graph *graph);
+
+/* The index of the node that starts at `pc`, or MG_NODE_UNKNOWN. */
+int mg_jit_find_node(const struct mg_graph *graph, uint64_t pc);
+
+/* Fill in an action's reads and change to EXEC: of a step in line, or of an instruction that is called. */
+void mg_jit_describe_step(struct mg_action *action, const struct mg_step *step, unsigned lanes);
+void mg_jit_describe_call(struct mg_action *action, const struct mg_instruction *instruction,
+                          const struct mg_step *steps);
+
+void mg_jit_find_liveness(struct mg_graph *graph, bool keeps_final_registers);
+
+static inline bool mg_register_set_has(const struct mg_register_set *set, unsigned index)
+{
+    return set->words[index / 64] >> index % 64 & 1;
+}
+
+static inline unsigned mg_jit_vgpr_at(uint32_t offset)
+{
+    return (offset - mg_step_vgpr(0)) / MG_VGPR_BYTES;
+}
+
+static inline unsigned mg_jit_sgpr_at(uint32_t offset)
+{
+    return (offset - mg_step_sgpr(0)) / 4;
+}

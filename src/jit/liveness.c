@@ -1,0 +1,211 @@
+/* Which registers may still be read, at each action of a region. */
+#include <string.h>
+
+#include "jit/graph.h"
+#include "wave/lower/lower.h"
+#include "wave/memory.h"
+
+static void add_range(struct mg_register_set *set, unsigned first, unsigned count)
+{
+    for (unsigned index = first; index < first + count && index < MG_VGPR_FILE; index++)
+        set->words[index / 64] |= UINT64_C(1) << index % 64;
+}
+
+static void remove_range(struct mg_register_set *set, unsigned first, unsigned count)
+{
+    for (unsigned index = first; index < first + count; index++)
+        set->words[index / 64] &= ~(UINT64_C(1) << index % 64);
+}
+
+static void unite(struct mg_register_set *set, const struct mg_register_set *other)
+{
+    for (size_t i = 0; i < MG_COUNT(set->words); i++)
+        set->words[i] |= other->words[i];
+}
+
+static void unite_all(struct mg_liveness *live, const struct mg_liveness *other)
+{
+    unite(&live->active, &other->active);
+    unite(&live->inactive, &other->inactive);
+    unite(&live->scalar, &other->scalar);
+}
+
+static void add_register(struct mg_liveness *reads, uint32_t offset, unsigned dwords)
+{
+    if (offset >= mg_step_vgpr(0))
+        add_range(&reads->active, mg_jit_vgpr_at(offset), dwords);
+    else
+        add_range(&reads->scalar, mg_jit_sgpr_at(offset), dwords);
+}
+
+static bool touches_exec(uint32_t offset, unsigned dwords)
+{
+    return dwords && offset < mg_step_sgpr(MG_SGPR_EXEC + 2) &&
+           offset + dwords * 4 > mg_step_sgpr(MG_SGPR_EXEC);
+}
+
+static enum mg_exec_change scalar_exec_change(const struct mg_kind *kind, const struct mg_step *step,
+                                              unsigned lanes)
+{
+    uint32_t exec = mg_step_sgpr(MG_SGPR_EXEC);
+    if (!kind->swaps_exec && !touches_exec(step->dst, kind->dst_dwords))
+        return MG_EXEC_KEPT;
+    if (kind->dst_dwords != lanes / 32 || (!kind->swaps_exec && step->dst != exec))
+        return MG_EXEC_REPLACED;
+    bool is_first = !kind->swaps_exec && step->src[0] == exec,
+         is_source = is_first || kind->swaps_exec || step->src[1] == exec;
+    if ((kind->logic == MG_LOGIC_AND && is_source) || (kind->logic == MG_LOGIC_AND_NOT && is_first))
+        return MG_EXEC_NARROWED;
+    return kind->logic == MG_LOGIC_OR && is_source ? MG_EXEC_WIDENED : MG_EXEC_REPLACED;
+}
+
+void mg_jit_describe_step(struct mg_action *action, const struct mg_step *step, unsigned lanes)
+{
+    const struct mg_kind *kind = action->kind;
+    struct mg_liveness *reads = &action->reads;
+    for (unsigned n = 0; n < 3; n++)
+        add_register(reads, n == 2 && kind->reads_dst ? step->dst : step->src[n],
+                     kind->src_dwords[n] == MG_KIND_MASK ? lanes / 32 : kind->src_dwords[n]);
+    if (kind->reads_vcc)
+        add_range(&reads->scalar, MG_SGPR_VCC, lanes / 32);
+    if (kind->makes_mask && touches_exec(step->sdst, lanes / 32))
+        action->exec_change = MG_EXEC_REPLACED;
+
+    switch (kind->role) {
+    case MG_ROLE_SCALAR:
+        action->exec_change = scalar_exec_change(kind, step, lanes);
+        break;
+    case MG_ROLE_SPLAT:
+        add_register(reads, step->src[0], 1);
+        break;
+    case MG_ROLE_SCALAR_LOAD:
+        add_register(reads, step->src[1], 2);
+        add_register(reads, step->src[2], 1);
+        action->exec_change =
+            touches_exec(step->dst, mg_memory_dwords(step)) ? MG_EXEC_REPLACED : MG_EXEC_KEPT;
+        break;
+    case MG_ROLE_STORE:
+        add_register(reads, step->dst, mg_memory_dwords(step));
+        /* fall through */
+    case MG_ROLE_LOAD:
+        add_register(reads, step->src[1], 2);
+        break;
+    default:
+        break;
+    }
+}
+
+/* Errs towards more: every operand counts as read, the results too, and so does every register that a
+ * step's fields could name. */
+void mg_jit_describe_call(struct mg_action *action, const struct mg_instruction *instruction,
+                          const struct mg_step *steps)
+{
+    struct mg_liveness *reads = &action->reads;
+    enum mg_shape shape = mg_isa_op_info(instruction->op)->shape;
+    const struct mg_operand operands[] = {instruction->dst,
+                                          instruction->sdst,
+                                          instruction->src[0],
+                                          instruction->src[1],
+                                          instruction->src[2],
+                                          instruction->matrix.scale[0],
+                                          instruction->matrix.scale[1],
+                                          instruction->memory.vaddr,
+                                          instruction->memory.sbase,
+                                          instruction->memory.soffset};
+    for (size_t n = 0; n < MG_COUNT(operands); n++)
+        if (operands[n].kind == MG_OPERAND_SGPR || operands[n].kind == MG_OPERAND_VGPR)
+            add_register(reads, mg_lower_register(&operands[n]), operands[n].dwords);
+    for (const struct mg_step *step = steps; step < steps + action->step_count && shape != MG_SHAPE_STOP;
+         step++) {
+        const uint32_t fields[] = {step->dst, step->sdst, step->src[0], step->src[1], step->src[2]};
+        for (size_t n = 0; n < MG_COUNT(fields); n++)
+            add_register(reads, fields[n], 2);
+        if (!instruction->dpp.present && (touches_exec(step->dst, 1) || touches_exec(step->sdst, 1)))
+            action->exec_change = MG_EXEC_REPLACED;
+    }
+    if (shape != MG_SHAPE_STOP) {
+        add_range(&reads->scalar, MG_SGPR_FLAT_SCRATCH, MG_SGPR_COUNT - MG_SGPR_FLAT_SCRATCH);
+        add_range(&reads->active, MG_VGPR_FIRST_TEMPORARY, MG_LOWER_KEPT_CONSTANTS);
+    }
+    add_range(&reads->scalar, MG_SGPR_M0, 1);
+    if (shape == MG_SHAPE_INDEXED_MOVE)
+        add_range(&reads->active, 0, MG_VGPR_COUNT);
+    remove_range(&reads->active, MG_VGPR_FIRST_TEMPORARY + MG_LOWER_KEPT_CONSTANTS,
+                 MG_VGPR_FILE - MG_VGPR_FIRST_TEMPORARY - MG_LOWER_KEPT_CONSTANTS);
+
+    bool is_scalar = instruction->format <= MG_FORMAT_SMEM;
+    if (is_scalar && shape != MG_SHAPE_STOP && shape != MG_SHAPE_PROGRAM_COUNTER)
+        add_range(&reads->scalar, 0, MG_SGPR_COUNT);
+    if ((is_scalar && shape != MG_SHAPE_STOP) ||
+        mg_isa_op_info(instruction->op)->flags & MG_OP_FLAG_WRITES_EXEC)
+        action->exec_change = MG_EXEC_REPLACED;
+    bool keeps_to_active_lanes =
+        instruction->format >= MG_FORMAT_DS && shape != MG_SHAPE_LDS_SPECIAL && shape != MG_SHAPE_WAVE_SYNC;
+    if (!keeps_to_active_lanes)
+        reads->inactive = reads->active;
+}
+
+static void remove_writes(struct mg_liveness *live, const struct mg_kind *kind, const struct mg_step *step,
+                          unsigned lanes)
+{
+    bool is_load = kind->role == MG_ROLE_LOAD || kind->role == MG_ROLE_SCALAR_LOAD;
+    unsigned dwords = is_load ? mg_memory_dwords(step) : kind->dst_dwords;
+    if (kind->role == MG_ROLE_SCALAR || kind->role == MG_ROLE_SCALAR_LOAD)
+        remove_range(&live->scalar, mg_jit_sgpr_at(step->dst), dwords);
+    else if (dwords)
+        remove_range(&live->active, mg_jit_vgpr_at(step->dst), dwords);
+    if (kind->makes_mask)
+        remove_range(&live->scalar, mg_jit_sgpr_at(step->sdst), lanes / 32);
+}
+
+static void step_backward(struct mg_liveness *live, const struct mg_graph *graph,
+                          const struct mg_action *action)
+{
+    struct mg_register_set active = live->active;
+    if (action->exec_change == MG_EXEC_NARROWED || action->exec_change == MG_EXEC_REPLACED)
+        unite(&live->active, &live->inactive);
+    if (action->exec_change == MG_EXEC_WIDENED || action->exec_change == MG_EXEC_REPLACED)
+        unite(&live->inactive, &active);
+    if (action->kind)
+        remove_writes(live, action->kind, &graph->steps[action->first_step], graph->lanes);
+    unite_all(live, &action->reads);
+    add_range(&live->scalar, MG_SGPR_EXEC, 2);
+}
+
+static struct mg_liveness live_after(const struct mg_graph *graph, const struct mg_node *node,
+                                     bool keeps_final_registers)
+{
+    struct mg_liveness live = {0};
+    bool reads_all = node->leaves || (!node->target_count && keeps_final_registers);
+    for (unsigned n = 0; n < node->target_count; n++) {
+        if (node->successors[n] == MG_NODE_UNKNOWN)
+            reads_all = true;
+        else
+            unite_all(&live, &graph->actions[graph->nodes[node->successors[n]].first_action].live);
+    }
+    if (reads_all)
+        memset(&live, 0xff, sizeof live);
+    remove_range(&live.active, MG_VGPR_FIRST_TEMPORARY, MG_VGPR_FILE - MG_VGPR_FIRST_TEMPORARY);
+    remove_range(&live.inactive, MG_VGPR_FIRST_TEMPORARY, MG_VGPR_FILE - MG_VGPR_FIRST_TEMPORARY);
+    return live;
+}
+
+void mg_jit_find_liveness(struct mg_graph *graph, bool keeps_final_registers)
+{
+    for (bool changed = true, first_pass = true; changed; first_pass = false) {
+        changed = false;
+        for (size_t i = graph->node_count; i-- > 0;) {
+            struct mg_node *node = &graph->nodes[i];
+            struct mg_liveness live = live_after(graph, node, keeps_final_registers);
+            if (!first_pass && memcmp(&live, &node->live_after, sizeof live) == 0)
+                continue;
+            changed = true;
+            node->live_after = live;
+            for (unsigned n = node->action_count; n-- > 0;) {
+                struct mg_action *action = &graph->actions[node->first_action + n];
+                step_backward(&live, graph, action);
+                action->live = live;
+            }
+        }
+    }
+}
