@@ -22,7 +22,7 @@ struct mg_device {
     void *mappings;               /* A search tree of struct mg_mapping. */
     struct mg_backing *doorbells;
     struct mg_table queues; /* By doorbell. */
-    bool acquired;
+    bool acquired, has_had_queues;
 };
 
 /* Ioctls hold `lock` throughout, but for those on events. Workers never take it, since its holder may be

@@ -107,6 +107,10 @@ int mg_kfd_create_queue(const struct mg_ioctl_call *call)
         remove_queue(process, config.id);
         return error;
     }
+    if (!device->has_had_queues)
+        mg_client_call(process->node,
+                       &(struct mg_message){.kind = MG_REQUEST_QUEUES, .block.gpu = device->index}, -1, NULL);
+    device->has_had_queues = true;
     request->queue_id = config.id;
     request->doorbell_offset = device->doorbells->block.offset + queue->doorbell * sizeof(uint64_t);
     return 0;

@@ -299,6 +299,11 @@ int mg_ledger_answer(struct mg_ledger *ledger, struct mg_account *account, struc
         account->published = ledger->directory >= 0;
         message->error = 0;
         break;
+    case MG_REQUEST_QUEUES:
+        message->error = message->block.gpu < ledger->config.gpu_count ? 0 : EINVAL;
+        if (!message->error && account->published)
+            mg_usage_add_queue(ledger->directory, &ledger->config, account->pid, message->block.gpu);
+        break;
     case MG_REQUEST_ALLOCATE:
         message->error = allocate(ledger, account, message);
         break;

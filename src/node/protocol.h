@@ -14,6 +14,7 @@
 enum mg_request_kind {
     MG_REQUEST_ARENA,        /* -> the arena */
     MG_REQUEST_COMPUTE,      /* rank, a socket for status questions: the process has opened /dev/kfd */
+    MG_REQUEST_QUEUES,       /* block.gpu: the process has made its first queue there */
     MG_REQUEST_ALLOCATE,     /* block.size, gpu, flags, is_vram -> block */
     MG_REQUEST_RELEASE,      /* block.id */
     MG_REQUEST_EXPORT_TOKEN, /* block.id -> a dma-buf */

@@ -12,23 +12,32 @@
 
 #include "base/log.h"
 
-#define NAME_SIZE 96
 #define PROCESS MG_NODE_PROCESSES_DIRECTORY "/%d"
+#define QUEUE PROCESS "/queues/%u"
+
+struct name {
+    char text[96];
+};
+
+MG_PRINTF(1) static struct name name_of(const char *format, ...)
+{
+    struct name name;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(name.text, sizeof name.text, format, arguments);
+    va_end(arguments);
+    return name;
+}
 
 /* Overwrites before it truncates, so that a reader never finds the file empty. */
-MG_PRINTF(3) static bool publish(int directory, uint64_t value, const char *name_format, ...)
+static bool publish(int directory, struct name name, uint64_t value)
 {
-    char name[NAME_SIZE], text[24];
-    va_list arguments;
-    va_start(arguments, name_format);
-    vsnprintf(name, sizeof name, name_format, arguments);
-    va_end(arguments);
-
+    char text[24];
     int length = snprintf(text, sizeof text, "%" PRIu64 "\n", value);
-    int file = openat(directory, name, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    int file = openat(directory, name.text, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     bool written = file >= 0 && write(file, text, (size_t)length) == length && ftruncate(file, length) == 0;
     if (!written)
-        mg_log_verbose("cannot write the node's %s: %s", name, strerror(errno));
+        mg_log_verbose("cannot write the node's %s: %s", name.text, strerror(errno));
     if (file >= 0)
         close(file);
     return written;
@@ -39,41 +48,45 @@ bool mg_usage_create(int directory, unsigned gpu_count)
     if (mkdirat(directory, "usage", 0700) != 0 || mkdirat(directory, MG_NODE_PROCESSES_DIRECTORY, 0700) != 0)
         return false;
     for (unsigned gpu = 0; gpu < gpu_count; gpu++)
-        if (!publish(directory, 0, MG_NODE_VRAM_USED_FILE, gpu) ||
-            !publish(directory, 0, MG_NODE_GTT_USED_FILE, gpu))
+        if (!publish(directory, name_of(MG_NODE_VRAM_USED_FILE, gpu), 0) ||
+            !publish(directory, name_of(MG_NODE_GTT_USED_FILE, gpu), 0))
             return false;
     return true;
 }
 
 void mg_usage_set_gpu(int directory, unsigned gpu, bool vram, uint64_t bytes)
 {
-    publish(directory, bytes, vram ? MG_NODE_VRAM_USED_FILE : MG_NODE_GTT_USED_FILE, gpu);
+    publish(directory, name_of(vram ? MG_NODE_VRAM_USED_FILE : MG_NODE_GTT_USED_FILE, gpu), bytes);
 }
 
 void mg_usage_set_process(int directory, pid_t pid, uint32_t gpu_id, uint64_t vram_bytes)
 {
-    publish(directory, vram_bytes, PROCESS "/vram_%u", pid, gpu_id);
+    publish(directory, name_of(PROCESS "/vram_%u", pid, gpu_id), vram_bytes);
 }
 
 void mg_usage_add_process(int directory, const struct mg_node_config *config, pid_t pid)
 {
-    char name[NAME_SIZE];
-    snprintf(name, sizeof name, PROCESS, pid);
-    mkdirat(directory, name, 0700);
-    publish(directory, 0, PROCESS "/pasid", pid);
+    mkdirat(directory, name_of(PROCESS, pid).text, 0700);
+    mkdirat(directory, name_of(PROCESS "/queues", pid).text, 0700);
+    publish(directory, name_of(PROCESS "/pasid", pid), 0);
     for (unsigned gpu = 0; gpu < config->gpu_count; gpu++)
         mg_usage_set_process(directory, pid, mg_node_gpu_id(config, gpu), 0);
 }
 
+void mg_usage_add_queue(int directory, const struct mg_node_config *config, pid_t pid, unsigned gpu)
+{
+    mkdirat(directory, name_of(QUEUE, pid, gpu).text, 0700);
+    publish(directory, name_of(QUEUE "/gpuid", pid, gpu), mg_node_gpu_id(config, gpu));
+}
+
 void mg_usage_remove_process(int directory, const struct mg_node_config *config, pid_t pid)
 {
-    char name[NAME_SIZE];
     for (unsigned gpu = 0; gpu < config->gpu_count; gpu++) {
-        snprintf(name, sizeof name, PROCESS "/vram_%u", pid, mg_node_gpu_id(config, gpu));
-        unlinkat(directory, name, 0);
+        unlinkat(directory, name_of(PROCESS "/vram_%u", pid, mg_node_gpu_id(config, gpu)).text, 0);
+        unlinkat(directory, name_of(QUEUE "/gpuid", pid, gpu).text, 0);
+        unlinkat(directory, name_of(QUEUE, pid, gpu).text, AT_REMOVEDIR);
     }
-    snprintf(name, sizeof name, PROCESS "/pasid", pid);
-    unlinkat(directory, name, 0);
-    snprintf(name, sizeof name, PROCESS, pid);
-    unlinkat(directory, name, AT_REMOVEDIR);
+    unlinkat(directory, name_of(PROCESS "/queues", pid).text, AT_REMOVEDIR);
+    unlinkat(directory, name_of(PROCESS "/pasid", pid).text, 0);
+    unlinkat(directory, name_of(PROCESS, pid).text, AT_REMOVEDIR);
 }

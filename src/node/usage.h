@@ -12,4 +12,6 @@ bool mg_usage_create(int directory, unsigned gpu_count);
 void mg_usage_set_gpu(int directory, unsigned gpu, bool vram, uint64_t bytes);
 void mg_usage_add_process(int directory, const struct mg_node_config *config, pid_t pid);
 void mg_usage_set_process(int directory, pid_t pid, uint32_t gpu_id, uint64_t vram_bytes);
+/* Tools read queues only to learn which GPUs a process uses, so one stands for all on its GPU. */
+void mg_usage_add_queue(int directory, const struct mg_node_config *config, pid_t pid, unsigned gpu);
 void mg_usage_remove_process(int directory, const struct mg_node_config *config, pid_t pid);

@@ -86,8 +86,9 @@ def test_rocm_smi_lists_a_process_with_its_memory():
     command = "rocm-smi --showpids --json"
     output = run("runtime", "runs_a_command_while_holding_memory", env={"COMMAND": command}).stdout
     (process,) = json.JSONDecoder().raw_decode(output)[0]["system"].values()
-    name, _, vram, *_ = process.split(", ")
+    name, gpus, vram, *_ = process.split(", ")
     assert (name, int(vram) >> 30) == ("runtime", 3)
+    assert gpus.isdigit()
 
 
 def test_ordinary_tools_see_the_device_files():

@@ -19,7 +19,7 @@ def test_it_needs_only_libc_and_exports_only_what_it_interposes():
     exported = execute("nm", "-D", "--defined-only", "--format=just-symbols", LIBRARY).stdout.split()
     libc = ctypes.CDLL("libc.so.6")
     foreign = {name for name in exported if not hasattr(libc, name) and not re.match("__[fl]?xstat", name)}
-    assert foreign == {"__hipRegisterFatBinary", "hsa_signal_wait_scacquire"}
+    assert foreign == {"__asan_default_options", "__hipRegisterFatBinary", "hsa_signal_wait_scacquire"}
     assert not {"mmap", "munmap", "close", "malloc"} & set(exported)
 
 
@@ -58,6 +58,21 @@ def test_the_gpu_can_be_opened_before_its_constructor_has_run(tmp_path):
     library = compile_c(tmp_path / "libearly.so", source, "-shared", "-fPIC")
     main = compile_c(tmp_path / "main", "int main(void) { return 0; }", "-Wl,--no-as-needed", library)
     assert morgana("run", "--", main).stdout == "0 1\n"
+
+
+def test_a_program_built_with_address_sanitizer_runs_and_is_still_checked(tmp_path):
+    source = r"""
+        #include <fcntl.h>
+        #include <stdio.h>
+        #include <stdlib.h>
+        int main(void) {
+            fprintf(stderr, "opened %d\n", open("/dev/kfd", O_RDWR) >= 0);
+            char *bytes = malloc(4);
+            return bytes[4];
+        }
+    """
+    stderr = morgana("run", "--", compile_c(tmp_path / "main", source, "-fsanitize=address"), status=1).stderr
+    assert "opened 1" in stderr and "heap-buffer-overflow" in stderr
 
 
 def test_python_finds_the_device_files():
