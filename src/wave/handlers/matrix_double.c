@@ -12,7 +12,7 @@ ALWAYS_INLINE vpair read_pair(const uint32_t *registers, unsigned lane, bool neg
 
 ALWAYS_INLINE vu64 settled_f64(vf64 sum)
 {
-    return (vu64)choose_i64(sum != sum, (vi64){0} + (int64_t)DEFAULT_NAN_F64, (vi64)sum);
+    return (vu64)choose_i64(is_nan_f64(sum), (vi64){0} + (int64_t)DEFAULT_NAN_F64, (vi64)sum);
 }
 
 /* Lane n of 16, in an array that has the even lanes of each slice before its odd ones. */
