@@ -35,7 +35,7 @@ demo: sdk
 test-build: sdk venv
 	@tools/host-packages test
 	@cmake --build build -j $(JOBS) --target tests
-	@$(MAKE) -j $(JOBS) examples test-programs
+	@$(MAKE) -j $(JOBS) examples test-programs build/bench/kernels
 
 test: test-build
 	@$(PYTHON) tools/run_tests.py
