@@ -17,7 +17,7 @@ def run_device(*cases, flags=(), **options):
     )
 
 
-@pytest.mark.parametrize(("profile", "threads"), [("mi350x", 1), ("mi210", 3)])
+@pytest.mark.parametrize(("profile", "threads"), [("mi350x", 1), ("mi210", 3), ("strix-halo", 2)])
 def test_kernels_that_wait_for_each_other_end(profile, threads):
     done = run_device(flags=("--profile", profile, "--threads", threads))
     assert done.stdout.count(" ok\n") == PROGRESS_CASES

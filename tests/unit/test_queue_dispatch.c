@@ -34,10 +34,10 @@ static struct rig_descriptor *recorder(unsigned properties, unsigned user_sgprs,
     return kernel;
 }
 
-static void give_scratch(struct rig_queue *queue, unsigned slots_per_xcc, unsigned kilobytes)
+static void give_scratch(struct rig_queue *queue, unsigned waves, unsigned wavesize)
 {
     queue->shared->scratch_base = scratch_base;
-    queue->shared->tmpring_size = slots_per_xcc | kilobytes << 12;
+    queue->shared->tmpring_size = waves | wavesize << 12;
     queue->shared->scratch_max_use = UINT64_MAX;
 }
 
@@ -237,6 +237,32 @@ static void reclaimed_scratch_is_not_used_again(void **state)
     assert_int_equal(queue->shared->last_use[0].alt, 2);
 }
 
+/* Its slots come in units of 256 bytes. */
+static void rdna_asks_for_scratch_by_its_wave_size(void **state)
+{
+    (void)state;
+    enum {
+        WAVE32 = 1 << 10,
+        NEED_WAVE32_SCRATCH = 1024
+    };
+    static const uint32_t end[] = {0xbfb60003 /* s_sendmsg sendmsg(MSG_DEALLOC_VGPRS) */, 0xbfb00000};
+    rig_use_profile("strix-halo");
+    struct rig_queue *queue = rig_queue(MG_QUEUE_AQL);
+    struct rig_signal *inactive = add_inactive_signal(queue);
+    struct rig_descriptor *kernel = rig_kernel(end, sizeof end);
+    struct rig_packet packet = rig_dispatch(kernel, NULL, 3, 64);
+    packet.private_size = 24;
+    for (unsigned lanes = 32; lanes <= 64; lanes *= 2) {
+        kernel->properties = lanes == 32 ? WAVE32 : 0;
+        const struct rig_signal *done = rig_submit(queue, &packet);
+        RIG_AWAIT(inactive->value != 0);
+        assert_int_equal(inactive->value, lanes == 32 ? NEED_WAVE32_SCRATCH : NEED_SCRATCH);
+        give_scratch(queue, 1, 24 * lanes / 256);
+        inactive->value = 0;
+        RIG_AWAIT(done->value == 0);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -248,6 +274,7 @@ int main(void)
         RIG_TEST(scratch_is_asked_for_before_the_packet_is_passed),
         RIG_TEST(scratch_for_one_use_is_given_back),
         RIG_TEST(reclaimed_scratch_is_not_used_again),
+        RIG_TEST(rdna_asks_for_scratch_by_its_wave_size),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,5 @@
 // Kernels that go wrong, that wait for each other, and that store zeros.
-// hipcc: --offload-arch=gfx950 --offload-arch=gfx90a
+// hipcc: --offload-arch=gfx950 --offload-arch=gfx90a --offload-arch=gfx1151
 
 #include <signal.h>
 #include <sys/mman.h>
@@ -167,7 +167,7 @@ __global__ void take_turns_in_lds(unsigned *order)
 CASE(waves_wait_for_later_waves)
 {
     DeviceWords order;
-    take_turns_in_lds<<<1, 512>>>(order);
+    take_turns_in_lds<<<1, 8 * attribute(hipDeviceAttributeWarpSize)>>>(order);
     EXPECT_EQUAL(word_at(order), 76543210);
 }
 
@@ -203,7 +203,7 @@ __global__ void count_under_lock(unsigned *lock, unsigned *count)
 CASE(waves_share_a_spin_lock)
 {
     DeviceWords lock, count;
-    count_under_lock<<<300, 256>>>(lock, count);
+    count_under_lock<<<300, 4 * attribute(hipDeviceAttributeWarpSize)>>>(lock, count);
     EXPECT_EQUAL(word_at(count), 300 * 4 * 20);
 }
 
