@@ -31,13 +31,13 @@ ATOMIC_SUM = """
     global_atomic_add_f32 v0, v1, s[0:1]
     global_load_dword v4, v0, s[0:1]"""
 FMAS = "s_mov_b64 vcc, -1\nv_div_fmas_f32 v4, v0, v0, v1"
+SCALE_FLAG = "v_div_scale_f32 v4, vcc, v0, v0, v1\nv_mov_b32 v4, vcc_lo"
 CASES = [
     Case("div-fmas-scale", FMAS, (0, TWO), 0x6000_0000),
     Case("div-fmas-scale", FMAS, (0, ONE), 0x1F80_0000),
     Case("div-fixup-overflow", "v_div_fixup_f32 v4, v0, -v1, v1", (0x7FC0_0000, ONE), 0xFF80_0000),
-    Case(
-        "div-scale-zero", "v_div_scale_f32 v4, vcc, v0, v0, v1\nv_mov_b32 v4, vcc_lo", (0, ONE), 0xFFFF_FFFF
-    ),
+    Case("div-scale-zero", SCALE_FLAG, (0, ONE), 0xFFFF_FFFF),
+    Case("div-scale-tiny", SCALE_FLAG, (ONE, 0x0080_0000), 0xFFFF_FFFF),
     Case("inline-half", "v_pk_add_f16 v4, 1.0, v0", (0,), 0x3C00),
     Case("inline-half", "v_pk_add_u16 v4, 2.0, v0", (0x0003_0005,), 0x4003_0005),
     Case("mix-rounding", "v_fma_mixlo_f16 v4, v0, 1.0, v1", (0x3F80_1000, 0x3080_0000, 0, 0, 0), 0x3C01),

@@ -207,6 +207,7 @@ static inline vreal TYPED(scale_for_division)(vreal s0, vreal s1, vreal s2, vbit
     vbits rest = ~zero & ~huge & ~denormal_divisor;
     vbits tiny_reciprocal = rest & (TYPED(magnitude)(s1) > TYPED(power_of_two)(BIAS - 1));
     vbits tiny = rest & (TYPED(magnitude)(s2) * TYPED(power_of_two)(BIAS - 1) < TYPED(magnitude)(s1));
+    tiny |= rest & (TYPED(exponent_field)(s1) - TYPED(exponent_field)(s2) >= BIAS - 1);
     vbits small_numerator =
         rest & ~tiny & (TYPED(exponent_field)(s2) <= FRACTION_BITS + (FRACTION_BITS > 23));
 
