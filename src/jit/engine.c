@@ -143,9 +143,7 @@ const char *mg_jit_select_engine(const char *name)
     pthread_once(&once, watch_forks);
     if (!name)
         name = getenv("MORGANA_ENGINE");
-    if (!name || !*name)
-        name = "interp";
-    if (strcmp(name, "auto") == 0)
+    if (!name || !*name || strcmp(name, "auto") == 0)
         mg_wave_set_engine(&when_hot);
     else if (strcmp(name, "jit") == 0)
         mg_wave_set_engine(&always);

@@ -1,7 +1,7 @@
 /* The engine that compiles hot GPU code to native code, by way of C and the host's compiler. */
 #pragma once
 
-/* Chooses the engine: "auto", "interp", "jit", or NULL for MORGANA_ENGINE and else "interp". "jit" compiles
+/* Chooses the engine: "auto", "interp", "jit", or NULL for MORGANA_ENGINE and else "auto". "jit" compiles
  * everything before it first runs, and is for testing. Call it after choosing the SIMD back end, while no
  * wave runs. Returns NULL, or why the choice is no good. */
 const char *mg_jit_select_engine(const char *name);

@@ -125,13 +125,13 @@ void mg_jit_describe_call(struct mg_action *action, const struct mg_instruction 
     }
     if (shape != MG_SHAPE_STOP) {
         add_range(&reads->scalar, MG_SGPR_FLAT_SCRATCH, MG_SGPR_COUNT - MG_SGPR_FLAT_SCRATCH);
-        add_range(&reads->active, MG_VGPR_FIRST_TEMPORARY, MG_LOWER_KEPT_CONSTANTS);
+        add_range(&reads->active, MG_VGPR_FIRST_TEMPORARY, MG_LOWER_KEPT_SPLATS);
     }
     add_range(&reads->scalar, MG_SGPR_M0, 1);
     if (shape == MG_SHAPE_INDEXED_MOVE)
         add_range(&reads->active, 0, MG_VGPR_COUNT);
-    remove_range(&reads->active, MG_VGPR_FIRST_TEMPORARY + MG_LOWER_KEPT_CONSTANTS,
-                 MG_VGPR_FILE - MG_VGPR_FIRST_TEMPORARY - MG_LOWER_KEPT_CONSTANTS);
+    remove_range(&reads->active, MG_VGPR_FIRST_TEMPORARY + MG_LOWER_KEPT_SPLATS,
+                 MG_VGPR_FILE - MG_VGPR_FIRST_TEMPORARY - MG_LOWER_KEPT_SPLATS);
 
     bool is_scalar = instruction->format <= MG_FORMAT_SMEM;
     if (is_scalar && shape != MG_SHAPE_STOP && shape != MG_SHAPE_PROGRAM_COUNTER)

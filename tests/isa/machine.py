@@ -10,6 +10,7 @@ For results held to a bound, `after = run(...)`, judge them, copy them to `expec
 conftest.py tells how a test claims the instructions that it checks.
 """
 
+import contextlib
 import ctypes
 import enum
 import functools
@@ -83,7 +84,7 @@ class _Job(ctypes.Structure):
 
 _OUTCOME_WORDS = "stop detail fault_rights fault_lane fault_mapped gws_resource gws_value progressed"
 _OUTCOME = np.dtype(
-    [(name, "u8") for name in ("pc", "stop_pc", "fault_address", "executed")]
+    [(name, "u8") for name in ("pc", "stop_pc", "fault_address", "executed", "interpreted")]
     + [(name, "u4") for name in _OUTCOME_WORDS.split()]
     + [("stops", "u4", 16)]
 )
@@ -115,6 +116,16 @@ def refusal(backend):
 @functools.cache
 def host_backends():
     return [backend for backend in BACKENDS if not refusal(backend)]
+
+
+@contextlib.contextmanager
+def compiling():
+    """Runs everything as compiled code meanwhile."""
+    _runner().runner_select_engine(b"jit")
+    try:
+        yield
+    finally:
+        _runner().runner_select_engine(b"interp")
 
 
 def op_name(op):

@@ -6,6 +6,7 @@
 #include <xmmintrin.h>
 
 #include "isa/encoding.h"
+#include "jit/jit.h"
 #include "wave/wave.h"
 
 #define EXPORT __attribute__((visibility("default")))
@@ -40,7 +41,7 @@ struct record {
 };
 
 struct outcome {
-    uint64_t pc, stop_pc, fault_address, executed;
+    uint64_t pc, stop_pc, fault_address, executed, interpreted;
     uint32_t stop, detail, fault_rights, fault_lane, fault_mapped, gws_resource, gws_value, progressed;
     uint32_t stops[MAX_RUNS];
 };
@@ -169,6 +170,7 @@ static void run_wave(const struct job *job, struct mg_space *space, struct outco
 
     outcome->pc = wave.pc;
     outcome->executed = wave.executed;
+    outcome->interpreted = wave.interpreted;
     outcome->progressed = wave.progressed;
     if (outcome->stop >= MG_STOP_MESSAGE && outcome->stop != MG_STOP_END && outcome->stop != MG_STOP_FAULT)
         outcome->detail = wave.detail;
@@ -223,6 +225,14 @@ EXPORT int runner_run(const struct job *job, uint8_t *records, struct outcome *o
 EXPORT const char *runner_select_backend(const char *name)
 {
     return mg_wave_select_backend(name);
+}
+
+EXPORT void runner_select_engine(const char *name)
+{
+    mg_jit_select_engine(name);
+    mg_jit_keep_final_registers();
+    mg_tlb_destroy(tlb); /* It counts down to the engine's next sample. */
+    tlb = NULL;
 }
 
 /* The target's number, or -1. */

@@ -100,8 +100,13 @@ static bool lower_instruction(struct mg_lowering *lowering)
         index_registers(instruction, lowering->m0);
     if (reads_lds_direct(instruction))
         return false;
+    struct mg_operand results[] = {instruction->dst, instruction->sdst};
+    if (lowering->info->shape == MG_SHAPE_CONTROL) /* s_movreld can write any register. */
+        results[0] = (struct mg_operand){MG_OPERAND_SGPR, MG_SGPR_COUNT, 0, 0};
     if (!(instruction->format == MG_FORMAT_VOPD ? mg_lower_dual(lowering) : lower_by_shape(lowering)))
         return false;
+    mg_lower_forget_splats(lowering, &results[0]);
+    mg_lower_forget_splats(lowering, &results[1]);
     if (instruction->dpp.present && lowering->info->shape != MG_SHAPE_NOTHING &&
         !mg_lower_has_flag(lowering, MG_OP_FLAG_WRITES_EXEC))
         mg_lower_move_mask(lowering, mg_step_sgpr(MG_SGPR_EXEC), mg_step_sgpr(MG_SGPR_SAVED_EXEC));

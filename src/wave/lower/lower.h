@@ -12,7 +12,7 @@ struct mg_block *mg_lower_block(const struct mg_wave *wave, uint64_t pc, uint64_
 enum {
     MG_LOWER_STEPS_PER_INSTRUCTION = 64,
     MG_LOWER_STEPS_PER_BLOCK = 512,
-    MG_LOWER_KEPT_CONSTANTS = 12,
+    MG_LOWER_KEPT_SPLATS = 12,
 };
 
 struct mg_lowering {
@@ -31,9 +31,11 @@ struct mg_lowering {
     unsigned vector_temporaries, scalar_temporaries;
     bool ends_block;
 
-    /* Constants that the block has already spread over a register. */
-    uint32_t constants[MG_LOWER_KEPT_CONSTANTS];
-    unsigned constant_count;
+    /* Scalars that the block has already spread over a register: (sgpr & keep) ^ flip. */
+    struct mg_kept_splat {
+        uint32_t sgpr, keep, flip;
+    } splats[MG_LOWER_KEPT_SPLATS];
+    unsigned splat_count;
 
     unsigned step_count;
     struct mg_step steps[MG_LOWER_STEPS_PER_BLOCK];
@@ -65,6 +67,9 @@ void mg_lower_scalar_source(struct mg_lowering *lowering, struct mg_step *step, 
 /* A vector register that holds (dword `dword` of any operand & keep) ^ flip. */
 uint32_t mg_lower_dword(struct mg_lowering *lowering, const struct mg_operand *operand, unsigned dword,
                         uint32_t keep, uint32_t flip);
+
+/* To be called for each operand that an instruction has written. */
+void mg_lower_forget_splats(struct mg_lowering *lowering, const struct mg_operand *written);
 
 /* Consecutive vector registers that hold any operand. */
 uint32_t mg_lower_vector(struct mg_lowering *lowering, const struct mg_operand *operand, unsigned dwords);

@@ -229,7 +229,8 @@ static void lower_two_places(struct mg_lowering *lowering)
 
 static void lower_transposing_read(struct mg_lowering *lowering)
 {
-    uint32_t loaded = mg_lower_temporary(lowering, 4);
+    /* Hardware wants all lanes active. Any that are not give 0 here. */
+    uint32_t loaded = mg_lower_vector(lowering, &(struct mg_operand){0}, lowering->instruction.dst.dwords);
     emit_load(lowering, addressed(lowering, lowering->info->dst), loaded);
     mg_lower_unary(lowering, lowering->backend->ops[lowering->instruction.op],
                    mg_lower_register(&lowering->instruction.dst), loaded, 0);

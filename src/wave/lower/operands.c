@@ -1,5 +1,6 @@
 /* Emitting steps, and bringing operands into registers. */
 #include <assert.h>
+#include <string.h>
 
 #include "wave/lower/lower.h"
 #include "wave/scalar/scalar.h"
@@ -24,7 +25,7 @@ struct mg_step *mg_lower_unary(struct mg_lowering *lowering, mg_handler *handler
 
 uint32_t mg_lower_temporary(struct mg_lowering *lowering, unsigned dwords)
 {
-    unsigned first = MG_VGPR_FIRST_TEMPORARY + MG_LOWER_KEPT_CONSTANTS + lowering->vector_temporaries;
+    unsigned first = MG_VGPR_FIRST_TEMPORARY + MG_LOWER_KEPT_SPLATS + lowering->vector_temporaries;
     assert(first + dwords <= MG_VGPR_FILE);
     lowering->vector_temporaries += dwords;
     return mg_step_vgpr(first);
@@ -118,18 +119,29 @@ uint32_t mg_lower_dword(struct mg_lowering *lowering, const struct mg_operand *o
 {
     if (operand->kind == MG_OPERAND_VGPR && keep == UINT32_MAX && !flip)
         return mg_step_vgpr(operand->index + dword);
-    if (is_constant(operand)) {
-        uint32_t value = ((uint32_t)(operand->value >> (dword % 2 * 32)) & keep) ^ flip;
-        for (unsigned n = 0; n < lowering->constant_count; n++)
-            if (lowering->constants[n] == value)
+    bool is_ordinary = operand->kind == MG_OPERAND_SGPR && operand->index + dword < MG_SGPR_FLAT_SCRATCH;
+    if (is_constant(operand) || is_ordinary) {
+        struct mg_kept_splat wanted = {operand->index + dword, keep, flip};
+        if (!is_ordinary)
+            wanted = (struct mg_kept_splat){MG_SGPR_ZERO, 0,
+                                            ((uint32_t)(operand->value >> (dword % 2 * 32)) & keep) ^ flip};
+        for (unsigned n = 0; n < lowering->splat_count; n++)
+            if (memcmp(&lowering->splats[n], &wanted, sizeof wanted) == 0)
                 return mg_step_vgpr(MG_VGPR_FIRST_TEMPORARY + n);
-        if (lowering->constant_count < MG_LOWER_KEPT_CONSTANTS) {
-            uint32_t kept = mg_step_vgpr(MG_VGPR_FIRST_TEMPORARY + lowering->constant_count);
-            lowering->constants[lowering->constant_count++] = value;
+        if (lowering->splat_count < MG_LOWER_KEPT_SPLATS) {
+            uint32_t kept = mg_step_vgpr(MG_VGPR_FIRST_TEMPORARY + lowering->splat_count);
+            lowering->splats[lowering->splat_count++] = wanted;
             return emit_dword(lowering, kept, operand, dword, keep, flip);
         }
     }
     return emit_dword(lowering, mg_lower_temporary(lowering, 1), operand, dword, keep, flip);
+}
+
+void mg_lower_forget_splats(struct mg_lowering *lowering, const struct mg_operand *written)
+{
+    for (unsigned n = 0; written->kind == MG_OPERAND_SGPR && n < lowering->splat_count; n++)
+        if (lowering->splats[n].sgpr - written->index < written->dwords)
+            lowering->splats[n].sgpr = UINT32_MAX;
 }
 
 uint32_t mg_lower_vector(struct mg_lowering *lowering, const struct mg_operand *operand, unsigned dwords)

@@ -1,0 +1,87 @@
+"""Compiled code must leave the same bits as the interpreter, which the other files hold against the model."""
+
+import machine
+import numpy as np
+import pytest
+from assembler import ARCHITECTURES, Program
+from machine import Stop
+from test_random_code import encodings_of, plausible_waves, random_instruction
+from values import generator
+from vector import MODES
+
+BUDGET = 1 << 20
+SKIP = {"CDNA": 0xBF880000, "RDNA": 0xBFA50000}  # s_cbranch_execz
+MOSTLY_IN_LINE = ["VOP1", "VOP2", "VOP2", "VOPC", "VOP3", "VOP3", "VOP3P", "DS", "FLAT", "FLAT", "SOP2"]
+
+
+def divergence(target):
+    """Code that narrows EXEC, and code that restores it."""
+    wide, short = ("b64", "exec", "ttmp[0:1]", "ttmp[2:3]"), ("b32", "exec_lo", "ttmp0", "ttmp2")
+    bits, exec_, saved, chosen = wide if ARCHITECTURES[target].lanes == 64 else short
+    texts = [f"s_and_saveexec_{bits} {saved}, {chosen}", f"s_or_{bits} {exec_}, {exec_}, {saved}", ""]
+    narrow, widen, end = (Program(text, [target]).code(target) for text in texts)
+    return narrow.removesuffix(end), widen.removesuffix(end), end
+
+
+def goes_through(code, target, before):
+    """The state after some code, if all waves run straight through it, repeatably, and keep their EXEC."""
+    runs = [machine.run_code(code, target, before, machine.host_backends()[0], BUDGET) for _ in range(2)]
+    after = runs[0]
+    ended = (after.outcome["stop"] == Stop.END) & (after.outcome["pc"] == machine.CODE + len(code))
+    kept = np.array_equal(after.exec, before.exec) and np.array_equal(after.mode, before.mode)
+    return after if ended.all() and kept and np.array_equal(after.words, runs[1].words) else None
+
+
+def random_program(target, before, length, rng):
+    """Stretches of random instructions that fault nowhere, every other one under a narrower EXEC."""
+    narrow, widen, end = divergence(target)
+    encodings = [name for name in encodings_of(target) if name != "SOPP"] + MOSTLY_IN_LINE
+    skip = SKIP["RDNA" if ARCHITECTURES[target].rdna else "CDNA"]
+    code, state = b"", before
+    for stretch in range(length // 10):
+        diverges, body = stretch % 2, b""
+        inside = machine.run_code(narrow * diverges + end, target, state, "portable", BUDGET)
+        for encoding in rng.choice(encodings, 10):
+            for _ in range(30):
+                instruction = random_instruction(encoding, target, rng)
+                if after := goes_through(instruction + end, target, inside):
+                    body, inside = body + instruction, after
+                    break
+        if diverges:
+            body = narrow + (skip | len(body) // 4).to_bytes(4, "little") + body + widen
+        code, state = code + body, machine.run_code(body + end, target, state, "portable", BUDGET)
+    return code + end
+
+
+def compare_engines(target, backend, seed, length):
+    if reason := machine.refusal(backend):
+        pytest.skip(reason)
+    rng = generator(target, backend, seed)
+    before = plausible_waves(rng)
+    before.architecture = ARCHITECTURES[target]
+    before.mode = machine.mode() if seed % 2 == 0 else rng.choice(MODES)
+    before.vgpr[5, :, ::3] = rng.choice([0, 1, 0x7F800000, 0x7FA00001, 0xFFC00002, 0x80000000, 0x7C01FE02], 22)
+    code = random_program(target, before, length, rng)
+
+    expected = machine.run_code(code, target, before, backend, BUDGET)
+    with machine.compiling():
+        actual = machine.run_code(code, target, before, backend, BUDGET)
+    assert expected.outcome["executed"].max() > length * 3 // 4
+    assert not actual.outcome["interpreted"].any()
+    assert np.array_equal(actual.outcome["stop"], expected.outcome["stop"]), code.hex()
+    faulted = expected.outcome["stop"] == Stop.FAULT  # The registers of a wave that has faulted are not exact.
+    actual.records[faulted] = expected.records[faulted]
+    machine.assert_same(actual, expected, before, code.hex())
+
+
+@pytest.mark.parametrize(("target", "backend"), [("gfx950", "avx512"), ("gfx1151", "avx2"), ("gfx90a", "portable")])
+def test_a_random_program(target, backend):
+    compare_engines(target, backend, seed=0, length=150)
+
+
+@pytest.mark.conformance
+@pytest.mark.parametrize("seed", range(1, 5))
+@pytest.mark.parametrize("backend", machine.BACKENDS)
+@pytest.mark.parametrize("target", ARCHITECTURES)
+def test_many_random_programs(target, backend, seed):
+    compare_engines(target, backend, seed, length=250)
