@@ -43,8 +43,11 @@ static int newest_first(const void *left, const void *right)
     return (a < b) - (a > b);
 }
 
-void mg_user_cache_trim(const char *directory, uint64_t most_bytes)
+void mg_user_cache_trim(const char *name, uint64_t most_bytes)
 {
+    MG_AUTO_FREE char *directory = mg_user_cache_make(name, &(struct mg_error){0});
+    if (!directory)
+        return;
     MG_AUTO_WORDS struct mg_words names = mg_path_list(directory);
     MG_AUTO_FREE struct entry *entries = mg_alloc(names.count * sizeof *entries);
     for (size_t i = 0; i < names.count; i++) {

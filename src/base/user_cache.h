@@ -10,4 +10,4 @@
 char *mg_user_cache_make(const char *name, struct mg_error *error);
 
 /* Removes files that have not been modified for a month, and then the oldest until `most_bytes` are left. */
-void mg_user_cache_trim(const char *directory, uint64_t most_bytes);
+void mg_user_cache_trim(const char *name, uint64_t most_bytes);

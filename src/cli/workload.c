@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "jit/jit.h"
 #include "launch/json.h"
 #include "wave/wave.h"
 
@@ -13,7 +14,7 @@
 
 static struct mg_words settings;
 static bool clear_environment;
-static const char *working_directory;
+static const char *working_directory, *engine;
 static uint32_t threads, timeout_seconds;
 
 const struct mg_option mg_cli_workload_options[] = {
@@ -22,20 +23,21 @@ const struct mg_option mg_cli_workload_options[] = {
     {"workdir", 0, "DIR", "run the command in this directory", .text = &working_directory},
     {"threads", 0, "N", "host threads that run each process's kernels (default: all cores)",
      .count = &threads, .least = 1, .most = MOST_THREADS},
+    {"engine", 0, "NAME", "auto (compile hot kernels), interp or jit (compile all)", .text = &engine},
     {"timeout", 0, "SECONDS", "stop the command after this long, and exit with 124",
      .count = &timeout_seconds, .least = 1, .most = UINT32_MAX},
     {0},
 };
 
-static void check_simd_choice(const struct mg_job *job)
+static void check_choice(const struct mg_job *job, const char *variable, const char *what,
+                         const char *(*select)(const char *))
 {
-    const char *choice = mg_launch_setting(job, "MORGANA_SIMD");
+    const char *choice = mg_launch_setting(job, variable);
     if (!choice)
-        choice = getenv("MORGANA_SIMD");
-    const char *refusal = mg_wave_select_backend(choice);
+        choice = getenv(variable);
+    const char *refusal = select(choice);
     if (refusal)
-        mg_cli_misuse("cannot use MORGANA_SIMD '%s': %s", choice, refusal);
-    mg_log_verbose("kernels run on the %s back end", mg_wave_backend_name());
+        mg_cli_misuse("cannot use %s '%s': %s", what, choice, refusal);
 }
 
 int mg_cli_run_workload(struct mg_job *job)
@@ -45,11 +47,15 @@ int mg_cli_run_workload(struct mg_job *job)
             mg_cli_misuse("--env takes NAME=VALUE, not '%s'", settings.items[i]);
     if (threads)
         mg_words_add(&settings, "MORGANA_THREADS=%u", threads);
+    if (engine)
+        mg_words_add(&settings, "MORGANA_ENGINE=%s", engine);
     job->settings = settings.items;
     job->clear_environment = clear_environment;
     job->working_directory = working_directory;
     job->timeout_seconds = timeout_seconds;
-    check_simd_choice(job);
+    check_choice(job, "MORGANA_SIMD", "MORGANA_SIMD", mg_wave_select_backend);
+    check_choice(job, "MORGANA_ENGINE", engine ? "--engine" : "MORGANA_ENGINE", mg_jit_select_engine);
+    mg_log_verbose("kernels run on the %s back end", mg_wave_backend_name());
 
     MG_AUTO_FREE struct mg_outcome *outcome = mg_alloc(sizeof *outcome);
     mg_launch_run(job, outcome);

@@ -14,6 +14,7 @@
 #include "jit/compiler.h"
 #include "jit/object.h"
 
+#define CACHE_NAME "jit"
 #define FORMAT_VERSION 1 /* Also counts changes to the compiler's flags. */
 #define MOST_BYTES (256 << 20)
 
@@ -61,7 +62,7 @@ static mg_handler *load_entry(const char *path, struct mg_jit_key key, struct mg
 mg_handler *mg_jit_cache_find(struct mg_jit_key key)
 {
     struct mg_error ignored;
-    MG_AUTO_FREE char *directory = mg_user_cache_make("jit", &ignored);
+    MG_AUTO_FREE char *directory = mg_user_cache_make(CACHE_NAME, &ignored);
     MG_AUTO_FREE char *path = directory ? entry_path(directory, key, "") : NULL;
     return path ? load_entry(path, key, &ignored) : NULL;
 }
@@ -83,7 +84,7 @@ static bool seal(const char *partial, const char *path, struct mg_jit_key key, s
 mg_handler *mg_jit_cache_fill(struct mg_jit_key key, const char *source, const char *backend,
                               struct mg_error *error)
 {
-    MG_AUTO_FREE char *directory = mg_user_cache_make("jit", error);
+    MG_AUTO_FREE char *directory = mg_user_cache_make(CACHE_NAME, error);
     if (!directory)
         return NULL;
     MG_AUTO_FREE char *path = entry_path(directory, key, "");
@@ -94,7 +95,7 @@ mg_handler *mg_jit_cache_fill(struct mg_jit_key key, const char *source, const c
     int lock = mg_path_lock(lock_path, LOCK_EX);
     mg_handler *region = load_entry(path, key, error);
     if (!region) {
-        mg_user_cache_trim(directory, MOST_BYTES);
+        mg_user_cache_trim(CACHE_NAME, MOST_BYTES);
         if (mg_jit_compile(source, backend, partial, error) && seal(partial, path, key, error))
             region = load_entry(path, key, error);
         unlink(partial);

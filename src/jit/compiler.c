@@ -115,8 +115,9 @@ static void add_flags(struct mg_words *words, const char *backend, const char *o
                                      "-mprefer-vector-width=512", "-ffp-contract=off", "-fno-math-errno",
                                      "-fno-strict-aliasing", "-fno-stack-protector", "-fcf-protection=none",
                                      "-fno-asynchronous-unwind-tables", "-fno-tree-vectorize",
-                                     "-fno-tree-slp-vectorize", "-fPIE", "-std=gnu17", "-O2", "-w", "-pipe",
-                                     "-c", "-x", "c", "-", "-o", output));
+                                     "-fno-tree-slp-vectorize", "-fPIE", "-std=gnu17",
+                                     "-Werror=implicit-function-declaration", "-O2", "-pipe", "-c", "-x", "c",
+                                     "-", "-o", output));
 }
 
 static bool write_input(int input, const char *source)

@@ -1,7 +1,6 @@
 /* Fills the cache of unpacked fat binaries, for the daemon's processes. */
 #include "node/bundle_cache.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -9,18 +8,17 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/mapped_file.h"
 #include "base/text.h"
+#include "base/user_cache.h"
 #include "node/bundle_filter.h"
 #include "node/bundle_store.h"
 
 #define PARTIAL_FILE "partial"
-#define UNUSED_SECONDS (30 * 24 * 3600)
 
 struct job {
     int socket, library;
@@ -28,25 +26,10 @@ struct job {
     char target[16];
 };
 
-static void evict_unused(int directory)
-{
-    struct dirent **files;
-    int count = scandirat(directory, ".", &files, NULL, NULL);
-    for (int i = 0; i < count; i++) {
-        struct stat status;
-        if (fstatat(directory, files[i]->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-            S_ISREG(status.st_mode) && status.st_mtime < time(NULL) - UNUSED_SECONDS)
-            unlinkat(directory, files[i]->d_name, 0);
-        free(files[i]);
-    }
-    if (count >= 0)
-        free((void *)files);
-}
-
 static bool fill_entry(int directory, const char *name, const struct mg_packed_bundle *packed,
                        struct job *job, struct mg_error *error)
 {
-    evict_unused(directory);
+    mg_user_cache_trim(MG_BUNDLE_STORE, UINT64_MAX);
     int file = openat(directory, PARTIAL_FILE, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (file < 0)
         return mg_error_set(error, "cannot write to the cache: %s", strerror(errno));

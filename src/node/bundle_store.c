@@ -10,29 +10,20 @@
 #include <unistd.h>
 
 #include "base/mapped_file.h"
-#include "base/path.h"
+#include "base/text.h"
+#include "base/user_cache.h"
 
 #define FORMAT_VERSION 1
 
 int mg_bundle_store_lock(struct mg_error *error)
 {
-    const char *cache = getenv("XDG_CACHE_HOME");
-    const char *home = getenv("HOME");
-    bool has_cache = cache && cache[0] == '/';
-    if (!has_cache && !home) {
-        mg_error_set(error, "neither XDG_CACHE_HOME nor HOME is set");
-        return -1;
-    }
-    MG_AUTO_FREE char *path =
-        mg_text_format("%s%s/morgana/bundles", has_cache ? cache : home, has_cache ? "" : "/.cache");
-    if (!mg_path_make_directories(path, 0700, error))
+    MG_AUTO_FREE char *path = mg_user_cache_make(MG_BUNDLE_STORE, error);
+    if (!path)
         return -1;
     int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    struct stat status;
-    if (directory >= 0 && fstat(directory, &status) == 0 && status.st_uid == geteuid() &&
-        !(status.st_mode & 022) && TEMP_FAILURE_RETRY(flock(directory, LOCK_EX)) == 0)
+    if (directory >= 0 && TEMP_FAILURE_RETRY(flock(directory, LOCK_EX)) == 0)
         return directory;
-    mg_error_set(error, "%s cannot be locked, or is not this user's alone", path);
+    mg_error_set(error, "%s cannot be locked", path);
     if (directory >= 0)
         close(directory);
     return -1;

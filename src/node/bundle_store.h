@@ -3,6 +3,8 @@
 
 #include "isa/bundle.h"
 
+#define MG_BUNDLE_STORE "bundles" /* Its name among the user's caches. */
+
 /* Returns the directory, locked against all other processes and threads until it is closed, or -1. */
 int mg_bundle_store_lock(struct mg_error *error);
 

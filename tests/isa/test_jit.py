@@ -60,7 +60,9 @@ def compare_engines(target, backend, seed, length):
     before = plausible_waves(rng)
     before.architecture = ARCHITECTURES[target]
     before.mode = machine.mode() if seed % 2 == 0 else rng.choice(MODES)
-    before.vgpr[5, :, ::3] = rng.choice([0, 1, 0x7F800000, 0x7FA00001, 0xFFC00002, 0x80000000, 0x7C01FE02], 22)
+    before.vgpr[5, :, ::3] = rng.choice(
+        [0, 1, 0x7F800000, 0x7FA00001, 0xFFC00002, 0x80000000, 0x7C01FE02], 22
+    )
     code = random_program(target, before, length, rng)
 
     expected = machine.run_code(code, target, before, backend, BUDGET)
@@ -69,12 +71,16 @@ def compare_engines(target, backend, seed, length):
     assert expected.outcome["executed"].max() > length * 3 // 4
     assert not actual.outcome["interpreted"].any()
     assert np.array_equal(actual.outcome["stop"], expected.outcome["stop"]), code.hex()
-    faulted = expected.outcome["stop"] == Stop.FAULT  # The registers of a wave that has faulted are not exact.
+    faulted = (
+        expected.outcome["stop"] == Stop.FAULT
+    )  # The registers of a wave that has faulted are not exact.
     actual.records[faulted] = expected.records[faulted]
     machine.assert_same(actual, expected, before, code.hex())
 
 
-@pytest.mark.parametrize(("target", "backend"), [("gfx950", "avx512"), ("gfx1151", "avx2"), ("gfx90a", "portable")])
+@pytest.mark.parametrize(
+    ("target", "backend"), [("gfx950", "avx512"), ("gfx1151", "avx2"), ("gfx90a", "portable")]
+)
 def test_a_random_program(target, backend):
     compare_engines(target, backend, seed=0, length=150)
 

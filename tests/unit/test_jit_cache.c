@@ -1,0 +1,147 @@
+/* The JIT's way from C to callable code: the prelude, the compiler, the cache and the loader. */
+#include "unit.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "base/user_cache.h"
+#include "jit/cache.h"
+#include "jit/catalog.h"
+
+/* It needs a relocation to a constant, and one to a function of morgana's. */
+#define SOURCE                                                                             \
+    "const unsigned wave_lanes = 64; static const uint32_t halves[] = {0x3c00, 0x4200};\n" \
+    "REGION { wave->sgpr[0] = mg_f32_bits(mg_soft_half_to_f32(halves[entry->control])); return entry; }\n"
+
+static char home[64], cache[96];
+static volatile sig_atomic_t child_signals;
+
+static int use_empty_cache(void **state MG_UNUSED)
+{
+    strcpy(home, "/tmp/morgana-test-XXXXXX");
+    if (!mkdtemp(home))
+        return -1;
+    snprintf(cache, sizeof cache, "%s/morgana/jit", home);
+    return setenv("XDG_CACHE_HOME", home, 1) | unsetenv("MORGANA_JIT_CC");
+}
+
+static int remove_cache(void **state MG_UNUSED)
+{
+    return !mg_path_remove(home, &(struct mg_error){0});
+}
+
+static void assert_runs(mg_handler *region)
+{
+    static struct mg_wave wave;
+    struct mg_step entry = {.control = 1};
+    assert_non_null(region);
+    assert_ptr_equal(region(&wave, &entry), &entry);
+    assert_int_equal(wave.sgpr[0], 0x40400000);
+}
+
+static mg_handler *fill(const char *source, const char *backend, struct mg_error *error)
+{
+    return mg_jit_cache_fill(mg_jit_key_of(source, backend), source, backend, error);
+}
+
+static void count_child_signal(int number MG_UNUSED)
+{
+    child_signals++;
+}
+
+static void an_entry_is_made_unseen_and_remade_when_cut_short(void **state MG_UNUSED)
+{
+    struct mg_error error;
+    struct mg_jit_key key = mg_jit_key_of(SOURCE, "portable");
+    signal(SIGCHLD, count_child_signal);
+    assert_null(mg_jit_cache_find(key));
+    assert_runs(fill(SOURCE, "portable", &error));
+    assert_runs(mg_jit_cache_find(key));
+    assert_null(mg_jit_cache_find(mg_jit_key_of(SOURCE, "avx2")));
+    assert_null(mg_jit_cache_find(mg_jit_key_of(SOURCE " ", "portable")));
+    assert_int_equal(child_signals, 0);
+
+    MG_AUTO_WORDS struct mg_words names = mg_path_list(cache);
+    assert_int_equal(names.count, 1);
+    MG_AUTO_FREE char *path = mg_text_format("%s/%s", cache, names.items[0]);
+    struct stat status;
+    assert_int_equal(stat(path, &status), 0);
+    assert_int_equal(truncate(path, status.st_size - 1), 0);
+    assert_null(mg_jit_cache_find(key));
+    assert_runs(fill(SOURCE, "portable", &error));
+}
+
+static void a_missing_or_failing_compiler_is_an_error(void **state MG_UNUSED)
+{
+    struct mg_error error;
+    setenv("MORGANA_JIT_CC", "no-such-compiler", 1);
+    assert_null(fill(SOURCE, "portable", &error));
+    assert_non_null(strstr(error.text, "no C compiler"));
+    setenv("MORGANA_JIT_CC", "false", 1);
+    assert_null(fill(SOURCE, "portable", &error));
+    assert_non_null(strstr(error.text, "false failed"));
+    MG_AUTO_WORDS struct mg_words names = mg_path_list(cache);
+    assert_int_equal(names.count, 0);
+}
+
+static void a_cache_that_others_can_write_is_refused(void **state MG_UNUSED)
+{
+    struct mg_error error;
+    assert_true(mg_path_make_directories(cache, 0700, &error));
+    assert_int_equal(chmod(cache, 0770), 0);
+    assert_null(fill(SOURCE, "portable", &error));
+    assert_non_null(strstr(error.text, "not this user's alone"));
+}
+
+static void trimming_keeps_the_newest(void **state MG_UNUSED)
+{
+    struct mg_error error;
+    assert_true(mg_path_make_directories(cache, 0700, &error));
+    for (int age = 0; age < 3; age++) {
+        MG_AUTO_FREE char *path = mg_text_format("%s/%d", cache, age);
+        struct timespec when = {time(NULL) - 100L * age, 0};
+        assert_true(mg_path_write(path, "0123456789", &error));
+        assert_int_equal(utimensat(AT_FDCWD, path, (struct timespec[]){when, when}, 0), 0);
+    }
+    mg_user_cache_trim("jit", 25);
+    MG_AUTO_WORDS struct mg_words names = mg_path_list(cache);
+    assert_int_equal(names.count, 2);
+    assert_string_equal(names.items[1], "1");
+}
+
+/* Else a kernel that used the one at fault would only be slow, and nobody would know why. */
+static void the_prelude_serves_every_instruction_that_is_written_in_line(void **state MG_UNUSED)
+{
+    assert_null(mg_wave_select_backend("portable"));
+    size_t count;
+    const struct mg_kind *kinds = mg_jit_kinds(&count);
+    assert_true(count > 500);
+    MG_AUTO_FREE char *source = NULL;
+    for (size_t i = 0; i < count; i++)
+        if (kinds[i].definition)
+            mg_text_append(&source, "%s\n", kinds[i].definition);
+    mg_text_append(&source, "%s", SOURCE);
+    struct mg_error error;
+    if (!fill(source, "portable", &error))
+        fail_msg("%s", error.text);
+}
+
+#define TEST(function) cmocka_unit_test_setup_teardown(function, use_empty_cache, remove_cache)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(an_entry_is_made_unseen_and_remade_when_cut_short),
+        TEST(a_missing_or_failing_compiler_is_an_error),
+        TEST(a_cache_that_others_can_write_is_refused),
+        TEST(trimming_keeps_the_newest),
+        TEST(the_prelude_serves_every_instruction_that_is_written_in_line),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
