@@ -18,7 +18,7 @@ def without_outside_settings(monkeypatch):
 
 @pytest.fixture
 def runs(tmp_path, monkeypatch):
-    """Gives the test a directory and a list of live runs of its own, and fails it if a run leaves anything."""
+    """Gives the test its own directory and live runs, and fails it if a run leaves anything."""
     own = Runs(tmp_path / "runtime")
     own.directory.mkdir()
     monkeypatch.setenv("XDG_RUNTIME_DIR", str(own.directory))

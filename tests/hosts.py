@@ -67,7 +67,7 @@ class Hosts:
         for name, address in ADDRESSES.items():
             self.shell(
                 name,
-                f"echo {name} >/proc/sys/kernel/hostname || hostname {name}; mount --bind '{names}' /etc/hosts;"
+                f"hostname {name}; mount --bind '{names}' /etc/hosts;"
                 f"mount -t tmpfs tmpfs /dev/shm; ip address add {address}/24 dev eth0;"
                 "ip link set lo up; ip link set eth0 up",
             )

@@ -7,6 +7,7 @@
 
 #include "base/path.h"
 #include "launch/environment.h"
+#include "launch/json.h"
 
 #define SCRIPT_NAME "rank.sh"
 
@@ -53,6 +54,9 @@ static void write_rank_case(char **script, const struct mg_job *job, const struc
                             const struct mg_rank *rank, const char *record, bool relayed)
 {
     MG_AUTO_WORDS struct mg_words variables = mg_environment_of_rank(job, session, rank, record);
+    /* torchrun has a port of its own, so that any kind of program finds MASTER_PORT free. */
+    if (job->launcher == MG_LAUNCHER_TORCHRUN)
+        mg_words_add(&variables, "TORCHELASTIC_USE_AGENT_STORE=False");
     MG_AUTO_FREE char *assignments = mg_text_quote_all(variables.items);
     mg_text_append(script, "%u)\n    export %s\n", rank->rank, assignments);
     for (int stream = STDOUT_FILENO; relayed && stream <= STDERR_FILENO; stream++) {
@@ -148,6 +152,7 @@ struct mg_words mg_launcher_command(const struct mg_job *job, const struct mg_se
     } else {
         mg_words_add(&words, "--nnodes=%u", job->node_count);
         mg_words_add(&words, "--nproc_per_node=%u", job->local_world_size);
+        mg_words_add(&words, "--master_port=%u", mg_json_get_number(session->description, "launcher_port"));
         mg_words_add(&words, "--log_dir=%s/torchrun", session->directory);
         mg_words_add(&words, "--no_python");
     }

@@ -87,7 +87,8 @@ static bool start_daemon(struct mg_session *session, uint32_t node, struct mg_er
 static bool port_is_free(uint32_t port, const json_t *runs)
 {
     for (size_t i = 0; i < json_array_size(runs); i++)
-        if (mg_json_get_number(json_array_get(runs, i), "master_port") == port)
+        if (mg_json_get_number(json_array_get(runs, i), "master_port") == port ||
+            mg_json_get_number(json_array_get(runs, i), "launcher_port") == port)
             return false;
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons(port)};
     int probe = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -96,14 +97,14 @@ static bool port_is_free(uint32_t port, const json_t *runs)
     return !taken;
 }
 
-static uint32_t find_free_port(const struct mg_registry *registry)
+static uint32_t find_free_port(const struct mg_registry *registry, uint32_t other_than)
 {
     json_t *runs = mg_registry_list(registry);
     uint64_t start = mg_clock_ns() / 1000;
     uint32_t port = 0;
     for (uint32_t i = 0; i < MG_PORT_COUNT && !port; i++) {
         uint32_t candidate = MG_FIRST_PORT + (start + i) % MG_PORT_COUNT;
-        port = port_is_free(candidate, runs) ? candidate : 0;
+        port = candidate != other_than && port_is_free(candidate, runs) ? candidate : 0;
     }
     json_decref(runs);
     return port;
@@ -127,7 +128,7 @@ static bool describe_run(struct mg_session *session, const struct mg_job *job, c
                             "cannot tell which host has rank 0: set MASTER_ADDR to its name for all ranks");
     uint32_t port;
     if (!port_text)
-        port = job->task ? job->task->port : find_free_port(&session->registry);
+        port = job->task ? job->task->port : find_free_port(&session->registry, 0);
     else if (!mg_text_to_number(port_text, &port) || port == 0 || port > UINT16_MAX)
         return mg_error_set(error, "MASTER_PORT must be a number from 1 to 65535, not '%s'", port_text);
     if (!port)
@@ -143,6 +144,7 @@ static bool describe_run(struct mg_session *session, const struct mg_job *job, c
         {"started", json_integer(time(NULL))},
         {"master_addr", mg_json_text(address)},
         {"master_port", json_integer(port)},
+        {"launcher_port", json_integer(job->launcher ? find_free_port(&session->registry, port) : 0)},
         {"local_nodes", json_integer(job->node_count)},
         {"local_world_size", json_integer(job->local_world_size)},
         {"first_rank", json_integer(job->ranks[0].rank - job->ranks[0].local_rank)},

@@ -10,6 +10,15 @@ from runs import by_rank, environments, write_script
 pytestmark = pytest.mark.usefixtures("runs")
 INSTALL_TIME_LIMIT = 3600
 
+SUM_OF_RANKS = """
+import os, torch, torch.distributed as dist
+dist.init_process_group("gloo")
+ranks = torch.tensor(dist.get_rank())
+dist.all_reduce(ranks)
+os.write(1, f"{dist.get_rank()} on {os.environ['MORGANA_NODE_DIR'][-5:]}: {ranks}\\n".encode())
+dist.destroy_process_group()
+"""
+
 
 @pytest.fixture
 def mpirun():
@@ -108,15 +117,14 @@ def test_training_under_a_launcher(launcher):
 @pytest.mark.conformance
 @pytest.mark.parametrize(("nodes", "option", "total"), [(1, "--standalone", 1), (2, "--nnodes=2", 6)])
 def test_the_users_own_torchrun_needs_no_wiring(torchrun, nodes, option, total):
-    Path("sum.py").write_text(
-        "import os, torch, torch.distributed as dist\n"
-        "dist.init_process_group('gloo')\n"
-        "ranks = torch.tensor(dist.get_rank())\n"
-        "dist.all_reduce(ranks)\n"
-        "os.write(1, f\"{dist.get_rank()} on {os.environ['MORGANA_NODE_DIR'][-5:]}: {ranks}\\n\".encode())\n"
-        "dist.destroy_process_group()\n"
-    )
+    Path("sum.py").write_text(SUM_OF_RANKS)
     command = [torchrun, option, "--nproc_per_node=2", "sum.py"]
     output = morgana("run", "--sdk", "--num-nodes", nodes, "--gpus-per-node", 2, *command, timeout=600).stdout
     lines = sorted(line.split("] ")[-1] for line in output.splitlines())
     assert lines == [f"{rank} on node{rank // 2}: {total}" for rank in range(2 * nodes)]
+
+
+@pytest.mark.conformance
+def test_torch_distributed_under_l_torchrun(torchrun):
+    Path("sum.py").write_text(SUM_OF_RANKS)
+    assert by_rank(launch(torchrun, "-n", 2, "sum.py").stdout) == {0: ["0 on node0: 1"], 1: ["1 on node0: 1"]}

@@ -1,4 +1,4 @@
-"""Live runs with GPUs in use: `ps`, `exec`, nodes, runs side by side, and a rank that dies in a collective."""
+"""Runs with GPUs in use: `ps`, `exec`, nodes, runs side by side, and a rank that dies in a collective."""
 
 import json
 import os

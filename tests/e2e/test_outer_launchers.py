@@ -52,7 +52,7 @@ def slurm(hosts, runs, monkeypatch):
 
 @pytest.fixture
 def srun(slurm):
-    return [*slurm, "srun", "--nodes=2", "--ntasks=3"]
+    return [*slurm, "srun", "--kill-on-bad-exit", "--nodes=2", "--ntasks=3"]
 
 
 def reports():

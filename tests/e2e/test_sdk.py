@@ -21,8 +21,10 @@ for package; do
     case $package in -*) continue ;; esac
     chown 123:456 /etc || exit 100
     case $package in broken | slow) rm /usr/bin/rm /var/lib/dpkg/status; echo damaged >>/etc/notes ;; esac
-    case $package in broken) echo "E: no good"; exit 100 ;; slow) while [ ! -e /go ]; do sleep 0.01; done ;; esac
-    { cat /var/lib/dpkg/status; printf 'Package: %s\nStatus: install ok installed\nVersion: 1\n\n' "$package"; } >/new
+    case $package in broken) echo "E: no good"; exit 100 ;; esac
+    while [ "$package" = slow ]; do sleep 0.01; done
+    cat /var/lib/dpkg/status >/new
+    printf 'Package: %s\nStatus: install ok installed\nVersion: 1\n\n' "$package" >>/new
     mv /new /var/lib/dpkg/status
     echo "pmstatus:$package:50.0:Unpacking" >&3
 done
@@ -59,7 +61,7 @@ def template(tmp_path_factory):
 
 @pytest.fixture
 def sdk(template, tmp_path, monkeypatch):
-    """The directory of an SDK that does not exist yet. While the file `hold` exists, a first installation waits."""
+    """The directory of an SDK yet to come. While the file `hold` exists, a first installation waits."""
     script = MMDEBSTRAP.format(template=template, log=tmp_path / "bootstraps", hold=tmp_path / "hold")
     write_script(tmp_path / "tools" / "mmdebstrap", script)
     monkeypatch.setenv("PATH", f"{tmp_path / 'tools'}:{os.environ['PATH']}")
@@ -191,7 +193,8 @@ def test_a_bad_request_is_refused(sdk, arguments):
 def test_a_host_that_forbids_user_namespaces_is_told_the_remedy(sdk):
     morgana("sdk", "install")
     # The limit is that of the test's own namespace.
-    forbid = 'echo 0 >/proc/sys/user/max_user_namespaces; exec setpriv --bounding-set=-all --securebits=+noroot "$@"'
+    forbid = "echo 0 >/proc/sys/user/max_user_namespaces\n"
+    forbid += 'exec setpriv --bounding-set=-all --securebits=+noroot "$@"'
     for command in (["sdk", "install", "extra"], ["sdk", "exec", "true"], ["run", "--sdk", "true"]):
         result = execute("unshare", "--map-root-user", "sh", "-ec", forbid, "sh", MORGANA, *command, status=1)
         assert "sysctl user.max_user_namespaces" in result.stderr

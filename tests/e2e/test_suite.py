@@ -114,7 +114,8 @@ def test_an_interrupted_suite_still_reports(runs):
 
 
 def test_a_file_from_windows():
-    text = '{\r\n"version": 1, "profile": "MI300X",\r\n"tests": [{"name": "a", "command": "true", "ranks": "2"}]}'
+    text = '{\r\n"version": 1, "profile": "MI300X",\r\n'
+    text += '"tests": [{"name": "a", "command": "true", "ranks": "2"}]}'
     Path("suite.json").write_bytes(text.encode("utf-8-sig"))
     morgana("suite", "suite.json")
     Path("suite.json").write_bytes(text.encode("utf-16"))

@@ -1,4 +1,4 @@
-"""Signals reach a run's whole process tree, and nothing outlives the run. The `runs` fixture checks the latter."""
+"""Signals reach a run's whole process tree, and (as the `runs` fixture checks) nothing outlives the run."""
 
 import fcntl
 import os
