@@ -119,5 +119,7 @@ inline ncclComm_t join_communicator(const Rank &rank)
 
     ncclComm_t communicator;
     RCCL_CHECK(ncclCommInitRank(&communicator, rank.world_size, id, rank.index));
+    // RCCL leaves an error behind when another node has more GPUs than this one.
+    (void)hipGetLastError();
     return communicator;
 }
