@@ -113,6 +113,13 @@ void mg_words_add_all(struct mg_words *words, char *const *items)
         mg_words_add(words, "%s", *items);
 }
 
+bool mg_words_contain(char *const *items, const char *word)
+{
+    while (items && *items && strcmp(*items, word) != 0)
+        items++;
+    return items && *items;
+}
+
 void mg_words_free(struct mg_words *words)
 {
     for (size_t i = 0; i < words->count; i++)

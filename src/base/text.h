@@ -34,6 +34,7 @@ struct mg_words {
 
 void mg_words_add(struct mg_words *words, const char *format, ...) MG_PRINTF(2);
 void mg_words_add_all(struct mg_words *words, char *const *items);
+bool mg_words_contain(char *const *items, const char *word);
 void mg_words_free(struct mg_words *words);
 
 /* A NULL-terminated array of the given strings, alive until the end of the block. */

@@ -1,4 +1,4 @@
-morgana_room(cli USES base isa_unpack wave jit sdk launch)
+morgana_room(cli USES base isa_unpack wave jit sdk launch doctor)
 
 add_executable(morgana main.c)
 target_link_libraries(morgana PRIVATE mg_cli)

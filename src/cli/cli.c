@@ -59,22 +59,24 @@ void mg_cli_misuse(const char *format, ...)
     exit(MG_EXIT_USAGE);
 }
 
-/* The first option at or after `row`, going on through the continued tables and the common options. */
-static const struct mg_option *settle(const struct mg_option *row)
+/* Counts through all of a verb's tables, and returns NULL after the last. */
+static const struct mg_option *option_at(const struct mg_syntax *syntax, size_t index)
 {
-    while (!row || !row->name) {
-        if (row == &common_options[MG_COUNT(common_options) - 1])
-            return NULL;
-        row = row && row->more ? row->more : common_options;
-    }
-    return row;
+    const struct mg_option *tables[] = {syntax->options, syntax->shared_options[0], syntax->shared_options[1],
+                                        common_options};
+    for (size_t i = 0; i < MG_COUNT(tables); i++)
+        for (const struct mg_option *option = tables[i]; option && option->name; option++)
+            if (index-- == 0)
+                return option;
+    return NULL;
 }
 
 static _Noreturn void print_help(const struct mg_syntax *syntax)
 {
     printf("Usage: morgana %s [OPTION...]%s%s\n\n%s\n\n", syntax->verb, syntax->operands ? " " : "",
            syntax->operands ? syntax->operands : "", syntax->summary);
-    for (const struct mg_option *option = settle(syntax->options); option; option = settle(option + 1)) {
+    const struct mg_option *option;
+    for (size_t i = 0; (option = option_at(syntax, i)); i++) {
         MG_AUTO_FREE char *form =
             option->letter ? mg_text_format("-%c, ", option->letter) : mg_text_format("    ");
         mg_text_append(&form, "--%s %s", option->name, option->value_name ? option->value_name : "");
@@ -101,7 +103,8 @@ static const struct mg_option *find_option(const struct mg_syntax *syntax, const
                                            const char *name, size_t length)
 {
     MG_AUTO_FREE char *choices = NULL;
-    for (const struct mg_option *option = settle(syntax->options); option; option = settle(option + 1)) {
+    const struct mg_option *option;
+    for (size_t i = 0; (option = option_at(syntax, i)); i++) {
         if (dashes[1] ? has_name(option, name, length) : option->letter == *name)
             return option;
         mg_text_append(&choices, "%s--%s", choices ? ", " : "", option->name);

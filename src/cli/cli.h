@@ -24,7 +24,6 @@ struct mg_option {
     uint32_t *count;
     uint32_t least, most; /* Of `count`. */
     struct mg_words *list;
-    const struct mg_option *more; /* In the row that ends a table: another that continues it. */
 };
 
 struct mg_syntax {
@@ -33,7 +32,8 @@ struct mg_syntax {
     const char *summary;
     const char *example;
     const struct mg_option *options;
-    bool takes_command; /* Options end at the first operand. */
+    const struct mg_option *shared_options[2]; /* Tables that other verbs have too. */
+    bool takes_command;                        /* Options end at the first operand. */
 };
 
 /* Reads the options, --json, -v and --help among them, from the NULL-terminated arguments that follow the
@@ -67,5 +67,7 @@ int mg_cli_suite(char **arguments);
 int mg_cli_ps(char **arguments);
 int mg_cli_exec(char **arguments);
 int mg_cli_profile(char **arguments);
+int mg_cli_env(char **arguments);
+int mg_cli_doctor(char **arguments);
 int mg_cli_sdk(char **arguments);
 int mg_cli_disasm(char **arguments);

@@ -54,7 +54,7 @@ int mg_cli_exec(char **arguments)
          .text = &wanted_run},
         {"node", 'n', "NODE", "run on this node alone (default: once on each)", .count = &wanted_node,
          .most = UINT16_MAX},
-        {.more = mg_cli_workload_options},
+        {0},
     };
     const struct mg_syntax syntax = {
         .verb = "exec",
@@ -62,6 +62,7 @@ int mg_cli_exec(char **arguments)
         .summary = "Runs a command on the GPUs of a live run.",
         .example = "morgana exec -- rocm-smi --showmeminfo vram",
         .options = options,
+        .shared_options = {mg_cli_workload_options},
         .takes_command = true,
     };
     struct mg_job job = {.command = mg_cli_parse(&syntax, arguments)};

@@ -13,6 +13,8 @@ static const struct mg_verb verbs[] = {
     {"ps", "list the live runs", mg_cli_ps},
     {"exec", "run a command on the GPUs of a live run", mg_cli_exec},
     {"profile", "list, show and make profiles of GPUs", mg_cli_profile},
+    {"env", "give the current shell an emulated GPU", mg_cli_env},
+    {"doctor", "find what is wrong with a ROCm environment", mg_cli_doctor},
     {"sdk", "install and use a private copy of ROCm", mg_cli_sdk},
     {"disasm", "disassemble the GPU code in a file", mg_cli_disasm},
     {0},

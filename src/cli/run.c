@@ -2,25 +2,16 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "cli/device.h"
 #include "cli/workload.h"
-#include "profile/load.h"
 #include "sdk/sdk.h"
 
 /* A count of 0 was not given. */
 struct request {
-    const char *profile, *vram, *gtt, *launcher;
-    uint32_t nodes, gpus_per_node, procs_per_node, procs;
+    const char *launcher;
+    uint32_t nodes, procs_per_node, procs;
     bool daemon, sdk;
 };
-
-static void choose_device(const struct request *request, struct mg_profile *profile)
-{
-    struct mg_error error;
-    if (!mg_profile_load(request->profile, profile, &error) ||
-        (request->vram && !mg_profile_set_vram(profile, request->vram, &error)) ||
-        (request->gtt && !mg_profile_set_gtt(profile, request->gtt, &error)))
-        mg_cli_misuse("%s", error.text);
-}
 
 static enum mg_launcher choose_launcher(const struct request *request)
 {
@@ -70,27 +61,22 @@ static void place_task(const struct request *request, const struct mg_outside_ta
         job->ranks[i] = (struct mg_rank){task->rank * per_task + i, task->local_rank * per_task + i, 0};
 }
 
-static uint32_t count_gpus(const struct request *request, const struct mg_job *job)
+static void count_gpus(struct mg_job *job)
 {
-    uint32_t given = request->gpus_per_node ? request->gpus_per_node : job->node.profile.gpus_per_node;
-    if (!given && job->local_world_size > MG_MAX_GPUS)
+    if (job->node.gpu_count)
+        return;
+    if (job->local_world_size > MG_MAX_GPUS)
         mg_cli_misuse("a node cannot have a GPU for each of %u processes: give --gpus-per-node, from 1 to %d",
                       job->local_world_size, MG_MAX_GPUS);
-    return given ? given : job->local_world_size;
+    job->node.gpu_count = job->local_world_size;
 }
 
 int mg_cli_run(char **arguments)
 {
-    struct request request = {.profile = MG_DEFAULT_PROFILE};
+    struct request request = {0};
     struct mg_job job = {0};
     const struct mg_option options[] = {
-        {"profile", 0, "NAME", "the GPU to emulate (default: " MG_DEFAULT_PROFILE ")",
-         .text = &request.profile},
-        {"vram", 0, "SIZE", "the memory of each GPU, such as 16G", .text = &request.vram},
-        {"gtt", 0, "SIZE", "the system memory that an APU may use", .text = &request.gtt},
         {"num-nodes", 0, "N", "nodes (default: 1)", .count = &request.nodes, 1, MG_MAX_NODES},
-        {"gpus-per-node", 0, "N", "GPUs in each node (default: one for each process)",
-         .count = &request.gpus_per_node, 1, MG_MAX_GPUS},
         {"nproc-per-node", 0, "N", "processes on each node (default: 1)", .count = &request.procs_per_node, 1,
          MG_MAX_RANKS},
         {"launcher", 'l', "NAME", "start the processes with mpirun or torchrun", .text = &request.launcher},
@@ -104,7 +90,7 @@ int mg_cli_run(char **arguments)
         {"record", 0, "DIR", "keep a record of the run in DIR/ID", .text = &job.record_directory},
         {"run-id", 0, "ID", "the name of the run (default for a record: the time, in UTC)",
          .text = &job.run_id},
-        {.more = mg_cli_workload_options},
+        {0},
     };
     const struct mg_syntax syntax = {
         .verb = "run",
@@ -112,6 +98,7 @@ int mg_cli_run(char **arguments)
         .summary = "Runs a command on emulated GPUs.",
         .example = "morgana run --sdk --profile mi350x --nproc-per-node 2 -- ./train",
         .options = options,
+        .shared_options = {mg_cli_device_options, mg_cli_workload_options},
         .takes_command = true,
     };
     job.command = mg_cli_parse(&syntax, arguments);
@@ -123,7 +110,7 @@ int mg_cli_run(char **arguments)
         mg_cli_misuse("%s", error.text);
     if (job.record_directory && !*job.record_directory)
         mg_cli_misuse("--record needs a directory");
-    choose_device(&request, &job.node.profile);
+    mg_cli_choose_device(&job.node, 0);
     job.launcher = choose_launcher(&request);
 
     struct mg_outside_task task;
@@ -134,7 +121,7 @@ int mg_cli_run(char **arguments)
     else
         place_ranks(&request, &job);
     MG_AUTO_FREE struct mg_rank *ranks = job.ranks;
-    job.node.gpu_count = count_gpus(&request, &job);
+    count_gpus(&job);
     MG_AUTO_FREE char *sdk_directory = request.sdk ? mg_sdk_directory() : NULL;
     job.sdk_directory = sdk_directory;
     return mg_cli_run_workload(&job);

@@ -4,7 +4,6 @@
 #include "cli/cli.h"
 #include "launch/job.h"
 
-/* To continue a verb's own table of options with. */
 extern const struct mg_option mg_cli_workload_options[];
 
 /* Completes the job from those options, runs it, and returns the exit status. */

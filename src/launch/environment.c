@@ -67,25 +67,33 @@ static void clear(const struct mg_job *job)
     mg_environment_apply(kept.items);
 }
 
+char *mg_environment_preload_name(const char *library, const char *directory, struct mg_error *error)
+{
+    if (!strpbrk(library, PRELOAD_SEPARATORS))
+        return mg_text_format("%s", library);
+    char *link = mg_text_format("%s/" LIBRARY_NAME, directory);
+    if (!strpbrk(link, PRELOAD_SEPARATORS) && (symlink(library, link) == 0 || errno == EEXIST))
+        return link;
+    free(link);
+    mg_error_set(error, "cannot preload %s, whose path has a space or a colon", library);
+    return NULL;
+}
+
 /* The user's libraries stay in front, as a sanitizer's must. An enclosing run's copy of ours is dropped. */
 static bool add_preload(const struct mg_session *session, const char *library, struct mg_error *error)
 {
     if (!mg_path_exists(library))
         return mg_error_set(error, "%s cannot be seen from inside the SDK: install morgana elsewhere",
                             library);
-    /* LD_PRELOAD has no quoting. */
-    MG_AUTO_FREE char *link = mg_text_format("%s/" LIBRARY_NAME, session->directory);
-    if (strpbrk(library, PRELOAD_SEPARATORS)) {
-        if (strpbrk(link, PRELOAD_SEPARATORS) || (symlink(library, link) != 0 && errno != EEXIST))
-            return mg_error_set(error, "cannot preload %s, whose path has a space or a colon", library);
-        library = link;
-    }
+    MG_AUTO_FREE char *name = mg_environment_preload_name(library, session->directory, error);
+    if (!name)
+        return false;
     MG_AUTO_FREE char *inherited = mg_text_format("%s", getenv("LD_PRELOAD") ? getenv("LD_PRELOAD") : "");
     MG_AUTO_FREE char *preload = NULL;
     for (char *rest = inherited, *entry; (entry = strsep(&rest, PRELOAD_SEPARATORS));)
         if (*entry && !mg_text_ends_with(entry, "/" LIBRARY_NAME))
             mg_text_append(&preload, "%s:", entry);
-    mg_text_append(&preload, "%s", library);
+    mg_text_append(&preload, "%s", name);
     setenv("LD_PRELOAD", preload, 1);
     return true;
 }
@@ -148,8 +156,7 @@ bool mg_environment_prepare(const struct mg_job *job, const struct mg_session *s
     mg_environment_apply(job->settings);
     warn_of_overridden_settings(job, session);
 
-    /* HIP 7 would only return an error after a GPU fault, unless core dumps happen to be on. */
-    setenv("HIP_SKIP_ABORT_ON_GPU_ERROR", "0", 0);
+    setenv(MG_ABORT_ON_FAULT_VARIABLE, "0", 0);
     if (strcmp(mg_json_get_text(session->description, "master_addr"), "127.0.0.1") == 0) {
         setenv("NCCL_SOCKET_IFNAME", "lo", 0);
         setenv("GLOO_SOCKET_IFNAME", "lo", 0);

@@ -9,20 +9,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "base/text.h"
 
 static bool read_number(const char *name, uint32_t *number, struct mg_error *error)
 {
     return mg_text_to_number(getenv(name), number) ||
            mg_error_set(error, "the launcher's variable %s is missing or not a number", name);
-}
-
-static uint32_t hash(const char *text)
-{
-    uint32_t value = 2166136261U; /* FNV-1a */
-    for (; *text; text++)
-        value = (value ^ (unsigned char)*text) * 16777619U;
-    return value;
 }
 
 /* The first name of a host list such as "gpu[07-09,12]-ib,login". */
@@ -139,7 +132,7 @@ static bool read_open_mpi(struct mg_outside_task *task, struct mg_error *error)
         !read_number("OMPI_COMM_WORLD_LOCAL_SIZE", &task->local_count, error))
         return false;
     task->launcher = "mpirun";
-    snprintf(task->job, sizeof task->job, "mpirun-%08x", hash(job));
+    snprintf(task->job, sizeof task->job, "mpirun-%08x", mg_hash(job, strlen(job)));
     task->host_count = 1;
     if (task->local_count == 0 || task->local_count >= task->count)
         return true;
@@ -168,6 +161,6 @@ bool mg_outside_find_task(struct mg_outside_task *task, struct mg_error *error)
                             task->launcher, task->rank, task->count, task->local_rank, task->local_count);
     if (task->local_count == task->count)
         strcpy(task->head, "127.0.0.1");
-    task->port = MG_FIRST_PORT + hash(task->job) % MG_PORT_COUNT;
+    task->port = MG_FIRST_PORT + mg_hash(task->job, strlen(task->job)) % MG_PORT_COUNT;
     return true;
 }

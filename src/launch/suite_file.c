@@ -40,14 +40,12 @@ static bool check_keys(const struct reader *reader, json_t *object, char *const 
     const char *key;
     json_t *value;
     json_object_foreach (object, key, value) {
-        char *const *match = known;
-        while (*match && strcmp(*match, key) != 0)
-            match++;
+        if (mg_words_contain(known, key))
+            continue;
         MG_AUTO_FREE char *choices = NULL;
-        for (size_t i = 0; !*match && known[i]; i++)
+        for (size_t i = 0; known[i]; i++)
             mg_text_append(&choices, "%s%s", i ? ", " : "", known[i]);
-        if (!*match)
-            return reject(reader, "unknown field \"%s\" (choose from %s)", key, choices);
+        return reject(reader, "unknown field \"%s\" (choose from %s)", key, choices);
     }
     return true;
 }

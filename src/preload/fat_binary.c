@@ -10,6 +10,7 @@
 #include "driver/paths.h"
 #include "node/bundle_store.h"
 #include "node/protocol.h"
+#include "preload/hip_check.h"
 #include "preload/next.h"
 #include "preload/target_check.h"
 
@@ -97,6 +98,8 @@ MG_EXPORT void **__hipRegisterFatBinary(const struct wrapper *wrapper)
     int saved_errno = errno;
     registrar *next = (registrar *)mg_library_find_next(wrapper, HOOKED, "libamdhip64");
     const struct mg_node_config *config = mg_paths_node_config();
+    if (config)
+        mg_hip_check_single_runtime();
     const void *unpacked =
         config && wrapper->magic == WRAPPER_MAGIC ? inspect(wrapper->bundle, config) : NULL;
     if (unpacked) {

@@ -6,6 +6,7 @@
 
 #include "driver/driver.h"
 #include "driver/identity.h"
+#include "preload/hip_check.h"
 #include "preload/next.h"
 #include "preload/rccl_topology.h"
 #include "preload/redirect.h"
@@ -25,6 +26,7 @@ static int open_device(dev_t device, int flags, const void *caller)
     if (descriptor >= 0 && major(device) == MG_KFD_MAJOR) {
         mg_rocm_check_runtime(caller);
         mg_target_check_report();
+        mg_hip_check_single_runtime();
     }
     return descriptor;
 }

@@ -7,8 +7,5 @@
 /* The host's files that a root needs in order to reach the network. NULL-terminated. */
 extern const char *const mg_sdk_network_files[];
 
-/* Whether bwrap can make a namespace here. The error names the remedy. */
-bool mg_sdk_check_namespaces(struct mg_error *error);
-
 /* Moves this process into a writable root, as its administrator, for good. */
 bool mg_sdk_enter_as_root(const char *root, struct mg_error *error);

@@ -26,6 +26,9 @@ void mg_sdk_close(struct mg_sdk *sdk);
  * its PATH leads to the SDK's tools, and all its other files stay where they were. */
 bool mg_sdk_enter(const struct mg_sdk *sdk, struct mg_error *error);
 
+/* Whether bwrap can make a namespace here. The error names the remedy. */
+bool mg_sdk_check_namespaces(struct mg_error *error);
+
 struct mg_sdk_request {
     const char *rocm;      /* "7.2" or "6.4". NULL is the one installed, or else the newest. */
     const char *mirror;    /* NULL leaves the choice to mmdebstrap. */

@@ -237,6 +237,8 @@ def test_every_option_has_help_and_documentation():
         "exec",
         "ps",
         "suite",
+        "env",
+        "doctor",
         "sdk install",
         "profile create",
         "profile import",

@@ -1,0 +1,27 @@
+/* The options that choose a node's GPUs. */
+#include "cli/device.h"
+
+#include "profile/load.h"
+
+static const char *name = MG_DEFAULT_PROFILE, *vram, *gtt;
+static uint32_t count;
+
+const struct mg_option mg_cli_device_options[] = {
+    {"profile", 0, "NAME", "the GPU to emulate (default: " MG_DEFAULT_PROFILE ")", .text = &name},
+    {"gpus-per-node", 0, "N", "GPUs in each node (default: one for each process)", .count = &count, 1,
+     MG_MAX_GPUS},
+    {"vram", 0, "SIZE", "the memory of each GPU, such as 16G", .text = &vram},
+    {"gtt", 0, "SIZE", "the system memory that an APU may use", .text = &gtt},
+    {0},
+};
+
+void mg_cli_choose_device(struct mg_node_config *node, uint32_t usual_count)
+{
+    struct mg_profile *profile = &node->profile;
+    struct mg_error error;
+    if (!mg_profile_load(name, profile, &error) || (vram && !mg_profile_set_vram(profile, vram, &error)) ||
+        (gtt && !mg_profile_set_gtt(profile, gtt, &error)))
+        mg_cli_misuse("%s", error.text);
+    uint32_t given = count ? count : profile->gpus_per_node;
+    node->gpu_count = given ? given : usual_count;
+}

@@ -1,0 +1,95 @@
+/* morgana doctor: says what is wrong with a ROCm environment, and how to mend it. */
+#include <stdlib.h>
+
+#include "base/path.h"
+#include "cli/device.h"
+#include "doctor/doctor.h"
+#include "launch/activation.h"
+#include "launch/json.h"
+#include "sdk/sdk.h"
+#include "wave/wave.h"
+
+#define REPORT_VERSION 1
+
+static json_t *describe(const struct mg_examination *examination)
+{
+    json_t *installations = json_array(), *findings = json_array();
+    for (size_t i = 0; i < examination->installation_count; i++) {
+        const struct mg_installation *rocm = &examination->installations[i];
+        json_array_append_new(installations,
+                              json_pack("{s:s, s:o, s:b}", "origin", rocm->origin, "rocr",
+                                        mg_json_text(rocm->path), "knows_target", rocm->knows_target));
+    }
+    for (size_t i = 0; i < examination->finding_count; i++) {
+        const struct mg_finding *finding = &examination->findings[i];
+        json_array_append_new(findings, json_pack("{s:s, s:o, s:o}", "check", finding->check, "problem",
+                                                  mg_json_text(finding->problem), "remedy",
+                                                  mg_json_text(finding->remedy)));
+    }
+    return json_pack("{s:i, s:s, s:s, s:o, s:o, s:o}", "version", REPORT_VERSION, "target",
+                     examination->node.profile.target, "simd", mg_wave_backend_name(), "venv",
+                     mg_json_text(examination->venv), "rocm", installations, "findings", findings);
+}
+
+static void print(const struct mg_examination *examination)
+{
+    printf("Target: %s\nSIMD back end: %s\n", examination->node.profile.target, mg_wave_backend_name());
+    if (examination->venv)
+        printf("Virtual environment: %s\n", examination->venv);
+    for (size_t i = 0; i < examination->installation_count; i++)
+        printf("ROCm (%s): %s\n", examination->installations[i].origin, examination->installations[i].path);
+    if (!examination->installation_count)
+        puts("ROCm: none outside the SDK, which --sdk examines");
+    for (size_t i = 0; i < examination->finding_count; i++)
+        printf("\n[%s] %s\n  remedy: %s\n", examination->findings[i].check, examination->findings[i].problem,
+               examination->findings[i].remedy);
+    if (!examination->finding_count)
+        puts("\nNothing is wrong.");
+}
+
+int mg_cli_doctor(char **arguments)
+{
+    const char *given_venv = NULL;
+    bool in_sdk = false;
+    const struct mg_option options[] = {
+        {"venv", 0, "DIR", "examine this virtual environment (default: the active one, or .venv*)",
+         .text = &given_venv},
+        {"sdk", .help = "look from inside the SDK", .flag = &in_sdk},
+        {0},
+    };
+    const struct mg_syntax syntax = {
+        .verb = "doctor",
+        .operands = "[-- COMMAND]",
+        .summary = "Finds the ROCm that a program or an environment would load, and what is wrong with it.",
+        .example = "morgana doctor --profile strix-halo --venv .venv-rocm",
+        .options = options,
+        .shared_options = {mg_cli_device_options},
+    };
+    const char *command = mg_cli_parse(&syntax, arguments)[0];
+    struct mg_examination examination = {0};
+    mg_cli_choose_device(&examination.node, 1);
+    struct mg_error error;
+    MG_AUTO_FREE char *venv = NULL;
+    if (!mg_activation_find_venv(given_venv, &venv, &error))
+        mg_cli_misuse("%s", error.text);
+    MG_AUTO_FREE char *directory = mg_sdk_directory();
+    struct mg_sdk sdk = {0};
+    if (in_sdk && (!mg_sdk_open(directory, &sdk, &error) || !mg_sdk_enter(&sdk, &error)))
+        return mg_cli_fail("%s", error.text);
+    MG_AUTO_FREE char *found = command ? mg_path_find_command(command, getenv("PATH")) : NULL;
+    MG_AUTO_FREE char *program = command ? realpath(found ? found : command, NULL) : NULL;
+    if (command && !program)
+        mg_cli_misuse("%s: command not found", command);
+
+    examination.venv = venv;
+    examination.program = program;
+    mg_doctor_examine(&examination);
+    if (mg_cli_wants_json())
+        mg_cli_print_json(describe(&examination));
+    else
+        print(&examination);
+    int status = examination.finding_count ? MG_EXIT_FAILURE : 0;
+    mg_doctor_free(&examination);
+    mg_sdk_close(&sdk);
+    return status;
+}

@@ -1,0 +1,259 @@
+/* Finds each ROCm, and checks what the dynamic linker would load for the program and for each wheel. */
+#include <fnmatch.h>
+#include <glob.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "base/path.h"
+#include "doctor/binary.h"
+#include "doctor/checks.h"
+
+/* Wheels may add a hash to a library's name. */
+#define ROCR_PATTERN "libhsa-runtime64[.-]*"
+#define HIP_PATTERN "libamdhip64[.-]*"
+#define OLDEST_TARGET "gfx900" /* ROCr lists its targets by name, and every release has this one. */
+#define SHOWN_SYMBOLS 3
+
+/* What one program or library loads, in the linker's order, with itself first. */
+struct process {
+    struct mg_words paths;
+    struct mg_words names; /* By which each was asked for. A preloaded one has its path. */
+    struct mg_words missing_libraries;
+    struct mg_words undefined_symbols; /* "symbol in path" */
+};
+
+static bool is_named(const char *path, const char *pattern)
+{
+    return fnmatch(pattern, basename(path), 0) == 0;
+}
+
+static bool is_too_old(const struct mg_examination *examination, const char *rocr)
+{
+    return !mg_doctor_mentions(rocr, examination->node.profile.target) &&
+           mg_doctor_mentions(rocr, OLDEST_TARGET);
+}
+
+static void add_installation(struct mg_examination *examination, const char *origin, const char *rocr)
+{
+    char *path = realpath(rocr, NULL);
+    bool is_new = path != NULL;
+    for (size_t i = 0; is_new && i < examination->installation_count; i++)
+        is_new = strcmp(examination->installations[i].path, path) != 0;
+    if (!is_new) {
+        free(path);
+        return;
+    }
+    examination->installations =
+        mg_alloc_grow(examination->installations, &examination->installation_capacity,
+                      examination->installation_count + 1, sizeof *examination->installations);
+    examination->installations[examination->installation_count++] =
+        (struct mg_installation){origin, path, !is_too_old(examination, path)};
+}
+
+static void find_installations(struct mg_examination *examination)
+{
+    if (getenv("ROCM_PATH")) {
+        MG_AUTO_FREE char *path = mg_text_format("%s/lib/libhsa-runtime64.so.1", getenv("ROCM_PATH"));
+        add_installation(examination, "ROCM_PATH", path);
+    }
+    glob_t found;
+    if (glob("{/usr/lib/x86_64-linux-gnu,/usr/lib64,/usr/lib,/opt/rocm*/lib}/libhsa-runtime64.so.1",
+             GLOB_BRACE, NULL, &found) == 0)
+        for (size_t i = 0; i < found.gl_pathc; i++)
+            add_installation(examination, "system", found.gl_pathv[i]);
+    globfree(&found);
+}
+
+static bool uses_rocm(const char *path)
+{
+    MG_AUTO_WORDS struct mg_words needed = mg_doctor_needed_libraries(path);
+    for (size_t i = 0; i < needed.count; i++)
+        if (is_named(needed.items[i], HIP_PATTERN) || is_named(needed.items[i], ROCR_PATTERN))
+            return true;
+    return false;
+}
+
+/* Notes the copies of ROCr below a path, and collects the libraries that use ROCm. It follows no link. */
+static void search_wheels(struct mg_examination *examination, const char *path, struct mg_words *users)
+{
+    struct stat status;
+    if (lstat(path, &status) != 0)
+        return;
+    if (S_ISDIR(status.st_mode)) {
+        MG_AUTO_WORDS struct mg_words names = mg_path_list(path);
+        for (size_t i = 0; i < names.count; i++) {
+            MG_AUTO_FREE char *child = mg_text_format("%s/%s", path, names.items[i]);
+            search_wheels(examination, child, users);
+        }
+    } else if (S_ISREG(status.st_mode) && is_named(path, "*.so*")) {
+        if (is_named(path, ROCR_PATTERN))
+            add_installation(examination, "wheel", path);
+        else if (uses_rocm(path))
+            mg_words_add(users, "%s", path);
+    }
+}
+
+/* ldd prints "\tNAME => PATH (ADDRESS)", "\tPATH (ADDRESS)", "\tNAME => not found" and
+ * "undefined symbol: NAME\t(PATH)". */
+static void read_ldd_line(char *line, struct process *process)
+{
+    char *arrow = strstr(line, " => "), *address = strstr(line, " (0x"), *owner = strstr(line, "\t(");
+    if (mg_text_starts_with(line, "undefined symbol: ") && owner) {
+        const char *symbol = line + strlen("undefined symbol: ");
+        mg_words_add(&process->undefined_symbols, "%.*s in %.*s", (int)strcspn(symbol, ",\t"), symbol,
+                     (int)strlen(owner) - 3, owner + 2);
+    } else if (arrow && mg_text_ends_with(line, "not found")) {
+        *arrow = '\0';
+        if (!mg_words_contain(process->missing_libraries.items, line + 1))
+            mg_words_add(&process->missing_libraries, "%s", line + 1);
+    } else if (line[0] == '\t' && address) {
+        *address = '\0';
+        MG_AUTO_FREE char *path = realpath(arrow ? arrow + strlen(" => ") : line + 1, NULL);
+        if (!path)
+            return;
+        mg_words_add(&process->paths, "%s", path);
+        mg_words_add(&process->names, "%.*s", (int)((arrow ? arrow : address) - line - 1), line + 1);
+    }
+}
+
+static void trace(const char *root, struct process *process)
+{
+    mg_words_add(&process->paths, "%s", root);
+    mg_words_add(&process->names, "%s", root);
+    MG_AUTO_FREE char *output = mg_doctor_capture(MG_WORDS("env", "LC_ALL=C", "ldd", "-r", root));
+    for (char *rest = output, *line; (line = strsep(&rest, "\n"));)
+        read_ldd_line(line, process);
+}
+
+/* The first file that names the library, or NULL if it is preloaded. */
+static const char *find_importer(const struct process *process, size_t library)
+{
+    for (size_t i = 0; i < library; i++) {
+        MG_AUTO_WORDS struct mg_words needed = mg_doctor_needed_libraries(process->paths.items[i]);
+        if (mg_words_contain(needed.items, process->names.items[library]))
+            return process->paths.items[i];
+    }
+    return NULL;
+}
+
+/* Returns the copy whose symbols win, or NULL. */
+static const char *check_single_copy(struct mg_examination *examination, const struct process *process,
+                                     const char *pattern, const char *what)
+{
+    const char *first = NULL;
+    MG_AUTO_FREE char *copies = NULL;
+    size_t count = 0;
+    for (size_t i = 1; i < process->paths.count; i++) {
+        const char *path = process->paths.items[i];
+        if (!is_named(process->names.items[i], pattern))
+            continue;
+        const char *importer = find_importer(process, i);
+        /* ROCr pulls in no other part of ROCm, so one that is preloaded replaces the others safely. */
+        if (!importer && !first && is_named(path, ROCR_PATTERN))
+            return path;
+        mg_text_append(&copies, "%s%s (pulled in by %s)", count++ ? " and " : "", path,
+                       importer ? importer : "LD_PRELOAD");
+        first = first ? first : path;
+    }
+    if (count > 1)
+        mg_doctor_report(examination, "two-runtimes",
+                         mg_text_format("one process would load %zu %s: %s", count, what, copies),
+                         mg_text_format("take all of ROCm from one place: remove the other's libraries from "
+                                        "LD_PRELOAD and LD_LIBRARY_PATH, or rebuild against one release"));
+    return first;
+}
+
+static void check_rocr(struct mg_examination *examination, const char *rocr)
+{
+    const struct mg_profile *profile = &examination->node.profile;
+    add_installation(examination, "program", rocr);
+    if (!is_too_old(examination, rocr))
+        return;
+    const char *newer = NULL;
+    for (size_t i = 0; i < examination->installation_count && !newer; i++)
+        if (examination->installations[i].knows_target)
+            newer = examination->installations[i].path;
+    MG_AUTO_FREE char *quoted = mg_text_quote(newer ? newer : "");
+    mg_doctor_report(
+        examination, "old-rocr", mg_text_format("%s is too old to know %s", rocr, profile->target),
+        newer ? mg_text_format("preload a newer one, and no other library of its ROCm: export LD_PRELOAD=%s",
+                               quoted)
+              : mg_text_format("install ROCm %s or later", profile->first_rocm));
+}
+
+/* A wheel's libraries count on Python for its own symbols, and for libraries that the package loads first. */
+static void check_symbols(struct mg_examination *examination, const struct process *process, bool in_wheel)
+{
+    const char *root = process->paths.items[0];
+    if (process->missing_libraries.count) {
+        MG_AUTO_FREE char *names = mg_text_quote_all(process->missing_libraries.items);
+        if (!in_wheel)
+            mg_doctor_report(
+                examination, "missing-library", mg_text_format("%s cannot find %s", root, names),
+                mg_text_format("install them, add their directory to LD_LIBRARY_PATH, or use --sdk"));
+        return;
+    }
+    MG_AUTO_FREE char *shown = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < process->undefined_symbols.count; i++) {
+        const char *symbol = process->undefined_symbols.items[i];
+        bool is_of_rocm = false;
+        for (char *const *prefix = MG_WORDS("hip", "hsa_", "nccl", "roc", "miopen", "amd"); *prefix; prefix++)
+            is_of_rocm |= mg_text_starts_with(symbol, *prefix);
+        if ((is_of_rocm || !in_wheel) && count++ < SHOWN_SYMBOLS)
+            mg_text_append(&shown, "%s%s", shown ? "; " : "", symbol);
+    }
+    if (count)
+        mg_doctor_report(
+            examination, "undefined-symbol", mg_text_format("%zu undefined symbol(s): %s", count, shown),
+            mg_text_format("load the release of each library that it was built against; `ldd -r` lists all"));
+}
+
+/* `seen` holds the files that an earlier process has covered. */
+static void check_process(struct mg_examination *examination, const char *root, bool in_wheel,
+                          struct mg_words *seen)
+{
+    struct process process = {0};
+    trace(root, &process);
+    check_single_copy(examination, &process, HIP_PATTERN, "HIP runtimes");
+    const char *rocr = check_single_copy(examination, &process, ROCR_PATTERN, "copies of ROCr");
+    if (rocr)
+        check_rocr(examination, rocr);
+    check_symbols(examination, &process, in_wheel);
+
+    const char *target = examination->node.profile.target;
+    for (char **path = process.paths.items; *path; path++) {
+        if (mg_words_contain(seen->items, *path))
+            continue;
+        mg_words_add(seen, "%s", *path);
+        MG_AUTO_FREE char *others = mg_doctor_other_targets(*path, target);
+        if (others)
+            mg_doctor_report(
+                examination, "no-code",
+                mg_text_format("%s has GPU code for %s, but none for %s", *path, others, target),
+                mg_text_format("use a build with --offload-arch=%s, or the profile of one of those targets",
+                               target));
+    }
+    mg_words_free(&process.paths);
+    mg_words_free(&process.names);
+    mg_words_free(&process.missing_libraries);
+    mg_words_free(&process.undefined_symbols);
+}
+
+void mg_doctor_check_libraries(struct mg_examination *examination)
+{
+    MG_AUTO_WORDS struct mg_words users = {0};
+    MG_AUTO_WORDS struct mg_words seen = {0};
+    find_installations(examination);
+    if (examination->venv)
+        search_wheels(examination, examination->venv, &users);
+    if (examination->program)
+        check_process(examination, examination->program, false, &seen);
+    for (size_t i = 0; i < users.count; i++)
+        if (!mg_words_contain(seen.items, users.items[i]))
+            check_process(examination, users.items[i], true, &seen);
+    if (!examination->program && !users.count && examination->installation_count)
+        check_rocr(examination, examination->installations[0].path);
+}

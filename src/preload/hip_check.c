@@ -1,0 +1,42 @@
+/* Warns when a process has two HIP runtimes. */
+#include "preload/hip_check.h"
+
+#include <fnmatch.h>
+#include <link.h>
+#include <string.h>
+
+#include "base/log.h"
+
+struct search {
+    bool started;
+    const char *first;
+};
+
+/* The dynamic linker's lock, held over this call, guards the static variables too. */
+static int look_at_library(struct dl_phdr_info *library, size_t size, void *argument)
+{
+    (void)size;
+    static unsigned long long loads_seen;
+    static bool warned;
+    struct search *search = argument;
+    if (warned || (!search->started && library->dlpi_adds == loads_seen))
+        return true;
+    search->started = true;
+    loads_seen = library->dlpi_adds;
+    if (fnmatch("libamdhip64[.-]*", basename(library->dlpi_name), 0) != 0)
+        return false;
+    if (!search->first) {
+        search->first = library->dlpi_name;
+        return false;
+    }
+    mg_log("this process has two HIP runtimes, which will corrupt its memory: %s and %s\n"
+           "  `morgana doctor -- COMMAND` says what pulled each in",
+           search->first, library->dlpi_name);
+    warned = true;
+    return true;
+}
+
+void mg_hip_check_single_runtime(void)
+{
+    dl_iterate_phdr(look_at_library, &(struct search){0});
+}
