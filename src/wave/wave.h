@@ -69,6 +69,7 @@ struct mg_wave {
     uint32_t shared_aperture, private_aperture; /* Bits 63:32 of their flat addresses. */
     uint32_t hw_id, xcc_id;                     /* As s_getreg reads them. */
     uint32_t shader_clock_mhz;
+    void *observed; /* The observer's own record of the wave. */
 
     /* Results of mg_wave_run. */
     enum mg_stop stop;

@@ -100,6 +100,7 @@ static bool lower_instruction(struct mg_lowering *lowering)
         index_registers(instruction, lowering->m0);
     if (reads_lds_direct(instruction))
         return false;
+    mg_lower_observe_instruction(lowering);
     struct mg_operand results[] = {instruction->dst, instruction->sdst};
     if (lowering->info->shape == MG_SHAPE_CONTROL) /* s_movreld can write any register. */
         results[0] = (struct mg_operand){MG_OPERAND_SGPR, MG_SGPR_COUNT, 0, 0};

@@ -83,6 +83,10 @@ void mg_lower_set_scalar(struct mg_lowering *lowering, uint32_t to, uint64_t val
 void mg_lower_jump(struct mg_lowering *lowering, uint64_t target);
 void mg_lower_stop(struct mg_lowering *lowering, enum mg_stop reason, uint32_t detail);
 
+/* The steps of wave/observer.h, if there is an observer. Each goes before the steps that it is about. */
+void mg_lower_observe_instruction(struct mg_lowering *lowering);
+void mg_lower_observe_access(struct mg_lowering *lowering, const struct mg_step *access, unsigned rights);
+
 /* The families. Each returns false for an instruction that it cannot run. */
 bool mg_lower_scalar_instruction(struct mg_lowering *lowering);
 bool mg_lower_vector_instruction(struct mg_lowering *lowering);

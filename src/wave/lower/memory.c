@@ -60,10 +60,13 @@ static struct mg_step addressed(struct mg_lowering *lowering, enum mg_type type)
     };
 }
 
-static void emit(struct mg_lowering *lowering, mg_handler *handler, struct mg_step step, uint32_t data)
+static void emit(struct mg_lowering *lowering, mg_handler *handler, struct mg_step step, uint32_t data,
+                 unsigned rights)
 {
     step.run = handler;
     step.dst = data;
+    if (rights)
+        mg_lower_observe_access(lowering, &step, rights);
     *mg_lower_emit(lowering, handler) = step;
 }
 
@@ -73,14 +76,14 @@ static void emit_load(struct mg_lowering *lowering, struct mg_step step, uint32_
     enum mg_address_form form = step.access.form;
     step.access.polls = memory->sc0 || memory->sc1 || memory->nt || form == MG_ADDRESS_LDS;
     emit(lowering, form >= MG_ADDRESS_SCALAR ? mg_step_scalar_load : lowering->backend->loads[form], step,
-         data);
+         data, MG_READ);
 }
 
 static void emit_store(struct mg_lowering *lowering, struct mg_step step, uint32_t data)
 {
     enum mg_address_form form = step.access.form;
     emit(lowering, form >= MG_ADDRESS_SCALAR ? mg_step_scalar_store : lowering->backend->stores[form], step,
-         data);
+         data, MG_WRITE);
 }
 
 /* With ECC on the registers, as on all CDNA parts, a load to one half zeroes the other. RDNA keeps it. */
@@ -150,20 +153,20 @@ static void lower_formatted(struct mg_lowering *lowering, enum mg_type type, boo
     step.access.typed = instruction->format == MG_FORMAT_MTBUF;
     step.access.format = (uint8_t)(instruction->memory.number_format << 4 | instruction->memory.data_format);
     if (stores) {
-        emit(lowering, mg_step_store_format, step, stored_data(lowering));
+        emit(lowering, mg_step_store_format, step, stored_data(lowering), MG_WRITE);
     } else if (instruction->memory.to_lds) {
         uint32_t data = mg_lower_temporary(lowering, 4);
-        emit(lowering, mg_step_load_format, step, data);
+        emit(lowering, mg_step_load_format, step, data, MG_READ);
         move_to_lds(lowering, data, 4);
     } else if (mg_lower_has_flag(lowering, MG_OP_FLAG_D16_HI) ||
                (keeps_other_half(lowering) && step.access.bytes % 2)) {
         uint32_t result = mg_lower_register(&instruction->dst), data = mg_lower_temporary(lowering, 2);
         uint32_t whole = step.access.bytes / 2U;
-        emit(lowering, mg_step_load_format, step, data);
+        emit(lowering, mg_step_load_format, step, data, MG_READ);
         mg_lower_move(lowering, result, data, whole);
         place_half(lowering, result + whole * MG_VGPR_BYTES, data + whole * MG_VGPR_BYTES);
     } else {
-        emit(lowering, mg_step_load_format, step, mg_lower_register(&instruction->dst));
+        emit(lowering, mg_step_load_format, step, mg_lower_register(&instruction->dst), MG_READ);
     }
 }
 
@@ -184,7 +187,7 @@ static void lower_atomic(struct mg_lowering *lowering)
     }
     uint32_t result =
         step.access.polls ? mg_lower_register(&instruction->dst) : mg_lower_temporary(lowering, dwords);
-    emit(lowering, lowering->backend->ops[instruction->op], step, result);
+    emit(lowering, lowering->backend->ops[instruction->op], step, result, MG_READ | MG_WRITE);
 }
 
 static bool overlaps(const struct mg_operand *a, const struct mg_operand *b)
@@ -221,7 +224,8 @@ static void lower_two_places(struct mg_lowering *lowering)
         else if (n == 1 && offsets[0] == offsets[1]) /* Equal offsets make one access. */
             mg_lower_move(lowering, results + half, results, dwords);
         else
-            emit(lowering, lowering->backend->ops[instruction->op], step, results + n * half);
+            emit(lowering, lowering->backend->ops[instruction->op], step, results + n * half,
+                 MG_READ | MG_WRITE);
     }
     if (staged)
         mg_lower_move(lowering, mg_lower_register(&instruction->dst), results, 2 * dwords);
@@ -259,7 +263,7 @@ static void lower_special(struct mg_lowering *lowering)
     default: {
         struct mg_step step = addressed(lowering, MG_TYPE_U32);
         step.sdst = data;
-        emit(lowering, lowering->backend->ops[instruction->op], step, result);
+        emit(lowering, lowering->backend->ops[instruction->op], step, result, 0);
     }
     }
 }
