@@ -19,7 +19,7 @@ add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra $<$<BOOL:${MORGANA_WERROR}>:-Werror>)
 
 include(cmake/Rooms.cmake)
-foreach(room base profile isa wave jit gpu node driver preload sdk launch doctor cli)
+foreach(room base profile isa wave jit check gpu node driver preload sdk json monitor launch doctor cli)
     if(EXISTS ${PROJECT_SOURCE_DIR}/src/${room}/CMakeLists.txt)
         add_subdirectory(src/${room})
     endif()

@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "launch/json.h"
+#include "json/json.h"
 
 static bool wants_json, wants_verbose, wants_help;
 

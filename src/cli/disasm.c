@@ -9,7 +9,7 @@
 #include "cli/cli.h"
 #include "isa/disassemble.h"
 #include "isa/unpack/fat_binary.h"
-#include "launch/json.h"
+#include "json/json.h"
 
 #define WORD 4
 

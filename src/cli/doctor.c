@@ -5,9 +5,9 @@
 #include "cli/device.h"
 #include "doctor/doctor.h"
 #include "launch/activation.h"
-#include "launch/json.h"
 #include "sdk/sdk.h"
 #include "wave/wave.h"
+#include "json/json.h"
 
 #define REPORT_VERSION 1
 

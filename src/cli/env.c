@@ -6,7 +6,7 @@
 #include "base/path.h"
 #include "cli/device.h"
 #include "launch/activation.h"
-#include "launch/json.h"
+#include "json/json.h"
 
 static bool is_fish(const char *shell)
 {

@@ -3,8 +3,8 @@
 
 #include "base/alloc.h"
 #include "cli/workload.h"
-#include "launch/json.h"
 #include "launch/registry.h"
+#include "json/json.h"
 
 #define EVERY_NODE UINT32_MAX
 

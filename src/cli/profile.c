@@ -7,8 +7,8 @@
 
 #include "base/path.h"
 #include "cli/cli.h"
-#include "launch/json.h"
 #include "profile/load.h"
+#include "json/json.h"
 
 #define GIBIBYTE (1024.0 * 1024.0 * 1024.0)
 

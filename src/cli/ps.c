@@ -3,9 +3,9 @@
 #include <time.h>
 
 #include "cli/cli.h"
-#include "launch/json.h"
 #include "launch/session.h"
 #include "node/status.h"
+#include "json/json.h"
 
 #define MEBIBYTE (1024.0 * 1024.0)
 

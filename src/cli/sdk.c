@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "launch/json.h"
 #include "launch/process.h"
 #include "sdk/packages.h"
 #include "sdk/sdk.h"
+#include "json/json.h"
 
 /* Scripts use the descriptors below this one by number. */
 #define FIRST_PRIVATE_DESCRIPTOR 100

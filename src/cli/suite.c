@@ -5,10 +5,10 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "cli/cli.h"
-#include "launch/json.h"
 #include "launch/outside.h"
 #include "launch/process.h"
 #include "launch/suite.h"
+#include "json/json.h"
 
 #define REPORT_VERSION 1
 #define SENTINEL_NAME "tests-failed"

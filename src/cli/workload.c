@@ -7,8 +7,8 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "jit/jit.h"
-#include "launch/json.h"
 #include "wave/wave.h"
+#include "json/json.h"
 
 #define MOST_THREADS 1024
 

@@ -9,7 +9,7 @@
 
 #include "base/log.h"
 #include "base/path.h"
-#include "launch/json.h"
+#include "json/json.h"
 
 #define LIBRARY_NAME "libmorgana.so"
 #define PRELOAD_SEPARATORS ": "

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "launch/json.h"
 #include "launch/process.h"
+#include "json/json.h"
 
 #define DESCRIPTION_VERSION 1
 #define LONGEST_RUN_ID 80

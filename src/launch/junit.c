@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/path.h"
-#include "launch/json.h"
 #include "launch/suite.h"
+#include "json/json.h"
 
 #define NANOSECONDS 1e9
 

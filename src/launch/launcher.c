@@ -7,7 +7,7 @@
 
 #include "base/path.h"
 #include "launch/environment.h"
-#include "launch/json.h"
+#include "json/json.h"
 
 #define SCRIPT_NAME "rank.sh"
 

@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "base/path.h"
-#include "launch/json.h"
 #include "sdk/packages.h"
+#include "json/json.h"
 
 #define LOG_HEAD_BYTES 65536 /* RCCL gives its version in its first lines. */
 

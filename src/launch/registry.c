@@ -10,7 +10,7 @@
 
 #include "base/log.h"
 #include "base/path.h"
-#include "launch/json.h"
+#include "json/json.h"
 
 #define RUN_PREFIX "run-"
 

@@ -18,8 +18,8 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "driver/sysfs.h"
-#include "launch/json.h"
 #include "node/daemon.h"
+#include "json/json.h"
 
 #define LIFELINE_NAME "lifeline"
 #define PULSE_NAME "pulse"

@@ -6,9 +6,9 @@
 #include "base/alloc.h"
 #include "base/path.h"
 #include "launch/job.h"
-#include "launch/json.h"
 #include "launch/suite.h"
 #include "profile/load.h"
+#include "json/json.h"
 
 #define FORMAT_VERSION 1
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"

@@ -1,5 +1,5 @@
 /* JSON for text that users gave us, and for whole files. */
-#include "launch/json.h"
+#include "json/json.h"
 
 #include <ctype.h>
 #include <stdio.h>

@@ -1,0 +1,2 @@
+morgana_room(json USES base)
+target_link_libraries(mg_json PUBLIC ${JANSSON_LIBRARY})
