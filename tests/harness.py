@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 import time
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 MORGANA = BUILD / "bin" / "morgana"
 TIME_LIMIT = 120
+INSTALL_TIME_LIMIT = 3600
 
 
 def environment(changes=None):
@@ -62,6 +64,12 @@ def in_sdk(*command, **options):
 def on_gpu(*command, flags=(), **options):
     """Runs a command in the SDK on emulated GPUs. `flags` are those of `morgana run`."""
     return morgana("run", "--sdk", *flags, "--", *command, **options)
+
+
+@cache
+def framework_python(name):
+    """A Python in the SDK that has this framework, which is installed if need be."""
+    return execute(ROOT / "tools" / "get-framework", name, timeout=INSTALL_TIME_LIMIT).stdout.strip()
 
 
 def program(name):

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
-from harness import MORGANA, ROOT, environment
+from harness import MORGANA, ROOT, environment, framework_python
 
 GTEST_EVENT = re.compile(r"\[ +(RUN|OK|FAILED|SKIPPED) +\] ([^\s,]+)")
 GTEST_OUTCOMES = {"OK": "passed", "FAILED": "failed", "SKIPPED": "skipped"}
@@ -109,7 +109,10 @@ class Runner:
 
     def run_pytest(self):
         report = self.scratch / "junit.xml"
-        command = [sys.executable, "-m", "pytest", "-q", f"--junitxml={report}", *self.run.pytest]
+        python = [sys.executable]
+        if self.run.framework:
+            python = [MORGANA, "run", "--sdk", *self.run.flags, "--", framework_python(self.run.framework)]
+        command = [*python, "-m", "pytest", "-q", f"--junitxml={report}", *self.run.pytest]
         process = Process(command, self.run.seconds, self.log, cwd=ROOT, env=self.env)
         for _ in process.lines():
             pass

@@ -24,6 +24,7 @@ class Run:
     gtest: list[str] | None = None
     command: list[str] | None = None
     pytest: list[str] | None = None
+    framework: str = ""
     label: str = ""
     flags: list[str] = field(default_factory=list)
     env: dict[str, str] = field(default_factory=dict)

@@ -4,11 +4,10 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import BUILD, ROOT, execute, morgana
+from harness import BUILD, INSTALL_TIME_LIMIT, ROOT, execute, morgana
 from runs import by_rank, environments, write_script
 
 pytestmark = pytest.mark.usefixtures("runs")
-INSTALL_TIME_LIMIT = 3600
 
 SUM_OF_RANKS = """
 import os, torch, torch.distributed as dist
