@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "driver/identity.h"
+#include "driver/metrics.h"
 #include "driver/topology.h"
 
 #define PCI_CLASS_BRIDGE 0x060400
@@ -107,6 +108,7 @@ static void write_amdgpu_attributes(struct mg_tree *tree, const struct mg_node_c
     mg_tree_write(tree, "power_dpm_force_performance_level", "auto\n");
     mg_tree_write(tree, "pp_dpm_sclk", "0: %uMhz *\n", profile->engine_mhz);
     mg_tree_write(tree, "pp_dpm_mclk", "0: %uMhz *\n", profile->memory_mhz);
+    mg_metrics_write(tree, profile);
     if (profile->xccs > 1) {
         mg_tree_write(tree, "current_compute_partition", "SPX\n");
         mg_tree_write(tree, "available_compute_partition", "SPX\n");

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -34,19 +35,30 @@ void mg_tree_enter(struct mg_tree *tree, const char *format, ...)
     check(tree, mkdirat(tree->root, path, 0755) == 0, path);
 }
 
-void mg_tree_write(struct mg_tree *tree, const char *name, const char *format, ...)
+void mg_tree_write_bytes(struct mg_tree *tree, const char *name, const void *bytes, size_t size)
 {
     if (tree->failed)
         return;
     char path[2 * MG_TREE_PATH_SIZE];
     snprintf(path, sizeof path, "%s/%s", tree->here, name);
     int file = openat(tree->root, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0444);
-    va_list arguments;
-    va_start(arguments, format);
-    check(tree, file >= 0 && vdprintf(file, format, arguments) >= 0, path);
-    va_end(arguments);
+    check(tree, file >= 0 && write(file, bytes, size) == (ssize_t)size, path);
     if (file >= 0)
         close(file);
+}
+
+void mg_tree_write(struct mg_tree *tree, const char *name, const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    check(tree, length >= 0, name);
+    if (length < 0)
+        return;
+    mg_tree_write_bytes(tree, name, text, (size_t)length);
+    free(text);
 }
 
 void mg_tree_link(struct mg_tree *tree, const char *name, const char *target_format, ...)

@@ -1,6 +1,8 @@
 /* Writes a tree of small files and links. After the first failure, nothing more is done. */
 #pragma once
 
+#include <stddef.h>
+
 #include "base/error.h"
 
 #define MG_TREE_PATH_SIZE 256
@@ -17,6 +19,7 @@ void mg_tree_enter(struct mg_tree *tree, const char *format, ...) MG_PRINTF(2);
 
 /* Writes a read-only file in the current directory. */
 void mg_tree_write(struct mg_tree *tree, const char *name, const char *format, ...) MG_PRINTF(3);
+void mg_tree_write_bytes(struct mg_tree *tree, const char *name, const void *bytes, size_t size);
 
 /* Makes a relative link in the current directory, to a target given from the root. */
 void mg_tree_link(struct mg_tree *tree, const char *name, const char *target_format, ...) MG_PRINTF(3);
