@@ -7,29 +7,23 @@ import re
 import shlex
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
-BUILD = Path(__file__).resolve().parent.parent / "build"
+from figures import Figure, from_measurements, geometric_mean, markdown
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / "build"
+PROGRAMS = BUILD / "bench"
 MORGANA = BUILD / "bin" / "morgana"
 JSON_VERSION = 1
 CORES = sorted(os.sched_getaffinity(0))
 GB = 1e9
-
-
-@dataclass
-class Figure:
-    """One row of the table. `baselines` holds the same quantity for other implementations."""
-
-    name: str
-    cores: int
-    value: float
-    unit: str
-    baselines: dict[str, float] = field(default_factory=dict)
-    rate: float | None = None
-    rate_unit: str | None = None
+THREAD_COUNTS = ("MORGANA_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POCL_CPU_MAX_CU_COUNT")
+TIME_LIMIT = 900
 
 
 @dataclass
@@ -40,56 +34,135 @@ class Run:
     largest_process_bytes: int
 
 
-def run(flags: str, *command: str | Path, cores: int = len(CORES)) -> Run:
-    """Runs a program under `morgana run FLAGS`, confined to some cores. Its failure ends the benchmark."""
-    words = [str(MORGANA), "run", "--sdk", *flags.split(), "--", *map(str, command)]
+def execute(words: list[str], cores: int, directory: Path = ROOT) -> Run:
+    """Confined to some cores, with as many threads. Its failure ends the benchmark."""
+    threads = dict.fromkeys(THREAD_COUNTS, str(cores)) | {"OMP_WAIT_POLICY": "passive"}
     started = time.monotonic()
-    with subprocess.Popen(
-        words, stdout=subprocess.PIPE, text=True, preexec_fn=lambda: os.sched_setaffinity(0, CORES[:cores])
-    ) as process:
+    with (
+        tempfile.TemporaryFile("w+") as errors,
+        subprocess.Popen(
+            words,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            text=True,
+            cwd=directory,
+            env=os.environ | threads,
+            preexec_fn=lambda: os.sched_setaffinity(0, CORES[:cores]),
+        ) as process,
+    ):
         assert process.stdout
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode != 0:
-        sys.exit(f"{output}bench: {shlex.join(words)} exited with {process.returncode}")
+        if process.returncode != 0:
+            errors.seek(0)
+            sys.exit(f"{output}{errors.read()}bench: {shlex.join(words)} exited with {process.returncode}")
     return Run(output, started, time.monotonic() - started, usage.ru_maxrss * 1024)
 
 
+def run(flags: str, *command: str | Path, cores: int = len(CORES)) -> Run:
+    words = [MORGANA, "run", "--sdk", "--timeout", TIME_LIMIT, *shlex.split(flags), "--", *command]
+    return execute([str(word) for word in words], cores)
+
+
+def warm_up(options: argparse.Namespace, flags: str, *command: str | Path) -> None:
+    """Keeps each workload running until the JIT has put it in the cache."""
+    if options.warm_up:
+        run(f"{flags} --env BENCH_SECONDS={options.warm_up}", *command)
+
+
 def kernels(options: argparse.Namespace) -> Iterator[Figure]:
+    command = [PROGRAMS / "kernels", *options.workloads]
+    on_pocl = [str(MORGANA), "sdk", "exec", "--", str(PROGRAMS / "kernels_on_pocl"), *options.workloads]
+    warm_up(options, "", *command)
     for cores in options.cores:
-        flags = f"--profile {options.profile} --threads {cores}"
-        flags += f" --env OMP_NUM_THREADS={cores} --env OMP_WAIT_POLICY=passive"
-        for line in run(
-            flags, BUILD / "bench" / "kernels", *options.workloads, cores=cores
-        ).output.splitlines():
-            result = json.loads(line)
-            times = {name: 1e3 * seconds for name, seconds in result["seconds"].items()}
-            rate = result["work"] / result["seconds"]["morgana"] / 1e9
-            yield Figure(
-                result["name"], cores, times.pop("morgana"), "ms", times, rate, f"G{result['unit']}/s"
+        pocl = execute(on_pocl, cores, ROOT / "bench" / "kernels")
+        figures = list(from_measurements(cores, run("", *command, cores=cores).output, pocl.output))
+        launches = [figure for figure in figures if "plain C" not in figure.baselines]
+        computing = [figure for figure in figures if figure not in launches]
+        yield from computing
+        if len(computing) > 1:
+            yield geometric_mean(f"**geometric mean of the {len(computing)}**", computing)
+        yield from launches
+
+
+def strix_halo(options: argparse.Namespace) -> Iterator[Figure]:
+    command = [PROGRAMS / "kernels", *options.workloads]
+    results = []
+    for flags in ("--profile strix-halo", "--profile mi350x"):
+        warm_up(options, flags, *command)
+        figures = from_measurements(1, run(flags, *command, cores=1).output)
+        results.append([figure for figure in figures if "plain C" in figure.baselines])
+    pairs = [
+        Figure(f"strix-halo: {own.name}", 1, own.value, "ms", {"mi350x": other.value})
+        for own, other in zip(*results, strict=True)
+    ]
+    yield geometric_mean("strix-halo: the kernels' geometric mean", pairs)
+    yield max(pairs, key=lambda figure: figure.value / figure.baselines["mi350x"])
+
+
+def matrix_products(options: argparse.Namespace) -> Iterator[Figure]:
+    for profile in ("mi350x", "mi300x", "strix-halo"):
+        warm_up(options, f"--profile {profile}", PROGRAMS / "matrix_products")
+        for cores in options.cores:
+            yield from from_measurements(
+                cores, run(f"--profile {profile}", PROGRAMS / "matrix_products", cores=cores).output
             )
+
+
+def triton(options: argparse.Namespace) -> Iterator[Figure]:
+    python = execute([str(ROOT / "tools" / "get-framework"), "triton"], len(CORES)).output.strip()
+    flags, command = "--env PYTHONPATH=examples/python", [python, "bench/triton_kernels.py"]
+    if options.warm_up:
+        run(flags, *command, "--runs", "100")
+    for cores in options.cores:
+        for result in map(json.loads, run(flags, *command, cores=cores).output.splitlines()):
+            work, unit = (result["flops"], "GFLOP/s") if "flops" in result else (result["bytes"], "GB/s")
+            yield Figure(
+                result["name"], cores, 1e3 * result["seconds"], "ms", {}, work / result["seconds"] / 1e9, unit
+            )
+
+
+def copies(options: argparse.Namespace) -> Iterator[Figure]:
+    warm_up(options, "", PROGRAMS / "copies")
+    yield from from_measurements(1, run("", PROGRAMS / "copies", cores=1).output)
+
+
+def all_reduce(options: argparse.Namespace) -> Iterator[Figure]:
+    for ranks in (2, 8):
+        for _ in range(2 if options.warm_up else 1):
+            output = run(f"--nproc-per-node {ranks}", PROGRAMS / "all_reduce").output
+        yield from from_measurements(len(CORES), output)
 
 
 def demo(_: argparse.Namespace) -> Iterator[Figure]:
     flags = "--profile mi350x --gpus-per-node 2 --nproc-per-node 2 --env DDP_STEPS=50"
-    runs = [run(flags, BUILD / "examples" / "ddp_mlp") for _ in range(3)]
-    yield Figure("demo, wall time", len(CORES), min(one.seconds for one in runs), "s")
-    yield Figure(
-        "demo, peak memory of a rank", len(CORES), max(one.largest_process_bytes for one in runs) / GB, "GB"
-    )
+    example = BUILD / "examples" / "ddp_mlp"
+    # The daemon fills the cache of fat binaries, so the variable has to be morgana's own.
+    sdk = json.loads(execute([str(MORGANA), "sdk", "status", "--json"], 1).output)["directory"]
+    with tempfile.TemporaryDirectory() as cache:
+        words = ["env", f"XDG_CACHE_HOME={cache}", f"MORGANA_SDK={sdk}", str(MORGANA), "run", "--sdk"]
+        words += ["--timeout", str(TIME_LIMIT), *flags.split()]
+        cold = execute([*words, "--", str(example)], len(CORES))
+        runs = {
+            engine: [execute([*words, "--engine", engine, "--", str(example)], len(CORES)) for _ in range(5)]
+            for engine in ("auto", "interp")
+        }
+    best = {engine: min(one.seconds for one in runs[engine]) for engine in runs}
+    yield Figure("demo, cold", len(CORES), cold.seconds, "s")
+    yield Figure("demo, warm", len(CORES), best["auto"], "s", {"with the JIT off": best["interp"]})
+    largest = max(one.largest_process_bytes for one in runs["auto"])
+    yield Figure("demo, peak memory of a rank", len(CORES), largest / GB, "GB")
 
 
 def idle(_: argparse.Namespace) -> Iterator[Figure]:
-    share = float(run("", BUILD / "bench" / "idle").output)
+    share = float(run("", PROGRAMS / "idle").output)
     yield Figure("idle process holding a GPU", len(CORES), 100 * share, "% of a core")
 
 
 def first_all_reduce(options: argparse.Namespace) -> Iterator[Figure]:
     for ranks in options.ranks:
-        result = run(
-            f"--gpus-per-node {ranks} --nproc-per-node {ranks}", BUILD / "bench" / "first_all_reduce"
-        )
+        result = run(f"--nproc-per-node {ranks}", PROGRAMS / "first_all_reduce")
         done = max(map(float, re.findall(r"all-reduce done at (\S+)", result.output)))
         name = f"first all-reduce on {ranks} ranks"
         yield Figure(f"{name}, time", len(CORES), done - result.started, "s")
@@ -98,42 +171,23 @@ def first_all_reduce(options: argparse.Namespace) -> Iterator[Figure]:
 
 SECTIONS: dict[str, Callable[[argparse.Namespace], Iterator[Figure]]] = {
     "kernels": kernels,
+    "strix-halo": strix_halo,
+    "matrix-products": matrix_products,
+    "triton": triton,
+    "copies": copies,
+    "all-reduce": all_reduce,
     "demo": demo,
     "idle": idle,
     "first-all-reduce": first_all_reduce,
 }
 
 
-def three_digits(value: float) -> str:
-    return f"{value:.0f}" if value >= 999.5 else f"{value:#.3g}".rstrip(".")
-
-
-def cells(figure: Figure, baselines: list[str]) -> list[str]:
-    row = [figure.name, str(figure.cores), f"{three_digits(figure.value)} {figure.unit}"]
-    row.append("" if figure.rate is None else f"{three_digits(figure.rate)} {figure.rate_unit}")
-    for value in map(figure.baselines.get, baselines):
-        row += (
-            ["", ""]
-            if value is None
-            else [f"{three_digits(value)} {figure.unit}", f"{figure.value / value:.1f}"]
-        )
-    return row
-
-
-def markdown(figures: list[Figure]) -> str:
-    baselines = list(dict.fromkeys(name for figure in figures for name in figure.baselines))
-    header = ["", "cores", "morgana", "rate"] + [title for name in baselines for title in (name, "ratio")]
-    rows = [header, *(cells(figure, baselines) for figure in figures)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
-    padded = ([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in rows)
-    return "\n".join(f"| {' | '.join(row)} |" for row in padded)
-
-
 def describe_machine() -> str:
     model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    back_end = os.environ.get("MORGANA_SIMD", "the best")
-    return f"{model[1] if model else 'an unknown CPU'}, {len(CORES)} cores, {back_end} SIMD back end"
+    back_end = json.loads(
+        subprocess.run([MORGANA, "doctor", "--json"], stdout=subprocess.PIPE, check=False).stdout
+    )["simd"]
+    return f"{model[1] if model else 'an unknown CPU'}, {len(CORES)} cores, {back_end} back end"
 
 
 def parse_options() -> argparse.Namespace:
@@ -141,17 +195,13 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=SECTIONS, help="sections to run")
     parser.add_argument("--workloads", nargs="+", default=[], metavar="NAME", help="kernels to run")
     parser.add_argument(
-        "--profile", choices=["mi350x", "strix-halo"], default="mi350x", help="the kernels' GPU"
-    )
-    counts = range(1, len(CORES) + 1)
-    parser.add_argument(
         "--cores",
         nargs="+",
         type=int,
-        choices=counts,
+        choices=range(1, len(CORES) + 1),
         metavar="N",
         default=sorted({1, len(CORES)}),
-        help="core counts for the kernels",
+        help="core counts for kernels and matrix products",
     )
     parser.add_argument(
         "--ranks",
@@ -160,6 +210,13 @@ def parse_options() -> argparse.Namespace:
         default=[2, 4, 8, 16],
         metavar="N",
         help="rank counts for the first all-reduce",
+    )
+    parser.add_argument(
+        "--warm-up",
+        type=float,
+        default=4,
+        metavar="SECONDS",
+        help="for each workload; 0 if the JIT's cache is warm",
     )
     parser.add_argument("--json", type=Path, default=BUILD / "bench.json", metavar="FILE")
     return parser.parse_args()
@@ -171,7 +228,7 @@ def main() -> None:
     for name in options.only:
         print(f"bench: {name}", file=sys.stderr)
         figures += SECTIONS[name](options)
-    machine = f"{describe_machine()}; kernels on {options.profile}"
+    machine = describe_machine()
     print(f"\n{machine}\n\n{markdown(figures)}\n")
     report = {"version": JSON_VERSION, "machine": machine, "figures": [asdict(figure) for figure in figures]}
     options.json.write_text(json.dumps(report, indent=2, ensure_ascii=False) + "\n")

@@ -27,10 +27,10 @@ EXAMPLES := $(sort $(patsubst examples/%/,build/examples/%,$(dir $(wildcard exam
 TEST_PROGRAMS := $(patsubst tests/e2e/programs/%.hip,build/tests/%,$(wildcard tests/e2e/programs/*.hip))
 BENCH_PROGRAMS := $(patsubst bench/%.hip,build/bench/%,$(wildcard bench/*.hip))
 
-.PHONY: examples test-programs bench-programs bench conformance
+.PHONY: bench-packages examples test-programs bench-programs bench conformance
 examples: $(EXAMPLES)
 test-programs: $(TEST_PROGRAMS)
-bench-programs: $(BENCH_PROGRAMS)
+bench-programs: $(BENCH_PROGRAMS) build/bench/kernels_on_pocl
 
 .SECONDEXPANSION:
 $(EXAMPLES): build/examples/%: $$(wildcard examples/%/*.hip examples/%/*.h) $(HIP_HEADERS) | sdk
@@ -44,9 +44,17 @@ $(BENCH_PROGRAMS): build/bench/%: bench/%.hip $(wildcard bench/*.h bench/*/*.h) 
 	$(hip_compile)
 
 build/bench/kernels: build/bench/host.o
-build/bench/host.o: bench/host.c bench/host.h bench/arithmetic.h | sdk
+build/bench/host.o: bench/kernels/host.c bench/kernels/host.h bench/kernels/arithmetic.h | sdk
 	@mkdir -p $(@D)
 	$(SDK_EXEC) gcc -std=gnu17 -O3 -march=native -fopenmp -fPIC -Wall -Wextra -c $< -o $@
+
+# The baselines, and rocBLAS.
+bench-packages: sdk
+	@$(MORGANA) sdk install pocl-opencl-icd ocl-icd-opencl-dev libopenblas-dev librocblas-dev
+
+build/bench/matrix_products: | bench-packages
+build/bench/kernels_on_pocl: bench/kernels_on_pocl.cpp build/bench/host.o $(wildcard bench/*.h bench/*/*.h) | bench-packages
+	$(SDK_EXEC) g++ -std=c++17 -O2 -Wall -Wextra $(filter-out %.h,$^) -fopenmp -lOpenCL -o $@
 
 # `make bench BENCH="--only kernels"` passes options on.
 bench: bench-programs build/examples/ddp_mlp

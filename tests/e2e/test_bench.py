@@ -3,21 +3,23 @@
 import json
 import sys
 
-from harness import ROOT, execute
+import pytest
+from harness import ROOT, execute, on_gpu
 
 
+def test_every_kernel_agrees_with_plain_c():
+    lines = on_gpu(ROOT / "build" / "bench" / "kernels", timeout=600).stdout.splitlines()
+    assert sum("plain C" in json.loads(line)["seconds"] for line in lines) == 15
+
+
+@pytest.mark.conformance
 def test_table_and_json_agree(tmp_path):
-    options = [
-        "--only",
-        "kernels",
-        "--workloads",
-        "vector-add",
-        "--cores",
-        1,
-        "--json",
-        tmp_path / "bench.json",
-    ]
-    table = execute(sys.executable, ROOT / "bench" / "bench.py", *options).stdout
-    (figure,) = json.loads((tmp_path / "bench.json").read_text())["figures"]
-    (row,) = (line for line in table.splitlines() if figure["name"] in line)
-    assert row.split("|")[-2].strip() == f"{figure['value'] / figure['baselines']['plain C']:.1f}"
+    execute("make", "-C", ROOT, "bench-programs", timeout=1800)
+    options = "--only kernels --workloads vector-add scan --cores 1 --warm-up 0 --json"
+    table = execute(
+        sys.executable, ROOT / "bench" / "bench.py", *options.split(), tmp_path / "bench.json"
+    ).stdout
+    first, second, mean = json.loads((tmp_path / "bench.json").read_text())["figures"]
+    assert mean["value"] ** 2 == pytest.approx(first["value"] * second["value"])
+    (row,) = (line for line in table.splitlines() if first["name"] in line)
+    assert f"{first['value'] / first['baselines']['PoCL']:.2f}" in row

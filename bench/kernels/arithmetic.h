@@ -1,0 +1,50 @@
+/* Sizes, and the arithmetic of one element, that the kernels and their plain C twins share. */
+#pragma once
+
+#if defined(__HIP__)
+#define ELEMENT_FUNCTION __device__ static inline
+#else
+#define ELEMENT_FUNCTION static inline
+#endif
+
+enum {
+    THREADS = 256,
+    TILE = 16,
+    BINS = 256,
+    HEAD_SIZE = 64,
+    FMA_CHAINS = 8,
+    HASH_ROUNDS = 64,
+    ESCAPE_LIMIT = 256,
+};
+
+ELEMENT_FUNCTION float fma_chains_of(float x, int rounds)
+{
+    float chains[FMA_CHAINS];
+    for (int c = 0; c < FMA_CHAINS; c++)
+        chains[c] = x + c;
+    for (int round = 0; round < rounds; round++)
+        for (int c = 0; c < FMA_CHAINS; c++)
+            chains[c] = fmaf(chains[c], 0.999f, x);
+    float sum = 0;
+    for (int c = 0; c < FMA_CHAINS; c++)
+        sum += chains[c];
+    return sum;
+}
+
+ELEMENT_FUNCTION unsigned hash_of(unsigned x)
+{
+    for (unsigned round = 0; round < HASH_ROUNDS; round++) {
+        x = (x ^ x >> 16) * 0x85ebca6bu;
+        x = (x ^ x >> 13) + round;
+    }
+    return x;
+}
+
+/* Neighbouring numbers take very different times to reach 1. */
+ELEMENT_FUNCTION unsigned collatz_steps_of(unsigned x)
+{
+    unsigned steps = 0;
+    for (; x > 1 && steps < ESCAPE_LIMIT; steps++)
+        x = x % 2 ? 3 * x + 1 : x / 2;
+    return steps;
+}

@@ -1,0 +1,200 @@
+/* The baselines, written as plainly as the kernels and compiled with -O3 -march=native. */
+#include "host.h"
+
+#include <math.h>
+#include <omp.h>
+
+#include "arithmetic.h"
+
+void host_fma_chains(const float *input, float *output, int count, int rounds)
+{
+#pragma omp parallel for
+    for (int i = 0; i < count; i++)
+        output[i] = fma_chains_of(input[i], rounds);
+}
+
+void host_integer_hash(const unsigned *input, unsigned *output, int count)
+{
+#pragma omp parallel for
+    for (int i = 0; i < count; i++)
+        output[i] = hash_of(input[i]);
+}
+
+void host_vector_add(const float *a, const float *b, float *sum, int count)
+{
+#pragma omp parallel for
+    for (int i = 0; i < count; i++)
+        sum[i] = a[i] + b[i];
+}
+
+void host_gemm(const float *a, const float *b, float *product, int n)
+{
+#pragma omp parallel for
+    for (int i = 0; i < n; i++) {
+        for (int j = 0; j < n; j++)
+            product[i * n + j] = 0;
+        for (int k = 0; k < n; k++)
+            for (int j = 0; j < n; j++)
+                product[i * n + j] += a[i * n + k] * b[k * n + j];
+    }
+}
+
+void host_divergent_loop(const unsigned *input, unsigned *output, int count)
+{
+#pragma omp parallel for
+    for (int i = 0; i < count; i++)
+        output[i] = collatz_steps_of(input[i]);
+}
+
+void host_gather(const float *table, const unsigned *indices, float *output, int count)
+{
+#pragma omp parallel for
+    for (int i = 0; i < count; i++)
+        output[i] = table[indices[i]];
+}
+
+void host_transpose(const float *input, float *output, int n)
+{
+#pragma omp parallel for
+    for (int first_row = 0; first_row < n; first_row += TILE)
+        for (int column = 0; column < n; column++)
+            for (int row = first_row; row < first_row + TILE; row++)
+                output[column * n + row] = input[row * n + column];
+}
+
+void host_stencil(const float *input, float *output, int n)
+{
+#pragma omp parallel for
+    for (int y = 1; y < n - 1; y++)
+        for (int i = y * n + 1; i < y * n + n - 1; i++)
+            output[i] =
+                0.5f * input[i] + 0.125f * (input[i - 1] + input[i + 1] + input[i - n] + input[i + n]);
+}
+
+void host_reduction(const float *input, float *sums, int count)
+{
+#pragma omp parallel for
+    for (int group = 0; group < count / THREADS; group++) {
+        float sum = 0;
+        for (int i = 0; i < THREADS; i++)
+            sum += input[group * THREADS + i];
+        sums[group] = sum;
+    }
+}
+
+void host_scan(const float *input, float *output, int count)
+{
+#pragma omp parallel for
+    for (int first = 0; first < count; first += THREADS) {
+        float sum = 0;
+        for (int i = first; i < first + THREADS; i++)
+            output[i] = sum += input[i];
+    }
+}
+
+void host_histogram(const unsigned *values, unsigned *bins, int count)
+{
+#pragma omp parallel for reduction(+ : bins[:BINS])
+    for (int i = 0; i < count; i++)
+        bins[values[i] % BINS]++;
+}
+
+void host_softmax(const float *input, float *output, int rows, int columns)
+{
+#pragma omp parallel for
+    for (int first = 0; first < rows * columns; first += columns) {
+        float largest = -INFINITY, sum = 0;
+        for (int i = first; i < first + columns; i++)
+            largest = input[i] > largest ? input[i] : largest;
+        for (int i = first; i < first + columns; i++)
+            sum += output[i] = expf(input[i] - largest);
+        for (int i = first; i < first + columns; i++)
+            output[i] /= sum;
+    }
+}
+
+void host_rms_norm(const float *input, const float *weights, float *output, int rows, int columns)
+{
+#pragma omp parallel for
+    for (int first = 0; first < rows * columns; first += columns) {
+        float squares = 0;
+        for (int i = first; i < first + columns; i++)
+            squares += input[i] * input[i];
+        float scale = 1 / sqrtf(squares / columns + 1e-6f);
+        for (int i = 0; i < columns; i++)
+            output[first + i] = input[first + i] * scale * weights[i];
+    }
+}
+
+void host_attention(const float *queries, const float *keys, const float *values, float *output, int length)
+{
+#pragma omp parallel for
+    for (int row = 0; row < length; row++) {
+        float mixed[HEAD_SIZE] = {0}, largest = -INFINITY, total = 0;
+        for (int key = 0; key < length; key++) {
+            float score = 0;
+            for (int d = 0; d < HEAD_SIZE; d++)
+                score += queries[row * HEAD_SIZE + d] * 0.125f * keys[key * HEAD_SIZE + d];
+            float raised = score > largest ? score : largest;
+            float decay = expf(largest - raised), weight = expf(score - raised);
+            for (int d = 0; d < HEAD_SIZE; d++)
+                mixed[d] = mixed[d] * decay + weight * values[key * HEAD_SIZE + d];
+            total = total * decay + weight;
+            largest = raised;
+        }
+        for (int d = 0; d < HEAD_SIZE; d++)
+            output[row * HEAD_SIZE + d] = mixed[d] / total;
+    }
+}
+
+void host_n_body(const float *bodies, float *accelerations, int count)
+{
+#pragma omp parallel for
+    for (int i = 0; i < count; i++) {
+        const float *own = &bodies[4 * i];
+        float ax = 0, ay = 0, az = 0;
+        for (const float *other = bodies; other < &bodies[4 * count]; other += 4) {
+            float dx = other[0] - own[0], dy = other[1] - own[1], dz = other[2] - own[2];
+            float nearness = 1 / sqrtf(dx * dx + dy * dy + dz * dz + 0.01f);
+            float pull = other[3] * nearness * nearness * nearness;
+            ax += dx * pull;
+            ay += dy * pull;
+            az += dz * pull;
+        }
+        accelerations[3 * i] = ax;
+        accelerations[3 * i + 1] = ay;
+        accelerations[3 * i + 2] = az;
+    }
+}
+
+#if defined(__AVX512F__)
+#define LANES 16
+#elif defined(__AVX__)
+#define LANES 8
+#else
+#define LANES 4
+#endif
+
+typedef float widest_vector __attribute__((vector_size(LANES * sizeof(float))));
+
+/* Two FMA units with a latency of up to five cycles need ten independent chains. */
+#define PEAK_CHAINS 12
+
+float host_fma_peak(int64_t count)
+{
+    float total = 0;
+#pragma omp parallel reduction(+ : total)
+    {
+        int64_t rounds = count / (omp_get_num_threads() * PEAK_CHAINS * LANES);
+        widest_vector chains[PEAK_CHAINS];
+        for (int c = 0; c < PEAK_CHAINS; c++)
+            chains[c] = (widest_vector){0} + (float)c;
+        for (int64_t round = 0; round < rounds; round++)
+            for (int c = 0; c < PEAK_CHAINS; c++)
+                chains[c] = chains[c] * 0.999f + 0.5f;
+        for (int c = 0; c < PEAK_CHAINS; c++)
+            for (int lane = 0; lane < LANES; lane++)
+                total += chains[c][lane];
+    }
+    return total;
+}
