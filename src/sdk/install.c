@@ -19,7 +19,8 @@ struct release {
     const char *const *packages;
 };
 
-#define COMMON_PACKAGES "hipcc", "rocminfo", "rocm-smi", "g++", "make"
+/* rocm-smi names processes with ps. */
+#define COMMON_PACKAGES "hipcc", "rocminfo", "rocm-smi", "procps", "g++", "make"
 
 static const struct release releases[] = {
     {"7.2", "experimental",

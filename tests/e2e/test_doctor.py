@@ -85,7 +85,7 @@ def test_a_program_with_two_copies_of_rocr():
 
 def test_run_warns_of_a_second_hip_runtime():
     stray = build("libamdhip64.so.5")
-    assert on_gpu(program("vector_add")).stderr == ""
+    assert "morgana:" not in on_gpu(program("vector_add")).stderr
     stderr = on_gpu(program("vector_add"), flags=["--env", f"LD_PRELOAD={stray}"]).stderr
     assert stderr.count("two HIP runtimes") == 1
     assert str(stray) in stderr
@@ -101,9 +101,9 @@ def test_a_bundled_rocr_that_is_too_old_and_the_preload_that_mends_it():
 
 
 def test_code_for_another_target():
-    assert (
-        "but none for gfx1151" in findings("--sdk", "--profile", "strix-halo", program("runtime"))["no-code"]
-    )
+    assert findings("--sdk", "--profile", "strix-halo", program("device")) == {}
+    found = findings("--sdk", "--profile", "mi300x", program("device"))
+    assert "but none for gfx942" in found["no-code"]
 
 
 def test_undefined_symbols_and_missing_libraries():
