@@ -147,18 +147,20 @@ class Runner:
         flag_file = self.scratch / "gtest-flags"
         flag_file.write_text(f"--gtest_filter={':'.join(pending)}\n")
         process = self.start_on_gpu([*self.run.gtest, "--gtest_color=no", f"--gtest_flagfile={flag_file}"])
-        current, outcomes = None, []
+        current, declined, outcomes = None, False, []
         for line in process.lines():
             event, name = match.groups() if (match := GTEST_EVENT.search(line)) else (None, None)
             if event == "RUN" and name in pending:
-                current = name
+                current, declined = name, False
                 del pending[name]
                 process.allow(self.run.seconds)
             elif event and event != "RUN" and name == current:
-                outcomes.append(GTEST_OUTCOMES[event])
+                outcomes.append("skipped" if declined and event == "OK" else GTEST_OUTCOMES[event])
                 yield Result(current, outcomes[-1], process.elapsed())
                 current = None
                 process.allow(SECONDS_OUTSIDE_CASES)
+            elif self.run.skipped_if and re.search(self.run.skipped_if, line):
+                declined = True
 
         problem = process.problem()
         if current:

@@ -32,6 +32,7 @@ class Run:
     select: str = ""
     sample: int | None = None
     expect: str = ""
+    skipped_if: str = ""
     seconds: float = 300
 
     def __post_init__(self):
@@ -69,10 +70,14 @@ def load(path):
         data = json.loads(path.read_text())
         if data.pop("version") != FORMAT_VERSION:
             raise ValueError(f"its version is not {FORMAT_VERSION}")
+        if "like" in data:
+            base = json.loads((SUITES / f"{data.pop('like')}.json").read_text())
+            del base["version"]
+            data = base | data | {"each_run": base.get("each_run", {}) | data.get("each_run", {})}
         shared = data.pop("each_run", {})
         runs = [Run(**(shared | run)) for run in data.pop("runs")]
         exclusions = [Exclusion(**exclusion) for exclusion in data.pop("exclusions", [])]
-        for pattern in [text for run in runs for text in (run.select, run.expect)] + [
+        for pattern in [text for run in runs for text in (run.select, run.expect, run.skipped_if)] + [
             e.cases for e in exclusions
         ]:
             re.compile(pattern)

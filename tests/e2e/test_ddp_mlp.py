@@ -43,8 +43,13 @@ def test_mi300x():
     train_and_compare(ranks=2, steps=5, flags=["--profile", "mi300x"])
 
 
-def test_one_mi210():
-    train_and_compare(ranks=1, steps=5, flags=["--profile", "mi210"])
+def test_two_w7900():
+    train_and_compare(ranks=2, steps=5, flags=["--profile", "w7900"])
+
+
+@pytest.mark.parametrize("profile", ["mi210", "strix-halo"])
+def test_one_gpu(profile):
+    train_and_compare(ranks=1, steps=5, flags=["--profile", profile])
 
 
 @pytest.mark.parametrize("back_end", CPU_FLAGS)

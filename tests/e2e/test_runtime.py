@@ -42,9 +42,15 @@ def test_case(name):
     expect_ok(name)
 
 
-@pytest.mark.parametrize("profile", ["mi300x", "mi210"])
+@pytest.mark.parametrize("profile", ["mi300x", "mi210", "strix-halo"])
 def test_other_target(profile):
     expect_ok(*TARGET_CASES, flags=["--profile", profile])
+
+
+@pytest.mark.conformance
+@pytest.mark.parametrize("name", CASES)
+def test_case_on_strix_halo(name):
+    expect_ok(name, flags=["--profile", "strix-halo"])
 
 
 @pytest.mark.parametrize(
