@@ -2,6 +2,7 @@
 #include "base/alloc.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/log.h"
 
@@ -11,6 +12,14 @@ void *mg_alloc(size_t size)
     if (!memory)
         mg_log_fatal("out of host memory (%zu bytes wanted)", size);
     return memory;
+}
+
+void *mg_alloc_aligned(size_t size, size_t alignment)
+{
+    void *memory = aligned_alloc(alignment, size);
+    if (!memory)
+        mg_log_fatal("out of host memory (%zu bytes wanted)", size);
+    return memset(memory, 0, size);
 }
 
 void *mg_alloc_grow(void *array, size_t *capacity, size_t needed, size_t element_size)

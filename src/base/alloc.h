@@ -6,6 +6,9 @@
 /* Zeroed memory, to be released with free. */
 void *mg_alloc(size_t size) __attribute__((returns_nonnull, malloc));
 
+/* The same for a size that is a multiple of the alignment. */
+void *mg_alloc_aligned(size_t size, size_t alignment) __attribute__((returns_nonnull, malloc));
+
 /* Makes room for `needed` elements in a growing array, and returns the array. */
 void *mg_alloc_grow(void *array, size_t *capacity, size_t needed, size_t element_size)
     __attribute__((returns_nonnull));

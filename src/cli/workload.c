@@ -13,7 +13,7 @@
 #define MOST_THREADS 1024
 
 static struct mg_words settings;
-static bool clear_environment;
+static bool clear_environment, statistics;
 static const char *working_directory, *engine;
 static uint32_t threads, timeout_seconds;
 
@@ -24,6 +24,7 @@ const struct mg_option mg_cli_workload_options[] = {
     {"threads", 0, "N", "host threads that run each process's kernels (default: all cores)",
      .count = &threads, .least = 1, .most = MOST_THREADS},
     {"engine", 0, "NAME", "auto (compile hot kernels), interp or jit (compile all)", .text = &engine},
+    {"stats", .help = "print what each kernel has cost, as each process exits", .flag = &statistics},
     {"timeout", 0, "SECONDS", "stop the command after this long, and exit with 124",
      .count = &timeout_seconds, .least = 1, .most = UINT32_MAX},
     {0},
@@ -49,6 +50,8 @@ int mg_cli_run_workload(struct mg_job *job)
         mg_words_add(&settings, "MORGANA_THREADS=%u", threads);
     if (engine)
         mg_words_add(&settings, "MORGANA_ENGINE=%s", engine);
+    if (statistics)
+        mg_words_add(&settings, "MORGANA_STATS=1");
     job->settings = settings.items;
     job->clear_environment = clear_environment;
     job->working_directory = working_directory;

@@ -130,10 +130,10 @@ struct mg_dispatch *mg_dispatch_create(struct mg_worker *worker, const struct mg
     lay_out_grid(worker, &dispatch);
     fit_in_site(worker, &dispatch);
     place_system_sgprs(&dispatch);
-    mg_dispatch_number_work_items(&dispatch, launch->group_size, 0, dispatch.waves_per_group * launch->lanes,
-                                  dispatch.work_item_ids);
-    struct mg_dispatch *kept = mg_alloc(sizeof dispatch);
+    uint32_t work_items = dispatch.waves_per_group * launch->lanes;
+    struct mg_dispatch *kept = mg_alloc(sizeof dispatch + work_items * sizeof *dispatch.work_item_ids);
     *kept = dispatch;
+    mg_dispatch_number_work_items(kept, launch->group_size, 0, work_items, kept->work_item_ids);
     return kept;
 }
 

@@ -48,7 +48,6 @@ struct mg_dispatch {
     uint8_t group_id_sgpr[3], group_info_sgpr, scratch_offset_sgpr;
     struct mg_gpu_traits traits;
     uint32_t work_item_id_mask;
-    uint32_t work_item_ids[MG_MAX_WORKGROUP_SIZE]; /* v0 across a whole workgroup. */
 
     /* The scheduler's, under the pool's lock. */
     struct mg_dispatch *next;
@@ -56,8 +55,10 @@ struct mg_dispatch {
     struct mg_group_range *returned; /* Claimed but never started, the lowest last. */
     size_t returned_count, returned_capacity;
     uint64_t cost_per_group; /* Of late, or 0 if none has finished. */
-    uint64_t executed;
+    uint64_t executed, interpreted;
     uint64_t start_ns;
+
+    uint32_t work_item_ids[]; /* v0 across a whole workgroup. */
 };
 
 #define MG_SGPR_UNUSED MG_SGPR_COUNT

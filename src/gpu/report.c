@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "gpu/device.h"
 #include "gpu/queue.h"
+#include "gpu/statistics.h"
 #include "gpu/worker.h"
 #include "gpu/workgroup.h"
 
@@ -22,7 +23,7 @@ static const char *const queue_types[] = {
     [MG_QUEUE_AQL] = "AQL", [MG_QUEUE_SDMA] = "SDMA", [MG_QUEUE_PM4] = "PM4"};
 
 static char rank_prefix[32];
-static bool log_kernels;
+static bool log_kernels, keeps_statistics;
 
 void mg_report_configure(void)
 {
@@ -34,6 +35,7 @@ void mg_report_configure(void)
     }
     const char *setting = getenv("MORGANA_LOG_KERNELS");
     log_kernels = setting && *setting && strcmp(setting, "0") != 0;
+    keeps_statistics = mg_statistics_configure(rank_prefix);
 }
 
 static void name_kernel(const struct mg_gpu *gpu, uint64_t kernel_object, char name[NAME_SIZE])
@@ -126,13 +128,17 @@ void mg_report_incident(const struct mg_worker *worker)
 
 void mg_report_kernel(const struct mg_queue *queue, const struct mg_dispatch *dispatch)
 {
-    if (!log_kernels)
+    if (!log_kernels && !keeps_statistics)
         return;
-    uint64_t microseconds = (mg_clock_ns() - dispatch->start_ns) / 1000;
+    uint64_t nanoseconds = mg_clock_ns() - dispatch->start_ns;
     char name[NAME_SIZE];
     name_kernel(queue->gpu, dispatch->launch.kernel_object, name);
-    mg_log("%sGPU %u: queue %u ran %s: %" PRIu64 " workgroups of %u waves, %" PRIu64 " instructions, %" PRIu64
-           " us",
-           rank_prefix, queue->gpu->index, queue->id, name, dispatch->group_count, dispatch->waves_per_group,
-           dispatch->executed, microseconds);
+    if (keeps_statistics)
+        mg_statistics_add(name,
+                          (struct mg_kernel_cost){1, dispatch->executed, dispatch->interpreted, nanoseconds});
+    if (log_kernels)
+        mg_log("%sGPU %u: queue %u ran %s: %" PRIu64 " workgroups of %u waves, %" PRIu64
+               " instructions, %" PRIu64 " us",
+               rank_prefix, queue->gpu->index, queue->id, name, dispatch->group_count,
+               dispatch->waves_per_group, dispatch->executed, nanoseconds / 1000);
 }

@@ -295,6 +295,7 @@ enum mg_turn mg_schedule_take_turn(struct mg_worker *worker)
     if (turn.is_batch)
         dispatch->cost_per_group = turn.finished ? (uint64_t)(budget - worker->budget) / turn.finished : 0;
     dispatch->executed += turn.tally.executed;
+    dispatch->interpreted += turn.tally.interpreted;
     dispatch->finished += turn.finished;
     if (dispatch->finished == dispatch->group_count) {
         *link_to(schedule, dispatch) = dispatch->next;

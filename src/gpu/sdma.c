@@ -7,6 +7,7 @@
 #include "gpu/access.h"
 #include "gpu/device.h"
 #include "gpu/queue.h"
+#include "gpu/stream_copy.h"
 
 enum opcode {
     NOP = 0,
@@ -36,6 +37,7 @@ enum {
 
     /* A large packet is done in pieces, between which the worker can turn to other queues. */
     PIECE_SIZE = 1 << 20,
+    MIN_STREAMED_SIZE = 3 << 20, /* ROCr cuts a large copy into packets of just under 4 MiB. */
     BYTES_PER_INSTRUCTION = 32,
     PACKET_COST = 10,
 
@@ -55,10 +57,14 @@ static void account(struct mg_worker *worker, uint64_t size)
 /* Copies some of the bytes, and returns how many. */
 static uint64_t copy_piece(struct mg_worker *worker, uint64_t to, uint64_t from, uint64_t size)
 {
+    bool is_large = worker->queue->bytes_done + size >= MIN_STREAMED_SIZE;
     size = mg_min(size, PIECE_SIZE);
     const void *source = mg_access_span(worker, from, MG_READ, &size);
     void *destination = mg_access_span(worker, to, MG_WRITE, &size);
-    memmove(destination, source, size);
+    if (is_large && size >= MG_PAGE_SIZE)
+        mg_stream_copy(destination, source, size);
+    else
+        memmove(destination, source, size);
     return size;
 }
 

@@ -15,6 +15,7 @@ static _Thread_local struct mg_worker *volatile working __attribute__((tls_model
 bool mg_worker_run(struct mg_worker *worker, void (*work)(struct mg_worker *worker, void *context),
                    void *context)
 {
+    mg_wave_prepare_thread();
     mg_tlb_enter(worker->tlb, worker->queue->gpu->space);
     if (sigsetjmp(worker->escape, 0) == 0) {
         working = worker;

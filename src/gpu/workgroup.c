@@ -6,6 +6,7 @@
 #include "gpu/access.h"
 #include "gpu/device.h"
 #include "gpu/queue.h"
+#include "wave/backend.h"
 
 enum {
     /* Long enough that switching costs little, and short enough that siblings advance together. */
@@ -73,7 +74,7 @@ void mg_workgroup_forget_spares(void)
 void mg_workgroup_begin(struct mg_workgroup *group, const struct mg_queue *queue, uint64_t index)
 {
     const struct mg_dispatch *dispatch = group->dispatch;
-    const struct mg_compute_unit *unit = &queue->compute_units[index % queue->compute_unit_count];
+    const struct mg_compute_unit *unit = &queue->compute_units[(uint32_t)index % queue->compute_unit_count];
     group->hw_id = unit->hw_id;
     group->xcc_id = unit->xcc_id;
 
@@ -102,17 +103,27 @@ void mg_workgroup_begin(struct mg_workgroup *group, const struct mg_queue *queue
 static void set_scalar_registers(struct mg_wave *wave, const struct mg_workgroup *group, unsigned index)
 {
     const struct mg_dispatch *dispatch = group->dispatch;
-    memcpy(wave->sgpr, dispatch->launch.user_sgprs, sizeof dispatch->launch.user_sgprs);
+    enum {
+        USUAL = 16
+    };
+    const uint32_t *user = dispatch->launch.user_sgprs;
+    memcpy(wave->sgpr, user, USUAL * sizeof *user);
+    if (mg_dispatch_user_sgpr_count(dispatch->launch.rsrc2) > USUAL)
+        memcpy(wave->sgpr + USUAL, user + USUAL, (MG_MAX_USER_SGPRS - USUAL) * sizeof *user);
+#pragma GCC unroll 3
     for (unsigned i = 0; i < 3; i++)
         wave->sgpr[dispatch->group_id_sgpr[i]] = group->id[i];
-    wave->sgpr[dispatch->group_info_sgpr] = (uint32_t)(index == 0) << GROUP_INFO_FIRST_WAVE_SHIFT |
-                                            index << GROUP_INFO_WAVE_SHIFT | group->wave_count;
+    if (dispatch->group_info_sgpr != MG_SGPR_UNUSED)
+        wave->sgpr[dispatch->group_info_sgpr] = (uint32_t)(index == 0) << GROUP_INFO_FIRST_WAVE_SHIFT |
+                                                index << GROUP_INFO_WAVE_SHIFT | group->wave_count;
 
     uint64_t scratch_offset = (uint64_t)group->slots[index].scratch_slot * dispatch->launch.scratch.slot_size;
-    wave->sgpr[dispatch->scratch_offset_sgpr] = scratch_offset;
-    wave->scratch = dispatch->launch.scratch.base + scratch_offset;
-    mg_wave_set_sgpr_pair(wave, MG_SGPR_FLAT_SCRATCH,
-                          dispatch->traits.architected_flat_scratch ? wave->scratch : 0);
+    uint64_t scratch = wave->scratch = dispatch->launch.scratch.base + scratch_offset;
+    if (!dispatch->traits.architected_flat_scratch) {
+        wave->sgpr[dispatch->scratch_offset_sgpr] = scratch_offset;
+        scratch = 0;
+    }
+    mg_wave_set_sgpr_pair(wave, MG_SGPR_FLAT_SCRATCH, scratch);
 
     uint32_t active = mg_min(group->work_items - index * dispatch->launch.lanes, dispatch->launch.lanes);
     mg_wave_set_sgpr_pair(wave, MG_SGPR_EXEC, UINT64_MAX >> (64 - active));
@@ -129,7 +140,8 @@ static struct mg_wave *start_wave(struct mg_worker *worker, struct mg_workgroup 
     uint32_t first = index * dispatch->launch.lanes;
     if (MG_LIKELY(group->size[0] == dispatch->launch.group_size[0] &&
                   group->size[1] == dispatch->launch.group_size[1]))
-        memcpy(wave->vgpr[0], &dispatch->work_item_ids[first], dispatch->launch.lanes * sizeof(uint32_t));
+        mg_wave_backend->copy_register(wave->vgpr[0], &dispatch->work_item_ids[first],
+                                       dispatch->launch.lanes);
     else
         mg_dispatch_number_work_items(dispatch, group->size, first, dispatch->launch.lanes, wave->vgpr[0]);
 
@@ -138,6 +150,7 @@ static struct mg_wave *start_wave(struct mg_worker *worker, struct mg_workgroup 
     wave->pc = dispatch->launch.code + dispatch->launch.skipped_bytes;
     wave->mode = dispatch->mode;
     wave->lanes = dispatch->launch.lanes;
+    wave->number = index;
     wave->lds = group->lds;
     wave->lds_size = dispatch->lds_size;
     wave->shared_aperture = MG_GPU_LDS_APERTURE >> 32;
@@ -247,9 +260,11 @@ static void run_wave(struct mg_worker *worker, unsigned index, struct pass *pass
 
     worker->wave_index = index;
     uint64_t before = wave->executed;
+    tally->interpreted -= wave->interpreted;
     mg_wave_run(wave, worker->tlb, WAVE_BUDGET);
     uint64_t executed = wave->executed - before;
     tally->executed += executed;
+    tally->interpreted += wave->interpreted;
     worker->budget -= (int64_t)executed + SWITCH_COST;
     pass->progressed |= wave->progressed;
     handle_stop(worker, index, pass);

@@ -42,7 +42,7 @@ enum mg_group_state {
 
 struct mg_group_tally {
     bool progressed;
-    uint64_t executed;
+    uint64_t executed, interpreted;
 };
 
 /* A workgroup is a container, which can run one index of its dispatch after another. */

@@ -64,7 +64,7 @@ static void add_scalar(struct mg_kind kind, const struct row *row)
     add(kind);
 }
 
-static void add_row(const struct row *row, mg_handler *handler)
+static void add_row(const struct row *row, mg_handler *handler, bool clamps)
 {
     const struct mg_op_info *info = mg_isa_op_info(row->op);
     struct mg_kind kind = {
@@ -73,7 +73,8 @@ static void add_row(const struct row *row, mg_handler *handler)
         row->name,
         row->vector_definition,
         dwords_of(info->dst),
-        .src_dwords = {dwords_of(info->src[0]), dwords_of(info->src[1]), dwords_of(info->src[2])}};
+        .src_dwords = {dwords_of(info->src[0]), dwords_of(info->src[1]), dwords_of(info->src[2])},
+        .op = clamps ? MG_OP_INVALID : row->op};
     switch (handler ? info->shape : MG_SHAPE_MISSING) {
     case MG_SHAPE_SAVE_EXEC:
     case MG_SHAPE_WRITE_EXEC:
@@ -123,7 +124,7 @@ static void add_row(const struct row *row, mg_handler *handler)
 /* One that reads its destination gets it as its last source. */
 #define ADD_MODIFIER(handler, name, dwords, dst_dwords_read)                         \
     add((struct mg_kind){handler, MG_ROLE_VECTOR, name, "WRAPPER(" name ")", dwords, \
-                         .src_dwords = {dwords, 0, dst_dwords_read}, .reads_dst = dst_dwords_read})
+                         .src_dwords = {dwords, 0, dst_dwords_read}, .reads_dst = (dst_dwords_read)})
 
 static int by_handler(const void *left, const void *right)
 {
@@ -137,9 +138,9 @@ static void fill_catalog(const struct mg_backend *backend)
     catalog.backend = backend;
     catalog.count = 0;
     for (size_t i = 0; i < MG_COUNT(rows); i++)
-        add_row(&rows[i], backend->ops[rows[i].op]);
+        add_row(&rows[i], backend->ops[rows[i].op], false);
     for (size_t i = 0; i < MG_COUNT(clamped_rows); i++)
-        add_row(&clamped_rows[i], backend->clamped_ops[clamped_rows[i].op]);
+        add_row(&clamped_rows[i], backend->clamped_ops[clamped_rows[i].op], true);
 
     ADD_MODIFIER(backend->modify, "modify", 1, 0);
     ADD_MODIFIER(backend->pick_halves, "pick_halves", 1, 0);
@@ -152,12 +153,9 @@ static void fill_catalog(const struct mg_backend *backend)
     add((struct mg_kind){mg_step_jump, .role = MG_ROLE_JUMP});
     add((struct mg_kind){mg_step_scalar_load, .role = MG_ROLE_SCALAR_LOAD});
 
-    static const enum mg_address_form forms[] = {MG_ADDRESS_GLOBAL, MG_ADDRESS_BASED, MG_ADDRESS_LDS};
-    for (size_t i = 0; i < MG_COUNT(forms); i++) {
-        uint8_t address_dwords = forms[i] == MG_ADDRESS_GLOBAL ? 2 : 1;
-        add((struct mg_kind){backend->loads[forms[i]], .role = MG_ROLE_LOAD, .src_dwords = {address_dwords}});
-        add((struct mg_kind){backend->stores[forms[i]], .role = MG_ROLE_STORE,
-                             .src_dwords = {address_dwords}});
+    for (size_t form = 0; form < MG_COUNT(backend->loads); form++) {
+        add((struct mg_kind){backend->loads[form], .role = MG_ROLE_LOAD});
+        add((struct mg_kind){backend->stores[form], .role = MG_ROLE_STORE});
     }
     qsort(catalog.kinds, catalog.count, sizeof *catalog.kinds, by_handler);
 }
@@ -176,10 +174,9 @@ const struct mg_kind *mg_jit_kind_of(const struct mg_step *step)
     const struct mg_kind *kinds = mg_jit_kinds(&count);
     const struct mg_kind *kind =
         bsearch(&(struct mg_kind){.handler = step->run}, kinds, count, sizeof *kinds, by_handler);
-    if (!kind || (kind->role != MG_ROLE_LOAD && kind->role != MG_ROLE_SCALAR_LOAD))
-        return kind;
-    /* Loads that may be waiting for another thread keep the interpreter's order, fences and spin counting. */
-    if (step->access.form > MG_ADDRESS_SCALAR || (step->access.polls && step->access.form != MG_ADDRESS_LDS))
-        return NULL;
-    return kind;
+    /* A scalar load that may be waiting for another thread keeps the interpreter's fence and spin counting.
+     */
+    bool is_special = kind && kind->role == MG_ROLE_SCALAR_LOAD &&
+                      (step->access.form != MG_ADDRESS_SCALAR || step->access.polls);
+    return is_special ? NULL : kind;
 }

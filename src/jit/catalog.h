@@ -8,7 +8,7 @@ enum mg_role {
     MG_ROLE_SCALAR_LOAD,
     MG_ROLE_SPLAT,
     MG_ROLE_VECTOR,
-    MG_ROLE_LOAD,
+    MG_ROLE_LOAD, /* These two are called, but what they read and write is known exactly. */
     MG_ROLE_STORE,
     MG_ROLE_BRANCH,
     MG_ROLE_JUMP,
@@ -29,7 +29,8 @@ struct mg_kind {
         MG_LOGIC_AND,
         MG_LOGIC_AND_NOT,
         MG_LOGIC_OR,
-    } logic; /* Of a scalar operation, for what it does to EXEC. */
+    } logic;       /* Of a scalar operation, for what it does to EXEC. */
+    enum mg_op op; /* Unless it clamps, or is no instruction's own step. */
 };
 
 /* NULL for a step that has to be called. One thread at a time. */

@@ -11,11 +11,17 @@
 #include "wave/memory.h"
 #include "wave/scalar/scalar.h"
 
+enum {
+    MOST_ACCESSES_IN_LINE = 64 /* Each takes the compiler about as long as twenty other instructions. */
+};
+
 struct emitter {
     const struct mg_graph *graph;
     struct mg_emitted emitted;
     struct mg_stretch stretch;
     FILE *out;
+    unsigned accesses_in_line;
+    long after_call; /* Where in the text the last call ends. */
 };
 
 static size_t add_to_table(struct mg_emitted *emitted, const struct mg_step *steps, unsigned count)
@@ -32,14 +38,25 @@ static size_t add_jump(struct mg_emitted *emitted, uint64_t target)
     return add_to_table(emitted, &(struct mg_step){.run = mg_step_jump, .pc = target}, 1);
 }
 
-/* The steps of the actions as one chain, which ends in a jump that only returns. */
-static size_t add_chain(struct emitter *emitter, const struct mg_action *actions, unsigned count)
+/* The steps of an action as a chain, which ends in a jump that only returns. */
+static size_t add_chain(struct emitter *emitter, const struct mg_action *action)
 {
-    size_t first = emitter->emitted.table_count;
-    for (unsigned n = 0; n < count; n++)
-        add_to_table(&emitter->emitted, &emitter->graph->steps[actions[n].first_step], actions[n].step_count);
+    size_t first =
+        add_to_table(&emitter->emitted, &emitter->graph->steps[action->first_step], action->step_count);
     add_jump(&emitter->emitted, 0);
     return first;
+}
+
+/* Calls that follow each other share a chain. */
+static void write_call(struct emitter *emitter, const struct mg_action *action)
+{
+    if (ftell(emitter->out) == emitter->after_call) {
+        emitter->emitted.table_count--;
+        add_chain(emitter, action);
+        return;
+    }
+    fprintf(emitter->out, "CALL(%zu);\n", add_chain(emitter, action));
+    emitter->after_call = ftell(emitter->out);
 }
 
 /* Every loop has a jump that does not go forward, and that is where the wave may have to stop. */
@@ -66,58 +83,79 @@ static void write_scalar_load(struct emitter *emitter, const struct mg_action *a
 {
     mg_jit_make_way_for_scalar(&emitter->stretch, action, step, mg_memory_dwords(step));
     fprintf(emitter->out, "SCALAR_LOAD(%u, %u, %u, %" PRId64 ", %u, %zu);\n", step->dst, step->src[1],
-            step->src[2], step->offset, step->access.bytes, add_chain(emitter, action, 1));
+            step->src[2], step->offset, step->access.bytes, add_chain(emitter, action));
 }
 
-static bool reaches_memory(const struct mg_action *action, const struct mg_step *step)
+static void write_access(struct emitter *emitter, const struct mg_action *action, const struct mg_step *step)
 {
-    return action->kind && (action->kind->role == MG_ROLE_SCALAR_LOAD ||
-                            ((action->kind->role == MG_ROLE_LOAD || action->kind->role == MG_ROLE_STORE) &&
-                             step->access.form != MG_ADDRESS_LDS));
+    const struct mg_access *access = &step->access;
+    mg_jit_make_way_for_access(&emitter->stretch, action, step);
+    bool has_pattern = access->pattern != 0, polls_memory = access->polls && access->form != MG_ADDRESS_LDS;
+    if (!has_pattern || access->bytes != 4 || polls_memory ||
+        ++emitter->accesses_in_line > MOST_ACCESSES_IN_LINE) {
+        write_call(emitter, action);
+        return;
+    }
+    fprintf(emitter->out, "ACCESS(%zu, %d, %u, %u, %u, %u, %" PRId64 ", %u, %u, %d, %d);\n",
+            add_chain(emitter, action), action->kind->role == MG_ROLE_STORE, access->form, step->dst,
+            step->src[0], step->src[1], step->offset, access->pattern, access->index_shift,
+            access->pattern_is_known, access->index_is_signed);
+}
+
+static void write_vector(struct emitter *emitter, const struct mg_action *action, const struct mg_step *step)
+{
+    mg_jit_add_to_stretch(&emitter->stretch, action, step);
+    if (action->exec_change != MG_EXEC_KEPT) {
+        /* Whatever is read afterwards, in whichever lanes. */
+        struct mg_liveness live = action[1].live;
+        mg_jit_unite(&live.active, &action[1].live.inactive);
+        live.inactive = live.active;
+        mg_jit_end_stretch(&emitter->stretch, &live);
+    }
+}
+
+static void write_action(struct emitter *emitter, const struct mg_node *node, const struct mg_action *action)
+{
+    const struct mg_step *step = &emitter->graph->steps[action->first_step];
+    if (!action->kind || action->kind->role >= MG_ROLE_BRANCH)
+        mg_jit_save_everything(&emitter->stretch, &action->live);
+    if (!action->kind) {
+        write_call(emitter, action);
+        return;
+    }
+    switch (action->kind->role) {
+    case MG_ROLE_SCALAR:
+        write_scalar(emitter, action, step);
+        break;
+    case MG_ROLE_SCALAR_LOAD:
+        write_scalar_load(emitter, action, step);
+        break;
+    case MG_ROLE_SPLAT:
+    case MG_ROLE_VECTOR:
+        write_vector(emitter, action, step);
+        break;
+    case MG_ROLE_LOAD:
+    case MG_ROLE_STORE:
+        write_access(emitter, action, step);
+        break;
+    case MG_ROLE_BRANCH:
+        fprintf(emitter->out, "if (%s(wave)) {\n", action->kind->name);
+        write_jump(emitter, node, step->pc);
+        fputs("}\n", emitter->out);
+        break;
+    case MG_ROLE_JUMP:
+        write_jump(emitter, node, step->pc);
+    }
 }
 
 static void write_node(struct emitter *emitter, const struct mg_node *node)
 {
-    const struct mg_action *action = &emitter->graph->actions[node->first_action],
-                           *end = action + node->action_count;
-    struct mg_stretch *stretch = &emitter->stretch;
-    memset(stretch->values, 0, sizeof stretch->values);
+    const struct mg_action *actions = &emitter->graph->actions[node->first_action];
+    memset(emitter->stretch.values, 0, sizeof emitter->stretch.values);
     fprintf(emitter->out, "node%td: {\nBEGIN_BLOCK(%u);\n", node - emitter->graph->nodes, node->instructions);
-
-    for (bool unobserved = false; action < end; action++) {
-        const struct mg_step *step = &emitter->graph->steps[action->first_step];
-        unobserved |= reaches_memory(action, step);
-        if (!action->kind || action->kind->role >= MG_ROLE_BRANCH) {
-            mg_jit_save_everything(stretch, &action->live);
-            if (unobserved)
-                fputs("OBSERVE();\n", emitter->out);
-            unobserved = false;
-        }
-        if (!action->kind) {
-            unsigned count = 1;
-            while (action + count < end && !action[count].kind)
-                count++;
-            fprintf(emitter->out, "CALL(%zu);\n", add_chain(emitter, action, count));
-            action += count - 1;
-        } else if (action->kind->role == MG_ROLE_SCALAR) {
-            write_scalar(emitter, action, step);
-        } else if (action->kind->role == MG_ROLE_SCALAR_LOAD) {
-            write_scalar_load(emitter, action, step);
-        } else if (action->kind->role == MG_ROLE_BRANCH) {
-            fprintf(emitter->out, "if (%s(wave)) {\n", action->kind->name);
-            write_jump(emitter, node, step->pc);
-            fputs("}\n", emitter->out);
-        } else if (action->kind->role == MG_ROLE_JUMP) {
-            write_jump(emitter, node, step->pc);
-        } else {
-            mg_jit_add_to_stretch(stretch, action, step);
-            if (action->exec_change != MG_EXEC_KEPT) {
-                struct mg_liveness both = action[1].live;
-                memset(&both.active, 0xff, sizeof both.active);
-                mg_jit_end_stretch(stretch, &both);
-            }
-        }
-    }
+    for (unsigned n = 0; n < node->action_count; n++)
+        if (!actions[n].is_dead)
+            write_action(emitter, node, &actions[n]);
     fputs("return NULL;\n}\n", emitter->out);
 }
 
@@ -148,7 +186,6 @@ struct mg_emitted mg_jit_emit(const struct mg_graph *graph)
     emitter->graph = graph;
     emitter->out = emitter->stretch.out = out;
     emitter->stretch.lanes = graph->lanes;
-    emitter->stretch.first_pc = graph->nodes[0].pc;
 
     fprintf(out, "const unsigned wave_lanes = %u;\n", graph->lanes);
     write_definitions(emitter);

@@ -4,7 +4,7 @@
 #include "jit/graph.h"
 
 /* The C defines the handler `region`. The step that it is called with gives in `control` the node to start
- * at, in `pc` that of the first node, and in `data` the table. The table holds all that is of this process:
+ * at, and in `data` the table. The table holds all that is of this process:
  * the steps that the code calls, and the jumps by which it leaves. Release both with free. */
 struct mg_emitted {
     char *source; /* To follow the prelude. */

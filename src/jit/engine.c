@@ -64,7 +64,7 @@ static void form_region(const struct mg_wave *wave, struct mg_block *hot, bool e
             graph.nodes[i].pc == hot->pc ? hot : block_at(wave, graph.nodes[i].pc, hot->state);
         if (block)
             region->members[region->count++] =
-                (struct member){block, {.control = (uint32_t)i, .pc = graph.nodes[0].pc, .data = table}};
+                (struct member){block, {.control = (uint32_t)i, .data = table}};
     }
     for (unsigned n = 0; n < region->count; n++)
         __atomic_store_n(&region->members[n].block->region, region, __ATOMIC_RELEASE);
@@ -99,7 +99,7 @@ static void sample(struct mg_wave *wave, struct mg_block *block)
         return;
     struct mg_region *region = __atomic_load_n(&block->region, __ATOMIC_ACQUIRE);
     if (region && !region->unit->code) {
-        if ((region->unit->heat += SAMPLE_INTERVAL) >= WORTH_COMPILING)
+        if (atomic_fetch_add(&region->unit->heat, SAMPLE_INTERVAL) >= WORTH_COMPILING)
             mg_jit_request_unit(region->unit, region->source, false);
         return;
     }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "jit/addresses.h"
 #include "wave/code_cache.h"
 #include "wave/lower/lower.h"
 #include "wave/scalar/scalar.h"
@@ -45,7 +46,8 @@ static void find_targets(const struct mg_lowering *lowering, struct mg_node *nod
             node->targets[node->target_count++] = last[-1].pc;
         if (!branches || lowering->instruction.op != MG_OP_s_branch)
             node->targets[node->target_count++] = last->pc;
-    } else if (is_stop(last, MG_STOP_BARRIER) || is_stop(last, MG_STOP_SLEEP)) {
+    } else if (is_stop(last, MG_STOP_BARRIER) || is_stop(last, MG_STOP_SPIN_LDS) ||
+               is_stop(last, MG_STOP_SLEEP)) {
         node->targets[node->target_count++] = lowering->next_pc;
     } else {
         node->leaves = !is_stop(last, MG_STOP_END);
@@ -109,9 +111,27 @@ static struct mg_action *add_action(struct mg_graph *graph, const struct mg_step
     return action;
 }
 
+static void add_in_line(struct mg_graph *graph, const struct mg_step *step)
+{
+    struct mg_action *action = add_action(graph, step, 1);
+    action->kind = mg_jit_kind_of(step);
+    mg_jit_describe_step(action, step, graph->lanes);
+}
+
+static void add_step(struct mg_graph *graph, struct mg_addresses *addresses, struct mg_step step)
+{
+    struct mg_action original = {.kind = mg_jit_kind_of(&step)};
+    mg_jit_describe_step(&original, &step, graph->lanes);
+    struct mg_step before;
+    if (mg_jit_follow_step(addresses, &original, graph->lanes, &step, &before))
+        add_in_line(graph, &before);
+    add_in_line(graph, &step);
+}
+
 /* An instruction is written in line whole or not at all. Compiled code holds no address, so one that gives
  * the pc is called. */
-static void add_instruction(struct mg_graph *graph, const struct mg_lowering *lowering, unsigned first)
+static void add_instruction(struct mg_graph *graph, struct mg_addresses *addresses,
+                            const struct mg_lowering *lowering, unsigned first)
 {
     const struct mg_step *steps = &lowering->steps[first];
     unsigned count = lowering->step_count - first, jumps = count && steps[count - 1].run == mg_step_jump;
@@ -119,13 +139,12 @@ static void add_instruction(struct mg_graph *graph, const struct mg_lowering *lo
     for (unsigned n = 0; n < count; n++)
         in_line = in_line && mg_jit_kind_of(&steps[n]);
     unsigned called = in_line ? 0 : count - jumps;
-    if (called)
+    if (called) {
         mg_jit_describe_call(add_action(graph, steps, called), &lowering->instruction, steps);
-    for (unsigned n = called; n < count; n++) {
-        struct mg_action *action = add_action(graph, &steps[n], 1);
-        action->kind = mg_jit_kind_of(&steps[n]);
-        mg_jit_describe_step(action, &steps[n], graph->lanes);
+        mg_jit_follow_call(addresses, &lowering->instruction);
     }
+    for (unsigned n = called; n < count; n++)
+        add_step(graph, addresses, steps[n]);
 }
 
 /* Ends where `next` begins, so that no instruction is compiled twice. Returns whether it runs into that. */
@@ -134,6 +153,7 @@ static bool add_node(struct mg_graph *graph, const struct mg_wave *wave, uint64_
 {
     struct mg_node node = {.pc = pc, .first_action = (unsigned)graph->action_count};
     bool runs_on = false;
+    struct mg_addresses addresses = {0};
     mg_lower_begin(lowering, wave, pc);
     while (!lowering->ends_block) {
         unsigned first = lowering->step_count;
@@ -142,7 +162,7 @@ static bool add_node(struct mg_graph *graph, const struct mg_wave *wave, uint64_
             mg_lower_jump(lowering, next);
         else
             mg_lower_next(lowering);
-        add_instruction(graph, lowering, first);
+        add_instruction(graph, &addresses, lowering, first);
     }
     node.instructions = lowering->instructions;
     node.action_count = (unsigned)graph->action_count - node.first_action;

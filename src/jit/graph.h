@@ -1,6 +1,7 @@
 /* A region: the blocks around hot code, as steps, and which registers matter after each. */
 #pragma once
 
+#include "base/macros.h"
 #include "jit/catalog.h"
 
 struct mg_register_set {
@@ -27,6 +28,7 @@ struct mg_action {
     const struct mg_kind *kind; /* NULL to call them. */
     unsigned first_step, step_count;
     enum mg_exec_change exec_change;
+    bool is_dead; /* Nothing reads its results. */
     struct mg_liveness reads;
     struct mg_liveness live; /* Before it. */
 };
@@ -75,6 +77,12 @@ void mg_jit_find_liveness(struct mg_graph *graph, bool keeps_final_registers);
 static inline bool mg_register_set_has(const struct mg_register_set *set, unsigned index)
 {
     return set->words[index / 64] >> index % 64 & 1;
+}
+
+static inline void mg_jit_unite(struct mg_register_set *set, const struct mg_register_set *other)
+{
+    for (size_t i = 0; i < MG_COUNT(set->words); i++)
+        set->words[i] |= other->words[i];
 }
 
 static inline unsigned mg_jit_vgpr_at(uint32_t offset)

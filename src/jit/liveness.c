@@ -17,17 +17,11 @@ static void remove_range(struct mg_register_set *set, unsigned first, unsigned c
         set->words[index / 64] &= ~(UINT64_C(1) << index % 64);
 }
 
-static void unite(struct mg_register_set *set, const struct mg_register_set *other)
-{
-    for (size_t i = 0; i < MG_COUNT(set->words); i++)
-        set->words[i] |= other->words[i];
-}
-
 static void unite_all(struct mg_liveness *live, const struct mg_liveness *other)
 {
-    unite(&live->active, &other->active);
-    unite(&live->inactive, &other->inactive);
-    unite(&live->scalar, &other->scalar);
+    mg_jit_unite(&live->active, &other->active);
+    mg_jit_unite(&live->inactive, &other->inactive);
+    mg_jit_unite(&live->scalar, &other->scalar);
 }
 
 static void add_register(struct mg_liveness *reads, uint32_t offset, unsigned dwords)
@@ -59,6 +53,17 @@ static enum mg_exec_change scalar_exec_change(const struct mg_kind *kind, const 
     return kind->logic == MG_LOGIC_OR && is_source ? MG_EXEC_WIDENED : MG_EXEC_REPLACED;
 }
 
+static void add_address(struct mg_liveness *reads, const struct mg_step *step)
+{
+    const struct mg_access *access = &step->access;
+    bool is_pair = access->form == MG_ADDRESS_FLAT || access->form == MG_ADDRESS_GLOBAL;
+    bool is_optional = access->form == MG_ADDRESS_SCRATCH || access->form == MG_ADDRESS_BUFFER;
+    add_register(reads, step->src[0], is_optional ? access->has_offset + access->has_index : 1 + is_pair);
+    add_register(reads, step->src[1], access->form == MG_ADDRESS_BUFFER ? 4 : 2);
+    add_register(reads, step->src[2], 1);
+    add_range(&reads->scalar, MG_SGPR_FLAT_SCRATCH, 2);
+}
+
 void mg_jit_describe_step(struct mg_action *action, const struct mg_step *step, unsigned lanes)
 {
     const struct mg_kind *kind = action->kind;
@@ -88,7 +93,7 @@ void mg_jit_describe_step(struct mg_action *action, const struct mg_step *step, 
         add_register(reads, step->dst, mg_memory_dwords(step));
         /* fall through */
     case MG_ROLE_LOAD:
-        add_register(reads, step->src[1], 2);
+        add_address(reads, step);
         break;
     default:
         break;
@@ -158,14 +163,27 @@ static void remove_writes(struct mg_liveness *live, const struct mg_kind *kind, 
         remove_range(&live->scalar, mg_jit_sgpr_at(step->sdst), lanes / 32);
 }
 
-static void step_backward(struct mg_liveness *live, const struct mg_graph *graph,
-                          const struct mg_action *action)
+static bool is_dead(const struct mg_liveness *live, const struct mg_graph *graph,
+                    const struct mg_action *action)
 {
+    const struct mg_kind *kind = action->kind;
+    if (!kind || kind->role != MG_ROLE_VECTOR)
+        return false;
+    struct mg_liveness without = *live;
+    remove_writes(&without, kind, &graph->steps[action->first_step], graph->lanes);
+    return action->exec_change == MG_EXEC_KEPT && memcmp(&without, live, sizeof without) == 0;
+}
+
+static void step_backward(struct mg_liveness *live, const struct mg_graph *graph, struct mg_action *action)
+{
+    action->is_dead = is_dead(live, graph, action);
+    if (action->is_dead)
+        return;
     struct mg_register_set active = live->active;
     if (action->exec_change == MG_EXEC_NARROWED || action->exec_change == MG_EXEC_REPLACED)
-        unite(&live->active, &live->inactive);
+        mg_jit_unite(&live->active, &live->inactive);
     if (action->exec_change == MG_EXEC_WIDENED || action->exec_change == MG_EXEC_REPLACED)
-        unite(&live->inactive, &active);
+        mg_jit_unite(&live->inactive, &active);
     if (action->kind)
         remove_writes(live, action->kind, &graph->steps[action->first_step], graph->lanes);
     unite_all(live, &action->reads);

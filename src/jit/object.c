@@ -21,10 +21,7 @@ static const struct {
     const char *name;
     void (*address)(void);
 } imports[] = {
-    IMPORT(mg_tlb_find_by_page),
-    IMPORT(mg_tlb_hole_above),
-    IMPORT(mg_memory_load_lanes),
-    IMPORT(mg_memory_store_lanes),
+    IMPORT(mg_tlb_move_window),
     IMPORT(mg_soft_fma_f32),
     IMPORT(mg_soft_fma_f64),
     IMPORT(mg_soft_half_to_f32),

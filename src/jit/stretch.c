@@ -7,6 +7,12 @@
 #include "base/log.h"
 #include "wave/memory.h"
 
+/* In operations. */
+enum {
+    TINY_STRETCH = 3,
+    SHORT_STRETCH = 16,
+};
+
 static FILE *body_of(struct mg_stretch *stretch)
 {
     if (!stretch->body && !(stretch->body = open_memstream(&stretch->body_text, &stretch->body_length)))
@@ -19,13 +25,64 @@ static bool has_any(const struct mg_register_set *set, unsigned first, unsigned 
     return mg_register_set_has(set, first) || mg_register_set_has(set, first + count - 1);
 }
 
-static void write_saves(const struct mg_stretch *stretch, const struct mg_liveness *live,
-                        const char *function)
+static bool is_saved(const struct mg_stretch *stretch, const struct mg_liveness *live, unsigned index)
 {
-    for (unsigned index = 0; index < MG_VGPR_FILE; index++) {
-        const struct mg_value *value = &stretch->values[index];
-        if (value->unsaved && !value->is_splat && mg_register_set_has(&live->active, index))
-            fprintf(stretch->out, "%s(%u, %s);\n", function, index, value->text);
+    const struct mg_value *value = &stretch->values[index];
+    return value->unsaved && !value->is_splat && mg_register_set_has(&live->active, index);
+}
+
+static bool has_lanes_to_keep(const struct mg_stretch *stretch, const struct mg_liveness *live)
+{
+    for (unsigned index = 0; index < MG_VGPR_FILE; index++)
+        if (is_saved(stretch, live, index) && mg_register_set_has(&live->inactive, index))
+            return true;
+    return false;
+}
+
+static void write_saves(const struct mg_stretch *stretch, const struct mg_liveness *live,
+                        const char *keeping_lanes)
+{
+    for (unsigned index = 0; index < MG_VGPR_FILE; index++)
+        if (is_saved(stretch, live, index))
+            fprintf(stretch->out, "%s(%u, %s);\n",
+                    mg_register_set_has(&live->inactive, index) ? keeping_lanes : "SAVE", index,
+                    stretch->values[index].text);
+}
+
+static void begin_loop(const struct mg_stretch *stretch, const char *loop)
+{
+    fprintf(stretch->out, "%s {\n%s", loop, stretch->body_text);
+    for (const struct mg_pending_mask *mask = stretch->masks; mask < stretch->masks + stretch->mask_count;
+         mask++)
+        fprintf(stretch->out, "m%u |= (uint64_t)r%u.mask << lane;\n", mask->name, mask->name);
+}
+
+/* A short stretch costs less than the tests around it would, so it gets a loop without them for a whole wave,
+ * and one that skips only halves of a wave for the rest. */
+static void write_loops(const struct mg_stretch *stretch, const struct mg_liveness *live)
+{
+    FILE *out = stretch->out;
+    if (stretch->operations > SHORT_STRETCH) {
+        begin_loop(stretch, "FOR_ACTIVE_SLICES");
+        fputs("if (MG_LIKELY(active == ALL_LANES)) {\n", out);
+        write_saves(stretch, live, "SAVE");
+        fputs("} else {\n", out);
+        write_saves(stretch, live, "SAVE_ACTIVE");
+        fputs("}\n}\n", out);
+        return;
+    }
+    bool is_blind = !has_lanes_to_keep(stretch, live);
+    if (!is_blind)
+        fputs("if (MG_LIKELY(is_whole_wave(wave))) {\n", out);
+    begin_loop(stretch, stretch->operations <= TINY_STRETCH ? "FOR_ALL_SLICES(8)" : "FOR_ALL_SLICES(1)");
+    write_saves(stretch, live, "SAVE");
+    fputs("}\n", out);
+    if (!is_blind) {
+        fputs("} else {\n", out);
+        begin_loop(stretch,
+                   stretch->operations <= TINY_STRETCH ? "FOR_ACTIVE_HALVES(4)" : "FOR_ACTIVE_HALVES(1)");
+        write_saves(stretch, live, "SAVE_IN_HALF");
+        fputs("}\n}\n", out);
     }
 }
 
@@ -34,41 +91,41 @@ void mg_jit_end_stretch(struct mg_stretch *stretch, const struct mg_liveness *li
     if (!stretch->body)
         return;
     fclose(stretch->body);
-    FILE *out = stretch->out;
     const struct mg_pending_mask *masks = stretch->masks;
     for (unsigned n = 0; n < stretch->mask_count; n++)
-        fprintf(out, "uint64_t m%u = 0;\n", masks[n].name);
-    fprintf(out, "FOR_EACH_SLICE {\n%s", stretch->body_text);
+        fprintf(stretch->out, "uint64_t m%u = 0;\n", masks[n].name);
+    write_loops(stretch, live);
+    /* One of the masks may be for EXEC. */
     for (unsigned n = 0; n < stretch->mask_count; n++)
-        fprintf(out, "m%u |= (uint64_t)(r%u.mask & active) << lane;\n", masks[n].name, masks[n].name);
-    fputs("if (MG_LIKELY(active == ALL_LANES)) {\n", out);
-    write_saves(stretch, live, "SAVE");
-    fputs("} else {\n", out);
-    write_saves(stretch, live, "SAVE_ACTIVE");
-    fputs("}\n}\n", out);
+        fprintf(stretch->out, "m%u &= mask_in(wave, MG_SGPR_EXEC);\n", masks[n].name);
     for (unsigned n = 0; n < stretch->mask_count; n++)
         if (has_any(&live->scalar, masks[n].sgpr, stretch->lanes / 32))
-            fprintf(out, "save_mask(wave, %u, m%u);\n", masks[n].sgpr, masks[n].name);
+            fprintf(stretch->out, "save_mask(wave, %u, m%u);\n", masks[n].sgpr, masks[n].name);
 
     for (unsigned index = 0; index < MG_VGPR_FILE; index++)
         if (!stretch->values[index].is_splat)
             stretch->values[index] = (struct mg_value){0};
     free(stretch->body_text);
     stretch->body = NULL;
-    stretch->mask_count = 0;
-    stretch->accessed[0] = stretch->accessed[1] = stretch->stored[0] = stretch->stored[1] = false;
+    stretch->mask_count = stretch->operations = 0;
+    stretch->read = (struct mg_register_set){0};
+}
+
+static void save_splats(struct mg_stretch *stretch, const struct mg_register_set *wanted)
+{
+    for (unsigned index = MG_VGPR_FIRST_TEMPORARY; index < MG_VGPR_FILE; index++) {
+        struct mg_value *value = &stretch->values[index];
+        if (value->is_splat && value->unsaved && mg_register_set_has(wanted, index)) {
+            fprintf(stretch->out, "save_everywhere(wave, %u, %s);\n", index, value->text);
+            value->unsaved = false;
+        }
+    }
 }
 
 void mg_jit_save_everything(struct mg_stretch *stretch, const struct mg_liveness *live)
 {
     mg_jit_end_stretch(stretch, live);
-    for (unsigned index = MG_VGPR_FIRST_TEMPORARY; index < MG_VGPR_FILE; index++) {
-        struct mg_value *value = &stretch->values[index];
-        if (value->unsaved && mg_register_set_has(&live->active, index)) {
-            fprintf(stretch->out, "save_everywhere(wave, %u, %s);\n", index, value->text);
-            value->unsaved = false;
-        }
-    }
+    save_splats(stretch, &live->active);
 }
 
 static int pending_mask_at(const struct mg_stretch *stretch, unsigned sgpr)
@@ -109,8 +166,7 @@ void mg_jit_make_way_for_scalar(struct mg_stretch *stretch, const struct mg_acti
 {
     unsigned first = mg_jit_sgpr_at(step->dst);
     settle_reads(stretch, action, -1);
-    if (action->exec_change != MG_EXEC_KEPT || overwrites_part_of_mask(stretch, first, dwords) ||
-        (action->kind->role == MG_ROLE_SCALAR_LOAD && stretch->stored[0]))
+    if (action->exec_change != MG_EXEC_KEPT || overwrites_part_of_mask(stretch, first, dwords))
         mg_jit_end_stretch(stretch, &action->live);
     drop_masks(stretch, first, dwords);
 }
@@ -122,6 +178,7 @@ static const char *read_value(struct mg_stretch *stretch, uint32_t offset, unsig
     if (!value->text[0]) {
         snprintf(value->text, sizeof value->text, "v%u", stretch->names++);
         fprintf(body_of(stretch), "const vu32 %s = REGISTER(%u);\n", value->text, index);
+        stretch->read.words[index / 64] |= UINT64_C(1) << index % 64;
     }
     return value->text;
 }
@@ -185,6 +242,7 @@ static void add_operation(struct mg_stretch *stretch, const struct mg_action *ac
             "const struct results r%u = do_%s(%s, %s, %s, %s, %s, %s, %s, active, %u, %#x, %#x);\n", name,
             kind->name, sources[0], sources[1], sources[2], sources[3], sources[4], sources[5], mask,
             step->control, step->keep, step->flip);
+    stretch->operations++;
     set_results(stretch, step->dst, kind->dst_dwords, name);
     if (kind->makes_mask) {
         drop_masks(stretch, mg_jit_sgpr_at(step->sdst), stretch->lanes / 32);
@@ -192,48 +250,29 @@ static void add_operation(struct mg_stretch *stretch, const struct mg_action *ac
     }
 }
 
-/* Slices run one after another, so a store shares a stretch with no other access that it could meet. */
-static void add_access(struct mg_stretch *stretch, const struct mg_action *action, const struct mg_step *step)
-{
-    bool stores = action->kind->role == MG_ROLE_STORE, in_lds = step->access.form == MG_ADDRESS_LDS;
-    settle_reads(stretch, action, -1);
-    if (stores ? stretch->accessed[in_lds] : stretch->stored[in_lds])
-        mg_jit_end_stretch(stretch, &action->live);
-    stretch->accessed[in_lds] = true;
-    stretch->stored[in_lds] = stores;
-
-    char base[48];
-    if (step->access.form == MG_ADDRESS_BASED)
-        snprintf(base, sizeof base, "s%u + %" PRId64,
-                 capture_scalar(stretch, "mg_wave_sgpr_pair", step->src[1]), step->offset);
-    else
-        snprintf(base, sizeof base, "%" PRId64, step->offset);
-    const char *low = read_value(stretch, step->src[0], 0);
-    const char *high = step->access.form == MG_ADDRESS_GLOBAL ? read_value(stretch, step->src[0], 1) : "none";
-    const char *data[4] = {"none", "none", "none", "none"};
-    for (unsigned dword = 0; stores && dword < mg_memory_dwords(step); dword++)
-        data[dword] = read_value(stretch, step->dst, dword);
-
-    FILE *body = body_of(stretch);
-    unsigned name = stretch->names++;
-    if (stores)
-        fprintf(body, "struct rows r%u = {{%s, %s, %s, %s}};\n", name, data[0], data[1], data[2], data[3]);
-    else
-        fprintf(body, "struct rows r%u;\n", name);
-    fprintf(body, "ACCESS(%s, %s, %u, %d, %s, %s, %s, %" PRId64 ", r%u);\n", stores ? "store" : "load",
-            in_lds ? "lds" : "memory", step->access.bytes, step->access.is_signed, base, low, high,
-            (int64_t)(step->pc - stretch->first_pc), name);
-    if (!stores)
-        set_results(stretch, step->dst, mg_memory_dwords(step), name);
-}
-
 void mg_jit_add_to_stretch(struct mg_stretch *stretch, const struct mg_action *action,
                            const struct mg_step *step)
 {
     if (action->kind->role == MG_ROLE_SPLAT)
         add_splat(stretch, action, step);
-    else if (action->kind->role == MG_ROLE_VECTOR)
-        add_operation(stretch, action, step);
     else
-        add_access(stretch, action, step);
+        add_operation(stretch, action, step);
+}
+
+void mg_jit_make_way_for_access(struct mg_stretch *stretch, const struct mg_action *action,
+                                const struct mg_step *step)
+{
+    unsigned first = mg_jit_vgpr_at(step->dst);
+    unsigned count = action->kind->role == MG_ROLE_LOAD ? mg_memory_dwords(step) : 0;
+    settle_reads(stretch, action, -1);
+    for (unsigned index = 0; stretch->body && index < MG_VGPR_FILE; index++) {
+        const struct mg_value *value = &stretch->values[index];
+        bool is_read = value->unsaved && mg_register_set_has(&action->reads.active, index);
+        bool is_written = index - first < count || (is_read && value->is_splat);
+        if ((is_read && !value->is_splat) || (is_written && mg_register_set_has(&stretch->read, index)))
+            mg_jit_end_stretch(stretch, &action->live);
+    }
+    save_splats(stretch, &action->reads.active);
+    for (unsigned index = first; index < first + count; index++)
+        stretch->values[index] = (struct mg_value){0};
 }

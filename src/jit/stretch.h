@@ -1,5 +1,5 @@
 /* A stretch: vector steps under one EXEC that can run a slice of lanes at a time, with their values in the
- * compiler's variables. Scalar steps among them are written before its loop. */
+ * compiler's variables. Scalar steps, loads and stores among them are written before its loop. */
 #pragma once
 
 #include <stdio.h>
@@ -20,7 +20,6 @@ struct mg_pending_mask {
 struct mg_stretch {
     FILE *out;
     unsigned lanes;
-    uint64_t first_pc;
     unsigned names; /* How many variables have been named. */
 
     FILE *body; /* NULL while no stretch is open. */
@@ -29,16 +28,21 @@ struct mg_stretch {
     struct mg_value values[MG_VGPR_FILE];
     struct mg_pending_mask masks[MG_SGPR_FILE];
     unsigned mask_count;
-    bool accessed[2], stored[2]; /* In memory, and in LDS. */
+    unsigned operations;
+    struct mg_register_set read; /* The VGPRs that the loop reads from the wave. */
 };
 
-/* Writes a splat, vector, load or store step. It may end the stretch before it. */
+/* Writes a splat or vector step. It may end the stretch before it. */
 void mg_jit_add_to_stretch(struct mg_stretch *stretch, const struct mg_action *action,
                            const struct mg_step *step);
 
 /* Ends the stretch unless a scalar step that writes `dwords` at its dst can go before it. */
 void mg_jit_make_way_for_scalar(struct mg_stretch *stretch, const struct mg_action *action,
                                 const struct mg_step *step, unsigned dwords);
+
+/* The same for a load or store. */
+void mg_jit_make_way_for_access(struct mg_stretch *stretch, const struct mg_action *action,
+                                const struct mg_step *step);
 
 /* Writes the loop, which leaves in the wave's registers what is `live`. */
 void mg_jit_end_stretch(struct mg_stretch *stretch, const struct mg_liveness *live);

@@ -1,28 +1,18 @@
 /* The table of decoded blocks, and the memory that they live in. */
 #include "wave/code_cache.h"
 
-#include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
 #include "base/macros.h"
 
 enum {
-    BUCKETS = 8192,
     CHUNK_BYTES = 256 << 10,
     ALIGNMENT = 64,
 };
 
-struct chunk {
-    struct chunk *older;
-};
-
-struct mg_code_cache {
-    pthread_mutex_t lock; /* Of the chunks. */
-    struct chunk *newest;
-    char *unused, *end;
-    _Atomic(struct mg_block *) buckets[BUCKETS];
+struct mg_code_chunk {
+    struct mg_code_chunk *older;
 };
 
 struct mg_code_cache *mg_code_cache_create(void)
@@ -34,7 +24,7 @@ struct mg_code_cache *mg_code_cache_create(void)
 
 void mg_code_cache_destroy(struct mg_code_cache *cache)
 {
-    for (struct chunk *chunk = cache->newest, *older; chunk; chunk = older) {
+    for (struct mg_code_chunk *chunk = cache->newest, *older; chunk; chunk = older) {
         older = chunk->older;
         free(chunk);
     }
@@ -48,7 +38,7 @@ void *mg_code_cache_alloc(struct mg_code_cache *cache, size_t size)
     pthread_mutex_lock(&cache->lock);
     if (size > (size_t)(cache->end - cache->unused)) {
         size_t usable = mg_max(size, CHUNK_BYTES);
-        struct chunk *chunk = mg_alloc(usable + ALIGNMENT);
+        struct mg_code_chunk *chunk = mg_alloc(usable + ALIGNMENT);
         chunk->older = cache->newest;
         cache->newest = chunk;
         cache->unused = (char *)chunk + ALIGNMENT - (uintptr_t)chunk % ALIGNMENT;
@@ -60,17 +50,9 @@ void *mg_code_cache_alloc(struct mg_code_cache *cache, size_t size)
     return memory;
 }
 
-struct mg_block *mg_code_cache_find(struct mg_code_cache *cache, uint64_t pc, uint64_t state)
-{
-    struct mg_block *block = atomic_load_explicit(&cache->buckets[pc / 4 % BUCKETS], memory_order_acquire);
-    while (block && (block->pc != pc || block->state != state))
-        block = block->next_in_bucket;
-    return block;
-}
-
 void mg_code_cache_add(struct mg_code_cache *cache, struct mg_block *block)
 {
-    _Atomic(struct mg_block *) *bucket = &cache->buckets[block->pc / 4 % BUCKETS];
+    _Atomic(struct mg_block *) *bucket = &cache->buckets[block->pc / 4 % MG_CODE_BUCKETS];
     block->next_in_bucket = *bucket;
     while (!atomic_compare_exchange_weak(bucket, &block->next_in_bucket, block))
         continue;

@@ -1,12 +1,21 @@
 /* Decoded blocks by address. They are only ever dropped all at once, so they may point at each other. */
 #pragma once
 
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #include "wave/step.h"
 
-struct mg_code_cache;
+#define MG_CODE_BUCKETS 8192
+
+struct mg_code_cache {
+    pthread_mutex_t lock; /* Of the chunks. */
+    struct mg_code_chunk *newest;
+    char *unused, *end;
+    _Atomic(struct mg_block *) buckets[MG_CODE_BUCKETS];
+};
 
 struct mg_code_cache *mg_code_cache_create(void);
 void mg_code_cache_destroy(struct mg_code_cache *cache);
@@ -15,5 +24,13 @@ void mg_code_cache_destroy(struct mg_code_cache *cache);
 void *mg_code_cache_alloc(struct mg_code_cache *cache, size_t size);
 
 /* Both are safe from any thread. Two threads may add the same block, and either copy serves. */
-struct mg_block *mg_code_cache_find(struct mg_code_cache *cache, uint64_t pc, uint64_t state);
 void mg_code_cache_add(struct mg_code_cache *cache, struct mg_block *block);
+
+static inline struct mg_block *mg_code_cache_find(struct mg_code_cache *cache, uint64_t pc, uint64_t state)
+{
+    struct mg_block *block =
+        atomic_load_explicit(&cache->buckets[pc / 4 % MG_CODE_BUCKETS], memory_order_acquire);
+    while (block && (block->pc != pc || block->state != state))
+        block = block->next_in_bucket;
+    return block;
+}

@@ -115,7 +115,8 @@ struct mg_place mg_memory_locate(struct mg_wave *wave, const struct mg_step *ste
         address = mg_memory_vector_pair(wave, step->src[0], lane);
         break;
     case MG_ADDRESS_BASED:
-        address = mg_step_read64(wave, step->src[1]) + low;
+        address = step->access.index_is_signed ? (uint64_t)(int32_t)low : low;
+        address = mg_step_read64(wave, step->src[1]) + (address << step->access.index_shift);
         break;
     case MG_ADDRESS_SCRATCH:
         offset += *mg_step_register(wave, step->src[1]) + (step->access.has_offset ? low : 0);

@@ -38,8 +38,20 @@ static inline void mg_memory_fence(struct mg_wave *wave)
     }
 }
 
+static inline void mg_memory_note_store(struct mg_tlb *tlb)
+{
+    tlb->unfenced = true;
+    mg_tlb_forget_hole(tlb);
+}
+
 /* Enough that straight-line code rereading a few words is not taken for a spin. */
 #define MG_SPIN_REPEATS 8
+
+/* Once a run has got somewhere, only a poll can tell more. A wait in LDS can be noticed a little late. */
+static inline bool mg_memory_is_worth_observing(const struct mg_wave *wave, bool polls, bool in_lds)
+{
+    return !wave->spin.is_calm || (polls && (!in_lds || wave->budget < wave->spin.lds_budget));
+}
 
 /* Notes an access by its first lane. A wave spins when it has seen nothing new for several polls. */
 static inline void mg_memory_observe(struct mg_wave *wave, const struct mg_step *step, uint64_t address,
@@ -53,8 +65,9 @@ static inline void mg_memory_observe(struct mg_wave *wave, const struct mg_step 
     if ((uint32_t)*bucket != signature && *bucket >> 32 != signature) {
         *bucket = *bucket << 32 | signature;
         wave->spin.repeats = wave->spin.memory_repeats = 0;
-        wave->progressed = true;
+        wave->progressed = wave->spin.is_calm = true;
     } else if (step->access.polls) {
+        wave->spin.is_calm = false;
         if (!in_lds) {
             wave->spin.memory_repeats++;
             wave->spin.address = address;
@@ -73,29 +86,4 @@ static inline uint64_t mg_memory_vector_pair(struct mg_wave *wave, uint32_t offs
 {
     const uint32_t *low = mg_step_register(wave, offset);
     return low[lane] | (uint64_t)low[MG_MAX_LANES + lane] << 32;
-}
-
-static inline uint64_t mg_memory_scalar_address(struct mg_wave *wave, uint32_t base, uint32_t added,
-                                                int64_t offset)
-{
-    return (mg_step_read64(wave, base) + *mg_step_register(wave, added) + (uint64_t)offset) & ~UINT64_C(3);
-}
-
-/* Returns false, having done nothing, unless all the bytes are readable in one mapping. */
-static inline __attribute__((always_inline)) bool
-mg_memory_try_scalar_load(struct mg_wave *wave, uint32_t dst, uint64_t address, unsigned bytes)
-{
-    const struct mg_mapping *mapping = mg_tlb_find(wave->tlb, address);
-    if (!mapping || !(mapping->rights & MG_READ) || address - mapping->start > mapping->size - bytes)
-        return false;
-    uint8_t *to = (uint8_t *)mg_step_register(wave, dst);
-    const uint8_t *from = mapping->host + (address - mapping->start);
-    if (bytes == 4)
-        __builtin_memcpy(to, from, 4);
-    else if (bytes == 8)
-        __builtin_memcpy(to, from, 8);
-    else
-        for (unsigned done = 0; done < bytes; done += 16)
-            __builtin_memcpy(to + done, from + done, 16);
-    return true;
 }

@@ -7,11 +7,20 @@
 #include "wave/soft_float.h"
 #include "wave/tlb.h"
 
+enum {
+    UNWATCHED_INSTRUCTIONS = 256
+};
+
 static const struct mg_engine *engine;
 
 void mg_wave_set_engine(const struct mg_engine *compiling_engine)
 {
     engine = compiling_engine;
+}
+
+void mg_wave_prepare_thread(void)
+{
+    mg_soft_set_rounding(MG_ROUND_NEAREST_EVEN);
 }
 
 void mg_wave_reset(struct mg_wave *wave)
@@ -31,7 +40,7 @@ static uint64_t decoding_state(const struct mg_wave *wave)
 }
 
 /* The block at the wave's pc. NULL, with the wave stopped, if its code cannot be fetched. */
-static struct mg_block *find_block(struct mg_wave *wave)
+static inline struct mg_block *find_block(struct mg_wave *wave)
 {
     uint64_t state = decoding_state(wave);
     struct mg_block *block = mg_code_cache_find(wave->tlb->code, wave->pc, state);
@@ -103,15 +112,11 @@ static void run_blocks(struct mg_wave *wave)
 
 enum mg_stop mg_wave_run(struct mg_wave *wave, struct mg_tlb *tlb, int64_t budget)
 {
-    enum {
-        MXCSR_STICKY_FLAGS = 0x3f
-    };
-    if ((__builtin_ia32_stmxcsr() & ~MXCSR_STICKY_FLAGS) != MG_MXCSR_DEFAULT)
-        mg_soft_set_rounding(MG_ROUND_NEAREST_EVEN);
     wave->tlb = tlb;
-    wave->rdna = mg_isa_is_rdna(mg_space_target(tlb->space));
+    wave->rdna = tlb->rdna;
     wave->stop = MG_STOP_NONE;
-    wave->progressed = false;
+    wave->progressed = wave->spin.is_calm = !wave->executed;
+    wave->spin.lds_budget = budget - UNWATCHED_INSTRUCTIONS;
     wave->spin.repeats = wave->spin.memory_repeats = 0;
 
     if (!wave->root)

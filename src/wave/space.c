@@ -87,6 +87,7 @@ static atomic_uint *inside_count(const struct mg_tlb *tlb)
 
 void mg_tlb_enter(struct mg_tlb *tlb, struct mg_space *space)
 {
+    uint64_t earlier_stamp = tlb->stamp;
     tlb->space = space;
     for (;;) {
         tlb->stamp = space->stamp;
@@ -95,7 +96,10 @@ void mg_tlb_enter(struct mg_tlb *tlb, struct mg_space *space)
             break;
         --*inside_count(tlb);
     }
+    if (tlb->stamp != earlier_stamp)
+        memset(tlb->windows, 0, sizeof tlb->windows);
     tlb->code = space->code;
+    tlb->rdna = mg_isa_is_rdna(space->target);
     tlb->hole_credit = space->hole_finder ? MG_TLB_HOLE_CREDIT : 0;
     mg_tlb_forget_hole(tlb);
 }
@@ -160,11 +164,11 @@ bool mg_space_find(struct mg_space *space, uint64_t address, bool for_code, stru
     return mapped;
 }
 
-static struct mg_mapping part_of(struct mg_mapping mapping, uint64_t start, uint64_t end)
+static struct mg_mapping part_of(struct mg_mapping mapping, uint64_t from, uint64_t to)
 {
-    mapping.host += start - mapping.start;
-    mapping.start = start;
-    mapping.size = end - start;
+    mapping.host += from - mapping.start;
+    mapping.start = from;
+    mapping.size = to - from;
     return mapping;
 }
 

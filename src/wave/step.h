@@ -32,9 +32,17 @@ enum mg_address_form {
 };
 
 struct mg_access {
-    uint8_t bytes;       /* A lane's. For a formatted access, the components in its registers. */
-    uint8_t form;        /* enum mg_address_form */
-    uint8_t format;      /* Of a typed buffer access: number format << 4 | data format. */
+    uint8_t bytes; /* A lane's. For a formatted access, the components in its registers. */
+    uint8_t form;  /* enum mg_address_form */
+    union {
+        uint8_t format;                /* Of a typed buffer access: number format << 4 | data format. */
+        struct {                       /* Of a plain load or store. Only the JIT sets these. */
+            uint8_t pattern : 3;       /* Which of the thread's it uses. */
+            bool pattern_is_known : 1; /* An earlier access has found it. */
+            bool index_is_signed : 1;  /* How a based access makes its vector offset 64 bits. */
+            uint8_t index_shift : 3;
+        };
+    };
     bool is_signed : 1;  /* Of a byte or short. */
     bool polls : 1;      /* It bypasses a cache, so it may be waiting for someone else's store. */
     bool fenced : 1;     /* A load of agent or system scope. */

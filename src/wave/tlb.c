@@ -10,7 +10,7 @@
 struct mg_tlb *mg_tlb_create(void)
 {
     static atomic_uint created;
-    struct mg_tlb *tlb = mg_alloc(sizeof *tlb);
+    struct mg_tlb *tlb = mg_alloc_aligned(sizeof *tlb, _Alignof(struct mg_tlb));
     tlb->stripe = created++;
     return tlb;
 }
@@ -28,8 +28,17 @@ const struct mg_mapping *mg_tlb_find_by_page(struct mg_tlb *tlb, uint64_t addres
     if (!mg_space_find(tlb->space, address, false, &page->mapping))
         return NULL;
     page->stamp = tlb->stamp;
-    tlb->by_region[(address >> MG_TLB_REGION_SHIFT) % MG_TLB_REGIONS] = *page;
+    *mg_tlb_entry_by_region(tlb, address) = *page;
     return &page->mapping;
+}
+
+bool mg_tlb_move_window(struct mg_tlb *tlb, struct mg_tlb_window *window, uint64_t address, unsigned rights)
+{
+    const struct mg_mapping *mapping = mg_tlb_find(tlb, address);
+    if (!mapping || !(mapping->rights & rights))
+        return false;
+    *window = (struct mg_tlb_window){mapping->start, mapping->size - MG_TLB_WINDOW_BYTES + 1, mapping->host};
+    return address - window->start < window->size;
 }
 
 void *mg_tlb_translate(struct mg_tlb *tlb, uint64_t address, unsigned rights, uint64_t *contiguous)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/macros.h"
+#include "wave/pattern.h"
 #include "wave/space.h"
 
 struct mg_code_cache;
@@ -19,10 +20,19 @@ struct mg_tlb_entry {
     uint64_t stamp;
 };
 
+/* A mapping that one instruction of compiled code has used, less its last MG_TLB_WINDOW_BYTES. */
+struct mg_tlb_window {
+    uint64_t start, size;
+    uint8_t *host;
+};
+
 enum {
+    MG_TLB_WINDOWS = 32,
+    MG_TLB_WINDOW_BYTES = 256,
     MG_TLB_REGION_SHIFT = 21,
-    MG_TLB_REGIONS = 64,
+    MG_TLB_REGIONS = 256,
     MG_TLB_PAGES = 256,
+    MG_TLB_ACCESSES = 512,
 
     /* Looking for a hole is a system call, which must be paid for in stores that it saves. */
     MG_TLB_HOLE_CREDIT = 128,
@@ -35,6 +45,7 @@ enum {
 struct mg_tlb {
     struct mg_space *space;
     struct mg_code_cache *code;
+    bool rdna;
     uint64_t stamp; /* Names one state of one space. Entries with another stamp are stale. */
     unsigned stripe;
     int64_t until_sample; /* Interpreted instructions before the compiling engine is next called. */
@@ -44,6 +55,9 @@ struct mg_tlb {
     uint64_t hole_start, hole_size;
     int hole_credit; /* What this thread may still spend on looking, until it next enters. */
 
+    struct mg_pattern patterns[MG_PATTERNS];
+    struct mg_tlb_window windows[2][MG_TLB_WINDOWS]; /* Readable ones, and writable ones. */
+    uintptr_t last_accesses[MG_TLB_ACCESSES];        /* See handlers/prefetch.h. */
     struct mg_tlb_entry by_region[MG_TLB_REGIONS];
     struct mg_tlb_entry by_page[MG_TLB_PAGES];
 };
@@ -56,13 +70,33 @@ static inline bool mg_tlb_entry_holds(const struct mg_tlb *tlb, const struct mg_
 
 const struct mg_mapping *mg_tlb_find_by_page(struct mg_tlb *tlb, uint64_t address);
 
+static inline struct mg_tlb_entry *mg_tlb_entry_by_region(struct mg_tlb *tlb, uint64_t address)
+{
+    return &tlb->by_region[(address >> MG_TLB_REGION_SHIFT) % MG_TLB_REGIONS];
+}
+
 /* The mapping that holds an address, or NULL. It is good until the next look-up. */
 static inline const struct mg_mapping *mg_tlb_find(struct mg_tlb *tlb, uint64_t address)
 {
-    const struct mg_tlb_entry *entry = &tlb->by_region[(address >> MG_TLB_REGION_SHIFT) % MG_TLB_REGIONS];
+    const struct mg_tlb_entry *entry = mg_tlb_entry_by_region(tlb, address);
     if (MG_LIKELY(mg_tlb_entry_holds(tlb, entry, address)))
         return &entry->mapping;
     return mg_tlb_find_by_page(tlb, address);
+}
+
+bool mg_tlb_move_window(struct mg_tlb *tlb, struct mg_tlb_window *window, uint64_t address, unsigned rights);
+
+/* Finds MG_TLB_WINDOW_BYTES for an instruction that has any number of its own, in half the time of a look-up.
+ */
+static inline __attribute__((always_inline)) bool
+mg_tlb_find_in_window(struct mg_tlb *tlb, unsigned instruction, uint64_t address, bool writes, uint8_t **host)
+{
+    struct mg_tlb_window *window = &tlb->windows[writes][instruction / 2 % MG_TLB_WINDOWS];
+    if (MG_UNLIKELY(address - window->start >= window->size) &&
+        !mg_tlb_move_window(tlb, window, address, writes ? MG_WRITE : MG_READ))
+        return false;
+    *host = window->host + (address - window->start);
+    return true;
 }
 
 /* How many bytes from `address` up are known to be writable and never to have been touched. */

@@ -50,7 +50,8 @@ enum {
 enum {
     MG_SGPR_FILE = MG_SGPR_COUNT + 32,
     MG_VGPR_FIRST_TEMPORARY = MG_VGPR_COUNT + 32,
-    MG_VGPR_FILE = MG_VGPR_FIRST_TEMPORARY + 64,
+    MG_VGPR_FIRST_INDEX = MG_VGPR_FIRST_TEMPORARY + 64, /* Where the JIT keeps the indices of addresses. */
+    MG_VGPR_FILE = MG_VGPR_FIRST_INDEX + 8,
 };
 
 #define MG_SPIN_BUCKETS 32
@@ -64,7 +65,8 @@ struct mg_wave {
     uint64_t pc;
     uint32_t mode;
     uint32_t lanes;
-    uint8_t *lds; /* Aligned to 64 bytes. */
+    uint32_t number; /* In its workgroup. */
+    uint8_t *lds;    /* Aligned to 64 bytes. */
     uint32_t lds_size;
     uint32_t shared_aperture, private_aperture; /* Bits 63:32 of their flat addresses. */
     uint32_t hw_id, xcc_id;                     /* As s_getreg reads them. */
@@ -93,6 +95,8 @@ struct mg_wave {
     uint64_t root; /* Where it started, or last came by an indirect jump. */
     struct {
         uint32_t repeats, memory_repeats;
+        bool is_calm;                   /* It has progressed, and repeated no poll since. */
+        int64_t lds_budget;             /* Reads of LDS are watched once the budget is below this. */
         uint64_t address;               /* The last one polled outside LDS. */
         uint64_t seen[MG_SPIN_BUCKETS]; /* Two signatures of recent accesses in each. */
     } spin;
@@ -105,10 +109,13 @@ struct mg_wave {
 const char *mg_wave_select_backend(const char *name);
 const char *mg_wave_backend_name(void);
 
+/* Sets the calling thread's MXCSR as waves need it. */
+void mg_wave_prepare_thread(void);
+
 /* Clears the interpreter's state for a new wave. Registers keep their values, as on hardware. */
 void mg_wave_reset(struct mg_wave *wave);
 
-/* Runs about `budget` instructions in the space that `tlb` has entered. It sets MXCSR for itself. */
+/* Runs about `budget` instructions in the space that `tlb` has entered. */
 enum mg_stop mg_wave_run(struct mg_wave *wave, struct mg_tlb *tlb, int64_t budget);
 
 static inline uint64_t mg_wave_sgpr_pair(const struct mg_wave *wave, unsigned index)

@@ -7,7 +7,7 @@ import pytest
 from harness import BUILD, on_gpu, program
 
 ABORTED = 128 + signal.SIGABRT
-PROGRESS_CASES = 7
+PROGRESS_CASES = 8
 
 
 def run_device(*cases, flags=(), **options):

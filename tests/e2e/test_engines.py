@@ -1,5 +1,8 @@
 """Programs give their results on either engine, and a compiler that fails costs nothing else."""
 
+import re
+
+import pytest
 from harness import morgana, on_gpu, program
 
 
@@ -22,6 +25,19 @@ def test_ranks_share_what_they_compile(tmp_path):
     assert done.stdout.count("vector_add_ok") == 3
     assert "morgana:" not in done.stderr
     assert {path.suffix for path in (tmp_path / "morgana" / "jit").iterdir()} == {".v1"}
+
+
+@pytest.mark.parametrize(("engine", "share"), [("interp", "0%"), ("jit", "100%")])
+def test_statistics_count_each_kernel(engine, share):
+    done = on_gpu(
+        program("vector_add"), flags=["--engine", engine, "--stats"], env={"MORGANA_LOG_KERNELS": 1}
+    )
+    logged = re.findall(r"ran (.*): \d+ workgroups of \d+ waves, (\d+) instructions", done.stderr)
+    rows = re.findall(r"^morgana: +(\d+) +(\d+) +[\d.]+ +(\d+%)  (.*)", done.stderr, re.MULTILINE)
+    assert {row[3] for row in rows} == {kernel for kernel, _ in logged} != set()
+    for launches, instructions, compiled, kernel in rows:
+        counts = [int(count) for name, count in logged if name == kernel]
+        assert (int(launches), int(instructions), compiled) == (len(counts), sum(counts), share)
 
 
 def test_an_unknown_engine_is_named():

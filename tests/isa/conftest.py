@@ -3,8 +3,12 @@
 A test claims an instruction through a parameter named `mnemonic`, or with `@pytest.mark.executes("a b c")`.
 The claim holds for each generation that has the instruction, or for those in the mark's `on`. A test fails
 if it does not run what it claims, and test_coverage.py fails for an instruction that no test claims.
+
+With MORGANA_ENGINE=jit, each test's first program also runs compiled, on one of the back ends.
 """
 
+import os
+import zlib
 from pathlib import Path
 
 import machine
@@ -34,6 +38,9 @@ def pytest_itemcollected(item):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item):
     machine.executed.clear()
+    if os.environ.get("MORGANA_ENGINE") == "jit":
+        backends = machine.host_backends()
+        machine.backends_to_compile[:] = [backends[zlib.crc32(item.name.encode()) % len(backends)]]
     result = yield
     unmet = _claims(item) & machine.implemented() - machine.executed
     assert not unmet, f"the test claims {sorted(unmet)}, which it did not run"

@@ -14,6 +14,7 @@ import contextlib
 import ctypes
 import enum
 import functools
+import zlib
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +37,7 @@ HW_ID, XCC_ID, SHADER_CLOCK_MHZ = 0x0123_4567, 5, 2200
 
 NEAREST, UP, DOWN, TO_ZERO = range(4)
 FLUSH_BOTH, FLUSH_RESULTS, FLUSH_SOURCES, KEEP_DENORMALS = range(4)
-DX10_CLAMP, IEEE, FP16_OVERFLOW = 1 << 8, 1 << 9, 1 << 23
+DX10_CLAMP, IEEE, FP16_OVERFLOW, GPR_INDEX = 1 << 8, 1 << 9, 1 << 23, 1 << 27
 
 
 def mode(
@@ -92,6 +93,9 @@ _OUTCOME = np.dtype(
 
 # The instructions, as in `implemented`, of the programs run since conftest.py last cleared it.
 executed = set()
+
+# The next programs also run compiled, one on each of these back ends.
+backends_to_compile = []
 
 
 @functools.cache
@@ -318,6 +322,29 @@ def run_code(code, target, before, backend, budget):
     return _run_job(_job(code, target, before, budget, runs=1), before, backend)[0]
 
 
+def assert_same_when_compiled(code, target, before, backend, context, budget=1 << 20):
+    """The JIT must stop each wave as the interpreter does, and leave the same bits in those that end."""
+    expected = run_code(code, target, before, backend, budget)
+    with compiling():
+        actual = run_code(code, target, before, backend, budget)
+    assert not actual.outcome["interpreted"].any(), context
+    assert np.array_equal(actual.outcome["stop"], expected.outcome["stop"]), context
+    # Compiled code keeps only the registers that the program may still read.
+    unfinished = expected.outcome["stop"] != Stop.END
+    actual.records[unfinished] = expected.records[unfinished]
+    assert_same(actual, expected, before, f"{context} (compiled, {target}, {backend})")
+
+
+def _run_compiled_too(program, target, before):
+    """Under one MODE, since each is compiled apart. A program that reads a clock cannot be compared."""
+    code, backend, waves = program.code(target), backends_to_compile.pop(), before.copy()
+    waves.mode = before.mode[zlib.crc32(code) % len(before)]
+    first, second = (run_code(code, target, waves, backend, 1 << 20) for _ in range(2))
+    indexes_registers = "gpr_idx" in program.text or (waves.mode[0] & GPR_INDEX)  # The JIT leaves that alone.
+    if np.array_equal(first.words, second.words) and not indexes_registers:
+        assert_same_when_compiled(code, target, waves, backend, program)
+
+
 def run_each(program, before, stop=Stop.END, budget=1 << 20, runs=1, targets=None):
     """Yields a description and the resulting state for each of the program's targets on each back end.
 
@@ -329,6 +356,8 @@ def run_each(program, before, stop=Stop.END, budget=1 << 20, runs=1, targets=Non
         ops = (ctypes.c_uint32 * (job.code_size // 4))()
         count = _runner().runner_list_ops(ctypes.byref(job), ops)
         executed.update((op_name(op), _generation(target)) for op in ops[:count])
+        if backends_to_compile and stop == Stop.END and runs == 1:
+            _run_compiled_too(program, target, before)
         for backend in host_backends():
             after, stray = _run_job(job, before, backend)
             context = f"{program} ({target}, {backend})"

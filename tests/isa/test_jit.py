@@ -65,21 +65,13 @@ def compare_engines(target, backend, seed, length):
     )
     code = random_program(target, before, length, rng)
 
-    expected = machine.run_code(code, target, before, backend, BUDGET)
-    with machine.compiling():
-        actual = machine.run_code(code, target, before, backend, BUDGET)
-    assert expected.outcome["executed"].max() > length * 3 // 4
-    assert not actual.outcome["interpreted"].any()
-    assert np.array_equal(actual.outcome["stop"], expected.outcome["stop"]), code.hex()
-    faulted = (
-        expected.outcome["stop"] == Stop.FAULT
-    )  # The registers of a wave that has faulted are not exact.
-    actual.records[faulted] = expected.records[faulted]
-    machine.assert_same(actual, expected, before, code.hex())
+    assert machine.run_code(code, target, before, backend, BUDGET).outcome["executed"].max() > length * 3 // 4
+    machine.assert_same_when_compiled(code, target, before, backend, code.hex())
 
 
 @pytest.mark.parametrize(
-    ("target", "backend"), [("gfx950", "avx512"), ("gfx1151", "avx2"), ("gfx90a", "portable")]
+    ("target", "backend"),
+    [("gfx950", "avx512"), ("gfx942", "avx2"), ("gfx1151", "avx2"), ("gfx90a", "portable")],
 )
 def test_a_random_program(target, backend):
     compare_engines(target, backend, seed=0, length=150)

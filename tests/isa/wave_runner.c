@@ -159,6 +159,7 @@ static void run_wave(const struct job *job, struct mg_space *space, struct outco
 {
     /* The interpreter leaves MXCSR as the wave's MODE wants it, which would change the reference's sums. */
     unsigned mxcsr = _mm_getcsr();
+    mg_wave_prepare_thread();
     mg_tlb_enter(tlb, space);
     for (unsigned run = 0; run < job->runs && run < MAX_RUNS; run++) {
         outcome->stop = outcome->stops[run] = mg_wave_run(&wave, tlb, job->budget);

@@ -70,6 +70,13 @@ ALWAYS_INLINE void result_dword(struct slice slice, unsigned dword, vu32 value)
 #define VECTOR_FUNCTION(name, shape, operation, D, S0, S1, S2) \
     shape(name, operation, D, S0, S1, S2) WRAPPER(name)
 
+/* A step names the register of zeros where it has a constant, or no operand. */
+#define SCALAR(bits, offset) \
+    ((offset) == mg_step_sgpr(MG_SGPR_ZERO) ? 0 : (uint##bits##_t)mg_step_read##bits(wave, offset))
+#define mg_step_read32(wave, offset) *mg_step_register(wave, offset)
+#define mg_step_source32(wave, step, n) (SCALAR(32, (step)->src[n]) | (uint32_t)(step)->constant[n])
+#define mg_step_source64(wave, step, n) (SCALAR(64, (step)->src[n]) | (step)->constant[n])
+
 #define SCALAR_FUNCTION(name, shape, operation, D, S0, S1)                                                \
     SIMPLIFIED_ONCE void do_##name(struct mg_wave *wave, uint32_t dst, uint32_t src0, uint32_t src1,      \
                                    uint64_t constant0, uint64_t constant1)                                \

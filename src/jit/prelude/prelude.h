@@ -2,7 +2,9 @@
  * goes to the compiler ahead of each region. */
 #pragma once
 
-/* First, because the joining would otherwise leave it inside the portable back end. */
+#include "jit/prelude/intrinsics.h"
+
+/* Early, because the joining would otherwise leave it inside the portable back end. */
 #include "wave/soft_float.h"
 
 #include "wave/memory.h"
@@ -23,6 +25,11 @@ ALWAYS_INLINE uint64_t mask_in(const struct mg_wave *wave, unsigned sgpr)
     return wave_lanes == MG_MAX_LANES ? mg_wave_sgpr_pair(wave, sgpr) : wave->sgpr[sgpr];
 }
 
+ALWAYS_INLINE bool is_whole_wave(const struct mg_wave *wave)
+{
+    return mask_in(wave, MG_SGPR_EXEC) == UINT64_MAX >> (MG_MAX_LANES - wave_lanes);
+}
+
 ALWAYS_INLINE void save_mask(struct mg_wave *wave, unsigned sgpr, uint64_t mask)
 {
     if (wave_lanes == MG_MAX_LANES)
@@ -37,6 +44,14 @@ ALWAYS_INLINE void save_everywhere(struct mg_wave *wave, unsigned vgpr, vu32 val
         *(vu32 *)&wave->vgpr[vgpr][lane] = value;
 }
 
+/* AVX2 spreads the bits once for all slices, and then needs only a shift. */
+ALWAYS_INLINE vi32 slice_of_half(uint32_t half, unsigned first)
+{
+    if (LANES != 8)
+        return mask_from_bits(half >> first & ALL_LANES);
+    return (vi32)(splat(half) << (31 - first - lane_numbers())) < 0;
+}
+
 ALWAYS_INLINE bool may_go_on(const struct mg_wave *wave)
 {
     return MG_LIKELY(wave->budget > 0 && wave->stop == MG_STOP_NONE);
@@ -46,42 +61,48 @@ ALWAYS_INLINE bool may_go_on(const struct mg_wave *wave)
 
 #define BEGIN_REGION()                               \
     const struct mg_step *const table = entry->data; \
+    struct mg_tlb *const tlb = wave->tlb;            \
     const vu32 none = {0}
 
-/* `touched` sums up the block's addresses, which tell a spin from progress. */
-#define BEGIN_BLOCK(instructions) \
-    uint64_t touched = 0;         \
-    wave->budget -= (instructions)
-
-#define OBSERVE() mg_memory_observe(wave, &(const struct mg_step){.pc = __LINE__}, touched, 0, false)
+#define BEGIN_BLOCK(instructions) wave->budget -= (instructions)
 
 #define CALL(index)                             \
     if (!table[index].run(wave, &table[index])) \
     return NULL
 
-#define SCALAR_LOAD(dst, base, added, offset, bytes, index)                       \
-    do {                                                                          \
-        uint64_t address = mg_memory_scalar_address(wave, base, added, offset);   \
-        touched += address;                                                       \
-        if (MG_UNLIKELY(!mg_memory_try_scalar_load(wave, dst, address, bytes))) { \
-            CALL(index);                                                          \
-        }                                                                         \
-    } while (0)
+#define SCALAR_LOAD(dst, base, added, offset, bytes, index)                                            \
+    if (MG_UNLIKELY(!try_scalar_load(                                                                  \
+            wave, tlb, dst, SCALAR(64, base) + SCALAR(32, added) + (uint64_t)(offset), bytes, index))) \
+    CALL(index)
+
+#define ACCESS(index, ...)                                                                  \
+    if (MG_UNLIKELY(!is_whole_wave(wave) ||                                                 \
+                    !try_access(wave, tlb, (struct site){__VA_ARGS__, index}, wave_lanes))) \
+    CALL(index)
 
 #define SLICE_OF(mask) ((uint32_t)((mask) >> lane) & ALL_LANES)
 
-/* The body sees `lane`, the slice's first, and the bits of its `active` lanes. */
-#define FOR_EACH_SLICE                                                                               \
+/* The body of these loops sees `lane`, the slice's first, and the bits of its `active` lanes. */
+#define PRAGMA(text) _Pragma(#text)
+#define FOR_ALL_SLICES(unrolled) \
+    PRAGMA(GCC unroll unrolled)  \
+    for (uint64_t lane = 0, active = ALL_LANES; lane < wave_lanes; lane += LANES)
+
+#define FOR_ACTIVE_SLICES                                                                            \
     for (uint64_t left = mask_in(wave, MG_SGPR_EXEC), lane = 0; left; left >>= LANES, lane += LANES) \
         for (uint32_t active = left & ALL_LANES; active; active = 0)
 
+/* Lanes that diverge at random would make a branch for each slice unpredictable. `half` has EXEC's bits. */
+#define FOR_ACTIVE_HALVES(unrolled)                                                 \
+    for (uint64_t first = 0, active = ALL_LANES; first < wave_lanes; first += 32)   \
+        for (uint32_t half = wave->sgpr[MG_SGPR_EXEC + first / 32]; half; half = 0) \
+            PRAGMA(GCC unroll unrolled)                                             \
+    for (uint64_t within = 0, lane = first; within < 32; within += LANES, lane += LANES)
+
 #define REGISTER(index) (*(vu32 *)&wave->vgpr[index][lane])
 #define SAVE(index, value) REGISTER(index) = (value)
-#define SAVE_ACTIVE(index, value) REGISTER(index) = choose(mask_from_bits(active), value, REGISTER(index))
-
-/* A load or store in memory or in LDS. `distance` leads from the region's first instruction to this one. */
-#define ACCESS(direction, space, bytes, is_signed, base, low, high, distance, rows)                       \
-    if (MG_UNLIKELY(                                                                                      \
-            !direction##_in_##space((struct site){wave, entry, distance, lane, active, bytes, is_signed}, \
-                                    base, low, high, &(rows), &touched)))                                 \
-    return NULL
+/* Volatile, or clang would make it a masked store, which takes AMD's processors six cycles. */
+#define SAVE_WHERE(mask, index, value) \
+    *(volatile vu32 *)&REGISTER(index) = choose(mask, value, REGISTER(index))
+#define SAVE_ACTIVE(index, value) SAVE_WHERE(mask_from_bits(active), index, value)
+#define SAVE_IN_HALF(index, value) SAVE_WHERE(slice_of_half(half, within), index, value)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "wave/simd/simd.h"
+#include "wave/wave.h"
 
 typedef uint16_t unaligned16 __attribute__((may_alias, aligned(1)));
 typedef uint32_t unaligned32 __attribute__((may_alias, aligned(1)));
@@ -44,37 +45,17 @@ ALWAYS_INLINE void store_element(volatile uint8_t *to, const uint32_t *from, uns
         *(volatile unaligned32 *)(to + 8) = from[2];
 }
 
-/* A whole slice of consecutive elements of up to a dword. */
-ALWAYS_INLINE vu32 load_in_order(const uint8_t *from, unsigned bytes)
-{
-    if (bytes == 4)
-        return *(const volatile vu32_unaligned *)from;
-    if (bytes == 2)
-        return __builtin_convertvector(*(const vu16_unaligned *)from, vu32);
-    return __builtin_convertvector(__builtin_convertvector(*(const vu8_unaligned *)from, vu16_unaligned),
-                                   vu32);
-}
-
-ALWAYS_INLINE void store_in_order(uint8_t *to, vu32 values, unsigned bytes)
-{
-    if (bytes == 4)
-        *(volatile vu32_unaligned *)to = values;
-    else if (bytes == 2)
-        *(vu16_unaligned *)to = __builtin_convertvector(values, vu16_unaligned);
-    else
-        *(vu8_unaligned *)to = __builtin_convertvector(values, vu8_unaligned);
-}
-
 /* Every lane's element from host + at[lane], as a vector for each dword. */
-ALWAYS_INLINE void load_scattered(vu32 rows[4], const uint8_t *host, const uint32_t *at, unsigned bytes)
+ALWAYS_INLINE void load_scattered(vu32 *rows, const uint8_t *host, const int32_t *at, unsigned bytes)
 {
     if (bytes == 4) {
         rows[0] = gather(host, *(const vi32 *)at);
     } else if (bytes < 4) {
-        uint32_t values[LANES];
-        for (unsigned lane = LANES; lane-- > 0;)
+        vu32 values = {0};
+#pragma GCC unroll 16
+        for (int lane = LANES - 1; lane >= 0; lane--)
             values[lane] = load_small(host + at[lane], bytes);
-        rows[0] = *(vu32_unaligned *)values;
+        rows[0] = values;
     } else {
         quad elements[4][LANES / 4];
 #pragma GCC unroll 16
@@ -87,18 +68,66 @@ ALWAYS_INLINE void load_scattered(vu32 rows[4], const uint8_t *host, const uint3
     }
 }
 
-/* The other way, for the active lanes. It uses up `rows`. */
-ALWAYS_INLINE void store_scattered(uint8_t *host, const uint32_t *at, vu32 rows[4], uint32_t active,
+/* The other way, for the active lanes. `data` is the slice of the first register. */
+ALWAYS_INLINE void store_scattered(uint8_t *host, const int32_t *at, const uint32_t *data, uint32_t active,
                                    unsigned bytes)
 {
-    if (bytes > 4)
-        transpose_quads(rows);
+    vu32 rows[4] = {0};
+#pragma GCC unroll 4
+    for (size_t dword = 0; dword < bytes / 4; dword++)
+        rows[dword] = *(const vu32 *)(data + dword * MG_MAX_LANES);
+    transpose_quads(rows);
 #pragma GCC unroll 16
-    for (unsigned lane = 0; lane < LANES; lane++)
+    for (size_t lane = 0; lane < LANES; lane++)
         if (active >> lane & 1)
             store_element(host + at[lane],
-                          (const uint32_t *)rows + (bytes > 4 ? lane % 4 * LANES + lane / 4 * 4 : lane),
-                          bytes);
+                          bytes > 4 ? (const uint32_t *)&rows[lane % 4] + lane / 4 * 4 : data + lane, bytes);
+}
+
+/* One element for all lanes. */
+ALWAYS_INLINE void load_alike(vu32 rows[4], const uint8_t *from, unsigned bytes)
+{
+    quad element = load_element(from, bytes);
+#pragma GCC unroll 4
+    for (unsigned dword = 0; dword < (bytes + 3) / 4; dword++)
+        rows[dword] = splat(element[dword]);
+}
+
+ALWAYS_INLINE void number_elements(int32_t at[LANES], unsigned bytes)
+{
+#pragma GCC unroll 16
+    for (unsigned lane = 0; lane < LANES; lane++)
+        at[lane] = (int32_t)(lane * bytes);
+}
+
+/* A whole slice of consecutive elements. */
+ALWAYS_INLINE void load_in_order(vu32 *rows, const uint8_t *from, unsigned bytes)
+{
+    int32_t at[LANES];
+    number_elements(at, bytes);
+    if (bytes > 4)
+        load_scattered(rows, from, at, bytes);
+    else if (bytes == 4)
+        rows[0] = *(const volatile vu32_unaligned *)from;
+    else if (bytes == 2)
+        rows[0] = __builtin_convertvector(*(const vu16_unaligned *)from, vu32);
+    else
+        rows[0] = __builtin_convertvector(
+            __builtin_convertvector(*(const vu8_unaligned *)from, vu16_unaligned), vu32);
+}
+
+ALWAYS_INLINE void store_in_order(uint8_t *to, const uint32_t *data, unsigned bytes)
+{
+    int32_t at[LANES];
+    number_elements(at, bytes);
+    if (bytes > 4)
+        store_scattered(to, at, data, ALL_LANES, bytes);
+    else if (bytes == 4)
+        *(volatile vu32_unaligned *)to = *(const vu32 *)data;
+    else if (bytes == 2)
+        *(vu16_unaligned *)to = __builtin_convertvector(*(const vu32 *)data, vu16_unaligned);
+    else
+        *(vu8_unaligned *)to = __builtin_convertvector(*(const vu32 *)data, vu8_unaligned);
 }
 
 ALWAYS_INLINE vu32 with_sign(vu32 loaded, unsigned bytes)

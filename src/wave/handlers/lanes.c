@@ -215,6 +215,15 @@ static const struct mg_step *indexed_move(struct mg_wave *wave, const struct mg_
     return mg_step_next(wave, step);
 }
 
+/* In whole vectors, because the loads that follow cannot be served by narrower stores. */
+static void copy_register(uint32_t *to, const uint32_t *from, unsigned lanes)
+{
+    for (unsigned first = 0; first < lanes; first += 32)
+#pragma GCC unroll 8
+        for (size_t lane = 0; lane < 32; lane += LANES)
+            *(volatile vu32 *)(to + first + lane) = *(const vu32_unaligned *)(from + first + lane);
+}
+
 #define OP DEFINE_HANDLER
 #include "isa/table/lane.def"
 #undef OP
@@ -224,6 +233,7 @@ void BACKEND_SYMBOL(mg_wave_bind_lanes)(struct mg_backend *backend)
 #define OP BIND_HANDLER
 #include "isa/table/lane.def"
     backend->ops[MG_OP_ds_bpermute_b32] = ds_bpermute_b32;
+    backend->copy_register = copy_register;
     backend->permute = permute;
     backend->indexed_move = indexed_move;
 }

@@ -3,39 +3,9 @@
 #include "wave/memory.h"
 #include "wave/buffer.h"
 #include "wave/handlers/families.h"
+#include "wave/handlers/prefetch.h"
 #include "wave/handlers/transfer.h"
 #include "wave/handlers/zero_store.h"
-
-/* Defines a copy of transfer for one size and direction, with full EXEC apart. */
-#define SIZED_TRANSFER(name, bytes, stores)                                                     \
-    static bool name(struct mg_wave *wave, const struct mg_step *step, struct window window,    \
-                     const uint32_t *offsets, uint64_t lanes)                                   \
-    {                                                                                           \
-        if (LANES > 4 && lanes == UINT64_MAX)                                                   \
-            return transfer(wave, step, step->dst, window, offsets, UINT64_MAX, bytes, stores); \
-        if (LANES > 4 && lanes == UINT32_MAX)                                                   \
-            return transfer(wave, step, step->dst, window, offsets, UINT32_MAX, bytes, stores); \
-        return transfer(wave, step, step->dst, window, offsets, lanes, bytes, stores);          \
-    }
-
-SIZED_TRANSFER(load1, 1, false)
-SIZED_TRANSFER(load2, 2, false)
-SIZED_TRANSFER(load4, 4, false)
-SIZED_TRANSFER(load8, 8, false)
-SIZED_TRANSFER(load12, 12, false)
-SIZED_TRANSFER(load16, 16, false)
-SIZED_TRANSFER(store1, 1, true)
-SIZED_TRANSFER(store2, 2, true)
-SIZED_TRANSFER(store4, 4, true)
-SIZED_TRANSFER(store8, 8, true)
-SIZED_TRANSFER(store12, 12, true)
-SIZED_TRANSFER(store16, 16, true)
-
-static bool (*const sized_transfers[2][17])(struct mg_wave *, const struct mg_step *, struct window,
-                                            const uint32_t *, uint64_t) = {
-    {[1] = load1, [2] = load2, [4] = load4, [8] = load8, [12] = load12, [16] = load16},
-    {[1] = store1, [2] = store2, [4] = store4, [8] = store8, [12] = store12, [16] = store16},
-};
 
 /* One instruction's access. The functions below return false when they have not made it. */
 struct request {
@@ -45,13 +15,67 @@ struct request {
     bool stores;
 };
 
+ALWAYS_INLINE struct transfer transfer_of(struct request request, uint8_t *host, unsigned bytes)
+{
+    return (struct transfer){mg_step_register(request.wave, request.step->dst),
+                             host,
+                             NULL,
+                             request.lanes,
+                             bytes,
+                             request.step->access.is_signed};
+}
+
+/* Defines the moves of one size and direction: for a whole wave of each size, and for any lanes. */
+#define MOVE(name, known_lanes, bytes, stores)                                                       \
+    static void name(struct mg_wave *wave, const struct mg_step *step, uint8_t *host,                \
+                     struct mg_pattern *pattern, uint64_t lanes MG_UNUSED)                           \
+    {                                                                                                \
+        move_by_pattern(transfer_of((struct request){wave, step, known_lanes, stores}, host, bytes), \
+                        pattern, stores);                                                            \
+    }
+#define MOVES(name, bytes, stores)                 \
+    MOVE(name##_wave64, UINT64_MAX, bytes, stores) \
+    MOVE(name##_wave32, UINT32_MAX, bytes, stores) \
+    MOVE(name##_some, lanes, bytes, stores)
+#define LOADS_AND_STORES(bytes) MOVES(load##bytes, bytes, false) MOVES(store##bytes, bytes, true)
+
+LOADS_AND_STORES(1)
+LOADS_AND_STORES(2)
+LOADS_AND_STORES(4)
+LOADS_AND_STORES(8)
+LOADS_AND_STORES(12)
+LOADS_AND_STORES(16)
+
+#define BY_LANES(name)                            \
+    {                                             \
+        name##_wave64, name##_wave32, name##_some \
+    }
+#define BY_DIRECTION(bytes) [bytes] = {BY_LANES(load##bytes), BY_LANES(store##bytes)}
+
+static void (*const moves[17][2][3])(struct mg_wave *, const struct mg_step *, uint8_t *, struct mg_pattern *,
+                                     uint64_t) = {BY_DIRECTION(1), BY_DIRECTION(2),  BY_DIRECTION(4),
+                                                  BY_DIRECTION(8), BY_DIRECTION(12), BY_DIRECTION(16)};
+
+/* The commonest access of all takes no call. */
+ALWAYS_INLINE void move(struct request request, uint8_t *host, struct mg_pattern *pattern)
+{
+    unsigned bytes = request.step->access.bytes;
+    unsigned which = request.lanes == UINT64_MAX ? 0 : request.lanes == UINT32_MAX ? 1 : 2;
+    if (is_whole(request.lanes) && bytes == 4 && pattern->kind == MG_PATTERN_LINEAR && pattern->stride == 4)
+        move_wave(transfer_of(request, host, 4), WAVE_IN_ORDER, request.stores);
+    else
+        moves[bytes][request.stores][which](request.wave, request.step, host, pattern, request.lanes);
+}
+
 ALWAYS_INLINE unsigned first_lane(struct request request)
 {
-    return (unsigned)__builtin_ctzll(request.lanes);
+    return first_of(request.lanes);
 }
 
 ALWAYS_INLINE void observe(struct request request, uint64_t address, bool in_lds)
 {
+    if (MG_LIKELY(!mg_memory_is_worth_observing(request.wave, request.step->access.polls, in_lds)))
+        return;
     const uint32_t *data = mg_step_register(request.wave, request.step->dst) + first_lane(request);
     uint32_t value = data[0] + data[(mg_memory_dwords(request.step) - 1) * MG_MAX_LANES] * 2;
     mg_memory_observe(request.wave, request.step, address, value, in_lds);
@@ -59,57 +83,65 @@ ALWAYS_INLINE void observe(struct request request, uint64_t address, bool in_lds
 
 ALWAYS_INLINE bool is_uniform(const uint32_t *values, uint64_t lanes)
 {
-    uint32_t first = values[__builtin_ctzll(lanes)];
-    uint64_t different = 0;
-#pragma GCC unroll 16
-    for (unsigned lane = 0; lane < MG_MAX_LANES; lane += LANES)
-        different |= (uint64_t)mask_bits(*(const vu32 *)(values + lane) != first) << lane;
-    return !(different & lanes);
+    return is_linear(values, lanes, 0);
 }
 
-ALWAYS_INLINE bool in_lds(struct request request, const uint32_t *offsets)
+ALWAYS_INLINE const uint32_t *vector_address(struct request request)
 {
-    struct mg_wave *wave = request.wave;
-    unsigned bytes = request.step->access.bytes;
-    struct window window = {wave->lds, (uint32_t)request.step->offset, wave->lds_size - bytes};
-    uint32_t first = offsets[first_lane(request)];
-    if (wave->lds_size < bytes ||
-        !sized_transfers[request.stores][bytes](wave, request.step, window, offsets, request.lanes))
+    return mg_step_register(request.wave, request.step->src[0]);
+}
+
+/* For indices that no other access shares. */
+ALWAYS_INLINE struct mg_pattern *own_pattern(struct request request, const uint32_t *values, bool are_signed)
+{
+    struct mg_pattern *pattern = request.wave->tlb->patterns;
+    find_pattern(pattern, (struct indices){values, 0, are_signed}, request.lanes);
+    return pattern;
+}
+
+ALWAYS_INLINE struct mg_pattern *shared_pattern(struct request request, unsigned shift, bool are_signed)
+{
+    struct mg_pattern *pattern = &request.wave->tlb->patterns[request.step->access.pattern];
+    if (!request.step->access.pattern_is_known)
+        find_pattern(pattern, (struct indices){vector_address(request), shift, are_signed}, request.lanes);
+    return pattern;
+}
+
+/* A negative address may be made up for by the instruction's offset. */
+ALWAYS_INLINE bool in_lds(struct request request, struct mg_pattern *pattern)
+{
+    uint64_t into = pattern->offset + (uint64_t)request.step->offset;
+    int64_t last = (int64_t)request.wave->lds_size - request.step->access.bytes;
+    if (MG_UNLIKELY((int64_t)into < 0 || (int64_t)into > last || !pattern_fits(pattern, into, last - into)))
         return false;
-    observe(request, first, true);
+    move(request, request.wave->lds + into, pattern);
+    observe(request, into, true);
     return true;
 }
 
-/* Each lane is at base + its offset. The window is the first lane's mapping, cut to 1 GiB either way. */
-ALWAYS_INLINE bool transfer_in_memory(struct request request, uint64_t base, const uint32_t *offsets)
+/* The window is the first lane's mapping. */
+ALWAYS_INLINE bool move_in_memory(struct request request, uint64_t address, struct mg_pattern *pattern)
 {
-    enum {
-        REACH = 1 << 30
-    };
-    unsigned bytes = request.step->access.bytes;
-    uint32_t first = offsets[first_lane(request)];
-    const struct mg_mapping *mapping = mg_tlb_find(request.wave->tlb, base + first);
+    const struct mg_mapping *mapping = mg_tlb_find(request.wave->tlb, address);
     if (MG_UNLIKELY(!mapping || !(mapping->rights & (request.stores ? MG_WRITE : MG_READ))))
         return false;
-    uint64_t into = base + first - mapping->start;
-    if (MG_UNLIKELY(into + bytes > mapping->size))
+    uint64_t into = address - mapping->start, last = mapping->size - request.step->access.bytes;
+    if (MG_UNLIKELY(into > last || !pattern_fits(pattern, into, last - into)))
         return false;
-    uint32_t below = (uint32_t)mg_min(mg_min(into, first), REACH);
-    uint32_t above = (uint32_t)mg_min(mg_min(mapping->size - into - bytes, ~first), REACH);
-    struct window window = {mapping->host + (into - below), below - first, below + above};
-    return sized_transfers[request.stores][bytes](request.wave, request.step, window, offsets, request.lanes);
+    uint8_t *host = mapping->host + into;
+    prefetch_later_access(request.wave, request.step, host, pattern);
+    move(request, host, pattern);
+    return true;
 }
 
-ALWAYS_INLINE bool in_memory(struct request request, uint64_t base, const uint32_t *offsets)
+ALWAYS_INLINE bool in_memory(struct request request, uint64_t base, struct mg_pattern *pattern)
 {
-    uint64_t address = base + offsets[first_lane(request)];
-    if (!request.stores || !store_is_needless(request.wave, request.step, request.lanes, base, offsets)) {
-        if (!transfer_in_memory(request, base, offsets))
+    uint64_t address = base + pattern->offset;
+    if (!request.stores || !store_is_needless(request.wave, request.step, request.lanes, address, pattern)) {
+        if (!move_in_memory(request, address, pattern))
             return false;
-        if (request.stores) {
-            request.wave->tlb->unfenced = true;
-            mg_tlb_forget_hole(request.wave->tlb);
-        }
+        if (request.stores)
+            mg_memory_note_store(request.wave->tlb);
     }
     observe(request, address, false);
     return true;
@@ -171,8 +203,9 @@ static __attribute__((noinline)) bool in_scratch_apart(struct request request, u
     if (awkward & request.lanes || overwrites_address)
         return false;
     request.step = &piece;
+    struct mg_pattern *pattern = own_pattern(request, interleaved, false);
     for (unsigned dword = 0; dword < dwords; dword++, piece.dst += MG_VGPR_BYTES)
-        if (!transfer_in_memory(request, base + dword * 4 * request.wave->lanes, interleaved))
+        if (!move_in_memory(request, base + pattern->offset + dword * 4 * request.wave->lanes, pattern))
             return false;
     return true;
 }
@@ -190,16 +223,14 @@ ALWAYS_INLINE uint64_t own_scratch(struct request request)
     return mg_wave_scratch(request.wave);
 }
 
-ALWAYS_INLINE const uint32_t *vector_address(struct request request)
-{
-    return mg_step_register(request.wave, request.step->src[0]);
-}
-
 ALWAYS_INLINE bool by_global(struct request request)
 {
-    const uint32_t *low = vector_address(request), *high = low + MG_MAX_LANES;
-    uint64_t base = ((uint64_t)high[first_lane(request)] << 32) + (uint64_t)request.step->offset;
-    return is_uniform(high, request.lanes) && in_memory(request, base, low);
+    const uint32_t *high = vector_address(request) + MG_MAX_LANES;
+    struct mg_pattern *pattern = shared_pattern(request, 0, false);
+    if (!request.step->access.pattern_is_known && MG_UNLIKELY(!is_uniform(high, request.lanes)))
+        pattern->above = UINT64_MAX;
+    return in_memory(request, ((uint64_t)high[first_lane(request)] << 32) + (uint64_t)request.step->offset,
+                     pattern);
 }
 
 ALWAYS_INLINE bool by_flat(struct request request)
@@ -207,7 +238,7 @@ ALWAYS_INLINE bool by_flat(struct request request)
     const uint32_t *low = vector_address(request), *high = low + MG_MAX_LANES;
     uint32_t aperture = high[first_lane(request)];
     if (aperture == request.wave->shared_aperture)
-        return is_uniform(high, request.lanes) && in_lds(request, low);
+        return is_uniform(high, request.lanes) && in_lds(request, own_pattern(request, low, true));
     if (aperture == request.wave->private_aperture)
         return is_uniform(high, request.lanes) &&
                in_scratch(request, own_scratch(request), low, (uint32_t)request.step->offset);
@@ -216,8 +247,9 @@ ALWAYS_INLINE bool by_flat(struct request request)
 
 ALWAYS_INLINE bool by_base(struct request request)
 {
-    uint64_t base = mg_step_read64(request.wave, request.step->src[1]) + (uint64_t)request.step->offset;
-    return in_memory(request, base, vector_address(request));
+    const struct mg_step *step = request.step;
+    return in_memory(request, mg_step_read64(request.wave, step->src[1]) + (uint64_t)step->offset,
+                     shared_pattern(request, step->access.index_shift, step->access.index_is_signed));
 }
 
 ALWAYS_INLINE bool by_scratch(struct request request)
@@ -230,11 +262,11 @@ ALWAYS_INLINE bool by_scratch(struct request request)
 
 ALWAYS_INLINE bool by_lds(struct request request)
 {
-    return in_lds(request, vector_address(request));
+    return in_lds(request, shared_pattern(request, 0, true));
 }
 
 /* A buffer of plain bytes, where each lane is wholly in range or wholly out of it. */
-ALWAYS_INLINE bool in_raw_buffer(struct request request, uint64_t base, int64_t room)
+static __attribute__((noinline)) bool at_edge_of_buffer(struct request request, uint64_t base, int64_t room)
 {
     const struct mg_step *step = request.step;
     unsigned bytes = step->access.bytes;
@@ -252,7 +284,7 @@ ALWAYS_INLINE bool in_raw_buffer(struct request request, uint64_t base, int64_t 
     }
     uint64_t outside = request.lanes & ~whole;
     request.lanes &= whole;
-    if (outside & part || (request.lanes && !in_memory(request, base, offsets)))
+    if (outside & part || (request.lanes && !in_memory(request, base, own_pattern(request, offsets, false))))
         return false;
     for (unsigned dword = 0; outside && !request.stores && dword < mg_memory_dwords(step); dword++)
         for (unsigned lane = 0; lane < MG_MAX_LANES; lane += LANES)
@@ -261,7 +293,19 @@ ALWAYS_INLINE bool in_raw_buffer(struct request request, uint64_t base, int64_t 
     return true;
 }
 
-static __attribute__((noinline)) bool by_buffer(struct request request)
+ALWAYS_INLINE bool in_raw_buffer(struct request request, uint64_t base, int64_t room)
+{
+    const struct mg_step *step = request.step;
+    if (step->access.has_offset) {
+        struct mg_pattern *pattern = shared_pattern(request, 0, false);
+        int64_t above = room - step->access.bytes - step->offset - (int64_t)pattern->offset;
+        if (above >= 0 && pattern_fits(pattern, pattern->offset, above))
+            return in_memory(request, base + (uint64_t)step->offset, pattern);
+    }
+    return at_edge_of_buffer(request, base, room);
+}
+
+ALWAYS_INLINE bool by_buffer(struct request request)
 {
     const struct mg_step *step = request.step;
     struct mg_buffer buffer = mg_buffer_read(request.wave, step);
@@ -277,27 +321,34 @@ static __attribute__((noinline)) bool by_buffer(struct request request)
                       (uint32_t)step->offset);
 }
 
-ALWAYS_INLINE const struct mg_step *perform(struct mg_wave *wave, const struct mg_step *step,
-                                            bool (*in_one_window)(struct request), bool stores)
+ALWAYS_INLINE bool perform(struct request request, bool (*in_one_window)(struct request))
 {
-    uint64_t lanes = mg_wave_exec(wave);
-    if (!stores && step->access.fenced)
-        mg_memory_fence(wave);
-    if (MG_UNLIKELY(lanes && !in_one_window((struct request){wave, step, lanes, stores})) &&
-        !(stores ? mg_memory_store_lanes : mg_memory_load_lanes)(wave, step, lanes))
-        return NULL;
-    return mg_step_next(wave, step);
+    if (!request.stores && request.step->access.fenced)
+        mg_memory_fence(request.wave);
+    return !request.lanes || MG_LIKELY(in_one_window(request)) ||
+           (request.stores ? mg_memory_store_lanes : mg_memory_load_lanes)(request.wave, request.step,
+                                                                           request.lanes);
 }
 
-#define LOAD_AND_STORE(in_one_window)                                                                    \
-    static const struct mg_step *load_##in_one_window(struct mg_wave *wave, const struct mg_step *step)  \
-    {                                                                                                    \
-        return perform(wave, step, in_one_window, false);                                                \
-    }                                                                                                    \
-    static const struct mg_step *store_##in_one_window(struct mg_wave *wave, const struct mg_step *step) \
-    {                                                                                                    \
-        return perform(wave, step, in_one_window, true);                                                 \
+/* Whole waves get copies of their own, in which every loop has a known length. */
+#define ACCESS_HANDLER(name, in_one_window, stores)                                                          \
+    static __attribute__((noinline)) bool name##_some(struct mg_wave *wave, const struct mg_step *step)      \
+    {                                                                                                        \
+        return perform((struct request){wave, step, mg_wave_exec(wave), stores}, in_one_window);             \
+    }                                                                                                        \
+    static const struct mg_step *name(struct mg_wave *wave, const struct mg_step *step)                      \
+    {                                                                                                        \
+        uint64_t lanes = mg_wave_exec(wave);                                                                 \
+        bool done =                                                                                          \
+            lanes == UINT64_MAX   ? perform((struct request){wave, step, UINT64_MAX, stores}, in_one_window) \
+            : lanes == UINT32_MAX ? perform((struct request){wave, step, UINT32_MAX, stores}, in_one_window) \
+                                  : name##_some(wave, step);                                                 \
+        return done ? mg_step_next(wave, step) : NULL;                                                       \
     }
+
+#define LOAD_AND_STORE(in_one_window)                          \
+    ACCESS_HANDLER(load_##in_one_window, in_one_window, false) \
+    ACCESS_HANDLER(store_##in_one_window, in_one_window, true)
 
 LOAD_AND_STORE(by_flat)
 LOAD_AND_STORE(by_global)

@@ -31,8 +31,10 @@ ALWAYS_INLINE uint32_t slice_vcc(struct slice slice)
 ALWAYS_INLINE void write_slice(struct slice slice, uint32_t vgpr, vu32 value)
 {
     vu32 *target = slice_of(slice, vgpr);
-    *target =
-        __builtin_constant_p(slice.active) ? value : choose(mask_from_bits(slice.active), value, *target);
+    if (__builtin_constant_p(slice.active))
+        *target = value;
+    else
+        *(volatile vu32 *)target = choose(mask_from_bits(slice.active), value, *target);
 }
 
 ALWAYS_INLINE vu32 source_dword(struct slice slice, unsigned n, unsigned dword)

@@ -2,109 +2,114 @@
 #pragma once
 
 #include "wave/handlers/elements.h"
+#include "wave/handlers/patterns.h"
 #include "wave/handlers/slices.h"
 
-/* A lane reaches host + (its offset + bias, in 32 bits), which must not exceed `last`. */
-struct window {
+/* Where the lanes of each slice are. */
+enum layout {
+    WAVE_IN_ORDER,
+    WAVE_ALIKE,
+    SLICES_IN_ORDER,
+    SLICES_ALIKE,
+    ANYWHERE,
+};
+
+/* One access of `bytes` a lane, whose first active lane is at `host`. */
+struct transfer {
+    uint32_t *data;
     uint8_t *host;
-    uint32_t bias, last;
+    const int32_t *apart;
+    uint64_t lanes;
+    unsigned bytes;
+    bool is_signed;
 };
 
-/* The lanes' places in a window. Inactive lanes repeat the first active one's. */
-struct pattern {
-    _Alignas(64) uint32_t at[MG_MAX_LANES];
-    uint32_t origin; /* Where lane 0 would be, if they are consecutive. */
-    bool inside, uniform, consecutive;
-};
-
-/* Whether `lanes` is known, when compiling, to be a whole wave of either size. */
-ALWAYS_INLINE bool is_whole(uint64_t lanes)
+ALWAYS_INLINE uint8_t *slice_start(struct transfer transfer, enum layout layout, unsigned lane)
 {
-    return __builtin_constant_p(lanes) && (lanes == UINT64_MAX || lanes == UINT32_MAX);
+    if (layout == WAVE_IN_ORDER)
+        return transfer.host + ((ptrdiff_t)lane - first_of(transfer.lanes)) * transfer.bytes;
+    return layout == SLICES_IN_ORDER || layout == SLICES_ALIKE ? transfer.host + transfer.apart[lane]
+                                                               : transfer.host;
 }
 
-ALWAYS_INLINE unsigned span_of(uint64_t lanes)
+ALWAYS_INLINE void load_slice(vu32 rows[4], struct transfer transfer, enum layout layout, unsigned lane,
+                              uint32_t active)
 {
-    return lanes >> 32 ? 64 : 32;
-}
-
-ALWAYS_INLINE void find_pattern(struct pattern *pattern, struct window window, const uint32_t *offsets,
-                                uint64_t lanes, unsigned bytes)
-{
-    unsigned first_lane = (unsigned)__builtin_ctzll(lanes);
-    uint32_t first = offsets[first_lane] + window.bias;
-    pattern->origin = first - first_lane * bytes;
-    vu32 highest = {0}, different = {0}, astray = {0}, in_order = lane_numbers() * bytes + pattern->origin;
-#pragma GCC unroll 4
-    for (unsigned lane = 0; lane < span_of(lanes); lane += LANES, in_order += LANES * bytes) {
-        vi32 active = is_whole(lanes) ? splat_i32(-1) : mask_from_bits(slice_bits(lanes, lane));
-        vu32 at = choose(active, *(const vu32 *)(offsets + lane) + window.bias, splat(first));
-        *(vu32 *)(pattern->at + lane) = at;
-        highest = max_u32(highest, at);
-        different |= at ^ first;
-        astray |= (at ^ in_order) & (vu32)active;
-    }
-    pattern->inside = !any(highest > window.last);
-    pattern->uniform = !any(different != 0);
-    pattern->consecutive = !any(astray != 0);
-}
-
-ALWAYS_INLINE void load_slice(struct slice slice, uint32_t data, const uint8_t *host,
-                              const struct pattern *pattern, quad shared, unsigned bytes)
-{
-    vu32 rows[4] = {splat(shared[0]), splat(shared[1]), splat(shared[2]), splat(shared[3])};
-    const uint8_t *in_order = host + (int32_t)(pattern->origin + slice.lane * bytes);
-    if (bytes <= 4 && pattern->consecutive && slice.active == ALL_LANES)
-        rows[0] = load_in_order(in_order, bytes);
-    else if (bytes == 4 && pattern->consecutive)
-        rows[0] = load_active(in_order, slice.active);
-    else if (!pattern->uniform)
-        load_scattered(rows, host, pattern->at + slice.lane, bytes);
-    if (bytes < 4 && slice.step->access.is_signed)
-        rows[0] = with_sign(rows[0], bytes);
-#pragma GCC unroll 4
-    for (unsigned dword = 0; dword < (bytes + 3) / 4; dword++)
-        write_slice(slice, data + dword * MG_VGPR_BYTES, rows[dword]);
-}
-
-ALWAYS_INLINE void store_slice(struct slice slice, uint32_t data, uint8_t *host,
-                               const struct pattern *pattern, unsigned bytes)
-{
-    vu32 rows[4] = {0};
-#pragma GCC unroll 4
-    for (unsigned dword = 0; dword < (bytes + 3) / 4; dword++)
-        rows[dword] = *slice_of(slice, data + dword * MG_VGPR_BYTES);
-
-    uint8_t *in_order = host + (int32_t)(pattern->origin + slice.lane * bytes);
-    if (bytes <= 4 && pattern->consecutive && slice.active == ALL_LANES)
-        store_in_order(in_order, rows[0], bytes);
-    else if (bytes == 4 && pattern->consecutive)
-        store_active(in_order, rows[0], slice.active);
+    const uint8_t *from = slice_start(transfer, layout, lane);
+    if (layout == WAVE_ALIKE || layout == SLICES_ALIKE)
+        load_alike(rows, from, transfer.bytes);
+    else if (layout == ANYWHERE)
+        load_scattered(rows, from, transfer.apart + lane, transfer.bytes);
+    else if (active == ALL_LANES || transfer.bytes != 4)
+        load_in_order(rows, from, transfer.bytes);
     else
-        store_scattered(host, pattern->at + slice.lane, rows, slice.active, bytes);
+        rows[0] = load_active(from, active);
+    if (transfer.bytes < 4 && transfer.is_signed)
+        rows[0] = with_sign(rows[0], transfer.bytes);
 }
 
-/* Moves `bytes` a lane for `lanes`, which is not empty, to or from the registers at `data`.
- * Returns false, having done nothing, if a lane is outside the window. */
-ALWAYS_INLINE bool transfer(struct mg_wave *wave, const struct mg_step *step, uint32_t data,
-                            struct window window, const uint32_t *offsets, uint64_t lanes, unsigned bytes,
-                            bool stores)
+ALWAYS_INLINE void load_wave(struct transfer transfer, enum layout layout)
 {
-    struct pattern pattern;
-    find_pattern(&pattern, window, offsets, lanes, bytes);
-    if (MG_UNLIKELY(!pattern.inside))
-        return false;
-    quad shared = {0};
-    if (!stores && pattern.uniform)
-        shared = load_element(window.host + pattern.at[0], bytes);
-    for (unsigned done = 0; done < span_of(lanes); done += LANES) {
-        unsigned lane = stores ? done : span_of(lanes) - LANES - done;
-        struct slice slice = {wave, step, lane, is_whole(lanes) ? ALL_LANES : slice_bits(lanes, lane)};
-        if (slice.active && stores)
-            store_slice(slice, data, window.host, &pattern, bytes);
-        else if (slice.active)
-            load_slice(slice, data, window.host, &pattern, shared, bytes);
+    int first = (int)first_of(transfer.lanes) & -LANES;
+    vu32 rows[4];
+    if (layout == WAVE_ALIKE)
+        load_slice(rows, transfer, layout, 0, ALL_LANES);
+#pragma GCC unroll 4
+    for (int lane = (int)last_of(transfer.lanes) & -LANES; lane >= first; lane -= LANES) {
+        uint32_t active = is_whole(transfer.lanes) ? ALL_LANES : slice_bits(transfer.lanes, lane);
+        if (layout != WAVE_ALIKE)
+            load_slice(rows, transfer, layout, lane, active);
+#pragma GCC unroll 4
+        for (size_t dword = 0; dword < (transfer.bytes + 3) / 4; dword++) {
+            vu32 *to = (vu32 *)(transfer.data + dword * MG_MAX_LANES + lane);
+            *to = is_whole(transfer.lanes) ? rows[dword] : choose(mask_from_bits(active), rows[dword], *to);
+        }
         __asm__ volatile("" ::: "memory"); /* Masked accesses and gathers cannot be volatile. */
     }
-    return true;
+}
+
+ALWAYS_INLINE void store_wave(struct transfer transfer, enum layout layout)
+{
+#pragma GCC unroll 4
+    for (unsigned lane = first_of(transfer.lanes) & -LANES; lane <= last_of(transfer.lanes); lane += LANES) {
+        uint32_t active = is_whole(transfer.lanes) ? ALL_LANES : slice_bits(transfer.lanes, lane);
+        uint8_t *to = slice_start(transfer, layout, lane);
+        const uint32_t *from = transfer.data + lane;
+        if (layout != ANYWHERE && active == ALL_LANES)
+            store_in_order(to, from, transfer.bytes);
+        else if (layout != ANYWHERE && transfer.bytes == 4)
+            store_active(to, *(const vu32 *)from, active);
+        else
+            store_scattered(to, transfer.apart + lane, from, active, transfer.bytes);
+        __asm__ volatile("" ::: "memory");
+    }
+}
+
+ALWAYS_INLINE void move_wave(struct transfer transfer, enum layout layout, bool stores)
+{
+    if (stores)
+        store_wave(transfer, layout);
+    else
+        load_wave(transfer, layout);
+}
+
+/* The pattern must fit the memory around `transfer.host`. */
+ALWAYS_INLINE void move_by_pattern(struct transfer transfer, struct mg_pattern *pattern, bool stores)
+{
+    bool whole = is_whole(transfer.lanes), linear = pattern->kind == MG_PATTERN_LINEAR;
+    bool by_slice = whole && pattern->kind == MG_PATTERN_LINEAR_SLICES;
+    bool in_order = pattern->stride == transfer.bytes, alike = !stores && pattern->stride == 0;
+    transfer.apart = pattern->apart;
+    if (linear && in_order && (whole || transfer.bytes == 4)) {
+        move_wave(transfer, WAVE_IN_ORDER, stores);
+    } else if (linear && alike) {
+        load_wave(transfer, WAVE_ALIKE);
+    } else if (by_slice && in_order && transfer.bytes <= 4) {
+        move_wave(transfer, SLICES_IN_ORDER, stores);
+    } else if (by_slice && alike) {
+        load_wave(transfer, SLICES_ALIKE);
+    } else {
+        transfer.apart = distances_of(pattern, transfer.lanes);
+        move_wave(transfer, ANYWHERE, stores);
+    }
 }

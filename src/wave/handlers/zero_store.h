@@ -5,35 +5,30 @@
  * then, a store that another thread makes there can be said to have come after the dropped one. */
 #pragma once
 
-#include "wave/handlers/slices.h"
+#include "wave/handlers/patterns.h"
 #include "wave/memory.h"
 
-/* The lanes for which `values` is above `limit`, after subtracting `origin`. */
-ALWAYS_INLINE uint64_t lanes_above(const uint32_t *values, uint32_t origin, uint32_t limit)
-{
-    uint64_t above = 0;
-    for (unsigned lane = 0; lane < MG_MAX_LANES; lane += LANES)
-        above |= (uint64_t)mask_bits(*(const vu32 *)(values + lane) - origin > limit) << lane;
-    return above;
-}
-
-/* Each lane's address is base + its offset. Only stores that go upward from the first lane qualify. */
+/* `address` is the first lane's. Only stores that go upward from there qualify. */
 static __attribute__((noinline)) bool stores_zero_to_hole(struct mg_wave *wave, const struct mg_step *step,
-                                                          uint64_t lanes, uint64_t base,
-                                                          const uint32_t *offsets)
+                                                          uint64_t lanes, uint64_t address,
+                                                          const struct mg_pattern *pattern)
 {
-    for (unsigned dword = 0; dword < mg_memory_dwords(step); dword++)
-        if (lanes_above(mg_step_register(wave, step->dst) + dword * MG_MAX_LANES, 0, 0) & lanes)
-            return false;
-    uint32_t first = offsets[__builtin_ctzll(lanes)];
-    uint64_t room = mg_tlb_hole_above(wave->tlb, base + first);
-    return room >= step->access.bytes &&
-           !(lanes_above(offsets, first, (uint32_t)mg_min(room - step->access.bytes, ~first)) & lanes);
+    vu32 bits = {0};
+    for (size_t dword = 0; dword < mg_memory_dwords(step); dword++) {
+        const uint32_t *data = mg_step_register(wave, step->dst) + dword * MG_MAX_LANES;
+        for (unsigned lane = 0; lane <= last_of(lanes); lane += LANES)
+            bits |= *(const vu32 *)(data + lane) & active_in(lanes, lane);
+    }
+    if (any_bits(bits))
+        return false;
+    uint64_t room = mg_tlb_hole_above(wave->tlb, address);
+    return room >= step->access.bytes && pattern_fits(pattern, 0, room - step->access.bytes);
 }
 
 ALWAYS_INLINE bool store_is_needless(struct mg_wave *wave, const struct mg_step *step, uint64_t lanes,
-                                     uint64_t base, const uint32_t *offsets)
+                                     uint64_t address, const struct mg_pattern *pattern)
 {
-    return wave->tlb->hole_credit > 0 && mg_step_register(wave, step->dst)[__builtin_ctzll(lanes)] == 0 &&
-           stores_zero_to_hole(wave, step, lanes, base, offsets);
+    const uint32_t *data = mg_step_register(wave, step->dst);
+    return MG_UNLIKELY(!(data[first_of(lanes)] | data[last_of(lanes)])) && wave->tlb->hole_credit > 0 &&
+           stores_zero_to_hole(wave, step, lanes, address, pattern);
 }

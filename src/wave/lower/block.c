@@ -114,6 +114,30 @@ static bool lower_instruction(struct mg_lowering *lowering)
     return true;
 }
 
+/* It may be fooled by the tail of a longer instruction, which costs only a turn. */
+static bool follows_barrier(struct mg_lowering *lowering)
+{
+    uint8_t bytes[MG_INSTRUCTION_MAX_BYTES] = {0};
+    struct mg_instruction before;
+    fetch(lowering->space, &lowering->mapping, lowering->next_pc - 4, bytes);
+    return mg_isa_decode_for_wave(mg_space_target(lowering->space), lowering->lanes, bytes, sizeof bytes,
+                                  &before) &&
+           before.op == MG_OP_s_barrier;
+}
+
+/* Waves leave a barrier together, so on hardware all have read what it guarded in LDS before one is back from
+ * memory to overwrite it. Programs that lack a second barrier rely on that, so the others get their turn
+ * first. */
+static bool lets_siblings_read(struct mg_lowering *lowering)
+{
+    enum mg_shape shape = mg_isa_op_info(lowering->instruction.op)->shape;
+    enum mg_format format = lowering->instruction.format;
+    if (lowering->follows_barrier && format == MG_FORMAT_DS)
+        lowering->has_read_lds |= shape == MG_SHAPE_LOAD || shape == MG_SHAPE_LOAD2;
+    return lowering->has_read_lds &&
+           (shape == MG_SHAPE_BRANCH || (format > MG_FORMAT_DS && shape != MG_SHAPE_STORE));
+}
+
 void mg_lower_begin(struct mg_lowering *lowering, const struct mg_wave *wave, uint64_t pc)
 {
     memset(lowering, 0, offsetof(struct mg_lowering, steps));
@@ -125,6 +149,7 @@ void mg_lower_begin(struct mg_lowering *lowering, const struct mg_wave *wave, ui
     lowering->lanes = wave->lanes;
     lowering->m0 = wave->sgpr[MG_SGPR_M0];
     lowering->next_pc = pc;
+    lowering->follows_barrier = follows_barrier(lowering);
 }
 
 bool mg_lower_next(struct mg_lowering *lowering)
@@ -142,6 +167,10 @@ bool mg_lower_next(struct mg_lowering *lowering)
                 lowering->instructions >= (lowering->mode & MG_MODE_GPR_INDEX ? 1 : MG_LOWER_STEPS_PER_BLOCK);
     if (cut_short || full) {
         mg_lower_jump(lowering, lowering->pc);
+        return false;
+    }
+    if (decoded && lets_siblings_read(lowering)) {
+        mg_lower_stop(lowering, MG_STOP_SPIN_LDS, 0);
         return false;
     }
     lowering->next_pc = lowering->pc + lowering->instruction.size;

@@ -22,6 +22,7 @@ struct mg_lowering {
     struct mg_mapping mapping; /* That the last fetch came from. */
     uint32_t mode, lanes, m0;
     unsigned instructions;
+    bool follows_barrier, has_read_lds; /* The second, only in a block of which the first is true. */
 
     /* The instruction at hand. */
     struct mg_instruction instruction;

@@ -202,6 +202,7 @@ static void lower_two_places(struct mg_lowering *lowering)
     enum mg_shape shape = lowering->info->shape;
     unsigned dwords = shape == MG_SHAPE_LOAD2 ? instruction->dst.dwords / 2U : instruction->src[0].dwords;
     struct mg_step step = addressed(lowering, dwords == 2 ? MG_TYPE_U64 : MG_TYPE_U32);
+    step.access.polls = shape == MG_SHAPE_ATOMIC2;
     int64_t unit = step.access.bytes * (mg_lower_has_flag(lowering, MG_OP_FLAG_STRIDE64) ? 64 : 1);
     int64_t offsets[2] = {(instruction->memory.offset & 0xff) * unit,
                           (instruction->memory.offset >> 8 & 0xff) * unit};

@@ -26,7 +26,7 @@ struct mg_step *mg_lower_unary(struct mg_lowering *lowering, mg_handler *handler
 uint32_t mg_lower_temporary(struct mg_lowering *lowering, unsigned dwords)
 {
     unsigned first = MG_VGPR_FIRST_TEMPORARY + MG_LOWER_KEPT_SPLATS + lowering->vector_temporaries;
-    assert(first + dwords <= MG_VGPR_FILE);
+    assert(first + dwords <= MG_VGPR_FIRST_INDEX);
     lowering->vector_temporaries += dwords;
     return mg_step_vgpr(first);
 }

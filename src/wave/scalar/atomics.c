@@ -8,8 +8,8 @@
 typedef uint64_t atomic_operation(const struct atomic *atomic, uint64_t old);
 
 /* Each returns the old value. One thread runs a workgroup, so LDS needs no host atomic. */
-static uint64_t update_lds(uint8_t *host, unsigned bytes, atomic_operation *operation,
-                           const struct atomic *atomic)
+static inline uint64_t update_lds(uint8_t *host, unsigned bytes, atomic_operation *operation,
+                                  const struct atomic *atomic)
 {
     uint64_t old = 0, updated;
     if (bytes == 8) {
@@ -103,6 +103,31 @@ static __attribute__((noinline)) bool perform(struct mg_wave *wave, const struct
     return true;
 }
 
+/* Histograms and counters in LDS, which return nothing, with the operation in line. Returns false, having
+ * done nothing, for others. */
+static inline __attribute__((always_inline)) bool update_lds_words(struct mg_wave *wave,
+                                                                   const struct mg_step *step,
+                                                                   atomic_operation *operation,
+                                                                   enum mg_type type)
+{
+    uint64_t exec = mg_wave_exec(wave);
+    if ((type != MG_TYPE_U32 && type != MG_TYPE_I32) || step->access.polls)
+        return false;
+    const uint32_t *addresses = mg_step_register(wave, step->src[0]),
+                   *data = mg_step_register(wave, step->sdst);
+    uint8_t *lds = wave->lds;
+    uint32_t size = wave->lds_size, offset = (uint32_t)step->offset;
+    for (; exec; exec &= exec - 1) {
+        unsigned lane = (unsigned)__builtin_ctzll(exec);
+        uint64_t at = addresses[lane] + offset;
+        if (at + 4 <= size)
+            update_lds(
+                lds + at, 4, operation,
+                &(struct atomic){.type = type, .data = data[lane], .second = data[lane + MG_MAX_LANES]});
+    }
+    return true;
+}
+
 /* Of the memory tables' rows, only the atomic ones concern this file. */
 #define LOAD(...)
 #define STORE(...)
@@ -120,12 +145,17 @@ static __attribute__((noinline)) bool perform(struct mg_wave *wave, const struct
 #define ATOMIC2 ATOMIC
 #define OP(name, shape, operation, D, S0, ...) shape(name, operation, S0)
 
-#define ATOMIC(name, operation, type)                                                                     \
-    static const struct mg_step *run_##name(struct mg_wave *wave, const struct mg_step *step)             \
-    {                                                                                                     \
-        return perform(wave, step, atomic_##operation, MG_TYPE_##type) ? mg_step_next(wave, step) : NULL; \
+#define ATOMIC(name, operation, type)                                                                  \
+    static const struct mg_step *run_##name(struct mg_wave *wave, const struct mg_step *step)          \
+    {                                                                                                  \
+        bool done = (IS_IN_LDS && update_lds_words(wave, step, atomic_##operation, MG_TYPE_##type)) || \
+                    perform(wave, step, atomic_##operation, MG_TYPE_##type);                           \
+        return done ? mg_step_next(wave, step) : NULL;                                                 \
     }
+#define IS_IN_LDS true
 #include "isa/table/lds.def"
+#undef IS_IN_LDS
+#define IS_IN_LDS false
 #include "isa/table/memory.def"
 #include "isa/table/scalar_memory.def"
 #undef ATOMIC

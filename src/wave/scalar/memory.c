@@ -23,14 +23,37 @@ static __attribute__((noinline)) bool load_from_anywhere(struct mg_wave *wave, c
     return true;
 }
 
+static uint64_t scalar_address(struct mg_wave *wave, uint32_t base, uint32_t added, int64_t offset)
+{
+    return (mg_step_read64(wave, base) + *mg_step_register(wave, added) + (uint64_t)offset) & ~UINT64_C(3);
+}
+
+/* Returns false, having done nothing, unless all the bytes are readable in one mapping. */
+static bool load_from_one_mapping(struct mg_wave *wave, uint32_t dst, uint64_t address, unsigned bytes)
+{
+    const struct mg_mapping *mapping = mg_tlb_find(wave->tlb, address);
+    if (!mapping || !(mapping->rights & MG_READ) || address - mapping->start > mapping->size - bytes)
+        return false;
+    uint8_t *to = (uint8_t *)mg_step_register(wave, dst);
+    const uint8_t *from = mapping->host + (address - mapping->start);
+    if (bytes == 4)
+        __builtin_memcpy(to, from, 4);
+    else if (bytes == 8)
+        __builtin_memcpy(to, from, 8);
+    else
+        for (unsigned done = 0; done < bytes; done += 16)
+            __builtin_memcpy(to + done, from + done, 16);
+    return true;
+}
+
 const struct mg_step *mg_step_scalar_load(struct mg_wave *wave, const struct mg_step *step)
 {
-    uint64_t address = mg_memory_scalar_address(wave, step->src[1], step->src[2], step->offset);
+    uint64_t address = scalar_address(wave, step->src[1], step->src[2], step->offset);
     bool plain = step->access.form == MG_ADDRESS_SCALAR && !step->access.polls;
-    if (MG_LIKELY(plain && mg_memory_try_scalar_load(wave, step->dst, address, step->access.bytes)))
+    if (MG_UNLIKELY(!plain || !load_from_one_mapping(wave, step->dst, address, step->access.bytes)))
+        return load_from_anywhere(wave, step) ? mg_step_next(wave, step) : NULL;
+    if (mg_memory_is_worth_observing(wave, false, false))
         mg_memory_observe(wave, step, address, 0, false);
-    else if (!load_from_anywhere(wave, step))
-        return NULL;
     return mg_step_next(wave, step);
 }
 

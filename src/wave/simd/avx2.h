@@ -16,6 +16,11 @@ ALWAYS_INLINE vi32 mask_from_bits(uint32_t bits)
     return (splat(bits) & own_bit) == own_bit;
 }
 
+ALWAYS_INLINE bool any_bits(vu32 value)
+{
+    return !_mm256_testz_si256((__m256i)value, (__m256i)value);
+}
+
 ALWAYS_INLINE void store_active(void *to, vu32 value, uint32_t active)
 {
     _mm256_maskstore_epi32(to, (__m256i)mask_from_bits(active), (__m256i)value);
@@ -31,13 +36,17 @@ ALWAYS_INLINE vu32 gather(const uint8_t *base, vi32 offsets)
     return (vu32)_mm256_i32gather_epi32((const int *)base, (__m256i)offsets, 1);
 }
 
-ALWAYS_INLINE vu32 broadcast_lane(vu32 value, unsigned lane)
+ALWAYS_INLINE vu32 permute_slice(vu32 value, vu32 index)
 {
-    return (vu32)_mm256_permutevar8x32_epi32((__m256i)value, (__m256i)splat(lane));
+    return (vu32)_mm256_permutevar8x32_epi32((__m256i)value, (__m256i)index);
 }
 
 ALWAYS_INLINE vu32 select_lanes(const uint32_t row[64], vu32 index)
 {
+    /* Most exchanges take a slice's lanes from one slice, and a gather costs ten times as much. */
+    uint32_t first = index[0] & 56;
+    if (!any_bits((index ^ first) & 56))
+        return permute_slice(*(const vu32 *)(row + first), index);
     return gather((const uint8_t *)row, (vi32)(index & 63) * 4);
 }
 

@@ -15,6 +15,11 @@ ALWAYS_INLINE vi32 mask_from_bits(uint32_t bits)
     return (vi32)_mm512_movm_epi32((__mmask16)bits);
 }
 
+ALWAYS_INLINE bool any_bits(vu32 value)
+{
+    return mask_bits(value != 0) != 0;
+}
+
 ALWAYS_INLINE void store_active(void *to, vu32 value, uint32_t active)
 {
     _mm512_mask_storeu_epi32(to, (__mmask16)active, (__m512i)value);
@@ -30,9 +35,9 @@ ALWAYS_INLINE vu32 gather(const uint8_t *base, vi32 offsets)
     return (vu32)_mm512_mask_i32gather_epi32(_mm512_setzero_si512(), 0xffff, (__m512i)offsets, base, 1);
 }
 
-ALWAYS_INLINE vu32 broadcast_lane(vu32 value, unsigned lane)
+ALWAYS_INLINE vu32 permute_slice(vu32 value, vu32 index)
 {
-    return (vu32)_mm512_permutexvar_epi32((__m512i)splat(lane), (__m512i)value);
+    return (vu32)_mm512_permutexvar_epi32((__m512i)index, (__m512i)value);
 }
 
 ALWAYS_INLINE vu32 select_lanes(const uint32_t row[64], vu32 index)

@@ -38,9 +38,15 @@ ALWAYS_INLINE vu32 gather(const uint8_t *base, vi32 offsets)
                   *(const dword *)(base + offsets[2]), *(const dword *)(base + offsets[3])};
 }
 
-ALWAYS_INLINE vu32 broadcast_lane(vu32 value, unsigned lane)
+ALWAYS_INLINE bool any_bits(vu32 value)
 {
-    return splat(value[lane]);
+    return ((vu64)value)[0] | ((vu64)value)[1];
+}
+
+ALWAYS_INLINE vu32 permute_slice(vu32 value, vu32 index)
+{
+    index %= LANES;
+    return (vu32){value[index[0]], value[index[1]], value[index[2]], value[index[3]]};
 }
 
 ALWAYS_INLINE vu32 select_lanes(const uint32_t row[64], vu32 index)

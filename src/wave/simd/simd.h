@@ -2,10 +2,11 @@
  *
  * A back end defines, with the same bits as every other:
  *   mask_bits, mask_from_bits   a lane mask as a vector of 0 and -1, and as bits
+ *   any_bits                    whether any bit is set
  *   store_active                stores the lanes whose bit is set
  *   load_active                 reads only the lanes whose bit is set, from unaligned memory; others are 0
  *   gather                      the dwords at base + signed byte offsets
- *   broadcast_lane              one lane of a vector, in all of them
+ *   permute_slice               value[index] within one vector
  *   select_lanes                row[index] for a row of 64 lanes
  *   load_quads, transpose_quads move between 16 bytes a lane and one register a dword
  *   min_, max_ of u32 and i32; mul_even_u32, mul_even_i32, the 64-bit products of the even lanes

@@ -148,6 +148,26 @@ CASE(blocks_wait_for_later_blocks)
     EXPECT_EQUAL(word_at(batons), blocks);
 }
 
+// There is no barrier between reading the first word and overwriting it, but there is a load from memory.
+__global__ void reuse_lds_after_a_load(const unsigned *zeros, unsigned *sum)
+{
+    __shared__ unsigned words[256];
+    if (threadIdx.x == 0)
+        words[0] = 1;
+    __syncthreads();
+    unsigned shared = words[0];
+    words[threadIdx.x] = zeros[threadIdx.x % 2 + shared / 2];
+    __syncthreads();
+    atomicAdd(sum, shared + words[255 - threadIdx.x]);
+}
+
+CASE(waves_leave_a_barrier_together)
+{
+    DeviceWords zeros(2), sum;
+    reuse_lds_after_a_load<<<1, 256>>>(zeros, sum);
+    EXPECT_EQUAL(word_at(sum), 256);
+}
+
 // The waves of a block take turns from the last to the first, through LDS alone.
 __global__ void take_turns_in_lds(unsigned *order)
 {

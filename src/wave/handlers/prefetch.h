@@ -1,0 +1,40 @@
+/* Fetching what an instruction will access the time after next.
+ *
+ * A GPU hides the latency of memory behind other waves. Here so many host instructions lie between two
+ * accesses that the host's misses do not overlap, and its own prefetcher follows neither tiles nor strided
+ * loops. */
+#pragma once
+
+#include "wave/handlers/patterns.h"
+#include "wave/step.h"
+#include "wave/tlb.h"
+
+enum {
+    CACHE_LINE = 64,
+    LONGEST_PREFETCH = 16 * CACHE_LINE,
+};
+
+/* An instruction advances steadily from one turn of its loop to the next, and from a wave of one workgroup to
+ * the same wave of the next. */
+ALWAYS_INLINE const uint8_t *later_access(struct mg_wave *wave, uint64_t instruction, const uint8_t *host)
+{
+    uintptr_t *last = &wave->tlb->last_accesses[(instruction + wave->number * 67) % MG_TLB_ACCESSES];
+    const uint8_t *later = host + 2 * ((uintptr_t)host - *last);
+    *last = (uintptr_t)host;
+    return later;
+}
+
+ALWAYS_INLINE void prefetch_later_access(struct mg_wave *wave, const struct mg_step *step,
+                                         const uint8_t *host, const struct mg_pattern *pattern)
+{
+    const uint8_t *later = later_access(wave, step->pc / 4, host);
+    if (pattern->kind == MG_PATTERN_LINEAR && pattern->above < LONGEST_PREFETCH) {
+        for (size_t done = 0; done <= pattern->above; done += 2 * CACHE_LINE) {
+            __builtin_prefetch(later + done);
+            __builtin_prefetch(later + done + CACHE_LINE);
+        }
+    } else if (pattern->kind == MG_PATTERN_LINEAR_SLICES) {
+        for (unsigned lane = 0; lane < wave->lanes; lane += LANES)
+            __builtin_prefetch(later + pattern->apart[lane]);
+    }
+}
