@@ -16,7 +16,7 @@ enum mg_pattern_kind {
 
 /* All in bytes, and measured from the first active lane. */
 struct mg_pattern {
-    _Alignas(64) int32_t apart[MG_MAX_LANES]; /* 0 for inactive lanes. A linear pattern may lack it. */
+    _Alignas(64) int32_t apart[MG_MAX_LANES]; /* 0 for inactive lanes. Linear slices need only their first. */
     uint64_t below, above; /* The furthest lanes. UINT64_MAX if `apart` cannot reach them. */
     uint64_t offset;       /* Of that lane, from the base. */
     uint32_t stride;

@@ -114,8 +114,10 @@ enum mg_stop mg_wave_run(struct mg_wave *wave, struct mg_tlb *tlb, int64_t budge
 {
     wave->tlb = tlb;
     wave->rdna = tlb->rdna;
+    /* What a wave does after a barrier tells nothing: its siblings have got as far, or are about to. */
+    wave->progressed = !wave->executed;
+    wave->spin.is_calm = wave->progressed || wave->stop == MG_STOP_BARRIER;
     wave->stop = MG_STOP_NONE;
-    wave->progressed = wave->spin.is_calm = !wave->executed;
     wave->spin.lds_budget = budget - UNWATCHED_INSTRUCTIONS;
     wave->spin.repeats = wave->spin.memory_repeats = 0;
 

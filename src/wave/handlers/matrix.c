@@ -111,11 +111,12 @@ static float wide_sum(float c, const struct sources *sources, const struct produ
     return (float)sum;
 }
 
-static bool all_finite(const float *d, unsigned count)
+ALWAYS_INLINE bool all_finite(const float *values, unsigned count)
 {
     vi32 largest = {0};
-    for (const vf32 *sums = (const vf32 *)d; sums < (const vf32 *)(d + count); sums++)
-        largest = max_i32(largest, (vi32)magnitude_f32(*sums));
+#pragma GCC unroll 8
+    for (unsigned n = 0; n < count / LANES; n++)
+        largest = max_i32(largest, (vi32)magnitude_f32(((const vf32 *)values)[n]));
     return !any(largest >= (int32_t)F32_INFINITY);
 }
 
@@ -158,28 +159,19 @@ __attribute__((noinline)) static void float_product(struct mg_wave *wave, const 
         flush_panel(d, count, MG_TYPE_F32);
 }
 
-/* The inner step of an F32 GEMM is so short that preparing for any product would take a third of its time. */
-ALWAYS_INLINE void multiply_in_place(struct mg_wave *wave, const struct mg_matrix_plan *plan, unsigned edge)
-{
-    const struct product product = {
-        .a = (const float *)mg_step_register(wave, plan->a.registers),
-        .b = (const float *)mg_step_register(wave, plan->b.registers),
-        .blocks = 1,
-        .depth = MG_MAX_LANES / edge,
-    };
-    float *d = (float *)mg_step_register(wave, plan->d);
-    if (MG_UNLIKELY(multiply_tiles(d, &product, edge, false)))
-        settle_nans(d, edge * edge);
-}
-
+/* The inner step of an F32 GEMM is so short that looking for NaNs among its results would double its time.
+ * With finite factors there are none but those that C had, which every host passes on alike. */
 static void f32_product(struct mg_wave *wave, const struct mg_matrix_plan *plan)
 {
-    if (!plan->in_place)
+    const float *a = (const float *)mg_step_register(wave, plan->a.registers);
+    const float *b = (const float *)mg_step_register(wave, plan->b.registers);
+    float *d = (float *)mg_step_register(wave, plan->d);
+    if (!plan->in_place || !all_finite(a, MG_MAX_LANES) || !all_finite(b, MG_MAX_LANES))
         float_product(wave, plan);
     else if (plan->edge == 16)
-        multiply_in_place(wave, plan, 16);
+        multiply_shallow(d, a, b, 16);
     else
-        multiply_in_place(wave, plan, 32);
+        multiply_shallow(d, a, b, 32);
 }
 
 __attribute__((noinline)) static void integer_product(struct mg_wave *wave, const struct mg_matrix_plan *plan)

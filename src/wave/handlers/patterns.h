@@ -66,31 +66,59 @@ ALWAYS_INLINE uint64_t first_offset(struct indices indices, uint64_t lanes)
 ALWAYS_INLINE uint32_t largest_lane(vu32 values)
 {
 #pragma GCC unroll 4
-    for (unsigned distance = LANES / 2; distance; distance /= 2)
+    for (unsigned distance = LANES / 2; distance > 1; distance /= 2)
         values = max_u32(values, permute_slice(values, lane_numbers() ^ distance));
-    return values[0];
+    return max_u32(values, (vu32)((vu64)values >> 32))[0];
+}
+
+/* `lowest` and `highest` are indices with their bias. */
+ALWAYS_INLINE void set_reach(struct mg_pattern *pattern, struct indices indices, uint64_t lanes,
+                             uint32_t lowest, uint64_t highest)
+{
+    uint32_t first = indices.values[first_of(lanes)] + bias_of(indices);
+    bool is_near = highest <= UINT32_MAX && highest - lowest <= PATTERN_REACH >> indices.shift;
+    pattern->offset = first_offset(indices, lanes);
+    pattern->below = (uint64_t)(first - lowest) << indices.shift;
+    pattern->above = is_near ? (highest - first) << indices.shift : UINT64_MAX;
+}
+
+ALWAYS_INLINE bool find_linear_slices(struct mg_pattern *pattern, struct indices indices, uint64_t lanes)
+{
+    const uint32_t *values = indices.values;
+    uint32_t stride = values[1] - values[0], lowest = UINT32_MAX, highest = 0;
+    uint64_t extent = (uint64_t)stride * (LANES - 1);
+    if (values[LANES - 1] - values[0] != extent)
+        return false;
+    vu32 steps = lane_numbers() * stride, astray = {0};
+    FOR_SLICES_OF(lanes)
+    {
+        uint32_t start = values[lane];
+        astray |= (*(const vu32 *)(values + lane) - start) ^ steps;
+        lowest = (uint32_t)mg_min(lowest, start + bias_of(indices));
+        highest = (uint32_t)mg_max(highest, start + bias_of(indices));
+        pattern->apart[lane] = (int32_t)((start - values[0]) << indices.shift);
+    }
+    pattern->kind = MG_PATTERN_LINEAR_SLICES;
+    pattern->stride = stride << indices.shift;
+    set_reach(pattern, indices, lanes, lowest, highest + extent);
+    return !any_bits(astray);
 }
 
 ALWAYS_INLINE void measure_distances(struct mg_pattern *pattern, struct indices indices, uint64_t lanes)
 {
-    const uint32_t *values = indices.values;
-    uint32_t stride = values[1] - values[0], bias = bias_of(indices), first = values[first_of(lanes)];
-    vu32 steps = lane_numbers() * stride, astray = {0}, lowest = splat(first + bias), highest = lowest;
+    if (is_whole(lanes) && find_linear_slices(pattern, indices, lanes))
+        return;
+    uint32_t bias = bias_of(indices), first = indices.values[first_of(lanes)];
+    vu32 lowest = splat(first + bias), highest = lowest;
     FOR_SLICES_OF(lanes)
     {
-        vu32 own = choose((vi32)active_in(lanes, lane), *(const vu32 *)(values + lane), splat(first));
-        astray |= (own - values[lane]) ^ steps;
+        vu32 own = choose((vi32)active_in(lanes, lane), *(const vu32 *)(indices.values + lane), splat(first));
         lowest = min_u32(lowest, own + bias);
         highest = max_u32(highest, own + bias);
         *(vu32 *)(pattern->apart + lane) = (own - first) << splat(indices.shift);
     }
-    uint64_t below = (uint64_t)(first + bias - ~largest_lane(~lowest)) << indices.shift;
-    uint64_t above = (uint64_t)(largest_lane(highest) - (first + bias)) << indices.shift;
-    pattern->offset = first_offset(indices, lanes);
-    pattern->below = below;
-    pattern->above = below + above <= PATTERN_REACH ? above : UINT64_MAX;
-    pattern->stride = stride << indices.shift;
-    pattern->kind = is_whole(lanes) && !any_bits(astray) ? MG_PATTERN_LINEAR_SLICES : MG_PATTERN_SCATTERED;
+    pattern->kind = MG_PATTERN_SCATTERED;
+    set_reach(pattern, indices, lanes, ~largest_lane(~lowest), largest_lane(highest));
 }
 
 static MG_UNUSED __attribute__((noinline)) void find_distances(struct mg_pattern *pattern,
@@ -141,17 +169,21 @@ ALWAYS_INLINE bool pattern_fits(const struct mg_pattern *pattern, uint64_t below
     return pattern->below <= below && pattern->above <= above;
 }
 
-/* `apart`, which a linear pattern gets only when it is needed. */
+/* Bytes from the first active lane to the first lane of a slice. */
+ALWAYS_INLINE int32_t slice_distance(const struct mg_pattern *pattern, uint64_t lanes, unsigned lane)
+{
+    return pattern->kind == MG_PATTERN_LINEAR ? (int32_t)((lane - first_of(lanes)) * pattern->stride)
+                                              : pattern->apart[lane];
+}
+
+/* All of `apart`, which the other kinds get only when it is needed. */
 ALWAYS_INLINE const int32_t *distances_of(struct mg_pattern *pattern, uint64_t lanes)
 {
-    if (pattern->kind == MG_PATTERN_LINEAR) {
-        uint32_t stride = pattern->stride;
-        vu32 apart = (lane_numbers() - first_of(lanes) % LANES) * stride;
+    if (pattern->kind != MG_PATTERN_SCATTERED) {
+        vu32 steps = lane_numbers() * pattern->stride;
         FOR_SLICES_OF(lanes)
-        {
-            *(vu32 *)(pattern->apart + lane) = apart & active_in(lanes, lane);
-            apart += LANES * stride;
-        }
+        *(vu32 *)(pattern->apart + lane) =
+            (steps + (uint32_t)slice_distance(pattern, lanes, lane)) & active_in(lanes, lane);
     }
     return pattern->apart;
 }

@@ -24,17 +24,24 @@ ALWAYS_INLINE const uint8_t *later_access(struct mg_wave *wave, uint64_t instruc
     return later;
 }
 
+ALWAYS_INLINE void prefetch_range(const uint8_t *first, size_t last)
+{
+    for (size_t done = 0; done <= last; done += CACHE_LINE)
+        __builtin_prefetch(first + done);
+}
+
 ALWAYS_INLINE void prefetch_later_access(struct mg_wave *wave, const struct mg_step *step,
                                          const uint8_t *host, const struct mg_pattern *pattern)
 {
     const uint8_t *later = later_access(wave, step->pc / 4, host);
-    if (pattern->kind == MG_PATTERN_LINEAR && pattern->above < LONGEST_PREFETCH) {
-        for (size_t done = 0; done <= pattern->above; done += 2 * CACHE_LINE) {
-            __builtin_prefetch(later + done);
-            __builtin_prefetch(later + done + CACHE_LINE);
-        }
+    if (pattern->kind == MG_PATTERN_LINEAR) {
+        if (pattern->above < LONGEST_PREFETCH)
+            prefetch_range(later, pattern->above);
     } else if (pattern->kind == MG_PATTERN_LINEAR_SLICES) {
         for (unsigned lane = 0; lane < wave->lanes; lane += LANES)
+            prefetch_range(later + pattern->apart[lane], (LANES - 1) * step->access.bytes);
+    } else if (step->access.bytes >= 8) { /* Such lanes mostly come in the rows of a tile. */
+        for (unsigned lane = 0; lane < wave->lanes; lane += CACHE_LINE / 16)
             __builtin_prefetch(later + pattern->apart[lane]);
     }
 }

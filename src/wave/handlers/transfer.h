@@ -104,7 +104,7 @@ ALWAYS_INLINE void move_by_pattern(struct transfer transfer, struct mg_pattern *
         move_wave(transfer, WAVE_IN_ORDER, stores);
     } else if (linear && alike) {
         load_wave(transfer, WAVE_ALIKE);
-    } else if (by_slice && in_order && transfer.bytes <= 4) {
+    } else if (by_slice && in_order) {
         move_wave(transfer, SLICES_IN_ORDER, stores);
     } else if (by_slice && alike) {
         load_wave(transfer, SLICES_ALIKE);
