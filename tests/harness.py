@@ -67,9 +67,10 @@ def on_gpu(*command, flags=(), **options):
 
 
 @cache
-def framework_python(name):
+def framework_python(name, sdk=None):
     """A Python in the SDK that has this framework, which is installed if need be."""
-    return execute(ROOT / "tools" / "get-framework", name, timeout=INSTALL_TIME_LIMIT).stdout.strip()
+    env = {"MORGANA_SDK": sdk} if sdk else {}
+    return execute(ROOT / "tools" / "get-framework", name, env=env, timeout=INSTALL_TIME_LIMIT).stdout.strip()
 
 
 def program(name):

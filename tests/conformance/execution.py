@@ -111,7 +111,8 @@ class Runner:
         report = self.scratch / "junit.xml"
         python = [sys.executable]
         if self.run.framework:
-            python = [MORGANA, "run", "--sdk", *self.run.flags, "--", framework_python(self.run.framework)]
+            installed = framework_python(self.run.framework, self.env.get("MORGANA_SDK"))
+            python = [MORGANA, "run", "--sdk", *self.run.flags, "--", installed]
         command = [*python, "-m", "pytest", "-q", f"--junitxml={report}", *self.run.pytest]
         process = Process(command, self.run.seconds, self.log, cwd=ROOT, env=self.env)
         for _ in process.lines():

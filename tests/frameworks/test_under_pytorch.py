@@ -29,6 +29,14 @@ library = ctypes.CDLL(sys.argv[1], getattr(os, sys.argv[2]))
 assert library.main(1, None) == 0
 print(*{line.split()[-1] for line in open("/proc/self/maps") if ".so" in line})
 """
+WITHOUT_ALL_REDUCE = """
+import ddp_mlp, torch
+from torch.distributed.algorithms.ddp_comm_hooks.debugging_hooks import noop_hook
+torch.distributed.init_process_group("gloo")
+model, inputs, targets = ddp_mlp.make_replica(torch.device("cpu"))
+model.register_comm_hook(None, noop_hook)
+ddp_mlp.conclude(ddp_mlp.train(model, inputs, targets, 5))
+"""
 
 
 def run_ranks(*command, nodes=1):
@@ -105,6 +113,14 @@ def test_ddp_under_torchrun_with_gradients_reduced_by_rccl(cpu_torchrun, nodes, 
     output = on_gpu(*command, flags=flags, env=settings, timeout=TIME_LIMIT).stdout
     assert_trained_as_on_cpu(output, ranks=2 * nodes, steps=50)
     assert set(re.findall(r"Channel .* via (\w+)", output)) == links
+
+
+@pytest.mark.conformance
+def test_the_example_notices_replicas_that_drift_apart(cpu_torchrun):
+    command = [cpu_torchrun.with_name("python3"), "-c", WITHOUT_ALL_REDUCE]
+    result = on_gpu(*command, flags=["--nproc-per-node", 2], env={"PYTHONPATH": EXAMPLE.parent}, status=1)
+    assert "the parameters of rank 1 differ" in result.stderr
+    assert "ddp_mlp_ok" not in result.stdout
 
 
 @pytest.mark.conformance

@@ -8,6 +8,7 @@ import ddp_mlp
 import hip
 import torch
 import torch.distributed as dist
+from torch.utils.data import DataLoader
 
 NCCL_FLOAT32, NCCL_AVG = 7, 4
 
@@ -37,11 +38,16 @@ def average_with_rccl(communicator, bucket):
     return future
 
 
+def through_workers(samples):
+    """The workers are forked from a process that has the GPU and a communicator open."""
+    return torch.cat(list(DataLoader(samples, 16, num_workers=2, multiprocessing_context="fork")))
+
+
 hip.set_device(int(os.environ["LOCAL_RANK"]))
 dist.init_process_group("gloo")
 communicator = join_communicator()
 model, inputs, targets = ddp_mlp.make_replica(torch.device("cpu"))
 model.register_comm_hook(communicator, average_with_rccl)
-problems = ddp_mlp.train(model, inputs, targets, ddp_mlp.steps_from_environment())
+problems = ddp_mlp.train(model, through_workers(inputs), targets, ddp_mlp.steps_from_environment())
 assert rccl.ncclCommDestroy(communicator) == 0
 ddp_mlp.conclude(problems)
