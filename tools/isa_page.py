@@ -35,9 +35,7 @@ MISSING = {
     "ds_bvh_stack_rtn_b32": "ray tracing is not emulated",
     "v_screen_partition_4se_b32": "for graphics shaders",
 }
-UNDECODED = {
-    "exp v_interp_* lds_param_load lds_direct_load": "for graphics shaders; these are not decoded either"
-}
+UNDECODED = {"exp lds_param_load lds_direct_load": "for graphics shaders; these are not decoded either"}
 
 
 class Row(NamedTuple):

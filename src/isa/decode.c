@@ -42,6 +42,7 @@ static const struct layout cdna_layouts[] = {
 static const struct layout rdna_layouts[] = {
     {0xfc000000, 0xf4000000, MG_FORMAT_SMEM, 25, 18, 8, mg_isa_decode_smem},
     {0xff800000, 0xcc000000, MG_FORMAT_VOP3P, 22, 16, 8, mg_isa_decode_vop3p},
+    {0xff800000, 0xcd000000, MG_FORMAT_VINTERP, 22, 16, 8, mg_isa_decode_interpolation},
     {0xfc000000, 0xd4000000, MG_FORMAT_VOP3, 25, 16, 8, mg_isa_decode_vop3},
     {0xfc000000, 0xc8000000, MG_FORMAT_VOPD, 25, 22, 8, mg_isa_decode_dual},
     {0xfc000000, 0xd8000000, MG_FORMAT_DS, 25, 18, 8, mg_isa_decode_ds},

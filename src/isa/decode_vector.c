@@ -59,8 +59,8 @@ static bool is_dpp_control(unsigned control, bool rdna)
     if (control < 0x140)
         return !rdna && control % 4 == 0; /* Wave shifts and rotations, by 1. */
     if (control < 0x150)
-        return control <= (rdna ? 0x141 : 0x143); /* Mirrors, and broadcasts to other rows. */
-    return control < (rdna ? 0x170 : 0x160);      /* Broadcast, and exchange, within a row. */
+        return control <= 0x143;             /* Mirrors, and broadcasts to other rows: see docs/errata.md. */
+    return control < (rdna ? 0x170 : 0x160); /* Broadcast, and exchange, within a row. */
 }
 
 static bool can_have_dpp(const struct mg_decoder *decoder)
@@ -339,4 +339,13 @@ void mg_isa_decode_scaled_matrix(struct mg_decoder *decoder)
             mg_isa_source(decoder, long_source_code(decoder, 0, n), MG_TYPE_U32);
     set_halves(decoder);
     decode_matrix(decoder, 64);
+}
+
+void mg_isa_decode_interpolation(struct mg_decoder *decoder)
+{
+    struct mg_instruction *instruction = decoder->instruction;
+    instruction->simm16 = mg_isa_field(decoder, 10, 8);
+    instruction->op_sel = mg_isa_field(decoder, 14, 11);
+    instruction->neg = mg_isa_field(decoder, 63, 61);
+    set_long_operands(decoder);
 }

@@ -86,6 +86,7 @@ void mg_isa_decode_short_vector(struct mg_decoder *decoder);
 void mg_isa_decode_vop3(struct mg_decoder *decoder);
 void mg_isa_decode_vop3p(struct mg_decoder *decoder);
 void mg_isa_decode_scaled_matrix(struct mg_decoder *decoder);
+void mg_isa_decode_interpolation(struct mg_decoder *decoder);
 void mg_isa_decode_dual(struct mg_decoder *decoder);
 void mg_isa_decode_smem(struct mg_decoder *decoder);
 void mg_isa_decode_ds(struct mg_decoder *decoder);

@@ -6,16 +6,17 @@
 #include "isa/printer.h"
 
 static void (*const printers[MG_FORMAT_COUNT])(struct mg_printer *printer) = {
-    [MG_FORMAT_SOP1] = mg_isa_print_scalar,  [MG_FORMAT_SOP2] = mg_isa_print_scalar,
-    [MG_FORMAT_SOPK] = mg_isa_print_scalar,  [MG_FORMAT_SOPC] = mg_isa_print_scalar,
-    [MG_FORMAT_SOPP] = mg_isa_print_scalar,  [MG_FORMAT_SMEM] = mg_isa_print_smem,
-    [MG_FORMAT_VOP1] = mg_isa_print_vector,  [MG_FORMAT_VOP2] = mg_isa_print_vector,
-    [MG_FORMAT_VOPC] = mg_isa_print_vector,  [MG_FORMAT_VOP3] = mg_isa_print_vector,
-    [MG_FORMAT_VOP3P] = mg_isa_print_vector, [MG_FORMAT_VOP3PX2] = mg_isa_print_vector,
-    [MG_FORMAT_DS] = mg_isa_print_ds,        [MG_FORMAT_FLAT] = mg_isa_print_flat,
-    [MG_FORMAT_GLOBAL] = mg_isa_print_flat,  [MG_FORMAT_SCRATCH] = mg_isa_print_flat,
-    [MG_FORMAT_MUBUF] = mg_isa_print_buffer, [MG_FORMAT_MTBUF] = mg_isa_print_buffer,
-    [MG_FORMAT_MIMG] = mg_isa_print_image,   [MG_FORMAT_VOPD] = mg_isa_print_dual,
+    [MG_FORMAT_SOP1] = mg_isa_print_scalar,    [MG_FORMAT_SOP2] = mg_isa_print_scalar,
+    [MG_FORMAT_SOPK] = mg_isa_print_scalar,    [MG_FORMAT_SOPC] = mg_isa_print_scalar,
+    [MG_FORMAT_SOPP] = mg_isa_print_scalar,    [MG_FORMAT_SMEM] = mg_isa_print_smem,
+    [MG_FORMAT_VOP1] = mg_isa_print_vector,    [MG_FORMAT_VOP2] = mg_isa_print_vector,
+    [MG_FORMAT_VOPC] = mg_isa_print_vector,    [MG_FORMAT_VOP3] = mg_isa_print_vector,
+    [MG_FORMAT_VOP3P] = mg_isa_print_vector,   [MG_FORMAT_VOP3PX2] = mg_isa_print_vector,
+    [MG_FORMAT_DS] = mg_isa_print_ds,          [MG_FORMAT_FLAT] = mg_isa_print_flat,
+    [MG_FORMAT_GLOBAL] = mg_isa_print_flat,    [MG_FORMAT_SCRATCH] = mg_isa_print_flat,
+    [MG_FORMAT_MUBUF] = mg_isa_print_buffer,   [MG_FORMAT_MTBUF] = mg_isa_print_buffer,
+    [MG_FORMAT_MIMG] = mg_isa_print_image,     [MG_FORMAT_VOPD] = mg_isa_print_dual,
+    [MG_FORMAT_VINTERP] = mg_isa_print_vector,
 };
 
 void mg_isa_print(struct mg_printer *printer, const char *format, ...)

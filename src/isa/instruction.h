@@ -23,6 +23,7 @@ enum mg_format {
     MG_FORMAT_VOP3P,
     MG_FORMAT_VOP3PX2, /* v_mfma_ld_scale_b32 and the MFMA that it scales, as one. */
     MG_FORMAT_VOPD,    /* Two vector instructions as one. */
+    MG_FORMAT_VINTERP,
     MG_FORMAT_DS,
     MG_FORMAT_FLAT,
     MG_FORMAT_GLOBAL,
@@ -108,7 +109,7 @@ struct mg_instruction {
     struct mg_operand dst;
     struct mg_operand sdst;
     struct mg_operand src[3]; /* For memory instructions, the data. */
-    uint16_t simm16;          /* SOPP and SOPK; also the immediate of s_set_gpr_idx_on and s_atc_probe. */
+    uint16_t simm16;          /* SOPP and SOPK; also of s_set_gpr_idx_on, s_atc_probe and v_interp. */
 
     /* Bit n belongs to src[n], in every encoding that has the modifier. Bit 3 of op_sel is for dst.
      * The halves that RDNA's short encodings name are in op_sel too. */

@@ -223,6 +223,10 @@ void mg_isa_print_vector(struct mg_printer *printer)
         print_vop3_op_sel(printer, sources);
     mg_isa_print_flag(printer, instruction->clamp, "clamp");
     mg_isa_print(printer, "%s", output_modifiers[instruction->omod]);
+    if (instruction->format == MG_FORMAT_VINTERP) {
+        print_bits(printer, "op_sel", instruction->op_sel, 4, false);
+        mg_isa_print(printer, " wait_exp:%u", instruction->simm16);
+    }
     if (instruction->dpp.present)
         print_dpp(printer);
     if (instruction->sdwa.present)

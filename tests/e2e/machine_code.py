@@ -12,7 +12,7 @@ TARGETS = CDNA + RDNA
 VGPR, DPP8, SDWA, DPP, LITERAL = 256, 233, 249, 250, 255
 
 # To morgana these are illegal: what only graphics shaders have, and writing to such as src_scc.
-UNDECODED = re.compile(r"exp |lds_|v_interp_|v_(?!cmpx\S+ src_\w+, [^,]*$)\w+ src_")
+UNDECODED = re.compile(r"exp |lds_|v_(?!cmpx\S+ src_\w+, [^,]*$)\w+ src_")
 
 
 def any_value(rng, width):
@@ -191,7 +191,15 @@ def rdna_formats(target):
         "MIMG scattered", 3, 0xF0000005, 18, 256, (0x100, 0x300), (*image, *registers(64, 72, 80, 88))
     )
     yield Format("EXP", 2, 0xF8000000, 0, 1, (0,), ())
-    yield Format("VINTERP", 2, 0xCD000000, 16, 128, (THREE,), ())
+    yield Format(
+        "VINTERP",
+        2,
+        0xCD000000,
+        16,
+        128,
+        (THREE,),
+        ((10, 8, any_value), *bits(11, 12, 13, 14, 15, 61, 62, 63)),
+    )
     yield Format("LDSDIR", 1, 0xCE000000, 20, 4, (0,), ())
 
 

@@ -32,12 +32,18 @@ ATOMIC_SUM = """
     global_load_dword v4, v0, s[0:1]"""
 FMAS = "s_mov_b64 vcc, -1\nv_div_fmas_f32 v4, v0, v0, v1"
 SCALE_FLAG = "v_div_scale_f32 v4, vcc, v0, v0, v1\nv_mov_b32 v4, vcc_lo"
+ROW_BROADCAST = """
+    v_mbcnt_lo_u32_b32 v0, -1, 0
+    .long 0x7e0202fa, 0xff094200  // v_mov_b32 v1, v0 row_bcast:15
+    v_readlane_b32 s4, v1, 20
+    v_mov_b32 v4, s4"""
 CASES = [
     Case("div-fmas-scale", FMAS, (0, TWO), 0x6000_0000),
     Case("div-fmas-scale", FMAS, (0, ONE), 0x1F80_0000),
     Case("div-fixup-overflow", "v_div_fixup_f32 v4, v0, -v1, v1", (0x7FC0_0000, ONE), 0xFF80_0000),
     Case("div-scale-zero", SCALE_FLAG, (0, ONE), 0xFFFF_FFFF),
     Case("div-scale-tiny", SCALE_FLAG, (ONE, 0x0080_0000), 0xFFFF_FFFF),
+    Case("row-broadcast", ROW_BROADCAST, (), 15, targets=("gfx1151w64",)),
     Case("inline-half", "v_pk_add_f16 v4, 1.0, v0", (0,), 0x3C00),
     Case("inline-half", "v_pk_add_u16 v4, 2.0, v0", (0x0003_0005,), 0x4003_0005),
     Case("mix-rounding", "v_fma_mixlo_f16 v4, v0, 1.0, v1", (0x3F80_1000, 0x3080_0000, 0, 0, 0), 0x3C01),

@@ -80,6 +80,9 @@ static bool lower_by_shape(struct mg_lowering *lowering)
         return mg_lower_wave_matrix(lowering);
     case MG_SHAPE_INDEXED_MOVE:
         return mg_lower_indexed_move(lowering);
+    case MG_SHAPE_INTERPOLATE_FIRST:
+    case MG_SHAPE_INTERPOLATE_SECOND:
+        return mg_lower_interpolation(lowering);
     case MG_SHAPE_CROSS_LANE:
         return mg_lower_lane_instruction(lowering);
     case MG_SHAPE_LOAD ... MG_SHAPE_FENCE:

@@ -140,6 +140,14 @@ void mg_lower_swizzle(struct mg_lowering *lowering)
     mg_lower_move(lowering, mg_lower_register(&instruction->dst), permuted, 1);
 }
 
+struct mg_operand mg_lower_from_quad(struct mg_lowering *lowering, const struct mg_operand *operand,
+                                     unsigned lane)
+{
+    struct mg_permutation *permutation = permutation_of(lowering, within_quad, lane * 0x55);
+    permutation->fetches_inactive = true;
+    return mg_lower_held_in(permute(lowering, permutation, mg_lower_vector(lowering, operand, 1), 1, 0));
+}
+
 bool mg_lower_lane_instruction(struct mg_lowering *lowering)
 {
     const struct mg_instruction *instruction = &lowering->instruction;

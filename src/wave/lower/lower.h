@@ -99,7 +99,12 @@ bool mg_lower_dual(struct mg_lowering *lowering);
 bool mg_lower_wave_matrix(struct mg_lowering *lowering);
 bool mg_lower_indexed_move(struct mg_lowering *lowering);
 bool mg_lower_lane_instruction(struct mg_lowering *lowering);
+bool mg_lower_interpolation(struct mg_lowering *lowering);
 void mg_lower_swizzle(struct mg_lowering *lowering);
+
+/* An operand's value in one lane of each four, active or not, for all four. */
+struct mg_operand mg_lower_from_quad(struct mg_lowering *lowering, const struct mg_operand *operand,
+                                     unsigned lane);
 
 /* Source n of a vector instruction as `type`, after DPP, SDWA, op_sel, modifiers and flushing. */
 uint32_t mg_lower_source(struct mg_lowering *lowering, unsigned n, enum mg_type type);
