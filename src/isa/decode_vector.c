@@ -59,7 +59,8 @@ static bool is_dpp_control(unsigned control, bool rdna)
     if (control < 0x140)
         return !rdna && control % 4 == 0; /* Wave shifts and rotations, by 1. */
     if (control < 0x150)
-        return control <= 0x143;             /* Mirrors, and broadcasts to other rows: see docs/errata.md. */
+        return control <=
+               (rdna ? 0x142 : 0x143);       /* Mirrors, and broadcasts to other rows: see docs/errata.md. */
     return control < (rdna ? 0x170 : 0x160); /* Broadcast, and exchange, within a row. */
 }
 

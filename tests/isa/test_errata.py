@@ -43,7 +43,7 @@ CASES = [
     Case("div-fixup-overflow", "v_div_fixup_f32 v4, v0, -v1, v1", (0x7FC0_0000, ONE), 0xFF80_0000),
     Case("div-scale-zero", SCALE_FLAG, (0, ONE), 0xFFFF_FFFF),
     Case("div-scale-tiny", SCALE_FLAG, (ONE, 0x0080_0000), 0xFFFF_FFFF),
-    Case("row-broadcast", ROW_BROADCAST, (), 15, targets=("gfx1151w64",)),
+    Case("row-broadcast", ROW_BROADCAST, (), 16, targets=("gfx1151w64",)),
     Case("inline-half", "v_pk_add_f16 v4, 1.0, v0", (0,), 0x3C00),
     Case("inline-half", "v_pk_add_u16 v4, 2.0, v0", (0x0003_0005,), 0x4003_0005),
     Case("mix-rounding", "v_fma_mixlo_f16 v4, v0, 1.0, v1", (0x3F80_1000, 0x3080_0000, 0, 0, 0), 0x3C01),

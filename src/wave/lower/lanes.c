@@ -119,8 +119,11 @@ static uint32_t permute(struct mg_lowering *lowering, const struct mg_permutatio
 uint32_t mg_lower_dpp(struct mg_lowering *lowering, uint32_t source, unsigned dwords)
 {
     const struct mg_instruction *instruction = &lowering->instruction;
-    struct mg_permutation *permutation = permutation_of(
-        lowering, instruction->dpp.is_dpp8 ? dpp8_source : dpp_source, instruction->dpp.control);
+    unsigned control = instruction->dpp.control;
+    if (mg_isa_is_rdna(instruction->target) && !instruction->dpp.is_dpp8 && control == DPP_BROADCAST_15)
+        control = DPP_ROW_BROADCAST; /* See docs/errata.md. */
+    struct mg_permutation *permutation =
+        permutation_of(lowering, instruction->dpp.is_dpp8 ? dpp8_source : dpp_source, control);
     permutation->fetches_inactive = instruction->dpp.fetch_inactive;
     permutation->bound_control = instruction->dpp.bound_control;
     for (unsigned lane = 0; lane < MG_MAX_LANES; lane++)
