@@ -9,7 +9,7 @@
 #
 # A GPU CI job on a node with no GPU: builds two RCCL programs and runs them on 8 emulated MI350X, one task each.
 #
-#   sbatch --export=ALL,CHECKOUT=/path/to/morgana /path/to/morgana/examples/slurm/job.sbatch [--non-gating]
+#   CHECKOUT=/path/to/morgana sbatch /path/to/morgana/examples/slurm/job.sbatch [--non-gating]
 #
 # The logs, the JUnit report and any tests-failed file go to the directory from which it is submitted.
 set -euo pipefail

@@ -157,6 +157,7 @@ bool mg_environment_prepare(const struct mg_job *job, const struct mg_session *s
     warn_of_overridden_settings(job, session);
 
     setenv(MG_ABORT_ON_FAULT_VARIABLE, "0", 0);
+    setenv("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1", 0);
     if (strcmp(mg_json_get_text(session->description, "master_addr"), "127.0.0.1") == 0) {
         setenv("NCCL_SOCKET_IFNAME", "lo", 0);
         setenv("GLOO_SOCKET_IFNAME", "lo", 0);

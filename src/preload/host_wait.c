@@ -3,9 +3,9 @@
  * HIP asks ROCr for an active wait, and has no setting to say otherwise. That costs nothing beside a real
  * GPU, but here it takes a core from the kernel that is being waited for. The wait state is only a hint in
  * HSA, and ROCr still makes each check. */
+#include "preload/host_wait.h"
+
 #include <stdatomic.h>
-#include <stdbool.h>
-#include <stdint.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -29,7 +29,7 @@ enum wait_state {
 enum {
     SYSTEM_INFO_TIMESTAMP_FREQUENCY = 3,
 
-    /* Small kernels end sooner than a sleep would. After that, a sleep is a fraction of the wait so far. */
+    /* Small kernels end sooner than a sleep would. */
     SPIN_NS = 50000,
     SLEEP_DIVISOR = 8,
     MAX_SLEEP_NS = 1000000,
@@ -43,11 +43,22 @@ typedef int system_query(int attribute, void *value);
 static _Atomic(waiter *) rocr_wait;
 static _Atomic uint64_t ticks_per_second; /* 0 leaves the waits alone. */
 
-static waiter *find_rocr(const void *caller)
+bool mg_host_wait_is_wanted(void)
 {
     const char *setting = getenv("MORGANA_HOST_SPIN");
+    return !setting || !*setting || strcmp(setting, "0") == 0;
+}
+
+void mg_host_wait_sleep(uint64_t waited_ns)
+{
+    struct timespec duration = {.tv_nsec = (long)mg_min(waited_ns / SLEEP_DIVISOR, MAX_SLEEP_NS)};
+    clock_nanosleep(CLOCK_MONOTONIC, 0, &duration, NULL);
+}
+
+static waiter *find_rocr(const void *caller)
+{
     uint64_t frequency = 0;
-    if (!setting || !*setting || strcmp(setting, "0") == 0)
+    if (mg_host_wait_is_wanted())
         ((system_query *)mg_library_find_next(caller, "hsa_system_get_info", ROCR))(
             SYSTEM_INFO_TIMESTAMP_FREQUENCY, &frequency);
     ticks_per_second = frequency;
@@ -87,8 +98,6 @@ MG_EXPORT int64_t hsa_signal_wait_scacquire(uint64_t signal, enum condition cond
         if (is_met(condition, value, reference) || (double)waited >= limit_ns)
             return value;
         if (waited > SPIN_NS)
-            clock_nanosleep(CLOCK_MONOTONIC, 0,
-                            &(struct timespec){.tv_nsec = (long)mg_min(waited / SLEEP_DIVISOR, MAX_SLEEP_NS)},
-                            NULL);
+            mg_host_wait_sleep(waited);
     }
 }

@@ -96,7 +96,7 @@ def test_training_across_two_hosts(request, launcher):
 
 @pytest.mark.conformance
 def test_the_example_job_passes_on_a_real_slurm(slurm):
-    submit = ["sbatch", "--wait", "--parsable", f"--export=ALL,CHECKOUT={ROOT}"]
+    submit = ["env", f"CHECKOUT={ROOT}", "sbatch", "--wait", "--parsable", "--no-requeue"]
     result = execute(*slurm, *submit, ROOT / "examples/slurm/job.sbatch", timeout=3000, status=None)
     job = result.stdout.strip()
     assert result.returncode == 0, "".join(path.read_text() for path in Path().glob(f"*-{job}.err"))

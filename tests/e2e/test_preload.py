@@ -153,3 +153,22 @@ def test_hip_loaded_privately_runs_a_cached_fat_binary(tmp_path):
         "has GPU code for gfx942, gfx950, but none for mi210"
         in run(cache, "--profile", "mi210", status=None).stderr
     )
+
+
+def test_a_thread_that_spins_on_a_socket_gets_the_same_answers_and_sleeps():
+    script = """
+import resource, socket
+ours, theirs = socket.socketpair()
+before = resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
+for _ in range(5000):
+    try:
+        ours.recv(1, socket.MSG_DONTWAIT)
+        raise AssertionError
+    except BlockingIOError:
+        pass
+sleeps = resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw - before
+theirs.send(b"x")
+print(ours.recv(1, socket.MSG_DONTWAIT).decode(), sleeps > 0)
+"""
+    assert morgana("run", sys.executable, "-c", script).stdout == "x True\n"
+    assert morgana("run", "--env", "MORGANA_HOST_SPIN=1", sys.executable, "-c", script).stdout == "x False\n"
