@@ -63,7 +63,7 @@ void mg_cli_misuse(const char *format, ...)
 static const struct mg_option *option_at(const struct mg_syntax *syntax, size_t index)
 {
     const struct mg_option *tables[] = {syntax->options, syntax->shared_options[0], syntax->shared_options[1],
-                                        common_options};
+                                        syntax->shared_options[2], common_options};
     for (size_t i = 0; i < MG_COUNT(tables); i++)
         for (const struct mg_option *option = tables[i]; option && option->name; option++)
             if (index-- == 0)

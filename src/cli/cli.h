@@ -32,7 +32,7 @@ struct mg_syntax {
     const char *summary;
     const char *example;
     const struct mg_option *options;
-    const struct mg_option *shared_options[2]; /* Tables that other verbs have too. */
+    const struct mg_option *shared_options[3]; /* Tables that other verbs have too. */
     bool takes_command;                        /* Options end at the first operand. */
 };
 

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "cli/debugging.h"
 #include "cli/workload.h"
 #include "launch/registry.h"
 #include "json/json.h"
@@ -62,7 +63,7 @@ int mg_cli_exec(char **arguments)
         .summary = "Runs a command on the GPUs of a live run.",
         .example = "morgana exec -- rocm-smi --showmeminfo vram",
         .options = options,
-        .shared_options = {mg_cli_workload_options},
+        .shared_options = {mg_cli_workload_options, mg_cli_debugging_options},
         .takes_command = true,
     };
     struct mg_job job = {.command = mg_cli_parse(&syntax, arguments)};

@@ -1,9 +1,11 @@
 /* morgana ps: lists the live runs, with their nodes, ranks, GPU memory and kernels. */
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #include "cli/cli.h"
 #include "launch/session.h"
+#include "monitor/monitor.h"
 #include "node/status.h"
 #include "json/json.h"
 
@@ -129,8 +131,14 @@ static void print_run(const json_t *run)
 
 int mg_cli_ps(char **arguments)
 {
+    bool shows_waves = false;
+    const struct mg_option options[] = {
+        {"waves", .help = "also show what each queue and its waves are waiting for", .flag = &shows_waves},
+        {0},
+    };
     const struct mg_syntax syntax = {
         .verb = "ps",
+        .options = options,
         .summary =
             "Lists your live runs on this host, with their nodes, ranks, GPU memory and running kernels.",
     };
@@ -143,15 +151,21 @@ int mg_cli_ps(char **arguments)
     json_auto_t *listing = json_array();
     size_t i;
     const json_t *run;
-    json_array_foreach (runs, i, run)
-        json_array_append_new(listing, describe_run(run));
-    if (mg_cli_wants_json()) {
-        mg_cli_print_json(json_incref(listing));
-        return 0;
+    json_array_foreach (runs, i, run) {
+        json_t *description = describe_run(run);
+        MG_AUTO_FREE char *waves = NULL;
+        if (shows_waves)
+            json_object_set_new(description, "waves",
+                                mg_monitor_ask_for_waves(mg_json_get_text(run, "directory"), &waves));
+        json_array_append_new(listing, description);
+        if (!mg_cli_wants_json())
+            print_run(description);
+        if (!mg_cli_wants_json() && waves && *waves)
+            puts(waves + strlen("\n"));
     }
-    json_array_foreach (listing, i, run)
-        print_run(run);
-    if (!json_array_size(listing))
+    if (mg_cli_wants_json())
+        mg_cli_print_json(json_incref(listing));
+    else if (!json_array_size(listing))
         puts("No run is live.");
     return 0;
 }

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "cli/debugging.h"
 #include "cli/device.h"
 #include "cli/workload.h"
 #include "sdk/sdk.h"
@@ -98,7 +99,7 @@ int mg_cli_run(char **arguments)
         .summary = "Runs a command on emulated GPUs.",
         .example = "morgana run --sdk --profile mi350x --nproc-per-node 2 -- ./train",
         .options = options,
-        .shared_options = {mg_cli_device_options, mg_cli_workload_options},
+        .shared_options = {mg_cli_device_options, mg_cli_workload_options, mg_cli_debugging_options},
         .takes_command = true,
     };
     job.command = mg_cli_parse(&syntax, arguments);

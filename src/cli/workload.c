@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "cli/debugging.h"
 #include "jit/jit.h"
 #include "wave/wave.h"
 #include "json/json.h"
@@ -52,7 +53,7 @@ int mg_cli_run_workload(struct mg_job *job)
         mg_words_add(&settings, "MORGANA_ENGINE=%s", engine);
     if (statistics)
         mg_words_add(&settings, "MORGANA_STATS=1");
-    job->settings = settings.items;
+    mg_cli_apply_debugging(job, &settings);
     job->clear_environment = clear_environment;
     job->working_directory = working_directory;
     job->timeout_seconds = timeout_seconds;

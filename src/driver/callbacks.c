@@ -40,9 +40,22 @@ static bool name_kernel(void *driver, uint64_t kernel_object, char *name, size_t
     return mg_kernel_names_find(driver, kernel_object, name, size);
 }
 
-static bool describe_address(void *driver, uint64_t address, char *text, size_t size)
+static bool locate_code(void *driver, uint64_t address, struct mg_code_place *place)
 {
-    return mg_mappings_describe(driver, address, text, size);
+    return mg_kernel_names_locate(driver, address, place);
+}
+
+static void describe_address(void *driver, uint64_t address, struct mg_finding *finding)
+{
+    mg_mappings_describe(driver, address, finding);
+}
+
+/* As KFD reports a reset of the whole GPU. */
+static void lost(void *driver)
+{
+    const struct mg_device *device = driver;
+    mg_events_broadcast(&device->process->events, KFD_EVENT_HARDWARE_EXCEPTION,
+                        (union kfd_event_payload){.hardware = {.memory_lost = 1, .gpu_id = device->id}});
 }
 
 /* This works on shared memory, which the arena is, and fails on a program's private pages. */
@@ -62,7 +75,9 @@ const struct mg_gpu_callbacks mg_driver_callbacks = {
     .memory_fault = memory_fault,
     .queue_exception = queue_exception,
     .name_kernel = name_kernel,
+    .locate_code = locate_code,
     .describe_address = describe_address,
+    .lost = lost,
     .discard_pages = discard_pages,
     .measure_hole = measure_hole,
 };

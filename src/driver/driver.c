@@ -26,6 +26,7 @@ static int prepare_to_open(struct mg_process *process, dev_t device)
                    ? 0
                    : ENOENT;
     mg_kernel_names_prepare();
+    mg_gpu_link_to_monitor();
     pthread_mutex_lock(&process->lock);
     int error = mg_client_announce(process->node, mg_queues_describe, process);
     pthread_mutex_unlock(&process->lock);

@@ -27,19 +27,29 @@ void mg_kernel_names_prepare(void)
         demangle = (demangler *)dlsym(library, "__cxa_demangle");
 }
 
-/* The highest load address at or below the kernel, or 0. */
-static uint64_t find_load_address(uint64_t r_debug, uint64_t kernel_object)
+/* The code object that is loaded highest at or below an address, or zeros. */
+static struct link_map find_code_object(uint64_t r_debug, uint64_t address)
 {
     struct r_debug list;
+    struct link_map best = {0};
     if (!mg_process_read(r_debug, &list, sizeof list))
-        return 0;
-    uint64_t best = 0;
+        return best;
     struct link_map entry = {.l_next = list.r_map};
     for (unsigned i = 0;
          i < MAX_CODE_OBJECTS && mg_process_read((uintptr_t)entry.l_next, &entry, sizeof entry); i++)
-        if (entry.l_addr <= kernel_object)
-            best = mg_max(best, entry.l_addr);
+        if (entry.l_addr <= address && entry.l_addr > best.l_addr)
+            best = entry;
     return best;
+}
+
+bool mg_kernel_names_locate(struct mg_device *device, uint64_t address, struct mg_code_place *place)
+{
+    struct link_map object = find_code_object(device->process->r_debug, address);
+    *place = (struct mg_code_place){.address = address - object.l_addr};
+    /* Its name is a URI. A read must not run on into a page that is not there. */
+    uint64_t name = (uintptr_t)object.l_name, room = sizeof place->image - 1;
+    return mg_process_read(name, place->image, room) ||
+           mg_process_read(name, place->image, mg_min(room, MG_PAGE_SIZE - name % MG_PAGE_SIZE));
 }
 
 static bool read_image(struct image image, uint64_t offset, void *to, size_t size)
@@ -86,7 +96,7 @@ static char *find_symbol(struct image image, uint64_t offset)
 
 bool mg_kernel_names_find(struct mg_device *device, uint64_t kernel_object, char *name, size_t size)
 {
-    uint64_t base = find_load_address(device->process->r_debug, kernel_object);
+    uint64_t base = find_code_object(device->process->r_debug, kernel_object).l_addr;
     char *symbol = NULL;
     pthread_mutex_lock(&device->process->shared_lock);
     const struct mg_mapping *mapping = mg_mappings_find(device, base, 1);

@@ -7,3 +7,6 @@
 void mg_kernel_names_prepare(void);
 
 bool mg_kernel_names_find(struct mg_device *device, uint64_t kernel_object, char *name, size_t size);
+
+/* The code object that holds a GPU address. */
+bool mg_kernel_names_locate(struct mg_device *device, uint64_t address, struct mg_code_place *place);

@@ -2,12 +2,11 @@
 #include "driver/mappings.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <search.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "check/heap.h"
 
 /* Further than this from every buffer, an address is wild and not an overrun. */
 #define NEARBY_BYTES (16U << 20)
@@ -58,57 +57,78 @@ bool mg_mappings_remove(struct mg_device *device, uint64_t address, const void *
         return false;
     mg_space_unmap(mg_gpu_space(device->gpu), address, mapping->end - address);
     pthread_mutex_lock(&device->process->shared_lock);
+    device->unmapped[device->unmapped_count++ % MG_COUNT(device->unmapped)] =
+        (struct mg_unmapped){address, mapping->end};
     tdelete(mapping, &device->mappings, compare_ranges);
     pthread_mutex_unlock(&device->process->shared_lock);
     free((void *)mapping);
     return true;
 }
 
-static bool describe_nearby(const struct mg_device *device, uint64_t address, char *text, size_t size)
-{
-    uint64_t page = address / MG_PAGE_SIZE * MG_PAGE_SIZE;
-    for (uint64_t distance = 0; distance < NEARBY_BYTES; distance += MG_PAGE_SIZE) {
-        const struct mg_mapping *near = mg_mappings_find(device, page - distance, 1);
-        if (!near)
-            near = mg_mappings_find(device, page + distance, 1);
-        if (!near)
-            continue;
-        const char *relation = "into";
-        uint64_t bytes = address - near->start;
-        if (address >= near->end) {
-            relation = "past the end of";
-            bytes = address - near->end;
-        } else if (address < near->start) {
-            relation = "before";
-            bytes = near->start - address;
-        }
-        snprintf(text, size, "%" PRIu64 " bytes %s a %" PRIu64 "-byte buffer at %#" PRIx64, bytes, relation,
-                 near->end - near->start, near->start);
-        return true;
-    }
-    return false;
-}
-
-static bool describe_on_peer(const struct mg_device *device, uint64_t address, char *text, size_t size)
+static bool describe_freed(const struct mg_device *device, uint64_t address, struct mg_finding *finding)
 {
     if (mg_mappings_find(device, address, 1))
         return false;
-    for (unsigned i = 0; i < device->process->config->gpu_count; i++) {
-        if (mg_mappings_find(&device->process->devices[i], address, 1)) {
-            snprintf(text, size, "it is mapped on GPU %u but not on this one: is peer access enabled?", i);
+    for (unsigned age = 1; age <= mg_min(device->unmapped_count, MG_COUNT(device->unmapped)); age++) {
+        const struct mg_unmapped *old =
+            &device->unmapped[(device->unmapped_count - age) % MG_COUNT(device->unmapped)];
+        if (address >= old->start && address < old->end) {
+            mg_finding_note_range(finding, address, old->start, old->end - old->start, "buffer", true);
             return true;
         }
     }
     return false;
 }
 
-bool mg_mappings_describe(struct mg_device *device, uint64_t address, char *text, size_t size)
+static void describe_nearby(const struct mg_device *device, uint64_t address, struct mg_finding *finding)
+{
+    uint64_t page = address / MG_PAGE_SIZE * MG_PAGE_SIZE;
+    const struct mg_mapping *near = NULL;
+    for (uint64_t distance = 0; distance < NEARBY_BYTES && !near; distance += MG_PAGE_SIZE)
+        if (!(near = mg_mappings_find(device, page - distance, 1)))
+            near = mg_mappings_find(device, page + distance, 1);
+    if (near)
+        mg_finding_note_range(finding, address, near->start, near->end - near->start, "buffer", false);
+}
+
+static bool describe_on_peer(const struct mg_device *device, uint64_t address, struct mg_finding *finding)
+{
+    if (mg_mappings_find(device, address, 1))
+        return false;
+    for (unsigned i = 0; i < device->process->config->gpu_count; i++) {
+        if (mg_mappings_find(&device->process->devices[i], address, 1)) {
+            mg_finding_note(finding, "it is mapped on GPU %u but not on this one: is peer access enabled?",
+                            i);
+            return true;
+        }
+    }
+    return false;
+}
+
+void mg_mappings_describe(struct mg_device *device, uint64_t address, struct mg_finding *finding)
 {
     if (address < NEARBY_BYTES || address >= MG_GPU_ADDRESS_LIMIT)
-        return false;
+        return;
     pthread_mutex_lock(&device->process->shared_lock);
-    bool described =
-        describe_on_peer(device, address, text, size) || describe_nearby(device, address, text, size);
+    bool is_on_peer = describe_on_peer(device, address, finding);
+    if (!is_on_peer && !describe_freed(device, address, finding))
+        describe_nearby(device, address, finding);
     pthread_mutex_unlock(&device->process->shared_lock);
-    return described;
+    if (!is_on_peer) /* Under --check memory, the allocations themselves are known. */
+        mg_heap_describe(address, finding);
+}
+
+void mg_mappings_poison(uint64_t address, uint64_t size)
+{
+    struct mg_process *process = mg_process_get();
+    uint32_t *host = NULL;
+    pthread_mutex_lock(&process->shared_lock);
+    for (unsigned i = 0; i < process->config->gpu_count && !host; i++) {
+        const struct mg_mapping *mapping = mg_mappings_find(&process->devices[i], address, 1);
+        if (mapping && size <= mapping->end - address)
+            host = (uint32_t *)(mapping->host + (address - mapping->start));
+    }
+    pthread_mutex_unlock(&process->shared_lock);
+    for (uint64_t i = 0; host && i < size / sizeof *host; i++)
+        host[i] = MG_POISON;
 }

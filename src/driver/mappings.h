@@ -27,5 +27,9 @@ bool mg_mappings_remove(struct mg_device *device, uint64_t address, const void *
 /* Any mapping that overlaps the range, or NULL. */
 const struct mg_mapping *mg_mappings_find(const struct mg_device *device, uint64_t address, uint64_t size);
 
-/* Says what lies at or near an address that faulted. Returns false if nothing does. */
-bool mg_mappings_describe(struct mg_device *device, uint64_t address, char *text, size_t size);
+/* Notes what lies, or lately lay, at or near an address that faulted. */
+void mg_mappings_describe(struct mg_device *device, uint64_t address, struct mg_finding *finding);
+
+/* Fills new memory, on whichever GPU has it, with what --check memory knows as unwritten. It takes the lock.
+ */
+void mg_mappings_poison(uint64_t address, uint64_t size);

@@ -20,6 +20,10 @@ struct mg_device {
     uint32_t id;
     _Atomic(struct mg_gpu *) gpu; /* Made when something is first mapped. */
     void *mappings;               /* A search tree of struct mg_mapping. */
+    struct mg_unmapped {
+        uint64_t start, end;
+    } unmapped[256]; /* The latest mappings to be removed, to explain a fault. */
+    unsigned unmapped_count;
     struct mg_backing *doorbells;
     struct mg_table queues; /* By doorbell. */
     bool acquired, has_had_queues;

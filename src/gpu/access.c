@@ -117,6 +117,7 @@ bool mg_access_poll(struct mg_worker *worker, uint64_t address, uint32_t mask, u
         GREATER_EQUAL,
         GREATER
     };
+    worker->queue->awaited = (struct mg_awaited_word){.address = address};
     uint32_t value = mg_access_load(worker, address, 4) & mask;
     switch (function) {
     case ALWAYS:

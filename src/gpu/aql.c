@@ -34,6 +34,8 @@ static bool retire_next(struct mg_worker *worker)
     mg_access_store(worker, queue->read_pointer, 8, ++aql->retired);
 
     if (flight->completion_signal) {
+        if (queue->order)
+            mg_order_publish(queue->order);
         if (mg_access_load(worker, mg_amd_queue_address(queue, MG_AMD_QUEUE_PROPERTIES), 4) &
             MG_AMD_QUEUE_PROFILING)
             mg_signal_stamp(worker, flight->completion_signal, flight->start_ticks, flight->end_ticks);
@@ -48,7 +50,7 @@ static bool pass_barrier(struct mg_worker *worker, const union mg_aql_packet *pa
     unsigned *seen = &worker->queue->aql.signals_seen;
     for (unsigned i = 0; i < MG_AQL_BARRIER_SIGNALS; i++) {
         uint64_t signal = packet->barrier.signals[i];
-        if (!(*seen & 1U << i) && (signal ? mg_signal_load(worker, signal) == 0 : needs_all))
+        if (!(*seen & 1U << i) && (signal ? mg_signal_poll(worker, signal) == 0 : needs_all))
             *seen |= 1U << i;
     }
     return needs_all ? *seen == (1U << MG_AQL_BARRIER_SIGNALS) - 1 : *seen != 0;
@@ -58,7 +60,7 @@ static bool pass_barrier_value(struct mg_worker *worker, const union mg_aql_pack
 {
     if (!packet->barrier_value.signal)
         return true;
-    int64_t value = mg_signal_load(worker, packet->barrier_value.signal) & packet->barrier_value.mask;
+    int64_t value = mg_signal_poll(worker, packet->barrier_value.signal) & packet->barrier_value.mask;
     switch (packet->barrier_value.condition) {
     case MG_AQL_EQUAL:
         return value == packet->barrier_value.value;
@@ -127,6 +129,7 @@ static bool launch_next(struct mg_worker *worker)
     aql->launched++;
     aql->start_ticks = 0;
     aql->signals_seen = 0;
+    queue->awaited.address = 0;
     worker->budget -= PACKET_COST;
     return true;
 }

@@ -80,6 +80,8 @@ bool mg_aql_dispatch(struct mg_worker *worker, const struct mg_aql_dispatch *pac
         .rsrc1 = kernel.rsrc1,
         .rsrc2 = kernel.rsrc2,
         .lds_size = packet->group_segment_size,
+        .private_size = packet->private_segment_size,
+        .packet = worker->queue->aql.launched,
         .end_ticks = end_ticks,
     };
     for (unsigned axis = 0; axis < 3; axis++) {

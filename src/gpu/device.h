@@ -22,5 +22,7 @@ struct mg_gpu {
     const struct mg_gpu_callbacks *callbacks;
     void *driver;
     struct mg_space *space;
+    struct mg_code_index code;
     struct mg_gws gws;
+    _Atomic bool is_lost;
 };

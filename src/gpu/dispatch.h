@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "check/waves.h"
 #include "gpu/device.h"
 #include "gpu/scratch.h"
 #include "gpu/worker.h"
@@ -24,6 +25,8 @@ struct mg_launch {
     uint64_t grid_size[3];  /* In work-items. */
     uint32_t group_size[3], first_group[3];
     uint32_t lanes, rsrc1, rsrc2, lds_size;
+    uint32_t private_size; /* Of a work-item's scratch, before rounding. */
+    uint64_t packet;       /* Its index in an AQL queue. */
     uint32_t user_sgprs[MG_MAX_USER_SGPRS];
     struct mg_scratch scratch;   /* Zero if the kernel needs none. */
     _Atomic uint64_t *end_ticks; /* Unless NULL, it gets the time when the last workgroup ends. */
@@ -48,6 +51,9 @@ struct mg_dispatch {
     uint8_t group_id_sgpr[3], group_info_sgpr, scratch_offset_sgpr;
     struct mg_gpu_traits traits;
     uint32_t work_item_id_mask;
+
+    struct mg_checked_kernel checked;
+    uint64_t shuffle_seed, shuffle_window; /* 0 without --schedule-seed. */
 
     /* The scheduler's, under the pool's lock. */
     struct mg_dispatch *next;

@@ -43,6 +43,7 @@ struct mg_gpu *mg_gpu_create(const struct mg_profile *profile, unsigned index,
         .callbacks = callbacks,
         .driver = driver,
         .space = mg_space_create(target),
+        .code = {index, driver, callbacks->name_kernel, callbacks->locate_code},
         .gws = {.lock = PTHREAD_MUTEX_INITIALIZER},
     };
     mg_space_set_hole_finder(gpu->space, callbacks->measure_hole, driver);
@@ -70,6 +71,17 @@ void mg_gpu_destroy(struct mg_gpu *gpu)
 struct mg_space *mg_gpu_space(struct mg_gpu *gpu)
 {
     return gpu->space;
+}
+
+void mg_gpu_mark_queues(struct mg_queue_marks *marks)
+{
+    marks->count = 0;
+    mg_pool_lock();
+    for (const struct mg_queue *queue = mg_pool_queues(); queue; queue = queue->next)
+        if (queue->type == MG_QUEUE_AQL && marks->count < MG_COUNT(marks->queues))
+            marks->queues[marks->count++] =
+                (struct mg_queue_mark){queue->id, mg_queue_read_doorbell(queue) + 1};
+    mg_pool_unlock();
 }
 
 size_t mg_gpu_list_kernels(struct mg_gpu *gpu, struct mg_running_kernel *kernels, size_t capacity)

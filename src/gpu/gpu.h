@@ -11,7 +11,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "check/finding.h"
 #include "wave/space.h"
+
+#define MG_SCHEDULE_SEED_VARIABLE "MORGANA_SCHEDULE_SEED"
 
 struct mg_profile;
 struct mg_gpu;
@@ -50,13 +53,19 @@ struct mg_gpu_callbacks {
     /* A queue has logged why it stopped. An SDMA or PM4 queue reports MG_EXCEPTION_PACKET_UNSUPPORTED too. */
     void (*queue_exception)(void *driver, uint32_t queue_id, uint64_t exceptions);
 
-    /* The rest may be NULL, and each returns false when it cannot help. */
+    /* The rest may be NULL, and those that return bool give false when they cannot help. */
 
     /* The name of the kernel whose descriptor is at `kernel_object`. Also called by mg_gpu_list_kernels. */
     bool (*name_kernel)(void *driver, uint64_t kernel_object, char *name, size_t size);
 
-    /* A line on what lies near a bad address: "0 bytes past the end of a 4096-byte allocation". */
-    bool (*describe_address)(void *driver, uint64_t address, char *text, size_t size);
+    /* The code object that an instruction was loaded from. */
+    bool (*locate_code)(void *driver, uint64_t address, struct mg_code_place *place);
+
+    /* Notes what lies near a bad address: "0 bytes past the end of a 4096-byte buffer". */
+    void (*describe_address)(void *driver, uint64_t address, struct mg_finding *finding);
+
+    /* The GPU has been taken away by --inject, and none of its queues will run again. */
+    void (*lost)(void *driver);
 
     /* Makes whole pages of mapped host memory read as zero, without touching them. */
     bool (*discard_pages)(void *driver, void *host, uint64_t size);
@@ -120,6 +129,20 @@ struct mg_running_kernel {
 
 /* Describes up to `capacity` of the kernels that are running, and returns how many it described. */
 size_t mg_gpu_list_kernels(struct mg_gpu *gpu, struct mg_running_kernel *kernels, size_t capacity);
+
+/* How many packets have been put into each of the process's AQL queues. */
+struct mg_queue_marks {
+    unsigned count;
+    struct mg_queue_mark {
+        uint32_t id;
+        uint64_t packets;
+    } queues[128];
+};
+
+void mg_gpu_mark_queues(struct mg_queue_marks *marks);
+
+/* From now on the process answers its run's monitor, if there is one. */
+void mg_gpu_link_to_monitor(void);
 
 /* Workers catch SIGSEGV and SIGBUS, since registered host memory can vanish under them. Pass the
  * program's sigaction and signal calls through here, so that its handlers are chained to and do not

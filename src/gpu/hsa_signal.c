@@ -2,6 +2,7 @@
 #include "gpu/hsa_signal.h"
 
 #include "gpu/access.h"
+#include "gpu/queue.h"
 
 /* Offsets in amd_signal_t. */
 enum {
@@ -15,6 +16,17 @@ enum {
 int64_t mg_signal_load(struct mg_worker *worker, uint64_t handle)
 {
     return (int64_t)mg_access_load(worker, handle + VALUE, 8);
+}
+
+int64_t mg_signal_poll(struct mg_worker *worker, uint64_t handle)
+{
+    struct mg_queue *queue = worker->queue;
+    int64_t value = mg_signal_load(worker, handle);
+    if (value || !queue->awaited.address)
+        queue->awaited = (struct mg_awaited_word){handle + VALUE, true};
+    if (queue->order)
+        mg_order_learn(queue->order);
+    return value;
 }
 
 static void change(struct mg_worker *worker, uint64_t handle, enum mg_atomic operation, uint64_t operand)

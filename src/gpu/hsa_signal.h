@@ -7,6 +7,9 @@
 
 int64_t mg_signal_load(struct mg_worker *worker, uint64_t handle);
 
+/* The same for a packet that waits on it. */
+int64_t mg_signal_poll(struct mg_worker *worker, uint64_t handle);
+
 /* Both wake the signal's waiters. */
 void mg_signal_store(struct mg_worker *worker, uint64_t handle, int64_t value);
 void mg_signal_decrement(struct mg_worker *worker, uint64_t handle);

@@ -64,6 +64,7 @@ void mg_pm4_dispatch(struct mg_worker *worker, const uint32_t dimensions[3], uin
         .rsrc1 = registers[PGM_RSRC1],
         .rsrc2 = registers[PGM_RSRC2],
         .lds_size = mg_bits(registers[PGM_RSRC2], 23, 15) * queue->gpu->traits->lds_granule,
+        .private_size = UINT32_MAX,
     };
     for (unsigned axis = 0; axis < 3; axis++)
         read_axis(registers, axis, dimensions[axis], initiator, &launch);

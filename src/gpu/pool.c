@@ -9,13 +9,17 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/log.h"
+#include "check/inject.h"
+#include "check/settings.h"
 #include "gpu/backoff.h"
 #include "gpu/guard.h"
 #include "gpu/pm4.h"
 #include "gpu/queue.h"
 #include "gpu/report.h"
 #include "gpu/sdma.h"
+#include "gpu/shuffle.h"
 #include "gpu/workgroup.h"
 #include "jit/jit.h"
 
@@ -32,6 +36,8 @@ static struct pool {
     struct mg_queue *queues;
     unsigned size; /* 0 until the first queue. */
     unsigned started, awake, wake_ups;
+    unsigned pauses; /* Of all queues. */
+    uint64_t stalled_until_ns;
 } pool = {
     .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
     .work_came = PTHREAD_COND_INITIALIZER,
@@ -58,9 +64,22 @@ unsigned mg_pool_size(void)
     return pool.size;
 }
 
+bool mg_pool_is_stalled(void)
+{
+    return MG_UNLIKELY(pool.stalled_until_ns) && mg_clock_ns() < pool.stalled_until_ns;
+}
+
+void mg_pool_stall(uint64_t until_ns)
+{
+    mg_pool_lock();
+    pool.stalled_until_ns = until_ns;
+    mg_pool_unlock();
+}
+
 static bool is_running(const struct mg_queue *queue)
 {
-    return !queue->pauses && !queue->stopped && queue->settings.ring && queue->settings.percentage;
+    return !queue->pauses && !queue->stopped && queue->settings.ring && queue->settings.percentage &&
+           !pool.pauses && !queue->gpu->is_lost && !mg_pool_is_stalled();
 }
 
 static bool has_commands(const struct mg_queue *queue)
@@ -79,10 +98,13 @@ static bool be_command_processor(struct mg_worker *worker)
 {
     bool progressed = false;
     worker->queue->processing = true;
+    worker->queue->had_work = worker->queue->unfinished;
+    worker->queue->awaited.address = 0;
     mg_pool_unlock();
     mg_worker_run(worker, process_commands, &progressed);
     mg_pool_lock();
     worker->queue->processing = false;
+    worker->queue->progress += progressed;
     return progressed;
 }
 
@@ -99,7 +121,7 @@ static bool visit(struct mg_worker *worker, struct mg_queue *queue)
             go_on |= mg_schedule_take_turn(worker) != MG_TURN_FRUITLESS;
         progressed |= go_on;
     }
-    if (--queue->visitors == 0 && queue->pauses)
+    if (--queue->visitors == 0 && (queue->pauses || pool.pauses))
         pthread_cond_broadcast(&pool.visitor_left);
     return progressed;
 }
@@ -241,9 +263,14 @@ static void set_up_process(void)
     const char *problem = mg_wave_select_backend(NULL);
     if (problem)
         mg_log_fatal("MORGANA_SIMD: %s", problem);
-    problem = mg_jit_select_engine(NULL);
+    /* Compiled code is not observed, and when it takes over is not repeatable. */
+    bool observes = mg_check_enabled() & MG_CHECKS_OF_WAVES, shuffles = mg_shuffle_configure();
+    problem = mg_jit_select_engine(observes || shuffles ? "interp" : NULL);
     if (problem)
         mg_log_fatal("MORGANA_ENGINE: %s", problem);
+    if (observes)
+        mg_check_observe_waves();
+    mg_inject_configure();
     mg_report_configure();
     mg_guard_install();
     pthread_atfork(NULL, NULL, forget_after_fork);
@@ -279,6 +306,28 @@ void mg_pool_pause_queue(struct mg_queue *queue)
 void mg_pool_resume_queue(struct mg_queue *queue)
 {
     queue->pauses--;
+    mg_pool_unlock();
+}
+
+static bool has_visitors(void)
+{
+    const struct mg_queue *queue = pool.queues;
+    while (queue && !queue->visitors)
+        queue = queue->next;
+    return queue;
+}
+
+void mg_pool_pause_all(void)
+{
+    mg_pool_lock();
+    pool.pauses++;
+    while (has_visitors())
+        pthread_cond_wait(&pool.visitor_left, &pool.lock);
+}
+
+void mg_pool_resume_all(void)
+{
+    pool.pauses--;
     mg_pool_unlock();
 }
 

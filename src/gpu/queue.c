@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "check/settings.h"
 #include "gpu/device.h"
 #include "gpu/pool.h"
 
@@ -14,6 +15,13 @@ enum {
     MAX_PERCENTAGE = 100,
     MIN_RING_SIZE = 64,
 };
+
+const char *mg_queue_type_name(enum mg_queue_type type)
+{
+    static const char *const names[] = {
+        [MG_QUEUE_AQL] = "AQL", [MG_QUEUE_SDMA] = "SDMA", [MG_QUEUE_PM4] = "PM4"};
+    return names[type];
+}
 
 static bool are_valid(const struct mg_queue_settings *settings)
 {
@@ -51,6 +59,8 @@ static void apply_cu_mask(struct mg_queue *queue, const uint32_t *mask, unsigned
 
 static void free_queue(struct mg_queue *queue)
 {
+    if (queue->order)
+        mg_order_remove_queue(queue->order);
     free(queue->compute_units);
     free(queue);
 }
@@ -74,6 +84,8 @@ int mg_gpu_create_queue(struct mg_gpu *gpu, const struct mg_queue_config *config
     /* A ring is seen as a change. An AQL doorbell gets a packet's index, so its first value is 0. */
     queue->last_doorbell = config->type == MG_QUEUE_AQL ? UINT64_MAX : 0;
     __atomic_store_n(config->doorbell, queue->last_doorbell, __ATOMIC_RELEASE);
+    if (mg_check_enabled() & MG_CHECK_RACE)
+        queue->order = mg_order_add_queue(config->type == MG_QUEUE_AQL ? config->doorbell : NULL);
 
     if (!mg_pool_add_queue(queue)) {
         free_queue(queue);

@@ -20,6 +20,7 @@ struct mg_queue {
     uint32_t id;
     uint64_t read_pointer, write_pointer;
     const uint64_t *doorbell;
+    struct mg_queue_order *order; /* NULL without --check race. */
 
     /* These change only while the queue is paused. */
     struct mg_queue_settings settings;
@@ -30,7 +31,9 @@ struct mg_queue {
     struct mg_queue *next;
     unsigned visitors; /* Workers that are using the queue with the lock dropped. */
     unsigned pauses;
-    bool processing; /* A worker is being its command processor. */
+    bool processing;   /* A worker is being its command processor. */
+    bool had_work;     /* It had unfinished packets when that worker began. */
+    uint64_t progress; /* Turns in which it did more than wait. */
     struct mg_schedule schedule;
 
     atomic_bool stopped; /* By an error, for good. */
@@ -39,11 +42,18 @@ struct mg_queue {
     uint64_t last_doorbell;
     bool unfinished;         /* It has more to do, even if the doorbell stays silent. */
     uint64_t packet_address; /* Of the packet in hand, for messages. */
+    struct mg_awaited_word {
+        uint64_t address; /* 0 unless that packet is waiting. */
+        bool is_signal;
+    } awaited;
+    uint64_t launches;
     struct mg_stream stream;
     struct mg_aql aql;
     uint64_t bytes_done; /* Of the SDMA copy or fill in hand. */
     uint32_t compute_registers[MG_PM4_COMPUTE_REGISTERS];
 };
+
+const char *mg_queue_type_name(enum mg_queue_type type);
 
 static inline uint64_t mg_queue_read_doorbell(const struct mg_queue *queue)
 {

@@ -9,9 +9,11 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "check/inject.h"
 #include "gpu/pool.h"
 #include "gpu/queue.h"
 #include "gpu/report.h"
+#include "gpu/shuffle.h"
 #include "gpu/workgroup.h"
 
 enum {
@@ -27,6 +29,12 @@ enum {
 
     /* A dispatch of this many waves is worth waking another worker for, before it has proved long. */
     LARGE_DISPATCH_WAVES = 2048,
+
+    /* Every turn under --schedule-seed, since what is left of a visit depends on when packets came. */
+    SHUFFLED_TURN_BUDGET = 32768,
+
+    /* So many may be resident where each workgroup waits for the one before. */
+    MAX_SHUFFLE_WINDOW = 1024,
 };
 
 void mg_schedule_init(struct mg_schedule *schedule)
@@ -62,6 +70,8 @@ static struct mg_workgroup *pop(struct mg_group_list *list)
 static void finish(struct mg_queue *queue, struct mg_dispatch *dispatch)
 {
     mg_report_kernel(queue, dispatch);
+    if (queue->order)
+        mg_order_end_kernel(&dispatch->checked.order);
     queue->schedule.unfinished--;
     if (dispatch->launch.end_ticks)
         *dispatch->launch.end_ticks = mg_clock_gpu_ticks();
@@ -77,8 +87,25 @@ static struct mg_dispatch **link_to(struct mg_schedule *schedule, const struct m
     return link;
 }
 
+static void inject(struct mg_gpu *gpu, const struct mg_dispatch *dispatch)
+{
+    struct mg_launch_fate fate = mg_inject_before_launch(&dispatch->checked.kernel);
+    if (fate.stalled_until_ns)
+        mg_pool_stall(fate.stalled_until_ns);
+    if (fate.loses_gpu && !atomic_exchange(&gpu->is_lost, true) && gpu->callbacks->lost)
+        gpu->callbacks->lost(gpu->driver);
+}
+
 void mg_schedule_add(struct mg_queue *queue, struct mg_dispatch *dispatch)
 {
+    inject(queue->gpu, dispatch);
+    if (queue->order)
+        dispatch->checked.order =
+            mg_order_launch(queue->order, dispatch->launch.packet, &dispatch->checked.kernel);
+    dispatch->shuffle_seed = mg_shuffle_seed(queue->launches++);
+    if (dispatch->shuffle_seed)
+        dispatch->shuffle_window =
+            mg_min(mg_max(mg_schedule_capacity(queue, dispatch), 1), MAX_SHUFFLE_WINDOW);
     queue->schedule.unfinished++;
     if (dispatch->group_count == 0) {
         finish(queue, dispatch);
@@ -92,7 +119,7 @@ void mg_schedule_add(struct mg_queue *queue, struct mg_dispatch *dispatch)
     mg_pool_unlock();
 }
 
-static uint64_t capacity(const struct mg_queue *queue, const struct mg_dispatch *dispatch)
+uint64_t mg_schedule_capacity(const struct mg_queue *queue, const struct mg_dispatch *dispatch)
 {
     uint64_t groups = dispatch->groups_per_site *
                       mg_round_up(queue->compute_unit_count, dispatch->cus_per_site) / dispatch->cus_per_site;
@@ -107,7 +134,7 @@ static struct mg_group_range startable(const struct mg_queue *queue, const struc
     struct mg_group_range range = {dispatch->unclaimed, dispatch->group_count};
     if (dispatch->returned_count)
         range = dispatch->returned[dispatch->returned_count - 1];
-    range.end = mg_min(range.end, dispatch->finished + capacity(queue, dispatch));
+    range.end = mg_min(range.end, dispatch->finished + mg_schedule_capacity(queue, dispatch));
 
     const struct mg_scratch *scratch = &dispatch->launch.scratch;
     uint32_t slots_taken = queue->schedule.scratch_slots[scratch->kind].taken_count;
@@ -131,7 +158,9 @@ static struct mg_group_range claim_batch(const struct mg_worker *worker, struct 
 {
     struct mg_queue *queue = worker->queue;
     uint64_t count = dispatch->cost_per_group ? (uint64_t)worker->budget / dispatch->cost_per_group : 1;
-    count = mg_max(mg_min(count, capacity(queue, dispatch) / mg_pool_size()), 1);
+    count = mg_max(mg_min(count, mg_schedule_capacity(queue, dispatch) / mg_pool_size()), 1);
+    if (dispatch->shuffle_seed)
+        count = 1;
     struct mg_group_range batch = startable(queue, dispatch);
     batch.end = batch.first + mg_min(batch.end - batch.first, count);
 
@@ -205,6 +234,15 @@ static struct mg_dispatch *find_newcomer(const struct mg_queue *queue)
     return schedule->ready.count || crowded ? NULL : find_admissible(queue);
 }
 
+/* The workgroup that starts in that place. */
+static uint64_t index_at(const struct mg_dispatch *dispatch, uint64_t place)
+{
+    if (MG_LIKELY(!dispatch->shuffle_seed))
+        return place;
+    return mg_shuffle_workgroup(dispatch->shuffle_seed, place, dispatch->shuffle_window,
+                                dispatch->group_count);
+}
+
 struct turn {
     bool is_poll, is_batch;
     struct mg_group_range batch; /* Those that have yet to start. */
@@ -224,7 +262,7 @@ static bool choose(struct mg_worker *worker, struct turn *turn)
     } else if (admissible) {
         turn->is_batch = true;
         turn->batch = claim_batch(worker, admissible);
-        worker->group = admit(worker, admissible, turn->batch.first);
+        worker->group = admit(worker, admissible, index_at(admissible, turn->batch.first));
     } else if (schedule->ready.count) {
         worker->group = pop(&schedule->ready);
     } else {
@@ -239,7 +277,8 @@ static void run_turn(struct mg_worker *worker, void *context)
     struct turn *turn = context;
     do {
         if (turn->is_batch)
-            mg_workgroup_begin(worker->group, worker->queue, turn->batch.first++);
+            mg_workgroup_begin(worker->group, worker->queue,
+                               index_at(worker->group->dispatch, turn->batch.first++));
         turn->state = mg_workgroup_run(worker, &turn->tally);
         turn->finished += turn->state == MG_GROUP_ENDED;
     } while (turn->state == MG_GROUP_ENDED && turn->batch.first < turn->batch.end && worker->budget > 0);
@@ -277,6 +316,9 @@ enum mg_turn mg_schedule_take_turn(struct mg_worker *worker)
     struct mg_queue *queue = worker->queue;
     struct mg_schedule *schedule = &queue->schedule;
     struct turn turn = {0};
+    bool is_shuffled = schedule->dispatches && schedule->dispatches->shuffle_seed;
+    if (is_shuffled)
+        worker->budget = SHUFFLED_TURN_BUDGET;
     if (!choose(worker, &turn))
         return MG_TURN_FRUITLESS;
 
@@ -294,6 +336,9 @@ enum mg_turn mg_schedule_take_turn(struct mg_worker *worker)
         return_batch(dispatch, turn.batch);
     if (turn.is_batch)
         dispatch->cost_per_group = turn.finished ? (uint64_t)(budget - worker->budget) / turn.finished : 0;
+    if (is_shuffled)
+        worker->budget = 0;
+    queue->progress += turn.tally.progressed || turn.tally.is_busy;
     dispatch->executed += turn.tally.executed;
     dispatch->interpreted += turn.tally.interpreted;
     dispatch->finished += turn.finished;

@@ -43,6 +43,9 @@ enum mg_turn {
  * lock, and drops it meanwhile. */
 enum mg_turn mg_schedule_take_turn(struct mg_worker *worker);
 
+/* How many workgroups of the dispatch the real device holds at once. */
+uint64_t mg_schedule_capacity(const struct mg_queue *queue, const struct mg_dispatch *dispatch);
+
 /* Roughly how many more workers the queue could keep busy. Under the pool's lock. */
 unsigned mg_schedule_demand(struct mg_queue *queue);
 

@@ -6,12 +6,18 @@
 #include "gpu/access.h"
 #include "gpu/device.h"
 #include "gpu/queue.h"
+#include "gpu/shuffle.h"
 #include "wave/backend.h"
+#include "wave/observer.h"
 
 enum {
     /* Long enough that switching costs little, and short enough that siblings advance together. */
     WAVE_BUDGET = 4096,
     SWITCH_COST = 8,
+    SHUFFLED_BUDGET_STEPS = 10, /* Under --schedule-seed, it is halved up to that many times. */
+
+    /* A wave that runs this many instructions between polls has more to do than wait. */
+    BUSY_POLL_INTERVAL = 128,
 };
 
 enum {
@@ -40,6 +46,7 @@ struct mg_workgroup *mg_workgroup_create(struct mg_worker *worker, struct mg_dis
     group->list = NULL;
     group->streak = 0;
     group->live = 0;
+    group->checked = mg_wave_observer ? mg_check_create_group(&dispatch->checked) : NULL;
     return group;
 }
 
@@ -56,6 +63,8 @@ void mg_workgroup_destroy(struct mg_worker *worker, struct mg_workgroup *group)
 {
     while (group->live)
         end_wave(worker, group, __builtin_ctz(group->live));
+    if (group->checked)
+        mg_check_destroy_group(group->checked);
     mg_stock_give(&group_stock, worker ? &worker->spare_groups : NULL, group);
 }
 
@@ -74,6 +83,7 @@ void mg_workgroup_forget_spares(void)
 void mg_workgroup_begin(struct mg_workgroup *group, const struct mg_queue *queue, uint64_t index)
 {
     const struct mg_dispatch *dispatch = group->dispatch;
+    group->shuffle_state = dispatch->shuffle_seed ? mg_hash_mix(dispatch->shuffle_seed, index) | 1 : 0;
     const struct mg_compute_unit *unit = &queue->compute_units[(uint32_t)index % queue->compute_unit_count];
     group->hw_id = unit->hw_id;
     group->xcc_id = unit->xcc_id;
@@ -98,6 +108,14 @@ void mg_workgroup_begin(struct mg_workgroup *group, const struct mg_queue *queue
     group->live = UINT32_MAX >> (32 - group->wave_count);
     group->at_barrier = 0;
     group->at_gws = 0;
+    if (MG_UNLIKELY(group->checked))
+        mg_check_begin_group(group->checked, group->id, group->wave_count, group->lds);
+}
+
+struct mg_position mg_workgroup_position(const struct mg_workgroup *group, uint64_t pc, int wave, int lane)
+{
+    return (struct mg_position){
+        group->dispatch->checked.kernel, pc, {group->id[0], group->id[1], group->id[2]}, wave, lane};
 }
 
 static void set_scalar_registers(struct mg_wave *wave, const struct mg_workgroup *group, unsigned index)
@@ -131,7 +149,8 @@ static void set_scalar_registers(struct mg_wave *wave, const struct mg_workgroup
 
 /* A wave is taken only when it first runs. So while waves run straight to their end, the same one serves
  * for all of them and never leaves the cache. */
-static struct mg_wave *start_wave(struct mg_worker *worker, struct mg_workgroup *group, unsigned index)
+static inline __attribute__((always_inline)) struct mg_wave *
+start_wave(struct mg_worker *worker, struct mg_workgroup *group, unsigned index)
 {
     const struct mg_dispatch *dispatch = group->dispatch;
     struct mg_wave *wave = mg_stock_take(&wave_stock, &worker->spare_waves);
@@ -160,6 +179,8 @@ static struct mg_wave *start_wave(struct mg_worker *worker, struct mg_workgroup 
                   index / 4;
     wave->xcc_id = group->xcc_id;
     wave->shader_clock_mhz = dispatch->shader_clock_mhz;
+    if (MG_UNLIKELY(group->checked))
+        mg_check_begin_wave(group->checked, index, wave);
     return wave;
 }
 
@@ -203,11 +224,14 @@ struct pass {
     bool looked_outside; /* One of them may be waiting for something that no sibling will do. */
 };
 
-static void handle_stop(struct mg_worker *worker, unsigned index, struct pass *pass)
+static inline __attribute__((always_inline)) void handle_stop(struct mg_worker *worker, unsigned index,
+                                                              struct pass *pass)
 {
     struct mg_workgroup *group = worker->group;
     struct mg_wave_slot *slot = &group->slots[index];
-    const struct mg_wave *wave = slot->wave;
+    struct mg_wave *wave = slot->wave;
+    if (MG_UNLIKELY(group->checked) && (wave->stop == MG_STOP_END || wave->stop == MG_STOP_BARRIER))
+        mg_check_stop_wave(wave);
     switch (wave->stop) {
     case MG_STOP_END:
         end_wave(worker, group, index);
@@ -243,8 +267,9 @@ static void handle_stop(struct mg_worker *worker, unsigned index, struct pass *p
     pass->progressed = true;
 }
 
-static void run_wave(struct mg_worker *worker, unsigned index, struct pass *pass,
-                     struct mg_group_tally *tally)
+static inline __attribute__((always_inline)) void run_wave(struct mg_worker *worker, unsigned index,
+                                                           int64_t budget, struct pass *pass,
+                                                           struct mg_group_tally *tally)
 {
     struct mg_workgroup *group = worker->group;
     const struct mg_wave_slot *slot = &group->slots[index];
@@ -261,13 +286,34 @@ static void run_wave(struct mg_worker *worker, unsigned index, struct pass *pass
     worker->wave_index = index;
     uint64_t before = wave->executed;
     tally->interpreted -= wave->interpreted;
-    mg_wave_run(wave, worker->tlb, WAVE_BUDGET);
+    mg_wave_run(wave, worker->tlb, budget);
     uint64_t executed = wave->executed - before;
     tally->executed += executed;
     tally->interpreted += wave->interpreted;
     worker->budget -= (int64_t)executed + SWITCH_COST;
     pass->progressed |= wave->progressed;
+    if (MG_UNLIKELY(wave->stop <= MG_STOP_SLEEP)) {
+        if (wave->stop == MG_STOP_BUDGET && budget < WAVE_BUDGET)
+            return; /* Too short a run to tell work from a wait. */
+        tally->is_busy |= wave->spin.repeats ? executed > (uint64_t)wave->spin.repeats * BUSY_POLL_INTERVAL
+                                             : wave->stop == MG_STOP_SLEEP;
+    }
     handle_stop(worker, index, pass);
+}
+
+static __attribute__((noinline)) void run_shuffled_pass(struct mg_worker *worker, struct pass *pass,
+                                                        struct mg_group_tally *tally)
+{
+    struct mg_workgroup *group = worker->group;
+    for (uint32_t ready = group->live & ~group->at_barrier; ready;) {
+        uint64_t random = mg_shuffle_next(&group->shuffle_state);
+        uint32_t rest = ready;
+        for (unsigned skipped = (uint32_t)random % __builtin_popcount(ready); skipped; skipped--)
+            rest &= rest - 1;
+        unsigned index = __builtin_ctz(rest);
+        ready &= ~(1U << index);
+        run_wave(worker, index, WAVE_BUDGET >> (random >> 32) % SHUFFLED_BUDGET_STEPS, pass, tally);
+    }
 }
 
 enum mg_group_state mg_workgroup_run(struct mg_worker *worker, struct mg_group_tally *tally)
@@ -275,14 +321,20 @@ enum mg_group_state mg_workgroup_run(struct mg_worker *worker, struct mg_group_t
     struct mg_workgroup *group = worker->group;
     for (;;) {
         struct pass pass = {0};
-        for (uint32_t ready = group->live & ~group->at_barrier; ready; ready &= ready - 1)
-            run_wave(worker, __builtin_ctz(ready), &pass, tally);
+        if (MG_UNLIKELY(group->shuffle_state))
+            run_shuffled_pass(worker, &pass, tally);
+        else
+            for (uint32_t ready = group->live & ~group->at_barrier; ready; ready &= ready - 1)
+                run_wave(worker, __builtin_ctz(ready), WAVE_BUDGET, &pass, tally);
         tally->progressed |= pass.progressed;
 
         if (!group->live)
             return MG_GROUP_ENDED;
-        if (group->at_barrier == group->live) /* Waves that have ended do not hold up a barrier. */
+        if (group->at_barrier == group->live) { /* Waves that have ended do not hold up a barrier. */
+            if (MG_UNLIKELY(group->checked))
+                mg_check_pass_barrier(group->checked, group->live, worker->tlb);
             group->at_barrier = 0;
+        }
         if (pass.looked_outside && !pass.progressed)
             return MG_GROUP_WAITING;
         if (worker->budget <= 0)

@@ -26,6 +26,8 @@ struct mg_workgroup {
     uint32_t id[3], size[3]; /* It is smaller than the dispatch's at the edge of an uneven grid. */
     uint32_t work_items, wave_count;
     uint32_t hw_id, xcc_id;
+    struct mg_checked_group *checked; /* NULL unless waves are checked. */
+    uint64_t shuffle_state;           /* 0 without --schedule-seed. */
 
     uint32_t live, at_barrier, at_gws; /* One bit for each wave. */
     struct mg_wave_slot slots[MG_MAX_GROUP_WAVES];
@@ -42,6 +44,7 @@ enum mg_group_state {
 
 struct mg_group_tally {
     bool progressed;
+    bool is_busy; /* A wave that seems to wait is passing time, or working between its polls. */
     uint64_t executed, interpreted;
 };
 
@@ -51,6 +54,8 @@ void mg_workgroup_begin(struct mg_workgroup *group, const struct mg_queue *queue
 
 /* Runs the worker's group, and adds to the tally. */
 enum mg_group_state mg_workgroup_run(struct mg_worker *worker, struct mg_group_tally *tally);
+
+struct mg_position mg_workgroup_position(const struct mg_workgroup *group, uint64_t pc, int wave, int lane);
 
 /* `worker` is NULL on any other thread. */
 void mg_workgroup_destroy(struct mg_worker *worker, struct mg_workgroup *group);

@@ -2,6 +2,7 @@
 #include "json/json.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -47,6 +48,16 @@ json_t *mg_json_seconds(uint64_t nanoseconds)
 {
     uint64_t milliseconds = nanoseconds / 1000000;
     return json_real((double)milliseconds / 1000);
+}
+
+json_t *mg_json_index(int64_t number)
+{
+    return number < 0 ? json_null() : json_integer(number);
+}
+
+json_t *mg_json_address(uint64_t address)
+{
+    return json_sprintf("0x%" PRIx64, address);
 }
 
 const char *mg_json_get_text(const json_t *object, const char *key)

@@ -13,6 +13,12 @@ json_t *mg_json_text(const char *text);
 json_t *mg_json_words(char *const *words);
 json_t *mg_json_seconds(uint64_t nanoseconds);
 
+/* A number that is negative where there is none, and then null. */
+json_t *mg_json_index(int64_t number);
+
+/* Hexadecimal text, since readers lose the last bits of large numbers. */
+json_t *mg_json_address(uint64_t address);
+
 /* A member of an object, or NULL and 0 where it is missing or of another type. */
 const char *mg_json_get_text(const json_t *object, const char *key);
 uint32_t mg_json_get_number(const json_t *object, const char *key);

@@ -120,12 +120,12 @@ json_t *mg_launch_describe(const struct mg_job *job, const struct mg_outcome *ou
         return description;
     bool ended = outcome->ending != MG_ENDING_NONE;
     json_object_update_new(description,
-                           json_pack("{s:s, s:s, s:o, s:o, s:o, s:o, s:o}", "run_id", outcome->run_id,
+                           json_pack("{s:s, s:s, s:o, s:o, s:o, s:o, s:i, s:o}", "run_id", outcome->run_id,
                                      "outcome", ending_names[outcome->ending], "exit_status",
                                      ended ? json_integer(outcome->status) : json_null(), "reason",
                                      mg_json_text(*outcome->reason.text ? outcome->reason.text : NULL),
                                      "seconds", mg_json_seconds(outcome->nanoseconds), "record",
-                                     mg_json_text(*outcome->record ? outcome->record : NULL), "ranks",
-                                     describe_ranks(job, outcome)));
+                                     mg_json_text(*outcome->record ? outcome->record : NULL), "findings",
+                                     outcome->finding_count, "ranks", describe_ranks(job, outcome)));
     return description;
 }

@@ -43,6 +43,8 @@ struct mg_job {
     const char *working_directory; /* NULL for the present one. */
     const char *sdk_directory;     /* NULL to run on the host. */
     uint32_t timeout_seconds;      /* 0 for no limit. */
+    uint32_t hang_seconds;         /* 0 to let a hang go on. */
+    int error_status; /* To exit with after a finding. -1 for 1, and only after those of checks. */
 
     const char *record_directory; /* NULL for no record. */
     const char *run_id;           /* NULL to make one up. */
@@ -62,6 +64,7 @@ struct mg_outcome {
     int status;             /* To exit with. */
     struct mg_error reason; /* Empty when it passed. */
     bool self_evident;      /* The user has seen the reason, or is it. */
+    uint32_t finding_count;
     uint64_t nanoseconds;
     char run_id[MG_RUN_ID_SIZE];
     char record[PATH_MAX];

@@ -87,11 +87,13 @@ static bool is_spared(const struct process *process, const struct mg_spared *spa
     return spared->group && spared->group == process->group;
 }
 
-size_t mg_launch_signal_descendants(int signal, const struct mg_spared *spared)
+pid_t *mg_launch_list_descendants(const struct mg_spared *spared, size_t *listed)
 {
     MG_AUTO_WORDS struct mg_words names = mg_path_list("/proc");
     MG_AUTO_FREE struct process *all = mg_alloc((names.count + 1) * sizeof *all);
-    size_t count = 1, family = 1, signaled = 0;
+    size_t count = 1, family = 1;
+    pid_t *pids = mg_alloc((names.count + 1) * sizeof *pids);
+    *listed = 0;
     all[0].pid = getpid();
     for (size_t i = 0; i < names.count; i++)
         count += read_process(names.items[i], &all[count]);
@@ -104,9 +106,18 @@ size_t mg_launch_signal_descendants(int signal, const struct mg_spared *spared)
                 continue;
             all[i] = all[family];
             all[family++] = child;
-            if (child.living && !is_spared(&child, spared) && kill(child.pid, signal) == 0)
-                signaled++;
+            if (child.living && !is_spared(&child, spared))
+                pids[(*listed)++] = child.pid;
         }
     }
+    return pids;
+}
+
+size_t mg_launch_signal_descendants(int signal, const struct mg_spared *spared)
+{
+    size_t count, signaled = 0;
+    MG_AUTO_FREE pid_t *pids = mg_launch_list_descendants(spared, &count);
+    for (size_t i = 0; i < count; i++)
+        signaled += kill(pids[i], signal) == 0;
     return signaled;
 }

@@ -32,6 +32,9 @@ struct mg_spared {
     pid_t group; /* A process group, or 0. */
 };
 
-/* Signals all living descendants but the spared, and returns how many they are. Signal 0 only counts.
- * A subreaper's descendants include those whose parents have ended. */
+/* All living descendants but the spared. A subreaper's include those whose parents have ended. Release with
+ * free. */
+pid_t *mg_launch_list_descendants(const struct mg_spared *spared, size_t *count);
+
+/* Signals them, and returns how many they are. Signal 0 only counts. */
 size_t mg_launch_signal_descendants(int signal, const struct mg_spared *spared);

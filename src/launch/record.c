@@ -150,7 +150,7 @@ static char *format_page(const json_t *summary)
         {"Nodes", "num_nodes"},   {"GPUs per node", "gpus_per_node"},
         {"Ranks", "world_size"},  {"Started", "started"},
         {"Seconds", "seconds"},   {"ROCm", "rocm_version"},
-        {"RCCL", "rccl_version"},
+        {"RCCL", "rccl_version"}, {"Findings", "findings"},
     };
     char *page =
         mg_text_format("# Outcome: %s\n\n| | |\n| --- | --- |\n", mg_json_get_text(summary, "outcome"));
@@ -173,6 +173,22 @@ static char *format_page(const json_t *summary)
     return page;
 }
 
+/* Indented, so that it stays text. */
+static void append_findings(char **page, const char *directory)
+{
+    MG_AUTO_FREE char *path = mg_text_format("%s/" MG_RECORD_FINDINGS, directory);
+    json_auto_t *document = json_load_file(path, 0, NULL);
+    size_t i;
+    const json_t *finding;
+    json_array_foreach (json_object_get(document, "findings"), i, finding) {
+        MG_AUTO_FREE char *kind = mg_json_show(json_object_get(finding, "kind"));
+        MG_AUTO_FREE char *text = mg_text_format("%s", mg_json_get_text(finding, "text"));
+        mg_text_append(page, "\n## %s\n\n", kind);
+        for (char *rest = text, *line; (line = strsep(&rest, "\r\n"));)
+            mg_text_append(page, "    %s\n", line);
+    }
+}
+
 bool mg_record_update(struct mg_record *record, const struct mg_job *job, const struct mg_outcome *outcome,
                       struct mg_error *error)
 {
@@ -183,6 +199,7 @@ bool mg_record_update(struct mg_record *record, const struct mg_job *job, const 
 
     MG_AUTO_FREE char *manifest = format_manifest(summary);
     MG_AUTO_FREE char *page = format_page(summary);
+    append_findings(&page, record->directory);
     MG_AUTO_FREE char *manifest_path = mg_text_format("%s/manifest.txt", record->directory);
     MG_AUTO_FREE char *page_path = mg_text_format("%s/summary.md", record->directory);
     MG_AUTO_FREE char *summary_path = mg_text_format("%s/summary.json", record->directory);

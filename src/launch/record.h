@@ -3,6 +3,8 @@
 
 #include "launch/job.h"
 
+#define MG_RECORD_FINDINGS "findings.json"
+
 struct mg_record {
     const char *directory; /* NULL if the job keeps no record. */
     json_t *setting;       /* The host, the time and the versions. */

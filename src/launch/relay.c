@@ -1,6 +1,7 @@
 /* Carries the output of ranks to morgana's own streams and to a record. */
 #include "launch/relay.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -183,6 +184,18 @@ void mg_relay_pump(struct mg_relay *relay, bool ending)
     for (size_t i = 0; i < relay->count; i++)
         if (relay->sources[i].descriptor >= 0)
             read_source(&relay->sources[i], ending);
+    drain_all(relay);
+}
+
+void mg_relay_say(struct mg_relay *relay, const char *text)
+{
+    mg_relay_pump(relay, false);
+    MG_AUTO_FREE char *message = mg_text_format("morgana: %s\n", text);
+    /* It quotes names from the program, which must not steer a terminal. */
+    for (char *character = message; *character; character++)
+        if (iscntrl((unsigned char)*character) && *character != '\n')
+            *character = ' ';
+    append(&relay->sinks[1].queue, message, strlen(message));
     drain_all(relay);
 }
 

@@ -14,6 +14,9 @@ struct mg_relay *mg_relay_create(void);
  * Without a prefix, bytes pass as they come. */
 void mg_relay_add(struct mg_relay *relay, int source, int destination, const char *prefix, int copy);
 
+/* Puts a message of morgana's own on stderr, after what the ranks have written so far. */
+void mg_relay_say(struct mg_relay *relay, const char *text);
+
 /* Fills in what to wait for, at most one slot a source, and returns how many slots that is. */
 size_t mg_relay_watch(const struct mg_relay *relay, struct pollfd *slots);
 

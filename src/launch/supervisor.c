@@ -15,6 +15,7 @@
 #include "base/path.h"
 #include "launch/environment.h"
 #include "launch/process.h"
+#include "monitor/monitor.h"
 
 /* In milliseconds. */
 enum {
@@ -28,6 +29,7 @@ enum {
     SIGNAL_SLOT,
     FRONT_SLOT,
     REPORT_SLOT,
+    MONITOR_SLOT,
     FIRST_PULSE_SLOT
 };
 
@@ -36,6 +38,7 @@ struct supervisor {
     struct mg_outcome *outcome;
     struct mg_session session;
     struct mg_workload workload;
+    struct mg_monitor *monitor;
     struct pollfd *slots;
     pid_t rank_pids[MG_MAX_RANKS];
     bool ranks_changed;
@@ -77,6 +80,8 @@ static void stop(struct supervisor *self, int signal, pid_t spared_group, unsign
     if (self->kill_at)
         return;
     self->kill_at = now_ms() + grace;
+    if (self->monitor)
+        mg_monitor_stand_down(self->monitor);
     if (signal_workload(self, signal, spared_group))
         signal_workload(self, SIGCONT, 0);
 }
@@ -238,13 +243,70 @@ static void check_slots(struct supervisor *self)
     }
     if (self->slots[REPORT_SLOT].revents)
         read_reports(self);
+    if (self->slots[MONITOR_SLOT].revents)
+        mg_monitor_pump(self->monitor);
+}
+
+static void say(void *context, const char *text)
+{
+    mg_relay_say(((struct supervisor *)context)->workload.relay, text);
+}
+
+static pid_t *list_workload(void *context, size_t *count)
+{
+    const struct supervisor *self = context;
+    return mg_launch_list_descendants(&(struct mg_spared){self->session.daemons, self->job->node_count, 0},
+                                      count);
+}
+
+static bool start_monitor(struct supervisor *self, struct mg_error *error)
+{
+    const char *record = self->workload.record->directory;
+    MG_AUTO_FREE char *findings = record ? mg_text_format("%s/" MG_RECORD_FINDINGS, record) : NULL;
+    struct mg_monitor_options options = {
+        .directory = self->session.directory,
+        .findings_path = findings,
+        .hang_seconds = self->job->hang_seconds,
+        .sees_all_ranks = !self->job->task && !self->job->join,
+        .context = self,
+        .say = say,
+        .list_processes = list_workload,
+    };
+    if (!(self->monitor = mg_monitor_create(&options, error)))
+        return false;
+    setenv(MG_MONITOR_VARIABLE, mg_monitor_address(self->monitor), 1);
+    self->slots[MONITOR_SLOT] = (struct pollfd){.fd = mg_monitor_descriptor(self->monitor), .events = POLLIN};
+    return true;
+}
+
+static void count_findings(struct supervisor *self)
+{
+    struct mg_outcome *outcome = self->outcome;
+    struct mg_findings_count count = mg_monitor_conclude(self->monitor);
+    self->slots[MONITOR_SLOT].fd = -1;
+    outcome->finding_count = count.all;
+    int chosen = self->job->error_status;
+    int status = chosen < 0 ? count.by_checks > 0 : count.all ? chosen : 0;
+    if (!status || self->interruption)
+        return;
+    if (outcome->ending == MG_ENDING_FAILED && chosen > 0)
+        outcome->status = status;
+    outcome->self_evident |= outcome->ending == MG_ENDING_NONE && count.by_checks;
+    mg_supervisor_conclude(outcome, MG_ENDING_FAILED, status, "there %s %u finding%s",
+                           count.all == 1 ? "was" : "were", count.all, count.all == 1 ? "" : "s");
 }
 
 static void check_progress(struct supervisor *self)
 {
     if (self->ended_children == self->workload.child_count)
         stop(self, SIGTERM, 0, STOP_GRACE); /* Whatever the ranks left running. */
+    if (mg_monitor_has_given_up(self->monitor) && !self->kill_at) {
+        mg_supervisor_conclude(self->outcome, MG_ENDING_TIMED_OUT, MG_STATUS_TIMED_OUT,
+                               "the run was stopped after it had hung for %u s", self->job->hang_seconds);
+        stop(self, SIGTERM, 0, STOP_GRACE);
+    }
     if (self->time_limit_at && !self->kill_at && now_ms() >= self->time_limit_at) {
+        mg_monitor_explain_timeout(self->monitor);
         mg_supervisor_conclude(self->outcome, MG_ENDING_TIMED_OUT, MG_STATUS_TIMED_OUT,
                                "the run was stopped at its time limit of %u s", self->job->timeout_seconds);
         stop(self, SIGTERM, 0, STOP_GRACE);
@@ -253,6 +315,7 @@ static void check_progress(struct supervisor *self)
         signal_workload(self, now_ms() >= self->kill_at ? SIGKILL : 0, 0) == 0) {
         reap(self);
         self->emptied = true;
+        count_findings(self);
     }
     if (self->ranks_changed && !self->job->join)
         mg_session_publish_ranks(&self->session, self->job, self->rank_pids);
@@ -328,7 +391,8 @@ static void run_in_session(struct supervisor *self, const struct mg_assignment *
     struct mg_error error;
     if (!mg_session_join(&self->session, job, self->outcome->run_id, &error) ||
         !mg_environment_prepare(job, &self->session, assignment->library, assignment->record->directory,
-                                &error)) {
+                                &error) ||
+        !start_monitor(self, &error)) {
         mg_supervisor_conclude(self->outcome, MG_ENDING_ERROR, 1, "%s", error.text);
         return;
     }

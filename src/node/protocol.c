@@ -2,12 +2,11 @@
 #include "node/protocol.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
+
+#include "base/socket.h"
 
 union control {
     struct cmsghdr header;
@@ -61,22 +60,5 @@ bool mg_protocol_call(int socket, struct mg_message *message, int sent, int *rec
 
 int mg_protocol_open(const char *directory, bool listening)
 {
-    int handle = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (handle < 0)
-        return -1;
-    /* A socket's address holds 108 bytes, and the directory's path may be longer. */
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof address.sun_path, "/proc/thread-self/fd/%d/" MG_SOCKET_NAME, handle);
-
-    int endpoint = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    const struct sockaddr *name = (const struct sockaddr *)&address;
-    bool ready = endpoint >= 0 &&
-                 (listening ? bind(endpoint, name, sizeof address) == 0 && listen(endpoint, SOMAXCONN) == 0
-                            : TEMP_FAILURE_RETRY(connect(endpoint, name, sizeof address)) == 0);
-    int cause = errno;
-    close(handle);
-    if (!ready && endpoint >= 0)
-        close(endpoint);
-    errno = cause;
-    return ready ? endpoint : -1;
+    return mg_socket_open(directory, MG_SOCKET_NAME, listening);
 }

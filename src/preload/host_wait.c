@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
+#include "check/link.h"
 #include "preload/library.h"
 #include "preload/next.h"
 
@@ -83,10 +84,9 @@ static bool is_met(enum condition condition, int64_t value, int64_t reference)
     }
 }
 
-MG_EXPORT int64_t hsa_signal_wait_scacquire(uint64_t signal, enum condition condition, int64_t reference,
-                                            uint64_t timeout, enum wait_state state)
+static int64_t wait_asleep(waiter *wait, uint64_t signal, enum condition condition, int64_t reference,
+                           uint64_t timeout, enum wait_state state)
 {
-    waiter *wait = rocr_wait ? rocr_wait : find_rocr(__builtin_return_address(0));
     if (state != ACTIVE || !ticks_per_second)
         return wait(signal, condition, reference, timeout, state);
 
@@ -100,4 +100,14 @@ MG_EXPORT int64_t hsa_signal_wait_scacquire(uint64_t signal, enum condition cond
         if (waited > SPIN_NS)
             mg_host_wait_sleep(waited);
     }
+}
+
+MG_EXPORT int64_t hsa_signal_wait_scacquire(uint64_t signal, enum condition condition, int64_t reference,
+                                            uint64_t timeout, enum wait_state state)
+{
+    waiter *wait = rocr_wait ? rocr_wait : find_rocr(__builtin_return_address(0));
+    mg_link_host_waiters++;
+    int64_t value = wait_asleep(wait, signal, condition, reference, timeout, state);
+    mg_link_host_waiters--;
+    return value;
 }

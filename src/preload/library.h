@@ -23,3 +23,12 @@ bool mg_library_mentions(const struct mg_library_place *place, const char *text)
 /* The function that the library at `caller` would have been bound to without us, else that of the library
  * whose path contains `provider`. Under Python, ROCm is not in the global scope. Having none is fatal. */
 void *mg_library_find_next(const void *caller, const char *function, const char *provider);
+
+/* Inside a function that stands in front of one of `provider`'s: that function, looked up once. */
+#define MG_LIBRARY_NEXT(function, provider)                                                 \
+    ({                                                                                      \
+        static _Atomic(void *) found;                                                       \
+        if (!found)                                                                         \
+            found = mg_library_find_next(__builtin_return_address(0), #function, provider); \
+        (__typeof__(function) *)found;                                                      \
+    })

@@ -71,6 +71,10 @@ static inline void mg_memory_observe(struct mg_wave *wave, const struct mg_step 
         if (!in_lds) {
             wave->spin.memory_repeats++;
             wave->spin.address = address;
+            wave->spin.pc = step->pc;
+        } else {
+            wave->spin.lds_address = address;
+            wave->spin.lds_pc = step->pc;
         }
         if (++wave->spin.repeats >= MG_SPIN_REPEATS)
             wave->stop = wave->spin.memory_repeats ? MG_STOP_SPIN : MG_STOP_SPIN_LDS;

@@ -95,9 +95,10 @@ struct mg_wave {
     uint64_t root; /* Where it started, or last came by an indirect jump. */
     struct {
         uint32_t repeats, memory_repeats;
-        bool is_calm;       /* It has progressed or passed a barrier, and repeated no poll since. */
-        int64_t lds_budget; /* Reads of LDS are watched once the budget is below this. */
-        uint64_t address;   /* The last one polled outside LDS. */
+        bool is_calm;                 /* It has progressed or passed a barrier, and repeated no poll since. */
+        int64_t lds_budget;           /* Reads of LDS are watched once the budget is below this. */
+        uint64_t address, pc;         /* Of the last poll outside LDS that found nothing new. */
+        uint64_t lds_address, lds_pc; /* The same in LDS. */
         uint64_t seen[MG_SPIN_BUCKETS]; /* Two signatures of recent accesses in each. */
     } spin;
 

@@ -35,7 +35,7 @@ def test_scratch_that_may_be_used_only_once():
         (
             "write_to_freed_memory",
             "write to an unmapped address {address}\n"
-            "  in store_at(int*, unsigned int, unsigned int), workgroup (0,4,0), wave 2, lane 5, pc ",
+            "  in store_at(int*, unsigned int, unsigned int), workgroup (0,4,0), wave 2, lane 5\n",
             "Memory access fault by GPU",
         ),
         (

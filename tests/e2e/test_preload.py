@@ -19,7 +19,17 @@ def test_it_needs_only_libc_and_exports_only_what_it_interposes():
     exported = execute("nm", "-D", "--defined-only", "--format=just-symbols", LIBRARY).stdout.split()
     libc = ctypes.CDLL("libc.so.6")
     foreign = {name for name in exported if not hasattr(libc, name) and not re.match("__[fl]?xstat", name)}
-    assert foreign == {"__asan_default_options", "__hipRegisterFatBinary", "hsa_signal_wait_scacquire"}
+    assert {name for name in foreign if not name.startswith("nccl")} == {
+        "__asan_default_options",
+        "__hipRegisterFatBinary",
+        "hipExtMallocWithFlags",
+        "hipFree",
+        "hipMalloc",
+        "hsa_amd_ipc_memory_create",
+        "hsa_amd_memory_pool_allocate",
+        "hsa_amd_memory_pool_free",
+        "hsa_signal_wait_scacquire",
+    }
     assert not {"mmap", "munmap", "close", "malloc"} & set(exported)
 
 

@@ -255,7 +255,8 @@ def test_each_node_has_a_daemon_in_a_private_directory(runs, flag, daemons):
     process = runs.start(flag, "--num-nodes", 2, "sleep", 600, sleepers=2)
     assert len(runs.processes("morgana-node")) == daemons
     sockets = [path for path in runs.directory.rglob("*") if path.is_socket()]
-    assert [path.parent.stat().st_mode & 0o777 for path in sockets] == [0o700] * daemons
+    monitors = 1
+    assert [path.parent.stat().st_mode & 0o777 for path in sockets] == [0o700] * (daemons + monitors)
     process.terminate()
     finish(process, status=143)
 

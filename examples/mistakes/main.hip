@@ -1,0 +1,12 @@
+// Mistakes in kernels that morgana names, each beside its correction. docs/debugging.md shows the reports.
+// hipcc: -g --offload-arch=gfx950 --offload-arch=gfx90a --offload-arch=gfx1151
+#include "faults.h"
+#include "hangs.h"
+#include "memory.h"
+#include "races.h"
+#include "waits.h"
+
+int main(int argc, char **argv)
+{
+    return make_mistakes(argc, argv);
+}

@@ -1,0 +1,69 @@
+// Mistakes for --check wait. A compiler makes none of them, so they are in assembly.
+#pragma once
+
+#include "common.h"
+
+#if defined(__GFX11__)
+#define GLOBAL_LOAD "global_load_b32"
+#define SCALAR_LOAD "s_load_b32"
+#define LDS_READ "ds_load_b32"
+#define LDS_WRITE "ds_store_b32"
+#else
+#define GLOBAL_LOAD "global_load_dword"
+#define SCALAR_LOAD "s_load_dword"
+#define LDS_READ "ds_read_b32"
+#define LDS_WRITE "ds_write_b32"
+#endif
+
+// Loads arrive in order, so with one left outstanding only the first is there.
+template <int outstanding> __global__ void add_pair(float *values)
+{
+    float first, second;
+    asm volatile(GLOBAL_LOAD " %0, %1, off" : "=&v"(first) : "v"(values));
+    asm volatile(GLOBAL_LOAD " %0, %1, off offset:4" : "=&v"(second) : "v"(values));
+    asm volatile("s_waitcnt vmcnt(1)\n v_add_f32 %0, %0, %0" : "+v"(first));
+    asm volatile("s_waitcnt vmcnt(%2)\n v_add_f32 %0, %0, %1" : "+v"(first) : "v"(second), "n"(outstanding));
+    values[0] = first;
+}
+
+MISTAKE(wait_count_too_high)
+{
+    DeviceArray values(2);
+    (fixed ? add_pair<0> : add_pair<1>)<<<1, 1>>>(values.data);
+    finish();
+}
+
+// A wave's read of LDS needs no wait for its own write, but its result needs one.
+template <int outstanding> __global__ void pass_through_lds(float *values)
+{
+    float value = values[0], read;
+    asm volatile(LDS_WRITE " %1, %2\n" LDS_READ " %0, %1" : "=&v"(read) : "v"(0), "v"(value));
+    asm volatile("s_waitcnt lgkmcnt(%1)\n v_mul_f32 %0, %0, %0" : "+v"(read) : "n"(outstanding));
+    values[0] = read;
+}
+
+MISTAKE(lds_read_not_awaited)
+{
+    DeviceArray values(1);
+    (fixed ? pass_through_lds<0> : pass_through_lds<1>)<<<1, 1, sizeof(float)>>>(values.data);
+    finish();
+}
+
+// Scalar loads arrive in any order, so only a count of 0 covers one.
+template <int outstanding> __global__ void load_scalars(float *values)
+{
+    float early, late, copy;
+    asm volatile(SCALAR_LOAD " %0, %2, 0\n" SCALAR_LOAD " %1, %2, 4"
+                 : "=&s"(early), "=&s"(late)
+                 : "s"(values));
+    asm volatile("s_waitcnt lgkmcnt(%2)\n v_mov_b32 %0, %1" : "=v"(copy) : "s"(early), "n"(outstanding));
+    asm volatile("s_waitcnt lgkmcnt(0)" : "+s"(late));
+    values[0] = copy + late;
+}
+
+MISTAKE(scalar_loads_taken_in_order)
+{
+    DeviceArray values(2);
+    (fixed ? load_scalars<0> : load_scalars<1>)<<<1, 1>>>(values.data);
+    finish();
+}

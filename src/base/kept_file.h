@@ -1,0 +1,18 @@
+/* A descriptor that lives among a program's own, which may close it and open something else. */
+#pragma once
+
+#include <sys/types.h>
+
+struct mg_kept_file {
+    int number;
+    dev_t device;
+    ino_t inode;
+};
+
+/* `number` may be -1. */
+struct mg_kept_file mg_kept_file_of(int number);
+
+/* The descriptor, or -1 if it is no longer that file's. */
+int mg_kept_file_number(const struct mg_kept_file *file);
+
+void mg_kept_file_close(const struct mg_kept_file *file);

@@ -1,0 +1,88 @@
+/* Checks accesses against allocations, the workgroup's LDS and the lane's scratch. */
+#include <inttypes.h>
+
+#include "check/checkers.h"
+
+/* Compilers widen a scalar load as far as its alignment shows to be safe. */
+#define SCALAR_SLACK 16
+
+/* The end of the run of allowed addresses from `address` on, which is `address` itself if that is not. */
+static uint64_t allowed_end(struct mg_bounds *bounds, uint64_t address)
+{
+    uint64_t generation = mg_heap_generation;
+    for (const struct mg_heap_range *range = bounds->allowed;
+         range < bounds->allowed + MG_COUNT(bounds->allowed); range++)
+        if (address - range->start < range->end - range->start && range->generation == generation)
+            return range->end;
+    struct mg_heap_range *range = &bounds->allowed[bounds->oldest++ % MG_COUNT(bounds->allowed)];
+    return mg_heap_judge(address, range) == MG_HEAP_ALLOWED ? range->end : address;
+}
+
+static void report_on_heap(struct mg_wave *wave, const struct mg_access_plan *plan,
+                           const struct mg_footprint *footprint, unsigned lane, uint64_t bad)
+{
+    enum mg_heap_verdict verdict = mg_heap_judge(bad, &(struct mg_heap_range){0});
+    bool is_freed = verdict == MG_HEAP_FREED;
+    struct mg_finding finding;
+    if (verdict == MG_HEAP_ALLOWED ||
+        !mg_report_begin(&finding, is_freed ? MG_FINDING_USE_AFTER_FREE : MG_FINDING_OUT_OF_BOUNDS,
+                         plan->step.pc, 0))
+        return;
+    finding.address = mg_footprint_address(footprint, lane);
+    mg_finding_say(&finding, "%u-byte %s at 0x%" PRIx64 ", %s", footprint->bytes,
+                   mg_checked_access_name(plan), finding.address,
+                   is_freed ? "after it was freed" : "out of bounds");
+    mg_checked_add_wave(&finding, "in", wave, plan->step.pc, plan->is_scalar ? -1 : (int)lane);
+    mg_heap_describe(bad, &finding);
+    mg_report_submit(&finding);
+}
+
+static void check_on_heap(struct mg_wave *wave, const struct mg_access_plan *plan,
+                          const struct mg_footprint *footprint)
+{
+    struct mg_bounds *bounds = &mg_checked(wave)->group->bounds;
+    if (MG_LIKELY(allowed_end(bounds, footprint->base + footprint->low) >= mg_footprint_end(footprint)))
+        return;
+    for (uint64_t lanes = footprint->lanes; lanes;) {
+        unsigned lane = mg_take_lane(&lanes);
+        uint64_t address = mg_footprint_address(footprint, lane), end = allowed_end(bounds, address);
+        uint64_t limit = plan->is_scalar && end > address ? mg_round_up(end, SCALAR_SLACK) : end;
+        if (address + footprint->bytes > limit && end != UINT64_MAX) {
+            report_on_heap(wave, plan, footprint, lane, end);
+            return;
+        }
+    }
+}
+
+static void check_limit(struct mg_wave *wave, const struct mg_access_plan *plan,
+                        const struct mg_footprint *footprint, uint32_t size)
+{
+    bool in_lds = footprint->kind == MG_IN_LDS;
+    struct mg_finding finding;
+    if (MG_LIKELY(mg_footprint_end(footprint) <= size) ||
+        !mg_report_begin(&finding, in_lds ? MG_FINDING_LDS_OUT_OF_BOUNDS : MG_FINDING_SCRATCH_OUT_OF_BOUNDS,
+                         plan->step.pc, 0))
+        return;
+    uint64_t lanes = footprint->lanes;
+    unsigned lane = mg_take_lane(&lanes);
+    while (mg_footprint_address(footprint, lane) + footprint->bytes <= size)
+        lane = mg_take_lane(&lanes);
+    finding.address = footprint->offsets[lane];
+    mg_finding_say(&finding, "%u-byte %s at offset %d of %s, out of bounds", footprint->bytes,
+                   mg_checked_access_name(plan), (int32_t)finding.address, in_lds ? "LDS" : "scratch");
+    mg_checked_add_wave(&finding, "in", wave, plan->step.pc, (int)lane);
+    mg_finding_note(&finding, "the %s has %u bytes", in_lds ? "workgroup" : "work-item", size);
+    mg_report_submit(&finding);
+}
+
+void mg_bounds_check(struct mg_wave *wave, const struct mg_access_plan *plan,
+                     const struct mg_footprint *footprint)
+{
+    const struct mg_checked_kernel *kernel = mg_checked(wave)->group->kernel;
+    if (footprint->kind == MG_IN_GLOBAL)
+        check_on_heap(wave, plan, footprint);
+    else if (footprint->kind == MG_IN_SCRATCH)
+        check_limit(wave, plan, footprint, kernel->private_size);
+    else if (plan->rights != MG_READ) /* Compilers read LDS on speculation, so unwritten.c waits for a use. */
+        check_limit(wave, plan, footprint, kernel->lds_size);
+}

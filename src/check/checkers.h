@@ -1,0 +1,184 @@
+/* The checkers of waves: what each keeps, and where the observer calls it. Private to this room. */
+#pragma once
+
+#include "check/footprint.h"
+#include "check/heap.h"
+#include "check/report.h"
+#include "check/waves.h"
+
+#define MG_CHECKED_WAVES 32
+#define MG_CHECKED_LDS_DWORDS ((320 << 10) / 4)
+
+/* bounds.c */
+
+struct mg_bounds {
+    struct mg_heap_range allowed[8]; /* Of late. */
+    unsigned oldest;
+};
+
+void mg_bounds_check(struct mg_wave *wave, const struct mg_access_plan *plan,
+                     const struct mg_footprint *footprint);
+
+/* unwritten.c finds reads of what nothing wrote, and taint.c follows their values to a use. */
+
+struct mg_taint {
+    uint64_t lanes; /* Of a scalar register, the bits that are in doubt, as if it began a lane mask. */
+    uint8_t origin; /* In the workgroup's table. */
+    bool is_computed;
+};
+
+struct mg_wave_taints {
+    unsigned count; /* Of registers with any. */
+    struct mg_taint registers[MG_REGISTERS];
+};
+
+struct mg_group_taints {
+    struct mg_taint_origin {
+        enum mg_finding_kind kind;
+        uint64_t address;
+        struct mg_position read;
+    } origins[UINT8_MAX + 1]; /* From 1. */
+    unsigned origin_count;
+    bool lds_has_any;
+    uint8_t in_lds[MG_CHECKED_LDS_DWORDS]; /* The origin of each dword's value, or 0. */
+};
+
+void mg_unwritten_begin_group(struct mg_checked_group *group, uint8_t *lds);
+void mg_unwritten_check(struct mg_wave *wave, const struct mg_access_plan *plan,
+                        const struct mg_footprint *footprint);
+
+/* `use` completes "its value …". */
+void mg_unwritten_report(struct mg_wave *wave, struct mg_taint taint, uint64_t pc, const char *use);
+
+void mg_taint_set(struct mg_wave_taints *taints, unsigned number, struct mg_taint taint);
+void mg_taint_follow(struct mg_wave *wave, const struct mg_instruction_plan *plan);
+
+/* lds_race.c */
+
+struct mg_lds_access {
+    uint32_t time;
+    int32_t pc; /* From the kernel's entry. */
+    uint8_t wave, lane;
+    uint8_t bytes; /* A bit for each of the dword's. */
+    bool is_atomic : 1;
+    bool is_agreed : 1; /* Several waves have stored this same value. */
+};
+
+struct mg_lds_races {
+    uint32_t time, barrier_time;
+    uint32_t signalled[MG_CHECKED_WAVES];
+    uint32_t learned[MG_CHECKED_WAVES][MG_CHECKED_WAVES]; /* By a wave, of each other's signals. */
+
+    /* Since the barrier. Reads wait in a list, and only a write among them puts them into the cells. */
+    struct mg_lds_span {
+        uint32_t start, end;
+    } written, listed;
+    unsigned listed_count;
+    struct mg_listed_read {
+        struct mg_lds_access access;
+        struct mg_footprint footprint;
+    } list[512];
+
+    struct mg_lds_cell {
+        struct mg_lds_access write, reads[2];
+    } cells[MG_CHECKED_LDS_DWORDS];
+};
+
+void mg_lds_race_pass_barrier(struct mg_lds_races *races);
+void mg_lds_race_check(struct mg_wave *wave, const struct mg_access_plan *plan,
+                       const struct mg_footprint *footprint);
+
+/* polling.c */
+
+#define MG_POLLING_ANSWERS 64
+
+struct mg_polling_answer {
+    uint64_t pc, stamp; /* The stamp is the address space's. */
+    bool polls;
+};
+
+/* Whether the load at `pc` belongs to a loop that waits for what it reads to change. */
+bool mg_polling_is_at(struct mg_wave *wave, uint64_t pc);
+
+/* global_race.c */
+
+struct mg_global_races {
+    struct mg_group_order order;
+    uint64_t heard_at; /* The address of a coherent load that the order has yet to take in, or 0. */
+};
+
+void mg_global_race_check(struct mg_wave *wave, const struct mg_access_plan *plan,
+                          const struct mg_footprint *footprint);
+void mg_global_race_end_wave(struct mg_checked_group *group);
+
+/* barrier.c */
+
+struct mg_barriers {
+    uint64_t stopped_at[MG_CHECKED_WAVES];
+    uint32_t working, ended; /* A bit for each wave. Work is a store, or any use of LDS, since the barrier. */
+    struct mg_barrier_stop {
+        uint64_t pc;
+        unsigned wave;
+    } parted[2]; /* The first time that waves met at different barriers. */
+};
+
+void mg_barrier_check(struct mg_checked_group *group, uint32_t waves, struct mg_tlb *tlb);
+
+/* wait.c */
+
+struct mg_waits {
+    uint64_t issued[MG_COUNTERS], arrived[MG_COUNTERS];
+    struct mg_awaited {
+        uint64_t number; /* Of its load, on that counter. */
+        uint64_t lanes, pc;
+        enum mg_counter counter;
+    } registers[MG_REGISTERS];
+};
+
+void mg_wait_check(struct mg_wave *wave, const struct mg_instruction_plan *plan);
+
+/* All of it together. It is large, but only what a kernel uses is touched. */
+
+struct mg_checked_wave {
+    struct mg_checked_group *group;
+    unsigned index;
+    struct mg_wave_taints taints;
+    struct mg_waits waits;
+};
+
+struct mg_checked_group {
+    struct mg_checked_group *next_spare;
+    struct mg_checked_kernel *kernel;
+    uint32_t id[3];
+    unsigned wave_count;
+    struct mg_bounds bounds;
+    struct mg_global_races global_races;
+    struct mg_barriers barriers;
+    struct mg_polling_answer polls[MG_POLLING_ANSWERS];
+    struct mg_group_taints taints;
+    struct mg_lds_races lds_races;
+    struct mg_checked_wave waves[MG_CHECKED_WAVES];
+};
+
+static inline struct mg_checked_wave *mg_checked(const struct mg_wave *wave)
+{
+    return wave->observed;
+}
+
+static inline struct mg_position mg_checked_position(const struct mg_checked_group *group, uint64_t pc,
+                                                     int wave, int lane)
+{
+    return (struct mg_position){
+        group->kernel->kernel, pc, {group->id[0], group->id[1], group->id[2]}, wave, lane};
+}
+
+/* Adds a site, and makes its GPU the finding's if it is the first. */
+void mg_checked_add_site(struct mg_finding *finding, const char *role, struct mg_position position,
+                         struct mg_tlb *tlb);
+
+/* The same for where a wave is now. `lane` may be -1. */
+void mg_checked_add_wave(struct mg_finding *finding, const char *role, struct mg_wave *wave, uint64_t pc,
+                         int lane);
+
+/* "read", "write" or "atomic". */
+const char *mg_checked_access_name(const struct mg_access_plan *plan);

@@ -1,0 +1,81 @@
+/* Builds findings, and puts them into words. */
+#include "check/finding.h"
+
+#include <assert.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/text.h"
+
+const struct mg_finding_kind_info *mg_finding_kind_info(enum mg_finding_kind kind)
+{
+    static const struct mg_finding_kind_info kinds[] = {
+#define KIND(identifier, ...) {__VA_ARGS__},
+#include "check/kinds.def"
+    };
+    return &kinds[kind];
+}
+
+void mg_finding_say(struct mg_finding *finding, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(finding->message, sizeof finding->message, format, arguments);
+    va_end(arguments);
+}
+
+void mg_finding_note(struct mg_finding *finding, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(finding->note, sizeof finding->note, format, arguments);
+    va_end(arguments);
+}
+
+void mg_finding_add_site(struct mg_finding *finding, struct mg_site site)
+{
+    assert(finding->site_count < MG_FINDING_MAX_SITES);
+    finding->sites[finding->site_count++] = site;
+}
+
+void mg_finding_note_range(struct mg_finding *finding, uint64_t address, uint64_t start, uint64_t size,
+                           const char *what, bool is_freed)
+{
+    const char *relation = "into";
+    uint64_t bytes = address - start;
+    if (address < start) {
+        relation = "before";
+        bytes = start - address;
+    } else if (bytes >= size) {
+        relation = "past the end of";
+        bytes -= size;
+    }
+    mg_finding_note(finding, "%" PRIu64 " bytes %s a %s%" PRIu64 "-byte %s at 0x%" PRIx64, bytes, relation,
+                    is_freed ? "freed " : "", size, what, start);
+}
+
+static void append_sites(char **text, const struct mg_finding *finding, char *const *sources, bool on_host)
+{
+    for (uint32_t i = 0; i < finding->site_count; i++)
+        if (finding->sites[i].on_host == on_host)
+            mg_site_append_text(text, "  ", &finding->sites[i], sources[i]);
+}
+
+char *mg_finding_text(const struct mg_finding *finding, int32_t rank, char *const *sources)
+{
+    char *text = NULL;
+    if (rank >= 0)
+        mg_text_append(&text, "rank %d%s", rank, finding->gpu >= 0 ? ", " : ": ");
+    if (finding->gpu >= 0)
+        mg_text_append(&text, "GPU %d: ", finding->gpu);
+    mg_text_append(&text, "%s", finding->message);
+    append_sites(&text, finding, sources, false);
+    if (finding->note[0])
+        mg_text_append(&text, "\n  %s", finding->note);
+    append_sites(&text, finding, sources, true);
+    const char *advice = mg_finding_kind_info(finding->kind)->advice;
+    if (advice)
+        mg_text_append(&text, "\n  %s", advice);
+    return text;
+}

@@ -1,0 +1,56 @@
+/* The bytes that one access of a wave touches. */
+#pragma once
+
+#include "check/plan.h"
+
+/* For a function that is a loop over lanes. */
+#define MG_LANE_LOOP __attribute__((target_clones("avx2", "default")))
+
+enum mg_memory_kind {
+    MG_IN_GLOBAL,
+    MG_IN_LDS,
+    MG_IN_SCRATCH, /* Offsets are within a lane's own. */
+};
+
+/* Lanes that reach one kind of memory, within 4 GiB of `base`. Nearly every access has just one. */
+struct mg_footprint {
+    enum mg_memory_kind kind;
+    uint32_t bytes; /* Of each lane. */
+    uint64_t lanes;
+    uint64_t base;
+    uint32_t low, high; /* The least and the greatest offset. */
+    bool is_dense;      /* The lanes' bytes follow each other, from `low` to the end of `high`'s. */
+    uint32_t offsets[MG_MAX_LANES]; /* The other lanes repeat one of these. */
+};
+
+/* Finds the footprint of some of `*lanes` and takes them out. Returns false when none is left. */
+bool mg_footprint_next(struct mg_wave *wave, const struct mg_access_plan *plan, uint64_t *lanes,
+                       struct mg_footprint *footprint);
+
+static inline uint64_t mg_footprint_address(const struct mg_footprint *footprint, unsigned lane)
+{
+    return footprint->base + footprint->offsets[lane];
+}
+
+static inline uint64_t mg_footprint_end(const struct mg_footprint *footprint)
+{
+    return footprint->base + footprint->high + footprint->bytes;
+}
+
+/* The lowest lane of some, which it takes out. */
+static inline unsigned mg_take_lane(uint64_t *lanes)
+{
+    unsigned lane = (unsigned)__builtin_ctzll(*lanes);
+    *lanes &= *lanes - 1;
+    return lane;
+}
+
+/* One bit for each byte of the aligned dword at `dword` that lies from `start` to before `end`. */
+static inline unsigned mg_bytes_of_dword(uint64_t dword, uint64_t start, uint64_t end)
+{
+    return (start > dword ? 15U << (start - dword) : 15) & (end - dword < 4 ? (1U << (end - dword)) - 1 : 15);
+}
+
+/* Whether a lane's store would leave memory as it is. */
+bool mg_footprint_stores_the_same(struct mg_wave *wave, const struct mg_access_plan *plan,
+                                  const struct mg_footprint *footprint, unsigned lane);

@@ -1,0 +1,260 @@
+/* Keeps allocations in order of address, and freed ones in quarantine. */
+#include "check/heap.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "check/report.h"
+
+enum {
+    QUARANTINE_BYTES = 256 << 20,
+    QUARANTINE_SLOTS = 4096,
+    RELEASED_SLOTS = 256,
+
+    /* Further than this from every allocation, an address is wild and not an overrun. */
+    NEARBY_BYTES = 16 << 20,
+};
+
+struct allocation {
+    uint64_t start, size, reserved;
+    const void *allocator, *freer; /* Return addresses. The runtime's own allocations have none. */
+    bool is_freed;
+};
+
+_Atomic uint64_t mg_heap_generation = 1;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct {
+    struct allocation *items;
+    size_t count, capacity;
+
+    uint64_t quarantine[QUARANTINE_SLOTS];
+    uint64_t quarantined, evicted, quarantine_bytes;
+
+    struct allocation released[RELEASED_SLOTS]; /* Only to explain a fault. */
+    uint64_t released_count;
+} heap;
+
+/* The index of the first allocation that starts above the address. */
+static size_t first_above(uint64_t address)
+{
+    size_t low = 0, high = heap.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (heap.items[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static struct allocation *starting_at(uint64_t start)
+{
+    size_t above = first_above(start);
+    return above && heap.items[above - 1].start == start ? &heap.items[above - 1] : NULL;
+}
+
+static void forget(struct allocation *allocation)
+{
+    if (allocation->is_freed)
+        heap.released[heap.released_count++ % RELEASED_SLOTS] = *allocation;
+    memmove(allocation, allocation + 1,
+            (size_t)(heap.items + --heap.count - allocation) * sizeof *allocation);
+    mg_heap_generation++;
+}
+
+void mg_heap_add(uint64_t start, uint64_t size)
+{
+    pthread_mutex_lock(&lock);
+    /* Any that overlap it were released in a way that we do not see. */
+    uint64_t end = start + size + MG_HEAP_RED_ZONE;
+    size_t place;
+    while ((place = first_above(end - 1)) &&
+           heap.items[place - 1].start + heap.items[place - 1].reserved > start)
+        forget(&heap.items[place - 1]);
+    heap.items = mg_alloc_grow(heap.items, &heap.capacity, heap.count + 1, sizeof *heap.items);
+    memmove(&heap.items[place + 1], &heap.items[place], (heap.count++ - place) * sizeof *heap.items);
+    heap.items[place] = (struct allocation){.start = start, .size = size, .reserved = end - start};
+    mg_heap_generation++;
+    pthread_mutex_unlock(&lock);
+}
+
+bool mg_heap_claim(uint64_t start, uint64_t size, const void *caller)
+{
+    pthread_mutex_lock(&lock);
+    struct allocation *allocation = starting_at(start);
+    if (allocation) {
+        allocation->size = mg_min(size, allocation->size);
+        allocation->allocator = caller;
+        mg_heap_generation++;
+    }
+    pthread_mutex_unlock(&lock);
+    return allocation;
+}
+
+void mg_heap_note_freer(uint64_t start, const void *caller)
+{
+    pthread_mutex_lock(&lock);
+    struct allocation *allocation = starting_at(start);
+    if (allocation && !allocation->is_freed)
+        allocation->freer = caller;
+    pthread_mutex_unlock(&lock);
+}
+
+uint64_t mg_heap_reserved_size(uint64_t start)
+{
+    pthread_mutex_lock(&lock);
+    const struct allocation *allocation = starting_at(start);
+    uint64_t size = allocation ? allocation->reserved : 0;
+    pthread_mutex_unlock(&lock);
+    return size;
+}
+
+bool mg_heap_free(uint64_t start)
+{
+    pthread_mutex_lock(&lock);
+    struct allocation *allocation = starting_at(start);
+    bool kept = false;
+    if (allocation) {
+        allocation->is_freed = allocation->allocator || allocation->freer;
+        kept = allocation->is_freed && allocation->reserved <= QUARANTINE_BYTES &&
+               heap.quarantined - heap.evicted < QUARANTINE_SLOTS;
+    }
+    if (kept) {
+        heap.quarantine[heap.quarantined++ % QUARANTINE_SLOTS] = start;
+        heap.quarantine_bytes += allocation->reserved;
+        mg_heap_generation++;
+    } else if (allocation) {
+        forget(allocation);
+    }
+    pthread_mutex_unlock(&lock);
+    return kept;
+}
+
+static bool must_evict(bool all)
+{
+    uint64_t held = heap.quarantined - heap.evicted;
+    return held && (all || held == QUARANTINE_SLOTS || heap.quarantine_bytes > QUARANTINE_BYTES);
+}
+
+uint64_t mg_heap_evict(bool all)
+{
+    uint64_t start = 0;
+    pthread_mutex_lock(&lock);
+    while (!start && must_evict(all)) {
+        struct allocation *oldest = starting_at(heap.quarantine[heap.evicted++ % QUARANTINE_SLOTS]);
+        if (oldest && oldest->is_freed) {
+            start = oldest->start;
+            heap.quarantine_bytes -= oldest->reserved;
+            forget(oldest);
+        }
+    }
+    pthread_mutex_unlock(&lock);
+    return start;
+}
+
+enum mg_heap_verdict mg_heap_judge(uint64_t address, struct mg_heap_range *range)
+{
+    pthread_mutex_lock(&lock);
+    size_t above = first_above(address);
+    struct allocation below = above ? heap.items[above - 1] : (struct allocation){0};
+    enum mg_heap_verdict verdict = MG_HEAP_ALLOWED;
+    if (address - below.start >= below.reserved)
+        *range = (struct mg_heap_range){below.start + below.reserved,
+                                        above < heap.count ? heap.items[above].start : UINT64_MAX,
+                                        mg_heap_generation};
+    else if (address - below.start >= below.size)
+        verdict = MG_HEAP_PAST_THE_END;
+    else if (below.is_freed)
+        verdict = MG_HEAP_FREED;
+    else
+        *range = (struct mg_heap_range){below.start, below.start + below.size, mg_heap_generation};
+    pthread_mutex_unlock(&lock);
+    return verdict;
+}
+
+/* 0 inside it. The runtime's own allocations are less likely to be what was meant. */
+static uint64_t distance_to(const struct allocation *allocation, uint64_t address)
+{
+    if (address - allocation->start < allocation->size)
+        return 0;
+    uint64_t gap = address < allocation->start ? allocation->start - address
+                                               : address - allocation->start - allocation->size + 1;
+    return gap + (allocation->allocator ? 0 : MG_HEAP_RED_ZONE);
+}
+
+static bool find_nearest(uint64_t address, struct allocation *nearest)
+{
+    uint64_t least = NEARBY_BYTES;
+    pthread_mutex_lock(&lock);
+    uint64_t released = mg_min(heap.released_count, RELEASED_SLOTS);
+    for (size_t i = 0; i < heap.count + released; i++) {
+        const struct allocation *candidate =
+            i < heap.count ? &heap.items[i]
+                           : &heap.released[(heap.released_count - 1 - (i - heap.count)) % RELEASED_SLOTS];
+        if (distance_to(candidate, address) < least) {
+            least = distance_to(candidate, address);
+            *nearest = *candidate;
+        }
+    }
+    pthread_mutex_unlock(&lock);
+    return least < NEARBY_BYTES;
+}
+
+bool mg_heap_describe(uint64_t address, struct mg_finding *finding)
+{
+    struct allocation near = {0};
+    if (!find_nearest(address, &near))
+        return false;
+    mg_finding_note_range(finding, address, near.start, near.size, "allocation", near.is_freed);
+    if (near.allocator)
+        mg_finding_add_site(finding, mg_site_on_host("allocated at", near.allocator));
+    if (near.is_freed && near.freer)
+        mg_finding_add_site(finding, mg_site_on_host("freed at", near.freer));
+    return true;
+}
+
+static int compare_allocators(const void *left, const void *right)
+{
+    uintptr_t a = (uintptr_t)((const struct allocation *)left)->allocator;
+    uintptr_t b = (uintptr_t)((const struct allocation *)right)->allocator;
+    return (a > b) - (a < b);
+}
+
+/* Libraries keep their pools and workspaces until the process ends, on purpose. */
+static void report_leak(const void *allocator, size_t count, uint64_t bytes)
+{
+    struct mg_code_place place;
+    struct mg_finding finding;
+    if (!mg_site_locate_call(allocator, &place) ||
+        !mg_report_begin(&finding, MG_FINDING_LEAK, (uintptr_t)allocator, 0))
+        return;
+    mg_finding_say(&finding, "%zu allocation%s never freed, of %" PRIu64 " bytes in all", count,
+                   count == 1 ? " was" : "s were", bytes);
+    mg_finding_add_site(&finding, mg_site_on_host("allocated at", allocator));
+    mg_report_submit(&finding);
+}
+
+void mg_heap_report_leaks(void)
+{
+    pthread_mutex_lock(&lock);
+    MG_AUTO_FREE struct allocation *live = mg_alloc((heap.count + 1) * sizeof *live);
+    size_t count = 0;
+    for (size_t i = 0; i < heap.count; i++)
+        if (heap.items[i].allocator && !heap.items[i].is_freed && !heap.items[i].freer)
+            live[count++] = heap.items[i];
+    pthread_mutex_unlock(&lock);
+
+    qsort(live, count, sizeof *live, compare_allocators);
+    for (size_t first = 0, end; first < count; first = end) {
+        uint64_t bytes = 0;
+        for (end = first; end < count && live[end].allocator == live[first].allocator; end++)
+            bytes += live[end].size;
+        report_leak(live[first].allocator, end - first, bytes);
+    }
+}

@@ -1,0 +1,47 @@
+/* The allocations of the GPU runtime, to the byte, under --check memory. */
+#pragma once
+
+#include "check/finding.h"
+
+/* Each allocation is this much longer than was asked for, so that an overrun does not land in the next. */
+#define MG_HEAP_RED_ZONE 4096
+
+/* New memory is filled with this. It is a NaN as a float, half or bfloat16, and arithmetic changes it. */
+#define MG_POISON 0xffa5ffb6U
+
+/* `size` is without the red zone. */
+void mg_heap_add(uint64_t start, uint64_t size);
+
+/* Says that an allocation is the program's, and who asked for it. Returns false if it is unknown. */
+bool mg_heap_claim(uint64_t start, uint64_t size, const void *caller);
+void mg_heap_note_freer(uint64_t start, const void *caller);
+
+/* The size with the red zone of the allocation at `start`, or 0. */
+uint64_t mg_heap_reserved_size(uint64_t start);
+
+/* Returns true if the allocation goes into quarantine, so that it is not to be released yet. */
+bool mg_heap_free(uint64_t start);
+
+/* The next allocation to leave the quarantine and be released, or 0. */
+uint64_t mg_heap_evict(bool all);
+
+/* Addresses from `start` to before `end` that may be accessed, as long as the generation is the same. */
+struct mg_heap_range {
+    uint64_t start, end, generation;
+};
+
+extern _Atomic uint64_t mg_heap_generation;
+
+enum mg_heap_verdict {
+    MG_HEAP_ALLOWED, /* In a live allocation, or in none. */
+    MG_HEAP_PAST_THE_END,
+    MG_HEAP_FREED,
+};
+
+/* `range` is set if the address is allowed. */
+enum mg_heap_verdict mg_heap_judge(uint64_t address, struct mg_heap_range *range);
+
+/* Notes the live or freed allocation nearest to an address, with its sites. Returns false if none is near. */
+bool mg_heap_describe(uint64_t address, struct mg_finding *finding);
+
+void mg_heap_report_leaks(void);

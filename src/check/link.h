@@ -1,0 +1,23 @@
+/* A process's link to the monitor of its run. Without a monitor, all of this does nothing. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "check/messages.h"
+
+/* How the process answers the monitor's questions, on a thread of the link's. */
+struct mg_link_answers {
+    void (*take_pulse)(struct mg_link_pulse *pulse);
+    void (*send_snapshot)(void);
+};
+
+/* Host threads that are waiting for a GPU. */
+extern atomic_uint mg_link_host_waiters;
+
+/* Connects, unless the process is connected already. */
+void mg_link_open(const struct mg_link_answers *answers);
+
+void mg_link_send(enum mg_link_kind kind, const void *payload, size_t size);
+
+/* Returns when the monitor has shown the finding, or false if there is none to show it. */
+bool mg_link_deliver(const struct mg_finding *finding);

@@ -1,0 +1,128 @@
+/* What a process and its run's monitor say to each other. A change here needs a new MG_LINK_VERSION. */
+#pragma once
+
+#include "check/call.h"
+#include "check/finding.h"
+
+#define MG_LINK_VERSION 1
+
+/* The path of the monitor's socket. */
+#define MG_MONITOR_VARIABLE "MORGANA_MONITOR"
+
+enum mg_link_kind {
+    /* Each on a connection of its own, which the monitor answers when it has dealt with it. */
+    MG_LINK_FINDING,
+    MG_LINK_SHOW_WAVES, /* From `morgana ps`. The answer is a descriptor. */
+
+    /* The rest are on a process's lasting connection. */
+    MG_LINK_HELLO,
+    MG_LINK_GOODBYE, /* It is exiting with status 0. */
+    MG_LINK_REPEATS,
+
+    /* Questions from the monitor. A pulse is answered in kind. */
+    MG_LINK_PULSE,
+    MG_LINK_SNAPSHOT,
+
+    /* The answer to SNAPSHOT: calls that the host is in, then each queue with its kernels, and each kernel
+     * with the calls that launched it and its waves. SNAPSHOT itself ends it. */
+    MG_LINK_QUEUE,
+    MG_LINK_KERNEL,
+    MG_LINK_CURRENT_CALL,
+    MG_LINK_WAVES,
+
+    /* A communicator's life. The payload is a call. */
+    MG_LINK_JOINED,
+    MG_LINK_DESTROYED,
+    MG_LINK_ABORTED,
+
+    /* Under --check collectives: the calls of a batch before RCCL acts on them, and then what it said. */
+    MG_LINK_CALL,
+    MG_LINK_ACCEPTED,
+    MG_LINK_REFUSED,
+};
+
+struct mg_link_header {
+    uint32_t version;
+    uint32_t kind;
+    int32_t rank; /* -1 if it has none. */
+    uint32_t unused;
+    uint64_t time_ns; /* By mg_clock_ns. */
+};
+
+struct mg_link_repeats {
+    uint64_t key, count;
+};
+
+struct mg_link_pulse {
+    uint64_t progress; /* It changes whenever the process gets somewhere, on a GPU or in RCCL. */
+    bool has_packets;
+    bool waits_for_gpu, is_in_rccl; /* Some host thread does, or is. */
+};
+
+enum mg_queue_state {
+    MG_QUEUE_STATE_IDLE,
+    MG_QUEUE_STATE_BUSY,
+    MG_QUEUE_STATE_WAITING, /* In a barrier packet or a poll. */
+    MG_QUEUE_STATE_SUSPENDED,
+    MG_QUEUE_STATE_STALLED, /* By --inject. */
+    MG_QUEUE_STATE_STOPPED, /* By an error. */
+    MG_QUEUE_STATES,
+};
+
+/* A word of memory that something is waiting on. */
+struct mg_link_word {
+    uint64_t address, value;
+    bool is_known; /* It could be read. */
+};
+
+struct mg_link_queue {
+    uint32_t gpu, id, state;
+    char type[8];
+    uint64_t packets;   /* Unfinished, on an AQL queue. */
+    bool awaits_signal; /* The word is the value of an HSA signal. */
+    struct mg_link_word word;
+};
+
+struct mg_link_kernel {
+    char name[MG_KERNEL_NAME_SIZE];
+    uint64_t workgroups, finished, resident, capacity;
+    uint64_t start_ns;
+};
+
+enum mg_wave_state {
+    MG_WAVE_STATE_POLLING,
+    MG_WAVE_STATE_POLLING_LDS,
+    MG_WAVE_STATE_AT_GRID_BARRIER,
+    MG_WAVE_STATE_AT_BARRIER,
+    MG_WAVE_STATE_SLEEPING,
+    MG_WAVE_STATE_RUNNING,
+    MG_WAVE_STATES,
+};
+
+/* Waves that are in one state at one instruction. The site and the word are those of the first. */
+struct mg_link_waves {
+    uint32_t state, count;
+    struct mg_link_word word;
+    struct mg_site site;
+};
+
+/* A batch is what one thread hands to RCCL at once: a group, or a call outside any. */
+struct mg_link_call {
+    struct mg_call call;
+    uint64_t thread;
+    struct mg_code_place caller;
+};
+
+struct mg_link_message {
+    struct mg_link_header header;
+    union {
+        struct mg_finding finding;
+        struct mg_link_repeats repeats;
+        struct mg_link_pulse pulse;
+        struct mg_link_queue queue;
+        struct mg_link_kernel kernel;
+        struct mg_link_waves waves;
+        struct mg_link_call call;
+        uint64_t thread; /* ACCEPTED and REFUSED */
+    };
+};

@@ -1,0 +1,136 @@
+/* Reads an instruction's registers, counters and kind of access out of its decoded form. */
+#include "check/plan.h"
+
+#include <string.h>
+
+#include "base/macros.h"
+
+static void add(struct mg_registers *list, uint8_t *count, const struct mg_operand *operand)
+{
+    struct mg_registers registers = mg_plan_registers(operand);
+    if (registers.count)
+        list[(*count)++] = registers;
+}
+
+static void list_registers(struct mg_instruction_plan *plan)
+{
+    const struct mg_instruction *instruction = &plan->instruction;
+    const struct mg_operand *sources[] = {
+        &instruction->src[0],          &instruction->src[1],          &instruction->src[2],
+        &instruction->dual.src[0],     &instruction->dual.src[1],     &instruction->dual.src[2],
+        &instruction->memory.vaddr,    &instruction->memory.sbase,    &instruction->memory.soffset,
+        &instruction->matrix.scale[0], &instruction->matrix.scale[1],
+    };
+    for (size_t i = 0; i < MG_COUNT(sources); i++)
+        add(plan->reads, &plan->read_count, sources[i]);
+    add(plan->writes, &plan->write_count, &instruction->dst);
+    add(plan->writes, &plan->write_count, &instruction->sdst);
+    add(plan->writes, &plan->write_count, &instruction->dual.dst);
+}
+
+static enum mg_counter counter_of(const struct mg_instruction *instruction, const struct mg_op_info *info)
+{
+    /* RDNA counts what returns nothing in vscnt, which guards no register. */
+    bool is_store = mg_isa_is_rdna(instruction->target) && instruction->dst.kind == MG_OPERAND_NONE &&
+                    info->shape != MG_SHAPE_FENCE;
+    switch (instruction->format) {
+    case MG_FORMAT_SMEM:
+        return MG_COUNTER_SCALAR;
+    case MG_FORMAT_DS:
+        return MG_COUNTER_LDS;
+    case MG_FORMAT_FLAT:
+        return is_store ? MG_COUNTER_LDS : MG_COUNTER_FLAT;
+    case MG_FORMAT_GLOBAL ... MG_FORMAT_MIMG:
+        return is_store ? MG_COUNTER_NONE : MG_COUNTER_VECTOR;
+    default:
+        return instruction->op == MG_OP_s_sendmsg_rtn_b32 || instruction->op == MG_OP_s_sendmsg_rtn_b64
+                   ? MG_COUNTER_SCALAR
+                   : MG_COUNTER_NONE;
+    }
+}
+
+static void read_wait(struct mg_instruction_plan *plan)
+{
+    unsigned immediate = plan->instruction.simm16, vm = UINT8_MAX, lgkm = UINT8_MAX;
+    bool rdna = mg_isa_is_rdna(plan->instruction.target);
+    switch (plan->instruction.op) {
+    case MG_OP_s_waitcnt:
+        vm = rdna ? mg_bits(immediate, 15, 10) : mg_bits(immediate, 15, 14) << 4 | mg_bits(immediate, 3, 0);
+        lgkm = rdna ? mg_bits(immediate, 9, 4) : mg_bits(immediate, 11, 8);
+        break;
+    case MG_OP_s_waitcnt_vmcnt:
+        vm = mg_bits(immediate, 5, 0);
+        break;
+    case MG_OP_s_waitcnt_lgkmcnt:
+        lgkm = mg_bits(immediate, 5, 0);
+        break;
+    case MG_OP_s_wait_idle:
+        vm = lgkm = 0;
+        break;
+    default:
+        return;
+    }
+    plan->waits = true;
+    plan->most[MG_COUNTER_VECTOR] = (uint8_t)vm;
+    plan->most[MG_COUNTER_LDS] = (uint8_t)lgkm;
+    plan->most[MG_COUNTER_SCALAR] = lgkm ? UINT8_MAX : 0;
+}
+
+const struct mg_instruction_plan *mg_plan_instruction(struct mg_code_cache *cache,
+                                                      const struct mg_instruction *instruction, uint64_t pc)
+{
+    struct mg_instruction_plan *plan = mg_code_cache_alloc(cache, sizeof *plan);
+    plan->pc = pc;
+    plan->instruction = *instruction;
+    plan->info = mg_isa_op_info(instruction->op);
+    plan->counter = counter_of(instruction, plan->info);
+    list_registers(plan);
+    read_wait(plan);
+    return plan;
+}
+
+static struct mg_registers data_registers(const struct mg_instruction *instruction,
+                                          const struct mg_access_plan *plan)
+{
+    uint32_t offset = plan->step.dst;
+    uint16_t count = (uint16_t)((plan->bytes + 3) / 4);
+    if (plan->is_atomic || instruction->memory.to_lds)
+        return (struct mg_registers){0};
+    if (offset - mg_step_sgpr(0) < MG_SGPR_COUNT * sizeof(uint32_t))
+        return (struct mg_registers){(uint16_t)((offset - mg_step_sgpr(0)) / sizeof(uint32_t)), count};
+    if (offset - mg_step_vgpr(0) < MG_VGPR_COUNT * MG_VGPR_BYTES)
+        return (struct mg_registers){(uint16_t)(MG_FIRST_VECTOR + (offset - mg_step_vgpr(0)) / MG_VGPR_BYTES),
+                                     count};
+    /* Half a register goes through a temporary. So does a transposing read, whose lanes then move. */
+    if (plan->bytes > 2)
+        return (struct mg_registers){0};
+    return mg_plan_registers(plan->rights == MG_WRITE ? &instruction->src[0] : &instruction->dst);
+}
+
+const struct mg_access_plan *mg_plan_access(struct mg_code_cache *cache,
+                                            const struct mg_instruction *instruction,
+                                            const struct mg_step *step, unsigned rights)
+{
+    const struct mg_op_info *info = mg_isa_op_info(instruction->op);
+    bool is_formatted = step->access.form == MG_ADDRESS_BUFFER &&
+                        (info->shape == MG_SHAPE_LOAD_FORMAT || info->shape == MG_SHAPE_STORE_FORMAT);
+    bool is_coherent = step->access.form != MG_ADDRESS_LDS &&
+                       (instruction->memory.sc0 || instruction->memory.sc1 || instruction->memory.nt);
+    bool has_scopes = instruction->target == MG_GFX942 || instruction->target == MG_GFX950;
+
+    struct mg_access_plan *plan = mg_code_cache_alloc(cache, sizeof *plan);
+    plan->step = *step;
+    plan->rights = rights;
+    plan->bytes = is_formatted ? 1 : step->access.bytes;
+    plan->is_scalar = step->access.form >= MG_ADDRESS_SCALAR;
+    plan->is_atomic = rights == (MG_READ | MG_WRITE);
+    plan->is_verbatim = rights == MG_WRITE && !is_formatted && !plan->is_scalar;
+    plan->replaces = strstr(info->name, "_swap") || strstr(info->name, "xchg");
+    plan->listens =
+        plan->is_atomic ? instruction->dst.kind != MG_OPERAND_NONE : is_coherent && rights == MG_READ;
+    plan->signals = plan->is_atomic || (is_coherent && rights == MG_WRITE);
+    plan->reaches_host =
+        !has_scopes || (instruction->memory.sc1 && (plan->is_atomic || instruction->memory.sc0));
+    plan->data = data_registers(instruction, plan);
+    return plan;
+}

@@ -1,0 +1,62 @@
+/* What is worked out about an instruction once, when it is decoded, for the checkers. */
+#pragma once
+
+#include "wave/code_cache.h"
+
+/* Scalar and vector registers in one row of numbers, with slack for a tuple that starts at the last. */
+enum {
+    MG_FIRST_VECTOR = MG_SGPR_COUNT,
+    MG_REGISTERS = MG_FIRST_VECTOR + MG_VGPR_FIRST_TEMPORARY,
+};
+
+struct mg_registers {
+    uint16_t first, count;
+};
+
+/* A constant, NULL and an absent operand have none. */
+static inline struct mg_registers mg_plan_registers(const struct mg_operand *operand)
+{
+    if (operand->kind == MG_OPERAND_VGPR)
+        return (struct mg_registers){(uint16_t)(MG_FIRST_VECTOR + operand->index), operand->dwords};
+    bool is_scalar = operand->kind == MG_OPERAND_SGPR && operand->index != MG_SGPR_NULL;
+    return (struct mg_registers){operand->index, is_scalar ? operand->dwords : 0};
+}
+
+/* Where the result of a load is counted until it arrives. */
+enum mg_counter {
+    MG_COUNTER_NONE,
+    MG_COUNTER_VECTOR, /* vmcnt */
+    MG_COUNTER_LDS,    /* lgkmcnt, in order */
+    MG_COUNTER_SCALAR, /* lgkmcnt, in any order */
+    MG_COUNTERS,
+    MG_COUNTER_FLAT = MG_COUNTERS, /* Both vmcnt and lgkmcnt. Its address says which brings the result. */
+};
+
+struct mg_instruction_plan {
+    uint64_t pc;
+    uint8_t read_count, write_count;
+    struct mg_registers reads[12], writes[3];
+    uint8_t counter;           /* enum mg_counter */
+    bool waits;                /* It is an s_waitcnt. */
+    uint8_t most[MG_COUNTERS]; /* That it leaves outstanding. UINT8_MAX for any number. */
+    const struct mg_op_info *info;
+    struct mg_instruction instruction;
+};
+
+struct mg_access_plan {
+    struct mg_step step;
+    unsigned rights;
+    unsigned bytes;           /* That each lane is sure to touch. */
+    struct mg_registers data; /* Loaded or stored. None if they are the interpreter's own. */
+    bool is_verbatim;         /* The registers at step.dst hold the very bytes that are stored. */
+    bool is_scalar, is_atomic;
+    bool replaces;         /* An atomic that takes no notice of the old value. */
+    bool listens, signals; /* It is coherent, so it may be half of a handshake. */
+    bool reaches_host;
+};
+
+const struct mg_instruction_plan *mg_plan_instruction(struct mg_code_cache *cache,
+                                                      const struct mg_instruction *instruction, uint64_t pc);
+const struct mg_access_plan *mg_plan_access(struct mg_code_cache *cache,
+                                            const struct mg_instruction *instruction,
+                                            const struct mg_step *step, unsigned rights);

@@ -1,0 +1,15 @@
+/* Reporting findings from a process, with their repeats folded. Any thread may call these. */
+#pragma once
+
+#include "check/finding.h"
+
+/* Counts an occurrence of `kind` at a pair of places in the code. For the first, it starts `finding` and
+ * returns true: fill that in and submit it. */
+bool mg_report_begin(struct mg_finding *finding, enum mg_finding_kind kind, uint64_t place,
+                     uint64_t other_place);
+
+/* Returns once the user has been told: by the run's monitor, or without one on stderr. */
+void mg_report_submit(const struct mg_finding *finding);
+
+/* Tells the monitor of the counts that have grown. */
+void mg_report_send_repeats(void);

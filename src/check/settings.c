@@ -1,0 +1,65 @@
+/* Reads the list of checks, and the process's rank. */
+#include "check/settings.h"
+
+#include <limits.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/text.h"
+
+static const char *const names[] = {"collectives", "memory", "race", "wait"};
+
+const char *mg_check_name(enum mg_check check)
+{
+    return names[__builtin_ctz(check)];
+}
+
+static unsigned checks_named(const char *name)
+{
+    for (unsigned bit = 0; bit < MG_COUNT(names); bit++)
+        if (strcmp(name, names[bit]) == 0)
+            return 1U << bit;
+    return strcmp(name, "all") == 0 ? (1U << MG_COUNT(names)) - 1 : 0;
+}
+
+bool mg_check_parse(const char *list, unsigned *checks, struct mg_error *error)
+{
+    *checks = 0;
+    MG_AUTO_FREE char *copy = list && *list ? mg_text_format("%s", list) : NULL;
+    for (char *rest = copy, *name; (name = strsep(&rest, ","));) {
+        if (!checks_named(name))
+            return mg_error_set(
+                error, "unknown check '%s' (choose from collectives, memory, race, wait, all)", name);
+        *checks |= checks_named(name);
+    }
+    return true;
+}
+
+unsigned mg_check_enabled(void)
+{
+    static atomic_uint known = UINT_MAX;
+    unsigned checks = atomic_load_explicit(&known, memory_order_relaxed);
+    if (MG_UNLIKELY(checks == UINT_MAX)) {
+        struct mg_error error;
+        if (!mg_check_parse(getenv(MG_CHECK_VARIABLE), &checks, &error))
+            mg_log_fatal(MG_CHECK_VARIABLE ": %s", error.text);
+        known = checks;
+    }
+    return checks;
+}
+
+/* Workers ask too, and must not read an environment that the program may be changing: hence the copy. */
+int32_t mg_check_rank(void)
+{
+    static _Atomic int32_t known = INT32_MIN;
+    if (known == INT32_MIN) {
+        char *const *name = MG_WORDS("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID");
+        uint32_t rank;
+        while (*name && !(mg_text_to_number(getenv(*name), &rank) && rank <= INT32_MAX))
+            name++;
+        known = *name ? (int32_t)rank : -1;
+    }
+    return known;
+}

@@ -1,0 +1,28 @@
+/* What the user has asked to be checked. The command passes it to every process in the environment. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+#define MG_CHECK_VARIABLE "MORGANA_CHECK"
+
+enum mg_check {
+    MG_CHECK_COLLECTIVES = 1,
+    MG_CHECK_MEMORY = 2,
+    MG_CHECK_RACE = 4,
+    MG_CHECK_WAIT = 8,
+
+    MG_CHECKS_OF_WAVES = MG_CHECK_MEMORY | MG_CHECK_RACE | MG_CHECK_WAIT,
+};
+
+/* Reads names joined by commas, or "all". NULL and "" are none. */
+bool mg_check_parse(const char *list, unsigned *checks, struct mg_error *error);
+
+const char *mg_check_name(enum mg_check check);
+
+/* This process's checks. A bad setting is fatal. */
+unsigned mg_check_enabled(void);
+
+/* This process's rank as its launcher gave it, or -1. */
+int32_t mg_check_rank(void);

@@ -1,0 +1,104 @@
+/* Fills in sites, and puts them into words. */
+#include "check/site.h"
+
+#include <inttypes.h>
+#include <link.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "isa/disassemble.h"
+#include "wave/tlb.h"
+
+void mg_site_name_kernel(const struct mg_kernel *kernel, char name[MG_KERNEL_NAME_SIZE])
+{
+    const struct mg_code_index *index = kernel->index;
+    if (!index->name_kernel || !index->name_kernel(index->driver, kernel->object, name, MG_KERNEL_NAME_SIZE))
+        snprintf(name, MG_KERNEL_NAME_SIZE, "the kernel at 0x%" PRIx64, kernel->object);
+}
+
+static void disassemble(struct mg_site *site, struct mg_tlb *tlb, unsigned lanes)
+{
+    uint8_t bytes[MG_INSTRUCTION_MAX_BYTES];
+    struct mg_instruction instruction;
+    if (mg_tlb_translate(tlb, site->pc, MG_EXECUTE, NULL) &&
+        mg_isa_decode_for_wave(mg_space_target(tlb->space), lanes, bytes,
+                               mg_tlb_read(tlb, site->pc, bytes, sizeof bytes), &instruction))
+        snprintf(site->instruction, sizeof site->instruction, "%.*s", (int)sizeof site->instruction - 1,
+                 mg_isa_disassemble(&instruction).text);
+}
+
+struct mg_site mg_site_on_gpu(const char *role, const struct mg_position *position, struct mg_tlb *tlb)
+{
+    struct mg_site site = {
+        .pc = position->pc, .entry = position->kernel.entry, .wave = position->wave, .lane = position->lane};
+    snprintf(site.role, sizeof site.role, "%s", role);
+    memcpy(site.workgroup, position->workgroup, sizeof site.workgroup);
+    mg_site_name_kernel(&position->kernel, site.kernel);
+    const struct mg_code_index *index = position->kernel.index;
+    if (site.pc && index->locate_code)
+        index->locate_code(index->driver, site.pc, &site.place);
+    if (site.pc)
+        disassemble(&site, tlb, position->kernel.lanes);
+    return site;
+}
+
+static int search_image(struct dl_phdr_info *image, size_t size, void *argument)
+{
+    (void)size;
+    struct mg_code_place *place = argument;
+    for (const Elf64_Phdr *segment = image->dlpi_phdr; segment < image->dlpi_phdr + image->dlpi_phnum;
+         segment++) {
+        if (segment->p_type == PT_LOAD &&
+            place->address - image->dlpi_addr - segment->p_vaddr < segment->p_memsz) {
+            place->address -= image->dlpi_addr;
+            snprintf(place->image, sizeof place->image, "%s", image->dlpi_name);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool mg_site_locate_call(const void *return_address, struct mg_code_place *place)
+{
+    *place = (struct mg_code_place){.address = (uintptr_t)return_address - 1};
+    return dl_iterate_phdr(search_image, place) && !place->image[0] &&
+           readlink("/proc/self/exe", place->image, sizeof place->image - 1) > 0;
+}
+
+struct mg_site mg_site_on_host(const char *role, const void *return_address)
+{
+    struct mg_site site = {.on_host = true};
+    snprintf(site.role, sizeof site.role, "%s", role);
+    mg_site_locate_call(return_address, &site.place);
+    return site;
+}
+
+void mg_site_append_text(char **text, const char *indent, const struct mg_site *site, const char *source)
+{
+    mg_text_append(text, "\n%s%s ", indent, site->role);
+    if (site->on_host) {
+        if (source)
+            mg_text_append(text, "%s", source);
+        else
+            mg_text_append(text, "%s+0x%" PRIx64, basename(site->place.image), site->place.address);
+        return;
+    }
+    mg_text_append(text, "%s%s%s, ", site->kernel, source ? " at " : "", source ? source : "");
+    mg_site_append_position(text, indent, site);
+}
+
+void mg_site_append_position(char **text, const char *indent, const struct mg_site *site)
+{
+    mg_text_append(text, "workgroup (%u,%u,%u)", site->workgroup[0], site->workgroup[1], site->workgroup[2]);
+    if (site->wave >= 0)
+        mg_text_append(text, ", wave %d", site->wave);
+    if (site->lane >= 0)
+        mg_text_append(text, ", lane %d", site->lane);
+    bool before = site->pc < site->entry;
+    if (site->pc)
+        mg_text_append(text, "\n%s    entry %c 0x%" PRIx64 "%s%s", indent, before ? '-' : '+',
+                       before ? site->entry - site->pc : site->pc - site->entry,
+                       site->instruction[0] ? ": " : "", site->instruction);
+}

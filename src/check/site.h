@@ -1,0 +1,68 @@
+/* A place in a program's code, on a GPU or on the host, and who was there. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "wave/space.h"
+
+#define MG_KERNEL_NAME_SIZE 1024
+
+/* An address in an ELF image, for a symbolizer. */
+struct mg_code_place {
+    char image[512]; /* A path, or a URI of ROCr's loader. Empty if unknown. */
+    uint64_t address;
+};
+
+struct mg_site {
+    char role[64]; /* The words that lead up to it: "in", "freed at". */
+    struct mg_code_place place;
+    bool on_host;
+
+    /* On a GPU. */
+    char kernel[MG_KERNEL_NAME_SIZE];
+    char instruction[128];
+    uint64_t pc, entry; /* `pc` is 0 if unknown. */
+    uint32_t workgroup[3];
+    int32_t wave, lane; /* -1 if unknown. */
+};
+
+/* What the driver knows of the code on one GPU. Either function may be NULL. */
+struct mg_code_index {
+    unsigned gpu;
+    void *driver;
+    bool (*name_kernel)(void *driver, uint64_t kernel_object, char *name, size_t size);
+    bool (*locate_code)(void *driver, uint64_t address, struct mg_code_place *place);
+};
+
+struct mg_kernel {
+    const struct mg_code_index *index;
+    uint64_t object, entry;
+    unsigned lanes;
+};
+
+/* Where a wave is, in few bytes. */
+struct mg_position {
+    struct mg_kernel kernel;
+    uint64_t pc;
+    uint32_t workgroup[3];
+    int32_t wave, lane;
+};
+
+void mg_site_name_kernel(const struct mg_kernel *kernel, char name[MG_KERNEL_NAME_SIZE]);
+
+/* The instruction is read through `tlb`, which has entered the GPU's space. */
+struct mg_site mg_site_on_gpu(const char *role, const struct mg_position *position, struct mg_tlb *tlb);
+
+/* The call that returns to `return_address`. */
+struct mg_site mg_site_on_host(const char *role, const void *return_address);
+
+/* Returns whether it lies in the program itself, and not in a library. */
+bool mg_site_locate_call(const void *return_address, struct mg_code_place *place);
+
+/* Adds a line or two to a report. `source` is such as "scale.hip:14", or NULL. */
+void mg_site_append_text(char **text, const char *indent, const struct mg_site *site, const char *source);
+
+/* Their last part: the workgroup, wave and lane, and below them the instruction. */
+void mg_site_append_position(char **text, const char *indent, const struct mg_site *site);

@@ -1,0 +1,228 @@
+/* Finds reads of memory that nothing has written.
+ *
+ * New memory is filled with poison, so it needs no shadow, and writes by the host, by copy engines and by
+ * other processes all count. Correct kernels often load more than they use, so a read only taints its
+ * registers. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "check/checkers.h"
+#include "wave/tlb.h"
+
+#define RUNTIME_KERNEL_PREFIX "__amd_rocclr_"
+
+void mg_unwritten_begin_group(struct mg_checked_group *group, uint8_t *lds)
+{
+    uint32_t dwords = (group->kernel->lds_size + 3) / 4;
+    for (uint32_t i = 0; i < dwords; i++)
+        memcpy(lds + 4 * i, &(uint32_t){MG_POISON}, 4);
+    if (group->taints.lds_has_any)
+        memset(group->taints.in_lds, 0, sizeof group->taints.in_lds);
+    group->taints.lds_has_any = false;
+    group->taints.origin_count = 0;
+}
+
+/* hipMemcpy may copy what is unwritten, and passes the poison on. */
+static bool is_runtimes(struct mg_checked_kernel *kernel)
+{
+    if (!kernel->is_runtimes) {
+        char name[MG_KERNEL_NAME_SIZE];
+        mg_site_name_kernel(&kernel->kernel, name);
+        kernel->is_runtimes = mg_text_starts_with(name, RUNTIME_KERNEL_PREFIX) ? 1 : -1;
+    }
+    return kernel->is_runtimes > 0;
+}
+
+void mg_unwritten_report(struct mg_wave *wave, struct mg_taint taint, uint64_t pc, const char *use)
+{
+    struct mg_checked_group *group = mg_checked(wave)->group;
+    const struct mg_taint_origin *origin = &group->taints.origins[taint.origin];
+    struct mg_finding finding;
+    if (is_runtimes(group->kernel) || !mg_report_begin(&finding, origin->kind, origin->read.pc, 0))
+        return;
+    finding.address = origin->address;
+    if (origin->kind == MG_FINDING_UNWRITTEN_MEMORY) {
+        mg_finding_say(&finding, "read of 0x%" PRIx64 ", which nothing has written", origin->address);
+    } else if (origin->kind == MG_FINDING_UNWRITTEN_LDS) {
+        mg_finding_say(&finding, "read of offset %" PRIu64 " of LDS, which nothing has written",
+                       origin->address);
+    } else {
+        mg_finding_say(&finding, "read of offset %d of LDS, out of bounds", (int32_t)origin->address);
+        mg_finding_note(&finding, "the workgroup has %u bytes", group->kernel->lds_size);
+    }
+    mg_checked_add_site(&finding, "in", origin->read, wave->tlb);
+    MG_AUTO_FREE char *role = mg_text_format("its value %s in", use);
+    if (pc != origin->read.pc)
+        mg_checked_add_wave(&finding, role, wave, pc, __builtin_ctzll(taint.lanes));
+    if (origin->kind == MG_FINDING_UNWRITTEN_MEMORY)
+        mg_heap_describe(origin->address, &finding);
+    mg_report_submit(&finding);
+}
+
+/* One entry for each instruction, which tells of its latest such read. */
+static uint8_t note_origin(struct mg_wave *wave, const struct mg_access_plan *plan, enum mg_finding_kind kind,
+                           uint64_t address, unsigned lane)
+{
+    const struct mg_checked_wave *checked = mg_checked(wave);
+    struct mg_group_taints *taints = &checked->group->taints;
+    unsigned index = 1;
+    while (index <= taints->origin_count && index < UINT8_MAX &&
+           (taints->origins[index].read.pc != plan->step.pc || taints->origins[index].kind != kind))
+        index++;
+    taints->origin_count = (unsigned)mg_max(taints->origin_count, index);
+    taints->origins[index] =
+        (struct mg_taint_origin){kind, address,
+                                 mg_checked_position(checked->group, plan->step.pc, (int)checked->index,
+                                                     plan->is_scalar ? -1 : (int)lane)};
+    return (uint8_t)index;
+}
+
+MG_LANE_LOOP static bool has_poison(const uint32_t *dwords, uint64_t count)
+{
+    uint32_t found = 0;
+    for (uint64_t i = 0; i < count; i++)
+        found |= dwords[i] == MG_POISON;
+    return found;
+}
+
+/* False only if no lane can be reading poison. */
+static bool needs_a_look(struct mg_wave *wave, const struct mg_footprint *footprint)
+{
+    const struct mg_checked_group *group = mg_checked(wave)->group;
+    uint64_t start = (footprint->base + footprint->low) & ~UINT64_C(3), end = mg_footprint_end(footprint);
+    const uint32_t *dwords;
+    uint64_t available;
+    if (footprint->kind == MG_IN_LDS) {
+        if (group->taints.lds_has_any || end > group->kernel->lds_size)
+            return true;
+        dwords = (const uint32_t *)(wave->lds + start);
+    } else if (!(dwords = mg_tlb_translate(wave->tlb, start, MG_READ, &available)) ||
+               available < end - start) {
+        return true;
+    }
+    if (end - start <= 4 * MG_MAX_LANES * mg_max(footprint->bytes, 4))
+        return has_poison(dwords, (end - start + 3) / 4);
+    bool found = false;
+    for (unsigned dword = 0; 4 * dword < footprint->bytes; dword++)
+        for (unsigned lane = 0; lane < wave->lanes; lane++)
+            found |= dwords[(mg_footprint_address(footprint, lane) - start) / 4 + dword] == MG_POISON;
+    return found;
+}
+
+/* What a lane finds wrong with the dword at an address, or MG_FINDING_KINDS. */
+static enum mg_finding_kind judge(struct mg_wave *wave, enum mg_memory_kind kind, uint64_t address)
+{
+    uint32_t value = 0;
+    if (kind == MG_IN_GLOBAL) {
+        const uint32_t *host = mg_tlb_translate(wave->tlb, address & ~UINT64_C(3), MG_READ, NULL);
+        return host && *host == MG_POISON ? MG_FINDING_UNWRITTEN_MEMORY : MG_FINDING_KINDS;
+    }
+    if (address >= mg_checked(wave)->group->kernel->lds_size)
+        return MG_FINDING_LDS_OUT_OF_BOUNDS;
+    memcpy(&value, wave->lds + (address & ~UINT64_C(3)), sizeof value);
+    return value == MG_POISON ? MG_FINDING_UNWRITTEN_LDS : MG_FINDING_KINDS;
+}
+
+static struct mg_taint read_dword(struct mg_wave *wave, const struct mg_access_plan *plan,
+                                  const struct mg_footprint *footprint, unsigned dword)
+{
+    const struct mg_group_taints *taints = &mg_checked(wave)->group->taints;
+    struct mg_taint taint = {0};
+    for (uint64_t lanes = footprint->lanes; lanes;) {
+        unsigned lane = mg_take_lane(&lanes);
+        uint64_t address = mg_footprint_address(footprint, lane) + 4 * dword;
+        enum mg_finding_kind kind = judge(wave, footprint->kind, address);
+        uint8_t passed_on = footprint->kind == MG_IN_LDS && kind != MG_FINDING_LDS_OUT_OF_BOUNDS
+                                ? taints->in_lds[address / 4]
+                                : 0;
+        if (kind == MG_FINDING_KINDS && !passed_on)
+            continue;
+        if (!taint.lanes)
+            taint.origin = passed_on ? passed_on : note_origin(wave, plan, kind, address, lane);
+        taint.lanes |= plan->is_scalar ? UINT64_MAX : UINT64_C(1) << lane;
+        taint.is_computed |= kind == MG_FINDING_KINDS;
+    }
+    return taint;
+}
+
+static void load(struct mg_wave *wave, const struct mg_access_plan *plan,
+                 const struct mg_footprint *footprint)
+{
+    struct mg_wave_taints *taints = &mg_checked(wave)->taints;
+    for (unsigned dword = 0; dword < plan->data.count && 4 * dword < footprint->bytes; dword++) {
+        struct mg_taint taint = read_dword(wave, plan, footprint, dword);
+        if (taint.lanes) {
+            taint.lanes |= taints->registers[plan->data.first + dword].lanes;
+            mg_taint_set(taints, plan->data.first + dword, taint);
+        }
+    }
+}
+
+static void update(struct mg_wave *wave, const struct mg_access_plan *plan,
+                   const struct mg_footprint *footprint)
+{
+    bool is_in_bounds = footprint->kind != MG_IN_LDS ||
+                        mg_footprint_end(footprint) <= mg_checked(wave)->group->kernel->lds_size;
+    struct mg_taint taint = is_in_bounds ? read_dword(wave, plan, footprint, 0) : (struct mg_taint){0};
+    if (taint.lanes)
+        mg_unwritten_report(wave, taint, plan->step.pc, "is updated");
+}
+
+static struct mg_taint stored_taint(struct mg_wave *wave, const struct mg_access_plan *plan, unsigned dword)
+{
+    return dword < plan->data.count ? mg_checked(wave)->taints.registers[plan->data.first + dword]
+                                    : (struct mg_taint){0};
+}
+
+static void store_to_lds(struct mg_wave *wave, const struct mg_access_plan *plan,
+                         const struct mg_footprint *footprint)
+{
+    struct mg_group_taints *taints = &mg_checked(wave)->group->taints;
+    for (unsigned dword = 0; 4 * dword < footprint->bytes; dword++) {
+        struct mg_taint taint = stored_taint(wave, plan, dword);
+        if (footprint->bytes < 4) /* The rest of its dword may be sound. */
+            taint.lanes = 0;
+        taints->lds_has_any |= (taint.lanes & footprint->lanes) != 0;
+        for (uint64_t lanes = taints->lds_has_any ? footprint->lanes : 0; lanes;) {
+            unsigned lane = mg_take_lane(&lanes);
+            if (footprint->offsets[lane] / 4 + dword < MG_CHECKED_LDS_DWORDS)
+                taints->in_lds[footprint->offsets[lane] / 4 + dword] =
+                    taint.lanes >> lane & 1 ? taint.origin : 0;
+        }
+    }
+}
+
+/* A copy of something that is only partly written, such as a structure with padding, is no mistake. */
+static void store_to_memory(struct mg_wave *wave, const struct mg_access_plan *plan,
+                            const struct mg_footprint *footprint)
+{
+    struct mg_taint whole = stored_taint(wave, plan, 0);
+    whole.lanes &= footprint->lanes;
+    for (unsigned dword = 0; 4 * dword < footprint->bytes; dword++) {
+        struct mg_taint taint = stored_taint(wave, plan, dword);
+        taint.lanes &= footprint->lanes;
+        if (taint.lanes && taint.is_computed) {
+            whole = taint;
+            break;
+        }
+        whole.lanes &= taint.lanes;
+    }
+    if (whole.lanes)
+        mg_unwritten_report(wave, whole, plan->step.pc, "is stored");
+}
+
+void mg_unwritten_check(struct mg_wave *wave, const struct mg_access_plan *plan,
+                        const struct mg_footprint *footprint)
+{
+    if (footprint->kind == MG_IN_SCRATCH)
+        return;
+    if (plan->rights & MG_READ && !(plan->is_atomic && plan->replaces)) {
+        if (MG_UNLIKELY(needs_a_look(wave, footprint)))
+            (plan->is_atomic ? update : load)(wave, plan, footprint);
+    } else if (footprint->kind == MG_IN_LDS) {
+        store_to_lds(wave, plan, footprint);
+    } else if (mg_checked(wave)->taints.count) {
+        store_to_memory(wave, plan, footprint);
+    }
+}

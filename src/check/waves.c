@@ -1,0 +1,162 @@
+/* The observer of waves, which passes what they do to the checkers that are on. */
+#include <pthread.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "check/checkers.h"
+#include "check/settings.h"
+#include "wave/observer.h"
+
+static unsigned checks;
+
+static pthread_mutex_t spares_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct mg_checked_group *spares;
+
+static const void *plan_instruction(struct mg_code_cache *cache, const struct mg_instruction *instruction,
+                                    uint64_t pc)
+{
+    return checks & (MG_CHECK_MEMORY | MG_CHECK_WAIT) ? mg_plan_instruction(cache, instruction, pc) : NULL;
+}
+
+static const struct mg_step *before_instruction(struct mg_wave *wave, const struct mg_step *step)
+{
+    if (checks & MG_CHECK_WAIT)
+        mg_wait_check(wave, step->data);
+    if (mg_checked(wave)->taints.count)
+        mg_taint_follow(wave, step->data);
+    return mg_step_next(wave, step);
+}
+
+static const void *plan_access(struct mg_code_cache *cache, const struct mg_instruction *instruction,
+                               const struct mg_step *step, unsigned rights)
+{
+    return checks & (MG_CHECK_MEMORY | MG_CHECK_RACE) ? mg_plan_access(cache, instruction, step, rights)
+                                                      : NULL;
+}
+
+static void check_for_races(struct mg_wave *wave, const struct mg_access_plan *plan,
+                            const struct mg_footprint *footprint)
+{
+    const struct mg_checked_wave *checked = mg_checked(wave);
+    if (footprint->kind == MG_IN_LDS || plan->rights == MG_WRITE)
+        checked->group->barriers.working |= 1U << checked->index;
+    if (checked->group->wave_count > 1)
+        mg_lds_race_check(wave, plan, footprint);
+    if (footprint->kind == MG_IN_GLOBAL)
+        mg_global_race_check(wave, plan, footprint);
+}
+
+/* Apart from its caller, whose tail call its footprint would prevent. */
+static __attribute__((noinline)) void check_access(struct mg_wave *wave, const struct mg_access_plan *plan)
+{
+    struct mg_footprint footprint;
+    for (uint64_t lanes = plan->is_scalar ? 1 : mg_wave_exec(wave);
+         lanes && mg_footprint_next(wave, plan, &lanes, &footprint);) {
+        if (checks & MG_CHECK_MEMORY) {
+            mg_bounds_check(wave, plan, &footprint);
+            mg_unwritten_check(wave, plan, &footprint);
+        }
+        if (checks & MG_CHECK_RACE && footprint.kind != MG_IN_SCRATCH)
+            check_for_races(wave, plan, &footprint);
+    }
+}
+
+static const struct mg_step *before_access(struct mg_wave *wave, const struct mg_step *step)
+{
+    check_access(wave, step->data);
+    return mg_step_next(wave, step);
+}
+
+void mg_check_observe_waves(void)
+{
+    static const struct mg_observer observer = {plan_instruction, before_instruction, plan_access,
+                                                before_access};
+    checks = mg_check_enabled();
+    mg_wave_observer = &observer;
+}
+
+struct mg_checked_group *mg_check_create_group(struct mg_checked_kernel *kernel)
+{
+    pthread_mutex_lock(&spares_lock);
+    struct mg_checked_group *group = spares;
+    if (group)
+        spares = group->next_spare;
+    pthread_mutex_unlock(&spares_lock);
+    if (!group)
+        group = mg_alloc(sizeof *group);
+    group->kernel = kernel;
+    return group;
+}
+
+void mg_check_destroy_group(struct mg_checked_group *group)
+{
+    pthread_mutex_lock(&spares_lock);
+    group->next_spare = spares;
+    spares = group;
+    pthread_mutex_unlock(&spares_lock);
+}
+
+void mg_check_begin_group(struct mg_checked_group *group, const uint32_t id[3], unsigned wave_count,
+                          uint8_t *lds)
+{
+    memcpy(group->id, id, sizeof group->id);
+    group->wave_count = wave_count;
+    if (checks & MG_CHECK_MEMORY)
+        mg_unwritten_begin_group(group, lds);
+    if (checks & MG_CHECK_RACE) {
+        group->global_races = (struct mg_global_races){.order = {&group->kernel->order, group->id}};
+        group->barriers = (struct mg_barriers){0};
+        mg_lds_race_pass_barrier(&group->lds_races);
+    }
+}
+
+void mg_check_begin_wave(struct mg_checked_group *group, unsigned index, struct mg_wave *wave)
+{
+    struct mg_checked_wave *checked = wave->observed = &group->waves[index];
+    checked->group = group;
+    checked->index = index;
+    if (checked->taints.count)
+        memset(&checked->taints, 0, sizeof checked->taints);
+    memcpy(checked->waits.arrived, checked->waits.issued, sizeof checked->waits.arrived);
+}
+
+void mg_check_stop_wave(struct mg_wave *wave)
+{
+    const struct mg_checked_wave *checked = mg_checked(wave);
+    if (!(checks & MG_CHECK_RACE))
+        return;
+    checked->group->barriers.stopped_at[checked->index] = wave->stop_pc;
+    if (wave->stop == MG_STOP_END) {
+        checked->group->barriers.ended |= 1U << checked->index;
+        mg_global_race_end_wave(checked->group);
+    }
+}
+
+void mg_check_pass_barrier(struct mg_checked_group *group, uint32_t waves, struct mg_tlb *tlb)
+{
+    if (!(checks & MG_CHECK_RACE))
+        return;
+    mg_barrier_check(group, waves, tlb);
+    mg_lds_race_pass_barrier(&group->lds_races);
+}
+
+void mg_checked_add_site(struct mg_finding *finding, const char *role, struct mg_position position,
+                         struct mg_tlb *tlb)
+{
+    if (finding->gpu < 0)
+        finding->gpu = (int32_t)position.kernel.index->gpu;
+    mg_finding_add_site(finding, mg_site_on_gpu(role, &position, tlb));
+}
+
+void mg_checked_add_wave(struct mg_finding *finding, const char *role, struct mg_wave *wave, uint64_t pc,
+                         int lane)
+{
+    const struct mg_checked_wave *checked = mg_checked(wave);
+    mg_checked_add_site(finding, role, mg_checked_position(checked->group, pc, (int)checked->index, lane),
+                        wave->tlb);
+}
+
+const char *mg_checked_access_name(const struct mg_access_plan *plan)
+{
+    return plan->is_atomic ? "atomic" : plan->rights == MG_READ ? "read" : "write";
+}

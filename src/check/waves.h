@@ -1,0 +1,31 @@
+/* How the device tells the checkers of waves what runs. All of it is for when MG_CHECKS_OF_WAVES are on. */
+#pragma once
+
+#include "check/order.h"
+#include "wave/wave.h"
+
+/* Puts the checkers' steps into all code that is decoded from now on. */
+void mg_check_observe_waves(void);
+
+struct mg_checked_kernel {
+    struct mg_kernel kernel;
+    uint32_t lds_size, private_size; /* As the launch asked, without rounding. */
+    struct mg_kernel_order order;    /* Under --check race. */
+    _Atomic int8_t is_runtimes;      /* 1 if it is one of HIP's own, -1 if not, 0 until somebody asks. */
+};
+
+/* Like the workgroup that it belongs to, it serves for one index after another. */
+struct mg_checked_group;
+
+struct mg_checked_group *mg_check_create_group(struct mg_checked_kernel *kernel);
+void mg_check_destroy_group(struct mg_checked_group *group);
+void mg_check_begin_group(struct mg_checked_group *group, const uint32_t id[3], unsigned wave_count,
+                          uint8_t *lds);
+
+void mg_check_begin_wave(struct mg_checked_group *group, unsigned index, struct mg_wave *wave);
+
+/* The wave has stopped at a barrier or at its end. */
+void mg_check_stop_wave(struct mg_wave *wave);
+
+/* All the waves that have not ended, one bit each, are at a barrier and now go on. */
+void mg_check_pass_barrier(struct mg_checked_group *group, uint32_t waves, struct mg_tlb *tlb);

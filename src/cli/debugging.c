@@ -1,0 +1,78 @@
+/* Turns --check, --inject and their kin into a job's settings. */
+#include "cli/debugging.h"
+
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "check/inject.h"
+#include "check/settings.h"
+#include "gpu/gpu.h"
+
+#define NOT_GIVEN UINT32_MAX
+
+static struct mg_words checks, injections;
+static const char *seed;
+static uint32_t hang_seconds, error_status = NOT_GIVEN;
+
+const struct mg_option mg_cli_debugging_options[] = {
+    {"check", 0, "LIST", "look for mistakes: collectives, memory, race, wait, or all", .list = &checks},
+    {"error-exitcode", 0, "N", "exit with N after any finding (default: 1, after those of a check)",
+     .count = &error_status, .most = UINT8_MAX},
+    {"hang-timeout", 0, "SECONDS", "stop a run that has hung for this long, and exit with 124",
+     .count = &hang_seconds, .least = 1, .most = UINT32_MAX},
+    {"schedule-seed", 0, "N", "shuffle the order of workgroups and waves", .text = &seed},
+    {"inject", 0, "WHAT", "cause a failure, such as kill,rank=1,launch=5 (repeatable)", .list = &injections},
+    {0},
+};
+
+static void add_setting(struct mg_words *settings, const char *variable, const struct mg_words *values,
+                        const char *separator, const char *option)
+{
+    MG_AUTO_FREE char *joined = NULL;
+    for (size_t i = 0; i < values->count; i++) {
+        if (!*values->items[i])
+            mg_cli_misuse("%s needs a value", option);
+        mg_text_append(&joined, "%s%s", i ? separator : "", values->items[i]);
+    }
+    if (joined)
+        mg_words_add(settings, "%s=%s", variable, joined);
+}
+
+static const char *value_of(const struct mg_job *job, const char *variable)
+{
+    const char *value = mg_launch_setting(job, variable);
+    return value ? value : getenv(variable);
+}
+
+static void check_settings(const struct mg_job *job)
+{
+    struct mg_error error;
+    unsigned chosen;
+    if (!mg_check_parse(value_of(job, MG_CHECK_VARIABLE), &chosen, &error))
+        mg_cli_misuse("%s: %s", checks.count ? "--check" : MG_CHECK_VARIABLE, error.text);
+    if (chosen & MG_CHECK_COLLECTIVES && (job->task || job->join))
+        mg_log("collectives are not checked: this morgana does not see the job's other ranks");
+
+    struct mg_injections parsed;
+    const char *origin = injections.count ? "--inject" : MG_INJECT_VARIABLE;
+    if (!mg_inject_parse(value_of(job, MG_INJECT_VARIABLE), &parsed, &error))
+        mg_cli_misuse("%s: %s", origin, error.text);
+
+    uint32_t number;
+    const char *text = value_of(job, MG_SCHEDULE_SEED_VARIABLE);
+    if (text && (*text || seed) && !mg_text_to_number(text, &number))
+        mg_cli_misuse("%s takes a number from 0 to %u, not '%s'",
+                      seed ? "--schedule-seed" : MG_SCHEDULE_SEED_VARIABLE, UINT32_MAX, text);
+}
+
+void mg_cli_apply_debugging(struct mg_job *job, struct mg_words *settings)
+{
+    add_setting(settings, MG_CHECK_VARIABLE, &checks, ",", "--check");
+    add_setting(settings, MG_INJECT_VARIABLE, &injections, ";", "--inject");
+    if (seed)
+        mg_words_add(settings, MG_SCHEDULE_SEED_VARIABLE "=%s", seed);
+    job->settings = settings->items;
+    job->hang_seconds = hang_seconds;
+    job->error_status = error_status == NOT_GIVEN ? -1 : (int)error_status;
+    check_settings(job);
+}

@@ -1,0 +1,214 @@
+/* Tells the monitor whether the process's queues get anywhere, and what they and their waves are doing. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "check/calls.h"
+#include "check/link.h"
+#include "gpu/pool.h"
+#include "gpu/queue.h"
+#include "gpu/workgroup.h"
+#include "wave/tlb.h"
+
+/* Of one kernel. Running waves are all over its code. */
+#define MOST_WAVE_SETS 32
+
+/* A line of the snapshot. The workers stand still while these are taken, so names and memory come later. */
+struct item {
+    enum mg_link_kind kind;
+    struct mg_gpu *gpu;
+    uint32_t queue_id;
+    uint64_t packet;
+    unsigned word_size; /* Of the word that is still to be read, or 0. */
+    struct mg_position position;
+    union {
+        struct mg_link_queue queue;
+        struct mg_link_kernel kernel;
+        struct mg_link_waves waves;
+    };
+};
+
+struct snapshot {
+    struct item *items;
+    size_t count, capacity;
+};
+
+static uint64_t unfinished_packets(const struct mg_queue *queue)
+{
+    uint64_t submitted = mg_max(queue->aql.submitted, mg_queue_read_doorbell(queue) + 1);
+    return queue->type == MG_QUEUE_AQL ? submitted - mg_min(queue->aql.retired, submitted) : 0;
+}
+
+/* Unlike the command processor's own state, these may be read while it runs. */
+static bool has_work(const struct mg_queue *queue)
+{
+    return queue->processing ? queue->had_work
+                             : queue->unfinished || mg_queue_read_doorbell(queue) != queue->last_doorbell;
+}
+
+static void take_pulse(struct mg_link_pulse *pulse)
+{
+    mg_pool_lock();
+    for (const struct mg_queue *queue = mg_pool_queues(); queue; queue = queue->next) {
+        pulse->progress += queue->progress;
+        /* A program may go on after an error, and leave that queue as it is. */
+        bool is_abandoned = (queue->stopped || queue->gpu->is_lost) && !pulse->waits_for_gpu;
+        pulse->has_packets |= (queue->schedule.dispatches || has_work(queue)) && !is_abandoned;
+    }
+    mg_pool_unlock();
+}
+
+static struct item *add_item(struct snapshot *snapshot, enum mg_link_kind kind, const struct mg_queue *queue)
+{
+    snapshot->items =
+        mg_alloc_grow(snapshot->items, &snapshot->capacity, snapshot->count + 1, sizeof *snapshot->items);
+    struct item *item = memset(&snapshot->items[snapshot->count++], 0, sizeof *item);
+    item->kind = kind;
+    item->gpu = queue->gpu;
+    item->queue_id = queue->id;
+    return item;
+}
+
+static enum mg_wave_state state_of_wave(const struct mg_workgroup *group, unsigned index)
+{
+    const struct mg_wave *wave = group->slots[index].wave;
+    if (group->at_barrier >> index & 1)
+        return MG_WAVE_STATE_AT_BARRIER;
+    if (group->at_gws >> index & 1)
+        return MG_WAVE_STATE_AT_GRID_BARRIER;
+    bool waits = wave->stop == MG_STOP_SPIN || wave->stop == MG_STOP_SPIN_LDS || wave->stop == MG_STOP_SLEEP;
+    if (waits && wave->spin.repeats)
+        return wave->spin.memory_repeats ? MG_WAVE_STATE_POLLING : MG_WAVE_STATE_POLLING_LDS;
+    return wave->stop == MG_STOP_SLEEP ? MG_WAVE_STATE_SLEEPING : MG_WAVE_STATE_RUNNING;
+}
+
+static void add_wave(struct snapshot *snapshot, size_t first_set, const struct mg_queue *queue,
+                     const struct mg_workgroup *group, unsigned index)
+{
+    const struct mg_wave *wave = group->slots[index].wave;
+    enum mg_wave_state state = state_of_wave(group, index);
+    uint64_t pc = state == MG_WAVE_STATE_POLLING       ? wave->spin.pc
+                  : state == MG_WAVE_STATE_POLLING_LDS ? wave->spin.lds_pc
+                  : state == MG_WAVE_STATE_RUNNING     ? wave->pc
+                                                       : wave->stop_pc;
+    for (struct item *set = snapshot->items + first_set; set < snapshot->items + snapshot->count; set++) {
+        if (set->waves.state == state &&
+            (set->position.pc == pc || snapshot->count - first_set >= MOST_WAVE_SETS)) {
+            set->waves.count++;
+            return;
+        }
+    }
+    struct item *set = add_item(snapshot, MG_LINK_WAVES, queue);
+    set->waves.state = state;
+    set->waves.count = 1;
+    set->position = mg_workgroup_position(group, pc, (int)index, -1);
+    if (state == MG_WAVE_STATE_POLLING) {
+        set->waves.word.address = wave->spin.address;
+        set->word_size = sizeof(uint32_t);
+    } else if (state == MG_WAVE_STATE_POLLING_LDS) {
+        struct mg_link_word *word = &set->waves.word;
+        word->address = wave->spin.lds_address;
+        if ((word->is_known = word->address < wave->lds_size))
+            memcpy(&word->value, group->lds + word->address, sizeof(uint32_t));
+    }
+}
+
+static void add_kernel(struct snapshot *snapshot, const struct mg_queue *queue,
+                       const struct mg_dispatch *dispatch)
+{
+    struct item *item = add_item(snapshot, MG_LINK_KERNEL, queue);
+    item->packet = dispatch->launch.packet;
+    item->position.kernel = dispatch->checked.kernel;
+    item->kernel.workgroups = dispatch->group_count;
+    item->kernel.finished = dispatch->finished;
+    item->kernel.capacity = mg_schedule_capacity(queue, dispatch);
+    item->kernel.start_ns = dispatch->start_ns;
+    size_t first_set = snapshot->count;
+    for (const struct mg_workgroup *group = TAILQ_FIRST(&queue->schedule.residents); group;
+         group = TAILQ_NEXT(group, among_residents)) {
+        if (group->dispatch != dispatch)
+            continue;
+        snapshot->items[first_set - 1].kernel.resident++;
+        for (unsigned index = 0; index < group->wave_count; index++)
+            if (group->live >> index & 1 && group->slots[index].wave)
+                add_wave(snapshot, first_set, queue, group, index);
+    }
+}
+
+static enum mg_queue_state state_of_queue(const struct mg_queue *queue)
+{
+    if (queue->stopped || queue->gpu->is_lost)
+        return MG_QUEUE_STATE_STOPPED;
+    if (!has_work(queue) && !queue->schedule.dispatches)
+        return MG_QUEUE_STATE_IDLE;
+    if (mg_pool_is_stalled())
+        return MG_QUEUE_STATE_STALLED;
+    if (!queue->settings.ring || !queue->settings.percentage)
+        return MG_QUEUE_STATE_SUSPENDED;
+    return queue->awaited.address ? MG_QUEUE_STATE_WAITING : MG_QUEUE_STATE_BUSY;
+}
+
+static void add_queue(struct snapshot *snapshot, const struct mg_queue *queue)
+{
+    struct item *item = add_item(snapshot, MG_LINK_QUEUE, queue);
+    item->queue = (struct mg_link_queue){queue->gpu->index, queue->id, state_of_queue(queue),
+                                         .packets = unfinished_packets(queue)};
+    snprintf(item->queue.type, sizeof item->queue.type, "%s", mg_queue_type_name(queue->type));
+    if (item->queue.state == MG_QUEUE_STATE_WAITING) {
+        item->queue.awaits_signal = queue->awaited.is_signal;
+        item->queue.word.address = queue->awaited.address;
+        item->word_size = queue->awaited.is_signal ? sizeof(uint64_t) : sizeof(uint32_t);
+    }
+    for (const struct mg_dispatch *dispatch = queue->schedule.dispatches; dispatch; dispatch = dispatch->next)
+        add_kernel(snapshot, queue, dispatch);
+}
+
+/* Through the kernel, since registered host memory may be gone and this thread has no guard. */
+static void read_word(struct mg_tlb *tlb, unsigned size, struct mg_link_word *word)
+{
+    struct iovec to = {&word->value, size},
+                 from = {mg_tlb_translate(tlb, word->address, MG_READ, NULL), size};
+    if (size)
+        word->is_known = process_vm_readv(gettid(), &to, 1, &from, 1, 0) == (ssize_t)size;
+}
+
+static void send_item(struct item *item, struct mg_tlb *tlb)
+{
+    if (item->kind == MG_LINK_KERNEL) {
+        mg_site_name_kernel(&item->position.kernel, item->kernel.name);
+        mg_link_send(MG_LINK_KERNEL, &item->kernel, sizeof item->kernel);
+        mg_calls_send_launchers(item->queue_id, item->packet);
+        return;
+    }
+    bool is_queue = item->kind == MG_LINK_QUEUE;
+    mg_tlb_enter(tlb, item->gpu->space);
+    read_word(tlb, item->word_size, is_queue ? &item->queue.word : &item->waves.word);
+    if (!is_queue)
+        item->waves.site = mg_site_on_gpu("in", &item->position, tlb);
+    mg_tlb_leave(tlb);
+    mg_link_send(item->kind, &item->queue, is_queue ? sizeof item->queue : sizeof item->waves);
+}
+
+static void send_snapshot(void)
+{
+    struct snapshot snapshot = {0};
+    mg_pool_pause_all();
+    for (const struct mg_queue *queue = mg_pool_queues(); queue; queue = queue->next)
+        add_queue(&snapshot, queue);
+    mg_pool_resume_all();
+
+    struct mg_tlb *tlb = mg_tlb_create();
+    for (size_t i = 0; i < snapshot.count; i++)
+        send_item(&snapshot.items[i], tlb);
+    mg_tlb_destroy(tlb);
+    free(snapshot.items);
+}
+
+void mg_gpu_link_to_monitor(void)
+{
+    static const struct mg_link_answers answers = {take_pulse, send_snapshot};
+    mg_link_open(&answers);
+}

@@ -1,0 +1,1 @@
+morgana_room(monitor USES base isa check node json)

@@ -1,0 +1,277 @@
+/* Folds, shows and stores findings. */
+#include "monitor/findings.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "check/settings.h"
+#include "json/json.h"
+
+#define FILE_VERSION 1
+
+enum {
+    /* Of one kind in one kernel. An unrolled loop with no source lines has many more. */
+    MOST_SHOWN = 5,
+    MOST_KEPT = 1000,
+};
+
+struct entry {
+    enum mg_finding_kind kind;
+    char *key, *kernel;
+    char *place; /* For the summary. */
+    json_t *description;
+    uint64_t count;
+    bool is_shown;
+};
+
+/* A process's own count of one of its findings. */
+struct tally {
+    pid_t pid;
+    uint64_t key, repeats;
+    size_t entry;
+};
+
+struct mg_findings {
+    void (*say)(void *context, const char *text);
+    void *context;
+    const char *path;
+    struct mg_symbols *symbols;
+    uint64_t start_ns;
+    struct entry entries[MOST_KEPT];
+    size_t count;
+    struct tally *tallies;
+    size_t tally_count, tally_capacity;
+};
+
+void mg_ranks_add(json_t *ranks, int64_t rank)
+{
+    size_t place = 0;
+    while (place < json_array_size(ranks) && json_integer_value(json_array_get(ranks, place)) < rank)
+        place++;
+    if (rank >= 0 &&
+        (place == json_array_size(ranks) || json_integer_value(json_array_get(ranks, place)) != rank))
+        json_array_insert_new(ranks, place, json_integer(rank));
+}
+
+char *mg_ranks_text(const json_t *ranks)
+{
+    size_t count = json_array_size(ranks);
+    char *text = mg_text_format("rank%s", count == 1 ? "" : "s");
+    for (size_t start = 0, end; start < count; start = end) {
+        json_int_t first = json_integer_value(json_array_get(ranks, start));
+        for (end = start + 1; end < count; end++)
+            if (json_integer_value(json_array_get(ranks, end)) != first + (json_int_t)(end - start))
+                break;
+        mg_text_append(&text, "%s %lld", start ? "," : "", first);
+        if (end - start > 1)
+            mg_text_append(&text, "-%lld", first + (json_int_t)(end - start - 1));
+    }
+    return text;
+}
+
+static void write_file(struct mg_findings *findings)
+{
+    if (!findings->path)
+        return;
+    json_t *list = json_array();
+    for (const struct entry *entry = findings->entries; entry < findings->entries + findings->count;
+         entry++) {
+        json_object_set_new(entry->description, "count", json_integer((json_int_t)entry->count));
+        json_array_append(list, entry->description);
+    }
+    json_auto_t *document = json_pack("{s:i, s:o}", "version", FILE_VERSION, "findings", list);
+    struct mg_error error;
+    if (!mg_json_write(findings->path, document, &error)) {
+        findings->say(findings->context, error.text);
+        findings->path = NULL;
+    }
+}
+
+struct mg_findings *mg_findings_create(void (*say)(void *context, const char *text), void *context,
+                                       const char *path, struct mg_symbols *symbols)
+{
+    struct mg_findings *findings = mg_alloc(sizeof *findings);
+    findings->say = say;
+    findings->context = context;
+    findings->path = path ? mg_text_format("%s", path) : NULL;
+    findings->symbols = symbols;
+    findings->start_ns = mg_clock_ns();
+    write_file(findings);
+    return findings;
+}
+
+static struct entry *fold(struct mg_findings *findings, enum mg_finding_kind kind, const char *key,
+                          const json_t *ranks)
+{
+    for (struct entry *entry = findings->entries; entry < findings->entries + findings->count; entry++) {
+        if (entry->kind != kind || strcmp(entry->key, key) != 0)
+            continue;
+        entry->count++;
+        for (size_t i = 0; i < json_array_size(ranks); i++)
+            mg_ranks_add(json_object_get(entry->description, "ranks"),
+                         json_integer_value(json_array_get(ranks, i)));
+        return entry;
+    }
+    return NULL;
+}
+
+struct news {
+    enum mg_finding_kind kind;
+    const char *key, *message, *text;
+    const char *kernel, *place; /* May be empty. */
+    uint64_t time_ns;
+    json_t *details;
+};
+
+static struct entry *add(struct mg_findings *findings, struct news news)
+{
+    struct entry *entry = fold(findings, news.kind, news.key, json_object_get(news.details, "ranks"));
+    if (entry || findings->count == MOST_KEPT)
+        return entry;
+    unsigned alike = 0;
+    for (size_t i = 0; i < findings->count; i++)
+        alike +=
+            findings->entries[i].kind == news.kind && strcmp(findings->entries[i].kernel, news.kernel) == 0;
+
+    const struct mg_finding_kind_info *info = mg_finding_kind_info(news.kind);
+    entry = &findings->entries[findings->count++];
+    *entry = (struct entry){news.kind,
+                            mg_text_format("%s", news.key),
+                            mg_text_format("%s", news.kernel),
+                            mg_text_format("%s", news.place),
+                            .count = 1,
+                            .is_shown = alike < MOST_SHOWN || !news.kernel[0]};
+    entry->description =
+        json_pack("{s:s, s:s, s:o, s:s?, s:o, s:o}", "check", info->check, "kind", info->name, "message",
+                  mg_json_text(news.message), "advice", info->advice, "text", mg_json_text(news.text),
+                  "seconds", mg_json_seconds(news.time_ns - mg_min(findings->start_ns, news.time_ns)));
+    json_object_update(entry->description, news.details);
+    if (entry->is_shown) {
+        const char *hint = mg_symbols_take_hint(findings->symbols);
+        MG_AUTO_FREE char *text = mg_text_format(hint ? "%s\n  (%s)" : "%s", news.text, hint);
+        findings->say(findings->context, text);
+        write_file(findings);
+    }
+    return entry;
+}
+
+/* The same on every rank, wherever its code is loaded, and for every copy of one line of source. */
+static char *name_site(const struct mg_site *site, const char *source)
+{
+    if (site->on_host)
+        return source ? mg_text_format("at %s", source)
+                      : mg_text_format("at %s+0x%" PRIx64, basename(site->place.image), site->place.address);
+    return source ? mg_text_format("in %s at %s", site->kernel, source)
+                  : mg_text_format("in %s at entry + 0x%" PRIx64, site->kernel,
+                                   site->pc ? site->pc - site->entry : 0);
+}
+
+void mg_findings_add_from_process(struct mg_findings *findings, pid_t pid,
+                                  const struct mg_link_header *header, const struct mg_finding *finding)
+{
+    char *sources[MG_FINDING_MAX_SITES] = {0};
+    MG_AUTO_WORDS struct mg_words places = {0};
+    const char *kernel = "";
+    json_t *sites = json_array(), *ranks = json_array();
+    mg_ranks_add(ranks, header->rank);
+    for (uint32_t i = 0; i < finding->site_count; i++) {
+        const struct mg_site *site = &finding->sites[i];
+        struct mg_source source = mg_symbols_find(findings->symbols, pid, &site->place);
+        sources[i] = source.text;
+        json_array_append_new(sites, mg_symbols_describe(site, source));
+        MG_AUTO_FREE char *place = name_site(site, source.text);
+        if (!site->on_host || finding->kind == MG_FINDING_LEAK)
+            mg_words_add(&places, "%s", place);
+        if (!site->on_host && !*kernel)
+            kernel = site->kernel;
+    }
+    /* A race is the same whichever side comes first. */
+    const char *first = places.count ? places.items[0] : "",
+               *second = places.count > 1 ? places.items[1] : "";
+    bool swaps = strcmp(first, second) > 0;
+    MG_AUTO_FREE char *key = places.count
+                                 ? mg_text_format("%s %s", swaps ? second : first, swaps ? first : second)
+                                 : mg_text_format("%d %s", header->rank, finding->message);
+    MG_AUTO_FREE char *text = mg_finding_text(finding, header->rank, sources);
+    json_auto_t *details =
+        json_pack("{s:o, s:o, s:o, s:o, s:o}", "ranks", ranks, "gpu", mg_json_index(finding->gpu), "address",
+                  finding->address != MG_NO_ADDRESS ? mg_json_address(finding->address) : json_null(), "note",
+                  mg_json_text(finding->note[0] ? finding->note : NULL), "sites", sites);
+    const struct entry *entry = add(findings, (struct news){finding->kind, key, finding->message, text,
+                                                            kernel, first, header->time_ns, details});
+    if (!entry)
+        return;
+    findings->tallies = mg_alloc_grow(findings->tallies, &findings->tally_capacity, findings->tally_count + 1,
+                                      sizeof(struct tally));
+    findings->tallies[findings->tally_count++] =
+        (struct tally){pid, finding->key, .entry = (size_t)(entry - findings->entries)};
+}
+
+void mg_findings_add_repeats(struct mg_findings *findings, pid_t pid, const struct mg_link_repeats *repeats)
+{
+    for (struct tally *tally = findings->tallies; tally < findings->tallies + findings->tally_count;
+         tally++) {
+        if (tally->pid == pid && tally->key == repeats->key && repeats->count > tally->repeats) {
+            findings->entries[tally->entry].count += repeats->count - tally->repeats;
+            tally->repeats = repeats->count;
+        }
+    }
+}
+
+void mg_findings_add(struct mg_findings *findings, enum mg_finding_kind kind, const char *key,
+                     const char *message, const char *body, json_t *details)
+{
+    const char *advice = mg_finding_kind_info(kind)->advice;
+    MG_AUTO_FREE char *text =
+        mg_text_format("%s%s%s%s", message, body, advice ? "\n  " : "", advice ? advice : "");
+    add(findings, (struct news){kind, key, message, text, "", "", mg_clock_ns(), details});
+    json_decref(details);
+}
+
+static void append_summary(char **text, const struct entry *entry)
+{
+    const json_t *ranks = json_object_get(entry->description, "ranks");
+    MG_AUTO_FREE char *who = mg_ranks_text(ranks);
+    if (entry->place[0])
+        mg_text_append(text, "\n  %s %s", mg_finding_kind_info(entry->kind)->name, entry->place);
+    else
+        mg_text_append(text, "\n  %s", mg_json_get_text(entry->description, "message"));
+    if (entry->count > 1)
+        mg_text_append(text, ", %" PRIu64 " times", entry->count);
+    if (entry->place[0] && json_array_size(ranks))
+        mg_text_append(text, ", on %s", who);
+}
+
+struct mg_findings_count mg_findings_conclude(struct mg_findings *findings)
+{
+    struct mg_findings_count count = {0};
+    MG_AUTO_FREE char *lines = NULL;
+    uint32_t hidden = 0;
+    bool has_repeats = false;
+    for (const struct entry *entry = findings->entries; entry < findings->entries + findings->count;
+         entry++) {
+        if (entry->kind == MG_FINDING_INJECTED)
+            continue;
+        unsigned check;
+        count.all++;
+        count.by_checks +=
+            mg_check_parse(mg_finding_kind_info(entry->kind)->check, &check, &(struct mg_error){0});
+        has_repeats |= entry->count > 1;
+        hidden += !entry->is_shown;
+        if (entry->is_shown)
+            append_summary(&lines, entry);
+    }
+    if (hidden)
+        mg_text_append(&lines, "\n  and %u more like these, which --record keeps", hidden);
+    if (count.by_checks || has_repeats || hidden) {
+        MG_AUTO_FREE char *text =
+            mg_text_format("%u finding%s%s", count.all, count.all == 1 ? "" : "s", lines);
+        findings->say(findings->context, text);
+    }
+    write_file(findings);
+    return count;
+}

@@ -1,0 +1,34 @@
+/* The findings of a whole run: folded across ranks, shown once, and kept for the record. */
+#pragma once
+
+#include "check/messages.h"
+#include "monitor/symbols.h"
+
+struct mg_findings;
+
+/* `say` gets each report, without "morgana: ". `path` is the file to keep them in, or NULL. */
+struct mg_findings *mg_findings_create(void (*say)(void *context, const char *text), void *context,
+                                       const char *path, struct mg_symbols *symbols);
+
+void mg_findings_add_from_process(struct mg_findings *findings, pid_t pid,
+                                  const struct mg_link_header *header, const struct mg_finding *finding);
+void mg_findings_add_repeats(struct mg_findings *findings, pid_t pid, const struct mg_link_repeats *repeats);
+
+/* A finding of the monitor's own. Those of one kind with the same `key` are repeats. `body` is further lines,
+ * each after a newline. It takes over `details`, an object of further members that has at least "ranks". */
+void mg_findings_add(struct mg_findings *findings, enum mg_finding_kind kind, const char *key,
+                     const char *message, const char *body, json_t *details);
+
+struct mg_findings_count {
+    uint32_t all;       /* Without injections. */
+    uint32_t by_checks; /* Those that --check asked for. */
+};
+
+/* Sums up what was folded or left out, and writes the file for the last time. */
+struct mg_findings_count mg_findings_conclude(struct mg_findings *findings);
+
+/* Adds a rank to a sorted array, unless it is there or negative. */
+void mg_ranks_add(json_t *ranks, int64_t rank);
+
+/* "rank 3" or "ranks 0-2, 5". Release with free. */
+char *mg_ranks_text(const json_t *ranks);

@@ -1,0 +1,141 @@
+/* Compares samples of the threads of a run whose GPUs are all waiting. */
+#include "monitor/hosts.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/path.h"
+
+enum {
+    /* A thread that polls between sleeps wakes often, and runs for much less than this each time. */
+    LEAST_BURST_NS = 500000,
+    LEAST_BUSY_TICKS = 2,
+    /* No such thread takes this fraction of a core. */
+    BUSY_DIVISOR = 4,
+    LEAST_FAULTS = 16,
+};
+
+struct sample {
+    pid_t thread;
+    char state;
+    bool is_helper;
+    uint64_t time_ns, ticks, faults, sleeps;
+    uint64_t first_sleeps; /* When the GPUs began to wait. */
+};
+
+struct mg_hosts {
+    struct sample *samples;
+    size_t count, capacity;
+};
+
+struct mg_hosts *mg_hosts_create(void)
+{
+    return mg_alloc(sizeof(struct mg_hosts));
+}
+
+void mg_hosts_forget(struct mg_hosts *hosts)
+{
+    hosts->count = 0;
+}
+
+static char *read_of_thread(pid_t pid, pid_t thread, const char *name)
+{
+    MG_AUTO_FREE char *path = mg_text_format("/proc/%d/task/%d/%s", pid, thread, name);
+    return mg_path_read(path, NULL);
+}
+
+static bool take_sample(pid_t pid, struct sample *sample)
+{
+    enum {
+        FIRST_NUMBER = 4,
+        MINOR_FAULTS = 10,
+        USER_TICKS = 14,
+        SYSTEM_TICKS = 15
+    }; /* As proc(5) numbers the fields. */
+    static const char label[] = "\nvoluntary_ctxt_switches:";
+    MG_AUTO_FREE char *line = read_of_thread(pid, sample->thread, "stat");
+    MG_AUTO_FREE char *status = read_of_thread(pid, sample->thread, "status");
+    char *rest = line ? strrchr(line, ')') : NULL;
+    if (!rest || strlen(rest) < 4 || !status)
+        return false;
+    /* morgana's workers and RCCL's proxies spin for as long as a kernel does. */
+    sample->is_helper = strstr(line, " (morgana-") || strstr(line, " (NCCL ");
+    sample->state = rest[2];
+    uint64_t fields[SYSTEM_TICKS + 1];
+    rest += 3;
+    for (int field = FIRST_NUMBER; field <= SYSTEM_TICKS; field++)
+        fields[field] = strtoull(rest, &rest, 10);
+    const char *switches = strstr(status, label);
+    sample->time_ns = mg_clock_ns();
+    sample->ticks = fields[USER_TICKS] + fields[SYSTEM_TICKS];
+    sample->faults = fields[MINOR_FAULTS];
+    sample->sleeps = sample->first_sleeps = switches ? strtoull(switches + strlen(label), NULL, 10) : 0;
+    return true;
+}
+
+static bool has_worked(const struct sample *before, const struct sample *now, bool is_in_rccl)
+{
+    if (now->state == 'D' || now->state == 'T' || now->state == 't')
+        return true;
+    /* RCCL spins while it waits for a peer. What it does otherwise, such as loading its code, takes memory.
+     */
+    if (is_in_rccl)
+        return now->faults - before->faults >= LEAST_FAULTS;
+    uint64_t ticks = now->ticks - before->ticks, sleeps = now->sleeps - before->sleeps;
+    uint64_t busy_ns = ticks * (1000000000 / (uint64_t)sysconf(_SC_CLK_TCK));
+    if (now->state == 'R' && !sleeps) /* It may get little of a crowded host. */
+        return true;
+    return ticks >= LEAST_BUSY_TICKS && (busy_ns > (sleeps + 1) * LEAST_BURST_NS ||
+                                         busy_ns > (now->time_ns - before->time_ns) / BUSY_DIVISOR);
+}
+
+/* A sleep ends by itself, and so does a read from the user. */
+static bool is_pausing(pid_t pid, pid_t thread)
+{
+    MG_AUTO_FREE char *line = read_of_thread(pid, thread, "syscall");
+    char *rest = line;
+    long call = line ? strtol(line, &rest, 10) : 0;
+    if (rest == line)
+        return false;
+    bool first_is_zero = strtoull(rest, NULL, 0) == 0;
+    return call == SYS_nanosleep || call == SYS_clock_nanosleep || call == SYS_restart_syscall ||
+           (first_is_zero && (call == SYS_select || call == SYS_pselect6 || call == SYS_read));
+}
+
+static bool is_thread_active(struct mg_hosts *hosts, pid_t pid, pid_t thread,
+                             const struct mg_link_pulse *pulse)
+{
+    struct sample now = {.thread = thread}, *before = hosts->samples;
+    if (!take_sample(pid, &now) || now.is_helper)
+        return false;
+    while (before < hosts->samples + hosts->count && before->thread != thread)
+        before++;
+    if (before == hosts->samples + hosts->count) {
+        hosts->samples = mg_alloc_grow(hosts->samples, &hosts->capacity, hosts->count + 1, sizeof now);
+        hosts->samples[hosts->count++] = now;
+        return true;
+    }
+    bool is_active = has_worked(before, &now, pulse && pulse->is_in_rccl);
+    now.first_sleeps = before->first_sleeps;
+    *before = now;
+    /* A rank's main thread may sleep as it likes. Any other that has woken once to no effect is only polling.
+     */
+    bool is_free = thread == pid && pulse && !pulse->waits_for_gpu && !pulse->is_in_rccl;
+    return is_active || ((is_free || now.sleeps == now.first_sleeps) && is_pausing(pid, thread));
+}
+
+bool mg_hosts_is_active(struct mg_hosts *hosts, pid_t pid, const struct mg_link_pulse *pulse)
+{
+    MG_AUTO_FREE char *directory = mg_text_format("/proc/%d/task", pid);
+    MG_AUTO_WORDS struct mg_words names = mg_path_list(directory);
+    bool is_active = false;
+    uint32_t thread;
+    for (size_t i = 0; i < names.count; i++)
+        if (mg_text_to_number(names.items[i], &thread))
+            is_active |= is_thread_active(hosts, pid, (pid_t)thread, pulse);
+    return is_active;
+}

@@ -1,0 +1,48 @@
+/* The monitor: the part of a supervisor that hears from every process with a GPU. It shows their findings,
+ * holds their collectives against each other, and notices when the whole job hangs. */
+#pragma once
+
+#include <jansson.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "monitor/findings.h"
+
+struct mg_monitor;
+
+struct mg_monitor_options {
+    const char *directory;     /* The run's, for the socket. */
+    const char *findings_path; /* NULL to keep none. */
+    uint32_t hang_seconds;     /* After which a hang ends the run. 0 for never. */
+    bool sees_all_ranks;       /* Not so for one task of srun's, whose peers may be slow unseen. */
+
+    void *context;
+    void (*say)(void *context, const char *text);
+    /* All processes of the workload. Release with free. */
+    pid_t *(*list_processes)(void *context, size_t *count);
+};
+
+/* Returns NULL on failure. */
+struct mg_monitor *mg_monitor_create(const struct mg_monitor_options *options, struct mg_error *error);
+
+/* What processes need in MG_MONITOR_VARIABLE. */
+const char *mg_monitor_address(const struct mg_monitor *monitor);
+
+/* It is readable when there is something to pump. */
+int mg_monitor_descriptor(const struct mg_monitor *monitor);
+void mg_monitor_pump(struct mg_monitor *monitor);
+
+/* Whether a hang has lasted for `hang_seconds`. It has been reported. */
+bool mg_monitor_has_given_up(const struct mg_monitor *monitor);
+
+/* The run's time is up: reports what its GPUs are waiting for, if they are. */
+void mg_monitor_explain_timeout(struct mg_monitor *monitor);
+
+/* The run is being stopped, so what waits from now on does not hang. */
+void mg_monitor_stand_down(struct mg_monitor *monitor);
+
+/* Call it when the processes have ended. */
+struct mg_findings_count mg_monitor_conclude(struct mg_monitor *monitor);
+
+/* Asks the monitors of a live run for a snapshot. Adds its lines to `text`, and returns its processes. */
+json_t *mg_monitor_ask_for_waves(const char *run_directory, char **text);

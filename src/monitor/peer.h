@@ -1,0 +1,19 @@
+/* A connection to the monitor, and what has come through it. Private to this room. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "check/messages.h"
+
+struct mg_peer {
+    int socket; /* -1 once it has ended. */
+    pid_t pid;
+    int32_t rank;
+    bool is_process; /* The lasting connection of a process that has a GPU open. */
+    bool wants_waves;
+
+    struct mg_link_pulse pulse;
+    bool owes_pulse, owes_snapshot;
+    struct mg_link_message *snapshot;
+    size_t snapshot_count, snapshot_capacity;
+};

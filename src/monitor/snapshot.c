@@ -1,0 +1,147 @@
+/* Lays out the messages of a process's snapshot. */
+#include "monitor/snapshot.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "json/json.h"
+
+/* Of each list. The JSON has them all. */
+#define MOST_SHOWN 4
+
+struct layout {
+    const struct mg_peer *process;
+    struct mg_collectives *collectives;
+    struct mg_symbols *symbols;
+    char **text;
+    json_t *description, *queue, *kernel; /* The last of each so far. */
+    unsigned idle_queues;
+};
+
+static const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static void add_word(char **text, json_t *owner, const struct mg_link_word *word)
+{
+    mg_text_append(text, " 0x%" PRIx64, word->address);
+    if (word->is_known)
+        mg_text_append(text, ", which holds %" PRId64, (int64_t)word->value);
+    json_object_set_new(owner, "address", mg_json_address(word->address));
+    json_object_set_new(owner, "value", word->is_known ? json_integer((json_int_t)word->value) : json_null());
+}
+
+static void add_queue(struct layout *layout, const struct mg_link_queue *queue)
+{
+    static const char *const states[MG_QUEUE_STATES] = {"idle",      "busy",    "waiting",
+                                                        "suspended", "stalled", "stopped"};
+    layout->queue =
+        json_pack("{s:i, s:i, s:o, s:s, s:I, s:[]}", "gpu", queue->gpu, "queue", queue->id, "type",
+                  mg_json_text(queue->type), "state", states[queue->state % MG_QUEUE_STATES], "packets",
+                  (json_int_t)queue->packets, "kernels");
+    json_array_append_new(json_object_get(layout->description, "queues"), layout->queue);
+    if (queue->state == MG_QUEUE_STATE_IDLE) {
+        layout->idle_queues++;
+        return;
+    }
+    mg_text_append(layout->text, "\n    GPU %u, %s queue %u: %s", queue->gpu, queue->type, queue->id,
+                   states[queue->state % MG_QUEUE_STATES]);
+    if (queue->state == MG_QUEUE_STATE_WAITING) {
+        mg_text_append(layout->text, " for the %s at", queue->awaits_signal ? "signal" : "word");
+        add_word(layout->text, layout->queue, &queue->word);
+    }
+    if (queue->packets)
+        mg_text_append(layout->text, ", with %" PRIu64 " packet%s unfinished", queue->packets,
+                       plural(queue->packets));
+}
+
+static void add_kernel(struct layout *layout, const struct mg_link_kernel *kernel, uint64_t time_ns)
+{
+    layout->kernel = json_pack("{s:o, s:I, s:I, s:I, s:o, s:[], s:[]}", "name", mg_json_text(kernel->name),
+                               "workgroups", (json_int_t)kernel->workgroups, "finished",
+                               (json_int_t)kernel->finished, "resident", (json_int_t)kernel->resident,
+                               "seconds", mg_json_seconds(time_ns - kernel->start_ns), "calls", "waves");
+    json_array_append_new(json_object_get(layout->queue, "kernels"), layout->kernel);
+    mg_text_append(
+        layout->text, "\n      %s: %" PRIu64 " of %" PRIu64 " workgroup%s finished, %" PRIu64 " resident",
+        kernel->name, kernel->finished, kernel->workgroups, plural(kernel->workgroups), kernel->resident);
+    uint64_t unstarted = kernel->workgroups - kernel->finished - kernel->resident;
+    if (unstarted && kernel->resident >= kernel->capacity)
+        mg_text_append(layout->text,
+                       "\n        the GPU holds no more of them at once, so the other %" PRIu64
+                       " cannot start",
+                       unstarted);
+}
+
+static void add_call(struct layout *layout, const struct mg_link_message *message)
+{
+    json_t *calls = json_object_get(layout->kernel ? layout->kernel : layout->description, "calls");
+    MG_AUTO_FREE char *call = NULL;
+    json_array_append_new(calls, mg_collectives_show_call(layout->collectives, message, &call));
+    const char *lead = layout->kernel ? "        for" : "    the host is in";
+    if (json_array_size(calls) <= MOST_SHOWN + 1)
+        mg_text_append(layout->text, "\n%s %s", lead,
+                       json_array_size(calls) <= MOST_SHOWN ? call : "more calls");
+}
+
+static void add_waves(struct layout *layout, const struct mg_link_waves *waves)
+{
+    static const char *const states[MG_WAVE_STATES][2] = {
+        {"polling", "polling"},      {"polling-lds", "polling LDS at"}, {"grid-barrier", "at a grid barrier"},
+        {"barrier", "at a barrier"}, {"sleeping", "sleeping"},          {"running", "running"},
+    };
+    const char *const *state = states[waves->state % MG_WAVE_STATES];
+    json_t *list = json_object_get(layout->kernel, "waves");
+    bool is_shown = json_array_size(list) < MOST_SHOWN;
+    struct mg_source source = is_shown
+                                  ? mg_symbols_find(layout->symbols, layout->process->pid, &waves->site.place)
+                                  : (struct mg_source){0};
+    json_t *description = json_pack("{s:s, s:i, s:o}", "state", state[0], "count", waves->count, "site",
+                                    mg_symbols_describe(&waves->site, source));
+    json_array_append_new(list, description);
+
+    MG_AUTO_FREE char *lines =
+        mg_text_format("\n        %u wave%s %s", waves->count, plural(waves->count), state[1]);
+    if (waves->state == MG_WAVE_STATE_POLLING || waves->state == MG_WAVE_STATE_POLLING_LDS)
+        add_word(&lines, description, &waves->word);
+    mg_text_append(&lines, "\n          ");
+    if (source.text)
+        mg_text_append(&lines, "at %s, ", source.text);
+    mg_site_append_position(&lines, "        ", &waves->site);
+    if (json_array_size(list) <= MOST_SHOWN + 1)
+        mg_text_append(layout->text, "%s", is_shown ? lines : "\n        and waves elsewhere");
+}
+
+json_t *mg_snapshot_show(const struct mg_peer *process, struct mg_collectives *collectives,
+                         struct mg_symbols *symbols, char **text)
+{
+    struct layout layout = {process, collectives, symbols, .text = text};
+    layout.description = json_pack("{s:o, s:i, s:b, s:b, s:[], s:[]}", "rank", mg_json_index(process->rank),
+                                   "pid", process->pid, "responding", !process->owes_snapshot,
+                                   "waits_for_gpu", process->pulse.waits_for_gpu, "calls", "queues");
+    mg_text_append(text, "\n  ");
+    if (process->rank >= 0)
+        mg_text_append(text, "rank %d, ", process->rank);
+    mg_text_append(text, "process %d", process->pid);
+    if (process->owes_snapshot) {
+        mg_text_append(text, ": not responding");
+        return layout.description;
+    }
+    if (process->pulse.waits_for_gpu)
+        mg_text_append(text, "\n    the host is waiting for its GPU");
+    for (const struct mg_link_message *message = process->snapshot;
+         message < process->snapshot + process->snapshot_count; message++) {
+        if (message->header.kind == MG_LINK_QUEUE)
+            add_queue(&layout, &message->queue);
+        else if (message->header.kind == MG_LINK_KERNEL)
+            add_kernel(&layout, &message->kernel, message->header.time_ns);
+        else if (message->header.kind == MG_LINK_CURRENT_CALL)
+            add_call(&layout, message);
+        else
+            add_waves(&layout, &message->waves);
+    }
+    if (layout.idle_queues)
+        mg_text_append(text, "\n    %u idle queue%s", layout.idle_queues, plural(layout.idle_queues));
+    return layout.description;
+}

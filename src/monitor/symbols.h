@@ -1,0 +1,26 @@
+/* Source lines for places in code, from an outside symbolizer. */
+#pragma once
+
+#include <jansson.h>
+#include <sys/types.h>
+
+#include "check/site.h"
+
+struct mg_symbols;
+
+struct mg_symbols *mg_symbols_create(void);
+
+/* What is known of a place in a process, which must still be there if the code is only in its memory. */
+struct mg_source {
+    char *text;     /* Such as "scale.hip:14", or NULL. */
+    json_t *frames; /* Each a function, file and line, the innermost first. */
+};
+
+/* The result belongs to `symbols`. */
+struct mg_source mg_symbols_find(struct mg_symbols *symbols, pid_t pid, const struct mg_code_place *place);
+
+/* A line on how to get the source lines that have been lacking so far, or NULL. Each is returned once. */
+const char *mg_symbols_take_hint(struct mg_symbols *symbols);
+
+/* A site as JSON. */
+json_t *mg_symbols_describe(const struct mg_site *site, struct mg_source source);

@@ -1,0 +1,98 @@
+/* Stands in front of HIP's and ROCr's allocators, for --check memory and --inject. Otherwise it passes calls
+ * on.
+ *
+ * ROCr's functions see every allocation and every release. HIP's tell which are the program's own. */
+#include "check/heap.h"
+#include "check/inject.h"
+#include "check/settings.h"
+#include "driver/mappings.h"
+#include "preload/library.h"
+#include "preload/next.h"
+
+#define HIP "libamdhip64"
+#define ROCR "libhsa-runtime64"
+
+enum {
+    /* Poison touches every page, and GPU memory is otherwise free until it is used. */
+    MOST_POISONED_BYTES = 64 << 20,
+};
+
+/* HIP refuses this by itself, and so sets its own last error. */
+#define IMPOSSIBLE_SIZE ((size_t)1 << 60)
+
+static bool is_checked(void)
+{
+    return mg_check_enabled() & MG_CHECK_MEMORY;
+}
+
+MG_EXPORT int hsa_amd_memory_pool_free(void *pointer);
+
+/* Returns whether it released any. */
+static bool release_quarantined(__typeof__(hsa_amd_memory_pool_free) *release, bool all)
+{
+    bool released = false;
+    for (uint64_t start; (start = mg_heap_evict(all)); released = true)
+        release(mg_user_pointer(start));
+    return released;
+}
+
+int hsa_amd_memory_pool_free(void *pointer)
+{
+    __typeof__(hsa_amd_memory_pool_free) *release = MG_LIBRARY_NEXT(hsa_amd_memory_pool_free, ROCR);
+    if (!is_checked() || !mg_heap_free((uintptr_t)pointer))
+        return release(pointer);
+    release_quarantined(release, false);
+    return 0;
+}
+
+MG_EXPORT int hsa_amd_memory_pool_allocate(uint64_t pool, size_t size, uint32_t flags, void **pointer)
+{
+    __typeof__(hsa_amd_memory_pool_allocate) *allocate = MG_LIBRARY_NEXT(hsa_amd_memory_pool_allocate, ROCR);
+    if (!is_checked() || !size || size >= IMPOSSIBLE_SIZE)
+        return allocate(pool, size, flags, pointer);
+    int status = allocate(pool, size + MG_HEAP_RED_ZONE, flags, pointer);
+    if (status && release_quarantined(MG_LIBRARY_NEXT(hsa_amd_memory_pool_free, ROCR), true))
+        status = allocate(pool, size + MG_HEAP_RED_ZONE, flags, pointer);
+    if (!status)
+        mg_heap_add((uintptr_t)*pointer, size);
+    return status;
+}
+
+/* ROCr wants the size that it allocated. */
+MG_EXPORT int hsa_amd_ipc_memory_create(void *pointer, size_t size, void *handle)
+{
+    uint64_t reserved = is_checked() ? mg_heap_reserved_size((uintptr_t)pointer) : 0;
+    return MG_LIBRARY_NEXT(hsa_amd_ipc_memory_create, ROCR)(pointer, reserved ? reserved : size, handle);
+}
+
+static size_t size_to_ask_for(size_t size)
+{
+    return size && mg_inject_fails_allocation() ? IMPOSSIBLE_SIZE : size;
+}
+
+static int claim(int status, void *const *pointer, size_t size, bool poisons, const void *caller)
+{
+    if (!status && is_checked() && mg_heap_claim((uintptr_t)*pointer, size, caller) && poisons)
+        mg_mappings_poison((uintptr_t)*pointer, mg_min(mg_round_up(size, 4), MOST_POISONED_BYTES));
+    return status;
+}
+
+MG_EXPORT int hipMalloc(void **pointer, size_t size)
+{
+    int status = MG_LIBRARY_NEXT(hipMalloc, HIP)(pointer, size_to_ask_for(size));
+    return claim(status, pointer, size, true, __builtin_return_address(0));
+}
+
+/* With flags it is for communication. RCCL takes a gigabyte of that, and clears it. */
+MG_EXPORT int hipExtMallocWithFlags(void **pointer, size_t size, unsigned flags)
+{
+    int status = MG_LIBRARY_NEXT(hipExtMallocWithFlags, HIP)(pointer, size_to_ask_for(size), flags);
+    return claim(status, pointer, size, !flags, __builtin_return_address(0));
+}
+
+MG_EXPORT int hipFree(void *pointer)
+{
+    if (is_checked())
+        mg_heap_note_freer((uintptr_t)pointer, __builtin_return_address(0));
+    return MG_LIBRARY_NEXT(hipFree, HIP)(pointer);
+}

@@ -1,0 +1,28 @@
+/* What the checks have left to say when the process exits. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "check/heap.h"
+#include "check/link.h"
+#include "check/report.h"
+#include "check/settings.h"
+
+/* The child of a fork has inherited allocations that are not its own. */
+static pid_t started_as;
+
+static void conclude(int status, void *unused MG_UNUSED)
+{
+    if (status == 0 && getpid() == started_as)
+        mg_heap_report_leaks();
+    mg_report_send_repeats();
+    if (status == 0)
+        mg_link_send(MG_LINK_GOODBYE, NULL, 0);
+}
+
+/* Registered this early, it runs after the program's own handlers and destructors, which may free memory. */
+__attribute__((constructor)) static void await_exit(void)
+{
+    started_as = getpid();
+    if (getenv(MG_CHECK_VARIABLE))
+        on_exit(conclude, NULL);
+}

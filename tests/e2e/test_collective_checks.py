@@ -1,0 +1,83 @@
+"""--check collectives under real RCCL. tests/unit/test_collectives.c has the cases that need more ranks."""
+
+import signal
+
+import pytest
+from findings import line_of, make
+
+PROGRAM = "collective_mistakes"
+COMPLETING = ("handled_error", "counts_differ", "types_differ", "operators_differ", "transfer_types_differ")
+HANGING = (
+    "roots_differ",
+    "functions_differ",
+    "one_rank_stops_early",
+    "send_without_receive",
+    "opposite_orders",
+)
+ONE_NODE = ("--nproc-per-node", 2)
+TWO_NODES = ("--num-nodes", 2)
+
+
+def run(directory, *names, flags=ONE_NODE, **options):
+    flags = ("--check", "collectives", "--hang-timeout", 2, "--env", "NCCL_MAX_NCHANNELS=2", *flags)
+    return make(directory, *names, program=PROGRAM, flags=flags, timeout=600, **options)
+
+
+def sides(finding, field):
+    return [call[field] for call in finding["calls"]]
+
+
+@pytest.mark.parametrize("flags", [ONE_NODE, pytest.param(TWO_NODES, marks=pytest.mark.conformance)])
+def test_calls_that_differ_and_a_rank_that_stops_early(flags, tmp_path):
+    outcome = run(tmp_path, *COMPLETING, "one_rank_stops_early", flags=flags, status=None)
+    counts, types, operators = (item for item in outcome.findings if item["kind"] == "collective-mismatch")
+    assert counts["message"] == "the ranks' counts differ in collective 2 of communicator 1"
+    assert sides(counts, "count") == [409600, 409598]
+    assert sides(counts, "source") == 2 * [line_of("main.hip", "own, ncclFloat", PROGRAM)]
+    assert sides(types, "type") == ["float32", "int32"]
+    assert sides(operators, "operator") == ["sum", "max"]
+    assert sides(outcome.only("transfer-mismatch"), "type") == ["float32", "int32"]
+    assert (
+        outcome.only("missing-collective")["message"] == "rank 1 never called collective 7 of communicator 1"
+    )
+    assert "rank 1: ncclAllReduce(count 409598, float32, sum) at main.hip:" in outcome.stderr
+    assert "for collective 7 of communicator 1: ncclAllReduce(count 32," in outcome.only("hang")["text"]
+
+
+def test_the_twins_have_no_findings(tmp_path):
+    outcome = run(tmp_path, *COMPLETING, *HANGING, fixed=True, flags=(*ONE_NODE, "--hang-timeout", 60))
+    assert outcome.findings == []
+    assert outcome.stdout.count(" ended\n") == 2 * len(COMPLETING + HANGING)
+
+
+@pytest.mark.conformance
+@pytest.mark.parametrize(
+    ("name", "kind", "field", "values"),
+    [
+        ("roots_differ", "collective-mismatch", "root", {0, 1}),
+        ("functions_differ", "collective-mismatch", "function", {"ncclAllReduce", "ncclAllGather"}),
+        ("send_without_receive", "unmatched-transfer", "peer", {1}),
+        ("opposite_orders", "collective-cycle", "communicator", {1, 2}),
+    ],
+)
+def test_a_mistake_that_may_hang(name, kind, field, values, tmp_path):
+    outcome = run(tmp_path, name, status=None)
+    assert set(outcome.kinds()) - {"hang"} == {kind}
+    assert set(sides(outcome.only(kind), field)) == values
+    assert outcome.summary["exit_status"] == (124 if "hang" in outcome.kinds() else 1)
+
+
+@pytest.mark.conformance
+def test_a_rank_is_killed_at_a_collective(tmp_path):
+    flags = (*ONE_NODE, "--inject", "kill,rank=1,collective=2")
+    outcome = run(tmp_path, *COMPLETING, fixed=True, flags=flags, status=128 + signal.SIGKILL)
+    assert outcome.kinds() == ["injected"]
+    assert "[1] handled_error ended" in outcome.stdout and "counts_differ" not in outcome.stdout
+
+
+@pytest.mark.conformance
+def test_without_the_check_a_hang_names_the_collective(tmp_path):
+    flags = (*ONE_NODE, "--hang-timeout", 2, "--inject", "stall,rank=1,collective=2")
+    outcome = make(tmp_path, *COMPLETING, fixed=True, program=PROGRAM, flags=flags, status=124, timeout=600)
+    assert outcome.kinds() == ["injected", "hang"]
+    assert "collective 2 of communicator 1: ncclAllReduce(count 409600," in outcome.only("hang")["text"]

@@ -1,0 +1,62 @@
+"""Reports of hangs, and `morgana ps --waves`."""
+
+import json
+import signal
+
+import pytest
+from findings import line_of, make
+from harness import BUILD, MORGANA, finish, morgana, start, wait_until
+
+SOON = ("--hang-timeout", 1)
+POLL = line_of("hangs.h", "__hip_atomic_load(flag")
+
+
+def busy_queues(process):
+    return {queue["state"]: queue for queue in process["queues"] if queue["state"] != "idle"}
+
+
+def test_a_hang_names_what_each_queue_of_each_rank_waits_for(tmp_path):
+    outcome = make(tmp_path, "stream_waits_for_ever", flags=(*SOON, "--nproc-per-node", 2), status=124)
+    (hang,) = outcome.findings
+    assert [process["rank"] for process in hang["processes"]] == hang["ranks"] == [0, 1]
+    for process in hang["processes"]:
+        queues = busy_queues(process)
+        assert process["waits_for_gpu"] and queues["waiting"]["value"] == 1
+        (kernel,) = queues["busy"]["kernels"]
+        (waves,) = kernel["waves"]
+        assert kernel["name"] == "await_flag(int const*, int)"
+        assert (waves["state"], waves["value"], waves["site"]["source"]) == ("polling", 41, POLL)
+        assert f"1 wave polling {waves['address']}, which holds 41\n" in outcome.stderr
+    assert outcome.summary["outcome"] == "timed-out"
+
+
+def test_a_grid_that_does_not_fit_is_explained(tmp_path):
+    outcome = make(tmp_path, "grid_too_large", flags=(*SOON, "--profile", "mi210"), status=124)
+    # 104 CUs, each with LDS for one workgroup.
+    assert "the GPU holds no more of them at once, so the other 9896 cannot start" in outcome.stderr
+    assert "104 waves at a barrier" in outcome.stderr
+
+
+@pytest.mark.parametrize("flags", [(), ("--schedule-seed", 1)], ids=["in order", "shuffled"])
+def test_a_wait_in_lds_is_a_hang_too(flags, tmp_path):
+    outcome = make(tmp_path, "lds_flag_never_set", flags=(*SOON, *flags), status=124)
+    assert "polling LDS at 0x0, which holds 0" in outcome.stderr
+
+
+@pytest.mark.parametrize("name", ["flag_never_set", "stream_waits_for_ever"], ids=["host", "kernel"])
+def test_what_is_slow_does_not_hang(name, tmp_path):
+    assert make(tmp_path, name, fixed=True, flags=("--hang-timeout", 2)).findings == []
+
+
+def test_ps_shows_waves_and_a_hang_is_reported_without_being_asked_for(runs, tmp_path):
+    flags = ("--sdk", "--in-process", "--record", tmp_path, "--run-id", "live")
+    run = start(MORGANA, "run", *flags, "--", BUILD / "examples" / "mistakes", "flag_never_set")
+    wait_until(lambda: "which holds 41" in morgana("ps", "--waves").stdout, "the kernel is polling", 60)
+    (listed,) = json.loads(morgana("ps", "--waves", "--json").stdout)
+    (process,) = listed["waves"]
+    assert busy_queues(process)["busy"]["kernels"][0]["waves"][0]["site"]["source"] == POLL
+
+    wait_until(lambda: '"hang"' in (tmp_path / "live" / "findings.json").read_text(), "the hang is found", 90)
+    assert run.poll() is None
+    run.terminate()
+    assert "--hang-timeout would end it" in finish(run, status=128 + signal.SIGTERM).stderr

@@ -1,0 +1,44 @@
+"""Runs the example programs of mistakes, and reads what morgana found."""
+
+import json
+from dataclasses import dataclass
+
+from harness import BUILD, ROOT, on_gpu
+
+WITHOUT_CORE = ("sh", "-c", 'ulimit -c 0; exec "$@"', "sh")
+
+
+@dataclass
+class Outcome:
+    stdout: str
+    stderr: str
+    findings: list
+    summary: dict
+
+    def kinds(self):
+        return [finding["kind"] for finding in self.findings]
+
+    def only(self, kind):
+        (finding,) = (finding for finding in self.findings if finding["kind"] == kind)
+        return finding
+
+
+def recorded(directory, *command, flags=(), **options):
+    """Runs a command in the SDK, with a new record under `directory`."""
+    name = f"run{len(list(directory.glob('run*')))}"
+    flags = ("--threads", 1, *flags, "--record", directory, "--run-id", name)
+    done = on_gpu(*WITHOUT_CORE, *command, flags=flags, **options)
+    document = json.loads((directory / name / "findings.json").read_text())
+    assert document["version"] == 1
+    summary = json.loads((directory / name / "summary.json").read_text())
+    return Outcome(done.stdout, done.stderr, document["findings"], summary)
+
+
+def make(directory, *names, fixed=False, program="mistakes", **options):
+    return recorded(directory, BUILD / "examples" / program, *(["--fixed"] * fixed), *names, **options)
+
+
+def line_of(file, text, program="mistakes"):
+    """The place of the first line that has `text`, as a report gives it."""
+    lines = (ROOT / "examples" / program / file).read_text().splitlines()
+    return f"{file}:{next(number for number, line in enumerate(lines, 1) if text in line)}"
