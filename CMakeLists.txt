@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(morgana VERSION 0.1.0 LANGUAGES C)
+project(morgana VERSION 0.1.0 DESCRIPTION "emulator of AMD GPUs and of clusters of them" LANGUAGES C)
 
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -18,6 +18,8 @@ option(MORGANA_WERROR "Treat compiler warnings as errors" OFF)
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra $<$<BOOL:${MORGANA_WERROR}>:-Werror>)
 
+include(cmake/Embed.cmake)
+include(cmake/Libraries.cmake)
 include(cmake/Rooms.cmake)
 foreach(room base profile isa wave jit check gpu node driver preload sdk json monitor launch doctor cli)
     if(EXISTS ${PROJECT_SOURCE_DIR}/src/${room}/CMakeLists.txt)
@@ -25,5 +27,9 @@ foreach(room base profile isa wave jit check gpu node driver preload sdk json mo
     endif()
 endforeach()
 
-enable_testing()
-add_subdirectory(tests EXCLUDE_FROM_ALL)
+include(cmake/Install.cmake)
+
+if(NOT SKBUILD)
+    enable_testing()
+    add_subdirectory(tests EXCLUDE_FROM_ALL)
+endif()

@@ -6,7 +6,7 @@ MORGANA := build/bin/morgana
 PYTHON := $(VENV)/bin/python
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all demo test test-build lint sdk venv configure clean
+.PHONY: all demo install deb wheel test test-build lint sdk venv configure clean
 
 all: configure
 	@cmake --build build -j $(JOBS)
@@ -29,8 +29,19 @@ $(VENV)/requirements.txt: tools/requirements.txt
 	@cp $< $@
 
 demo: sdk
-	@$(MAKE) build/examples/ddp_mlp
-	$(MORGANA) run --sdk --profile mi350x --gpus-per-node 2 --nproc-per-node 2 --env DDP_STEPS=50 -- build/examples/ddp_mlp
+	$(MORGANA) demo
+
+install: all
+	@cmake --install build $(if $(PREFIX),--prefix "$(PREFIX)")
+
+deb:
+	@tools/host-packages build deb
+	@$(MAKE) all
+	@cd build && cpack
+
+wheel:
+	@tools/host-packages build
+	python3 -m pip wheel --no-deps --wheel-dir build .
 
 test-build: sdk venv
 	@tools/host-packages test

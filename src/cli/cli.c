@@ -1,16 +1,27 @@
-/* Reads options and verbs, and prints help, results and failures. */
+/* Reads options and verbs, and prints results and failures. */
 #include "cli/cli.h"
 
+#include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/alloc.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "cli/help.h"
 #include "json/json.h"
 
 static bool wants_json, wants_verbose, wants_help;
+static struct mg_given *given;
+static size_t given_count, given_capacity;
+
+static struct inspection {
+    void (*look)(struct mg_grammar grammar, void *context);
+    void *context;
+    jmp_buf end;
+} * inspection;
 
 static const struct mg_option common_options[] = {
     {.name = "json", .help = "report in JSON", .flag = &wants_json},
@@ -59,32 +70,36 @@ void mg_cli_misuse(const char *format, ...)
     exit(MG_EXIT_USAGE);
 }
 
-/* Counts through all of a verb's tables, and returns NULL after the last. */
-static const struct mg_option *option_at(const struct mg_syntax *syntax, size_t index)
+void mg_cli_inspect(const struct mg_verb *verb, void (*look)(struct mg_grammar grammar, void *context),
+                    void *context)
 {
-    const struct mg_option *tables[] = {syntax->options, syntax->shared_options[0], syntax->shared_options[1],
-                                        syntax->shared_options[2], common_options};
+    struct inspection own = {.look = look, .context = context};
+    struct inspection *outer = inspection;
+    inspection = &own;
+    if (!setjmp(own.end))
+        verb->run((char *[]){NULL});
+    inspection = outer;
+}
+
+/* A verb's tables point to its local variables, so they can be seen only from inside it. */
+static void submit_to_inspection(struct mg_grammar grammar)
+{
+    if (!inspection)
+        return;
+    inspection->look(grammar, inspection->context);
+    longjmp(inspection->end, 1);
+}
+
+const struct mg_option *mg_cli_option_at(const struct mg_syntax *syntax, size_t index)
+{
+    const struct mg_option *tables[MG_COUNT(syntax->shared_options) + 2] = {syntax->options};
+    memcpy(tables + 1, syntax->shared_options, sizeof syntax->shared_options);
+    tables[MG_COUNT(tables) - 1] = common_options;
     for (size_t i = 0; i < MG_COUNT(tables); i++)
         for (const struct mg_option *option = tables[i]; option && option->name; option++)
             if (index-- == 0)
                 return option;
     return NULL;
-}
-
-static _Noreturn void print_help(const struct mg_syntax *syntax)
-{
-    printf("Usage: morgana %s [OPTION...]%s%s\n\n%s\n\n", syntax->verb, syntax->operands ? " " : "",
-           syntax->operands ? syntax->operands : "", syntax->summary);
-    const struct mg_option *option;
-    for (size_t i = 0; (option = option_at(syntax, i)); i++) {
-        MG_AUTO_FREE char *form =
-            option->letter ? mg_text_format("-%c, ", option->letter) : mg_text_format("    ");
-        mg_text_append(&form, "--%s %s", option->name, option->value_name ? option->value_name : "");
-        printf("  %-26s %s\n", form, option->help);
-    }
-    if (syntax->example)
-        printf("\nExample: %s\n", syntax->example);
-    exit(0);
 }
 
 /* torchrun writes its options with '_' as well as '-', so both are taken. */
@@ -98,24 +113,46 @@ static bool has_name(const struct mg_option *option, const char *name, size_t le
     return true;
 }
 
-/* Finds an option by its name, or by its letter where `dashes` is "-". */
-static const struct mg_option *find_option(const struct mg_syntax *syntax, const char *dashes,
+const struct mg_option *mg_cli_find_option(const struct mg_syntax *syntax, const char *dashes,
                                            const char *name, size_t length)
 {
-    MG_AUTO_FREE char *choices = NULL;
     const struct mg_option *option;
-    for (size_t i = 0; (option = option_at(syntax, i)); i++) {
+    for (size_t i = 0; (option = mg_cli_option_at(syntax, i)); i++)
         if (dashes[1] ? has_name(option, name, length) : option->letter == *name)
-            return option;
-        mg_text_append(&choices, "%s--%s", choices ? ", " : "", option->name);
-    }
+            break;
+    return option;
+}
+
+static const struct mg_option *require_option(const struct mg_syntax *syntax, const char *dashes,
+                                              const char *name, size_t length)
+{
+    const struct mg_option *option = mg_cli_find_option(syntax, dashes, name, length);
+    if (option && option->refusal)
+        mg_cli_misuse("%s%.*s has no meaning in morgana: %s", dashes, (int)length, name, option->refusal);
+    if (option)
+        return option;
+    MG_AUTO_FREE char *choices = NULL;
+    for (size_t i = 0; (option = mg_cli_option_at(syntax, i)); i++)
+        if (mg_cli_is_listed(option))
+            mg_text_append(&choices, "%s--%s", choices ? ", " : "", option->name);
     mg_cli_misuse("unknown option '%s%.*s' (choose from %s)", dashes, (int)length, name, choices);
+}
+
+const struct mg_given *mg_cli_given(void)
+{
+    given = mg_alloc_grow(given, &given_capacity, given_count + 1, sizeof *given);
+    given[given_count] = (struct mg_given){0};
+    return given;
 }
 
 static void store(const struct mg_option *option, const char *value)
 {
-    if (!value)
+    if (!value && !option->flag)
         mg_cli_misuse("--%s needs a value (%s)", option->name, option->value_name);
+    given = mg_alloc_grow(given, &given_capacity, given_count + 1, sizeof *given);
+    given[given_count++] = (struct mg_given){option, value};
+    if (option->flag)
+        *option->flag = true;
     if (option->text)
         *option->text = value;
     if (option->list)
@@ -131,11 +168,11 @@ static char **read_long_option(const struct mg_syntax *syntax, char **next)
 {
     const char *name = *next++ + 2;
     size_t length = strcspn(name, "=");
-    const struct mg_option *option = find_option(syntax, "--", name, length);
+    const struct mg_option *option = require_option(syntax, "--", name, length);
     if (option->flag && name[length])
         mg_cli_misuse("--%s takes no value", option->name);
     if (option->flag)
-        *option->flag = true;
+        store(option, NULL);
     else if (name[length])
         store(option, name + length + 1);
     else
@@ -146,18 +183,19 @@ static char **read_long_option(const struct mg_syntax *syntax, char **next)
 static char **read_letters(const struct mg_syntax *syntax, char **next)
 {
     for (const char *letter = *next++ + 1; *letter; letter++) {
-        const struct mg_option *option = find_option(syntax, "-", letter, 1);
+        const struct mg_option *option = require_option(syntax, "-", letter, 1);
         if (!option->flag) {
             store(option, letter[1] ? letter + 1 : *next++);
             break;
         }
-        *option->flag = true;
+        store(option, NULL);
     }
     return next;
 }
 
 char **mg_cli_parse(const struct mg_syntax *syntax, char **arguments)
 {
+    submit_to_inspection((struct mg_grammar){.syntax = syntax});
     size_t operand_count = 0;
     bool options_ended = false;
     for (char **next = arguments; *next;) {
@@ -174,8 +212,10 @@ char **mg_cli_parse(const struct mg_syntax *syntax, char **arguments)
     }
     arguments[operand_count] = NULL;
 
-    if (wants_help)
-        print_help(syntax);
+    if (wants_help) {
+        mg_cli_print_help(syntax);
+        exit(0);
+    }
     if (wants_verbose)
         setenv("MORGANA_VERBOSE", "1", 1);
     if (operand_count && !syntax->operands)
@@ -195,24 +235,26 @@ const char *mg_cli_parse_one(const struct mg_syntax *syntax, char **arguments)
 
 int mg_cli_dispatch(const char *group, const struct mg_verb *verbs, char **arguments)
 {
+    submit_to_inspection((struct mg_grammar){.verbs = verbs});
     const struct mg_syntax before_verb = {0};
     while (*arguments && arguments[0][0] == '-' && strspn(*arguments, "-") < strlen(*arguments))
         arguments = (arguments[0][1] == '-' ? read_long_option : read_letters)(&before_verb, arguments);
+    if (*arguments && strcmp(*arguments, "help") == 0) {
+        wants_help = true;
+        arguments++;
+    }
 
     MG_AUTO_FREE char *choices = NULL;
     for (const struct mg_verb *verb = verbs; verb->name; verb++) {
         if (*arguments && strcmp(*arguments, verb->name) == 0)
             return verb->run(arguments + 1);
-        mg_text_append(&choices, "%s%s", choices ? ", " : "", verb->name);
+        if (verb->summary)
+            mg_text_append(&choices, "%s%s", choices ? ", " : "", verb->name);
     }
-    if (*arguments && strcmp(*arguments, "help") != 0)
+    if (*arguments)
         mg_cli_misuse("unknown command '%s' (choose from %s)", *arguments, choices);
-    if (!*arguments && !wants_help)
+    if (!wants_help)
         mg_cli_misuse("'%s' needs a command (choose from %s)", group, choices);
-
-    printf("Usage: %s COMMAND [OPTION...]\n\n", group);
-    for (const struct mg_verb *verb = verbs; verb->name; verb++)
-        printf("  %-9s %s\n", verb->name, verb->summary);
-    printf("\n'%s COMMAND --help' lists the options of a command.\n", group);
+    mg_cli_print_verbs(group, verbs);
     return 0;
 }

@@ -15,7 +15,8 @@ static const char *seed;
 static uint32_t hang_seconds, error_status = NOT_GIVEN;
 
 const struct mg_option mg_cli_debugging_options[] = {
-    {"check", 0, "LIST", "look for mistakes: collectives, memory, race, wait, or all", .list = &checks},
+    {"check", 0, "LIST", "look for mistakes: collectives, memory, race, wait, or all", .list = &checks,
+     .choices = "collectives memory race wait all"},
     {"error-exitcode", 0, "N", "exit with N after any finding (default: 1, after those of a check)",
      .count = &error_status, .most = UINT8_MAX},
     {"hang-timeout", 0, "SECONDS", "stop a run that has hung for this long, and exit with 124",

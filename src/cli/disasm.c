@@ -191,7 +191,7 @@ int mg_cli_disasm(char **arguments)
     struct listing listing = {0};
     bool raw = false;
     const struct mg_option options[] = {
-        {"target", 't', "NAME", "only the code for this target, such as gfx950",
+        {"target", 't', "TARGET", "only the code for this target, such as gfx950",
          .text = &listing.target_name},
         {"function", 'f', "TEXT", "only functions with TEXT in their mangled name", .text = &listing.pattern},
         {"list", 'l', NULL, "name the functions, without their code", .flag = &listing.names_only},

@@ -61,7 +61,9 @@ int mg_cli_doctor(char **arguments)
         .verb = "doctor",
         .operands = "[-- COMMAND]",
         .summary = "Finds the ROCm that a program or an environment would load, and what is wrong with it.",
-        .example = "morgana doctor --profile strix-halo --venv .venv-rocm",
+        .example = "morgana doctor --profile strix-halo --venv .venv-rocm\n"
+                   "# What a program would load inside the SDK\n"
+                   "morgana doctor --sdk -- ./train",
         .options = options,
         .shared_options = {mg_cli_device_options},
     };

@@ -71,13 +71,16 @@ int mg_cli_env(char **arguments)
         {"unset", .help = "take the GPU away again", .flag = &unset},
         {"venv", 0, "DIR", "activate this virtual environment (default: the active one, or .venv*)",
          .text = &given_venv},
-        {"shell", 0, "NAME", "bash, zsh, fish or sh (default: the caller)", .text = &shell},
+        {"shell", 0, "NAME", "bash, zsh, fish or sh (default: the caller)", .text = &shell,
+         .choices = "bash zsh fish sh"},
         {0},
     };
     const struct mg_syntax syntax = {
         .verb = "env",
         .summary = "Prints the commands that give the current shell an emulated GPU.",
-        .example = "eval \"$(morgana env --profile strix-halo)\"",
+        .example = "eval \"$(morgana env --profile strix-halo)\"\n"
+                   "# Take the GPU away again\n"
+                   "eval \"$(morgana env --unset)\"",
         .options = options,
         .shared_options = {mg_cli_device_options},
     };

@@ -61,7 +61,9 @@ int mg_cli_exec(char **arguments)
         .verb = "exec",
         .operands = "-- COMMAND [ARGUMENT...]",
         .summary = "Runs a command on the GPUs of a live run.",
-        .example = "morgana exec -- rocm-smi --showmeminfo vram",
+        .example = "morgana exec -- rocm-smi --showmeminfo vram\n"
+                   "# A shell on node 1 of the run that has --run-id nightly\n"
+                   "morgana exec -s nightly -n 1 -- bash",
         .options = options,
         .shared_options = {mg_cli_workload_options, mg_cli_debugging_options},
         .takes_command = true,

@@ -6,9 +6,11 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/mirage.h"
 
-static const struct mg_verb verbs[] = {
+const struct mg_verb mg_cli_verbs[] = {
     {"run", "run a command on emulated GPUs", mg_cli_run},
+    {"demo", "train a small model on two emulated GPUs", mg_cli_demo},
     {"suite", "run the build steps and the tests of a CI job", mg_cli_suite},
     {"ps", "list the live runs", mg_cli_ps},
     {"exec", "run a command on the GPUs of a live run", mg_cli_exec},
@@ -17,6 +19,9 @@ static const struct mg_verb verbs[] = {
     {"doctor", "find what is wrong with a ROCm environment", mg_cli_doctor},
     {"sdk", "install and use a private copy of ROCm", mg_cli_sdk},
     {"disasm", "disassemble the GPU code in a file", mg_cli_disasm},
+    {"completion", "print the script with which a shell completes morgana's commands", mg_cli_completion},
+    {"complete", NULL, mg_cli_complete},
+    {"manual", NULL, mg_cli_manual},
     {0},
 };
 
@@ -36,8 +41,10 @@ int main(int argc, char **argv)
     int status = 0;
     if (argc == 2 && (strcmp(argv[1], "--version") == 0 || strcmp(argv[1], "-V") == 0))
         puts("morgana " MG_VERSION);
+    else if (argc > 0 && strcmp(basename(argv[0]), "mirage") == 0)
+        status = mg_cli_as_mirage(argv + 1);
     else
-        status = mg_cli_dispatch("morgana", verbs, argv + (argc > 0));
+        status = mg_cli_dispatch("morgana", mg_cli_verbs, argv + (argc > 0));
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == 0)
         return mg_cli_fail("cannot write the output: %m");
     return status;

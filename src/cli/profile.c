@@ -36,8 +36,11 @@ static void print_row(const struct mg_profile_entry *entry)
 
 static int list(char **arguments)
 {
-    const struct mg_syntax syntax = {.verb = "profile list",
-                                     .summary = "Lists the built-in profiles and yours."};
+    const struct mg_syntax syntax = {
+        .verb = "profile list",
+        .summary = "Lists the built-in profiles and yours.",
+        .example = "morgana profile list",
+    };
     mg_cli_parse(&syntax, arguments);
     size_t count;
     MG_AUTO_FREE struct mg_profile_entry *entries = mg_profile_list(&count);
@@ -58,8 +61,9 @@ static int show(char **arguments)
 {
     const struct mg_syntax syntax = {
         .verb = "profile show",
-        .operands = "NAME",
+        .operands = "PROFILE",
         .summary = "Prints every field of a profile, in the form that `profile import` reads.",
+        .example = "morgana profile show mi300x > my-gpu.json",
     };
     struct mg_profile profile;
     load(mg_cli_parse_one(&syntax, arguments), &profile);
@@ -101,7 +105,7 @@ static int create(char **arguments)
     const char *base = MG_DEFAULT_PROFILE, *vram = NULL;
     uint32_t nodes = 0, gpus = 0;
     const struct mg_option options[] = {
-        {"base", 0, "NAME", "the profile to start from (default: " MG_DEFAULT_PROFILE ")", .text = &base},
+        {"base", 0, "PROFILE", "the profile to start from (default: " MG_DEFAULT_PROFILE ")", .text = &base},
         {"vram", 0, "SIZE", "the memory of each GPU", .text = &vram},
         {"num-nodes", 0, "N", "nodes, unless a run says otherwise", .count = &nodes, 1, MG_MAX_NODES},
         {"gpus-per-node", 0, "N", "GPUs in each node, likewise", .count = &gpus, 1, MG_MAX_GPUS},
@@ -136,6 +140,7 @@ static int import(char **arguments)
         .verb = "profile import",
         .operands = "FILE",
         .summary = "Checks the profile in a JSON file (- for stdin), and saves it as your own.",
+        .example = "morgana profile import my-gpu.json --name my-gpu",
         .options = options,
     };
     const char *file = mg_cli_parse_one(&syntax, arguments);
@@ -161,8 +166,9 @@ static int delete_profile(char **arguments)
     };
     const struct mg_syntax syntax = {
         .verb = "profile delete",
-        .operands = "NAME",
+        .operands = "PROFILE",
         .summary = "Deletes a profile of your own.",
+        .example = "morgana profile delete my-gpu",
         .options = options,
     };
     const char *name = mg_cli_parse_one(&syntax, arguments);

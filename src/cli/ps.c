@@ -141,6 +141,9 @@ int mg_cli_ps(char **arguments)
         .options = options,
         .summary =
             "Lists your live runs on this host, with their nodes, ranks, GPU memory and running kernels.",
+        .example = "morgana ps\n"
+                   "# Why a run makes no progress\n"
+                   "morgana ps --waves",
     };
     mg_cli_parse(&syntax, arguments);
     struct mg_error error;

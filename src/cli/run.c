@@ -2,8 +2,10 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "cli/container.h"
 #include "cli/debugging.h"
 #include "cli/device.h"
+#include "cli/mirage.h"
 #include "cli/workload.h"
 #include "sdk/sdk.h"
 
@@ -80,7 +82,8 @@ int mg_cli_run(char **arguments)
         {"num-nodes", 0, "N", "nodes (default: 1)", .count = &request.nodes, 1, MG_MAX_NODES},
         {"nproc-per-node", 0, "N", "processes on each node (default: 1)", .count = &request.procs_per_node, 1,
          MG_MAX_RANKS},
-        {"launcher", 'l', "NAME", "start the processes with mpirun or torchrun", .text = &request.launcher},
+        {"launcher", 'l', "NAME", "start the processes with mpirun or torchrun", .text = &request.launcher,
+         .choices = "mpirun torchrun"},
         {"nprocs", 'n', "N", "processes in all, started by the launcher", .count = &request.procs, 1,
          MG_MAX_RANKS},
         {"command", 'c', .help = "COMMAND is a line for the shell", .flag = &job.shell_command},
@@ -97,14 +100,25 @@ int mg_cli_run(char **arguments)
         .verb = "run",
         .operands = "-- COMMAND [ARGUMENT...]",
         .summary = "Runs a command on emulated GPUs.",
-        .example = "morgana run --sdk --profile mi350x --nproc-per-node 2 -- ./train",
+        .example = "# Two ranks of a HIP program, with the ROCm of the SDK\n"
+                   "morgana run --sdk --profile mi350x --nproc-per-node 2 -- ./train\n"
+                   "# A program that brings its own ROCm, and starts its own ranks\n"
+                   "morgana run --gpus-per-node 2 -- torchrun --standalone --nproc_per_node=2 train.py\n"
+                   "# Two nodes of four ranks, through MPI\n"
+                   "morgana run --sdk --num-nodes 2 -l mpirun -n 8 -- ./mpi_program\n"
+                   "# Look for races, bad accesses and mismatched collectives\n"
+                   "morgana run --sdk --check all --nproc-per-node 2 -- ./train\n"
+                   "# In a container that sees this directory\n"
+                   "morgana run --image my-rocm-image --mount .:/work -- pytest tests",
         .options = options,
-        .shared_options = {mg_cli_device_options, mg_cli_workload_options, mg_cli_debugging_options},
+        .shared_options = {mg_cli_device_options, mg_cli_workload_options, mg_cli_debugging_options,
+                           mg_cli_container_options, mg_cli_mirage_options},
         .takes_command = true,
     };
     job.command = mg_cli_parse(&syntax, arguments);
 
     struct mg_error error;
+    request.daemon |= mg_cli_read_mirage_options();
     if (request.daemon && job.node.in_process)
         mg_cli_misuse("choose one of --daemon and --in-process");
     if (job.run_id && !mg_launch_check_run_id(job.run_id, &error))
@@ -123,6 +137,8 @@ int mg_cli_run(char **arguments)
         place_ranks(&request, &job);
     MG_AUTO_FREE struct mg_rank *ranks = job.ranks;
     count_gpus(&job);
+    if (mg_cli_wants_container())
+        return mg_cli_run_in_container(&job);
     MG_AUTO_FREE char *sdk_directory = request.sdk ? mg_sdk_directory() : NULL;
     job.sdk_directory = sdk_directory;
     return mg_cli_run_workload(&job);

@@ -46,7 +46,8 @@ static int install(char **arguments)
 {
     struct mg_sdk_request request = {0};
     const struct mg_option options[] = {
-        {"rocm", 0, "RELEASE", "7.2 (default) or 6.4, for a new SDK", .text = &request.rocm},
+        {"rocm", 0, "RELEASE", "7.2 (default) or 6.4, for a new SDK", .text = &request.rocm,
+         .choices = "7.2 6.4"},
         {"mirror", 0, "URL", "the Debian mirror, for a new SDK", .text = &request.mirror},
         {0},
     };
@@ -54,7 +55,9 @@ static int install(char **arguments)
         .verb = "sdk install",
         .operands = "[PACKAGE...]",
         .summary = "Installs ROCm and the given Debian packages into the SDK, if they are missing.",
-        .example = "morgana sdk install librocblas-dev",
+        .example = "morgana sdk install\n"
+                   "# Add a library and its headers\n"
+                   "morgana sdk install librocblas-dev",
         .options = options,
     };
     request.packages = mg_cli_parse(&syntax, arguments);
@@ -92,6 +95,7 @@ static int status(char **arguments)
     const struct mg_syntax syntax = {
         .verb = "sdk status",
         .summary = "Says where the SDK is and what it holds. Exits with 1 if there is none.",
+        .example = "morgana sdk status || morgana sdk install",
     };
     mg_cli_parse(&syntax, arguments);
     return print_status();
@@ -99,7 +103,11 @@ static int status(char **arguments)
 
 static int remove_sdk(char **arguments)
 {
-    const struct mg_syntax syntax = {.verb = "sdk remove", .summary = "Deletes the SDK."};
+    const struct mg_syntax syntax = {
+        .verb = "sdk remove",
+        .summary = "Deletes the SDK.",
+        .example = "morgana sdk remove",
+    };
     mg_cli_parse(&syntax, arguments);
     MG_AUTO_FREE char *directory = mg_sdk_directory();
     struct mg_error error;

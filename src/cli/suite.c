@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "cli/cli.h"
+#include "launch/installation.h"
 #include "launch/outside.h"
 #include "launch/process.h"
 #include "launch/suite.h"
@@ -134,9 +135,9 @@ int mg_cli_suite(char **arguments)
     struct mg_outside_task task;
     if (mg_outside_find_task(&task, &error) && task.launcher)
         mg_cli_misuse("a suite starts its own ranks: run it once, not under %s", task.launcher);
-    MG_AUTO_FREE char *morgana = realpath("/proc/self/exe", NULL);
+    MG_AUTO_FREE char *morgana = mg_installation_find_command(&error);
     if (!morgana)
-        return mg_cli_fail("cannot find morgana's own executable: %m");
+        return mg_cli_fail("%s", error.text);
     if (!mg_suite_load(file, morgana, &job.suite, &error))
         mg_cli_misuse("%s", error.text);
     int status = run_job(&job);

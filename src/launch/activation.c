@@ -12,6 +12,7 @@
 #include "base/user_cache.h"
 #include "driver/sysfs.h"
 #include "launch/environment.h"
+#include "launch/installation.h"
 
 #define SET_PREFIX "_MORGANA_SET_"     /* The value that morgana gave to a variable. */
 #define OLD_PREFIX "_MORGANA_OLD_"     /* The one that it had before. */
@@ -136,6 +137,23 @@ static bool make_node(const char *home, const char *directory, const struct mg_n
     return made;
 }
 
+/* A space in the user's home is in the paths of both the installation and the cache. */
+static char *name_for_preload(const char *library, const char *home, struct mg_error *error)
+{
+    char *name = mg_environment_preload_name(library, home, error);
+    if (name)
+        return name;
+    struct mg_registry registry;
+    if (mg_registry_open(&registry, error)) {
+        MG_AUTO_FREE char *directory =
+            mg_text_format("%s/library-%08x", registry.directory, mg_hash(library, strlen(library)));
+        if (mg_path_make_directories(directory, S_IRWXU, error))
+            name = mg_environment_preload_name(library, directory, error);
+    }
+    mg_registry_close(&registry);
+    return name;
+}
+
 static void activate_venv(const char *venv)
 {
     MG_AUTO_FREE char *active = getenv("VIRTUAL_ENV") ? as_venv(getenv("VIRTUAL_ENV")) : NULL;
@@ -151,14 +169,14 @@ static void activate_venv(const char *venv)
 
 bool mg_activation_apply(const struct mg_node_config *node, const char *venv, struct mg_error *error)
 {
-    MG_AUTO_FREE char *library = mg_environment_find_library(error);
+    MG_AUTO_FREE char *library = mg_installation_find_library(error);
     MG_AUTO_FREE char *home = library ? make_home(node, library, error) : NULL;
     if (!home)
         return false;
     MG_AUTO_FREE char *directory = mg_text_format("%s/node", home);
     if (!make_node(home, directory, node, error))
         return false;
-    MG_AUTO_FREE char *preload = mg_environment_preload_name(library, home, error);
+    MG_AUTO_FREE char *preload = name_for_preload(library, home, error);
     if (!preload)
         return false;
     set(MG_NODE_DIR_VARIABLE, directory);

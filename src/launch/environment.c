@@ -10,30 +10,17 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "check/settings.h"
+#include "launch/installation.h"
+#include "sdk/sdk.h"
 #include "json/json.h"
 
-#define LIBRARY_NAME "libmorgana.so"
 #define PRELOAD_SEPARATORS ": "
+#define PRELOAD_SYNTAX PRELOAD_SEPARATORS "$" /* The loader expands $LIB and its kin. */
 
 /* What --clear-env-vars keeps, and what it also keeps for a task of srun or mpirun. */
 static char *const essential_names[] = {"PATH", "HOME",   "USER",  "LANG",      "LC_ALL",
                                         "TERM", "TMPDIR", "SHELL", "MORGANA_*", NULL};
 static char *const launcher_names[] = {"SLURM_*", "OMPI_*", "PMIX_*", "PMI_*", "PRTE_*", NULL};
-
-char *mg_environment_find_library(struct mg_error *error)
-{
-    MG_AUTO_FREE char *prefix = realpath("/proc/self/exe", NULL);
-    if (!prefix) {
-        mg_error_set(error, "cannot find morgana's own executable: %m");
-        return NULL;
-    }
-    *strrchr(prefix, '/') = '\0';
-    MG_AUTO_FREE char *path = mg_text_format("%s/../lib/" LIBRARY_NAME, prefix);
-    char *library = realpath(path, NULL);
-    if (!library)
-        mg_error_set(error, "cannot find %s: %m", path);
-    return library;
-}
 
 static char *name_of(const char *assignment)
 {
@@ -70,13 +57,16 @@ static void clear(const struct mg_job *job)
 
 char *mg_environment_preload_name(const char *library, const char *directory, struct mg_error *error)
 {
-    if (!strpbrk(library, PRELOAD_SEPARATORS))
+    if (!strpbrk(library, PRELOAD_SYNTAX))
         return mg_text_format("%s", library);
-    char *link = mg_text_format("%s/" LIBRARY_NAME, directory);
-    if (!strpbrk(link, PRELOAD_SEPARATORS) && (symlink(library, link) == 0 || errno == EEXIST))
+    char *link = mg_text_format("%s/" MG_LIBRARY_NAME, directory);
+    if (!strpbrk(link, PRELOAD_SYNTAX) && (symlink(library, link) == 0 || errno == EEXIST))
         return link;
     free(link);
-    mg_error_set(error, "cannot preload %s, whose path has a space or a colon", library);
+    mg_error_set(error,
+                 "cannot preload %s, whose path has a space, a colon or a $, nor a link to it in %s: set "
+                 "XDG_RUNTIME_DIR to a plainer path",
+                 library, directory);
     return NULL;
 }
 
@@ -92,7 +82,7 @@ static bool add_preload(const struct mg_session *session, const char *library, s
     MG_AUTO_FREE char *inherited = mg_text_format("%s", getenv("LD_PRELOAD") ? getenv("LD_PRELOAD") : "");
     MG_AUTO_FREE char *preload = NULL;
     for (char *rest = inherited, *entry; (entry = strsep(&rest, PRELOAD_SEPARATORS));)
-        if (*entry && !mg_text_ends_with(entry, "/" LIBRARY_NAME))
+        if (*entry && !mg_text_ends_with(entry, "/" MG_LIBRARY_NAME))
             mg_text_append(&preload, "%s:", entry);
     mg_text_append(&preload, "%s", name);
     setenv("LD_PRELOAD", preload, 1);
@@ -174,5 +164,6 @@ bool mg_environment_prepare(const struct mg_job *job, const struct mg_session *s
         setenv("MORGANA_ARTIFACTS_DIR", artifacts, 1);
         setenv("NCCL_DEBUG", "INFO", 0);
     }
-    return add_preload(session, library, error);
+    MG_AUTO_FREE char *visible = job->sdk_directory ? mg_sdk_find_host_path(library) : NULL;
+    return add_preload(session, visible ? visible : library, error);
 }

@@ -19,9 +19,6 @@ struct mg_words mg_environment_of_rank(const struct mg_job *job, const struct mg
 /* Sets each NAME=VALUE. */
 void mg_environment_apply(char *const *assignments);
 
-/* libmorgana.so, found from the place of this executable, or NULL. Release with free. */
-char *mg_environment_find_library(struct mg_error *error);
-
 /* LD_PRELOAD has no quoting, so a path that would need it gets a link in `directory`. Returns the path to
  * use, or NULL. Release with free. */
 char *mg_environment_preload_name(const char *library, const char *directory, struct mg_error *error);

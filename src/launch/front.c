@@ -9,7 +9,8 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "launch/environment.h"
+#include "base/text.h"
+#include "launch/installation.h"
 #include "launch/process.h"
 #include "launch/supervisor.h"
 
@@ -101,7 +102,7 @@ void mg_launch_run(const struct mg_job *job, struct mg_outcome *outcome)
     struct mg_error error;
     struct mg_sdk sdk = {0};
     struct mg_record record = {0};
-    MG_AUTO_FREE char *library = mg_environment_find_library(&error);
+    MG_AUTO_FREE char *library = mg_installation_find_library(&error);
     struct mg_assignment assignment = {
         .job = job, .sdk = &sdk, .library = library, .record = &record, .outcome = shared};
     mg_launch_block_signals(&assignment.signals, &assignment.inheritance.signal_mask);

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 #include "profile/built_in.h"
 #include "profile/load.h"
 
@@ -117,26 +118,34 @@ static bool load_file(const char *path, struct mg_profile *profile, struct mg_er
     return loaded;
 }
 
-bool mg_profile_load(const char *name_or_path, struct mg_profile *profile, struct mg_error *error)
+char *mg_profile_find_file(const char *name_or_path)
 {
     if (strchr(name_or_path, '/') || has_suffix(name_or_path))
-        return load_file(name_or_path, profile, error);
+        return mg_text_format("%s", name_or_path);
+    if (mg_profile_built_in_text(name_or_path))
+        return NULL;
+    size_t count;
+    MG_AUTO_FREE struct mg_profile_entry *entries = mg_profile_list(&count);
+    char path[PATH_MAX];
+    for (size_t i = 0; i < count; i++)
+        if (strcasecmp(entries[i].name, name_or_path) == 0 && user_file(entries[i].name, SUFFIX, path))
+            return mg_text_format("%s", path);
+    return NULL;
+}
+
+bool mg_profile_load(const char *name_or_path, struct mg_profile *profile, struct mg_error *error)
+{
+    MG_AUTO_FREE char *path = mg_profile_find_file(name_or_path);
+    if (path)
+        return load_file(path, profile, error);
     const char *text = mg_profile_built_in_text(name_or_path);
     if (text)
         return mg_profile_parse(text, strlen(text), name_or_path, profile, error);
 
     size_t count;
-    struct mg_profile_entry *entries = mg_profile_list(&count);
-    char path[PATH_MAX];
-    char choices[sizeof error->text] = "";
-    bool found = false;
-    for (size_t i = 0; i < count && !found; i++) {
-        found = strcasecmp(entries[i].name, name_or_path) == 0 && user_file(entries[i].name, SUFFIX, path);
-        size_t used = strlen(choices);
-        snprintf(choices + used, sizeof choices - used, "%s%s", i ? ", " : "", entries[i].name);
-    }
-    free(entries);
-    if (!found)
-        return mg_error_set(error, "unknown profile '%s' (choose from %s)", name_or_path, choices);
-    return load_file(path, profile, error);
+    MG_AUTO_FREE struct mg_profile_entry *entries = mg_profile_list(&count);
+    MG_AUTO_FREE char *choices = NULL;
+    for (size_t i = 0; i < count; i++)
+        mg_text_append(&choices, "%s%s", i ? ", " : "", entries[i].name);
+    return mg_error_set(error, "unknown profile '%s' (choose from %s)", name_or_path, choices);
 }

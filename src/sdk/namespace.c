@@ -34,6 +34,9 @@ const char *const mg_sdk_network_files[] = {
 static const char *const system_directories[] = {"bin",   "etc",    "lib",  "lib32",
                                                  "lib64", "libx32", "sbin", "usr"};
 
+/* The host's own /usr is under this one, for a morgana that is installed there. */
+#define HOST_ROOT "/.host"
+
 /* What comes from the host inside those, and from the SDK inside the host's. */
 static const char *const host_paths[] = {"/etc/passwd", "/etc/group", "/usr/local", "/usr/src", NULL};
 static const char *const sdk_paths[] = {"/var/lib/dpkg", "/var/lib/apt", NULL};
@@ -168,9 +171,17 @@ static void plan_mounts(struct mg_words *options, const char *root)
         if (!is_system_directory(names.items[i]) && mg_path_exists(path))
             mg_words_add_all(options, MG_WORDS("--dev-bind", path, path));
     }
+    if (!mg_path_exists(HOST_ROOT))
+        mg_words_add_all(options, MG_WORDS("--ro-bind-try", "/usr", HOST_ROOT "/usr"));
     bind_shared_paths(options, root, mg_sdk_network_files, true);
     bind_shared_paths(options, root, host_paths, true);
     bind_shared_paths(options, root, sdk_paths, false);
+}
+
+char *mg_sdk_find_host_path(const char *path)
+{
+    MG_AUTO_FREE char *moved = mg_text_format(HOST_ROOT "%s", path);
+    return mg_text_format("%s", mg_path_exists(moved) ? moved : path);
 }
 
 static void lead_to_tools(void)

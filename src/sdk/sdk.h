@@ -26,6 +26,9 @@ void mg_sdk_close(struct mg_sdk *sdk);
  * its PATH leads to the SDK's tools, and all its other files stay where they were. */
 bool mg_sdk_enter(const struct mg_sdk *sdk, struct mg_error *error);
 
+/* Where a process that has entered finds what the host has at this absolute path. Release with free. */
+char *mg_sdk_find_host_path(const char *path);
+
 /* Whether bwrap can make a namespace here. The error names the remedy. */
 bool mg_sdk_check_namespaces(struct mg_error *error);
 

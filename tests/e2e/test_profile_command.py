@@ -65,7 +65,7 @@ def test_mistakes():
     assert "cannot name a profile" in morgana("profile", "create", "../x", status=2).stderr
     assert "mi350x" in morgana("profile", "delete", "nope", status=2).stderr
     morgana("profile", "delete", "--force", "nope")
-    assert "takes one NAME" in morgana("profile", "show", status=2).stderr
+    assert "takes one PROFILE" in morgana("profile", "show", status=2).stderr
     assert "stdin:2" in morgana("profile", "import", "-", input='{"version": 1,\n"x": 1}', status=2).stderr
 
 

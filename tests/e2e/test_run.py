@@ -230,26 +230,6 @@ def test_a_mistake_gets_one_line_that_names_it(arguments, mentions):
     assert [word for word in mentions if word not in result.stderr] == []
 
 
-def test_every_option_has_help_and_documentation():
-    manual = (BUILD.parent / "docs" / "cli.md").read_text()
-    verbs = [
-        "run",
-        "exec",
-        "ps",
-        "suite",
-        "env",
-        "doctor",
-        "sdk install",
-        "profile create",
-        "profile import",
-        "profile delete",
-    ]
-    options = {w for verb in verbs for w in morgana(*verb.split(), "--help").stdout.split() if w[:2] == "--"}
-    assert len(options) > 25
-    assert [option for option in options if option not in manual] == []
-    assert morgana("--version").stdout.startswith("morgana 0.")
-
-
 @pytest.mark.parametrize(("flag", "daemons"), [("--daemon", 2), ("--in-process", 0)])
 def test_each_node_has_a_daemon_in_a_private_directory(runs, flag, daemons):
     process = runs.start(flag, "--num-nodes", 2, "sleep", 600, sleepers=2)
