@@ -3,9 +3,6 @@
 
 #include "check/checkers.h"
 
-/* Compilers widen a scalar load as far as its alignment shows to be safe. */
-#define SCALAR_SLACK 16
-
 /* The end of the run of allowed addresses from `address` on, which is `address` itself if that is not. */
 static uint64_t allowed_end(struct mg_bounds *bounds, uint64_t address)
 {
@@ -37,6 +34,20 @@ static void report_on_heap(struct mg_wave *wave, const struct mg_access_plan *pl
     mg_report_submit(&finding);
 }
 
+/* Compilers widen a scalar load as far as its alignment shows to be safe, and an atomic on a byte or a half
+ * to the dword that holds it. */
+static bool is_widened(struct mg_wave *wave, const struct mg_access_plan *plan, uint64_t address,
+                       uint64_t end)
+{
+    if (end == address)
+        return false;
+    if (plan->is_scalar && address + plan->bytes <= mg_round_up(end, 16))
+        return true;
+    return plan->bytes == 4 && address % 4 == 0 &&
+           (plan->is_atomic ||
+            (plan->rights == MG_READ && mg_idiom_begins_compare_swap(wave, plan->step.pc)));
+}
+
 static void check_on_heap(struct mg_wave *wave, const struct mg_access_plan *plan,
                           const struct mg_footprint *footprint)
 {
@@ -46,8 +57,7 @@ static void check_on_heap(struct mg_wave *wave, const struct mg_access_plan *pla
     for (uint64_t lanes = footprint->lanes; lanes;) {
         unsigned lane = mg_take_lane(&lanes);
         uint64_t address = mg_footprint_address(footprint, lane), end = allowed_end(bounds, address);
-        uint64_t limit = plan->is_scalar && end > address ? mg_round_up(end, SCALAR_SLACK) : end;
-        if (address + footprint->bytes > limit && end != UINT64_MAX) {
+        if (address + footprint->bytes > end && end != UINT64_MAX && !is_widened(wave, plan, address, end)) {
             report_on_heap(wave, plan, footprint, lane, end);
             return;
         }

@@ -64,17 +64,27 @@ struct mg_lds_access {
     bool is_agreed : 1; /* Several waves have stored this same value. */
 };
 
+#define MG_LDS_GRANULE 32
+
+enum mg_lds_use {
+    MG_LDS_READ,
+    MG_LDS_WRITE,
+    MG_LDS_ATOMIC,
+    MG_LDS_USES,
+};
+
 struct mg_lds_races {
     uint32_t time, barrier_time;
     uint32_t signalled[MG_CHECKED_WAVES];
     uint32_t learned[MG_CHECKED_WAVES][MG_CHECKED_WAVES]; /* By a wave, of each other's signals. */
 
-    /* Since the barrier. Reads wait in a list, and only a write among them puts them into the cells. */
-    struct mg_lds_span {
-        uint32_t start, end;
-    } written, listed;
+    /* Since the barrier: a bit for each wave that has come near a granule. Accesses wait in a list, and go
+     * into the cells only when two waves come near each other. */
+    uint32_t visitors[MG_LDS_USES][MG_CHECKED_LDS_DWORDS * 4 / MG_LDS_GRANULE];
+    uint32_t granules_used;
     unsigned listed_count;
-    struct mg_listed_read {
+    struct mg_listed_access {
+        bool writes;
         struct mg_lds_access access;
         struct mg_footprint footprint;
     } list[512];
@@ -88,7 +98,7 @@ void mg_lds_race_pass_barrier(struct mg_lds_races *races);
 void mg_lds_race_check(struct mg_wave *wave, const struct mg_access_plan *plan,
                        const struct mg_footprint *footprint);
 
-/* polling.c */
+/* idioms.c */
 
 #define MG_POLLING_ANSWERS 64
 
@@ -98,7 +108,10 @@ struct mg_polling_answer {
 };
 
 /* Whether the load at `pc` belongs to a loop that waits for what it reads to change. */
-bool mg_polling_is_at(struct mg_wave *wave, uint64_t pc);
+bool mg_idiom_is_poll(struct mg_wave *wave, uint64_t pc);
+
+/* Whether it fetches the first guess of a loop of compare-and-swap. */
+bool mg_idiom_begins_compare_swap(struct mg_wave *wave, uint64_t pc);
 
 /* global_race.c */
 

@@ -1,6 +1,9 @@
 /* Finds two workgroups at the same bytes of global memory, one of them writing, with nothing to order them.
  *
- * Each dword has a shadow of its last write and of one read. Coherent accesses are how workgroups meet, so
+ * Each dword has a shadow of its last write and of one read. A line that is only accessed whole has one for
+ * all.
+ *
+ * Coherent accesses are how workgroups meet, so
  * they make order and do not race. An atomic that returns nothing races with a plain write, as a read would.
  */
 #include <inttypes.h>
@@ -10,6 +13,7 @@
 #include "check/checkers.h"
 
 enum {
+    LINE_BYTES = 64,
     CHUNK_BITS = 20,
     DIRECTORY_BITS = 14,
     ADDRESS_BITS = CHUNK_BITS + 2 * DIRECTORY_BITS,
@@ -30,6 +34,14 @@ struct cell {
     uint64_t write, read;
 };
 
+/* In the `write` of a line: its dwords have their own cells. */
+#define DIVIDED (UINT64_C(1) << 32)
+
+struct chunk {
+    struct cell lines[(1 << CHUNK_BITS) / LINE_BYTES];
+    struct cell dwords[(1 << CHUNK_BITS) / 4];
+};
+
 static _Atomic(void *) directories[1 << DIRECTORY_BITS];
 
 static void *obtain(_Atomic(void *) *slot, size_t size)
@@ -44,18 +56,39 @@ static void *obtain(_Atomic(void *) *slot, size_t size)
     return present;
 }
 
-static inline struct cell *cell_at(uint64_t address)
+static inline struct chunk *chunk_at(uint64_t address)
 {
     _Atomic(void *) *directory = obtain(
         &directories[mg_bits(address, ADDRESS_BITS - 1, ADDRESS_BITS - DIRECTORY_BITS)], sizeof directories);
-    struct cell *chunk = obtain(&directory[mg_bits(address, CHUNK_BITS + DIRECTORY_BITS - 1, CHUNK_BITS)],
-                                sizeof(struct cell) << (CHUNK_BITS - 2));
-    return &chunk[mg_bits(address, CHUNK_BITS - 1, 2)];
+    return obtain(&directory[mg_bits(address, CHUNK_BITS + DIRECTORY_BITS - 1, CHUNK_BITS)],
+                  sizeof(struct chunk));
+}
+
+static inline struct cell *line_in(struct chunk *chunk, uint64_t address)
+{
+    return &chunk->lines[address % (1 << CHUNK_BITS) / LINE_BYTES];
+}
+
+static inline struct cell *dword_in(struct chunk *chunk, uint64_t address)
+{
+    return &chunk->dwords[address % (1 << CHUNK_BITS) / 4];
 }
 
 static inline union access fetch(const uint64_t *slot)
 {
     return (union access){.whole = __atomic_load_n(slot, __ATOMIC_RELAXED)};
+}
+
+static inline void put(uint64_t *slot, uint64_t whole)
+{
+    __atomic_store_n(slot, whole, __ATOMIC_RELAXED);
+}
+
+static uint32_t last_writer(uint64_t address)
+{
+    struct chunk *chunk = chunk_at(address);
+    union access write = fetch(&line_in(chunk, address)->write);
+    return (write.whole == DIVIDED ? fetch(&dword_in(chunk, address)->write) : write).segment;
 }
 
 struct verdict {
@@ -69,14 +102,26 @@ struct visit {
     const struct mg_access_plan *plan;
     const struct mg_footprint *footprint;
     struct verdict on_write, on_read; /* The last ones, since neighbours mostly share a past. */
-    bool is_reported;
+    uint32_t last_ordered;            /* This segment and all before it precede. */
+    bool has_met;                     /* A write has found an unordered access. */
+    bool is_settled;                  /* It has been reported, or has turned out to be a handshake. */
 };
 
 static inline bool precedes(const struct visit *visit, struct verdict *last, uint32_t segment)
 {
+    if (segment <= visit->last_ordered)
+        return true;
     if (MG_UNLIKELY(segment != last->segment))
-        *last = (struct verdict){segment, !segment || mg_order_precedes(segment, visit->order)};
+        *last = (struct verdict){segment, mg_order_precedes(segment, visit->order)};
     return last->precedes;
+}
+
+/* A stranger's read is kept, since this workgroup's own write may follow. */
+static inline bool stays(struct visit *visit, union access read, union access access)
+{
+    return read.segment > visit->order->kernel->last_segment_before
+               ? read.segment != access.segment
+               : !precedes(visit, &visit->on_read, read.segment);
 }
 
 static unsigned lane_at(const struct mg_footprint *footprint, uint64_t address)
@@ -88,22 +133,29 @@ static unsigned lane_at(const struct mg_footprint *footprint, uint64_t address)
     return lane;
 }
 
-static __attribute__((noinline)) void report(struct visit *visit, uint64_t address, union access earlier,
-                                             const char *earlier_role)
+static __attribute__((noinline)) void meet(struct visit *visit, uint64_t address, union access earlier,
+                                           bool earlier_wrote)
 {
     const struct mg_access_plan *plan = visit->plan;
     struct mg_position position = mg_checked_position(mg_checked(visit->wave)->group, 0, -1, -1);
     bool is_one_launch = mg_order_identify(earlier.segment, visit->order, &position);
     position.pc = position.kernel.entry + (uint64_t)(earlier.pc * 4L);
     struct mg_finding finding;
-    visit->is_reported = true;
+    visit->is_settled = true;
+    /* Older code makes a flag of plain accesses and fences. */
+    if (plan->rights == MG_READ && mg_idiom_is_poll(visit->wave, plan->step.pc)) {
+        mg_checked(visit->wave)->group->global_races.heard_at = address;
+        return;
+    }
+    if (!earlier_wrote && mg_idiom_is_poll(visit->wave, position.pc))
+        return;
     if (!mg_report_begin(&finding, is_one_launch ? MG_FINDING_WORKGROUP_RACE : MG_FINDING_STREAM_RACE,
                          mg_min(position.pc, plan->step.pc), mg_max(position.pc, plan->step.pc)))
         return;
     finding.address = address;
     mg_finding_say(&finding, "%s race for 0x%" PRIx64 ", with nothing to order them",
                    is_one_launch ? "two workgroups" : "kernels of two streams", address);
-    mg_checked_add_site(&finding, earlier_role, position, visit->wave->tlb);
+    mg_checked_add_site(&finding, earlier_wrote ? "a write in" : "a read in", position, visit->wave->tlb);
     mg_checked_add_wave(&finding,
                         plan->is_atomic           ? "and an atomic in"
                         : plan->rights == MG_READ ? "and a read in"
@@ -116,9 +168,9 @@ static __attribute__((noinline)) void report(struct visit *visit, uint64_t addre
 
 static inline void keep(uint64_t *slot, union access old, union access access)
 {
-    if (old.segment == access.segment)
+    if (old.segment == access.segment && old.pc == access.pc)
         access.bytes |= old.bytes;
-    __atomic_store_n(slot, access.whole, __ATOMIC_RELAXED);
+    put(slot, access.whole);
 }
 
 static inline void read_cell(struct visit *visit, struct cell *cell, uint64_t dword, union access access)
@@ -126,10 +178,9 @@ static inline void read_cell(struct visit *visit, struct cell *cell, uint64_t dw
     union access write = fetch(&cell->write), read = fetch(&cell->read);
     unsigned shared = write.bytes & access.bytes;
     if (MG_UNLIKELY(!precedes(visit, &visit->on_write, write.segment) && shared) && !write.is_agreed &&
-        !visit->is_reported)
-        report(visit, dword + __builtin_ctz(shared), write, "a write in");
-    /* A stranger's read stays, since this workgroup's own write may follow. */
-    if (precedes(visit, &visit->on_read, read.segment))
+        !visit->is_settled)
+        meet(visit, dword + __builtin_ctz(shared), write, true);
+    if (!stays(visit, read, access))
         keep(&cell->read, read, access);
 }
 
@@ -139,27 +190,68 @@ static inline void write_cell(struct visit *visit, struct cell *cell, uint64_t d
     unsigned written = precedes(visit, &visit->on_write, write.segment) ? 0 : write.bytes & access.bytes;
     unsigned shared =
         written || precedes(visit, &visit->on_read, read.segment) ? written : read.bytes & access.bytes;
-    if (MG_UNLIKELY(shared) && !visit->is_reported) {
+    visit->has_met |= shared != 0;
+    if (MG_UNLIKELY(shared) && !visit->is_settled) {
         uint64_t address = dword + __builtin_ctz(shared);
         if (mg_footprint_stores_the_same(visit->wave, visit->plan, visit->footprint,
                                          lane_at(visit->footprint, address))) {
             write.is_agreed |= written != 0;
-            __atomic_store_n(&cell->write, write.whole, __ATOMIC_RELAXED);
+            put(&cell->write, write.whole);
             return;
         }
-        report(visit, address, written ? write : read, written ? "a write in" : "a read in");
+        meet(visit, address, written ? write : read, written);
     }
     keep(&cell->write, write, access);
+}
+
+/* Returns false if the line's dwords must be gone through. */
+static inline __attribute__((always_inline)) bool visit_line(struct visit *visit, struct cell *line,
+                                                             bool is_whole, union access access, bool writes)
+{
+    union access write = fetch(&line->write), read = fetch(&line->read);
+    if (write.whole == DIVIDED || !precedes(visit, &visit->on_write, write.segment))
+        return false;
+    if (!writes && stays(visit, read, access))
+        return true;
+    if (!is_whole || (writes && !precedes(visit, &visit->on_read, read.segment)))
+        return false;
+    put(writes ? &line->write : &line->read, access.whole);
+    return true;
+}
+
+static void divide(struct cell *line, struct cell *dwords)
+{
+    struct cell whole = {fetch(&line->write).whole, fetch(&line->read).whole};
+    if (whole.write == DIVIDED)
+        return;
+    for (struct cell *cell = dwords; cell < dwords + LINE_BYTES / 4; cell++) {
+        put(&cell->write, whole.write);
+        put(&cell->read, whole.read);
+    }
+    put(&line->write, DIVIDED);
 }
 
 static inline __attribute__((always_inline)) void visit_span(struct visit *visit, uint64_t start,
                                                              uint64_t end, union access access, bool writes)
 {
-    struct cell *cell = NULL;
-    for (uint64_t dword = start & ~UINT64_C(3); dword < end; dword += 4) {
-        cell = cell && dword % (1U << CHUNK_BITS) ? cell + 1 : cell_at(dword);
-        access.bytes = mg_bytes_of_dword(dword, start, end);
-        (writes ? write_cell : read_cell)(visit, cell, dword, access);
+    for (uint64_t stop; start < end; start = stop) {
+        uint64_t first = start / LINE_BYTES * LINE_BYTES;
+        stop = mg_min(end, first + LINE_BYTES);
+        struct chunk *chunk = chunk_at(start);
+        struct cell *line = line_in(chunk, start);
+        bool is_whole = stop - start == LINE_BYTES;
+        if (visit_line(visit, line, is_whole, access, writes))
+            continue;
+        divide(line, dword_in(chunk, first));
+        for (uint64_t dword = start & ~UINT64_C(3); dword < stop; dword += 4) {
+            union access part = access;
+            part.bytes = mg_bytes_of_dword(dword, start, stop);
+            (writes ? write_cell : read_cell)(visit, dword_in(chunk, dword), dword, part);
+        }
+        if (writes && is_whole && !visit->has_met) {
+            put(&line->read, 0);
+            put(&line->write, access.whole);
+        }
     }
 }
 
@@ -171,13 +263,23 @@ static inline __attribute__((always_inline)) void visit_cells(struct visit *visi
         visit_span(visit, footprint->base + footprint->low, mg_footprint_end(footprint), access, writes);
         return;
     }
-    uint64_t previous = 0;
+    struct {
+        uint64_t start, end;
+    } spans[MG_MAX_LANES];
+    unsigned count = 0;
     for (uint64_t lanes = footprint->lanes; lanes;) {
         uint64_t address = mg_footprint_address(footprint, mg_take_lane(&lanes));
-        if (address != previous)
-            visit_span(visit, address, address + footprint->bytes, access, writes);
-        previous = address;
+        if (count && address >= spans[count - 1].start && address <= spans[count - 1].end) {
+            spans[count - 1].end = mg_max(spans[count - 1].end, address + footprint->bytes);
+            continue;
+        }
+        spans[count].start = address;
+        spans[count++].end = address + footprint->bytes;
+        __builtin_prefetch(line_in(chunk_at(address), address));
+        __builtin_prefetch(dword_in(chunk_at(address), address));
     }
+    for (unsigned i = 0; i < count; i++)
+        visit_span(visit, spans[i].start, spans[i].end, access, writes);
 }
 
 /* The observer comes before an access, so what a load has heard is known only after it. On gfx90a and RDNA
@@ -186,7 +288,7 @@ static void take_in(struct mg_global_races *races)
 {
     if (!races->heard_at)
         return;
-    mg_order_mark_signalled(fetch(&cell_at(races->heard_at)->write).segment);
+    mg_order_mark_signalled(last_writer(races->heard_at));
     mg_order_listen(&races->order);
     races->heard_at = 0;
 }
@@ -205,12 +307,15 @@ void mg_global_race_check(struct mg_wave *wave, const struct mg_access_plan *pla
     if (plan->listens) {
         for (uint64_t lanes = footprint->lanes; lanes;) {
             races->heard_at = mg_footprint_address(footprint, mg_take_lane(&lanes));
-            mg_order_mark_signalled(fetch(&cell_at(races->heard_at)->write).segment);
+            mg_order_mark_signalled(last_writer(races->heard_at));
         }
     } else if (plan->is_atomic || !plan->signals) {
         union access access = {.segment = mg_order_segment(&races->order),
+                               .bytes = 15,
                                .pc = (int32_t)((int64_t)(plan->step.pc - group->kernel->kernel.entry) / 4)};
-        struct visit visit = {wave, &races->order, plan, footprint, {0, true}, {0, true}, false};
+        const struct mg_kernel_order *kernel = races->order.kernel;
+        struct visit visit = {wave, &races->order, plan, footprint,
+                              .last_ordered = kernel->follows_all ? kernel->last_segment_before : 0};
         if (plan->rights == MG_WRITE)
             visit_cells(&visit, access, true);
         else

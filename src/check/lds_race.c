@@ -10,7 +10,7 @@
 struct visit {
     struct mg_wave *wave;
     struct mg_lds_races *races;
-    const struct mg_access_plan *plan; /* NULL for a listed read, which has been checked. */
+    const struct mg_access_plan *plan; /* NULL for a listed access, which races with nothing before it. */
     const struct mg_footprint *footprint;
     struct mg_lds_access access;
     bool is_settled; /* It has been reported, or has turned out to be a handshake. */
@@ -21,15 +21,14 @@ void mg_lds_race_pass_barrier(struct mg_lds_races *races)
     if (races->time > INT32_MAX)
         memset(races, 0, sizeof *races);
     races->barrier_time = ++races->time;
-    races->written = races->listed = (struct mg_lds_span){UINT32_MAX, 0};
-    races->listed_count = 0;
+    for (enum mg_lds_use use = 0; use < MG_LDS_USES; use++)
+        memset(races->visitors[use], 0, races->granules_used * sizeof(uint32_t));
+    races->granules_used = races->listed_count = 0;
 }
 
 static void learn(struct mg_lds_races *races, unsigned wave)
 {
-    for (unsigned other = 0; other < MG_CHECKED_WAVES; other++)
-        if (races->learned[wave][other] < races->signalled[other])
-            races->learned[wave][other] = races->signalled[other];
+    memcpy(races->learned[wave], races->signalled, sizeof races->signalled);
 }
 
 static inline bool is_unordered(const struct visit *visit, const struct mg_lds_access *earlier)
@@ -69,7 +68,7 @@ static void report(struct visit *visit, const struct mg_lds_access *earlier, boo
 
 static void meet_write(struct visit *visit, const struct mg_lds_access *write)
 {
-    if (!mg_polling_is_at(visit->wave, visit->plan->step.pc)) {
+    if (!mg_idiom_is_poll(visit->wave, visit->plan->step.pc)) {
         report(visit, write, true);
         return;
     }
@@ -79,16 +78,21 @@ static void meet_write(struct visit *visit, const struct mg_lds_access *write)
     learn(races, visit->access.wave);
 }
 
+/* One instruction may come to the bytes of a dword in several lanes. */
+static inline void keep(struct mg_lds_access *slot, struct mg_lds_access access)
+{
+    if (slot->time == access.time && slot->pc == access.pc && slot->wave == access.wave)
+        access.bytes |= slot->bytes;
+    *slot = access;
+}
+
 static inline void read_cell(struct visit *visit, struct mg_lds_cell *cell)
 {
     if (visit->plan && MG_UNLIKELY(conflicts(visit, &cell->write)) && !cell->write.is_agreed &&
         !visit->is_settled)
         meet_write(visit, &cell->write);
     /* With reads by two waves, a write by any wave meets one that is not its own. */
-    struct mg_lds_access *slot = &cell->reads[is_unordered(visit, &cell->reads[0])];
-    uint8_t bytes = slot->time == visit->access.time && slot->wave == visit->access.wave ? slot->bytes : 0;
-    *slot = visit->access;
-    slot->bytes |= bytes;
+    keep(&cell->reads[is_unordered(visit, &cell->reads[0])], visit->access);
 }
 
 static __attribute__((noinline)) bool overwrite(struct visit *visit, struct mg_lds_cell *cell)
@@ -102,21 +106,19 @@ static __attribute__((noinline)) bool overwrite(struct visit *visit, struct mg_l
         report(visit, &cell->write, true);
     for (const struct mg_lds_access *read = cell->reads; read < cell->reads + MG_COUNT(cell->reads); read++)
         if (!visit->is_settled && conflicts(visit, read) &&
-            !mg_polling_is_at(visit->wave, pc_of(visit, read)))
+            !mg_idiom_is_poll(visit->wave, pc_of(visit, read)))
             report(visit, read, false);
     return true;
 }
 
 static inline void write_cell(struct visit *visit, struct mg_lds_cell *cell)
 {
-    if (MG_UNLIKELY(conflicts(visit, &cell->write) || conflicts(visit, &cell->reads[0]) ||
+    if (visit->plan &&
+        MG_UNLIKELY(conflicts(visit, &cell->write) || conflicts(visit, &cell->reads[0]) ||
                     conflicts(visit, &cell->reads[1])) &&
         !overwrite(visit, cell))
         return;
-    bool is_own = cell->write.time == visit->access.time && cell->write.wave == visit->access.wave;
-    uint8_t bytes = is_own ? cell->write.bytes : 0;
-    cell->write = visit->access;
-    cell->write.bytes |= bytes;
+    keep(&cell->write, visit->access);
 }
 
 static inline __attribute__((always_inline)) void visit_cells(struct visit *visit, bool writes)
@@ -136,43 +138,57 @@ static inline __attribute__((always_inline)) void visit_cells(struct visit *visi
     }
 }
 
-static void enter_listed_reads(struct mg_wave *wave, struct mg_lds_races *races)
+static void enter_listed(struct mg_wave *wave, struct mg_lds_races *races)
 {
-    for (const struct mg_listed_read *read = races->list; read < races->list + races->listed_count; read++)
-        visit_cells(&(struct visit){wave, races, .footprint = &read->footprint, .access = read->access},
-                    false);
+    for (const struct mg_listed_access *listed = races->list; listed < races->list + races->listed_count;
+         listed++) {
+        struct visit visit = {wave, races, .footprint = &listed->footprint, .access = listed->access};
+        if (listed->writes)
+            visit_cells(&visit, true);
+        else
+            visit_cells(&visit, false);
+    }
     races->listed_count = 0;
-    races->listed = (struct mg_lds_span){UINT32_MAX, 0};
 }
 
-static bool overlaps(struct mg_lds_span span, const struct mg_footprint *footprint)
+/* Marks the granules from `first` to before `end`. Returns the waves that have used them in a way that could
+ * race. */
+MG_LANE_LOOP static uint32_t come_near(struct mg_lds_races *races, enum mg_lds_use use, uint32_t wave_bit,
+                                       uint32_t first, uint32_t end)
 {
-    return footprint->low < span.end && mg_footprint_end(footprint) > span.start;
-}
-
-static void extend(struct mg_lds_span *span, const struct mg_footprint *footprint)
-{
-    span->start = (uint32_t)mg_min(span->start, footprint->low);
-    span->end = (uint32_t)mg_min(mg_max(span->end, mg_footprint_end(footprint)), UINT32_MAX);
+    uint32_t *restrict own = races->visitors[use], alike = 0, others = 0;
+    const uint32_t *restrict second = races->visitors[(use + 1) % MG_LDS_USES];
+    const uint32_t *restrict third = races->visitors[(use + 2) % MG_LDS_USES];
+    for (size_t granule = first; granule < end; granule++) {
+        alike |= own[granule];
+        others |= second[granule] | third[granule];
+        own[granule] |= wave_bit;
+    }
+    return (others | (use == MG_LDS_WRITE ? alike : 0)) & ~wave_bit;
 }
 
 static void check_in_lds(struct visit *visit)
 {
     struct mg_lds_races *races = visit->races;
     const struct mg_footprint *footprint = visit->footprint;
-    if (visit->plan->rights & MG_WRITE) {
-        if (overlaps(races->listed, footprint))
-            enter_listed_reads(visit->wave, races);
-        extend(&races->written, footprint);
+    bool writes = visit->plan->rights & MG_WRITE;
+    enum mg_lds_use use = !writes ? MG_LDS_READ : visit->access.is_atomic ? MG_LDS_ATOMIC : MG_LDS_WRITE;
+    uint32_t end =
+        (uint32_t)(mg_min(mg_footprint_end(footprint), visit->wave->lds_size) + MG_LDS_GRANULE - 1) /
+        MG_LDS_GRANULE;
+    races->granules_used = (uint32_t)mg_max(races->granules_used, end);
+    bool may_race = come_near(races, use, 1U << visit->access.wave, footprint->low / MG_LDS_GRANULE, end);
+    if (may_race || races->listed_count == MG_COUNT(races->list))
+        enter_listed(visit->wave, races);
+    if (!may_race) {
+        struct mg_listed_access *listed = &races->list[races->listed_count++];
+        listed->writes = writes;
+        listed->access = visit->access;
+        listed->footprint = *footprint;
+    } else if (writes) {
         visit_cells(visit, true);
-    } else if (overlaps(races->written, footprint)) {
-        visit_cells(visit, false);
     } else {
-        if (races->listed_count == MG_COUNT(races->list))
-            enter_listed_reads(visit->wave, races);
-        extend(&races->listed, footprint);
-        races->list[races->listed_count].access = visit->access;
-        races->list[races->listed_count++].footprint = *footprint;
+        visit_cells(visit, false);
     }
 }
 

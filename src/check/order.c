@@ -21,6 +21,8 @@ struct mg_queue_order {
     LIST_ENTRY(mg_queue_order) among_queues;
     const uint64_t *doorbell;
     _Atomic uint64_t horizon;
+    unsigned running;
+    uint64_t published_at;
     _Atomic uint32_t unpublished; /* The last kernel to end, of a chain of those that nobody knows of. */
 
     /* The host may have learned of `moment` before it submitted the packets from `packet` on. */
@@ -96,6 +98,7 @@ void mg_order_publish(struct mg_queue_order *queue)
         serial = kernels[serial % KERNELS].earlier_unpublished;
     }
     queue->unpublished = 0;
+    queue->published_at = moment;
     for (struct mg_queue_order *other = LIST_FIRST(&queues); other; other = LIST_NEXT(other, among_queues))
         if (other->doorbell)
             add_pending_horizon(other, moment);
@@ -119,6 +122,16 @@ static uint32_t next_number(_Atomic uint32_t *count)
     return number ? number : ++*count;
 }
 
+static bool follows_all(const struct mg_queue_order *queue)
+{
+    for (const struct mg_queue_order *other = LIST_FIRST(&queues); other;
+         other = LIST_NEXT(other, among_queues))
+        if (other->running ||
+            (other != queue && (other->unpublished || other->published_at > queue->horizon)))
+            return false;
+    return true;
+}
+
 struct mg_kernel_order mg_order_launch(struct mg_queue_order *queue, uint64_t packet,
                                        const struct mg_kernel *kernel)
 {
@@ -130,7 +143,9 @@ struct mg_kernel_order mg_order_launch(struct mg_queue_order *queue, uint64_t pa
     memmove(queue->pending, queue->pending + passed, queue->pending_count * sizeof *queue->pending);
     raise_to(&queue->horizon, queue->doorbell ? last_signal_to_host : now);
 
-    struct mg_kernel_order order = {queue, next_number(&kernel_count), now, queue->horizon};
+    struct mg_kernel_order order = {queue,         next_number(&kernel_count), now, queue->horizon,
+                                    segment_count, follows_all(queue)};
+    queue->running++;
     struct past_kernel *past = &kernels[order.serial % KERNELS];
     past->serial = order.serial;
     past->queue = queue;
@@ -145,6 +160,7 @@ void mg_order_end_kernel(const struct mg_kernel_order *kernel)
 {
     pthread_mutex_lock(&lock);
     struct past_kernel *past = &kernels[kernel->serial % KERNELS];
+    kernel->queue->running--;
     if (past->serial == kernel->serial) {
         past->ended_at = ++now;
         past->earlier_unpublished = kernel->queue->unpublished;

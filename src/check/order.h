@@ -23,6 +23,8 @@ struct mg_kernel_order {
     struct mg_queue_order *queue;
     uint32_t serial;
     uint64_t launched_at, horizon;
+    uint32_t last_segment_before; /* Its launch. */
+    bool follows_all;             /* Those up to that one, so they need not be asked about. */
 };
 
 struct mg_kernel_order mg_order_launch(struct mg_queue_order *queue, uint64_t packet,

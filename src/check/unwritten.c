@@ -12,6 +12,9 @@
 
 #define RUNTIME_KERNEL_PREFIX "__amd_rocclr_"
 
+/* The hardware reads zeros beyond LDS, and assembly clears registers by reading this far out, or further. */
+#define DELIBERATE_LDS_OFFSET (1 << 20)
+
 void mg_unwritten_begin_group(struct mg_checked_group *group, uint8_t *lds)
 {
     uint32_t dwords = (group->kernel->lds_size + 3) / 4;
@@ -118,6 +121,8 @@ static enum mg_finding_kind judge(struct mg_wave *wave, enum mg_memory_kind kind
         const uint32_t *host = mg_tlb_translate(wave->tlb, address & ~UINT64_C(3), MG_READ, NULL);
         return host && *host == MG_POISON ? MG_FINDING_UNWRITTEN_MEMORY : MG_FINDING_KINDS;
     }
+    if ((int32_t)address >= DELIBERATE_LDS_OFFSET)
+        return MG_FINDING_KINDS;
     if (address >= mg_checked(wave)->group->kernel->lds_size)
         return MG_FINDING_LDS_OUT_OF_BOUNDS;
     memcpy(&value, wave->lds + (address & ~UINT64_C(3)), sizeof value);
@@ -133,7 +138,7 @@ static struct mg_taint read_dword(struct mg_wave *wave, const struct mg_access_p
         unsigned lane = mg_take_lane(&lanes);
         uint64_t address = mg_footprint_address(footprint, lane) + 4 * dword;
         enum mg_finding_kind kind = judge(wave, footprint->kind, address);
-        uint8_t passed_on = footprint->kind == MG_IN_LDS && kind != MG_FINDING_LDS_OUT_OF_BOUNDS
+        uint8_t passed_on = footprint->kind == MG_IN_LDS && address / 4 < MG_CHECKED_LDS_DWORDS
                                 ? taints->in_lds[address / 4]
                                 : 0;
         if (kind == MG_FINDING_KINDS && !passed_on)

@@ -1,5 +1,6 @@
-/* Recognises a polling loop. In LDS an atomic load is encoded as a plain one, so only the code around it
- * tells. */
+/* Recognises loads that are encoded as plain ones, and that only the code after them shows to be more. */
+#include <string.h>
+
 #include "check/checkers.h"
 #include "wave/tlb.h"
 
@@ -40,6 +41,15 @@ static bool overlap(const struct mg_operand *a, const struct mg_operand *b)
     return a->kind == b->kind && a->index < b->index + b->dwords && b->index < a->index + a->dwords;
 }
 
+static bool moves_address(const struct mg_instruction *instruction, const struct mg_instruction *load)
+{
+    bool sets_constant = instruction->op == MG_OP_v_mov_b32 && !mg_plan_registers(&instruction->src[0]).count;
+    return !sets_constant && (overlap(&instruction->dst, &load->memory.vaddr) ||
+                              overlap(&instruction->dst, &load->memory.sbase) ||
+                              overlap(&instruction->dst, &load->memory.soffset) ||
+                              overlap(&instruction->dual.dst, &load->memory.vaddr));
+}
+
 /* A compiler would have taken any other load of an unchanging address out of a loop that stores nothing. */
 static bool rereads(const struct decoded *loop, const struct decoded *end, const struct mg_instruction *poll)
 {
@@ -47,15 +57,10 @@ static bool rereads(const struct decoded *loop, const struct decoded *end, const
     for (const struct decoded *step = loop; step < end && !load; step++)
         if (step->instruction.op == poll->op && step->instruction.memory.offset == poll->memory.offset)
             load = &step->instruction;
-    for (const struct decoded *step = loop; step < end && load; step++) {
-        const struct mg_instruction *instruction = &step->instruction;
-        bool moves_address =
-            overlap(&instruction->dst, &load->memory.vaddr) &&
-            !(instruction->op == MG_OP_v_mov_b32 && instruction->src[0].kind != MG_OPERAND_VGPR &&
-              instruction->src[0].kind != MG_OPERAND_SGPR);
-        if (moves_address || shape_of(step) == MG_SHAPE_STORE || shape_of(step) == MG_SHAPE_STORE2)
+    for (const struct decoded *step = loop; step < end && load; step++)
+        if (moves_address(&step->instruction, load) || shape_of(step) == MG_SHAPE_STORE ||
+            shape_of(step) == MG_SHAPE_STORE2)
             return false;
-    }
     return load;
 }
 
@@ -78,10 +83,20 @@ static bool examine(struct mg_wave *wave, uint64_t pc)
     return false;
 }
 
-bool mg_polling_is_at(struct mg_wave *wave, uint64_t pc)
+bool mg_idiom_is_poll(struct mg_wave *wave, uint64_t pc)
 {
     struct mg_polling_answer *answer = &mg_checked(wave)->group->polls[pc / 4 % MG_POLLING_ANSWERS];
     if (answer->pc != pc || answer->stamp != wave->tlb->stamp)
         *answer = (struct mg_polling_answer){pc, wave->tlb->stamp, examine(wave, pc)};
     return answer->polls;
+}
+
+bool mg_idiom_begins_compare_swap(struct mg_wave *wave, uint64_t pc)
+{
+    struct decoded code[REACH];
+    unsigned count = decode_from(wave, pc, code);
+    for (const struct decoded *step = code; step < code + count; step++)
+        if (strstr(mg_isa_op_info(step->instruction.op)->name, "cmpswap"))
+            return true;
+    return false;
 }
