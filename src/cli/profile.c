@@ -144,15 +144,9 @@ static int import(char **arguments)
         .options = options,
     };
     const char *file = mg_cli_parse_one(&syntax, arguments);
-    bool from_stdin = strcmp(file, "-") == 0;
-    size_t length;
-    MG_AUTO_FREE char *text =
-        from_stdin ? mg_path_read_descriptor(STDIN_FILENO, &length) : mg_path_read(file, &length);
-    if (!text)
-        return mg_cli_fail("cannot read %s: %m", file);
     struct mg_profile profile;
     struct mg_error error;
-    if (!mg_profile_parse(text, length, from_stdin ? "stdin" : file, &profile, &error))
+    if (!mg_profile_read(strcmp(file, "-") == 0 ? NULL : file, &profile, &error))
         mg_cli_misuse("%s", error.text);
     return save(name ? name : profile.name, &profile);
 }

@@ -4,35 +4,42 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/path.h"
 #include "launch/job.h"
 #include "launch/suite.h"
 #include "profile/load.h"
 #include "json/json.h"
+#include "json/source.h"
 
 #define FORMAT_VERSION 1
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define MAX_FILE_BYTES (1 << 20)
 
 /* Settings at the top of the file hold for all steps, or only for the tests, unless a step has its own. */
 #define SHARED_KEYS "env", "workdir", "sdk", "profile"
 #define TEST_KEYS "ranks", "num_nodes", "gpus_per_node", "vram", "launcher", "timeout"
 
 struct reader {
-    const char *path;
+    struct mg_json_source source;
     const char *morgana;
-    const json_t *suite;
-    char *place; /* Of the step that is being read, for errors. */
+    const json_t *step; /* The one that is being read, as it is written. */
+    char *place;        /* Its name in errors. */
     struct mg_error *error;
 };
 
-MG_PRINTF(2) static bool reject(const struct reader *reader, const char *format, ...)
+/* Gives the line of the field `key`, in the step or at the top of the file, or else that of the step. */
+MG_PRINTF(3) static bool reject(const struct reader *reader, const char *key, const char *format, ...)
 {
     char cause[sizeof reader->error->text];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(cause, sizeof cause, format, arguments);
     va_end(arguments);
-    return mg_error_set(reader->error, "%s: %s%s", reader->path, reader->place ? reader->place : "", cause);
+    const json_t *suite = reader->source.root;
+    bool inherited = key && mg_words_contain(MG_WORDS(SHARED_KEYS, TEST_KEYS), key) &&
+                     !json_object_get(reader->step, key) && json_object_get(suite, key);
+    bool in_step = reader->step && !inherited;
+    return mg_error_set(reader->error, "%s:%u: %s%s", reader->source.origin,
+                        mg_json_line_of(&reader->source, in_step ? reader->step : suite, key),
+                        in_step ? reader->place : "", cause);
 }
 
 static bool check_keys(const struct reader *reader, json_t *object, char *const *known)
@@ -45,7 +52,7 @@ static bool check_keys(const struct reader *reader, json_t *object, char *const 
         MG_AUTO_FREE char *choices = NULL;
         for (size_t i = 0; known[i]; i++)
             mg_text_append(&choices, "%s%s", i ? ", " : "", known[i]);
-        return reject(reader, "unknown field \"%s\" (choose from %s)", key, choices);
+        return reject(reader, key, "unknown field \"%s\" (choose from %s)", key, choices);
     }
     return true;
 }
@@ -56,7 +63,7 @@ static bool read_text(const struct reader *reader, const json_t *object, const c
     if (!json_object_get(object, key))
         return true;
     *text = mg_json_get_text(object, key);
-    return (*text && **text) || reject(reader, "\"%s\" must be text, and not empty", key);
+    return (*text && **text) || reject(reader, key, "\"%s\" must be text, and not empty", key);
 }
 
 static bool read_count(const struct reader *reader, const json_t *object, const char *key, uint32_t most,
@@ -65,11 +72,9 @@ static bool read_count(const struct reader *reader, const json_t *object, const 
     const json_t *value = json_object_get(object, key);
     if (!value)
         return true;
-    double number = json_number_value(value);
-    if (mg_text_to_number(json_string_value(value), count))
-        number = *count;
-    if (number < 1 || number > most || number != (uint32_t)number)
-        return reject(reader, "\"%s\" must be a whole number from 1 to %u", key, most);
+    uint64_t number;
+    if (!mg_json_read_whole_number(value, &number) || number < 1 || number > most)
+        return reject(reader, key, "\"%s\" must be a whole number from 1 to %u", key, most);
     *count = (uint32_t)number;
     return true;
 }
@@ -78,17 +83,18 @@ static bool read_environment(const struct reader *reader, const json_t *object, 
 {
     json_t *variables = json_object_get(object, "env"), *value;
     if (variables && !json_is_object(variables))
-        return reject(reader, "\"env\" must be an object, such as {\"NAME\": \"value\"}");
+        return reject(reader, "env", "\"env\" must be an object, such as {\"NAME\": \"value\"}");
     const char *name;
     json_object_foreach (variables, name, value) {
         if (!*name || strchr(name, '='))
-            return reject(reader, "\"%s\" cannot name a variable", name);
+            return reject(reader, "env", "\"%s\" cannot name a variable", name);
         if (json_is_string(value))
             mg_words_add(command, "--env=%s=%s", name, json_string_value(value));
         else if (json_is_integer(value))
             mg_words_add(command, "--env=%s=%" JSON_INTEGER_FORMAT, name, json_integer_value(value));
         else
-            return reject(reader, "the variable %s must be text or a whole number: put it in quotes", name);
+            return reject(reader, "env", "the variable %s must be text or a whole number: put it in quotes",
+                          name);
     }
     return true;
 }
@@ -98,17 +104,19 @@ static bool add_surroundings(const struct reader *reader, const json_t *step, st
     const char *directory = NULL;
     const json_t *sdk = json_object_get(step, "sdk");
     if (sdk && !json_is_boolean(sdk))
-        return reject(reader, "\"sdk\" must be true or false");
+        return reject(reader, "sdk", "\"sdk\" must be true or false");
     if (json_is_true(sdk))
         mg_words_add(command, "--sdk");
     if (!read_text(reader, step, "workdir", &directory))
         return false;
     if (directory) {
-        const char *slash = strrchr(reader->path, '/');
-        int parent_length = slash && directory[0] != '/' ? (int)(slash + 1 - reader->path) : 0;
-        mg_words_add(command, "--workdir=%.*s%s", parent_length, reader->path, directory);
+        const char *slash = strrchr(reader->source.origin, '/');
+        int parent_length = slash && directory[0] != '/' ? (int)(slash + 1 - reader->source.origin) : 0;
+        mg_words_add(command, "--workdir=%.*s%s", parent_length, reader->source.origin, directory);
     }
-    return read_environment(reader, reader->suite, command) && read_environment(reader, step, command);
+    struct reader top = *reader;
+    top.step = NULL;
+    return read_environment(&top, top.source.root, command) && read_environment(reader, step, command);
 }
 
 /* Checked here, so that a mistake in the last test does not show only after the build. */
@@ -122,8 +130,10 @@ static bool add_device(const struct reader *reader, const json_t *step, uint32_t
         return false;
     struct mg_profile profile;
     struct mg_error error;
-    if (!mg_profile_load(name, &profile, &error) || (vram && !mg_profile_set_vram(&profile, vram, &error)))
-        return reject(reader, "%s", error.text);
+    if (!mg_profile_load(name, &profile, &error))
+        return reject(reader, "profile", "%s", error.text);
+    if (vram && !mg_profile_set_vram(&profile, vram, &error))
+        return reject(reader, "vram", "%s", error.text);
     mg_words_add(command, "--profile=%s", name);
     if (vram)
         mg_words_add(command, "--vram=%s", vram);
@@ -146,13 +156,14 @@ static bool add_launch(const struct reader *reader, const json_t *step, struct m
         !read_text(reader, step, "launcher", &launcher))
         return false;
     if (ranks % nodes)
-        return reject(reader, "%u ranks cannot be spread evenly over %u nodes", ranks, nodes);
+        return reject(reader, "ranks", "%u ranks cannot be spread evenly over %u nodes", ranks, nodes);
     if (launcher && strcmp(launcher, "none") == 0)
         launcher = NULL;
     bool through_srun = launcher && strcmp(launcher, "srun") == 0;
     if (launcher && !through_srun &&
         !mg_launch_parse_launcher(launcher, &(enum mg_launcher){0}, reader->error))
-        return reject(reader, "unknown launcher '%s' (choose from none, mpirun, torchrun, srun)", launcher);
+        return reject(reader, "launcher", "unknown launcher '%s' (choose from none, mpirun, torchrun, srun)",
+                      launcher);
 
     if (through_srun) {
         mg_words_add_all(command, MG_WORDS("srun", "--kill-on-bad-exit=1", "--cpu-bind=none"));
@@ -181,11 +192,11 @@ static bool add_workload(const struct reader *reader, const json_t *workload, st
     const json_t *word;
     json_array_foreach (workload, i, word) {
         if (!json_is_string(word))
-            return reject(reader, "word %zu of \"command\" must be text: put it in quotes", i + 1);
+            return reject(reader, "command", "word %zu of \"command\" must be text: put it in quotes", i + 1);
         mg_words_add(command, "%s", json_string_value(word));
     }
     return json_array_size(workload) ||
-           reject(reader, "\"command\" must be a line for the shell, or an array of words");
+           reject(reader, "command", "\"command\" must be a line for the shell, or an array of words");
 }
 
 static void inherit(json_t *step, const json_t *suite, char *const *keys)
@@ -200,16 +211,17 @@ static bool read_step(struct reader *reader, json_t *given, bool is_test, size_t
 {
     json_auto_t *object = json_is_object(given) ? json_copy(given) : json_pack("{s:O}", "command", given);
     const char *name = NULL;
+    reader->step = given;
     free(reader->place);
     reader->place = mg_text_format("%s %zu: ", is_test ? "test" : "build step", number);
     if (!check_keys(reader, object, MG_WORDS("name", "command", SHARED_KEYS, TEST_KEYS)) ||
         !read_text(reader, object, "name", &name))
         return false;
     if (!name && is_test)
-        return reject(reader, "a test is an object with a \"name\" and a \"command\"");
+        return reject(reader, NULL, "a test is an object with a \"name\" and a \"command\"");
     step->name = name ? mg_json_show(json_object_get(object, "name")) : mg_text_format("step %zu", number);
 
-    inherit(object, reader->suite, is_test ? MG_WORDS(SHARED_KEYS, TEST_KEYS) : MG_WORDS(SHARED_KEYS));
+    inherit(object, reader->source.root, is_test ? MG_WORDS(SHARED_KEYS, TEST_KEYS) : MG_WORDS(SHARED_KEYS));
     if (!is_test) /* One process, even if the profile has several nodes. */
         json_object_update_missing_new(object, json_pack("{s:i}", "num_nodes", 1));
     if (!add_launch(reader, object, &step->command) || !add_surroundings(reader, object, &step->command) ||
@@ -230,7 +242,7 @@ static bool read_phase(struct reader *reader, const json_t *list, bool is_test, 
             return false;
         for (size_t earlier = 0; earlier < i; earlier++)
             if (strcmp(phase->steps[earlier].name, phase->steps[i].name) == 0)
-                return reject(reader, "the name \"%s\" is used twice", phase->steps[i].name);
+                return reject(reader, "name", "the name \"%s\" is used twice", phase->steps[i].name);
     }
     return true;
 }
@@ -238,11 +250,11 @@ static bool read_phase(struct reader *reader, const json_t *list, bool is_test, 
 static bool read_suite(struct reader *reader, json_t *document, struct mg_suite *suite)
 {
     if (!json_is_object(document))
-        return reject(reader, "a suite is a JSON object");
+        return reject(reader, NULL, "a suite is a JSON object");
     uint32_t version = 0;
     if (!read_count(reader, document, "version", FORMAT_VERSION, &version) || version != FORMAT_VERSION)
-        return reject(reader, "\"version\" must be %d for this morgana", FORMAT_VERSION);
-    const char *name = basename(reader->path);
+        return reject(reader, "version", "\"version\" must be %d for this morgana", FORMAT_VERSION);
+    const char *name = basename(reader->source.origin);
     if (!check_keys(reader, document,
                     MG_WORDS("version", "name", "build", "tests", SHARED_KEYS, TEST_KEYS)) ||
         !read_text(reader, document, "name", &name))
@@ -250,9 +262,9 @@ static bool read_suite(struct reader *reader, json_t *document, struct mg_suite 
     suite->name = mg_text_format("%s", name);
     const json_t *build = json_object_get(document, "build"), *tests = json_object_get(document, "tests");
     if (build && !json_is_array(build))
-        return reject(reader, "\"build\" must be an array of steps");
+        return reject(reader, "build", "\"build\" must be an array of steps");
     if (!json_array_size(tests))
-        return reject(reader, "\"tests\" must be an array of at least one test");
+        return reject(reader, "tests", "\"tests\" must be an array of at least one test");
     return read_phase(reader, build, false, &suite->build) && read_phase(reader, tests, true, &suite->test);
 }
 
@@ -260,18 +272,10 @@ bool mg_suite_load(const char *path, const char *morgana, struct mg_suite *suite
 {
     *suite = (struct mg_suite){0};
     size_t length;
-    MG_AUTO_FREE char *text = mg_path_read(path, &length);
-    if (!text)
-        return mg_error_set(error, "cannot read %s: %m", path);
-    if (strlen(text) != length)
-        return mg_error_set(error, "%s is not UTF-8 text: save it in that encoding", path);
-    json_error_t problem;
-    size_t skipped = mg_text_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
-    json_auto_t *document = json_loads(text + skipped, JSON_REJECT_DUPLICATES, &problem);
-    if (!document)
-        return mg_error_set(error, "%s:%d: %s", path, problem.line, problem.text);
-    struct reader reader = {.path = path, .morgana = morgana, .suite = document, .error = error};
-    bool valid = read_suite(&reader, document, suite);
+    MG_AUTO_FREE char *text = mg_json_read_source(path, MAX_FILE_BYTES, &length, error);
+    struct reader reader = {.source = {path, text, length, NULL}, .morgana = morgana, .error = error};
+    json_auto_t *document = text ? mg_json_parse_source(&reader.source, error) : NULL;
+    bool valid = document && read_suite(&reader, document, suite);
     free(reader.place);
     return valid;
 }

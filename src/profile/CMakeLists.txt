@@ -1,5 +1,4 @@
-morgana_room(profile USES base)
-target_link_libraries(mg_profile PUBLIC ${JANSSON_LIBRARY})
+morgana_room(profile USES base json)
 
 file(GLOB profiles CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/profiles/*.json)
 morgana_embed(mg_profile built_in.inc ${profiles})

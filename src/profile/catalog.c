@@ -1,7 +1,6 @@
 /* Finds profiles by name, among the built-in ones and the user's. */
 #include <ctype.h>
 #include <dirent.h>
-#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +10,7 @@
 #include "base/text.h"
 #include "profile/built_in.h"
 #include "profile/load.h"
+#include "json/source.h"
 
 #define SUFFIX ".json"
 #define MAX_FILE_BYTES 65536
@@ -99,23 +99,11 @@ struct mg_profile_entry *mg_profile_list(size_t *count)
     return entries;
 }
 
-static bool load_file(const char *path, struct mg_profile *profile, struct mg_error *error)
+bool mg_profile_read(const char *path, struct mg_profile *profile, struct mg_error *error)
 {
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return mg_error_set(error, "cannot read the profile %s: %s", path, strerror(errno));
-    char *text = mg_alloc(MAX_FILE_BYTES + 1);
-    size_t length = fread(text, 1, MAX_FILE_BYTES + 1, file);
-    bool loaded;
-    if (ferror(file))
-        loaded = mg_error_set(error, "cannot read the profile %s: %s", path, strerror(errno));
-    else if (length > MAX_FILE_BYTES)
-        loaded = mg_error_set(error, "%s: a profile is at most %d bytes", path, MAX_FILE_BYTES);
-    else
-        loaded = mg_profile_parse(text, length, path, profile, error);
-    free(text);
-    fclose(file);
-    return loaded;
+    size_t length;
+    MG_AUTO_FREE char *text = mg_json_read_source(path, MAX_FILE_BYTES, &length, error);
+    return text && mg_profile_parse(text, length, path ? path : "stdin", profile, error);
 }
 
 char *mg_profile_find_file(const char *name_or_path)
@@ -137,7 +125,7 @@ bool mg_profile_load(const char *name_or_path, struct mg_profile *profile, struc
 {
     MG_AUTO_FREE char *path = mg_profile_find_file(name_or_path);
     if (path)
-        return load_file(path, profile, error);
+        return mg_profile_read(path, profile, error);
     const char *text = mg_profile_built_in_text(name_or_path);
     if (text)
         return mg_profile_parse(text, strlen(text), name_or_path, profile, error);

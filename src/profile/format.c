@@ -1,6 +1,5 @@
 /* A profile's JSON form: its fields, their limits, and the errors for a text that breaks them. */
 #include <ctype.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -9,6 +8,7 @@
 
 #include "profile/built_in.h"
 #include "profile/load.h"
+#include "json/source.h"
 
 #define FORMAT_VERSION 1
 #define KIB (1ULL << 10)
@@ -97,30 +97,9 @@ static bool is_optional(const struct field *field)
 }
 
 struct source {
-    const char *text;
-    size_t length;
-    const char *origin;
+    struct mg_json_source json;
     struct mg_error *error;
 };
-
-/* The parser keeps no positions, so the line is that of the first quoted `key` that a colon follows. */
-static unsigned line_of_key(const struct source *source, const char *key)
-{
-    size_t length = strlen(key);
-    unsigned line = 1;
-    for (size_t i = 0; i + length + 2 < source->length; i++) {
-        const char *at = source->text + i;
-        line += *at == '\n';
-        if (*at != '"' || memcmp(at + 1, key, length) != 0 || at[length + 1] != '"')
-            continue;
-        size_t next = i + length + 2;
-        while (next + 1 < source->length && strchr(" \t\r\n", source->text[next]))
-            next++;
-        if (source->text[next] == ':')
-            return line;
-    }
-    return 1;
-}
 
 MG_PRINTF(3) static bool reject(const struct source *source, const char *key, const char *format, ...)
 {
@@ -129,8 +108,8 @@ MG_PRINTF(3) static bool reject(const struct source *source, const char *key, co
     va_start(arguments, format);
     vsnprintf(cause, sizeof cause, format, arguments);
     va_end(arguments);
-    return mg_error_set(source->error, "%s:%u: \"%s\" %s", source->origin, line_of_key(source, key), key,
-                        cause);
+    return mg_error_set(source->error, "%s:%u: \"%s\" %s", source->json.origin,
+                        mg_json_line_of(&source->json, source->json.root, key), key, cause);
 }
 
 static void format_size(uint64_t bytes, char text[32])
@@ -144,19 +123,9 @@ static void format_size(uint64_t bytes, char text[32])
 
 static bool read_number(const struct field *field, const json_t *value, uint64_t *number)
 {
-    if (json_is_integer(value)) {
-        *number = (uint64_t)json_integer_value(value);
-        return json_integer_value(value) >= 0;
-    }
-    const char *text = json_string_value(value);
-    if (!text)
-        return false;
-    if (is_size(field))
-        return mg_profile_parse_size(text, number);
-    char *end;
-    errno = 0;
-    *number = strtoull(text, &end, strncasecmp(text, "0x", 2) == 0 ? 16 : 10);
-    return end != text && !*end && !errno;
+    if (is_size(field) && json_is_string(value))
+        return mg_profile_parse_size(json_string_value(value), number);
+    return mg_json_read_whole_number(value, number);
 }
 
 static bool read_text(const struct source *source, const struct field *field, const json_t *value,
@@ -239,8 +208,9 @@ static bool check_geometry(const struct source *source, const struct mg_profile 
 static bool read_object(const struct source *source, json_t *object, struct mg_profile *profile)
 {
     if (!json_is_object(object))
-        return mg_error_set(source->error, "%s:1: a profile is a JSON object", source->origin);
-    if (json_integer_value(json_object_get(object, "version")) != FORMAT_VERSION)
+        return mg_error_set(source->error, "%s:1: a profile is a JSON object", source->json.origin);
+    uint64_t version;
+    if (!mg_json_read_whole_number(json_object_get(object, "version"), &version) || version != FORMAT_VERSION)
         return reject(source, "version", "must be %d for this morgana", FORMAT_VERSION);
     for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
         if (!is_known_key(json_object_iter_key(at)))
@@ -268,16 +238,9 @@ static bool read_object(const struct source *source, json_t *object, struct mg_p
 bool mg_profile_parse(const char *text, size_t length, const char *origin, struct mg_profile *profile,
                       struct mg_error *error)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    size_t skipped = length >= 3 && memcmp(text, byte_order_mark, 3) == 0 ? 3 : 0;
-    struct source source = {text + skipped, length - skipped, origin, error};
-    json_error_t problem;
-    json_t *object = json_loadb(source.text, source.length, JSON_REJECT_DUPLICATES, &problem);
-    if (!object)
-        return mg_error_set(error, "%s:%d: %s", origin, problem.line, problem.text);
-    bool valid = read_object(&source, object, profile);
-    json_decref(object);
-    return valid;
+    struct source source = {{origin, text, length, NULL}, error};
+    json_auto_t *object = mg_json_parse_source(&source.json, error);
+    return object && read_object(&source, object, profile);
 }
 // NOLINTEND(misc-no-recursion)
 

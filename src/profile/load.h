@@ -15,6 +15,9 @@ bool mg_profile_load(const char *name_or_path, struct mg_profile *profile, struc
 /* The file from which mg_profile_load would read, or NULL if there is none. Release with free. */
 char *mg_profile_find_file(const char *name_or_path);
 
+/* From a file, or from stdin for NULL. */
+bool mg_profile_read(const char *path, struct mg_profile *profile, struct mg_error *error);
+
 /* `origin` names the text in errors. With "base": NAME, the text need only say what differs from that
  * built-in profile. */
 bool mg_profile_parse(const char *text, size_t length, const char *origin, struct mg_profile *profile,

@@ -104,6 +104,7 @@ def compiler_cache(tmp_path):
     if not shutil.which("ccache"):
         return {}
     return {
+        "CC": os.environ.get("CC", "cc"),  # Or else it would be the one that built Python.
         "CMAKE_C_COMPILER_LAUNCHER": "ccache",
         "CCACHE_DIR": execute("ccache", "--get-config", "cache_dir").stdout.strip(),
         "CCACHE_BASEDIR": tmp_path,

@@ -43,6 +43,16 @@ CASE(queues_get_doorbells_of_their_own)
             error);
 }
 
+CASE(a_queue_beyond_the_limit_is_refused)
+{
+    Driver driver;
+    const auto description = describe_queue(driver);
+    for (int count = 0; count <= 1024; count++) {
+        auto queue = description;
+        EXPECT_EQUAL(call(driver.kfd, AMDKFD_IOC_CREATE_QUEUE, queue), count < 1024 ? 0 : ENOMEM);
+    }
+}
+
 CASE(bad_queues_are_refused)
 {
     Driver driver;
