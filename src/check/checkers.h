@@ -113,6 +113,9 @@ bool mg_idiom_is_poll(struct mg_wave *wave, uint64_t pc);
 /* Whether it fetches the first guess of a loop of compare-and-swap. */
 bool mg_idiom_begins_compare_swap(struct mg_wave *wave, uint64_t pc);
 
+/* Whether the store is that of an HSA signal to its mailbox, which is atomic. Device printf makes one. */
+bool mg_idiom_fills_mailbox(struct mg_wave *wave, uint64_t pc);
+
 /* global_race.c */
 
 struct mg_global_races {

@@ -147,7 +147,8 @@ static __attribute__((noinline)) void meet(struct visit *visit, uint64_t address
         mg_checked(visit->wave)->group->global_races.heard_at = address;
         return;
     }
-    if (!earlier_wrote && mg_idiom_is_poll(visit->wave, position.pc))
+    if (earlier_wrote ? mg_idiom_fills_mailbox(visit->wave, position.pc)
+                      : mg_idiom_is_poll(visit->wave, position.pc))
         return;
     if (!mg_report_begin(&finding, is_one_launch ? MG_FINDING_WORKGROUP_RACE : MG_FINDING_STREAM_RACE,
                          mg_min(position.pc, plan->step.pc), mg_max(position.pc, plan->step.pc)))
@@ -162,7 +163,8 @@ static __attribute__((noinline)) void meet(struct visit *visit, uint64_t address
                                                   : "and a write in",
                         visit->wave, plan->step.pc,
                         plan->is_scalar ? -1 : (int)lane_at(visit->footprint, address));
-    mg_heap_describe(address, &finding);
+    if (mg_heap_holds(address))
+        mg_heap_describe(address, &finding);
     mg_report_submit(&finding);
 }
 

@@ -178,6 +178,15 @@ enum mg_heap_verdict mg_heap_judge(uint64_t address, struct mg_heap_range *range
     return verdict;
 }
 
+bool mg_heap_holds(uint64_t address)
+{
+    pthread_mutex_lock(&lock);
+    size_t above = first_above(address);
+    bool holds = above && address - heap.items[above - 1].start < heap.items[above - 1].size;
+    pthread_mutex_unlock(&lock);
+    return holds;
+}
+
 /* 0 inside it. The runtime's own allocations are less likely to be what was meant. */
 static uint64_t distance_to(const struct allocation *allocation, uint64_t address)
 {

@@ -41,6 +41,8 @@ enum mg_heap_verdict {
 /* `range` is set if the address is allowed. */
 enum mg_heap_verdict mg_heap_judge(uint64_t address, struct mg_heap_range *range);
 
+bool mg_heap_holds(uint64_t address);
+
 /* Notes the live or freed allocation nearest to an address, with its sites. Returns false if none is near. */
 bool mg_heap_describe(uint64_t address, struct mg_finding *finding);
 

@@ -1,4 +1,4 @@
-/* Recognises loads that are encoded as plain ones, and that only the code after them shows to be more. */
+/* Recognises accesses that are encoded as plain ones, and that only the code after them shows to be more. */
 #include <string.h>
 
 #include "check/checkers.h"
@@ -98,5 +98,19 @@ bool mg_idiom_begins_compare_swap(struct mg_wave *wave, uint64_t pc)
     for (const struct decoded *step = code; step < code + count; step++)
         if (strstr(mg_isa_op_info(step->instruction.op)->name, "cmpswap"))
             return true;
+    return false;
+}
+
+bool mg_idiom_fills_mailbox(struct mg_wave *wave, uint64_t pc)
+{
+    enum {
+        MESSAGE_INTERRUPT = 1
+    };
+    struct decoded code[REACH];
+    unsigned count = decode_from(wave, pc, code);
+    for (const struct decoded *step = code + 1; step < code + count && shape_of(step) != MG_SHAPE_STORE;
+         step++)
+        if (step->instruction.op == MG_OP_s_sendmsg)
+            return step->instruction.simm16 == MESSAGE_INTERRUPT;
     return false;
 }
