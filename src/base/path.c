@@ -102,6 +102,20 @@ bool mg_path_write(const char *path, const char *text, struct mg_error *error)
     return false;
 }
 
+FILE *mg_path_begin_output(const char *path, struct mg_error *error)
+{
+    FILE *file = fopen(path, "we");
+    if (!file)
+        mg_error_set(error, "cannot write %s: %m", path);
+    return file;
+}
+
+bool mg_path_end_output(FILE *file, const char *path, struct mg_error *error)
+{
+    bool failed = ferror(file);
+    return (fclose(file) == 0 && !failed) || mg_error_set(error, "cannot write %s: %m", path);
+}
+
 char *mg_path_read_tail(const char *path, off_t offset, unsigned lines)
 {
     const off_t most_bytes = 65536;

@@ -27,6 +27,11 @@ char *mg_path_read_descriptor(int descriptor, size_t *length);
 /* Replaces the file in one step, so that a reader sees all of the old text or all of the new. */
 bool mg_path_write(const char *path, const char *text, struct mg_error *error);
 
+/* For a file that the user names, which is written in place: it may be a link, or mounted into a container.
+ * The first returns NULL on failure. The second closes the file, and fails if any write has. */
+FILE *mg_path_begin_output(const char *path, struct mg_error *error);
+bool mg_path_end_output(FILE *file, const char *path, struct mg_error *error);
+
 /* The last `lines` lines of a file, of those after `offset`, or NULL if there are none. Release with free. */
 char *mg_path_read_tail(const char *path, off_t offset, unsigned lines);
 

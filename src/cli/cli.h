@@ -100,6 +100,7 @@ _Noreturn void mg_cli_misuse(const char *format, ...) MG_PRINTF(1);
 int mg_cli_run(char **arguments);
 int mg_cli_demo(char **arguments);
 int mg_cli_suite(char **arguments);
+int mg_cli_report(char **arguments);
 int mg_cli_ps(char **arguments);
 int mg_cli_exec(char **arguments);
 int mg_cli_profile(char **arguments);

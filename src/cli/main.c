@@ -12,6 +12,7 @@ const struct mg_verb mg_cli_verbs[] = {
     {"run", "run a command on emulated GPUs", mg_cli_run},
     {"demo", "train a small model on two emulated GPUs", mg_cli_demo},
     {"suite", "run the build steps and the tests of a CI job", mg_cli_suite},
+    {"report", "make an HTML page from the record of a run", mg_cli_report},
     {"ps", "list the live runs", mg_cli_ps},
     {"exec", "run a command on the GPUs of a live run", mg_cli_exec},
     {"profile", "list, show and make profiles of GPUs", mg_cli_profile},

@@ -92,6 +92,7 @@ int mg_cli_run(char **arguments)
          .flag = &request.daemon},
         {"in-process", .help = "run without daemons, and so without sharing", .flag = &job.node.in_process},
         {"record", 0, "DIR", "keep a record of the run in DIR/ID", .text = &job.record_directory},
+        {"trace", 0, "FILE", "write a timeline of the job, for Perfetto", .text = &job.trace_path},
         {"run-id", 0, "ID", "the name of the run (default for a record: the time, in UTC)",
          .text = &job.run_id},
         {0},
@@ -125,6 +126,8 @@ int mg_cli_run(char **arguments)
         mg_cli_misuse("%s", error.text);
     if (job.record_directory && !*job.record_directory)
         mg_cli_misuse("--record needs a directory");
+    if (job.trace_path && !*job.trace_path)
+        mg_cli_misuse("--trace needs a file");
     mg_cli_choose_device(&job.node, 0);
     job.launcher = choose_launcher(&request);
 

@@ -74,6 +74,8 @@ int mg_cli_run_workload(struct mg_job *job)
     }
     if (*outcome->record)
         mg_log("the record is in %s", outcome->record);
+    if (*outcome->trace)
+        mg_log("the trace is in %s", outcome->trace);
     if (*outcome->reason.text && !outcome->self_evident)
         mg_log("%s", outcome->reason.text);
     return outcome->status;

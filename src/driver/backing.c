@@ -10,6 +10,7 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "driver/kfd_abi.h"
+#include "journal/journal.h"
 
 /* The arena is mapped in windows, since a mapping for each block would soon reach the kernel's limit. */
 #define WINDOW_SIZE (16ULL << 30)
@@ -47,6 +48,11 @@ static bool locate(struct mg_process *process, struct mg_backing *backing)
     }
     backing->host = window + block->offset % WINDOW_SIZE;
     return true;
+}
+
+int mg_backing_home(const struct mg_backing *backing)
+{
+    return backing && backing->block.flags & KFD_MEMORY_VRAM ? (int)backing->block.gpu : -1;
 }
 
 static void explain_failed_import(struct mg_process *process)
@@ -92,7 +98,12 @@ int mg_backing_allocate(struct mg_device *device, uint64_t size, uint32_t flags,
         .kind = MG_REQUEST_ALLOCATE,
         .block = {.gpu = device->index, .flags = flags, .is_vram = is_vram, .size = size},
     };
-    return mg_backing_obtain(device->process, &request, -1, backing);
+    int error = mg_backing_obtain(device->process, &request, -1, backing);
+    if (!error) {
+        (*backing)->is_allocated_here = true;
+        mg_journal_note_memory(mg_backing_home(*backing), (int64_t)(*backing)->block.size);
+    }
+    return error;
 }
 
 int mg_backing_import(struct mg_process *process, int dmabuf, struct mg_backing **backing)
@@ -125,6 +136,8 @@ void mg_backing_release(struct mg_process *process, struct mg_backing *backing)
 {
     if (--backing->references)
         return;
+    if (backing->is_allocated_here)
+        mg_journal_note_memory(mg_backing_home(backing), -(int64_t)backing->block.size);
     if (backing->own_mapping && backing->host) {
         mg_holes_remove_view(process, backing->host);
         munmap(backing->host, backing->block.size);

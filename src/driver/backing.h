@@ -8,9 +8,13 @@ struct mg_backing {
     struct mg_block block;
     char *host;
     bool own_mapping; /* It straddles two windows. */
+    bool is_allocated_here;
     unsigned references;
     struct mg_gem_handle *gem_handles; /* A list, kept by gem.c. */
 };
+
+/* The GPU whose memory it was asked to be, or -1 for the host's. `backing` may be NULL. */
+int mg_backing_home(const struct mg_backing *backing);
 
 /* Sends a request that allocates or imports, and gives a reference to the block in its reply. */
 int mg_backing_obtain(struct mg_process *process, struct mg_message *request, int dmabuf,

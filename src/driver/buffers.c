@@ -137,10 +137,11 @@ static int map_buffer(struct buffer *buffer, struct mg_device *device)
         return 0;
     unsigned rights = MG_READ | (buffer->flags & KFD_MEMORY_WRITABLE ? MG_WRITE : 0) |
                       (buffer->flags & KFD_MEMORY_EXECUTABLE ? MG_EXECUTE : 0);
-    int error = mg_mappings_add(device, buffer->address, buffer->size, buffer->host, rights, buffer);
+    int home = mg_backing_home(buffer->backing);
+    int error = mg_mappings_add(device, buffer->address, buffer->size, buffer->host, rights, buffer, home);
     if (!error && buffer->flags & KFD_MEMORY_AQL_RING)
         error = mg_mappings_add(device, buffer->address + buffer->size, buffer->size, buffer->host, rights,
-                                buffer);
+                                buffer, home);
     if (error)
         unmap_buffer(buffer, device);
     else

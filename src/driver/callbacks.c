@@ -50,6 +50,11 @@ static void describe_address(void *driver, uint64_t address, struct mg_finding *
     mg_mappings_describe(driver, address, finding);
 }
 
+static int find_home(void *driver, uint64_t address)
+{
+    return mg_mappings_find_home(driver, address);
+}
+
 /* As KFD reports a reset of the whole GPU. */
 static void lost(void *driver)
 {
@@ -77,6 +82,7 @@ const struct mg_gpu_callbacks mg_driver_callbacks = {
     .name_kernel = name_kernel,
     .locate_code = locate_code,
     .describe_address = describe_address,
+    .find_home = find_home,
     .lost = lost,
     .discard_pages = discard_pages,
     .measure_hole = measure_hole,

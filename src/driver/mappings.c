@@ -31,13 +31,22 @@ const struct mg_mapping *mg_mappings_find(const struct mg_device *device, uint64
     return found ? *found : NULL;
 }
 
+int mg_mappings_find_home(struct mg_device *device, uint64_t address)
+{
+    pthread_mutex_lock(&device->process->shared_lock);
+    const struct mg_mapping *mapping = mg_mappings_find(device, address, 1);
+    int home = mapping ? mapping->home : -1;
+    pthread_mutex_unlock(&device->process->shared_lock);
+    return home;
+}
+
 int mg_mappings_add(struct mg_device *device, uint64_t address, uint64_t size, void *host, unsigned rights,
-                    const void *owner)
+                    const void *owner, int home)
 {
     if (!mg_mappings_is_valid_range(address, size) || mg_mappings_find(device, address, size))
         return EINVAL;
     struct mg_mapping *mapping = mg_alloc(sizeof *mapping);
-    *mapping = (struct mg_mapping){address, address + size, host, owner};
+    *mapping = (struct mg_mapping){address, address + size, host, owner, home};
     pthread_mutex_lock(&device->process->shared_lock);
     bool added = tsearch(mapping, &device->mappings, compare_ranges) != NULL;
     pthread_mutex_unlock(&device->process->shared_lock);

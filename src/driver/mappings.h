@@ -12,6 +12,7 @@ struct mg_mapping {
     uint64_t start, end;
     const char *host;
     const void *owner; /* A KFD buffer or a GEM handle. */
+    int home;          /* The GPU whose memory it is, or -1 for the host's. */
 };
 
 /* Whether it is whole pages, not empty, and within a GPU's addresses. */
@@ -19,13 +20,16 @@ bool mg_mappings_is_valid_range(uint64_t address, uint64_t size);
 
 /* Returns 0, or EINVAL if the range is not valid or not free. */
 int mg_mappings_add(struct mg_device *device, uint64_t address, uint64_t size, void *host, unsigned rights,
-                    const void *owner);
+                    const void *owner, int home);
 
 /* Returns false unless one of the owner's mappings starts there. */
 bool mg_mappings_remove(struct mg_device *device, uint64_t address, const void *owner);
 
 /* Any mapping that overlaps the range, or NULL. */
 const struct mg_mapping *mg_mappings_find(const struct mg_device *device, uint64_t address, uint64_t size);
+
+/* -1 also where nothing is mapped. It takes the shared lock. */
+int mg_mappings_find_home(struct mg_device *device, uint64_t address);
 
 /* Notes what lies, or lately lay, at or near an address that faulted. */
 void mg_mappings_describe(struct mg_device *device, uint64_t address, struct mg_finding *finding);

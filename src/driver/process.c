@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "driver/callbacks.h"
 #include "driver/paths.h"
+#include "journal/journal.h"
 
 static pthread_mutex_t creation_lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic(struct mg_process *) current;
@@ -44,6 +45,7 @@ static struct mg_process *create_process(void)
         return NULL;
     }
 
+    mg_journal_open(config->node_rank);
     struct mg_process *process = mg_alloc(sizeof *process + config->gpu_count * sizeof *process->devices);
     process->pid = getpid();
     process->config = config;

@@ -1,1 +1,1 @@
-morgana_room(gpu USES base profile isa wave jit check)
+morgana_room(gpu USES base profile isa wave jit check journal)

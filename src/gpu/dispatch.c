@@ -137,6 +137,8 @@ struct mg_dispatch *mg_dispatch_create(struct mg_worker *worker, const struct mg
     struct mg_dispatch *kept = mg_alloc(sizeof dispatch + work_items * sizeof *dispatch.work_item_ids);
     *kept = dispatch;
     mg_dispatch_number_work_items(kept, launch->group_size, 0, work_items, kept->work_item_ids);
+    if (MG_UNLIKELY(mg_journal_is_open))
+        mg_tracing_begin_kernel(worker, kept);
     return kept;
 }
 

@@ -8,6 +8,7 @@
 #include "check/waves.h"
 #include "gpu/device.h"
 #include "gpu/scratch.h"
+#include "gpu/tracing.h"
 #include "gpu/worker.h"
 
 #define MG_MAX_WORKGROUP_SIZE 1024
@@ -52,6 +53,7 @@ struct mg_dispatch {
     struct mg_gpu_traits traits;
     uint32_t work_item_id_mask;
 
+    struct mg_traced_kernel traced;
     struct mg_checked_kernel checked;
     uint64_t shuffle_seed, shuffle_window; /* 0 without --schedule-seed. */
 

@@ -64,6 +64,9 @@ struct mg_gpu_callbacks {
     /* Notes what lies near a bad address: "0 bytes past the end of a 4096-byte buffer". */
     void (*describe_address)(void *driver, uint64_t address, struct mg_finding *finding);
 
+    /* The GPU whose memory is mapped at an address, or -1 for the host's. */
+    int (*find_home)(void *driver, uint64_t address);
+
     /* The GPU has been taken away by --inject, and none of its queues will run again. */
     void (*lost)(void *driver);
 

@@ -8,6 +8,7 @@
 #include "gpu/pm4_dispatch.h"
 #include "gpu/schedule.h"
 #include "gpu/stream.h"
+#include "gpu/tracing.h"
 
 /* Where a workgroup runs, as s_getreg shows it. */
 struct mg_compute_unit {
@@ -49,7 +50,8 @@ struct mg_queue {
     uint64_t launches;
     struct mg_stream stream;
     struct mg_aql aql;
-    uint64_t bytes_done; /* Of the SDMA copy or fill in hand. */
+    uint64_t bytes_done;               /* Of the SDMA copy or fill in hand. */
+    struct mg_event_copy *traced_copy; /* NULL unless it is traced, or has only just ended. */
     uint32_t compute_registers[MG_PM4_COMPUTE_REGISTERS];
 };
 

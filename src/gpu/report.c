@@ -114,6 +114,8 @@ void mg_report_incident(const struct mg_worker *worker)
     const struct mg_incident *incident = &worker->incident;
     const struct mg_wave_fault *fault = &incident->fault;
     tell_user(worker);
+    if (worker->group && worker->group->dispatch->traced.event)
+        mg_tracing_stop_kernel(worker->group->dispatch);
     if (incident->exceptions)
         gpu->callbacks->queue_exception(gpu->driver, queue->id, incident->exceptions);
     else if (worker->group && is_outside_apertures(incident))

@@ -342,6 +342,8 @@ enum mg_turn mg_schedule_take_turn(struct mg_worker *worker)
     dispatch->executed += turn.tally.executed;
     dispatch->interpreted += turn.tally.interpreted;
     dispatch->finished += turn.finished;
+    if (MG_UNLIKELY(dispatch->traced.event))
+        mg_tracing_update_kernel(dispatch);
     if (dispatch->finished == dispatch->group_count) {
         *link_to(schedule, dispatch) = dispatch->next;
         mg_pool_unlock();

@@ -52,12 +52,16 @@ static void account(struct mg_worker *worker, uint64_t size)
 {
     worker->queue->bytes_done += size;
     worker->budget -= (int64_t)(size / BYTES_PER_INSTRUCTION) + 1;
+    if (MG_UNLIKELY(worker->queue->traced_copy))
+        mg_tracing_advance_copy(worker->queue, size);
 }
 
 /* Copies some of the bytes, and returns how many. */
 static uint64_t copy_piece(struct mg_worker *worker, uint64_t to, uint64_t from, uint64_t size)
 {
     bool is_large = worker->queue->bytes_done + size >= MIN_STREAMED_SIZE;
+    if (MG_UNLIKELY(mg_journal_is_open) && !worker->queue->bytes_done)
+        mg_tracing_begin_copy(worker->queue, to, &from);
     size = mg_min(size, PIECE_SIZE);
     const void *source = mg_access_span(worker, from, MG_READ, &size);
     void *destination = mg_access_span(worker, to, MG_WRITE, &size);
@@ -113,6 +117,8 @@ static bool copy_sub_window(struct mg_worker *worker, const uint32_t *packet)
 static uint64_t fill_piece(struct mg_worker *worker, uint64_t to, uint32_t pattern, uint64_t size)
 {
     const struct mg_gpu *gpu = worker->queue->gpu;
+    if (MG_UNLIKELY(mg_journal_is_open) && !worker->queue->bytes_done)
+        mg_tracing_begin_copy(worker->queue, to, NULL);
     size = mg_min(size, PIECE_SIZE);
     uint8_t *host = mg_access_span(worker, to, MG_WRITE, &size);
     if (pattern == 0 && size >= MIN_DISCARD_SIZE && gpu->callbacks->discard_pages) {
@@ -241,6 +247,8 @@ static bool run_next(struct mg_worker *worker)
     if (!mg_stream_holds(worker, length) || (form->run && !form->run(worker, packet)))
         return false;
 
+    if (MG_UNLIKELY(queue->traced_copy))
+        mg_tracing_end_packet(queue, queue->bytes_done > 0);
     queue->bytes_done = 0;
     mg_stream_advance(worker, length, mg_dword_pair(&packet[1]),
                       form->opcode == INDIRECT ? mg_bits(packet[3], 19, 0) : 0);

@@ -51,6 +51,7 @@ static bool has_work(const struct mg_queue *queue)
 
 static void take_pulse(struct mg_link_pulse *pulse)
 {
+    mg_journal_note_alive();
     mg_pool_lock();
     for (const struct mg_queue *queue = mg_pool_queues(); queue; queue = queue->next) {
         pulse->progress += queue->progress;

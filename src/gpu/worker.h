@@ -24,6 +24,7 @@ struct mg_worker {
 
     struct mg_workgroup *group; /* NULL while it is the command processor. */
     unsigned wave_index;
+    uint64_t traced_slices;
 
     struct mg_stock_cache spare_waves, spare_groups;
     struct mg_incident incident;

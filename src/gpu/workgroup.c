@@ -286,7 +286,10 @@ static inline __attribute__((always_inline)) void run_wave(struct mg_worker *wor
     worker->wave_index = index;
     uint64_t before = wave->executed;
     tally->interpreted -= wave->interpreted;
-    mg_wave_run(wave, worker->tlb, budget);
+    if (MG_UNLIKELY(group->dispatch->traced.code))
+        mg_tracing_run_wave(worker, group->dispatch->traced.code, wave, budget);
+    else
+        mg_wave_run(wave, worker->tlb, budget);
     uint64_t executed = wave->executed - before;
     tally->executed += executed;
     tally->interpreted += wave->interpreted;

@@ -46,8 +46,9 @@ static void finish_record(const struct mg_assignment *assignment, uint64_t start
     struct mg_outcome *outcome = assignment->outcome;
     outcome->nanoseconds = mg_clock_ns() - started;
     struct mg_error error;
-    if (!assignment->record->directory ||
-        mg_record_update(assignment->record, assignment->job, outcome, &error))
+    bool recorded = !assignment->record->directory ||
+                    mg_record_update(assignment->record, assignment->job, outcome, &error);
+    if (mg_tracing_finish(assignment->tracing, assignment->job, outcome, &error) && recorded)
         return;
     outcome->ending = MG_ENDING_ERROR;
     outcome->status = outcome->status ? outcome->status : 1;
@@ -102,13 +103,19 @@ void mg_launch_run(const struct mg_job *job, struct mg_outcome *outcome)
     struct mg_error error;
     struct mg_sdk sdk = {0};
     struct mg_record record = {0};
+    struct mg_tracing tracing = {0};
     MG_AUTO_FREE char *library = mg_installation_find_library(&error);
-    struct mg_assignment assignment = {
-        .job = job, .sdk = &sdk, .library = library, .record = &record, .outcome = shared};
+    struct mg_assignment assignment = {.job = job,
+                                       .sdk = &sdk,
+                                       .library = library,
+                                       .record = &record,
+                                       .tracing = &tracing,
+                                       .outcome = shared};
     mg_launch_block_signals(&assignment.signals, &assignment.inheritance.signal_mask);
     if (!library || (job->sdk_directory && !mg_sdk_open(job->sdk_directory, &sdk, &error)) ||
         (job->record_directory &&
          !mg_record_create(&record, job, sdk.root ? sdk.root : "", shared, &error)) ||
+        !mg_tracing_begin(&tracing, job, shared, record.directory, started, &error) ||
         !supervise(&assignment, started, &error))
         mg_supervisor_conclude(shared, MG_ENDING_ERROR, 1, "%s", error.text);
     finish_record(&assignment, started);
@@ -116,5 +123,6 @@ void mg_launch_run(const struct mg_job *job, struct mg_outcome *outcome)
     *outcome = *shared;
     munmap(shared, sizeof *shared);
     json_decref(record.setting);
+    mg_tracing_free(&tracing);
     mg_sdk_close(&sdk);
 }

@@ -47,6 +47,7 @@ struct mg_job {
     int error_status; /* To exit with after a finding. -1 for 1, and only after those of checks. */
 
     const char *record_directory; /* NULL for no record. */
+    const char *trace_path;       /* NULL for no trace. */
     const char *run_id;           /* NULL to make one up. */
 };
 
@@ -68,6 +69,7 @@ struct mg_outcome {
     uint64_t nanoseconds;
     char run_id[MG_RUN_ID_SIZE];
     char record[PATH_MAX];
+    char trace[PATH_MAX]; /* Empty until it is written. */
     struct mg_rank_outcome {
         bool ended;
         int status;

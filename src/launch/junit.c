@@ -8,18 +8,19 @@
 
 #define NANOSECONDS 1e9
 
-/* XML cannot hold most control characters, U+FFFE or U+FFFF, even as references. */
+/* XML cannot hold most control characters, U+FFFE or U+FFFF, even as references. Parsers turn a bare
+ * carriage return into a newline. */
 static void write_text(FILE *xml, const char *raw)
 {
     json_auto_t *mended = mg_json_text(raw ? raw : "");
     for (const char *text = json_string_value(mended); *text; text++) {
-        if (strchr("<>&\"", *text)) {
+        if (strchr("<>&\"\r", *text)) {
             fprintf(xml, "&#%d;", *text);
         } else if (mg_text_starts_with(text, "\xef\xbf\xbe") || mg_text_starts_with(text, "\xef\xbf\xbf")) {
             fputc('?', xml);
             text += 2;
         } else {
-            fputc((unsigned char)*text < ' ' && !strchr("\t\n\r", *text) ? '?' : *text, xml);
+            fputc((unsigned char)*text < ' ' && !strchr("\t\n", *text) ? '?' : *text, xml);
         }
     }
 }

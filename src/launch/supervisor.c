@@ -259,9 +259,8 @@ static pid_t *list_workload(void *context, size_t *count)
                                       count);
 }
 
-static bool start_monitor(struct supervisor *self, struct mg_error *error)
+static bool start_monitor(struct supervisor *self, const char *record, struct mg_error *error)
 {
-    const char *record = self->workload.record->directory;
     MG_AUTO_FREE char *findings = record ? mg_text_format("%s/" MG_RECORD_FINDINGS, record) : NULL;
     struct mg_monitor_options options = {
         .directory = self->session.directory,
@@ -392,7 +391,7 @@ static void run_in_session(struct supervisor *self, const struct mg_assignment *
     if (!mg_session_join(&self->session, job, self->outcome->run_id, &error) ||
         !mg_environment_prepare(job, &self->session, assignment->library, assignment->record->directory,
                                 &error) ||
-        !start_monitor(self, &error)) {
+        !start_monitor(self, assignment->tracing->directory, &error)) {
         mg_supervisor_conclude(self->outcome, MG_ENDING_ERROR, 1, "%s", error.text);
         return;
     }

@@ -1,6 +1,7 @@
 /* The supervisor: the process that owns a job's processes, from their start until the last has gone. */
 #pragma once
 
+#include "launch/tracing.h"
 #include "launch/workload.h"
 #include "sdk/sdk.h"
 
@@ -9,6 +10,7 @@ struct mg_assignment {
     const struct mg_sdk *sdk; /* Without a root, the job runs on the host. */
     const char *library;
     struct mg_record *record;
+    const struct mg_tracing *tracing;
     struct mg_outcome *outcome;
     struct mg_inheritance inheritance;
     sigset_t signals; /* Blocked already. One queued with the value 1 was typed at the terminal. */

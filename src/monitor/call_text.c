@@ -22,6 +22,11 @@ static const char *const operations[MG_CALL_OPERATIONS] = {
     [MG_CALL_JOIN] = "ncclCommInitRank",
 };
 
+const char *mg_call_function(enum mg_operation operation)
+{
+    return operations[operation];
+}
+
 static const char *type_name(int32_t type)
 {
     static const char *const names[] = {"int8",    "uint8",    "int32",      "uint32",

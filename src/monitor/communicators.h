@@ -3,6 +3,7 @@
 
 #include <sys/queue.h>
 
+#include "monitor/call_text.h"
 #include "monitor/findings.h"
 
 struct mg_operation_round;
@@ -84,7 +85,6 @@ void mg_cycles_release(struct mg_operation_round *round);
 void mg_cycles_find(struct mg_collectives *collectives, bool is_stuck);
 
 /* call_text.c. Release text with free. */
-char *mg_call_text(const struct mg_call *call);
 char *mg_call_caller_text(struct mg_symbols *symbols, const struct mg_code_place *caller);
 json_t *mg_call_describe(struct mg_symbols *symbols, const struct mg_link_call *sent, uint32_t communicator,
                          int32_t world_rank);

@@ -149,6 +149,7 @@ static struct entry *add(struct mg_findings *findings, struct news news)
         json_pack("{s:s, s:s, s:o, s:s?, s:o, s:o}", "check", info->check, "kind", info->name, "message",
                   mg_json_text(news.message), "advice", info->advice, "text", mg_json_text(news.text),
                   "seconds", mg_json_seconds(news.time_ns - mg_min(findings->start_ns, news.time_ns)));
+    json_object_set_new(entry->description, "clock_ns", json_integer((json_int_t)news.time_ns));
     json_object_update(entry->description, news.details);
     if (entry->is_shown) {
         const char *hint = mg_symbols_take_hint(findings->symbols);

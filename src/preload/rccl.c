@@ -7,6 +7,7 @@
 #include "base/thread.h"
 #include "check/calls.h"
 #include "gpu/gpu.h"
+#include "journal/journal.h"
 #include "preload/library.h"
 #include "preload/next.h"
 
@@ -43,18 +44,24 @@ static void settle(int result)
         for (unsigned i = 0; i < thread.before->count; i++)
             if (thread.before->queues[i].id == queue->id)
                 first = thread.before->queues[i].packets;
-        if (queue->packets > first)
+        if (queue->packets > first) {
             mg_calls_note_packets(queue->id, first, queue->packets);
+            mg_journal_note_packets(queue->id, first, queue->packets);
+        }
     }
     free(thread.before);
     /* A call that fails in any other way, as when a peer has gone, was still made. */
-    mg_calls_settle(result != INVALID_ARGUMENT && result != INVALID_USAGE);
+    bool accepted = result != INVALID_ARGUMENT && result != INVALID_USAGE;
+    mg_calls_settle(accepted);
+    mg_journal_end_batch(accepted);
 }
 
 static void add(const void *handle, struct mg_call *call, const void *caller)
 {
-    if (!thread.depth && (call->operation == MG_CALL_JOIN || mg_calls_identify(handle, call)))
+    if (!thread.depth && (call->operation == MG_CALL_JOIN || mg_calls_identify(handle, call))) {
         mg_calls_add(handle, call, caller);
+        mg_journal_note_call(call);
+    }
 }
 
 /* These two bracket every call into RCCL. A call that fails in a group makes the whole group fail. */
@@ -62,6 +69,7 @@ static void enter_rccl(void)
 {
     if (!thread.depth++ && !thread.open_groups) {
         mg_calls_submit();
+        mg_journal_begin_batch();
         mg_gpu_mark_queues(thread.before = mg_alloc(sizeof *thread.before));
     }
 }
@@ -107,8 +115,10 @@ MG_EXPORT int ncclGroupEnd(void)
 MG_EXPORT int ncclGroupSimulateEnd(void *information)
 {
     thread.open_groups -= !thread.depth && thread.open_groups;
-    if (!thread.depth && !thread.open_groups)
+    if (!thread.depth && !thread.open_groups) {
         mg_calls_settle(false);
+        mg_journal_end_batch(false);
+    }
     return NEXT(ncclGroupSimulateEnd)(information);
 }
 

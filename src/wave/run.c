@@ -4,6 +4,7 @@
 #include "wave/engine.h"
 #include "wave/lower/lower.h"
 #include "wave/memory.h"
+#include "wave/mix.h"
 #include "wave/soft_float.h"
 #include "wave/tlb.h"
 
@@ -76,24 +77,27 @@ static __attribute__((noinline)) void take_sample(struct mg_wave *wave, struct m
         engine->sample(wave, block);
 }
 
-static inline const struct mg_step *run_block(struct mg_wave *wave, struct mg_block *block)
+static inline __attribute__((always_inline)) const struct mg_step *
+run_block(struct mg_wave *wave, struct mg_block *block, struct mg_mix *mix)
 {
     const struct mg_step *compiled = __atomic_load_n(&block->compiled, __ATOMIC_ACQUIRE);
     if (!compiled && MG_UNLIKELY((wave->tlb->until_sample -= block->instructions) < 0)) {
         take_sample(wave, block);
         compiled = __atomic_load_n(&block->compiled, __ATOMIC_ACQUIRE);
     }
-    if (compiled)
+    if (mix)
+        mg_mix_add_block(mix, wave, block->pc, block->instructions);
+    else if (compiled)
         return compiled->run(wave, compiled);
     wave->budget -= block->instructions;
     wave->interpreted += block->instructions;
     return block->steps[0].run(wave, block->steps);
 }
 
-static void run_blocks(struct mg_wave *wave)
+static inline __attribute__((always_inline)) void run_blocks(struct mg_wave *wave, struct mg_mix *mix)
 {
     for (struct mg_block *block = find_block(wave); block;) {
-        const struct mg_step *jump = run_block(wave, block);
+        const struct mg_step *jump = run_block(wave, block, mix);
         if (MG_UNLIKELY(wave->stop != MG_STOP_NONE || wave->budget <= 0)) {
             if (jump)
                 wave->pc = jump->pc;
@@ -110,7 +114,9 @@ static void run_blocks(struct mg_wave *wave)
     }
 }
 
-enum mg_stop mg_wave_run(struct mg_wave *wave, struct mg_tlb *tlb, int64_t budget)
+/* It is compiled twice, so that counting costs nothing where there is no `mix`. */
+static inline __attribute__((always_inline)) enum mg_stop run(struct mg_wave *wave, struct mg_tlb *tlb,
+                                                              int64_t budget, struct mg_mix *mix)
 {
     wave->tlb = tlb;
     wave->rdna = tlb->rdna;
@@ -124,7 +130,7 @@ enum mg_stop mg_wave_run(struct mg_wave *wave, struct mg_tlb *tlb, int64_t budge
     if (!wave->root)
         wave->root = wave->pc;
     wave->budget = budget;
-    run_blocks(wave);
+    run_blocks(wave, mix);
     wave->executed += (uint64_t)(budget - wave->budget);
 
     if (MG_UNLIKELY(wave->invalidates_code))
@@ -132,4 +138,15 @@ enum mg_stop mg_wave_run(struct mg_wave *wave, struct mg_tlb *tlb, int64_t budge
     if (wave->stop == MG_STOP_NONE)
         wave->stop = MG_STOP_BUDGET;
     return wave->stop;
+}
+
+enum mg_stop mg_wave_run(struct mg_wave *wave, struct mg_tlb *tlb, int64_t budget)
+{
+    return run(wave, tlb, budget, NULL);
+}
+
+enum mg_stop mg_wave_run_counting(struct mg_wave *wave, struct mg_tlb *tlb, int64_t budget,
+                                  struct mg_mix *mix)
+{
+    return run(wave, tlb, budget, mix);
 }

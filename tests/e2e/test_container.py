@@ -100,6 +100,8 @@ class TestWithPodman:
             2,
             "--record",
             "my records",
+            "--trace",
+            "my trace.json",
             "--run-id",
             "one",
             "--env",
@@ -109,6 +111,7 @@ class TestWithPodman:
         assert "ddp_mlp_ok" in by_rank(result.stdout)[0]
         summary = json.loads(Path("my records/one/summary.json").read_text())
         assert (summary["outcome"], summary["world_size"]) == ("passed", 2)
+        assert "ncclAllReduce" in Path("my trace.json").read_text()
 
     def test_profiles_of_the_host(self, containers):
         morgana("profile", "create", "pod", "--base", "mi300x", "--gpus-per-node", 3)

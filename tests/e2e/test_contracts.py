@@ -1,6 +1,7 @@
 """The collective contracts example."""
 
 import csv
+import re
 import shutil
 from pathlib import Path
 
@@ -8,13 +9,16 @@ import pytest
 from harness import BUILD, ROOT, execute, on_gpu
 
 CONTRACTS = 15
+# The example writes only its own names, unquoted, so they must mean nothing in CSV or Markdown.
+PLAIN_NAME = r"[a-zA-Z][a-zA-Z0-9 -]*"
 
 
 def test_native_program_on_two_ranks(tmp_path):
     on_gpu(BUILD / "examples" / "contracts", tmp_path, flags=["--nproc-per-node", 2])
     for rank in range(2):
-        verdicts = [row[-1] for row in csv.reader((tmp_path / f"rank{rank}.csv").read_text().splitlines())]
-        assert verdicts == CONTRACTS * ["pass"]
+        rows = list(csv.reader((tmp_path / f"rank{rank}.csv").read_text().splitlines()))
+        assert [(program, verdict) for program, _, verdict in rows] == CONTRACTS * [("native", "pass")]
+        assert [name for _, name, _ in rows if not re.fullmatch(PLAIN_NAME, name)] == []
 
 
 @pytest.mark.conformance

@@ -2,11 +2,13 @@
 
 import json
 import re
+import shlex
 import signal
 from pathlib import Path
 
 import pytest
-from harness import finish, morgana, wait_until
+from harness import finish, morgana, on_gpu, program, wait_until
+from markdown_it import MarkdownIt
 
 pytestmark = pytest.mark.usefixtures("runs")
 
@@ -97,6 +99,23 @@ def test_the_command_stays_text():
     assert summary("x")["command"][1:] == ["<b>|*x*", "two\nhost=lines", "caf\ufffd", "é"]
     assert manifest("x")["host"] == summary("x")["host"]
     assert r"| Command | true '\<b\>\|\*x\*' 'two host=lines' " in Path("x/summary.md").read_text()
+
+
+def test_a_markdown_parser_finds_only_text_in_the_summary():
+    word = r"![a](b)|<i>*c*_d_`e`~~f~~&lt;\|"
+    flags = ["--record", ".", "--run-id", "_x_"]
+    on_gpu(program("traced"), "fault", "1", word, flags=flags, status=134)
+    tokens = (
+        MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(Path("_x_/summary.md").read_text())
+    )
+    inline = [token.children for token in tokens if token.type == "inline"]
+    assert {child.type for children in inline for child in children} == {"text"}
+    cells = ["".join(child.content for child in children) for children in inline]
+    assert cells[cells.index("Run") + 1] == "_x_"
+    assert shlex.split(cells[cells.index("Command") + 1])[-1] == word
+    [finding] = json.loads(Path("_x_/findings.json").read_text())["findings"]
+    assert "stray(int*)" in finding["text"]
+    assert [token.content for token in tokens if token.type == "code_block"] == [finding["text"] + "\n"]
 
 
 def test_a_record_that_cannot_be_made_stops_the_run_before_it_starts():

@@ -104,6 +104,13 @@ def test_names_and_output_stay_text_in_junit_and_json():
     assert [case.get("name"), case.findtext("system-out")] == [name, "?[31m]]></x>?\ufffd\n"]
 
 
+def test_white_space_survives_in_junit():
+    file = suite_file([{"name": "a", "command": r"printf '1%%\r2%%\r\n\tdone\n'; exit 1"}])
+    report = json.loads(morgana("suite", "--json", file, status=1).stdout)
+    [case] = ElementTree.parse(report["junit"]).iter("testcase")
+    assert case.findtext("system-out") == "1%\r2%\r\n\tdone\n"
+
+
 def test_an_interrupted_suite_still_reports(runs):
     file = suite_file([{"name": "a", "command": ["sleep", "600"]}, {"name": "b", "command": "true"}])
     process = start(MORGANA, "suite", "--non-gating", file)

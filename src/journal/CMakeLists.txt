@@ -1,0 +1,1 @@
+morgana_room(journal USES base wave check)

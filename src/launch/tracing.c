@@ -1,0 +1,139 @@
+/* Gathers the events of a job's tasks, and writes its trace. */
+#include "launch/tracing.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "timeline/timeline.h"
+#include "json/json.h"
+
+#define PART_PREFIX "task"
+
+static bool write_summary(const struct mg_tracing *self, const struct mg_job *job,
+                          const struct mg_outcome *outcome, struct mg_error *error)
+{
+    if (self->is_record)
+        return true;
+    json_auto_t *summary = mg_launch_describe(job, outcome);
+    MG_AUTO_FREE char *path = mg_text_format("%s/summary.json", self->directory);
+    return mg_json_write(path, summary, error);
+}
+
+/* It is emptied at once, so that an old trace cannot pass for this run's. Other tasks may have written it. */
+static bool claim_trace(const char *trace, const struct mg_job *job, struct mg_error *error)
+{
+    struct stat status;
+    if (stat(trace, &status) == 0 && !S_ISREG(status.st_mode))
+        return mg_error_set(error, "cannot write %s: it is not a regular file", trace);
+    int file = open(trace, O_WRONLY | O_CREAT | O_CLOEXEC | (job->task ? 0 : O_TRUNC), 0666);
+    if (file < 0)
+        return mg_error_set(error, "cannot write %s: %m", trace);
+    close(file);
+    return true;
+}
+
+/* A container may be shown the trace and not its directory. Tasks have no other place in common. */
+static char *make_parts(const char *trace, const struct mg_job *job)
+{
+    char *parts = mg_text_format("%s.parts-%s", trace, job->task ? job->task->job : "XXXXXX");
+    if (job->task ? mkdir(parts, 0700) == 0 || errno == EEXIST : mkdtemp(parts) != NULL)
+        return parts;
+    free(parts);
+    parts = mg_text_format(P_tmpdir "/morgana-trace-XXXXXX");
+    if (!job->task && mkdtemp(parts))
+        return parts;
+    free(parts);
+    return NULL;
+}
+
+static bool add_part(struct mg_tracing *self, const struct mg_job *job, struct mg_error *error)
+{
+    MG_AUTO_FREE char *trace = mg_path_absolute(job->trace_path);
+    if (!claim_trace(trace, job, error))
+        return false;
+    if (!(self->parts = make_parts(trace, job)))
+        return mg_error_set(error, "cannot make a directory beside %s: %m", trace);
+    MG_AUTO_FREE char *part =
+        mg_text_format("%s/" PART_PREFIX "%06u", self->parts, job->task ? job->task->rank : 0);
+    mg_path_remove(part, error); /* That of an earlier launch with the same ID, which was killed. */
+    if ((self->is_record ? symlink(self->directory, part) : mkdir(part, 0700)) != 0)
+        return mg_error_set(error, "cannot make %s: %m", part);
+    if (!self->is_record)
+        self->directory = mg_text_format("%s", part);
+    self->trace = mg_text_format("%s", trace);
+    return true;
+}
+
+bool mg_tracing_begin(struct mg_tracing *self, const struct mg_job *job, const struct mg_outcome *outcome,
+                      const char *record, uint64_t start_ns, struct mg_error *error)
+{
+    unsetenv(MG_JOURNAL_VARIABLE); /* An enclosing run's, whose nodes and ranks are not these. */
+    *self =
+        (struct mg_tracing){.directory = record ? mg_text_format("%s", record) : NULL, .is_record = record};
+    if (job->trace_path && !add_part(self, job, error))
+        return false;
+    if (!self->directory)
+        return true;
+    MG_AUTO_FREE char *events = mg_timeline_prepare(self->directory, &job->node.profile, start_ns, error);
+    if (events)
+        setenv(MG_JOURNAL_VARIABLE, events, 1);
+    return events && write_summary(self, job, outcome, error);
+}
+
+/* A task that is only just starting has no summary yet. */
+static struct mg_words list_parts(const struct mg_tracing *self)
+{
+    MG_AUTO_WORDS struct mg_words names = mg_path_list(self->parts);
+    struct mg_words parts = {0};
+    for (size_t i = 0; i < names.count; i++) {
+        MG_AUTO_FREE char *summary = mg_text_format("%s/%s/summary.json", self->parts, names.items[i]);
+        if (mg_text_starts_with(names.items[i], PART_PREFIX) && mg_path_exists(summary))
+            mg_words_add(&parts, "%s/%s", self->parts, names.items[i]);
+    }
+    return parts;
+}
+
+/* Any task may be the last to end in good order, so each writes all that there is so far. */
+static bool write_trace(const struct mg_tracing *self, const struct mg_job *job, struct mg_error *error)
+{
+    MG_AUTO_WORDS struct mg_words parts = list_parts(self);
+    if (!parts.count)
+        return mg_error_set(error, "cannot write %s: the events in %s are gone", self->trace, self->parts);
+    struct mg_timeline *timeline = mg_timeline_load(parts.items, error);
+    bool written = timeline && mg_timeline_write_trace(timeline, self->trace, error);
+    if (written && timeline->finished_records == (job->task ? job->task->count : 1))
+        mg_path_remove(self->parts, &(struct mg_error){0});
+    mg_timeline_free(timeline);
+    return written;
+}
+
+bool mg_tracing_finish(const struct mg_tracing *self, const struct mg_job *job, struct mg_outcome *outcome,
+                       struct mg_error *error)
+{
+    if (!self->trace)
+        return true;
+    MG_AUTO_FREE char *lock_path = mg_text_format("%s/lock", self->parts);
+    int lock = job->task ? mg_path_lock(lock_path, LOCK_EX) : -1;
+    /* Another task has seen this one's record complete, and has written the whole trace. */
+    bool is_done = job->task && self->is_record && !mg_path_exists(self->parts);
+    bool written = is_done || (write_summary(self, job, outcome, error) && write_trace(self, job, error));
+    if (!written && !job->task)
+        mg_path_remove(self->parts, &(struct mg_error){0});
+    if (lock >= 0)
+        close(lock);
+    if (written)
+        snprintf(outcome->trace, sizeof outcome->trace, "%s", self->trace);
+    return written;
+}
+
+void mg_tracing_free(struct mg_tracing *self)
+{
+    free(self->trace);
+    free(self->parts);
+    free(self->directory);
+}

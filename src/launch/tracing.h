@@ -1,0 +1,22 @@
+/* Where a run's events go, and the trace that `--trace` makes of them. */
+#pragma once
+
+#include "launch/job.h"
+
+/* Beside the trace, a directory gathers a part from each of the job's tasks: its record, or as much of one as
+ * a timeline needs. */
+struct mg_tracing {
+    char *trace, *parts; /* NULL without --trace. */
+    char *directory;     /* For events and findings. NULL if the job keeps neither a record nor a trace. */
+    bool is_record;
+};
+
+/* Also sets the variable that makes the job's processes keep journals. `record` may be NULL. */
+bool mg_tracing_begin(struct mg_tracing *tracing, const struct mg_job *job, const struct mg_outcome *outcome,
+                      const char *record, uint64_t start_ns, struct mg_error *error);
+
+/* Writes the trace, when the processes have ended and the record is complete. */
+bool mg_tracing_finish(const struct mg_tracing *tracing, const struct mg_job *job, struct mg_outcome *outcome,
+                       struct mg_error *error);
+
+void mg_tracing_free(struct mg_tracing *tracing);

@@ -1,0 +1,1 @@
+morgana_room(timeline USES base profile journal json monitor)
