@@ -85,6 +85,9 @@ def test_collectives_are_joined_across_ranks():
     assert calls == dict.fromkeys(ranks, len(reductions))
     following = {id(tail): head for tail, head in trace.arrows("collective")}
     launcher = {id(kernel): call for call, kernel in trace.arrows("launch")}
+    assert all("ncclDevKernel" in kernel["name"] for _, kernel in trace.arrows("launch"))
+    [joining] = trace.of("collective", "ncclCommInitRank")
+    assert joining["end"] == max(call["end"] for call in trace.of("rccl", "ncclCommInitRank"))
     for whole in reductions:
         first = following[id(whole)]
         last = following[id(first)]

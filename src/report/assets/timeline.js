@@ -261,7 +261,7 @@ function showTimeline() {
       ["copy", "copy"], ["process", "process with a GPU open"], ["bad", "finding, or where work was cut off"]]),
     drawing.merged_below_ns > 0 && element("p.notice",
       `This run is long, so events that fit into ${formatTime(drawing.merged_below_ns)} together are drawn as one. ` +
-      "The tables count them all, and `morgana report --trace FILE` writes each."),
+      "The tables count them all, and morgana report --trace FILE writes each."),
     plot.selection);
   listenToPlot();
   keepDrawn(plot.canvas, drawTimeline);
