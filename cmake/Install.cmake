@@ -3,14 +3,12 @@
 
 # pip unpacks a wheel's data into the prefix of the environment.
 if(SKBUILD)
-    set(prefix ${SKBUILD_DATA_DIR})
-else()
-    set(prefix .)
+    set(prefix ${SKBUILD_DATA_DIR}/)
 endif()
-set(share ${prefix}/share)
+set(share ${prefix}share)
 
-install(TARGETS morgana RUNTIME DESTINATION ${prefix}/bin)
-install(TARGETS morgana_preload LIBRARY DESTINATION ${prefix}/lib/morgana)
+install(TARGETS morgana RUNTIME DESTINATION ${prefix}bin)
+install(TARGETS morgana_preload LIBRARY DESTINATION ${prefix}lib/morgana)
 
 install(DIRECTORY examples DESTINATION ${share}/morgana USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/morgana)
