@@ -2,9 +2,10 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "journal/journal.h"
 
-static _Thread_local struct {
+static MG_THREAD_LOCAL struct {
     int32_t id; /* 0 until the next batch has a call. */
     struct mg_event_batch *batch;
 } thread;
