@@ -131,6 +131,8 @@ void mg_mappings_poison(uint64_t address, uint64_t size)
 {
     struct mg_process *process = mg_process_get();
     uint32_t *host = NULL;
+    if (!process)
+        return;
     pthread_mutex_lock(&process->shared_lock);
     for (unsigned i = 0; i < process->config->gpu_count && !host; i++) {
         const struct mg_mapping *mapping = mg_mappings_find(&process->devices[i], address, 1);

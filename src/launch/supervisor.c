@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/path.h"
+#include "check/inject.h"
 #include "launch/environment.h"
 #include "launch/process.h"
 #include "monitor/monitor.h"
@@ -267,6 +268,7 @@ static bool start_monitor(struct supervisor *self, const char *record, struct mg
         .findings_path = findings,
         .hang_seconds = self->job->hang_seconds,
         .sees_all_ranks = !self->job->task && !self->job->join,
+        .world_size = self->job->world_size,
         .context = self,
         .say = say,
         .list_processes = list_workload,
@@ -284,6 +286,9 @@ static void count_findings(struct supervisor *self)
     struct mg_findings_count count = mg_monitor_conclude(self->monitor);
     self->slots[MONITOR_SLOT].fd = -1;
     outcome->finding_count = count.all;
+    const char *injections = getenv(MG_INJECT_VARIABLE);
+    if (injections && *injections && !count.injections && !self->job->task)
+        say(self, "nothing was injected: no process came to such an event");
     int chosen = self->job->error_status;
     int status = chosen < 0 ? count.by_checks > 0 : count.all ? chosen : 0;
     if (!status || self->interruption)

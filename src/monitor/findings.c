@@ -255,6 +255,7 @@ struct mg_findings_count mg_findings_conclude(struct mg_findings *findings)
     bool has_repeats = false;
     for (const struct entry *entry = findings->entries; entry < findings->entries + findings->count;
          entry++) {
+        count.injections += entry->kind == MG_FINDING_INJECTED;
         if (entry->kind == MG_FINDING_INJECTED)
             continue;
         unsigned check;

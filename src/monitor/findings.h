@@ -20,7 +20,8 @@ void mg_findings_add(struct mg_findings *findings, enum mg_finding_kind kind, co
                      const char *message, const char *body, json_t *details);
 
 struct mg_findings_count {
-    uint32_t all;       /* Without injections. */
+    uint32_t all; /* Without injections. */
+    uint32_t injections;
     uint32_t by_checks; /* Those that --check asked for. */
 };
 

@@ -160,6 +160,21 @@ static void show_waves(struct mg_monitor *self, struct mg_peer *asker)
     mg_peers_close(&self->peers, asker);
 }
 
+static void name_absent_ranks(const struct mg_monitor *self, const json_t *present, char **text)
+{
+    json_auto_t *absent = json_array();
+    for (uint32_t rank = 0, next = 0; self->options.sees_all_ranks && rank < self->options.world_size;
+         rank++) {
+        if (next < json_array_size(present) && json_integer_value(json_array_get(present, next)) == rank)
+            next++;
+        else
+            json_array_append_new(absent, json_integer(rank));
+    }
+    MG_AUTO_FREE char *who = mg_ranks_text(absent);
+    if (json_array_size(absent))
+        mg_text_append(text, "\n  %s: ended, or with no GPU open", who);
+}
+
 static void report_hang(struct mg_monitor *self, const char *message, bool is_certain)
 {
     self->has_reported_hang = true;
@@ -168,6 +183,7 @@ static void report_hang(struct mg_monitor *self, const char *message, bool is_ce
     for (size_t i = 0; i < self->peers.count; i++)
         if (self->peers.items[i]->is_process)
             mg_ranks_add(ranks, self->peers.items[i]->rank);
+    name_absent_ranks(self, ranks, &body);
     if (is_certain && !self->options.hang_seconds)
         mg_text_append(&body, "\n  the run goes on; --hang-timeout would end it");
     MG_AUTO_FREE char *key = mg_text_format("%" PRIu64, self->gpus_moved_at);

@@ -30,6 +30,12 @@ def test_the_mlp_example(nodes, tmp_path):
 
 
 @pytest.mark.conformance
+def test_streams_graphs_peers_and_shared_memory(tmp_path):
+    outcome = recorded(tmp_path, program("runtime"), flags=(*ALL, "--gpus-per-node", 2), timeout=900)
+    assert outcome.findings == [] and "ipc_event_orders_two_processes ok" in outcome.stdout
+
+
+@pytest.mark.conformance
 def test_the_contracts(tmp_path):
     flags = (*ALL, "--nproc-per-node", 2)
     assert (

@@ -4,7 +4,7 @@ import json
 import signal
 
 import pytest
-from findings import line_of, make
+from findings import line_of, make, recorded
 from harness import BUILD, MORGANA, finish, morgana, start, wait_until
 
 SOON = ("--hang-timeout", 1)
@@ -28,6 +28,18 @@ def test_a_hang_names_what_each_queue_of_each_rank_waits_for(tmp_path):
         assert (waves["state"], waves["value"], waves["site"]["source"]) == ("polling", 41, POLL)
         assert f"1 wave polling {waves['address']}, which holds 41\n" in outcome.stderr
     assert outcome.summary["outcome"] == "timed-out"
+
+
+def test_a_rank_that_has_left_is_named(tmp_path):
+    script = 'test "$RANK" = 1 || exec "$0" flag_never_set'
+    flags = (*SOON, "--nproc-per-node", 2)
+    outcome = recorded(tmp_path, "sh", "-c", script, BUILD / "examples" / "mistakes", flags=flags, status=124)
+    assert "\n  rank 1: ended, or with no GPU open" in outcome.only("hang")["text"]
+
+
+def test_the_time_limit_shows_what_the_gpus_were_waiting_for(tmp_path):
+    outcome = make(tmp_path, "flag_never_set", flags=("--timeout", 8), status=124)
+    assert outcome.only("hang")["message"].startswith("at the time limit, the GPUs had been waiting")
 
 
 def test_a_grid_that_does_not_fit_is_explained(tmp_path):

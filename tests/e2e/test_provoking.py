@@ -67,6 +67,11 @@ def test_a_gpu_is_lost(skips_abort, status, tmp_path):
     assert ("hipDeviceSynchronize() failed" if skips_abort else "GPU Hang") in outcome.stderr
 
 
+def test_an_injection_that_never_happens_is_mentioned(tmp_path):
+    outcome = three_launches(tmp_path, "kill,rank=1,launch=1")
+    assert outcome.findings == [] and "nothing was injected" in outcome.stderr
+
+
 def test_an_allocation_fails(tmp_path):
     outcome = three_launches(tmp_path, "fail,allocation=3", status=1)
     assert "hipMalloc(&old, group_size * sizeof(float)) failed: hipErrorOutOfMemory" in outcome.stderr
