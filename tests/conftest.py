@@ -7,6 +7,7 @@ from runs import Runs
 
 # MORGANA_SDK and MORGANA_SIMD stay: they choose what the tests run on.
 OUTSIDE_SETTINGS = ("SLURM_", "OMPI_COMM_WORLD_", "PMIX_", "PMI_", "ROCSHMEM_", "MORGANA_VERBOSE")
+OUTSIDE_SETTINGS += ("MORGANA_CHECK", "MORGANA_INJECT", "MORGANA_SCHEDULE_SEED", "MORGANA_SYMBOLIZER")
 
 
 @pytest.fixture(autouse=True)

@@ -11,11 +11,6 @@
 
 static const char *const names[] = {"collectives", "memory", "race", "wait"};
 
-const char *mg_check_name(enum mg_check check)
-{
-    return names[__builtin_ctz(check)];
-}
-
 static unsigned checks_named(const char *name)
 {
     for (unsigned bit = 0; bit < MG_COUNT(names); bit++)

@@ -19,8 +19,6 @@ enum mg_check {
 /* Reads names joined by commas, or "all". NULL and "" are none. */
 bool mg_check_parse(const char *list, unsigned *checks, struct mg_error *error);
 
-const char *mg_check_name(enum mg_check check);
-
 /* This process's checks. A bad setting is fatal. */
 unsigned mg_check_enabled(void);
 
