@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/path.h"
+#include "base/text.h"
 #include "base/user_cache.h"
 #include "jit/cache.h"
 #include "jit/catalog.h"
@@ -77,6 +78,15 @@ static void an_entry_is_made_unseen_and_remade_when_cut_short(void **state MG_UN
     assert_runs(fill(SOURCE, "portable", &error));
 }
 
+/* The code is not run, so this holds on any CPU. */
+static void every_back_end_compiles(void **state MG_UNUSED)
+{
+    struct mg_error error;
+    for (char *const *backend = MG_WORDS("avx512", "avx2", "portable"); *backend; backend++)
+        if (!fill(SOURCE, *backend, &error))
+            fail_msg("%s: %s", *backend, error.text);
+}
+
 static void a_missing_or_failing_compiler_is_an_error(void **state MG_UNUSED)
 {
     struct mg_error error;
@@ -138,6 +148,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(an_entry_is_made_unseen_and_remade_when_cut_short),
+        TEST(every_back_end_compiles),
         TEST(a_missing_or_failing_compiler_is_an_error),
         TEST(a_cache_that_others_can_write_is_refused),
         TEST(trimming_keeps_the_newest),

@@ -13,7 +13,6 @@
 #include <fmaintrin.h>
 #ifdef MG_BACKEND_AVX512
 #include <avx512fintrin.h>
-#include <avx512bwintrin.h>
 #include <avx512dqintrin.h>
 #endif
 // clang-format on
