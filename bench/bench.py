@@ -163,7 +163,9 @@ def idle(_: argparse.Namespace) -> Iterator[Figure]:
 def first_all_reduce(options: argparse.Namespace) -> Iterator[Figure]:
     for ranks in options.ranks:
         for nodes in sorted({1, max(ranks // 2, 1)}):
-            result = run(f"--num-nodes {nodes} --nproc-per-node {ranks // nodes}", PROGRAMS / "first_all_reduce")
+            result = run(
+                f"--num-nodes {nodes} --nproc-per-node {ranks // nodes}", PROGRAMS / "first_all_reduce"
+            )
             done = max(map(float, re.findall(r"all-reduce done at (\S+)", result.output)))
             name = f"first all-reduce on {ranks} ranks" + f" of {nodes} nodes" * (nodes > 1)
             yield Figure(f"{name}, time", len(CORES), done - result.started, "s")

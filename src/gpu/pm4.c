@@ -46,12 +46,8 @@ static void acquire_mem(struct mg_worker *worker, const struct command *command)
 {
     /* The instruction cache has a bit in COHER_CNTL, and on RDNA two in GCR_CNTL. */
     if (worker->queue->gpu->traits->has_wave32 ? mg_bits(command->dword[7], 1, 0)
-                                               : mg_bits(command->dword[1], 29, 29)) {
-        struct mg_space *space = worker->queue->gpu->space;
-        mg_tlb_leave(worker->tlb);
-        mg_space_invalidate_code(space);
-        mg_tlb_enter(worker->tlb, space);
-    }
+                                               : mg_bits(command->dword[1], 29, 29))
+        mg_tlb_refresh_code(worker->tlb);
 }
 
 static void write_data(struct mg_worker *worker, const struct command *command)

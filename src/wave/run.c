@@ -61,15 +61,6 @@ static struct mg_block *link_jump(struct mg_wave *wave, const struct mg_step *ju
     return target;
 }
 
-static void invalidate_code(struct mg_wave *wave)
-{
-    struct mg_space *space = wave->tlb->space;
-    wave->invalidates_code = false;
-    mg_tlb_leave(wave->tlb);
-    mg_space_invalidate_code(space);
-    mg_tlb_enter(wave->tlb, space);
-}
-
 static __attribute__((noinline)) void take_sample(struct mg_wave *wave, struct mg_block *block)
 {
     wave->tlb->until_sample = engine ? engine->sample_interval : INT32_MAX;
@@ -133,8 +124,10 @@ static inline __attribute__((always_inline)) enum mg_stop run(struct mg_wave *wa
     run_blocks(wave, mix);
     wave->executed += (uint64_t)(budget - wave->budget);
 
-    if (MG_UNLIKELY(wave->invalidates_code))
-        invalidate_code(wave);
+    if (MG_UNLIKELY(wave->invalidates_code)) {
+        wave->invalidates_code = false;
+        mg_tlb_refresh_code(tlb);
+    }
     if (wave->stop == MG_STOP_NONE)
         wave->stop = MG_STOP_BUDGET;
     return wave->stop;

@@ -220,3 +220,13 @@ void mg_space_unmap(struct mg_space *space, uint64_t address, uint64_t size)
 {
     replace(space, address, address + mg_min(size, UINT64_MAX - address), NULL);
 }
+
+void mg_tlb_refresh_code(struct mg_tlb *tlb)
+{
+    if (mg_code_cache_is_current(tlb->code))
+        return;
+    struct mg_space *space = tlb->space;
+    mg_tlb_leave(tlb);
+    mg_space_invalidate_code(space);
+    mg_tlb_enter(tlb, space);
+}

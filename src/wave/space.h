@@ -43,6 +43,10 @@ void mg_tlb_destroy(struct mg_tlb *tlb);
 void mg_tlb_enter(struct mg_tlb *tlb, struct mg_space *space);
 void mg_tlb_leave(struct mg_tlb *tlb);
 
+/* Invalidates the instruction cache of the space that it has entered. Decoded code stays if its bytes have
+ * not changed, since some runtimes ask for this at every launch. */
+void mg_tlb_refresh_code(struct mg_tlb *tlb);
+
 /* The host address of a GPU address, or NULL if it is unmapped or lacks the rights. `contiguous` gets
  * the number of bytes from there that are contiguous on the host. */
 void *mg_tlb_translate(struct mg_tlb *tlb, uint64_t address, unsigned rights, uint64_t *contiguous);

@@ -5,17 +5,20 @@
 #include "wave/lower/lower.h"
 
 /* Copies the bytes at pc, as far as they can be executed, and returns how many those are. */
-static size_t fetch(struct mg_space *space, struct mg_mapping *mapping, uint64_t pc,
-                    uint8_t bytes[MG_INSTRUCTION_MAX_BYTES])
+static size_t fetch(struct mg_lowering *lowering, uint64_t pc, uint8_t bytes[MG_INSTRUCTION_MAX_BYTES])
 {
+    struct mg_mapping *mapping = &lowering->mapping;
     size_t count = 0;
     for (; count < MG_INSTRUCTION_MAX_BYTES; count += 4) {
         uint64_t address = (pc & ~UINT64_C(3)) + count;
-        if (address - mapping->start >= mapping->size && !mg_space_find(space, address, true, mapping))
+        if (address - mapping->start >= mapping->size &&
+            !mg_space_find(lowering->space, address, true, mapping))
             break;
         if (!(mapping->rights & MG_EXECUTE))
             break;
-        memcpy(bytes + count, mapping->host + (address - mapping->start), 4);
+        uint32_t dword =
+            mg_code_cache_fetch(lowering->cache, mapping->host + (address - mapping->start), &lowering->copy);
+        memcpy(bytes + count, &dword, sizeof dword);
     }
     return count;
 }
@@ -122,7 +125,7 @@ static bool follows_barrier(struct mg_lowering *lowering)
 {
     uint8_t bytes[MG_INSTRUCTION_MAX_BYTES] = {0};
     struct mg_instruction before;
-    fetch(lowering->space, &lowering->mapping, lowering->next_pc - 4, bytes);
+    fetch(lowering, lowering->next_pc - 4, bytes);
     return mg_isa_decode_for_wave(mg_space_target(lowering->space), lowering->lanes, bytes, sizeof bytes,
                                   &before) &&
            before.op == MG_OP_s_barrier;
@@ -161,7 +164,7 @@ bool mg_lower_next(struct mg_lowering *lowering)
         return false;
     lowering->pc = lowering->next_pc;
     uint8_t bytes[MG_INSTRUCTION_MAX_BYTES] = {0};
-    lowering->fetched = fetch(lowering->space, &lowering->mapping, lowering->pc, bytes);
+    lowering->fetched = fetch(lowering, lowering->pc, bytes);
     bool decoded = mg_isa_decode_for_wave(mg_space_target(lowering->space), lowering->lanes, bytes,
                                           sizeof bytes, &lowering->instruction);
     bool cut_short = lowering->fetched < (decoded ? lowering->instruction.size : 4U);
