@@ -21,7 +21,7 @@ def own_cache(runs, tmp_path, monkeypatch):
 
 def stages(*commands, shell="bash", env=None):
     """Runs commands in one shell, and returns its environment after each."""
-    script = "; echo =====; ".join(f"{command}; env" for command in commands)
+    script = "; echo '====='; ".join(f"{command}; env" for command in commands)
     parts = in_sdk(shell, "-c", script, env=env).stdout.split("=====\n")
     return [
         {k: v for k, v in variables(part.splitlines()).items() if k not in ("_", "SHLVL")} for part in parts
