@@ -37,3 +37,5 @@ file(GLOB isa_tests CONFIGURE_DEPENDS isa/CMakeLists.txt)
 if(isa_tests)
     add_subdirectory(isa)
 endif()
+
+add_subdirectory(fuzz)

@@ -155,7 +155,7 @@ static int on_each_gpu(const struct mg_ioctl_call *call, int (*action)(struct bu
     const uint32_t *gpu_ids = mg_user_pointer(request->gpu_ids);
     if (!request->count || request->done > request->count)
         return EINVAL;
-    if (!gpu_ids)
+    if (!mg_process_reaches(request->gpu_ids, request->count * sizeof *gpu_ids))
         return EFAULT;
     struct buffer *buffer = find_buffer(call->process, request->handle);
     if (!buffer)
@@ -224,6 +224,8 @@ int mg_kfd_dmabuf_info(const struct mg_ioctl_call *call)
     mg_backing_release(call->process, backing);
     if (!error && info->metadata && info->metadata_size < metadata.size)
         error = EINVAL;
+    if (!error && info->metadata && !mg_process_reaches(info->metadata, metadata.size))
+        error = EFAULT;
     if (!error && info->metadata)
         memcpy(mg_user_pointer(info->metadata), metadata.words, metadata.size);
     info->metadata_size = metadata.size;

@@ -9,11 +9,15 @@
 #define PRIME_IMPORT_AND_EXPORT 3
 
 /* The length is that of the whole text, which is not terminated. */
-static void give_text(struct drm_text *out, const char *text)
+static bool give_text(struct drm_text *out, const char *text)
 {
-    if (out->buffer)
-        memcpy(mg_user_pointer(out->buffer), text, mg_min(out->length, strlen(text)));
+    size_t size = out->buffer ? mg_min(out->length, strlen(text)) : 0;
     out->length = strlen(text);
+    if (!mg_process_reaches(out->buffer, size))
+        return false;
+    if (size)
+        memcpy(mg_user_pointer(out->buffer), text, size);
+    return true;
 }
 
 static int get_version(const struct mg_ioctl_call *call)
@@ -22,10 +26,9 @@ static int get_version(const struct mg_ioctl_call *call)
     version->major = 3;
     version->minor = 64;
     version->patch = 0;
-    give_text(&version->name, "amdgpu");
-    give_text(&version->date, "0");
-    give_text(&version->description, "AMD GPU");
-    return 0;
+    bool given = give_text(&version->name, "amdgpu") && give_text(&version->date, "0") &&
+                 give_text(&version->description, "AMD GPU");
+    return given ? 0 : EFAULT;
 }
 
 /* Only the caller itself is ever listed. */

@@ -27,7 +27,10 @@ enum {
 
 static int answer(const struct amdgpu_info *info, const void *value, size_t size)
 {
-    memcpy(mg_user_pointer(info->result), value, mg_min(size, info->result_size));
+    size = mg_min(size, info->result_size);
+    if (!mg_process_reaches(info->result, size))
+        return EFAULT;
+    memcpy(mg_user_pointer(info->result), value, size);
     return 0;
 }
 
@@ -70,6 +73,8 @@ static int answer_device(const struct amdgpu_info *info, const struct mg_profile
         unsigned column = cu % arrays % device.arrays_per_engine + engine / 4 * device.arrays_per_engine;
         device.cu_bitmap[engine % 4][column % 4] |= 1U << cu / arrays;
     }
+    if (!mg_process_reaches(info->result, info->result_size))
+        return EFAULT;
     memset(mg_user_pointer(info->result), 0, info->result_size);
     return answer(info, &device, sizeof device);
 }

@@ -252,7 +252,7 @@ int mg_kfd_wait_events(const struct mg_ioctl_call *call)
     struct kfd_awaited_event *awaited = mg_user_pointer(request->events);
     struct mg_events *events = &call->process->events;
     request->result = KFD_WAIT_FAILED;
-    if (request->count && !awaited)
+    if (!mg_process_reaches(request->events, request->count * sizeof *awaited))
         return EFAULT;
     struct waiter *waiters = calloc(request->count + 1UL, sizeof *waiters);
     if (!waiters)

@@ -124,7 +124,7 @@ int mg_drm_buffer_operation(const struct mg_ioctl_call *call)
         return ENOENT;
     if (request->operation != AMDGPU_GET_CREATION)
         return refuse("AMDGPU_GEM_OP", request->operation);
-    if (!request->value)
+    if (!mg_process_reaches(request->value, sizeof(struct amdgpu_creation)))
         return EFAULT;
     const struct mg_block *block = &handle->backing->block;
     *(struct amdgpu_creation *)mg_user_pointer(request->value) = (struct amdgpu_creation){

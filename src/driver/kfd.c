@@ -51,9 +51,9 @@ static int get_apertures(const struct mg_ioctl_call *call)
     struct kfd_apertures *request = call->argument;
     struct kfd_aperture *apertures = mg_user_pointer(request->array);
     unsigned room = request->count;
-    if (room && !apertures)
-        return EFAULT;
     request->count = (uint32_t)mg_min(room ? room : MG_MAX_GPUS, call->process->config->gpu_count);
+    if (room && !mg_process_reaches(request->array, request->count * sizeof *apertures))
+        return EFAULT;
     for (unsigned i = 0; room && i < request->count; i++)
         apertures[i] = (struct kfd_aperture){
             .lds_base = MG_GPU_LDS_APERTURE,

@@ -145,10 +145,10 @@ int mg_kfd_set_cu_mask(const struct mg_ioctl_call *call)
     struct queue *queue = mg_table_get(&call->process->queues, request->queue_id);
     if (!request->bits || request->bits % 32)
         return EINVAL;
-    if (!queue || !request->mask)
+    unsigned bits = (unsigned)mg_min(request->bits, MAX_CU_MASK_BITS);
+    if (!queue || !mg_process_reaches(request->mask, bits / 8))
         return EFAULT;
-    return mg_gpu_set_cu_mask(queue->running, mg_user_pointer(request->mask),
-                              (unsigned)mg_min(request->bits, MAX_CU_MASK_BITS));
+    return mg_gpu_set_cu_mask(queue->running, mg_user_pointer(request->mask), bits);
 }
 
 /* All of a GPU's global wave sync goes to one queue of the process at a time. */
