@@ -27,7 +27,7 @@ EXAMPLES := $(sort $(patsubst examples/%/,build/examples/%,$(dir $(wildcard exam
 TEST_PROGRAMS := $(patsubst tests/e2e/programs/%.hip,build/tests/%,$(wildcard tests/e2e/programs/*.hip))
 BENCH_PROGRAMS := $(patsubst bench/%.hip,build/bench/%,$(wildcard bench/*.hip))
 
-.PHONY: bench-packages examples test-programs bench-programs bench conformance
+.PHONY: bench-packages examples test-programs bench-programs bench conformance soak
 examples: $(EXAMPLES)
 test-programs: $(TEST_PROGRAMS)
 bench-programs: $(BENCH_PROGRAMS) build/bench/kernels_on_pocl
@@ -63,3 +63,9 @@ bench: bench-programs build/examples/ddp_mlp
 # `make conformance SUITES="rocblas rocfft"` runs some of the suites.
 conformance: test-build
 	@PYTHONPATH=tests $(PYTHON) -m conformance $(SUITES)
+
+build/soak/load: tests/soak/load.hip tests/e2e/programs/cases.h $(HIP_HEADERS) | sdk
+	$(hip_compile)
+
+soak: test-build build/soak/load
+	@$(PYTHON) -m pytest -m soak tests/soak
