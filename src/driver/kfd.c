@@ -3,6 +3,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/clock.h"
+#include "base/threads.h"
 #include "driver/identity.h"
 #include "driver/ioctls.h"
 #include "driver/kfd_abi.h"
@@ -115,6 +116,10 @@ static int enable_runtime(const struct mg_ioctl_call *call)
     bool enable = runtime->mode & KFD_RUNTIME_ENABLE;
     if (enable && call->process->r_debug)
         return EBUSY;
+    /* ROCr has told its IPC thread to end, does not wait for it, and next frees what that thread frees too.
+     */
+    if (!enable)
+        mg_threads_let_others_run();
     call->process->r_debug = enable ? runtime->r_debug : 0;
     /* Otherwise ROCr would try to dump the waves itself on a fault, through the debugger's ioctls. */
     runtime->capabilities = KFD_RUNTIME_CORE_DUMPS;

@@ -1,4 +1,4 @@
-"""Long use and abuse. Each run ends with a clear message, and the `runs` fixture finds nothing left behind."""
+"""Long use and abuse. Each run ends with a clear message, and leaves nothing for `runs` to find."""
 
 import json
 import os

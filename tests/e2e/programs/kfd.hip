@@ -5,6 +5,7 @@
 #include "kfd/memory.h"
 #include "kfd/queues.h"
 #include "kfd/sharing.h"
+#include "kfd/shutdown.h"
 #include "kfd/svm.h"
 
 int main(int argc, char **argv)
