@@ -19,6 +19,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 PROGRAMS = BUILD / "bench"
 MORGANA = BUILD / "bin" / "morgana"
+MOST_GPUS_IN_A_NODE = 8  # As in a real one. HIP's memory in each rank grows with the GPUs that it sees.
 JSON_VERSION = 1
 CORES = sorted(os.sched_getaffinity(0))
 GB = 1e9
@@ -162,14 +163,15 @@ def idle(_: argparse.Namespace) -> Iterator[Figure]:
 
 def first_all_reduce(options: argparse.Namespace) -> Iterator[Figure]:
     for ranks in options.ranks:
-        for nodes in sorted({1, max(ranks // 2, 1)}):
+        fewest_nodes = -(-ranks // MOST_GPUS_IN_A_NODE)
+        for nodes in sorted({fewest_nodes, max(ranks // 2, 1)}):
             result = run(
                 f"--num-nodes {nodes} --nproc-per-node {ranks // nodes}", PROGRAMS / "first_all_reduce"
             )
             done = max(map(float, re.findall(r"all-reduce done at (\S+)", result.output)))
             name = f"first all-reduce on {ranks} ranks" + f" of {nodes} nodes" * (nodes > 1)
             yield Figure(f"{name}, time", len(CORES), done - result.started, "s")
-            if nodes == 1:
+            if nodes == fewest_nodes:
                 largest = result.largest_process_bytes / GB
                 yield Figure(f"{name}, peak memory of a rank", len(CORES), largest, "GB")
 
@@ -227,17 +229,25 @@ def parse_options() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def main() -> None:
-    options = parse_options()
-    figures: list[Figure] = []
-    for name in options.only:
-        print(f"bench: {name}", file=sys.stderr)
-        figures += SECTIONS[name](options)
+def publish(figures: list[Figure], options: argparse.Namespace) -> None:
     machine = describe_machine()
     print(f"\n{machine}\n\n{markdown(figures)}\n")
     report = {"version": JSON_VERSION, "machine": machine, "figures": [asdict(figure) for figure in figures]}
     options.json.write_text(json.dumps(report, indent=2, ensure_ascii=False) + "\n")
     print(f"bench: wrote {options.json}", file=sys.stderr)
+
+
+def main() -> None:
+    options = parse_options()
+    figures: list[Figure] = []
+    try:
+        for name in options.only:
+            print(f"bench: {name}", file=sys.stderr)
+            for figure in SECTIONS[name](options):
+                figures.append(figure)
+    finally:  # A section that fails does not cost the figures before it.
+        if figures:
+            publish(figures, options)
 
 
 if __name__ == "__main__":

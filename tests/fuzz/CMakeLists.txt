@@ -1,4 +1,4 @@
-# Each file in targets/ becomes a seeded property test and, with MORGANA_FUZZ, a libFuzzer program.
+# Each file in targets/ becomes a seeded property test.
 add_library(fuzz_support STATIC support.c)
 target_include_directories(fuzz_support PUBLIC .)
 target_link_libraries(fuzz_support PUBLIC unit_support mg_isa_unpack test_basis)
@@ -9,9 +9,4 @@ foreach(source ${targets})
     morgana_test_program(seeded_${name} seeded.c ${source})
     target_link_libraries(seeded_${name} PRIVATE fuzz_support)
     add_test(NAME seeded_${name} COMMAND seeded_${name})
-    if(MORGANA_FUZZ)
-        add_executable(fuzz_${name} libfuzzer.c ${source})
-        target_link_libraries(fuzz_${name} PRIVATE fuzz_support)
-        target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
-    endif()
 endforeach()

@@ -1,4 +1,4 @@
-/* What a file in targets/ provides. The same target runs under libFuzzer and as a seeded property test. */
+/* What a file in targets/ provides. seeded.c runs it as a property test. */
 #pragma once
 
 #include <stdbool.h>
