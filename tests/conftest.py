@@ -1,6 +1,7 @@
 """Fixtures for all tests."""
 
 import os
+import signal
 
 import pytest
 from runs import Runs
@@ -8,6 +9,13 @@ from runs import Runs
 # MORGANA_SDK and MORGANA_SIMD stay: they choose what the tests run on.
 OUTSIDE_SETTINGS = ("SLURM_", "OMPI_COMM_WORLD_", "PMIX_", "PMI_", "ROCSHMEM_", "MORGANA_VERBOSE")
 OUTSIDE_SETTINGS += ("MORGANA_CHECK", "MORGANA_INJECT", "MORGANA_SCHEDULE_SEED", "MORGANA_SYMBOLIZER")
+
+
+def pytest_configure():
+    """Under nohup or a script's `&` these are ignored, which programs inherit. A handler is not inherited."""
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(autouse=True)
