@@ -157,7 +157,8 @@ static bool add_node(struct mg_graph *graph, const struct mg_wave *wave, uint64_
     mg_lower_begin(lowering, wave, pc);
     while (!lowering->ends_block) {
         unsigned first = lowering->step_count;
-        runs_on = lowering->next_pc == next;
+        /* A block that may yet stop for the wave's siblings must get there. */
+        runs_on = lowering->next_pc == next && !lowering->has_read_lds;
         if (runs_on)
             mg_lower_jump(lowering, next);
         else

@@ -23,6 +23,11 @@ def test_kernels_that_wait_for_each_other_end(profile, threads):
     assert done.stdout.count(" ok\n") == PROGRESS_CASES
 
 
+def test_compiled_waves_also_leave_a_barrier_together():
+    done = run_device("waves_leave_a_barrier_together", flags=("--engine", "jit", "--threads", 1))
+    assert done.stdout == "waves_leave_a_barrier_together ok\n"
+
+
 def test_scratch_that_may_be_used_only_once():
     case = "resident_waves_have_their_own_scratch"
     done = run_device(case, case, flags=("--profile", "mi210", "--env", "HSA_SCRATCH_SINGLE_LIMIT=4096"))
