@@ -1,6 +1,7 @@
 /* Allocation that cannot fail. */
 #include "base/alloc.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -31,4 +32,11 @@ void *mg_alloc_grow(void *array, size_t *capacity, size_t needed, size_t element
     if (!grown)
         mg_log_fatal("out of host memory (%zu records of %zu bytes wanted)", *capacity, element_size);
     return grown;
+}
+
+void mg_alloc_free_variable(void *variable)
+{
+    int saved_errno = errno;
+    free(*(void **)variable);
+    errno = saved_errno;
 }

@@ -12,3 +12,7 @@ void *mg_alloc_aligned(size_t size, size_t alignment) __attribute__((returns_non
 /* Makes room for `needed` elements in a growing array, and returns the array. */
 void *mg_alloc_grow(void *array, size_t *capacity, size_t needed, size_t element_size)
     __attribute__((returns_nonnull));
+
+/* Marks a pointer variable to be freed when it goes out of scope. */
+#define MG_AUTO_FREE __attribute__((cleanup(mg_alloc_free_variable)))
+void mg_alloc_free_variable(void *variable);

@@ -70,7 +70,7 @@ char *mg_path_read_descriptor(int descriptor, size_t *length)
         if (count > 0) {
             used += (size_t)count;
         } else if (errno != EINTR) {
-            mg_text_free_variable(&text);
+            mg_alloc_free_variable(&text);
             return NULL;
         }
     }

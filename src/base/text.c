@@ -127,10 +127,3 @@ void mg_words_free(struct mg_words *words)
     free(words->items);
     *words = (struct mg_words){0};
 }
-
-void mg_text_free_variable(void *variable)
-{
-    int saved_errno = errno;
-    free(*(void **)variable);
-    errno = saved_errno;
-}

@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/alloc.h"
 #include "base/macros.h"
 
 /* Release with free. */
@@ -40,7 +41,5 @@ void mg_words_free(struct mg_words *words);
 /* A NULL-terminated array of the given strings, alive until the end of the block. */
 #define MG_WORDS(...) ((char *const *)(const char *const[]){__VA_ARGS__, NULL})
 
-/* Marks a pointer variable, or a list, to be released when it goes out of scope. */
-#define MG_AUTO_FREE __attribute__((cleanup(mg_text_free_variable)))
+/* Marks a list to be released when it goes out of scope. */
 #define MG_AUTO_WORDS __attribute__((cleanup(mg_words_free)))
-void mg_text_free_variable(void *variable);

@@ -1,11 +1,15 @@
 /* Watches threads through /proc and their CPU clocks. */
 #include "base/threads.h"
 
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/path.h"
 
@@ -13,32 +17,100 @@
 #define PATIENCE_NS 2000000000U
 #define POLL_MICROSECONDS 200
 
-static bool is_ready_to_run(uint32_t thread)
+/* As proc(5) numbers the fields of a stat file. */
+enum {
+    PARENT = 4,
+    GROUP = 5,
+    MINOR_FAULTS = 10,
+    USER_TICKS = 14,
+    SYSTEM_TICKS = 15,
+    THREADS = 20,
+};
+
+/* /proc may belong to another pid namespace, where only `self` finds this process. */
+static char *tasks_of(pid_t process)
 {
-    MG_AUTO_FREE char *path = mg_text_format("/proc/self/task/%u/stat", thread);
-    MG_AUTO_FREE char *status = mg_path_read(path, NULL);
-    const char *after_name = status ? strrchr(status, ')') : NULL;
-    return after_name && mg_text_starts_with(after_name, ") R");
+    return process == getpid() ? mg_text_format("/proc/self/task") : mg_text_format("/proc/%d/task", process);
 }
 
-static uint64_t time_on_a_core(uint32_t thread)
+pid_t *mg_threads_list(pid_t process, size_t *count)
 {
-    struct timespec time = {0};
-    clock_gettime((clockid_t)(~thread << 3 | 6), &time); /* Linux's name for that thread's clock */
-    return (uint64_t)time.tv_sec * 1000000000U + (uint64_t)time.tv_nsec;
+    MG_AUTO_FREE char *directory = tasks_of(process);
+    MG_AUTO_WORDS struct mg_words names = mg_path_list(directory);
+    pid_t *threads = mg_alloc((names.count + 1) * sizeof *threads);
+    uint32_t thread;
+    *count = 0;
+    for (size_t i = 0; i < names.count; i++)
+        if (mg_text_to_number(names.items[i], &thread))
+            threads[(*count)++] = (pid_t)thread;
+    return threads;
+}
+
+char *mg_threads_read_file(pid_t process, pid_t thread, const char *name)
+{
+    MG_AUTO_FREE char *directory = tasks_of(process);
+    MG_AUTO_FREE char *path = mg_text_format("%s/%d/%s", directory, thread, name);
+    return mg_path_read(path, NULL);
+}
+
+bool mg_threads_read_status(pid_t process, pid_t thread, struct mg_thread_status *status)
+{
+    MG_AUTO_FREE char *line = mg_threads_read_file(process, thread, "stat");
+    char *name = line ? strchr(line, '(') : NULL;
+    char *rest = name ? strrchr(name, ')') : NULL; /* The name may hold anything. */
+    if (!rest || strlen(rest) < 4)
+        return false;
+    snprintf(status->name, sizeof status->name, "%.*s", (int)(rest - name - 1), name + 1);
+    status->state = rest[2];
+    uint64_t fields[THREADS + 1];
+    rest += 3;
+    for (int field = PARENT; field <= THREADS; field++)
+        fields[field] = strtoull(rest, &rest, 10);
+    status->parent = (pid_t)fields[PARENT];
+    status->group = (pid_t)fields[GROUP];
+    status->threads = (uint32_t)fields[THREADS];
+    status->minor_faults = fields[MINOR_FAULTS];
+    status->ticks = fields[USER_TICKS] + fields[SYSTEM_TICKS];
+    return true;
+}
+
+unsigned mg_threads_core_count(void)
+{
+    cpu_set_t cores;
+    long count =
+        sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : sysconf(_SC_NPROCESSORS_ONLN);
+    return (unsigned)mg_max(count, 1);
+}
+
+void mg_threads_relax(void)
+{
+    static atomic_uint cores;
+    if (!cores)
+        cores = mg_threads_core_count();
+    if (cores == 1)
+        sched_yield();
+}
+
+static bool is_ready_to_run(pid_t thread)
+{
+    struct mg_thread_status status;
+    return mg_threads_read_status(getpid(), thread, &status) && status.state == 'R';
+}
+
+static uint64_t time_on_a_core(pid_t thread)
+{
+    return mg_clock_read((clockid_t)(~(uint32_t)thread << 3 | 6)); /* Linux's name for that thread's clock */
 }
 
 void mg_threads_let_others_run(void)
 {
     uint64_t deadline = mg_clock_ns() + PATIENCE_NS;
-    MG_AUTO_WORDS struct mg_words names = mg_path_list("/proc/self/task");
-    for (size_t i = 0; i < names.count; i++) {
-        uint32_t thread;
-        if (!mg_text_to_number(names.items[i], &thread) || thread == (uint32_t)gettid())
-            continue;
-        uint64_t before = time_on_a_core(thread);
-        while (is_ready_to_run(thread) && time_on_a_core(thread) - before < TURN_NS &&
-               mg_clock_ns() < deadline)
+    size_t count;
+    MG_AUTO_FREE pid_t *threads = mg_threads_list(getpid(), &count);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t before = time_on_a_core(threads[i]);
+        while (threads[i] != gettid() && is_ready_to_run(threads[i]) &&
+               time_on_a_core(threads[i]) - before < TURN_NS && mg_clock_ns() < deadline)
             usleep(POLL_MICROSECONDS);
     }
 }

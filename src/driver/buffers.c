@@ -152,10 +152,12 @@ static int map_buffer(struct buffer *buffer, struct mg_device *device)
 static int on_each_gpu(const struct mg_ioctl_call *call, int (*action)(struct buffer *, struct mg_device *))
 {
     struct kfd_map *request = call->argument;
-    const uint32_t *gpu_ids = mg_user_pointer(request->gpu_ids);
     if (!request->count || request->done > request->count)
         return EINVAL;
-    if (!mg_process_reaches(request->gpu_ids, request->count * sizeof *gpu_ids))
+    MG_AUTO_FREE uint32_t *gpu_ids = malloc(request->count * sizeof *gpu_ids);
+    if (!gpu_ids)
+        return ENOMEM;
+    if (!mg_user_read(request->gpu_ids, gpu_ids, request->count * sizeof *gpu_ids))
         return EFAULT;
     struct buffer *buffer = find_buffer(call->process, request->handle);
     if (!buffer)
@@ -224,10 +226,8 @@ int mg_kfd_dmabuf_info(const struct mg_ioctl_call *call)
     mg_backing_release(call->process, backing);
     if (!error && info->metadata && info->metadata_size < metadata.size)
         error = EINVAL;
-    if (!error && info->metadata && !mg_process_reaches(info->metadata, metadata.size))
+    if (!error && info->metadata && !mg_user_write(info->metadata, metadata.words, metadata.size))
         error = EFAULT;
-    if (!error && info->metadata)
-        memcpy(mg_user_pointer(info->metadata), metadata.words, metadata.size);
     info->metadata_size = metadata.size;
     return error;
 }

@@ -66,10 +66,8 @@ static int run_handler(const struct mg_ioctl *ioctl, struct mg_ioctl_call call, 
     uint64_t copy[mg_max(ioctl->size, _IOC_SIZE(request)) / sizeof(uint64_t) + 1];
     call.argument = memset(copy, 0, sizeof copy);
     call.argument_size = _IOC_SIZE(request);
-    if (!argument)
+    if (_IOC_DIR(request) & _IOC_WRITE && !mg_user_read((uintptr_t)argument, copy, call.argument_size))
         return EFAULT;
-    if (_IOC_DIR(request) & _IOC_WRITE)
-        memcpy(copy, argument, call.argument_size);
 
     int cancellation;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
@@ -80,8 +78,8 @@ static int run_handler(const struct mg_ioctl *ioctl, struct mg_ioctl_call call, 
         pthread_mutex_unlock(&call.process->lock);
     pthread_setcancelstate(cancellation, NULL);
 
-    if (_IOC_DIR(request) & _IOC_READ)
-        memcpy(argument, copy, call.argument_size);
+    if (_IOC_DIR(request) & _IOC_READ && !mg_user_write((uintptr_t)argument, copy, call.argument_size))
+        error = EFAULT;
     if (error)
         mg_log_verbose("ioctl %s: %s", ioctl->name, strerror(error));
     return error;

@@ -13,11 +13,7 @@ static bool give_text(struct drm_text *out, const char *text)
 {
     size_t size = out->buffer ? mg_min(out->length, strlen(text)) : 0;
     out->length = strlen(text);
-    if (!mg_process_reaches(out->buffer, size))
-        return false;
-    if (size)
-        memcpy(mg_user_pointer(out->buffer), text, size);
-    return true;
+    return mg_user_write(out->buffer, text, size);
 }
 
 static int get_version(const struct mg_ioctl_call *call)

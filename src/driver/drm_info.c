@@ -27,11 +27,7 @@ enum {
 
 static int answer(const struct amdgpu_info *info, const void *value, size_t size)
 {
-    size = mg_min(size, info->result_size);
-    if (!mg_process_reaches(info->result, size))
-        return EFAULT;
-    memcpy(mg_user_pointer(info->result), value, size);
-    return 0;
+    return mg_user_write(info->result, value, mg_min(size, info->result_size)) ? 0 : EFAULT;
 }
 
 static int answer_word(const struct amdgpu_info *info, uint32_t word)
@@ -73,10 +69,8 @@ static int answer_device(const struct amdgpu_info *info, const struct mg_profile
         unsigned column = cu % arrays % device.arrays_per_engine + engine / 4 * device.arrays_per_engine;
         device.cu_bitmap[engine % 4][column % 4] |= 1U << cu / arrays;
     }
-    if (!mg_process_reaches(info->result, info->result_size))
-        return EFAULT;
-    memset(mg_user_pointer(info->result), 0, info->result_size);
-    return answer(info, &device, sizeof device);
+    uint8_t padded[2 * sizeof device] = {0}; /* The fields of newer headers read as zero. */
+    return answer(info, memcpy(padded, &device, sizeof device), sizeof padded);
 }
 
 static struct amdgpu_heap describe_heap(uint64_t size, uint64_t used)

@@ -249,14 +249,15 @@ static enum kfd_wait_result sleep_until_done(struct mg_events *events, const str
 int mg_kfd_wait_events(const struct mg_ioctl_call *call)
 {
     struct kfd_wait_events *request = call->argument;
-    struct kfd_awaited_event *awaited = mg_user_pointer(request->events);
     struct mg_events *events = &call->process->events;
     request->result = KFD_WAIT_FAILED;
-    if (!mg_process_reaches(request->events, request->count * sizeof *awaited))
-        return EFAULT;
-    struct waiter *waiters = calloc(request->count + 1UL, sizeof *waiters);
-    if (!waiters)
+    MG_AUTO_FREE struct kfd_awaited_event *awaited = calloc(request->count + 1UL, sizeof *awaited);
+    MG_AUTO_FREE struct waiter *waiters = calloc(request->count + 1UL, sizeof *waiters);
+    if (!awaited || !waiters)
         return ENOMEM;
+    size_t size = request->count * sizeof *awaited;
+    if (!mg_user_read(request->events, awaited, size))
+        return EFAULT;
 
     pthread_cond_t wake = PTHREAD_COND_INITIALIZER;
     pthread_mutex_lock(&events->lock);
@@ -272,9 +273,12 @@ int mg_kfd_wait_events(const struct mg_ioctl_call *call)
         end_waiting(&waiters[i], &awaited[i], request->result == KFD_WAIT_COMPLETE);
     pthread_mutex_unlock(&events->lock);
     pthread_cond_destroy(&wake);
-    free(waiters);
 
     if (begun < request->count)
         return EINVAL;
+    if (request->result == KFD_WAIT_COMPLETE && !mg_user_write(request->events, awaited, size)) {
+        request->result = KFD_WAIT_FAILED;
+        return EFAULT;
+    }
     return request->result == KFD_WAIT_FAILED ? EIO : 0;
 }

@@ -124,16 +124,14 @@ int mg_drm_buffer_operation(const struct mg_ioctl_call *call)
         return ENOENT;
     if (request->operation != AMDGPU_GET_CREATION)
         return refuse("AMDGPU_GEM_OP", request->operation);
-    if (!mg_process_reaches(request->value, sizeof(struct amdgpu_creation)))
-        return EFAULT;
     const struct mg_block *block = &handle->backing->block;
-    *(struct amdgpu_creation *)mg_user_pointer(request->value) = (struct amdgpu_creation){
+    struct amdgpu_creation creation = {
         .size = block->size,
         .alignment = MG_PAGE_SIZE,
         .domains = block->is_vram ? AMDGPU_DOMAIN_VRAM : AMDGPU_DOMAIN_GTT,
         .flags = block->flags & KFD_MEMORY_PUBLIC ? AMDGPU_CPU_ACCESS_REQUIRED : 0,
     };
-    return 0;
+    return mg_user_write(request->value, &creation, sizeof creation) ? 0 : EFAULT;
 }
 
 static int map_part(struct mg_device *device, struct mg_gem_handle *handle, const struct amdgpu_va *request)

@@ -32,11 +32,11 @@ static struct link_map find_code_object(uint64_t r_debug, uint64_t address)
 {
     struct r_debug list;
     struct link_map best = {0};
-    if (!mg_process_read(r_debug, &list, sizeof list))
+    if (!mg_user_peek(r_debug, &list, sizeof list))
         return best;
     struct link_map entry = {.l_next = list.r_map};
-    for (unsigned i = 0;
-         i < MAX_CODE_OBJECTS && mg_process_read((uintptr_t)entry.l_next, &entry, sizeof entry); i++)
+    for (unsigned i = 0; i < MAX_CODE_OBJECTS && mg_user_peek((uintptr_t)entry.l_next, &entry, sizeof entry);
+         i++)
         if (entry.l_addr <= address && entry.l_addr > best.l_addr)
             best = entry;
     return best;
@@ -48,8 +48,8 @@ bool mg_kernel_names_locate(struct mg_device *device, uint64_t address, struct m
     *place = (struct mg_code_place){.address = address - object.l_addr};
     /* Its name is a URI. A read must not run on into a page that is not there. */
     uint64_t name = (uintptr_t)object.l_name, room = sizeof place->image - 1;
-    return mg_process_read(name, place->image, room) ||
-           mg_process_read(name, place->image, mg_min(room, MG_PAGE_SIZE - name % MG_PAGE_SIZE));
+    return mg_user_peek(name, place->image, room) ||
+           mg_user_peek(name, place->image, mg_min(room, MG_PAGE_SIZE - name % MG_PAGE_SIZE));
 }
 
 static bool read_image(struct image image, uint64_t offset, void *to, size_t size)

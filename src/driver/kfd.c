@@ -30,19 +30,12 @@ static int set_memory_policy(const struct mg_ioctl_call *call)
                                                                       : check_gpu(call, policy->gpu_id);
 }
 
-static uint64_t read_clock(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
-}
-
 static int get_clock_counters(const struct mg_ioctl_call *call)
 {
     struct kfd_clocks *clocks = call->argument;
     clocks->gpu = mg_process_find_device(call->process, clocks->gpu_id) ? mg_clock_gpu_ticks() : 0;
-    clocks->system = read_clock(CLOCK_BOOTTIME);
-    clocks->cpu = read_clock(CLOCK_MONOTONIC_RAW);
+    clocks->system = mg_clock_read(CLOCK_BOOTTIME);
+    clocks->cpu = mg_clock_read(CLOCK_MONOTONIC_RAW);
     clocks->system_hz = 1000000000U;
     return 0;
 }
@@ -50,12 +43,10 @@ static int get_clock_counters(const struct mg_ioctl_call *call)
 static int get_apertures(const struct mg_ioctl_call *call)
 {
     struct kfd_apertures *request = call->argument;
-    struct kfd_aperture *apertures = mg_user_pointer(request->array);
+    struct kfd_aperture apertures[MG_MAX_GPUS];
     unsigned room = request->count;
     request->count = (uint32_t)mg_min(room ? room : MG_MAX_GPUS, call->process->config->gpu_count);
-    if (room && !mg_process_reaches(request->array, request->count * sizeof *apertures))
-        return EFAULT;
-    for (unsigned i = 0; room && i < request->count; i++)
+    for (unsigned i = 0; i < request->count; i++)
         apertures[i] = (struct kfd_aperture){
             .lds_base = MG_GPU_LDS_APERTURE,
             .lds_limit = MG_GPU_LDS_APERTURE + APERTURE_SIZE - 1,
@@ -65,7 +56,7 @@ static int get_apertures(const struct mg_ioctl_call *call)
             .gpuvm_limit = MG_GPU_ADDRESS_LIMIT - 1,
             .gpu_id = call->process->devices[i].id,
         };
-    return 0;
+    return !room || mg_user_write(request->array, apertures, request->count * sizeof *apertures) ? 0 : EFAULT;
 }
 
 /* Since gfx9 the queue says where scratch is, and the driver ignores this address too. */
@@ -116,8 +107,7 @@ static int enable_runtime(const struct mg_ioctl_call *call)
     bool enable = runtime->mode & KFD_RUNTIME_ENABLE;
     if (enable && call->process->r_debug)
         return EBUSY;
-    /* ROCr has told its IPC thread to end, does not wait for it, and next frees what that thread frees too.
-     */
+    /* ROCr has told its IPC thread to end, and without waiting for it next frees what it frees too. */
     if (!enable)
         mg_threads_let_others_run();
     call->process->r_debug = enable ? runtime->r_debug : 0;

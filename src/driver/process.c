@@ -1,8 +1,6 @@
 /* Makes the driver's record of this process, and drops it in the child of a fork. */
 #include "driver/process.h"
 
-#include <errno.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -91,21 +89,4 @@ struct mg_gpu *mg_process_gpu(struct mg_device *device)
         device->gpu =
             mg_gpu_create(&device->process->config->profile, device->index, &mg_driver_callbacks, device);
     return device->gpu;
-}
-
-bool mg_process_read(uint64_t address, void *to, size_t size)
-{
-    struct iovec local = {to, size}, remote = {mg_user_pointer(address), size};
-    return process_vm_readv(gettid(), &local, 1, &remote, 1, 0) == (ssize_t)size;
-}
-
-bool mg_process_reaches(uint64_t address, uint64_t size)
-{
-    if (size && (!address || address + size < address))
-        return false;
-    char byte;
-    for (uint64_t at = address; at - address < size; at = mg_round_up(at + 1, MG_PAGE_SIZE))
-        if (!mg_process_read(at, &byte, 1))
-            return errno != EFAULT; /* A container may forbid the question. */
-    return true;
 }

@@ -8,6 +8,7 @@
 #include "driver/events.h"
 #include "driver/holes.h"
 #include "driver/svm.h"
+#include "driver/user_memory.h"
 #include "gpu/gpu.h"
 #include "node/client.h"
 
@@ -59,14 +60,3 @@ struct mg_device *mg_process_find_device(struct mg_process *process, uint32_t gp
 
 /* Needs `lock`. */
 struct mg_gpu *mg_process_gpu(struct mg_device *device);
-
-/* Copies from memory of the program's that may not be there. */
-bool mg_process_read(uint64_t address, void *to, size_t size);
-
-/* Whether an ioctl may follow a pointer of the program's, or must answer EFAULT. */
-bool mg_process_reaches(uint64_t address, uint64_t size);
-
-static inline void *mg_user_pointer(uint64_t address)
-{
-    return (void *)(uintptr_t)address;
-}

@@ -146,9 +146,10 @@ int mg_kfd_set_cu_mask(const struct mg_ioctl_call *call)
     if (!request->bits || request->bits % 32)
         return EINVAL;
     unsigned bits = (unsigned)mg_min(request->bits, MAX_CU_MASK_BITS);
-    if (!queue || !mg_process_reaches(request->mask, bits / 8))
+    uint32_t mask[MAX_CU_MASK_BITS / 32];
+    if (!queue || !mg_user_read(request->mask, mask, bits / 8))
         return EFAULT;
-    return mg_gpu_set_cu_mask(queue->running, mg_user_pointer(request->mask), bits);
+    return mg_gpu_set_cu_mask(queue->running, mask, bits);
 }
 
 /* All of a GPU's global wave sync goes to one queue of the process at a time. */
@@ -175,8 +176,8 @@ static bool raise_through_save_area(struct mg_process *process, uint64_t save_ar
 {
     struct kfd_save_area_header header;
     uint64_t raised;
-    if (!mg_process_read(save_area, &header, sizeof header) || header.error_payload % sizeof raised ||
-        !mg_process_read(header.error_payload, &raised, sizeof raised))
+    if (!mg_user_peek(save_area, &header, sizeof header) || header.error_payload % sizeof raised ||
+        !mg_user_peek(header.error_payload, &raised, sizeof raised))
         return false;
     atomic_fetch_or((_Atomic uint64_t *)mg_user_pointer(header.error_payload), exceptions);
     mg_events_set(&process->events, header.error_event);

@@ -10,6 +10,7 @@
 
 #include "base/alloc.h"
 #include "base/path.h"
+#include "base/threads.h"
 
 int mg_launch_explain_exec_failure(const char *command, int cause, struct mg_error *error)
 {
@@ -55,27 +56,12 @@ struct process {
 static bool read_process(const char *name, struct process *process)
 {
     uint32_t pid;
-    if (!mg_text_to_number(name, &pid))
+    struct mg_thread_status first;
+    if (!mg_text_to_number(name, &pid) || !mg_threads_read_status((pid_t)pid, (pid_t)pid, &first))
         return false;
-    MG_AUTO_FREE char *path = mg_text_format("/proc/%s/stat", name);
-    MG_AUTO_FREE char *text = mg_path_read(path, NULL);
-    char *rest = text ? strrchr(text, ')') : NULL; /* The name before it may hold anything. */
-    if (!rest || strlen(rest) < 4)
-        return false;
-
-    enum {
-        PARENT = 4,
-        GROUP = 5,
-        THREADS = 20
-    }; /* As proc(5) numbers the fields. */
-    char state = rest[2];
-    long fields[THREADS + 1];
-    rest += 3;
-    for (int field = PARENT; field <= THREADS; field++)
-        fields[field] = strtol(rest, &rest, 10);
     /* A process whose first thread has ended shows as a zombie while its other threads run. */
     *process =
-        (struct process){(pid_t)pid, fields[PARENT], fields[GROUP], state != 'Z' || fields[THREADS] > 1};
+        (struct process){(pid_t)pid, first.parent, first.group, first.state != 'Z' || first.threads > 1};
     return true;
 }
 

@@ -8,7 +8,8 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "base/path.h"
+#include "base/text.h"
+#include "base/threads.h"
 
 enum {
     /* A thread that polls between sleeps wakes often, and runs for much less than this each time. */
@@ -42,37 +43,21 @@ void mg_hosts_forget(struct mg_hosts *hosts)
     hosts->count = 0;
 }
 
-static char *read_of_thread(pid_t pid, pid_t thread, const char *name)
-{
-    MG_AUTO_FREE char *path = mg_text_format("/proc/%d/task/%d/%s", pid, thread, name);
-    return mg_path_read(path, NULL);
-}
-
 static bool take_sample(pid_t pid, struct sample *sample)
 {
-    enum {
-        FIRST_NUMBER = 4,
-        MINOR_FAULTS = 10,
-        USER_TICKS = 14,
-        SYSTEM_TICKS = 15
-    }; /* As proc(5) numbers the fields. */
     static const char label[] = "\nvoluntary_ctxt_switches:";
-    MG_AUTO_FREE char *line = read_of_thread(pid, sample->thread, "stat");
-    MG_AUTO_FREE char *status = read_of_thread(pid, sample->thread, "status");
-    char *rest = line ? strrchr(line, ')') : NULL;
-    if (!rest || strlen(rest) < 4 || !status)
+    struct mg_thread_status status;
+    MG_AUTO_FREE char *details = mg_threads_read_file(pid, sample->thread, "status");
+    if (!details || !mg_threads_read_status(pid, sample->thread, &status))
         return false;
     /* morgana's workers and RCCL's proxies spin for as long as a kernel does. */
-    sample->is_helper = strstr(line, " (morgana-") || strstr(line, " (NCCL ");
-    sample->state = rest[2];
-    uint64_t fields[SYSTEM_TICKS + 1];
-    rest += 3;
-    for (int field = FIRST_NUMBER; field <= SYSTEM_TICKS; field++)
-        fields[field] = strtoull(rest, &rest, 10);
-    const char *switches = strstr(status, label);
+    sample->is_helper =
+        mg_text_starts_with(status.name, "morgana-") || mg_text_starts_with(status.name, "NCCL ");
+    sample->state = status.state;
     sample->time_ns = mg_clock_ns();
-    sample->ticks = fields[USER_TICKS] + fields[SYSTEM_TICKS];
-    sample->faults = fields[MINOR_FAULTS];
+    sample->ticks = status.ticks;
+    sample->faults = status.minor_faults;
+    const char *switches = strstr(details, label);
     sample->sleeps = sample->first_sleeps = switches ? strtoull(switches + strlen(label), NULL, 10) : 0;
     return true;
 }
@@ -96,7 +81,7 @@ static bool has_worked(const struct sample *before, const struct sample *now, bo
 /* A sleep ends by itself, and so does a read from the user. */
 static bool is_pausing(pid_t pid, pid_t thread)
 {
-    MG_AUTO_FREE char *line = read_of_thread(pid, thread, "syscall");
+    MG_AUTO_FREE char *line = mg_threads_read_file(pid, thread, "syscall");
     char *rest = line;
     long call = line ? strtol(line, &rest, 10) : 0;
     if (rest == line)
@@ -130,12 +115,10 @@ static bool is_thread_active(struct mg_hosts *hosts, pid_t pid, pid_t thread,
 
 bool mg_hosts_is_active(struct mg_hosts *hosts, pid_t pid, const struct mg_link_pulse *pulse)
 {
-    MG_AUTO_FREE char *directory = mg_text_format("/proc/%d/task", pid);
-    MG_AUTO_WORDS struct mg_words names = mg_path_list(directory);
+    size_t count;
+    MG_AUTO_FREE pid_t *threads = mg_threads_list(pid, &count);
     bool is_active = false;
-    uint32_t thread;
-    for (size_t i = 0; i < names.count; i++)
-        if (mg_text_to_number(names.items[i], &thread))
-            is_active |= is_thread_active(hosts, pid, (pid_t)thread, pulse);
+    for (size_t i = 0; i < count; i++)
+        is_active |= is_thread_active(hosts, pid, threads[i], pulse);
     return is_active;
 }

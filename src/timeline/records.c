@@ -16,10 +16,7 @@
 char *mg_timeline_prepare(const char *record, const struct mg_profile *profile, uint64_t start_ns,
                           struct mg_error *error)
 {
-    struct timespec day;
-    clock_gettime(CLOCK_REALTIME, &day);
-    uint64_t unix_ns =
-        (uint64_t)day.tv_sec * NANOSECONDS + (uint64_t)day.tv_nsec - (mg_clock_ns() - start_ns);
+    uint64_t unix_ns = mg_clock_read(CLOCK_REALTIME) - (mg_clock_ns() - start_ns);
     json_auto_t *setting = json_pack(
         "{s:i, s:I, s:I, s:{s:o, s:o, s:I, s:I, s:I}}", "version", FILE_VERSION, "clock_ns",
         (json_int_t)start_ns, "unix_ns", (json_int_t)unix_ns, "device", "product",

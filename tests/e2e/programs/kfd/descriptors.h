@@ -87,7 +87,19 @@ CASE(arguments_of_other_sizes_are_extended_or_cut)
     uint32_t shorter[2] = {0, 7};
     EXPECT_EQUAL(call(driver.kfd, _IOR('K', 0x01, uint32_t), shorter), 0);
     EXPECT(shorter[0] == 1 && shorter[1] == 7);
+}
+
+CASE(a_pointer_that_cannot_be_followed_is_an_error)
+{
+    Driver driver;
+    for (int rights : {PROT_NONE, PROT_READ}) {
+        void *page = mmap(nullptr, 4096, rights, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        EXPECT(ioctl(driver.kfd, AMDKFD_IOC_GET_VERSION, page) == -1 && errno == EFAULT);
+        kfd_ioctl_get_process_apertures_new_args apertures{uint64_t(page), 1, 0};
+        EXPECT_EQUAL(call(driver.kfd, AMDKFD_IOC_GET_PROCESS_APERTURES_NEW, apertures), EFAULT);
+    }
     EXPECT(ioctl(driver.kfd, AMDKFD_IOC_GET_VERSION, nullptr) == -1 && errno == EFAULT);
+    EXPECT(ioctl(driver.kfd, AMDKFD_IOC_SET_EVENT, nullptr) == -1 && errno == EFAULT);
 }
 
 SCENARIO(unknown_requests)
