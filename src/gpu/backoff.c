@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
+#include "base/threads.h"
 
 enum {
     /* Work often comes in bursts, and a sleep cannot be much shorter than this. */
@@ -41,8 +42,11 @@ enum mg_backoff_result mg_backoff_wait(struct mg_backoff *backoff, bool waves_ar
     uint64_t now = mg_clock_ns();
     if (!backoff->since_ns)
         *backoff = (struct mg_backoff){.since_ns = now, .poll_until_ns = now + EAGER_NS};
-    if (now < backoff->poll_until_ns)
+    if (now < backoff->poll_until_ns) {
+        if (!waves_are_waiting)
+            mg_threads_relax();
         return MG_BACKOFF_WAITED;
+    }
 
     uint64_t waited = now - backoff->since_ns;
     uint64_t sleep = mg_min(mg_max(waited / SLEEP_DIVISOR, MIN_SLEEP_NS), MAX_SLEEP_NS);

@@ -3,7 +3,6 @@
 #include "gpu/pool.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -11,6 +10,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/threads.h"
 #include "check/inject.h"
 #include "check/settings.h"
 #include "gpu/backoff.h"
@@ -242,10 +242,7 @@ static unsigned choose_size(void)
             mg_log_fatal("MORGANA_THREADS is '%s', and must be a number from 1 to %d", setting, MAX_WORKERS);
         return count;
     }
-    cpu_set_t cores;
-    long count =
-        sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : sysconf(_SC_NPROCESSORS_ONLN);
-    return mg_min(mg_max(count, 1), MAX_WORKERS);
+    return mg_min(mg_threads_core_count(), MAX_WORKERS);
 }
 
 static void forget_after_fork(void)

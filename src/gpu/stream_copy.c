@@ -24,9 +24,15 @@ void mg_stream_copy(void *to, const void *from, size_t size)
         const __m128i *source = (const __m128i *)((const char *)from + done);
         __m128i *line = (__m128i *)((char *)to + done);
         __builtin_prefetch((const char *)source + PREFETCH_DISTANCE);
+        /* A load would wait for a store to the same offset in another page, as when copying to malloc's
+         * memory. */
+        __m128i parts[LINE / sizeof *line];
 #pragma GCC unroll 4
-        for (size_t n = 0; n < LINE / sizeof *line; n++)
-            _mm_stream_si128(line + n, _mm_loadu_si128(source + n));
+        for (size_t n = 0; n < MG_COUNT(parts); n++)
+            parts[n] = _mm_loadu_si128(source + n);
+#pragma GCC unroll 4
+        for (size_t n = 0; n < MG_COUNT(parts); n++)
+            _mm_stream_si128(line + n, parts[n]);
     }
     memcpy((char *)to + done, (const char *)from + done, size - done);
     _mm_sfence();

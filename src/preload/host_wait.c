@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/macros.h"
+#include "base/threads.h"
 #include "check/link.h"
 #include "preload/library.h"
 #include "preload/next.h"
@@ -99,6 +100,8 @@ static int64_t wait_asleep(waiter *wait, uint64_t signal, enum condition conditi
             return value;
         if (waited > SPIN_NS)
             mg_host_wait_sleep(waited);
+        else
+            mg_threads_relax();
     }
 }
 

@@ -49,7 +49,7 @@ ALWAYS_INLINE void store_element(volatile uint8_t *to, const uint32_t *from, uns
 ALWAYS_INLINE void load_scattered(vu32 *rows, const uint8_t *host, const int32_t *at, unsigned bytes)
 {
     if (bytes == 4) {
-        rows[0] = gather(host, *(const vi32 *)at);
+        rows[0] = gather(host, at);
     } else if (bytes < 4) {
         vu32 values = {0};
 #pragma GCC unroll 16
@@ -93,11 +93,11 @@ ALWAYS_INLINE void load_alike(vu32 rows[4], const uint8_t *from, unsigned bytes)
         rows[dword] = splat(element[dword]);
 }
 
-ALWAYS_INLINE void number_elements(int32_t at[LANES], unsigned bytes)
+ALWAYS_INLINE void number_elements(int32_t at[LANES], uint32_t stride)
 {
 #pragma GCC unroll 16
     for (unsigned lane = 0; lane < LANES; lane++)
-        at[lane] = (int32_t)(lane * bytes);
+        at[lane] = (int32_t)(lane * stride);
 }
 
 /* A whole slice of consecutive elements. */

@@ -159,6 +159,22 @@ __attribute__((noinline)) static void float_product(struct mg_wave *wave, const 
         flush_panel(d, count, MG_TYPE_F32);
 }
 
+/* A third of the work of looking at each. It also fails if their products overflow. */
+ALWAYS_INLINE bool products_are_finite(const float *a, const float *b)
+{
+    vf32 sums[2] = {{0}, {0}};
+#pragma GCC unroll 16
+    for (unsigned n = 0; n < MG_MAX_LANES / LANES; n++)
+        sums[n % 2] = fma_f32(((const vf32 *)a)[n], ((const vf32 *)b)[n], sums[n % 2]);
+    return !any_nan_f32((sums[0] + sums[1]) * 0);
+}
+
+ALWAYS_INLINE bool factors_are_finite(const float *a, const float *b)
+{
+    return (LANES > 4 && MG_LIKELY(products_are_finite(a, b))) ||
+           (all_finite(a, MG_MAX_LANES) && all_finite(b, MG_MAX_LANES));
+}
+
 /* The inner step of an F32 GEMM is so short that looking for NaNs among its results would double its time.
  * With finite factors there are none but those that C had, which every host passes on alike. */
 static void f32_product(struct mg_wave *wave, const struct mg_matrix_plan *plan)
@@ -166,7 +182,7 @@ static void f32_product(struct mg_wave *wave, const struct mg_matrix_plan *plan)
     const float *a = (const float *)mg_step_register(wave, plan->a.registers);
     const float *b = (const float *)mg_step_register(wave, plan->b.registers);
     float *d = (float *)mg_step_register(wave, plan->d);
-    if (!plan->in_place || !all_finite(a, MG_MAX_LANES) || !all_finite(b, MG_MAX_LANES))
+    if (!plan->in_place || !factors_are_finite(a, b))
         float_product(wave, plan);
     else if (plan->edge == 16)
         multiply_shallow(d, a, b, 16);

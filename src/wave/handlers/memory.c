@@ -17,12 +17,11 @@ struct request {
 
 ALWAYS_INLINE struct transfer transfer_of(struct request request, uint8_t *host, unsigned bytes)
 {
-    return (struct transfer){mg_step_register(request.wave, request.step->dst),
-                             host,
-                             NULL,
-                             request.lanes,
-                             bytes,
-                             request.step->access.is_signed};
+    return (struct transfer){.data = mg_step_register(request.wave, request.step->dst),
+                             .host = host,
+                             .lanes = request.lanes,
+                             .bytes = bytes,
+                             .is_signed = request.step->access.is_signed};
 }
 
 /* Defines the moves of one size and direction: for a whole wave of each size, and for any lanes. */

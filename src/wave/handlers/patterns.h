@@ -176,6 +176,16 @@ ALWAYS_INLINE int32_t slice_distance(const struct mg_pattern *pattern, uint64_t 
                                               : pattern->apart[lane];
 }
 
+/* The part of `apart` that linear slices have. */
+ALWAYS_INLINE const int32_t *slice_distances_of(struct mg_pattern *pattern, uint64_t lanes)
+{
+    if (pattern->kind == MG_PATTERN_LINEAR) {
+        FOR_SLICES_OF(lanes)
+        pattern->apart[lane] = slice_distance(pattern, lanes, lane);
+    }
+    return pattern->apart;
+}
+
 /* All of `apart`, which the other kinds get only when it is needed. */
 ALWAYS_INLINE const int32_t *distances_of(struct mg_pattern *pattern, uint64_t lanes)
 {

@@ -11,6 +11,7 @@ enum layout {
     WAVE_ALIKE,
     SLICES_IN_ORDER,
     SLICES_ALIKE,
+    SLICES_STRIDED,
     ANYWHERE,
 };
 
@@ -22,14 +23,14 @@ struct transfer {
     uint64_t lanes;
     unsigned bytes;
     bool is_signed;
+    const int32_t *steps; /* Strided slices: from the first lane of each to its others. */
 };
 
 ALWAYS_INLINE uint8_t *slice_start(struct transfer transfer, enum layout layout, unsigned lane)
 {
     if (layout == WAVE_IN_ORDER)
         return transfer.host + ((ptrdiff_t)lane - first_of(transfer.lanes)) * transfer.bytes;
-    return layout == SLICES_IN_ORDER || layout == SLICES_ALIKE ? transfer.host + transfer.apart[lane]
-                                                               : transfer.host;
+    return layout == WAVE_ALIKE || layout == ANYWHERE ? transfer.host : transfer.host + transfer.apart[lane];
 }
 
 ALWAYS_INLINE void load_slice(vu32 rows[4], struct transfer transfer, enum layout layout, unsigned lane,
@@ -40,6 +41,8 @@ ALWAYS_INLINE void load_slice(vu32 rows[4], struct transfer transfer, enum layou
         load_alike(rows, from, transfer.bytes);
     else if (layout == ANYWHERE)
         load_scattered(rows, from, transfer.apart + lane, transfer.bytes);
+    else if (layout == SLICES_STRIDED)
+        load_scattered(rows, from, transfer.steps, transfer.bytes);
     else if (active == ALL_LANES || transfer.bytes != 4)
         load_in_order(rows, from, transfer.bytes);
     else
@@ -75,7 +78,9 @@ ALWAYS_INLINE void store_wave(struct transfer transfer, enum layout layout)
         uint32_t active = is_whole(transfer.lanes) ? ALL_LANES : slice_bits(transfer.lanes, lane);
         uint8_t *to = slice_start(transfer, layout, lane);
         const uint32_t *from = transfer.data + lane;
-        if (layout != ANYWHERE && active == ALL_LANES)
+        if (layout == SLICES_STRIDED)
+            store_scattered(to, transfer.steps, from, active, transfer.bytes);
+        else if (layout != ANYWHERE && active == ALL_LANES)
             store_in_order(to, from, transfer.bytes);
         else if (layout != ANYWHERE && transfer.bytes == 4)
             store_active(to, *(const vu32 *)from, active);
@@ -108,6 +113,12 @@ ALWAYS_INLINE void move_by_pattern(struct transfer transfer, struct mg_pattern *
         move_wave(transfer, SLICES_IN_ORDER, stores);
     } else if (by_slice && alike) {
         load_wave(transfer, SLICES_ALIKE);
+    } else if (whole && (linear || by_slice)) {
+        int32_t steps[LANES];
+        number_elements(steps, pattern->stride);
+        transfer.steps = steps;
+        transfer.apart = slice_distances_of(pattern, transfer.lanes);
+        move_wave(transfer, SLICES_STRIDED, stores);
     } else {
         transfer.apart = distances_of(pattern, transfer.lanes);
         move_wave(transfer, ANYWHERE, stores);

@@ -98,9 +98,11 @@ ALWAYS_INLINE void multiply_shallow(float *d, const float *a, const float *b, un
     for (unsigned n = 0; n < MG_MAX_LANES / LANES; n++)
         held[n] = ((const vf32 *)b)[n];
     for (unsigned first = 0; first < edge; first += 4) {
+        float *rows = d + result_offset(edge, first);
+        __asm__("" : "+r"(rows)); /* Else GCC works out each address anew, in a fifth of the instructions. */
 #pragma GCC unroll 4
         for (size_t row = 0; row < 4; row++) {
-            vf32 *sums = (vf32 *)(d + result_offset(edge, first) + row * MG_MAX_LANES), factors[4];
+            vf32 *sums = (vf32 *)(rows + row * MG_MAX_LANES), factors[4];
 #pragma GCC unroll 4
             for (size_t k = 0; k < depth; k++)
                 factors[k] = splat_f32(a[k * edge + first + row]);

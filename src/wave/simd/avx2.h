@@ -31,9 +31,22 @@ ALWAYS_INLINE vu32 load_active(const void *from, uint32_t active)
     return (vu32)_mm256_maskload_epi32(from, (__m256i)mask_from_bits(active));
 }
 
-ALWAYS_INLINE vu32 gather(const uint8_t *base, vi32 offsets)
+ALWAYS_INLINE __m256 spread_dword(const uint8_t *from)
 {
-    return (vu32)_mm256_i32gather_epi32((const int *)base, (__m256i)offsets, 1);
+    typedef float dword __attribute__((may_alias, aligned(1)));
+    return _mm256_set1_ps(*(const dword *)from);
+}
+
+/* On Zen 3 the gather instruction takes twice as long as this. */
+ALWAYS_INLINE vu32 gather(const uint8_t *base, const int32_t offsets[LANES])
+{
+    __m256 pairs[4];
+#pragma GCC unroll 4
+    for (size_t n = 4; n-- > 0;)
+        pairs[n] = _mm256_blend_ps(spread_dword(base + offsets[2 * n]),
+                                   spread_dword(base + offsets[2 * n + 1]), 0xaa);
+    return (vu32)_mm256_blend_ps(_mm256_blend_ps(pairs[0], pairs[1], 0xcc),
+                                 _mm256_blend_ps(pairs[2], pairs[3], 0xcc), 0xf0);
 }
 
 ALWAYS_INLINE vu32 permute_slice(vu32 value, vu32 index)
@@ -47,7 +60,7 @@ ALWAYS_INLINE vu32 select_lanes(const uint32_t row[64], vu32 index)
     uint32_t first = index[0] & 56;
     if (!any_bits((index ^ first) & 56))
         return permute_slice(*(const vu32 *)(row + first), index);
-    return gather((const uint8_t *)row, (vi32)(index & 63) * 4);
+    return (vu32)_mm256_i32gather_epi32((const int *)row, (__m256i)(index & 63), 4);
 }
 
 ALWAYS_INLINE vu32 load_quads(const quad quads[LANES / 4])

@@ -30,9 +30,10 @@ ALWAYS_INLINE vu32 load_active(const void *from, uint32_t active)
     return (vu32)_mm512_maskz_loadu_epi32((__mmask16)active, from);
 }
 
-ALWAYS_INLINE vu32 gather(const uint8_t *base, vi32 offsets)
+ALWAYS_INLINE vu32 gather(const uint8_t *base, const int32_t offsets[LANES])
 {
-    return (vu32)_mm512_mask_i32gather_epi32(_mm512_setzero_si512(), 0xffff, (__m512i)offsets, base, 1);
+    return (vu32)_mm512_mask_i32gather_epi32(_mm512_setzero_si512(), 0xffff, _mm512_loadu_si512(offsets),
+                                             base, 1);
 }
 
 ALWAYS_INLINE vu32 permute_slice(vu32 value, vu32 index)

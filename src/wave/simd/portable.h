@@ -31,7 +31,7 @@ static inline vu32 load_active(const void *from, uint32_t active)
     return *(vu32_unaligned *)values;
 }
 
-ALWAYS_INLINE vu32 gather(const uint8_t *base, vi32 offsets)
+ALWAYS_INLINE vu32 gather(const uint8_t *base, const int32_t offsets[LANES])
 {
     typedef uint32_t dword __attribute__((may_alias, aligned(1)));
     return (vu32){*(const dword *)(base + offsets[0]), *(const dword *)(base + offsets[1]),
@@ -51,7 +51,8 @@ ALWAYS_INLINE vu32 permute_slice(vu32 value, vu32 index)
 
 ALWAYS_INLINE vu32 select_lanes(const uint32_t row[64], vu32 index)
 {
-    return gather((const uint8_t *)row, (vi32)(index & 63) * 4);
+    index &= 63;
+    return (vu32){row[index[0]], row[index[1]], row[index[2]], row[index[3]]};
 }
 
 ALWAYS_INLINE vu32 load_quads(const quad quads[LANES / 4])
