@@ -163,8 +163,9 @@ def idle(_: argparse.Namespace) -> Iterator[Figure]:
 
 def first_all_reduce(options: argparse.Namespace) -> Iterator[Figure]:
     for ranks in options.ranks:
-        fewest_nodes = -(-ranks // MOST_GPUS_IN_A_NODE)
-        for nodes in sorted({fewest_nodes, max(ranks // 2, 1)}):
+        node_sizes = [size for size in range(1, MOST_GPUS_IN_A_NODE + 1) if ranks % size == 0]
+        fewest_nodes = ranks // node_sizes[-1]
+        for nodes in sorted({fewest_nodes, ranks // node_sizes[:2][-1]}):
             result = run(
                 f"--num-nodes {nodes} --nproc-per-node {ranks // nodes}", PROGRAMS / "first_all_reduce"
             )

@@ -87,7 +87,7 @@ class Measurement
 
   private:
     static constexpr int LEAST_RUNS = 3;
-    static constexpr double LEAST_SECONDS = 0.2;
+    static constexpr double LEAST_SECONDS = 1; // A shared host is slow for tenths of a second at a time.
 
     struct Timing {
         const char *implementation;
