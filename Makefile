@@ -4,9 +4,11 @@ VENV ?= build/venv
 JOBS ?= $(shell nproc)
 MORGANA := build/bin/morgana
 PYTHON := $(VENV)/bin/python
+FUZZ_SECONDS ?= 60
+COMMA := ,
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all demo install deb wheel test test-build lint sdk venv configure clean
+.PHONY: all demo install deb wheel test test-build sanitize fuzz lint sdk venv configure clean
 
 all: configure
 	@cmake --build build -j $(JOBS)
@@ -50,6 +52,22 @@ test-build: sdk venv
 
 test: test-build
 	@$(PYTHON) tools/run_tests.py
+
+# $(call build_with,DIRECTORY,OPTIONS,TARGETS) makes a second build inside the first.
+define build_with
+	@test -e build/$1/build.ninja || cmake -S . -B build/$1 -G Ninja $2
+	@cmake --build build/$1 -j $(JOBS) --target $3
+endef
+
+sanitize: sdk venv
+	$(call build_with,address,-DMORGANA_SANITIZE=address$(COMMA)undefined,tests)
+	$(call build_with,thread,-DMORGANA_SANITIZE=thread,tests)
+	@$(PYTHON) tools/run_tests.py --sanitizers
+
+fuzz:
+	@tools/host-packages build fuzz
+	$(call build_with,fuzz,-DCMAKE_C_COMPILER=clang-14 -DMORGANA_SANITIZE=address$(COMMA)undefined -DMORGANA_FUZZ=ON,fuzzers)
+	@tools/fuzz $(FUZZ_SECONDS) $(TARGETS)
 
 # The build comes first because clang-tidy needs its generated headers.
 lint: venv

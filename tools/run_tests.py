@@ -1,5 +1,6 @@
 """Runs the C tests through ctest and the Python tests through pytest, and prints one total."""
 
+import argparse
 import os
 import re
 import subprocess
@@ -11,6 +12,7 @@ from xml.etree import ElementTree
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 JOBS = str(min(len(os.sched_getaffinity(0)), 4))
+OWN_FAULT_HANDLER = "handle_segv=0:handle_sigbus=0"  # The device handles those signals, and tests check how.
 CMOCKA_TOTAL = re.compile(r"^\[ +(PASSED|FAILED|SKIPPED) +\] (?:\S+: )?(\d+) test\(s\)", re.MULTILINE)
 
 
@@ -28,10 +30,10 @@ def count_case(case: ElementTree.Element) -> Counter[str]:
     return counts
 
 
-def run_suite(command: list[str], report: Path) -> Counter[str]:
+def run_suite(command: list[str], report: Path, env: dict[str, str]) -> Counter[str]:
     """Runs a command that writes a JUnit report. If it fails, so does at least one test."""
     report.unlink(missing_ok=True)
-    status = subprocess.run(command, cwd=ROOT, check=False).returncode
+    status = subprocess.run(command, cwd=ROOT, env=os.environ | env, check=False).returncode
     counts: Counter[str] = Counter()
     if report.exists():
         for case in ElementTree.parse(report).iter("testcase"):
@@ -41,14 +43,41 @@ def run_suite(command: list[str], report: Path) -> Counter[str]:
     return counts
 
 
-def main() -> int:
-    native, python = BUILD / "junit-ctest.xml", BUILD / "junit-pytest.xml"
-    ctest = ["ctest", "--test-dir", str(BUILD), "-j", JOBS, "--output-on-failure", "--no-tests=error"]
-    ctest += ["--timeout", "600", "--output-junit", str(native)]
-    ctest += ["--test-output-size-passed", "100000000", "--test-output-size-failed", "100000000"]
-    pytest = [sys.executable, "-m", "pytest", "-q", "-n", JOBS, "--dist=worksteal", f"--junitxml={python}"]
+def ctest(build: Path, *selection: str, **env: str) -> Counter[str]:
+    report = build / "junit-ctest.xml"
+    command = ["ctest", "--test-dir", str(build), "-j", JOBS, "--output-on-failure", "--no-tests=error"]
+    command += ["--timeout", "600", "--output-junit", str(report)]
+    command += ["--test-output-size-passed", "100000000", "--test-output-size-failed", "100000000"]
+    return run_suite([*command, *selection], report, env)
 
-    counts = run_suite(ctest, native) + run_suite(pytest, python)
+
+def pytest(build: Path, *selection: str, **env: str) -> Counter[str]:
+    report = build / "junit-pytest.xml"
+    command = [sys.executable, "-m", "pytest", "-q", "-n", JOBS, "--dist=worksteal", f"--junitxml={report}"]
+    return run_suite([*command, *selection], report, env)
+
+
+def under_sanitizers() -> Counter[str]:
+    address, thread = BUILD / "address", BUILD / "thread"
+    counts = ctest(address, ASAN_OPTIONS=OWN_FAULT_HANDLER + ":allocator_may_return_null=1")
+    # Python is not built with ASan, and frees little at its exit.
+    runtime = subprocess.check_output([os.environ.get("CC", "cc"), "-print-file-name=libasan.so"], text=True)
+    counts += pytest(
+        address,
+        "tests/isa",
+        "--capture=sys",
+        WAVE_RUNNER_BUILD=str(address),
+        LD_PRELOAD=runtime.strip(),
+        ASAN_OPTIONS="detect_leaks=0:malloc_context_size=0:quarantine_size_mb=16",
+    )
+    options = OWN_FAULT_HANDLER + ":halt_on_error=1:die_after_fork=0"
+    return counts + ctest(thread, "-R", "queue|node|packets|daemon", TSAN_OPTIONS=options)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sanitizers", action="store_true", help="run the builds of `make sanitize`")
+    counts = under_sanitizers() if parser.parse_args().sanitizers else ctest(BUILD) + pytest(BUILD)
     skipped = f", {counts['skipped']} skipped" if counts["skipped"] else ""
     print(f"{counts['passed']} passed, {counts['failed']} failed{skipped}")
     return 1 if counts["failed"] else 0

@@ -3,8 +3,12 @@
 
 #include "check/plan.h"
 
-/* For a function that is a loop over lanes. */
+/* For a function that is a loop over lanes. Clones are chosen before ThreadSanitizer has started. */
+#ifdef __SANITIZE_THREAD__
+#define MG_LANE_LOOP
+#else
 #define MG_LANE_LOOP __attribute__((target_clones("avx2", "default")))
+#endif
 
 enum mg_memory_kind {
     MG_IN_GLOBAL,

@@ -277,12 +277,15 @@ bool mg_suite_load(const char *path, const char *morgana, struct mg_suite *suite
     json_auto_t *document = text ? mg_json_parse_source(&reader.source, error) : NULL;
     bool valid = document && read_suite(&reader, document, suite);
     free(reader.place);
+    if (!valid)
+        mg_suite_free(suite);
     return valid;
 }
 
 static void free_phase(struct mg_suite_phase *phase)
 {
-    for (struct mg_suite_step *step = phase->steps; step < phase->steps + phase->count; step++) {
+    for (size_t i = 0; i < phase->count; i++) {
+        struct mg_suite_step *step = &phase->steps[i];
         free(step->name);
         mg_words_free(&step->command);
         free(step->reason);

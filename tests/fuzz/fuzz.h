@@ -1,4 +1,4 @@
-/* What a file in targets/ provides. seeded.c runs it as a property test. */
+/* What a file in targets/ provides. seeded.c runs it as a property test, and libfuzzer.c under libFuzzer. */
 #pragma once
 
 #include <stdbool.h>

@@ -14,7 +14,9 @@ import contextlib
 import ctypes
 import enum
 import functools
+import os
 import zlib
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -100,8 +102,9 @@ backends_to_compile = []
 
 @functools.cache
 def _runner():
-    path = BUILD / "lib" / "libwave_runner.so"
+    path = Path(os.environ.get("WAVE_RUNNER_BUILD", BUILD)) / "lib" / "libwave_runner.so"
     assert path.exists(), f"{path} is missing: run `make test-build`"
+    os.environ.pop("LD_PRELOAD", None)  # A sanitizer's runtime would only slow the assembler.
     library = ctypes.CDLL(str(path))
     library.runner_run.argtypes = (ctypes.c_void_p,) * 3
     library.runner_list_ops.argtypes = (ctypes.c_void_p,) * 2
