@@ -85,6 +85,30 @@ def test_a_program_built_with_address_sanitizer_runs_and_is_still_checked(tmp_pa
     assert "opened 1" in stderr and "heap-buffer-overflow" in stderr
 
 
+def test_an_older_glibc_does_not_lead_to_its_oldest_functions(tmp_path):
+    """The stand-in answers as dlsym did before glibc 2.36, and so in Ubuntu 22.04 and RHEL 9."""
+    loader = """
+        #include <dlfcn.h>
+        void *dlsym(void *handle, const char *name) {
+            void *oldest = dlvsym(RTLD_NEXT, name, "GLIBC_2.2.5");
+            return oldest ? oldest : dlvsym(RTLD_NEXT, name, "GLIBC_2.33");
+        }
+    """
+    source = r"""
+        #include <glob.h>
+        #include <stdio.h>
+        #include <stdlib.h>
+        int main(void) {
+            glob_t found;
+            printf("%s %d\n", realpath("/proc/..", NULL), glob("dangling", 0, NULL, &found));
+        }
+    """
+    older = compile_c(tmp_path / "older.so", loader, "-D_GNU_SOURCE", "-shared", "-fPIC")
+    main = compile_c(tmp_path / "main", source)
+    (tmp_path / "dangling").symlink_to("nowhere")
+    assert execute(main, env={"LD_PRELOAD": f"{LIBRARY} {older}"}, cwd=tmp_path).stdout == "/ 0\n"
+
+
 def test_python_finds_the_device_files():
     script = """
 import glob, os, pathlib, stat
