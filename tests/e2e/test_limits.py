@@ -40,6 +40,12 @@ def open_directory():
     shutil.rmtree(directory)
 
 
+def compile_into(cache, status=0):
+    on_gpu(
+        program("vector_add"), flags=["--engine", "jit", "--env", f"XDG_CACHE_HOME={cache}"], status=status
+    )
+
+
 def can_read(path, user):
     return (
         execute("test", "-r", path, user=user, group=user, extra_groups=[], cwd="/", status=None).returncode
@@ -54,8 +60,7 @@ def test_another_user_reaches_nothing_of_a_run(runs, open_directory, monkeypatch
     (open_directory / "public").touch()
     assert can_read(open_directory / "public", NOBODY)
 
-    flags = ["--engine", "jit", "--env", f"XDG_CACHE_HOME={open_directory}/cache"]
-    on_gpu(program("vector_add"), flags=flags)
+    compile_into(open_directory / "cache")
     compiled = list(open_directory.glob("cache/morgana/jit/*"))
 
     process = runs.start("-c", "exec sleep 600", sleepers=1)
@@ -72,9 +77,29 @@ def test_another_user_reaches_nothing_of_a_run(runs, open_directory, monkeypatch
 def test_directories_that_others_can_write_to_are_not_used(runs, open_directory):
     (open_directory / "morgana" / "jit").mkdir(parents=True)
     assert "only you" in morgana("run", "true", env={"XDG_RUNTIME_DIR": open_directory}, status=1).stderr
-    on_gpu(
-        program("vector_add"),
-        flags=["--engine", "jit", "--env", f"XDG_CACHE_HOME={open_directory}"],
-        status=None,
-    )
+    compile_into(open_directory, status=None)
     assert list(open_directory.glob("morgana/jit/*")) == []
+
+
+def test_a_cache_that_the_umask_left_open_is_closed(open_directory):
+    jit = open_directory / "morgana" / "jit"
+    jit.parent.mkdir(0o775)
+    jit.mkdir(0o755)
+    compile_into(open_directory)
+    assert list(jit.iterdir())
+    assert [path.stat().st_mode & 0o777 for path in (jit.parent, jit)] == [0o755, 0o700]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
+@pytest.mark.parametrize("theirs", ["morgana", "morgana/jit"])
+def test_another_user_cannot_lead_a_cache_elsewhere(open_directory, theirs):
+    """They got to a shared XDG_CACHE_HOME first. Trimming the cache would remove the old file."""
+    old = open_directory / "documents" / "old"
+    old.parent.mkdir(0o700)
+    old.touch()
+    os.utime(old, (0, 0))
+    (open_directory / "morgana").mkdir(0o755)
+    (open_directory / "morgana" / "jit").symlink_to(old.parent)
+    os.lchown(open_directory / theirs, NOBODY, NOBODY)
+    compile_into(open_directory, status=None)
+    assert list(old.parent.iterdir()) == [old]
