@@ -9,7 +9,8 @@ struct mg_kept_file {
     ino_t inode;
 };
 
-/* `number` may be -1. */
+/* Takes over a close-on-exec descriptor, or -1. It gets another number if it has that of a standard stream
+ * which the program has closed, since the program may still write there. */
 struct mg_kept_file mg_kept_file_of(int number);
 
 /* The descriptor, or -1 if it is no longer that file's. */

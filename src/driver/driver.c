@@ -38,8 +38,11 @@ int mg_driver_open(dev_t device, int flags)
     int saved_errno = errno;
     struct mg_process *process = mg_process_get();
     int error = prepare_to_open(process, device);
+    int arena = error ? -1 : mg_client_arena(process->node);
+    if (!error && arena < 0)
+        error = EIO;
     errno = error ? error : saved_errno;
-    return error ? -1 : mg_descriptor_open(mg_client_arena(process->node), device, flags);
+    return error ? -1 : mg_descriptor_open(arena, device, flags);
 }
 
 void mg_driver_correct_status(int descriptor, struct stat *status)

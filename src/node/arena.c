@@ -35,21 +35,22 @@ bool mg_arena_create(struct mg_arena *arena, struct mg_error *error)
         return mg_error_set(error,
                             "GPU memory is one large sparse file: lift the limit with `ulimit -f unlimited`");
 
-    *arena = (struct mg_arena){.file = memfd_create("morgana-arena", MFD_CLOEXEC | MFD_ALLOW_SEALING)};
-    if (arena->file < 0 || ftruncate(arena->file, MG_ARENA_SIZE) != 0 ||
-        fcntl(arena->file, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL) != 0) {
+    int file = memfd_create("morgana-arena", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (file < 0 || ftruncate(file, MG_ARENA_SIZE) != 0 ||
+        fcntl(file, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL) != 0) {
         mg_error_set(error, "cannot make the file that holds GPU memory: %s", strerror(errno));
-        if (arena->file >= 0)
-            close(arena->file);
+        if (file >= 0)
+            close(file);
         return false;
     }
+    *arena = (struct mg_arena){.file = mg_kept_file_of(file)};
     insert_range(arena, 0, MG_ARENA_GRANULE, MG_ARENA_SIZE / MG_ARENA_GRANULE * MG_ARENA_GRANULE);
     return true;
 }
 
 void mg_arena_destroy(struct mg_arena *arena)
 {
-    close(arena->file);
+    mg_kept_file_close(&arena->file);
     free(arena->free);
 }
 
@@ -74,7 +75,8 @@ uint64_t mg_arena_allocate(struct mg_arena *arena, uint64_t size)
 void mg_arena_free(struct mg_arena *arena, uint64_t offset, uint64_t size)
 {
     size = mg_round_up(size, MG_ARENA_GRANULE);
-    if (fallocate(arena->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)size) != 0) {
+    if (fallocate(mg_kept_file_number(&arena->file), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                  (off_t)offset, (off_t)size) != 0) {
         mg_log("cannot release freed GPU memory, which stays in use: %s", strerror(errno));
         return;
     }

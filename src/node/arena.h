@@ -4,6 +4,7 @@
 #include <stddef.h>
 
 #include "base/error.h"
+#include "base/kept_file.h"
 
 /* Room for the most GPUs with the most VRAM. No other file has this size, so it also tells an arena. */
 #define MG_ARENA_SIZE ((1ULL << 49) + 0x6d6f7000)
@@ -16,7 +17,7 @@ struct mg_arena_range {
 };
 
 struct mg_arena {
-    int file;
+    struct mg_kept_file file;
     struct mg_arena_range *free; /* Sorted, and none touching the next. */
     size_t free_count, free_capacity;
 };

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -18,7 +19,7 @@
 struct mg_client {
     pthread_mutex_t lock;
     struct mg_kept_file arena, daemon, questions;
-    bool lost;
+    atomic_bool told_of_loss;
 
     struct mg_ledger *ledger; /* In place of a daemon. */
     struct mg_account account;
@@ -81,22 +82,35 @@ void mg_client_abandon(struct mg_client *client)
         mg_ledger_abandon(client->ledger);
 }
 
+static void tell_of_loss(struct mg_client *client, const char *cause)
+{
+    if (!atomic_exchange(&client->told_of_loss, true))
+        mg_log("%s, so GPU memory can no longer be allocated or shared", cause);
+}
+
+static int number_of(struct mg_client *client, const struct mg_kept_file *file)
+{
+    int number = mg_kept_file_number(file);
+    if (number < 0)
+        tell_of_loss(client, "the program has closed morgana's descriptors");
+    return number;
+}
+
 int mg_client_arena(struct mg_client *client)
 {
-    return mg_kept_file_number(&client->arena);
+    return number_of(client, &client->arena);
 }
 
 static int call_daemon(struct mg_client *client, struct mg_message *message, int sent, int *received)
 {
-    int socket = mg_kept_file_number(&client->daemon);
-    if (socket >= 0 && mg_protocol_call(socket, message, sent, received))
+    int socket = number_of(client, &client->daemon);
+    if (socket < 0)
+        return EIO;
+    if (mg_protocol_call(socket, message, sent, received))
         return message->error;
-    if (socket >= 0 && errno != EPIPE && errno != ECONNRESET && errno != EPROTO)
+    if (errno != EPIPE && errno != ECONNRESET && errno != EPROTO)
         return errno;
-    if (!client->lost)
-        mg_log("%s, so GPU memory can no longer be allocated or shared",
-               socket < 0 ? "the program has closed morgana's descriptors" : "the node's daemon has gone");
-    client->lost = true;
+    tell_of_loss(client, "the node's daemon has gone");
     return EIO;
 }
 
@@ -106,11 +120,13 @@ int mg_client_call(struct mg_client *client, struct mg_message *message, int sen
     int cause, cancellation;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     pthread_mutex_lock(&client->lock);
-    if (client->ledger) {
+    if (!client->ledger) {
+        cause = call_daemon(client, message, sent, &descriptor);
+    } else if (message->kind != MG_REQUEST_ARENA && mg_client_arena(client) < 0) {
+        cause = EIO;
+    } else {
         descriptor = mg_ledger_answer(client->ledger, &client->account, message, sent);
         cause = message->error;
-    } else {
-        cause = call_daemon(client, message, sent, &descriptor);
     }
     pthread_mutex_unlock(&client->lock);
     pthread_setcancelstate(cancellation, NULL);
@@ -162,7 +178,7 @@ int mg_client_announce(struct mg_client *client, void (*describe)(void *context,
     if (!cause)
         cause = mg_thread_start(&client->answerer, answer_questions, client);
     if (cause) {
-        close(ends[0]);
+        mg_kept_file_close(&client->questions);
         client->questions = mg_kept_file_of(-1);
     }
     return cause;

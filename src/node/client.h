@@ -15,7 +15,7 @@ void mg_client_close(struct mg_client *client);
 /* For the child of a fork: closes the inherited descriptors, and takes no lock and frees nothing. */
 void mg_client_abandon(struct mg_client *client);
 
-/* The arena's descriptor, or -1 if the program has closed it. */
+/* The arena's descriptor, or -1 if the program has closed it, which is logged once. */
 int mg_client_arena(struct mg_client *client);
 
 /* Makes a request, and returns 0 or an errno. `sent` may be -1. Unless `received` is NULL, the reply must

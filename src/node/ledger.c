@@ -23,8 +23,8 @@ struct record {
     struct mg_account *owner; /* Who is charged for it, until that process releases it. */
     struct mg_account **holders;
     size_t holder_count, holder_capacity;
-    struct mg_token token; /* Its file is -1 if there is none. */
-    uint32_t key[4];       /* The id and 96 random bits, or zero. */
+    struct mg_kept_file token; /* Its number is -1 if there is none. */
+    uint32_t key[4];           /* The id and 96 random bits, or zero. */
     uint32_t key_flags;
     struct mg_block_metadata *metadata;
 };
@@ -62,7 +62,7 @@ static void free_record(struct record *record)
 void mg_ledger_abandon(struct mg_ledger *ledger)
 {
     for (size_t i = 0; i < ledger->exported_count; i++)
-        close(ledger->exported[i]->token.file);
+        mg_kept_file_close(&ledger->exported[i]->token);
     mg_arena_destroy(&ledger->arena);
 }
 
@@ -116,8 +116,8 @@ static bool sweep_tokens(struct mg_ledger *ledger, bool of_held_blocks_too)
             orphans |= !record->holder_count;
             continue;
         }
-        close(record->token.file);
-        record->token.file = -1;
+        mg_kept_file_close(&record->token);
+        record->token.number = -1;
         ledger->exported[i] = ledger->exported[--ledger->exported_count];
         if (!record->holder_count)
             free_block(ledger, record);
@@ -159,7 +159,7 @@ static void release(struct mg_ledger *ledger, struct record *record, struct mg_a
         charge_owner(ledger, record, -(int64_t)record->block.size);
         record->owner = NULL;
     }
-    if (!record->holder_count && record->token.file < 0)
+    if (!record->holder_count && record->token.number < 0)
         free_block(ledger, record);
 }
 
@@ -179,7 +179,7 @@ static int allocate(struct mg_ledger *ledger, struct mg_account *account, struct
 
     struct record *record = mg_alloc(sizeof *record);
     block.id = mg_table_add(&ledger->records, record);
-    *record = (struct record){.block = block, .owner = account, .token.file = -1};
+    *record = (struct record){.block = block, .owner = account, .token.number = -1};
     charge_gpu(ledger, &block, (int64_t)block.size);
     charge_owner(ledger, record, (int64_t)block.size);
     return hold(record, account, message);
@@ -187,7 +187,7 @@ static int allocate(struct mg_ledger *ledger, struct mg_account *account, struct
 
 static int export_token(struct mg_ledger *ledger, struct record *record, int *token)
 {
-    if (record->token.file < 0) {
+    if (record->token.number < 0) {
         if (ledger->exported_count >= ledger->exported_limit) {
             sweep_tokens(ledger, true);
             ledger->exported_limit = mg_max(FEW_TOKENS, 2 * ledger->exported_count);
@@ -290,7 +290,7 @@ int mg_ledger_answer(struct mg_ledger *ledger, struct mg_account *account, struc
     int descriptor = -1;
     switch (message->kind) {
     case MG_REQUEST_ARENA:
-        descriptor = fcntl(ledger->arena.file, F_DUPFD_CLOEXEC, 0);
+        descriptor = fcntl(mg_kept_file_number(&ledger->arena.file), F_DUPFD_CLOEXEC, 0);
         message->error = descriptor < 0 ? errno : 0;
         break;
     case MG_REQUEST_COMPUTE:

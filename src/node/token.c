@@ -4,30 +4,28 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "node/arena.h"
 
-bool mg_token_create(struct mg_token *token, uint64_t size)
+bool mg_token_create(struct mg_kept_file *token, uint64_t size)
 {
     int file = memfd_create("morgana-dmabuf", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (file < 0)
         return false;
     /* Sealed, so that mapping it to write fails rather than losing the data. */
-    struct stat status;
-    if (ftruncate(file, (off_t)size) != 0 || fstat(file, &status) != 0 ||
+    if (ftruncate(file, (off_t)size) != 0 ||
         fcntl(file, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_WRITE | F_SEAL_SEAL) != 0) {
         close(file);
         return false;
     }
-    *token = (struct mg_token){file, status.st_dev, status.st_ino};
+    *token = mg_kept_file_of(file);
     return true;
 }
 
-int mg_token_issue(const struct mg_token *token)
+int mg_token_issue(const struct mg_kept_file *token)
 {
-    int file = mg_arena_reopen(token->file, O_RDWR | O_CLOEXEC);
+    int file = mg_arena_reopen(mg_kept_file_number(token), O_RDWR | O_CLOEXEC);
     if (file >= 0 && flock(file, LOCK_SH | LOCK_NB) != 0) {
         close(file);
         return -1;
@@ -35,10 +33,11 @@ int mg_token_issue(const struct mg_token *token)
     return file;
 }
 
-bool mg_token_is_held(const struct mg_token *token)
+bool mg_token_is_held(const struct mg_kept_file *token)
 {
-    if (flock(token->file, LOCK_EX | LOCK_NB) != 0)
+    int file = mg_kept_file_number(token);
+    if (flock(file, LOCK_EX | LOCK_NB) != 0)
         return true;
-    flock(token->file, LOCK_UN);
+    flock(file, LOCK_UN);
     return false;
 }

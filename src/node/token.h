@@ -5,16 +5,11 @@
 
 #include <stdbool.h>
 #include <stdint.h>
-#include <sys/types.h>
 
-struct mg_token {
-    int file;
-    dev_t device;
-    ino_t inode;
-};
+#include "base/kept_file.h"
 
 /* These two set errno on failure. */
-bool mg_token_create(struct mg_token *token, uint64_t size);
-int mg_token_issue(const struct mg_token *token);
+bool mg_token_create(struct mg_kept_file *token, uint64_t size);
+int mg_token_issue(const struct mg_kept_file *token);
 
-bool mg_token_is_held(const struct mg_token *token);
+bool mg_token_is_held(const struct mg_kept_file *token);

@@ -21,6 +21,11 @@ def test_ioctls(case):
     assert result.stderr == ""
 
 
+@pytest.mark.parametrize("flags", [[], ["--in-process"]])
+def test_morganas_descriptors_do_not_stand_in_for_closed_streams(flags):
+    assert run("kfd", "writing_to_closed_streams", flags).stdout == "writing_to_closed_streams ok\n"
+
+
 def test_buffers_cost_neither_descriptors_nor_mappings():
     assert run("kfd", "many_buffers", ["--in-process"]).stdout == "many_buffers ok\n"
 
@@ -30,6 +35,7 @@ def test_buffers_cost_neither_descriptors_nor_mappings():
     [
         ("unknown_requests", [], ["KFD ioctl 0x22 (CRIU_OP) is not", "DRM ioctl 0x44 (AMDGPU_CS) is not"]),
         ("closing_every_descriptor", [], ["the program has closed morgana's descriptors"]),
+        ("closing_every_descriptor", ["--in-process"], ["the program has closed morgana's descriptors"]),
         ("import_another_file", [], ["it has been freed, or is not from this node"]),
         ("import_another_file", ["--in-process"], ["with --in-process there is no daemon"]),
     ],

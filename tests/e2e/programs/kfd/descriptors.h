@@ -110,12 +110,31 @@ SCENARIO(unknown_requests)
     EXPECT_EQUAL(ask_version(driver.render[0]), ENOTTY);
 }
 
+SCENARIO(writing_to_closed_streams)
+{
+    int input = dup(STDIN_FILENO), output = dup(STDOUT_FILENO);
+    close(STDIN_FILENO);
+    close(STDOUT_FILENO);
+    Driver driver;
+    EXPECT(write(STDIN_FILENO, "text", 4) == -1 && write(STDOUT_FILENO, "text", 4) == -1);
+    driver.allocate(page);
+    dup2(input, STDIN_FILENO);
+    dup2(output, STDOUT_FILENO);
+}
+
 SCENARIO(closing_every_descriptor)
 {
     Driver driver;
+    auto buffer = driver.allocate(page);
+    int own = memfd_create("own", 0);
+    EXPECT_EQUAL(pwrite(own, "x", 1, buffer.mmap_offset), 1);
     for (int file = 3; file < 100; file++)
         if (file != driver.kfd)
-            dup2(STDOUT_FILENO, file);
+            dup2(own, file);
+    EXPECT_EQUAL(driver.release(buffer.handle), 0);
+    char byte = 0;
+    EXPECT(pread(own, &byte, 1, buffer.mmap_offset) == 1 && byte == 'x');
+    EXPECT(open("/dev/dri/renderD128", O_RDWR) == -1 && errno == EIO);
     EXPECT_EQUAL(
         call(driver.kfd, AMDKFD_IOC_ALLOC_MEMORY_OF_GPU, Driver::Buffer{0, page, 0, 0, driver.id[0], vram}),
         EIO);
