@@ -13,7 +13,6 @@ bool mg_token_create(struct mg_kept_file *token, uint64_t size)
     int file = memfd_create("morgana-dmabuf", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (file < 0)
         return false;
-    /* Sealed, so that mapping it to write fails rather than losing the data. */
     if (ftruncate(file, (off_t)size) != 0 ||
         fcntl(file, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_WRITE | F_SEAL_SEAL) != 0) {
         close(file);
@@ -25,7 +24,8 @@ bool mg_token_create(struct mg_kept_file *token, uint64_t size)
 
 int mg_token_issue(const struct mg_kept_file *token)
 {
-    int file = mg_arena_reopen(mg_kept_file_number(token), O_RDWR | O_CLOEXEC);
+    /* Sealed and not open for reading, so that using it as memory fails rather than giving zeros. */
+    int file = mg_arena_reopen(mg_kept_file_number(token), O_WRONLY | O_CLOEXEC);
     if (file >= 0 && flock(file, LOCK_SH | LOCK_NB) != 0) {
         close(file);
         return -1;

@@ -51,6 +51,21 @@ CASE(a_dmabuf_alone_keeps_its_buffer)
     EXPECT_EQUAL(driver.available(1), before);
 }
 
+// ROCr gives one to whoever connects to its socket, which any user can.
+CASE(a_dmabuf_gives_no_access_by_itself)
+{
+    Driver driver;
+    auto buffer = driver.allocate(page);
+    driver.view(buffer.mmap_offset, page)[0] = 77;
+    int dmabuf = export_dmabuf(driver, buffer.handle);
+    char byte = 1;
+    EXPECT(read(dmabuf, &byte, 1) == -1 && write(dmabuf, &byte, 1) == -1);
+    for (int sharing : {MAP_SHARED, MAP_PRIVATE})
+        EXPECT(mmap(nullptr, page, PROT_READ, sharing, dmabuf, 0) == MAP_FAILED);
+    int reopened = open(("/proc/self/fd/" + std::to_string(dmabuf)).c_str(), O_RDONLY);
+    EXPECT(read(reopened, &byte, 1) == 1 && byte == 0);
+}
+
 CASE(an_importer_outlives_the_exporter)
 {
     Driver driver;
