@@ -1,13 +1,20 @@
 /* Makes the driver's record of this process, and drops it in the child of a fork. */
 #include "driver/process.h"
 
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "driver/callbacks.h"
 #include "driver/paths.h"
 #include "journal/journal.h"
+
+#define CORE_FILTER "/proc/self/coredump_filter"
+#define CORE_HAS_NAMELESS_SHARED_MEMORY 0x2UL
 
 static pthread_mutex_t creation_lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic(struct mg_process *) current;
@@ -24,6 +31,18 @@ static void forget_in_child(void)
 static void watch_forks(void)
 {
     pthread_atfork(NULL, NULL, forget_in_child);
+}
+
+/* Linux dumps no GPU memory. Here a dump would touch every page that ROCr has mapped, which may be far more
+ * than the host has, and ROCr aborts at each GPU fault. */
+static void leave_arena_out_of_core_dumps(void)
+{
+    MG_AUTO_FREE char *filter = mg_path_read(CORE_FILTER, NULL);
+    int file = filter ? open(CORE_FILTER, O_WRONLY | O_CLOEXEC) : -1;
+    if (file < 0)
+        return;
+    dprintf(file, "%#lx", strtoul(filter, NULL, 16) & ~CORE_HAS_NAMELESS_SHARED_MEMORY);
+    close(file);
 }
 
 static struct mg_process *create_process(void)
@@ -44,6 +63,7 @@ static struct mg_process *create_process(void)
         return NULL;
     }
 
+    leave_arena_out_of_core_dumps();
     mg_journal_open(config->node_rank);
     struct mg_process *process = mg_alloc(sizeof *process + config->gpu_count * sizeof *process->devices);
     process->pid = getpid();

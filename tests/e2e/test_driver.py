@@ -2,7 +2,9 @@
 
 import json
 import re
+import resource
 import signal
+from pathlib import Path
 
 import pytest
 from harness import BUILD, cases_in, on_gpu, program
@@ -44,6 +46,17 @@ def test_a_refusal_is_explained(case, flags, messages):
     result = run("kfd", case, flags)
     assert result.stdout == f"{case} ok\n"
     assert all(message in result.stderr for message in messages), result.stderr
+
+
+def test_a_core_dump_leaves_out_gpu_memory(tmp_path):
+    pattern = Path("/proc/sys/kernel/core_pattern").read_text()
+    if not re.fullmatch(r"core[^/]*", pattern) or resource.getrlimit(resource.RLIMIT_CORE)[1] == 0:
+        pytest.skip("core dumps do not go to the working directory")
+    run("kfd", "dumps_core_with_a_buffer_mapped", status=ABORTED, cwd=tmp_path)
+    (core,) = tmp_path.glob("core*")
+    size = core.stat().st_size
+    core.unlink()
+    assert 0 < size < 256 << 20
 
 
 def gpus_in_rocminfo(profile, count):

@@ -88,3 +88,14 @@ SCENARIO(many_buffers)
         EXPECT(driver.unmap(handle) == 0 && driver.release(handle) == 0);
     EXPECT_EQUAL(driver.available(), before);
 }
+
+SCENARIO(dumps_core_with_a_buffer_mapped)
+{
+    Driver driver;
+    driver.view(driver.allocate(256 * mib).mmap_offset, 256 * mib);
+    rlimit limit;
+    EXPECT_EQUAL(getrlimit(RLIMIT_CORE, &limit), 0);
+    limit.rlim_cur = limit.rlim_max;
+    EXPECT_EQUAL(setrlimit(RLIMIT_CORE, &limit), 0);
+    std::abort();
+}
