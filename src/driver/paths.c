@@ -1,7 +1,6 @@
 /* Which paths belong to the driver, and where their files really are. */
 #include "driver/paths.h"
 
-#include <ctype.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -11,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "driver/identity.h"
 
 #define TEXT_OF(number) #number
@@ -109,17 +109,22 @@ void mg_paths_disguise(char *real_path)
         memmove(real_path, real_path + length, strlen(real_path + length) + 1);
 }
 
+static dev_t drm_device(const char *path, const char *prefix, uint32_t first_minor)
+{
+    const char *number = skip_prefix(path, prefix);
+    uint32_t minor;
+    bool is_node = mg_text_to_number(number, &minor) && (number[0] != '0' || !number[1]) &&
+                   minor - first_minor < MG_MAX_GPUS;
+    return is_node ? makedev(MG_DRM_MAJOR, minor) : 0;
+}
+
 dev_t mg_paths_device(const char *path)
 {
     const char *rest = skip_prefix(path, "/dev/kfd");
     if (rest && !*rest)
         return makedev(MG_KFD_MAJOR, 0);
-    rest = skip_prefix(path, "/dev/dri/renderD");
-    if (!rest)
-        rest = skip_prefix(path, "/dev/dri/card");
-    if (!rest || !isdigit((unsigned char)*rest))
-        return 0;
-    return makedev(MG_DRM_MAJOR, strtoul(rest, NULL, 10));
+    dev_t render_node = drm_device(path, "/dev/dri/renderD", MG_FIRST_RENDER_MINOR);
+    return render_node ? render_node : drm_device(path, "/dev/dri/card", 0);
 }
 
 void mg_paths_describe_device(dev_t device, struct stat *status)

@@ -37,8 +37,10 @@ static int open_path(int directory, const char *path, int flags, mode_t mode, co
         dev_t device = mg_paths_device(path);
         if (device && !(flags & (O_PATH | O_DIRECTORY)))
             return open_device(device, flags, caller);
-        if ((flags & O_ACCMODE) != O_RDONLY) {
-            errno = EACCES; /* Nothing in sysfs can be set, even by root. */
+        /* Nothing in sysfs can be set or made, even by root. */
+        if ((flags & O_ACCMODE) != O_RDONLY || flags & (O_CREAT | O_TRUNC)) {
+            if (flags & O_CREAT || access(path, F_OK) == 0)
+                errno = EACCES;
             return -1;
         }
         path = MG_REDIRECT(path);

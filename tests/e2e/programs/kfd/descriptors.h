@@ -20,8 +20,16 @@ CASE(descriptors_are_character_devices)
     EXPECT(S_ISCHR(by_name.st_mode) && S_ISCHR(by_descriptor.st_mode));
     EXPECT_EQUAL(by_name.st_rdev, makedev(226, 129));
     EXPECT_EQUAL(by_descriptor.st_rdev, makedev(226, 129));
-    EXPECT(open("/dev/dri/renderD130", O_RDWR) == -1 && errno == ENOENT);
-    EXPECT(open("/sys/class/drm/card0/device/vendor", O_WRONLY) == -1 && errno == EACCES);
+}
+
+CASE(only_the_files_that_are_listed_can_be_opened)
+{
+    for (std::string name : {"renderD130", "renderD0", "card128", "card00", "card0x", "card4294967296"})
+        EXPECT(open(("/dev/dri/" + name).c_str(), O_RDWR) == -1 && errno == ENOENT);
+    EXPECT(open("/dev/dri/card0/", O_RDWR) == -1 && errno == ENOTDIR);
+    for (int flags : {O_WRONLY, O_RDONLY | O_TRUNC})
+        EXPECT(open("/sys/class/drm/card0/device/vendor", flags) == -1 && errno == EACCES);
+    EXPECT(open("/sys/class/drm/new", O_RDONLY | O_CREAT, 0600) == -1 && errno == EACCES);
 }
 
 CASE(a_descriptor_is_known_through_dup_and_close)
