@@ -2,10 +2,13 @@
 #include "driver/driver.h"
 
 #include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/sysmacros.h>
 
+#include "base/hash.h"
 #include "base/log.h"
 #include "driver/drm_abi.h"
 #include "driver/identity.h"
@@ -52,13 +55,23 @@ void mg_driver_correct_status(int descriptor, struct stat *status)
         mg_paths_describe_device(file.device, status);
 }
 
-static int refuse(const struct mg_ioctl *ioctl, unsigned long request)
+int mg_ioctl_refuse(const char *format, ...)
 {
-    static atomic_bool told[2][256];
-    bool is_kfd = _IOC_TYPE(request) == KFD_IOCTL_TYPE;
-    if (!atomic_exchange(&told[is_kfd][_IOC_NR(request)], true))
-        mg_log("%s ioctl %#04x (%s) is not implemented", is_kfd ? "KFD" : "DRM", (unsigned)_IOC_NR(request),
-               ioctl->name ? ioctl->name : "unknown");
+    static _Atomic uint32_t told[256]; /* Hashes of the messages. Once it is full, new ones are repeated. */
+    char what[96];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(what, sizeof what, format, arguments);
+    va_end(arguments);
+    uint32_t hash = mg_hash(what, strlen(what)) | 1;
+    for (size_t i = 0; i < MG_COUNT(told); i++) {
+        uint32_t earlier = 0;
+        if (atomic_compare_exchange_strong(&told[i], &earlier, hash))
+            break;
+        if (earlier == hash)
+            return EINVAL;
+    }
+    mg_log("%s is not implemented", what);
     return EINVAL;
 }
 
@@ -104,7 +117,10 @@ static int dispatch(const struct mg_device_file *file, unsigned long request, vo
         call.device = &call.process->devices[mg_descriptor_gpu(file->device)];
     }
     const struct mg_ioctl *ioctl = &(is_kfd ? mg_kfd_ioctls : mg_drm_ioctls)[_IOC_NR(request)];
-    return ioctl->handler ? run_handler(ioctl, call, request, argument) : refuse(ioctl, request);
+    if (!ioctl->handler)
+        return mg_ioctl_refuse("%s ioctl %#04x (%s)", is_kfd ? "KFD" : "DRM", (unsigned)_IOC_NR(request),
+                               ioctl->name ? ioctl->name : "unknown");
+    return run_handler(ioctl, call, request, argument);
 }
 
 bool mg_driver_ioctl(int descriptor, unsigned long request, void *argument, int *error)

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/log.h"
 #include "driver/backing.h"
 #include "driver/drm_abi.h"
 #include "driver/identity.h"
@@ -157,7 +156,6 @@ int mg_drm_info(const struct mg_ioctl_call *call)
     case AMDGPU_QUERY_SENSOR:
         return answer_sensor(info, profile);
     default:
-        mg_log("AMDGPU_INFO query %#x is not implemented", info->query);
-        return EINVAL;
+        return mg_ioctl_refuse("AMDGPU_INFO query %#x", info->query);
     }
 }

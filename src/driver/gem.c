@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/log.h"
 #include "driver/backing.h"
 #include "driver/drm_abi.h"
 #include "driver/ioctls.h"
@@ -110,12 +109,6 @@ int mg_drm_metadata(const struct mg_ioctl_call *call)
     return error;
 }
 
-static int refuse(const char *ioctl, uint32_t operation)
-{
-    mg_log("operation %u of %s is not implemented", operation, ioctl);
-    return EINVAL;
-}
-
 int mg_drm_buffer_operation(const struct mg_ioctl_call *call)
 {
     const struct amdgpu_buffer_operation *request = call->argument;
@@ -123,7 +116,7 @@ int mg_drm_buffer_operation(const struct mg_ioctl_call *call)
     if (!handle)
         return ENOENT;
     if (request->operation != AMDGPU_GET_CREATION)
-        return refuse("AMDGPU_GEM_OP", request->operation);
+        return mg_ioctl_refuse("operation %u of AMDGPU_GEM_OP", request->operation);
     const struct mg_block *block = &handle->backing->block;
     struct amdgpu_creation creation = {
         .size = block->size,
@@ -169,7 +162,7 @@ int mg_drm_va(const struct mg_ioctl_call *call)
 {
     const struct amdgpu_va *request = call->argument;
     if (request->operation != AMDGPU_VA_MAP && request->operation != AMDGPU_VA_UNMAP)
-        return refuse("AMDGPU_GEM_VA", request->operation);
+        return mg_ioctl_refuse("operation %u of AMDGPU_GEM_VA", request->operation);
     struct mg_gem_handle *handle = find_handle(call, request->handle);
     if (!handle)
         return ENOENT;

@@ -25,6 +25,9 @@ struct mg_ioctl {
 /* By the request's number. */
 extern const struct mg_ioctl mg_kfd_ioctls[256], mg_drm_ioctls[256];
 
+/* Says that the thing named is not implemented, the first time that it is asked for. Returns EINVAL. */
+int mg_ioctl_refuse(const char *format, ...) MG_PRINTF(1);
+
 /* buffers.c */
 mg_ioctl_handler mg_kfd_allocate, mg_kfd_free, mg_kfd_map, mg_kfd_unmap, mg_kfd_available_memory;
 mg_ioctl_handler mg_kfd_dmabuf_info, mg_kfd_import_dmabuf, mg_kfd_export_dmabuf;

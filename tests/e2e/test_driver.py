@@ -35,17 +35,21 @@ def test_buffers_cost_neither_descriptors_nor_mappings():
 @pytest.mark.parametrize(
     ("case", "flags", "messages"),
     [
-        ("unknown_requests", [], ["KFD ioctl 0x22 (CRIU_OP) is not", "DRM ioctl 0x44 (AMDGPU_CS) is not"]),
+        (
+            "unknown_requests",
+            [],
+            ["KFD ioctl 0x22 (CRIU_OP) is", "DRM ioctl 0x44 (AMDGPU_CS) is", "query 0x18 is"],
+        ),
         ("closing_every_descriptor", [], ["the program has closed morgana's descriptors"]),
         ("closing_every_descriptor", ["--in-process"], ["the program has closed morgana's descriptors"]),
         ("import_another_file", [], ["it has been freed, or is not from this node"]),
         ("import_another_file", ["--in-process"], ["with --in-process there is no daemon"]),
     ],
 )
-def test_a_refusal_is_explained(case, flags, messages):
+def test_a_refusal_is_explained_once(case, flags, messages):
     result = run("kfd", case, flags)
     assert result.stdout == f"{case} ok\n"
-    assert all(message in result.stderr for message in messages), result.stderr
+    assert all(result.stderr.count(message) == 1 for message in messages), result.stderr
 
 
 def test_a_core_dump_leaves_out_gpu_memory(tmp_path):

@@ -113,8 +113,13 @@ CASE(a_pointer_that_cannot_be_followed_is_an_error)
 SCENARIO(unknown_requests)
 {
     Driver driver;
-    EXPECT_EQUAL(call(driver.kfd, AMDKFD_IOC_CRIU_OP, kfd_ioctl_criu_args{}), EINVAL);
-    EXPECT_EQUAL(call(driver.render[0], DRM_IOCTL_AMDGPU_CS, drm_amdgpu_cs{}), EINVAL);
+    uint64_t evictions;
+    drm_amdgpu_info info{uint64_t(&evictions), sizeof evictions, AMDGPU_INFO_NUM_EVICTIONS, {}};
+    for (int round = 0; round < 2; round++) {
+        EXPECT_EQUAL(call(driver.kfd, AMDKFD_IOC_CRIU_OP, kfd_ioctl_criu_args{}), EINVAL);
+        EXPECT_EQUAL(call(driver.render[0], DRM_IOCTL_AMDGPU_CS, drm_amdgpu_cs{}), EINVAL);
+        EXPECT_EQUAL(call(driver.render[0], DRM_IOCTL_AMDGPU_INFO, info), EINVAL);
+    }
     EXPECT_EQUAL(ask_version(driver.render[0]), ENOTTY);
 }
 
