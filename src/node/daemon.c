@@ -18,8 +18,8 @@
 #include "node/ledger.h"
 #include "node/status.h"
 
-/* Closing a dma-buf wakes nobody, so a block that only one holds is looked at this often. */
-#define COLLECT_INTERVAL_MS 100
+/* Nothing wakes the daemon when a dma-buf is closed or a descriptor comes free, so it looks this often. */
+#define RETRY_MS 100
 
 enum {
     LIFELINE_SLOT,
@@ -38,7 +38,7 @@ struct daemon {
     struct mg_node_config config;
     struct mg_ledger *ledger;
     struct mg_table peers;
-    bool can_accept;
+    bool lacks_descriptors;
 };
 
 int mg_node_listen(const char *directory, struct mg_error *error)
@@ -52,13 +52,12 @@ int mg_node_listen(const char *directory, struct mg_error *error)
 static void accept_peer(struct daemon *daemon, int listener)
 {
     int socket = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    if (socket < 0) {
-        if (errno == EMFILE || errno == ENFILE) {
-            mg_log("the node's daemon is out of descriptors: a new process waits until another ends");
-            daemon->can_accept = false;
-        }
+    bool lacks_descriptors = socket < 0 && (errno == EMFILE || errno == ENFILE);
+    if (lacks_descriptors && !daemon->lacks_descriptors)
+        mg_log("the node's daemon is out of descriptors, so a new process must wait: raise `ulimit -Hn`");
+    daemon->lacks_descriptors = lacks_descriptors;
+    if (socket < 0)
         return;
-    }
     struct ucred credentials;
     socklen_t size = sizeof credentials;
     if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &credentials, &size) != 0 ||
@@ -82,7 +81,6 @@ static void drop_peer(struct daemon *daemon, uint32_t number)
         close(peer->questions);
     free(peer);
     mg_table_remove(&daemon->peers, number);
-    daemon->can_accept = true;
 }
 
 /* Returns a file with the VRAM in use and then each process's books. The processes send the rest to
@@ -151,13 +149,14 @@ static bool serve(struct daemon *daemon, int listener, int lifeline, struct mg_e
         uint32_t count = daemon->peers.end;
         slots = mg_alloc_grow(slots, &capacity, FIRST_PEER_SLOT + count, sizeof *slots);
         slots[LIFELINE_SLOT] = (struct pollfd){.fd = lifeline, .events = POLLIN};
-        slots[LISTENER_SLOT] = (struct pollfd){.fd = daemon->can_accept ? listener : -1, .events = POLLIN};
+        slots[LISTENER_SLOT] =
+            (struct pollfd){.fd = daemon->lacks_descriptors ? -1 : listener, .events = POLLIN};
         struct pollfd *peer_slots = slots + FIRST_PEER_SLOT;
         for (uint32_t i = 0; i < count; i++) {
             const struct peer *peer = mg_table_get(&daemon->peers, i);
             peer_slots[i] = (struct pollfd){.fd = peer ? peer->socket : -1, .events = POLLIN};
         }
-        int timeout = mg_ledger_collect(daemon->ledger) ? COLLECT_INTERVAL_MS : -1;
+        int timeout = mg_ledger_collect(daemon->ledger) || daemon->lacks_descriptors ? RETRY_MS : -1;
         ready = (int)TEMP_FAILURE_RETRY(poll(slots, FIRST_PEER_SLOT + count, timeout));
 
         /* The dead go first, so that whoever saw a process end also sees its memory free. */
@@ -167,7 +166,7 @@ static bool serve(struct daemon *daemon, int listener, int lifeline, struct mg_e
         for (uint32_t i = 0; i < count; i++)
             if (peer_slots[i].revents == POLLIN && !serve_peer(daemon, mg_table_get(&daemon->peers, i)))
                 drop_peer(daemon, i);
-        if (slots[LISTENER_SLOT].revents)
+        if (slots[LISTENER_SLOT].revents || daemon->lacks_descriptors)
             accept_peer(daemon, listener);
     } while (ready >= 0 && !slots[LIFELINE_SLOT].revents);
 
@@ -189,9 +188,11 @@ static void raise_descriptor_limit(void)
 
 bool mg_node_serve(const char *directory, int listener, int lifeline, struct mg_error *error)
 {
-    struct daemon daemon = {.can_accept = true};
+    struct daemon daemon = {0};
     if (!mg_node_read_config(directory, &daemon.config, error))
         return false;
+    if (fcntl(listener, F_SETFL, O_NONBLOCK) != 0)
+        return mg_error_set(error, "cannot listen in %s: %s", directory, strerror(errno));
     int handle = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (handle < 0)
         return mg_error_set(error, "cannot open %s: %s", directory, strerror(errno));

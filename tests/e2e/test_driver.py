@@ -1,13 +1,14 @@
 """The driver: its ioctls, what ROCm's tools see of it, and its messages."""
 
 import json
+import os
 import re
 import resource
 import signal
 from pathlib import Path
 
 import pytest
-from harness import BUILD, cases_in, on_gpu, program
+from harness import BUILD, cases_in, finish, on_gpu, program, wait_until
 
 ABORTED = 128 + signal.SIGABRT
 
@@ -61,6 +62,23 @@ def test_a_core_dump_leaves_out_gpu_memory(tmp_path):
     size = core.stat().st_size
     core.unlink()
     assert 0 < size < 256 << 20
+
+
+def test_a_daemon_that_was_out_of_descriptors_goes_on(runs, tmp_path):
+    script = "sleep 600 & wait; head -c 0 /dev/kfd && echo opened"
+    with (tmp_path / "errors").open("w") as errors:
+        process = runs.start("-c", script, sleepers=1, stderr=errors)
+    [daemon], [sleeper] = runs.processes("morgana-node"), runs.processes("sleep")
+    files = Path(f"/proc/{daemon}/fd")
+    wait_until(
+        lambda: any("arena" in os.path.realpath(file) for file in files.iterdir()), "the daemon serves"
+    )
+    usual = resource.prlimit(daemon, resource.RLIMIT_NOFILE)
+    resource.prlimit(daemon, resource.RLIMIT_NOFILE, (3, usual[1]))
+    os.kill(sleeper, signal.SIGTERM)
+    wait_until(lambda: "out of descriptors" in (tmp_path / "errors").read_text(), "the daemon complains")
+    resource.prlimit(daemon, resource.RLIMIT_NOFILE, usual)
+    assert finish(process, timeout=30).stdout == "opened\n"
 
 
 def gpus_in_rocminfo(profile, count):
