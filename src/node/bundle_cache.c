@@ -7,18 +7,18 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <sys/file.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/mapped_file.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "base/user_cache.h"
 #include "node/bundle_filter.h"
 #include "node/bundle_store.h"
-
-#define PARTIAL_FILE "partial"
 
 struct job {
     int socket, library;
@@ -26,32 +26,42 @@ struct job {
     char target[16];
 };
 
-static bool fill_entry(int directory, const char *name, const struct mg_packed_bundle *packed,
+/* Hosts that share a cache over NFS do not see each other's lock, so each has its own unfinished file. */
+static bool fill_entry(const char *directory, const char *path, const struct mg_packed_bundle *packed,
                        struct job *job, struct mg_error *error)
 {
+    struct utsname host = {0};
+    uname(&host);
+    MG_AUTO_FREE char *partial = mg_text_format("%s/partial-%s", directory, host.nodename);
     mg_user_cache_trim(MG_BUNDLE_STORE, UINT64_MAX);
-    int file = openat(directory, PARTIAL_FILE, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+    int file = open(partial, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (file < 0)
         return mg_error_set(error, "cannot write to the cache: %s", strerror(errno));
     bool filled = mg_bundle_filter(packed, job->target, file, &job->message.targets, error);
-    if (filled && (fdatasync(file) != 0 || renameat(directory, PARTIAL_FILE, directory, name) != 0))
+    if (filled && (fdatasync(file) != 0 || rename(partial, path) != 0))
         filled = mg_error_set(error, "cannot write to the cache: %s", strerror(errno));
     if (!filled)
-        unlinkat(directory, PARTIAL_FILE, 0);
+        unlink(partial);
     close(file);
     return filled;
 }
 
-static int find_or_unpack(const struct mg_packed_bundle *packed, struct job *job, struct mg_error *error)
+static int unpack(const struct mg_packed_bundle *packed, struct job *job, struct mg_error *error)
 {
-    int directory = mg_bundle_store_lock(error);
-    if (directory < 0)
+    MG_AUTO_FREE char *path = mg_bundle_store_path(packed, job->target, error);
+    if (!path)
         return -1;
-    MG_AUTO_FREE char *name = mg_bundle_store_name(packed, job->target);
-    int file = mg_bundle_store_open_entry(directory, name);
-    if (file < 0 && fill_entry(directory, name, packed, job, error))
-        file = mg_bundle_store_open_entry(directory, name);
-    close(directory);
+    MG_AUTO_FREE char *directory = mg_path_parent(path);
+    int lock = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC), file = -1;
+    if (lock >= 0 && TEMP_FAILURE_RETRY(flock(lock, LOCK_EX)) == 0) {
+        file = mg_bundle_store_find(packed, job->target); /* The lock's last holder may have made it. */
+        if (file < 0 && fill_entry(directory, path, packed, job, error))
+            file = mg_bundle_store_find(packed, job->target);
+    } else {
+        mg_error_set(error, "cannot lock %s: %s", directory, strerror(errno));
+    }
+    if (lock >= 0)
+        close(lock);
     return file;
 }
 
@@ -69,7 +79,9 @@ static void *do_job(void *argument)
                 mg_bundle_filter(&packed, job->target, -1, &message->targets, &error);
     message->error = done ? 0 : EINVAL;
     if (done && message->kind == MG_REQUEST_UNPACK_BUNDLE && message->targets.runnable) {
-        unpacked = find_or_unpack(&packed, job, &error);
+        unpacked = mg_bundle_store_find(&packed, job->target);
+        if (unpacked < 0)
+            unpacked = unpack(&packed, job, &error);
         done = unpacked >= 0;
     }
     if (!done)

@@ -5,14 +5,9 @@
 
 #define MG_BUNDLE_STORE "bundles" /* Its name among the user's caches. */
 
-/* Returns the directory, locked against all other processes and threads until it is closed, or -1. */
-int mg_bundle_store_lock(struct mg_error *error);
+/* Where the entry is or would be, or NULL if the cache cannot be used. Release with free. */
+char *mg_bundle_store_path(const struct mg_packed_bundle *packed, const char *target, struct mg_error *error);
 
-/* Release with free. */
-char *mg_bundle_store_name(const struct mg_packed_bundle *packed, const char *target);
-
-/* Returns -1 for an entry that is missing or cut short. */
-int mg_bundle_store_open_entry(int directory, const char *name);
-
-/* All three in turn, for a process with no daemon to ask. */
+/* Opens the entry, and returns -1 if it is missing or cut short. Entries appear whole, so it takes no lock.
+ */
 int mg_bundle_store_find(const struct mg_packed_bundle *packed, const char *target);

@@ -1,6 +1,8 @@
 """libmorgana.so as a guest in other people's processes."""
 
 import ctypes
+import fcntl
+import os
 import re
 import sys
 
@@ -179,7 +181,11 @@ def test_hip_loaded_privately_runs_a_cached_fat_binary(tmp_path):
 
     # A change to the cached copy shows that it is the one that runs.
     entry.write_bytes(whole.replace(b"\x2a" + bytes(1 << 20), b"\x2b" + bytes(1 << 20)))
+    # Nor does it wait for another run, which may be stopped while it fills the cache.
+    lock = os.open(entry.parent, os.O_RDONLY)
+    fcntl.flock(lock, fcntl.LOCK_EX)
     assert run(cache).stdout == run(cache, "--in-process").stdout == "43\n"
+    os.close(lock)
 
     assert run(tmp_path / "with a space").stdout == "42\n"
     assert run(source).stdout == "42\n"
