@@ -98,7 +98,9 @@ bool mg_path_write(const char *path, const char *text, struct mg_error *error)
     if (file && fclose(file) == 0 && written && rename(draft, path) == 0)
         return true;
     mg_error_set(error, "cannot write %s: %m", path);
+    int cause = errno;
     unlink(draft);
+    errno = cause;
     return false;
 }
 

@@ -84,20 +84,17 @@ int mg_events_set(struct mg_events *events, uint32_t id)
     return valid ? 0 : EINVAL;
 }
 
-bool mg_events_broadcast(struct mg_events *events, enum kfd_event_type type, union kfd_event_payload payload)
+void mg_events_broadcast(struct mg_events *events, enum kfd_event_type type, union kfd_event_payload payload)
 {
-    bool heard = false;
     pthread_mutex_lock(&events->lock);
     for (uint32_t number = 0; number < events->others.end; number++) {
         struct event *event = mg_table_get(&events->others, number);
         if (event && event->type == type) {
             event->payload = payload;
             set_event(event);
-            heard = true;
         }
     }
     pthread_mutex_unlock(&events->lock);
-    return heard;
 }
 
 /* The slots are in the program's buffer if it offers one before the first signal event, else in ours. */

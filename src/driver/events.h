@@ -24,5 +24,5 @@ void mg_events_interrupt(struct mg_events *events, uint32_t partial_id, unsigned
 /* Returns 0, or EINVAL unless it is a signal event. */
 int mg_events_set(struct mg_events *events, uint32_t id);
 
-/* Sets every event of the type, with the payload. Returns false if there is none. */
-bool mg_events_broadcast(struct mg_events *events, enum kfd_event_type type, union kfd_event_payload payload);
+/* Sets every event of the type, with the payload. */
+void mg_events_broadcast(struct mg_events *events, enum kfd_event_type type, union kfd_event_payload payload);

@@ -9,9 +9,6 @@
 #include "preload/library.h"
 #include "preload/next.h"
 
-#define HIP "libamdhip64"
-#define ROCR "libhsa-runtime64"
-
 enum {
     /* Poison touches every page, and GPU memory is otherwise free until it is used. */
     MOST_POISONED_BYTES = 64 << 20,
@@ -38,7 +35,8 @@ static bool release_quarantined(__typeof__(hsa_amd_memory_pool_free) *release, b
 
 int hsa_amd_memory_pool_free(void *pointer)
 {
-    __typeof__(hsa_amd_memory_pool_free) *release = MG_LIBRARY_NEXT(hsa_amd_memory_pool_free, ROCR);
+    __typeof__(hsa_amd_memory_pool_free) *release =
+        MG_LIBRARY_NEXT(hsa_amd_memory_pool_free, MG_LIBRARY_ROCR);
     if (!is_checked() || !mg_heap_free((uintptr_t)pointer))
         return release(pointer);
     release_quarantined(release, false);
@@ -47,11 +45,12 @@ int hsa_amd_memory_pool_free(void *pointer)
 
 MG_EXPORT int hsa_amd_memory_pool_allocate(uint64_t pool, size_t size, uint32_t flags, void **pointer)
 {
-    __typeof__(hsa_amd_memory_pool_allocate) *allocate = MG_LIBRARY_NEXT(hsa_amd_memory_pool_allocate, ROCR);
+    __typeof__(hsa_amd_memory_pool_allocate) *allocate =
+        MG_LIBRARY_NEXT(hsa_amd_memory_pool_allocate, MG_LIBRARY_ROCR);
     if (!is_checked() || !size || size >= IMPOSSIBLE_SIZE)
         return allocate(pool, size, flags, pointer);
     int status = allocate(pool, size + MG_HEAP_RED_ZONE, flags, pointer);
-    if (status && release_quarantined(MG_LIBRARY_NEXT(hsa_amd_memory_pool_free, ROCR), true))
+    if (status && release_quarantined(MG_LIBRARY_NEXT(hsa_amd_memory_pool_free, MG_LIBRARY_ROCR), true))
         status = allocate(pool, size + MG_HEAP_RED_ZONE, flags, pointer);
     if (!status)
         mg_heap_add((uintptr_t)*pointer, size);
@@ -62,7 +61,8 @@ MG_EXPORT int hsa_amd_memory_pool_allocate(uint64_t pool, size_t size, uint32_t 
 MG_EXPORT int hsa_amd_ipc_memory_create(void *pointer, size_t size, void *handle)
 {
     uint64_t reserved = is_checked() ? mg_heap_reserved_size((uintptr_t)pointer) : 0;
-    return MG_LIBRARY_NEXT(hsa_amd_ipc_memory_create, ROCR)(pointer, reserved ? reserved : size, handle);
+    return MG_LIBRARY_NEXT(hsa_amd_ipc_memory_create, MG_LIBRARY_ROCR)(pointer, reserved ? reserved : size,
+                                                                       handle);
 }
 
 static size_t size_to_ask_for(size_t size)
@@ -79,14 +79,15 @@ static int claim(int status, void *const *pointer, size_t size, bool poisons, co
 
 MG_EXPORT int hipMalloc(void **pointer, size_t size)
 {
-    int status = MG_LIBRARY_NEXT(hipMalloc, HIP)(pointer, size_to_ask_for(size));
+    int status = MG_LIBRARY_NEXT(hipMalloc, MG_LIBRARY_HIP)(pointer, size_to_ask_for(size));
     return claim(status, pointer, size, true, __builtin_return_address(0));
 }
 
 /* With flags it is for communication. RCCL takes a gigabyte of that, and clears it. */
 MG_EXPORT int hipExtMallocWithFlags(void **pointer, size_t size, unsigned flags)
 {
-    int status = MG_LIBRARY_NEXT(hipExtMallocWithFlags, HIP)(pointer, size_to_ask_for(size), flags);
+    int status =
+        MG_LIBRARY_NEXT(hipExtMallocWithFlags, MG_LIBRARY_HIP)(pointer, size_to_ask_for(size), flags);
     return claim(status, pointer, size, !flags, __builtin_return_address(0));
 }
 
@@ -94,5 +95,5 @@ MG_EXPORT int hipFree(void *pointer)
 {
     if (is_checked())
         mg_heap_note_freer((uintptr_t)pointer, __builtin_return_address(0));
-    return MG_LIBRARY_NEXT(hipFree, HIP)(pointer);
+    return MG_LIBRARY_NEXT(hipFree, MG_LIBRARY_HIP)(pointer);
 }

@@ -1,4 +1,4 @@
-/* The one hook above the driver: it sees each fat binary that a program registers with HIP, and swaps a
+/* Sees each fat binary that a program registers with HIP, and swaps a
  * large compressed one for its unpacked copy in the cache. All works without it, only slower. */
 #include <errno.h>
 #include <limits.h>
@@ -96,7 +96,7 @@ static const void *inspect(const void *image, const struct mg_node_config *confi
 MG_EXPORT void **__hipRegisterFatBinary(const struct wrapper *wrapper)
 {
     int saved_errno = errno;
-    registrar *next = (registrar *)mg_library_find_next(wrapper, HOOKED, "libamdhip64");
+    registrar *next = (registrar *)mg_library_find_next(wrapper, HOOKED, MG_LIBRARY_HIP);
     const struct mg_node_config *config = mg_paths_node_config();
     if (config)
         mg_hip_check_single_runtime();

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "preload/library.h"
 
 struct search {
     bool started;
@@ -23,7 +24,7 @@ static int look_at_library(struct dl_phdr_info *library, size_t size, void *argu
         return true;
     search->started = true;
     loads_seen = library->dlpi_adds;
-    if (fnmatch("libamdhip64[.-]*", basename(library->dlpi_name), 0) != 0)
+    if (fnmatch(MG_LIBRARY_HIP "[.-]*", basename(library->dlpi_name), 0) != 0)
         return false;
     if (!search->first) {
         search->first = library->dlpi_name;

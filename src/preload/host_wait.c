@@ -15,8 +15,6 @@
 #include "preload/library.h"
 #include "preload/next.h"
 
-#define ROCR "libhsa-runtime64"
-
 enum condition {
     EQUAL,
     NOT_EQUAL,
@@ -61,10 +59,10 @@ static waiter *find_rocr(const void *caller)
 {
     uint64_t frequency = 0;
     if (mg_host_wait_is_wanted())
-        ((system_query *)mg_library_find_next(caller, "hsa_system_get_info", ROCR))(
+        ((system_query *)mg_library_find_next(caller, "hsa_system_get_info", MG_LIBRARY_ROCR))(
             SYSTEM_INFO_TIMESTAMP_FREQUENCY, &frequency);
     ticks_per_second = frequency;
-    waiter *wait = (waiter *)mg_library_find_next(caller, "hsa_signal_wait_scacquire", ROCR);
+    waiter *wait = (waiter *)mg_library_find_next(caller, "hsa_signal_wait_scacquire", MG_LIBRARY_ROCR);
     rocr_wait = wait;
     return wait;
 }

@@ -5,6 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define MG_LIBRARY_HIP "libamdhip64"
+#define MG_LIBRARY_ROCR "libhsa-runtime64"
+
 /* Where an address lies in the file of a library, or of the program. */
 struct mg_library_place {
     const char *path;

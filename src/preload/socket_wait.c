@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "preload/host_wait.h"
 #include "preload/next.h"
 
@@ -16,7 +17,7 @@ enum {
     SPIN_NS = 400000,
 };
 
-static _Thread_local __attribute__((tls_model("initial-exec"))) struct {
+static MG_THREAD_LOCAL struct {
     unsigned tries;
     uint64_t since, round_start;
 } failing;
