@@ -3,6 +3,7 @@
 
 #include <sys/mman.h>
 
+#include "driver/bad_address.h"
 #include "driver/kernel_names.h"
 #include "driver/mappings.h"
 #include "driver/queues.h"
@@ -47,7 +48,7 @@ static bool locate_code(void *driver, uint64_t address, struct mg_code_place *pl
 
 static void describe_address(void *driver, uint64_t address, struct mg_finding *finding)
 {
-    mg_mappings_describe(driver, address, finding);
+    mg_bad_address_describe(driver, address, finding);
 }
 
 static int find_home(void *driver, uint64_t address)

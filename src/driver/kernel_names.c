@@ -99,7 +99,7 @@ bool mg_kernel_names_find(struct mg_device *device, uint64_t kernel_object, char
     uint64_t base = find_code_object(device->process->r_debug, kernel_object).l_addr;
     char *symbol = NULL;
     pthread_mutex_lock(&device->process->shared_lock);
-    const struct mg_mapping *mapping = mg_mappings_find(device, base, 1);
+    const struct mg_mapped_buffer *mapping = mg_mappings_find(device, base, 1);
     if (mapping && kernel_object < mapping->end)
         symbol = find_symbol((struct image){mapping->host + (base - mapping->start), mapping->end - base},
                              kernel_object - base);

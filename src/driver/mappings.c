@@ -8,13 +8,10 @@
 #include "base/alloc.h"
 #include "check/heap.h"
 
-/* Further than this from every buffer, an address is wild and not an overrun. */
-#define NEARBY_BYTES (16U << 20)
-
 /* Ranges that overlap count as equal. */
 static int compare_ranges(const void *left, const void *right)
 {
-    const struct mg_mapping *a = left, *b = right;
+    const struct mg_mapped_buffer *a = left, *b = right;
     return (a->start >= b->end) - (b->start >= a->end);
 }
 
@@ -24,17 +21,19 @@ bool mg_mappings_is_valid_range(uint64_t address, uint64_t size)
            address < MG_GPU_ADDRESS_LIMIT && size <= MG_GPU_ADDRESS_LIMIT - address;
 }
 
-const struct mg_mapping *mg_mappings_find(const struct mg_device *device, uint64_t address, uint64_t size)
+const struct mg_mapped_buffer *mg_mappings_find(const struct mg_device *device, uint64_t address,
+                                                uint64_t size)
 {
-    struct mg_mapping range = {.start = address, .end = address + size};
-    struct mg_mapping *const *found = (struct mg_mapping **)tfind(&range, &device->mappings, compare_ranges);
+    struct mg_mapped_buffer range = {.start = address, .end = address + size};
+    struct mg_mapped_buffer *const *found =
+        (struct mg_mapped_buffer **)tfind(&range, &device->mappings, compare_ranges);
     return found ? *found : NULL;
 }
 
 int mg_mappings_find_home(struct mg_device *device, uint64_t address)
 {
     pthread_mutex_lock(&device->process->shared_lock);
-    const struct mg_mapping *mapping = mg_mappings_find(device, address, 1);
+    const struct mg_mapped_buffer *mapping = mg_mappings_find(device, address, 1);
     int home = mapping ? mapping->home : -1;
     pthread_mutex_unlock(&device->process->shared_lock);
     return home;
@@ -45,8 +44,8 @@ int mg_mappings_add(struct mg_device *device, uint64_t address, uint64_t size, v
 {
     if (!mg_mappings_is_valid_range(address, size) || mg_mappings_find(device, address, size))
         return EINVAL;
-    struct mg_mapping *mapping = mg_alloc(sizeof *mapping);
-    *mapping = (struct mg_mapping){address, address + size, host, owner, home};
+    struct mg_mapped_buffer *mapping = mg_alloc(sizeof *mapping);
+    *mapping = (struct mg_mapped_buffer){address, address + size, host, owner, home};
     pthread_mutex_lock(&device->process->shared_lock);
     bool added = tsearch(mapping, &device->mappings, compare_ranges) != NULL;
     pthread_mutex_unlock(&device->process->shared_lock);
@@ -61,7 +60,7 @@ int mg_mappings_add(struct mg_device *device, uint64_t address, uint64_t size, v
 
 bool mg_mappings_remove(struct mg_device *device, uint64_t address, const void *owner)
 {
-    const struct mg_mapping *mapping = mg_mappings_find(device, address, 1);
+    const struct mg_mapped_buffer *mapping = mg_mappings_find(device, address, 1);
     if (!mapping || mapping->start != address || mapping->owner != owner)
         return false;
     mg_space_unmap(mg_gpu_space(device->gpu), address, mapping->end - address);
@@ -74,59 +73,6 @@ bool mg_mappings_remove(struct mg_device *device, uint64_t address, const void *
     return true;
 }
 
-static bool describe_freed(const struct mg_device *device, uint64_t address, struct mg_finding *finding)
-{
-    if (mg_mappings_find(device, address, 1))
-        return false;
-    for (unsigned age = 1; age <= mg_min(device->unmapped_count, MG_COUNT(device->unmapped)); age++) {
-        const struct mg_unmapped *old =
-            &device->unmapped[(device->unmapped_count - age) % MG_COUNT(device->unmapped)];
-        if (address >= old->start && address < old->end) {
-            mg_finding_note_range(finding, address, old->start, old->end - old->start, "buffer", true);
-            return true;
-        }
-    }
-    return false;
-}
-
-static void describe_nearby(const struct mg_device *device, uint64_t address, struct mg_finding *finding)
-{
-    uint64_t page = address / MG_PAGE_SIZE * MG_PAGE_SIZE;
-    const struct mg_mapping *near = NULL;
-    for (uint64_t distance = 0; distance < NEARBY_BYTES && !near; distance += MG_PAGE_SIZE)
-        if (!(near = mg_mappings_find(device, page - distance, 1)))
-            near = mg_mappings_find(device, page + distance, 1);
-    if (near)
-        mg_finding_note_range(finding, address, near->start, near->end - near->start, "buffer", false);
-}
-
-static bool describe_on_peer(const struct mg_device *device, uint64_t address, struct mg_finding *finding)
-{
-    if (mg_mappings_find(device, address, 1))
-        return false;
-    for (unsigned i = 0; i < device->process->config->gpu_count; i++) {
-        if (mg_mappings_find(&device->process->devices[i], address, 1)) {
-            mg_finding_note(finding, "it is mapped on GPU %u but not on this one: is peer access enabled?",
-                            i);
-            return true;
-        }
-    }
-    return false;
-}
-
-void mg_mappings_describe(struct mg_device *device, uint64_t address, struct mg_finding *finding)
-{
-    if (address < NEARBY_BYTES || address >= MG_GPU_ADDRESS_LIMIT)
-        return;
-    pthread_mutex_lock(&device->process->shared_lock);
-    bool is_on_peer = describe_on_peer(device, address, finding);
-    if (!is_on_peer && !describe_freed(device, address, finding))
-        describe_nearby(device, address, finding);
-    pthread_mutex_unlock(&device->process->shared_lock);
-    if (!is_on_peer) /* Under --check memory, the allocations themselves are known. */
-        mg_heap_describe(address, finding);
-}
-
 void mg_mappings_poison(uint64_t address, uint64_t size)
 {
     struct mg_process *process = mg_process_get();
@@ -135,7 +81,7 @@ void mg_mappings_poison(uint64_t address, uint64_t size)
         return;
     pthread_mutex_lock(&process->shared_lock);
     for (unsigned i = 0; i < process->config->gpu_count && !host; i++) {
-        const struct mg_mapping *mapping = mg_mappings_find(&process->devices[i], address, 1);
+        const struct mg_mapped_buffer *mapping = mg_mappings_find(&process->devices[i], address, 1);
         if (mapping && size <= mapping->end - address)
             host = (uint32_t *)(mapping->host + (address - mapping->start));
     }

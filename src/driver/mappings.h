@@ -8,7 +8,7 @@
 #define MG_FIRST_GPU_ADDRESS 0x10000ULL
 #define MG_GPU_ADDRESS_LIMIT (1ULL << 47)
 
-struct mg_mapping {
+struct mg_mapped_buffer {
     uint64_t start, end;
     const char *host;
     const void *owner; /* A KFD buffer or a GEM handle. */
@@ -26,13 +26,11 @@ int mg_mappings_add(struct mg_device *device, uint64_t address, uint64_t size, v
 bool mg_mappings_remove(struct mg_device *device, uint64_t address, const void *owner);
 
 /* Any mapping that overlaps the range, or NULL. */
-const struct mg_mapping *mg_mappings_find(const struct mg_device *device, uint64_t address, uint64_t size);
+const struct mg_mapped_buffer *mg_mappings_find(const struct mg_device *device, uint64_t address,
+                                                uint64_t size);
 
 /* -1 also where nothing is mapped. It takes the shared lock. */
 int mg_mappings_find_home(struct mg_device *device, uint64_t address);
-
-/* Notes what lies, or lately lay, at or near an address that faulted. */
-void mg_mappings_describe(struct mg_device *device, uint64_t address, struct mg_finding *finding);
 
 /* Fills new memory, on whichever GPU has it, with what --check memory knows as unwritten. It takes the lock.
  */

@@ -20,7 +20,7 @@ struct mg_device {
     unsigned index;
     uint32_t id;
     _Atomic(struct mg_gpu *) gpu; /* Made when something is first mapped. */
-    void *mappings;               /* A search tree of struct mg_mapping. */
+    void *mappings;               /* A search tree of struct mg_mapped_buffer. */
     struct mg_unmapped {
         uint64_t start, end;
     } unmapped[256]; /* The latest mappings to be removed, to explain a fault. */
