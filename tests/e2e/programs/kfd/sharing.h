@@ -51,7 +51,7 @@ CASE(a_dmabuf_alone_keeps_its_buffer)
     EXPECT_EQUAL(driver.available(1), before);
 }
 
-// ROCr gives one to whoever connects to its socket, which any user can.
+// ROCr offers them on an abstract socket, which any user can reach.
 CASE(a_dmabuf_gives_no_access_by_itself)
 {
     Driver driver;
