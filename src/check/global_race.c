@@ -3,9 +3,8 @@
  * Each dword has a shadow of its last write and of one read. A line that is only accessed whole has one for
  * all.
  *
- * Coherent accesses are how workgroups meet, so
- * they make order and do not race. An atomic that returns nothing races with a plain write, as a read would.
- */
+ * Coherent accesses are how workgroups meet, so they make order and do not race. An atomic that returns
+ * nothing races with a plain write, as a read would. */
 #include <inttypes.h>
 #include <stdlib.h>
 

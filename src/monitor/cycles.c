@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "monitor/communicators.h"
+#include "monitor/ranks.h"
 
 /* A rank comes to `later` only after its call `earlier`. */
 struct link {

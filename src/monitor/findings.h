@@ -27,9 +27,3 @@ struct mg_findings_count {
 
 /* Sums up what was folded or left out, and writes the file for the last time. */
 struct mg_findings_count mg_findings_conclude(struct mg_findings *findings);
-
-/* Adds a rank to a sorted array, unless it is there or negative. */
-void mg_ranks_add(json_t *ranks, int64_t rank);
-
-/* "rank 3" or "ranks 0-2, 5". Release with free. */
-char *mg_ranks_text(const json_t *ranks);

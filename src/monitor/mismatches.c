@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "monitor/communicators.h"
+#include "monitor/ranks.h"
 
 enum difference {
     FUNCTIONS = 1,

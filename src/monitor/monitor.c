@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "monitor/hosts.h"
 #include "monitor/peers.h"
+#include "monitor/ranks.h"
 #include "monitor/snapshot.h"
 #include "node/protocol.h"
 #include "json/json.h"

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/path.h"
-#include "monitor/findings.h"
+#include "monitor/ranks.h"
 #include "timeline/draft.h"
 #include "json/json.h"
 

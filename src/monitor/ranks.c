@@ -1,0 +1,30 @@
+/* Builds sets of ranks, and puts them into words. */
+#include "monitor/ranks.h"
+
+#include "base/text.h"
+
+void mg_ranks_add(json_t *ranks, int64_t rank)
+{
+    size_t place = 0;
+    while (place < json_array_size(ranks) && json_integer_value(json_array_get(ranks, place)) < rank)
+        place++;
+    if (rank >= 0 &&
+        (place == json_array_size(ranks) || json_integer_value(json_array_get(ranks, place)) != rank))
+        json_array_insert_new(ranks, place, json_integer(rank));
+}
+
+char *mg_ranks_text(const json_t *ranks)
+{
+    size_t count = json_array_size(ranks);
+    char *text = mg_text_format("rank%s", count == 1 ? "" : "s");
+    for (size_t start = 0, end; start < count; start = end) {
+        json_int_t first = json_integer_value(json_array_get(ranks, start));
+        for (end = start + 1; end < count; end++)
+            if (json_integer_value(json_array_get(ranks, end)) != first + (json_int_t)(end - start))
+                break;
+        mg_text_append(&text, "%s %lld", start ? "," : "", first);
+        if (end - start > 1)
+            mg_text_append(&text, "-%lld", first + (json_int_t)(end - start - 1));
+    }
+    return text;
+}
