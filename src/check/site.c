@@ -75,14 +75,24 @@ struct mg_site mg_site_on_host(const char *role, const void *return_address)
     return site;
 }
 
+char *mg_site_place_text(const struct mg_code_place *place, const char *source)
+{
+    return source ? mg_text_format("%s", source)
+                  : mg_text_format("%s+0x%" PRIx64, basename(place->image), place->address);
+}
+
+char *mg_site_offset_text(const struct mg_site *site)
+{
+    int64_t offset = site->pc ? (int64_t)(site->pc - site->entry) : 0;
+    return mg_text_format("entry %c 0x%" PRIx64, offset < 0 ? '-' : '+', (uint64_t)imaxabs(offset));
+}
+
 void mg_site_append_text(char **text, const char *indent, const struct mg_site *site, const char *source)
 {
     mg_text_append(text, "\n%s%s ", indent, site->role);
     if (site->on_host) {
-        if (source)
-            mg_text_append(text, "%s", source);
-        else
-            mg_text_append(text, "%s+0x%" PRIx64, basename(site->place.image), site->place.address);
+        MG_AUTO_FREE char *place = mg_site_place_text(&site->place, source);
+        mg_text_append(text, "%s", place);
         return;
     }
     mg_text_append(text, "%s%s%s, ", site->kernel, source ? " at " : "", source ? source : "");
@@ -96,9 +106,8 @@ void mg_site_append_position(char **text, const char *indent, const struct mg_si
         mg_text_append(text, ", wave %d", site->wave);
     if (site->lane >= 0)
         mg_text_append(text, ", lane %d", site->lane);
-    bool before = site->pc < site->entry;
+    MG_AUTO_FREE char *offset = mg_site_offset_text(site);
     if (site->pc)
-        mg_text_append(text, "\n%s    entry %c 0x%" PRIx64 "%s%s", indent, before ? '-' : '+',
-                       before ? site->entry - site->pc : site->pc - site->entry,
-                       site->instruction[0] ? ": " : "", site->instruction);
+        mg_text_append(text, "\n%s    %s%s%s", indent, offset, site->instruction[0] ? ": " : "",
+                       site->instruction);
 }

@@ -61,6 +61,12 @@ struct mg_site mg_site_on_host(const char *role, const void *return_address);
 /* Returns whether it lies in the program itself, and not in a library. */
 bool mg_site_locate_call(const void *return_address, struct mg_code_place *place);
 
+/* `source`, or if that is NULL then such as "app+0x1a2b". Release with free. */
+char *mg_site_place_text(const struct mg_code_place *place, const char *source);
+
+/* Such as "entry + 0x3c". A function that the kernel calls may lie before it. Release with free. */
+char *mg_site_offset_text(const struct mg_site *site);
+
 /* Adds a line or two to a report. `source` is such as "scale.hip:14", or NULL. */
 void mg_site_append_text(char **text, const char *indent, const struct mg_site *site, const char *source);
 

@@ -1,6 +1,5 @@
 /* Puts calls of RCCL into words, and into JSON. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/text.h"
 #include "monitor/communicators.h"
@@ -65,9 +64,7 @@ char *mg_call_text(const struct mg_call *call)
 
 char *mg_call_caller_text(struct mg_symbols *symbols, const struct mg_code_place *caller)
 {
-    const char *source = mg_symbols_find(symbols, 0, caller).text;
-    return source ? mg_text_format("%s", source)
-                  : mg_text_format("%s+0x%" PRIx64, basename(caller->image), caller->address);
+    return mg_site_place_text(caller, mg_symbols_find(symbols, 0, caller).text);
 }
 
 json_t *mg_call_describe(struct mg_symbols *symbols, const struct mg_link_call *sent, uint32_t communicator,

@@ -138,12 +138,10 @@ static struct entry *add(struct mg_findings *findings, struct news news)
 /* The same on every rank, wherever its code is loaded, and for every copy of one line of source. */
 static char *name_site(const struct mg_site *site, const char *source)
 {
-    if (site->on_host)
-        return source ? mg_text_format("at %s", source)
-                      : mg_text_format("at %s+0x%" PRIx64, basename(site->place.image), site->place.address);
-    return source ? mg_text_format("in %s at %s", site->kernel, source)
-                  : mg_text_format("in %s at entry + 0x%" PRIx64, site->kernel,
-                                   site->pc ? site->pc - site->entry : 0);
+    MG_AUTO_FREE char *place =
+        site->on_host || source ? mg_site_place_text(&site->place, source) : mg_site_offset_text(site);
+    return site->on_host ? mg_text_format("at %s", place)
+                         : mg_text_format("in %s at %s", site->kernel, place);
 }
 
 void mg_findings_add_from_process(struct mg_findings *findings, pid_t pid,
