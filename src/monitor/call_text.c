@@ -71,11 +71,11 @@ json_t *mg_call_describe(struct mg_symbols *symbols, const struct mg_link_call *
                          int32_t world_rank)
 {
     const struct mg_call *call = &sent->call;
-    return json_pack("{s:o, s:i, s:i, s:o, s:s, s:o, s:s?, s:s?, s:o, s:o}", "rank",
-                     mg_json_index(world_rank), "communicator", communicator, "communicator_rank", call->rank,
-                     "number", mg_json_index(call->number ? (int64_t)call->number : -1), "function",
-                     operations[call->operation], "count", mg_json_index(call->count), "type",
-                     type_name(call->type), "operator", reduction_name(call->reduction),
-                     mg_call_is_transfer(call) ? "peer" : "root", mg_json_index(call->root), "source",
-                     mg_json_text(mg_symbols_find(symbols, 0, &sent->caller).text));
+    return json_pack(
+        "{s:o, s:o, s:i, s:o, s:s, s:o, s:s?, s:s?, s:o, s:o}", "rank", mg_json_index(world_rank),
+        "communicator", communicator ? json_integer(communicator) : json_null(), "communicator_rank",
+        call->rank, "number", mg_json_index(call->number ? (int64_t)call->number : -1), "function",
+        operations[call->operation], "count", mg_json_index(call->count), "type", type_name(call->type),
+        "operator", reduction_name(call->reduction), mg_call_is_transfer(call) ? "peer" : "root",
+        mg_json_index(call->root), "source", mg_json_text(mg_symbols_find(symbols, 0, &sent->caller).text));
 }

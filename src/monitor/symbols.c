@@ -105,9 +105,11 @@ static json_t *parse_frames(char *output)
         if (!colon || mg_text_starts_with(file, "??"))
             continue;
         *colon = '\0';
+        long line = strtol(colon + 1, NULL, 10);
         json_array_append_new(frames,
-                              json_pack("{s:o, s:o, s:I}", "function", mg_json_text(function), "file",
-                                        mg_json_text(file), "line", (json_int_t)strtol(colon + 1, NULL, 10)));
+                              json_pack("{s:o, s:o, s:o}", "function",
+                                        mg_json_text(strcmp(function, "??") != 0 ? function : NULL), "file",
+                                        mg_json_text(file), "line", mg_json_index(line ? line : -1)));
     }
     return frames;
 }
@@ -182,10 +184,12 @@ const char *mg_symbols_take_hint(struct mg_symbols *symbols)
 
 json_t *mg_symbols_describe(const struct mg_site *site, struct mg_source source)
 {
-    json_t *description = json_pack(
-        "{s:o, s:o, s:o, s:I, s:o}", "role", mg_json_text(site->role), "source", mg_json_text(source.text),
-        "image", mg_json_text(site->place.image[0] ? site->place.image : NULL), "image_address",
-        (json_int_t)site->place.address, "frames", source.frames ? json_incref(source.frames) : json_array());
+    bool has_image = site->place.image[0];
+    json_t *description =
+        json_pack("{s:o, s:o, s:o, s:o, s:o}", "role", mg_json_text(site->role), "source",
+                  mg_json_text(source.text), "image", mg_json_text(has_image ? site->place.image : NULL),
+                  "image_address", has_image ? mg_json_address(site->place.address) : json_null(), "frames",
+                  source.frames ? json_incref(source.frames) : json_array());
     if (site->on_host)
         return description;
     json_object_update_new(

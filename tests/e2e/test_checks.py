@@ -113,6 +113,21 @@ def test_bounds_are_exact_to_the_byte_and_the_lane(tmp_path):
     assert (unwritten["sites"][0]["wave"], unwritten["sites"][0]["lane"]) == (3, 63)
 
 
+def test_addresses_are_hexadecimal_and_what_is_unknown_is_null(tmp_path):
+    tool = tmp_path / "addr2line"
+    tool.write_text('#!/bin/sh\nprintf "??\\n/a.h:0\\nat %s\\n/b.h:7\\n" "$6"\n')
+    tool.chmod(0o755)
+    outcome = make(
+        tmp_path, "overrun", flags=("--check", "memory"), env={"MORGANA_SYMBOLIZER": tool}, status=1
+    )
+    site = outcome.findings[0]["sites"][0]
+    assert site["frames"] == [
+        {"function": None, "file": "/a.h", "line": None},
+        {"function": f"at {site['image_address']}", "file": "/b.h", "line": 7},
+    ]
+    assert site["source"] == "b.h:7"
+
+
 def test_repeats_are_folded_across_waves_launches_and_ranks(tmp_path):
     flags = ("--check", "memory", "--nproc-per-node", 2)
     outcome = make(tmp_path, "use_after_free", "use_after_free", flags=flags, status=1)
