@@ -17,6 +17,7 @@
 enum {
     /* Of one kind in one kernel. An unrolled loop with no source lines has many more. */
     MOST_SHOWN = 5,
+    /* Of those that --check asks for. They must not crowd out a fault or a hang. */
     MOST_KEPT = 1000,
 };
 
@@ -42,8 +43,10 @@ struct mg_findings {
     const char *path;
     struct mg_symbols *symbols;
     uint64_t start_ns;
-    struct entry entries[MOST_KEPT];
-    size_t count;
+    struct entry *entries;
+    size_t count, capacity;
+    uint32_t by_checks;
+    bool has_dropped;
     struct tally *tallies;
     size_t tally_count, tally_capacity;
 };
@@ -102,17 +105,33 @@ struct news {
     json_t *details;
 };
 
+static bool is_by_a_check(enum mg_finding_kind kind)
+{
+    unsigned check;
+    return mg_check_parse(mg_finding_kind_info(kind)->check, &check, &(struct mg_error){0});
+}
+
+/* Returns NULL if there is no room for it. */
 static struct entry *add(struct mg_findings *findings, struct news news)
 {
     struct entry *entry = fold(findings, news.kind, news.key, json_object_get(news.details, "ranks"));
-    if (entry || findings->count == MOST_KEPT)
+    if (entry)
         return entry;
+    if (is_by_a_check(news.kind)) {
+        if (findings->by_checks == MOST_KEPT) {
+            findings->has_dropped = true;
+            return NULL;
+        }
+        findings->by_checks++;
+    }
     unsigned alike = 0;
     for (size_t i = 0; i < findings->count; i++)
         alike +=
             findings->entries[i].kind == news.kind && strcmp(findings->entries[i].kernel, news.kernel) == 0;
 
     const struct mg_finding_kind_info *info = mg_finding_kind_info(news.kind);
+    findings->entries =
+        mg_alloc_grow(findings->entries, &findings->capacity, findings->count + 1, sizeof *entry);
     entry = &findings->entries[findings->count++];
     *entry = (struct entry){news.kind,
                             mg_text_format("%s", news.key),
@@ -222,7 +241,7 @@ static void append_summary(char **text, const struct entry *entry)
 
 struct mg_findings_count mg_findings_conclude(struct mg_findings *findings)
 {
-    struct mg_findings_count count = {0};
+    struct mg_findings_count count = {.by_checks = findings->by_checks};
     MG_AUTO_FREE char *lines = NULL;
     uint32_t hidden = 0;
     bool has_repeats = false;
@@ -231,10 +250,7 @@ struct mg_findings_count mg_findings_conclude(struct mg_findings *findings)
         count.injections += entry->kind == MG_FINDING_INJECTED;
         if (entry->kind == MG_FINDING_INJECTED)
             continue;
-        unsigned check;
         count.all++;
-        count.by_checks +=
-            mg_check_parse(mg_finding_kind_info(entry->kind)->check, &check, &(struct mg_error){0});
         has_repeats |= entry->count > 1;
         hidden += !entry->is_shown;
         if (entry->is_shown)
@@ -242,6 +258,9 @@ struct mg_findings_count mg_findings_conclude(struct mg_findings *findings)
     }
     if (hidden)
         mg_text_append(&lines, "\n  and %u more like these, which --record keeps", hidden);
+    if (findings->has_dropped)
+        mg_text_append(&lines, "\n  the checks found more than these %d, and the rest are not kept",
+                       MOST_KEPT);
     if (count.by_checks || has_repeats || hidden) {
         MG_AUTO_FREE char *text =
             mg_text_format("%u finding%s%s", count.all, count.all == 1 ? "" : "s", lines);

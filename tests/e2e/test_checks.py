@@ -1,8 +1,8 @@
 """--check memory, race and wait: each mistake is named at its line, and its twin is not."""
 
 import pytest
-from findings import line_of, make
-from harness import morgana
+from findings import line_of, make, recorded
+from harness import morgana, program
 
 # For each mistake: its check, its kind, the kernel, and a piece of each line that the report must name.
 MISTAKES = {
@@ -137,6 +137,15 @@ def test_repeats_are_folded_across_waves_launches_and_ranks(tmp_path):
     assert outcome.stderr.count("after it was freed") == 1
     assert ", 16 times, on ranks 0-1\n" in outcome.stderr
     assert f"    {finding['text'].splitlines()[0]}\n" in (tmp_path / "run0" / "summary.md").read_text()
+
+
+def test_a_fault_is_reported_after_too_many_findings(tmp_path):
+    command = ("sh", "-c", '"$0" && exec "$0" fault', program("many_findings"))
+    outcome = recorded(tmp_path, *command, flags=("--check", "memory"), status=134)
+    assert outcome.kinds() == 1000 * ["out-of-bounds"] + ["memory-fault"]
+    assert outcome.only("memory-fault")["text"] in outcome.stderr
+    assert outcome.stderr.count(", out of bounds\n") == 2 * 5
+    assert "the checks found more than these 1000" in outcome.stderr
 
 
 @pytest.mark.parametrize(("chosen", "fixed", "status"), [(42, False, 42), (0, False, 0), (42, True, 0)])
