@@ -123,13 +123,24 @@ void mg_calls_add(const void *handle, struct mg_call *call, const void *caller)
     batch.entries[batch.count++] = (struct entry){*call, handle, caller, batch.number, true};
 }
 
+/* ncclAllToAllv counts once, and not also for the transfers that it is made of, which have its caller. */
+static void inject_before_batch(void)
+{
+    const void *exchanger = NULL;
+    for (const struct entry *entry = batch.entries; entry < batch.entries + batch.count; entry++) {
+        if (entry->call.operation == MG_CALL_ALL_TO_ALL_V)
+            exchanger = entry->caller;
+        if (mg_call_is_transfer(&entry->call) ? entry->caller != exchanger
+                                              : entry->call.operation < MG_CALL_SPLIT)
+            mg_inject_before_collective();
+    }
+}
+
 void mg_calls_submit(void)
 {
     if (!batch.count)
         return;
-    for (size_t i = 0; i < batch.count; i++)
-        if (batch.entries[i].call.operation < MG_CALL_SPLIT)
-            mg_inject_before_collective();
+    inject_before_batch();
     pthread_mutex_lock(&lock);
     batch.is_submitted = true;
     batch.first_remembered = calls.entry_count;

@@ -188,7 +188,7 @@ void mg_findings_add_from_process(struct mg_findings *findings, pid_t pid,
     bool swaps = strcmp(first, second) > 0;
     MG_AUTO_FREE char *key = places.count
                                  ? mg_text_format("%s %s", swaps ? second : first, swaps ? first : second)
-                                 : mg_text_format("%d %s", header->rank, finding->message);
+                                 : mg_text_format("%d %s %s", header->rank, finding->message, finding->note);
     MG_AUTO_FREE char *text = mg_finding_text(finding, header->rank, sources);
     json_auto_t *details =
         json_pack("{s:o, s:o, s:o, s:o, s:o}", "ranks", ranks, "gpu", mg_json_index(finding->gpu), "address",

@@ -81,3 +81,10 @@ def test_without_the_check_a_hang_names_the_collective(tmp_path):
     outcome = make(tmp_path, *COMPLETING, fixed=True, program=PROGRAM, flags=flags, status=124, timeout=600)
     assert outcome.kinds() == ["injected", "hang"]
     assert "collective 2 of communicator 1: ncclAllReduce(count 409600," in outcome.only("hang")["text"]
+
+
+@pytest.mark.conformance
+def test_an_injection_counts_a_receive_as_a_collective(tmp_path):
+    flags = (*ONE_NODE, "--inject", "kill,rank=1,collective=2")  # A receive, and then an all-reduce.
+    outcome = run(tmp_path, "send_without_receive", fixed=True, flags=flags, status=128 + signal.SIGKILL)
+    assert outcome.kinds() == ["injected"]

@@ -59,6 +59,12 @@ def test_a_stall_hangs_or_passes(tmp_path):
     assert outcome.kinds() == ["injected"] and outcome.summary["seconds"] >= 1
 
 
+def test_injections_that_differ_only_in_their_kernel_are_each_reported(tmp_path):
+    first, second = (f"stall,launch=1,kernel={name},seconds=1" for name in ("scale", "fill(float"))
+    outcome = three_launches(tmp_path, first, "--inject", second)
+    assert outcome.kinds() == ["injected", "injected"]
+
+
 @pytest.mark.parametrize(("skips_abort", "status"), [(0, 128 + signal.SIGABRT), (1, 1)])
 def test_a_gpu_is_lost(skips_abort, status, tmp_path):
     flags = ("--env", f"HIP_SKIP_ABORT_ON_GPU_ERROR={skips_abort}")
