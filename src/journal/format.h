@@ -14,6 +14,9 @@
 #define MG_JOURNAL_MAGIC "morgana"
 #define MG_JOURNAL_SUFFIX ".journal"
 
+/* A whole journal's size is a multiple of this. */
+#define MG_JOURNAL_BLOCK_SIZE (64 << 10)
+
 /* The directory in which processes keep their journals. Without it they keep none. */
 #define MG_JOURNAL_VARIABLE "MORGANA_EVENTS_DIR"
 

@@ -20,7 +20,6 @@
 #include "check/settings.h"
 
 enum {
-    FIRST_CHUNK_SIZE = 64 << 10,
     LARGEST_CHUNK_SIZE = 2 << 20,
     LARGEST_FILE_SIZE = 1 << 30,
 };
@@ -64,7 +63,7 @@ static bool grow(void)
 {
     int saved_errno = errno, cancellation;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-    size_t size = mg_min(mg_max(journal.file_size, FIRST_CHUNK_SIZE), LARGEST_CHUNK_SIZE);
+    size_t size = mg_min(mg_max(journal.file_size, MG_JOURNAL_BLOCK_SIZE), LARGEST_CHUNK_SIZE);
     char *chunk = map_chunk(size);
     if (!chunk) {
         mg_log("cannot write %s: %m. The timeline will lack this process's later events", journal.path);

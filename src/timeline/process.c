@@ -14,6 +14,10 @@
 
 #define MOST_CALLS_SHOWN 8
 
+/* Two years, and 64 PiB. A number beyond these is damaged, and would dwarf all others. */
+#define LONGEST_RUN_NS (UINT64_C(1) << 56)
+#define MOST_BYTES (INT64_C(1) << 56)
+
 struct thread {
     int32_t id;
     struct mg_call *calls; /* Of its next batch. */
@@ -47,14 +51,23 @@ static uint64_t time_of(struct reader *self, uint64_t clock_ns)
     return time;
 }
 
+static bool is_time(struct mg_record_clock clock, uint64_t clock_ns)
+{
+    return clock_ns <= clock.start_ns + LONGEST_RUN_NS;
+}
+
 static bool is_place(int32_t gpu)
 {
     return gpu >= MG_JOURNAL_HOST && gpu < MG_MAX_GPUS;
 }
 
-static void add_span(struct reader *self, const struct mg_event *event, const struct mg_event_span *span,
+/* Each of these returns false if the event makes no sense. */
+
+static bool add_span(struct reader *self, const struct mg_event *event, const struct mg_event_span *span,
                      uint32_t label)
 {
+    if (!is_place(span->gpu) || !is_time(self->clock, span->start_ns) || !is_time(self->clock, span->end_ns))
+        return false;
     bool is_copy = event->kind == MG_EVENT_COPY;
     uint64_t order = QUEUE_TRACKS | (uint64_t)span->gpu << 33 | (uint64_t)is_copy << 32 | span->queue;
     uint32_t track = mg_draft_track(self->timeline, self->group, order, span->gpu, "GPU %u %squeue %u",
@@ -62,9 +75,8 @@ static void add_span(struct reader *self, const struct mg_event *event, const st
     mg_draft_add_slice(self->timeline,
                        (struct mg_slice){time_of(self, span->start_ns), time_of(self, span->end_ns), track,
                                          label, !span->has_finished, .event = event});
+    return true;
 }
-
-/* Each of these returns false if the event makes no sense. */
 
 static bool read_code(struct reader *self, const struct mg_event *event)
 {
@@ -89,10 +101,8 @@ static bool read_code(struct reader *self, const struct mg_event *event)
 static bool read_kernel(struct reader *self, const struct mg_event *event)
 {
     const struct mg_event_kernel *kernel = (const void *)event;
-    if (kernel->code >= self->code_count || !is_place(kernel->span.gpu))
-        return false;
-    add_span(self, event, &kernel->span, self->code_labels[kernel->code]);
-    return true;
+    return kernel->code < self->code_count &&
+           add_span(self, event, &kernel->span, self->code_labels[kernel->code]);
 }
 
 static const char *name_copy(const struct mg_event_copy *copy)
@@ -110,18 +120,19 @@ static const char *name_copy(const struct mg_event_copy *copy)
 static bool read_copy(struct reader *self, const struct mg_event *event)
 {
     const struct mg_event_copy *copy = (const void *)event;
-    if (!is_place(copy->span.gpu))
-        return false;
-    add_span(self, event, &copy->span, mg_draft_label(self->timeline, MG_SLICE_COPY, name_copy(copy)));
-    return true;
+    return is_place(copy->from) && is_place(copy->to) &&
+           add_span(self, event, &copy->span, mg_draft_label(self->timeline, MG_SLICE_COPY, name_copy(copy)));
 }
 
 static bool read_memory(struct reader *self, const struct mg_event *event)
 {
     const struct mg_event_memory *memory = (const void *)event;
-    if (!is_place(memory->gpu) ||
-        __builtin_add_overflow(self->held[memory->gpu + 1], memory->bytes, &self->held[memory->gpu + 1]))
+    if (!is_place(memory->gpu) || !is_time(self->clock, memory->time_ns))
         return false;
+    int64_t *held = &self->held[memory->gpu + 1];
+    if (memory->bytes < -*held || memory->bytes > MOST_BYTES - *held)
+        return false;
+    *held += memory->bytes;
     mg_draft_change_memory(self->timeline, (int32_t)self->header->node, memory->gpu,
                            (struct mg_reading){time_of(self, memory->time_ns), memory->bytes});
     return true;
@@ -173,7 +184,7 @@ static bool read_batch(struct reader *self, const struct mg_event *event)
     struct mg_timeline *timeline = self->timeline;
     struct mg_timeline_draft *draft = timeline->draft;
     struct thread *thread = find_thread(self, batch->thread);
-    if (!thread->call_count)
+    if (!thread->call_count || !is_time(self->clock, batch->start_ns) || !is_time(self->clock, batch->end_ns))
         return false;
     struct mg_slice slice = {
         .start = time_of(self, batch->start_ns),
@@ -230,7 +241,7 @@ static bool read_events(struct reader *self, struct mg_mapped_file file)
             return false;
         offset += event->size;
     }
-    return offset == file.size;
+    return offset == file.size && file.size % MG_JOURNAL_BLOCK_SIZE == 0;
 }
 
 struct launch {
@@ -327,11 +338,13 @@ static void end_process(struct reader *self)
 
 /* NULL, after a warning, if the file is not a journal that can be read. */
 static const struct mg_journal_header *check_header(struct mg_timeline *timeline, const char *name,
-                                                    struct mg_mapped_file file)
+                                                    struct mg_mapped_file file, struct mg_record_clock clock)
 {
     const struct mg_journal_header *header = (const void *)file.bytes;
     if (file.size < sizeof *header || memcmp(header->magic, MG_JOURNAL_MAGIC, sizeof header->magic) != 0 ||
-        header->node > INT32_MAX)
+        (header->version == MG_JOURNAL_VERSION &&
+         (header->node > INT32_MAX || !is_time(clock, header->start_ns) ||
+          !is_time(clock, header->alive_ns))))
         mg_draft_warn(timeline, "%s is empty or damaged, so a process is missing", name);
     else if (header->version != MG_JOURNAL_VERSION)
         mg_draft_warn(timeline, "%s has version %u and this morgana reads %u, so a process is missing", name,
@@ -352,7 +365,7 @@ void mg_draft_read_journal(struct mg_timeline *timeline, const char *path, struc
     close(descriptor);
     struct mg_timeline_draft *draft = timeline->draft;
     *MG_PUSH(draft->journals, draft->journal_count, draft->journal_capacity) = file;
-    const struct mg_journal_header *header = check_header(timeline, basename(path), file);
+    const struct mg_journal_header *header = check_header(timeline, basename(path), file, clock);
     if (!header)
         return;
 

@@ -2,7 +2,9 @@
 
 import csv
 import json
+import random
 import shutil
+import struct
 from pathlib import Path
 
 import pytest
@@ -72,12 +74,30 @@ def test_a_record_that_has_been_moved_gives_the_same_trace():
     assert run["summary"]["ranks"] == [{"rank": 0, "node": 0, "exit_status": 134, "signal": "SIGABRT"}]
 
 
+def events_of(journal):
+    """The kind and offset of each, by src/journal/format.h."""
+    offset = 112
+    while (event := struct.unpack_from("II", journal, offset))[0]:
+        yield event[0], offset
+        offset += event[1]
+
+
+def with_word(journal, offset, value):
+    return journal[:offset] + struct.pack("q", value) + journal[offset + 8 :]
+
+
 def test_damaged_journals_are_named_and_the_rest_is_shown():
     record(program("traced"), "launches", 100)
     [journal] = Path("x/events").glob("*.journal")
     whole = journal.read_bytes()
     used = len(whole.rstrip(b"\0"))
+    last = dict(events_of(whole))
+    kernel, memory = last[3], last[5]
     for content, warning in [
+        (whole[:kernel], "later events"),
+        (with_word(whole, kernel + 16, -1), "later events"),  # Its end.
+        (with_word(whole, memory + 16, -(1 << 50)), "later events"),  # More is freed than there is.
+        (with_word(whole, 40, 1 << 62), "empty or damaged"),  # The last sign of life.
         (b"", "empty or damaged"),
         (whole[:8] + b"\x63" + whole[9:], "has version 99"),
         (whole[: used // 16 * 8 + 1], "later events"),
@@ -89,6 +109,28 @@ def test_damaged_journals_are_named_and_the_rest_is_shown():
         assert "other.journal" in message
         assert warning in message
         assert sum(kernel["count"] for kernel in result["kernels"]) >= 101
+
+
+def test_no_damage_to_a_journal_stops_the_report():
+    record(program("traced"), "copies", flags=["--gpus-per-node", 2])
+    [journal] = Path("x/events").glob("*.journal")
+    whole = journal.read_bytes()
+    generator = random.Random(1)
+    for _ in range(100):
+        offset = generator.randrange(0, len(whole.rstrip(b"\0")), 4)
+        journal.write_bytes(
+            with_word(whole, offset, generator.choice([0, 1, -1, 1 << 31, 1 << 62, -(1 << 63)]))
+        )
+        morgana("report", "x", "--trace", "t.json", "--csv", "k.csv")
+        assert all(event["end"] < 1 << 57 for event in Trace("t.json").slices)
+        assert Page("x/report.html").run["drawing"]["end"] > 0
+
+
+@pytest.mark.parametrize("name", ["findings.json", "events/run.json"])
+def test_a_newer_part_of_a_record_is_refused(name):
+    morgana("run", "--record", ".", "--run-id", "x", "true")
+    Path("x", name).write_text('{"version": 2}')
+    assert f"x/{name} has version 2" in morgana("report", "x", status=1).stderr
 
 
 def test_a_run_without_a_gpu_has_a_page():
