@@ -65,7 +65,11 @@ static bool grow(void)
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     size_t size = mg_min(mg_max(journal.file_size, MG_JOURNAL_BLOCK_SIZE), LARGEST_CHUNK_SIZE);
     char *chunk = map_chunk(size);
-    if (!chunk) {
+    if (!chunk && journal.file_size >= LARGEST_FILE_SIZE) {
+        mg_log("this process has had %d GiB of events, the most that are kept. The timeline will lack its "
+               "later ones",
+               LARGEST_FILE_SIZE >> 30);
+    } else if (!chunk) {
         mg_log("cannot write %s: %m. The timeline will lack this process's later events", journal.path);
     } else {
         if (journal.used < journal.chunk_size)

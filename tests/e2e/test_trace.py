@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import BUILD, MORGANA, finish, morgana, program, start, wait_until
+from harness import BUILD, MORGANA, execute, finish, morgana, program, start, wait_until
 from traces import MARKUP, Trace, traced
 
 pytestmark = pytest.mark.usefixtures("runs")
@@ -141,6 +141,41 @@ def test_the_tasks_of_a_launcher_share_a_trace():
 
 def test_a_long_journal_loses_nothing():
     assert len(traced(program("traced"), "launches", 3000).of("kernel", "brief<char>")) == 3000
+
+
+def test_a_journal_that_cannot_grow_keeps_its_first_events():
+    trace = traced("sh", "-c", 'ulimit -f 256; exec "$0" launches 3000', program("traced"))
+    assert 1000 < len(trace.of("kernel")) < 3000
+    assert not any("unfinished" in event["args"] for event in trace.slices)
+    [warning] = trace.metadata["warnings"]
+    assert "had no room for its later events" in warning
+
+
+def with_little_room(kib, *arguments, **options):
+    """Runs morgana with a file system of this size at disk/, and copies what is left there to left/."""
+    Path("disk").mkdir()
+    disk = ("bwrap", "--dev-bind", "/", "/", "--size", kib << 10, "--tmpfs", Path("disk").resolve())
+    script = '"$@"; status=$?; cp -r disk left; exit $status'
+    return execute(*disk, "sh", "-c", script, "sh", MORGANA, *arguments, **options)
+
+
+# There is no room for: the summary, a journal, all of the journal, the trace.
+@pytest.mark.parametrize(("kib", "status"), [(4, 1), (32, 0), (100, 1), (600, 1)])
+def test_a_full_disk_is_named_and_leaves_no_part_of_a_trace(kib, status):
+    command = ("run", "--sdk", "--trace", "disk/t.json", program("traced"), "launches", 2000)
+    assert "No space left on device" in with_little_room(kib, *command, status=status).stderr
+    [left] = Path("left").iterdir()
+    if status:
+        assert left.read_text() == ""
+    else:
+        [warning] = Trace(left).metadata["warnings"]
+        assert "a process is missing" in warning
+
+
+def test_a_full_disk_leaves_no_part_of_a_page():
+    morgana("run", "--record", ".", "--run-id", "x", "true")
+    assert "No space left" in with_little_room(8, "report", "x", "-o", "disk/p.html", status=1).stderr
+    assert Path("left/p.html").read_text() == ""
 
 
 def test_a_journal_that_cannot_be_made_does_not_stop_the_program():

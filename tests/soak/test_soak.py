@@ -114,3 +114,17 @@ def test_a_full_disk_under_the_record_is_named_and_loses_no_output(tmp_path, fre
     assert "No space left on device" in result.stderr
     assert str(records) in result.stderr
     assert result.returncode == 1 or result.stdout.endswith("99999\n100000\n")
+
+
+def test_a_trace_ends_at_a_gibibyte_of_events(tmp_path):
+    trace = tmp_path / "t.json"
+    result = on_gpu(program("traced"), "launches", 12_300_000, flags=["--trace", trace], timeout=HOUR)
+    assert result.stderr.count("has had 1 GiB of events") == 1
+    kernels = 0
+    with trace.open("rb") as lines:
+        for line in lines:
+            kernels += b'"cat":"kernel"' in line
+    trace.unlink()
+    assert kernels == pytest.approx((1 << 30) / 88, rel=0.001)
+    [warning] = json.loads(b"{" + line)["metadata"]["warnings"]
+    assert "had no room for its later events" in warning
