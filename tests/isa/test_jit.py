@@ -1,9 +1,13 @@
 """Compiled code must leave the same bits as the interpreter, which the other files hold against the model."""
 
+import json
+import shlex
+
 import machine
 import numpy as np
 import pytest
 from assembler import ARCHITECTURES, Program
+from harness import MORGANA, morgana
 from machine import Stop
 from test_random_code import encodings_of, plausible_waves, random_instruction
 from values import generator
@@ -75,6 +79,39 @@ def compare_engines(target, backend, seed, length):
 )
 def test_a_random_program(target, backend):
     compare_engines(target, backend, seed=0, length=150)
+
+
+@pytest.fixture
+def rocm_compiler(tmp_path, monkeypatch):
+    """The compiler that the JIT finds beside ROCm, in place of the host's."""
+    sdk = json.loads(morgana("sdk", "status", "--json").stdout)["directory"]
+    command = shlex.join(["env", f"MORGANA_SDK={sdk}", str(MORGANA), "sdk", "exec", "--", "clang-22"])
+    compiler = tmp_path / "clang"
+    compiler.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+    compiler.chmod(0o700)
+    for name, value in {"MORGANA_JIT_CC": compiler, "XDG_CACHE_HOME": tmp_path, "MORGANA_SDK": sdk}.items():
+        monkeypatch.setenv(name, str(value))
+
+
+@pytest.mark.parametrize("backend", machine.BACKENDS)
+def test_the_first_nan_wins_in_any_host_register(backend, rocm_compiler):
+    """So many values are live that they fill the host's registers, whose upper half is encoded apart."""
+    if reason := machine.refusal(backend):
+        pytest.skip(reason)
+    count = 14
+    before = machine.Waves(vgprs=3 * count)
+    before.vgpr[:, :count] = 0x7FC00001 + np.arange(count)[:, None]
+    expected = before.copy()
+    expected.vgpr[:, count : 2 * count] = expected.vgpr[:, 2 * count :] = before.vgpr[:, :count]
+    text = "\n".join(
+        f"{operation} v{turn * count + n}, v{n}, v{(n + 2 * turn + 1) % count}"
+        for turn, operation in enumerate(["v_add_f32", "v_mul_f32"], 1)
+        for n in range(count)
+    )
+    with machine.compiling():
+        after = machine.run_code(Program(text).code("gfx950"), "gfx950", before, backend, BUDGET)
+    assert not after.outcome["interpreted"].any()
+    machine.assert_same(after, expected, before, backend)
 
 
 @pytest.mark.conformance

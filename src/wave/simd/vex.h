@@ -5,12 +5,19 @@
 
 #define HAS_ORDERED_NANS 1
 
-#define ORDERED_BINARY(name, type, mnemonic)                             \
-    ALWAYS_INLINE type name(type a, type b)                              \
-    {                                                                    \
-        type result;                                                     \
-        __asm__(mnemonic " %2, %1, %0" : "=v"(result) : "v"(a), "v"(b)); \
-        return result;                                                   \
+/* LLVM's assembler, too, swaps operands if that gives the shorter of the two VEX prefixes. */
+#ifdef MG_BACKEND_AVX2
+#define AS_WRITTEN "%{vex3%} "
+#else
+#define AS_WRITTEN ""
+#endif
+
+#define ORDERED_BINARY(name, type, mnemonic)                                        \
+    ALWAYS_INLINE type name(type a, type b)                                         \
+    {                                                                               \
+        type result;                                                                \
+        __asm__(AS_WRITTEN mnemonic " %2, %1, %0" : "=v"(result) : "v"(a), "v"(b)); \
+        return result;                                                              \
     }
 
 #define ORDERED_FMA(name, type, mnemonic)                           \
