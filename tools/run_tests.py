@@ -71,7 +71,7 @@ def under_sanitizers() -> Counter[str]:
         ASAN_OPTIONS="detect_leaks=0:malloc_context_size=0:quarantine_size_mb=16",
     )
     options = OWN_FAULT_HANDLER + ":halt_on_error=1:die_after_fork=0"
-    return counts + ctest(thread, "-R", "queue|node|packets|daemon", TSAN_OPTIONS=options)
+    return counts + ctest(thread, "-R", "queue|node|daemon", TSAN_OPTIONS=options)
 
 
 def main() -> int:

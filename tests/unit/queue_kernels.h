@@ -57,7 +57,7 @@ static const uint32_t record_state[] = {
 
 /* The rest find a struct meeting at s[0:1]. */
 struct meeting {
-    uint32_t arrived, expected, noise;
+    _Atomic uint32_t arrived, expected, noise;
 };
 
 /* Each wave counts itself, and then spins until enough have. */

@@ -17,8 +17,7 @@ enum {
 
 static const uint64_t empty_barrier[8] = {RIG_BARRIER_AND};
 
-static struct rig_signal *submit_meeting(struct rig_queue *queue, volatile struct meeting *meeting,
-                                         bool barrier_bit)
+static struct rig_signal *submit_meeting(struct rig_queue *queue, struct meeting *meeting, bool barrier_bit)
 {
     struct rig_packet packet = rig_dispatch(rig_kernel(meet, sizeof meet), meeting, 1, 64);
     packet.header = RIG_DISPATCH | (barrier_bit ? RIG_BARRIER_BIT : 0);
@@ -42,7 +41,7 @@ static void the_ring_wraps_and_slots_come_back_invalid(void **state)
 {
     (void)state;
     struct rig_queue *queue = rig_queue(MG_QUEUE_AQL);
-    volatile struct meeting *meeting = rig_allocate(sizeof *meeting);
+    struct meeting *meeting = rig_allocate(sizeof *meeting);
     const struct rig_signal *last = NULL;
     for (unsigned i = 0; i < 5 * RIG_RING_PACKETS; i++)
         last = submit_meeting(queue, meeting, i % 3 == 0);
@@ -89,7 +88,7 @@ static void barrier_or_waits_for_one_and_holds_up_what_follows(void **state)
     struct rig_queue *queue = rig_queue(MG_QUEUE_AQL);
     struct rig_signal *first = rig_signal(1), *second = rig_signal(1);
     uint64_t packet[8] = {RIG_BARRIER_OR, rig_address(first), 0, rig_address(second)};
-    volatile struct meeting *meeting = rig_allocate(sizeof *meeting);
+    struct meeting *meeting = rig_allocate(sizeof *meeting);
     rig_submit(queue, packet);
     const struct rig_signal *done = submit_meeting(queue, meeting, false);
     expect_blocked(done);
@@ -124,7 +123,7 @@ static void only_the_barrier_bit_keeps_kernels_apart(void **state)
 {
     (void)state;
     struct rig_queue *queue = rig_queue(MG_QUEUE_AQL);
-    volatile struct meeting *meeting = rig_allocate(sizeof *meeting);
+    struct meeting *meeting = rig_allocate(sizeof *meeting);
     meeting->expected = 2;
     submit_meeting(queue, meeting, false);
     const struct rig_signal *done = submit_meeting(queue, meeting, false);
@@ -145,7 +144,7 @@ static void a_blocked_queue_does_not_block_another(void **state)
     (void)state;
     uint64_t never[8] = {RIG_BARRIER_AND, rig_address(rig_signal(1))};
     rig_submit(rig_queue(MG_QUEUE_AQL), never);
-    volatile struct meeting *meeting = rig_allocate(sizeof *meeting);
+    struct meeting *meeting = rig_allocate(sizeof *meeting);
     meeting->expected = 6;
     const struct rig_signal *done = NULL;
     for (unsigned i = 0; i < 6; i++)
@@ -194,7 +193,7 @@ static void a_packet_waits_for_its_header(void **state)
 static void a_pm4_buffer_resumes_where_it_waited(void **state)
 {
     (void)state;
-    volatile uint32_t *words = rig_allocate(4 * sizeof *words);
+    _Atomic uint32_t *words = rig_allocate(4 * sizeof *words);
     const uint32_t commands[] = {
         RIG_PM4(PM4_WRITE_DATA, 6),   5 << 8,     RIG_AT(&words[0]), 11, 22,      /**/
         RIG_PM4(PM4_WAIT_REG_MEM, 7), 1 << 4 | 3, RIG_AT(&words[2]), 7,  0xff, 4, /**/
@@ -216,7 +215,7 @@ static void acquire_mem_drops_decoded_code(void **state)
 {
     (void)state;
     struct rig_queue *queue = rig_queue(MG_QUEUE_AQL);
-    volatile struct meeting *meeting = rig_allocate(sizeof *meeting);
+    struct meeting *meeting = rig_allocate(sizeof *meeting);
     struct rig_descriptor *kernel = rig_kernel(meet, sizeof meet);
     struct rig_packet packet = rig_dispatch(kernel, meeting, 1, 64);
     rig_run(queue, &packet);

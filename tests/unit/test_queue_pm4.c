@@ -44,9 +44,9 @@ static void set_kernel(struct rig_queue *queue, const uint32_t *code, size_t siz
     RIG_SUBMIT(queue, RIG_PM4(SET_SH_REG, 4), USER_DATA_0, RIG_AT(argument));
 }
 
-static volatile uint32_t *submit_release(struct rig_queue *queue)
+static _Atomic uint32_t *submit_release(struct rig_queue *queue)
 {
-    volatile uint32_t *done = rig_allocate(sizeof *done);
+    _Atomic uint32_t *done = rig_allocate(sizeof *done);
     RIG_SUBMIT(queue, RIG_PM4(RELEASE_MEM, 8), 0x514, 1 << 29 | 2 << 24, RIG_AT(done), 1, 0, 77);
     return done;
 }
@@ -78,14 +78,14 @@ static void dispatches_overlap_and_a_release_waits_for_them(void **state)
 {
     (void)state;
     struct rig_queue *queue = rig_queue(MG_QUEUE_PM4);
-    volatile struct meeting *meeting = rig_allocate(sizeof *meeting);
+    struct meeting *meeting = rig_allocate(sizeof *meeting);
     meeting->expected = 100;
     const uint32_t *grid = memcpy(rig_allocate(12), (uint32_t[]){1, 2, 3}, 12);
     set_kernel(queue, meet, sizeof meet, meeting);
     RIG_SUBMIT(queue, RIG_PM4(SET_SH_REG, 8), START_X, 9, 9, 9, 64, 1, 1);
     RIG_SUBMIT(queue, RIG_PM4(DISPATCH_DIRECT, 5), 4, 1, 1, SHADER_ENABLE | START_AT_ORIGIN);
     RIG_SUBMIT(queue, RIG_PM4(DISPATCH_INDIRECT, 4), RIG_AT(grid), SHADER_ENABLE | START_AT_ORIGIN);
-    const volatile uint32_t *done = submit_release(queue);
+    const _Atomic uint32_t *done = submit_release(queue);
     RIG_AWAIT(meeting->arrived == 10);
     rig_linger();
     assert_int_equal(*done, 0);
@@ -97,7 +97,7 @@ static void commands_wrap_round_the_ring(void **state)
 {
     (void)state;
     struct rig_queue *queue = rig_queue(MG_QUEUE_PM4);
-    volatile uint32_t *words = rig_allocate(200 * sizeof *words);
+    _Atomic uint32_t *words = rig_allocate(200 * sizeof *words);
     for (uint32_t i = 0; i < 200; i++)
         RIG_SUBMIT(queue, 0x80000000, 0xffff1000, RIG_PM4(NOP, 2), 0, WRITE(&words[i], i));
     RIG_AWAIT(queue->shared->read_index == 200 * 9 % 256 && words[199] != 0);
@@ -109,7 +109,7 @@ static void indirect_buffers_nest_and_obey_predicates(void **state)
 {
     (void)state;
     struct rig_queue *queue = rig_queue(MG_QUEUE_PM4);
-    volatile uint32_t *words = rig_allocate(4 * sizeof *words);
+    _Atomic uint32_t *words = rig_allocate(4 * sizeof *words);
     const uint32_t inner[] = {RIG_PM4(PRED_EXEC, 2), 1 << 24 | 5, WRITE(&words[0], 1),
                               RIG_PM4(PRED_EXEC, 2), 2 << 24 | 5, WRITE(&words[0], 2)};
     const uint32_t outer[] = {RIG_PM4(INDIRECT_BUFFER, 4),

@@ -13,7 +13,7 @@
 #include "queue_rig.h"
 #include "unit.h"
 
-static volatile struct meeting *new_meeting(uint32_t expected)
+static struct meeting *new_meeting(uint32_t expected)
 {
     struct meeting *meeting = rig_allocate(sizeof *meeting);
     meeting->expected = expected;
@@ -24,7 +24,7 @@ static void every_wave_that_would_be_resident_can_wait_for_the_rest(void **state
 {
     (void)state;
     /* LDS for one workgroup on each of the 256 CUs. */
-    volatile struct meeting *meeting = new_meeting(256 * 4);
+    struct meeting *meeting = new_meeting(256 * 4);
     struct rig_packet packet = rig_dispatch(rig_kernel(meet, sizeof meet), meeting, 1000, 256);
     packet.lds_size = 100 << 10;
     rig_run(rig_queue(MG_QUEUE_AQL), &packet);
@@ -36,7 +36,7 @@ static void no_more_are_resident_than_on_the_real_device(void **state)
     (void)state;
     struct rig_queue *queue = rig_queue(MG_QUEUE_AQL);
     assert_int_equal(mg_gpu_set_cu_mask(queue->queue, &(uint32_t){7}, 32), 0);
-    volatile struct meeting *meeting = new_meeting(UINT32_MAX);
+    struct meeting *meeting = new_meeting(UINT32_MAX);
     struct rig_descriptor *kernel = rig_kernel(meet, sizeof meet);
     kernel->rsrc1 = 128 / 8 - 1; /* 4 waves on each of a CU's 4 SIMDs */
     struct rig_packet packet = rig_dispatch(kernel, meeting, 100, 128);
@@ -60,7 +60,7 @@ static void no_more_are_resident_than_on_the_real_device(void **state)
 static void a_wait_that_looks_like_work_also_lets_others_in(void **state)
 {
     (void)state;
-    volatile struct meeting *meeting = new_meeting(40);
+    struct meeting *meeting = new_meeting(40);
     struct rig_packet packet = rig_dispatch(rig_kernel(meet_noisily, sizeof meet_noisily), meeting, 20, 128);
     rig_run(rig_queue(MG_QUEUE_AQL), &packet);
     assert_int_equal(meeting->arrived, 40);
@@ -80,7 +80,7 @@ static void suspending_or_destroying_a_queue_stops_its_kernel(void **state)
 {
     (void)state;
     struct rig_queue *queue = rig_queue(MG_QUEUE_AQL);
-    volatile struct meeting *meeting = new_meeting(UINT32_MAX);
+    struct meeting *meeting = new_meeting(UINT32_MAX);
     struct rig_packet packet = rig_dispatch(rig_kernel(meet_noisily, sizeof meet_noisily), meeting, 9, 64);
     rig_submit(queue, &packet);
     uint32_t noise = 0;
@@ -122,7 +122,7 @@ static void traps_and_illegal_instructions_raise_their_exceptions(void **state)
 static void unmapping_reaches_a_running_kernel(void **state)
 {
     (void)state;
-    volatile struct meeting *meeting = rig_allocate(MG_PAGE_SIZE);
+    struct meeting *meeting = rig_allocate(MG_PAGE_SIZE);
     meeting->expected = 2;
     struct rig_packet packet = rig_dispatch(rig_kernel(meet, sizeof meet), meeting, 1, 64);
     rig_submit(rig_queue(MG_QUEUE_AQL), &packet);
@@ -188,7 +188,7 @@ static void vanished_host_memory_is_a_gpu_fault_and_the_programs_own_still_reach
 static void the_child_of_a_fork_starts_afresh(void **state)
 {
     (void)state;
-    volatile struct meeting *meeting = new_meeting(2);
+    struct meeting *meeting = new_meeting(2);
     struct rig_packet packet = rig_dispatch(rig_kernel(meet, sizeof meet), meeting, 1, 64);
     const struct rig_signal *done = rig_submit(rig_queue(MG_QUEUE_AQL), &packet);
     RIG_AWAIT(meeting->arrived == 1);

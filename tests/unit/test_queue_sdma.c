@@ -121,7 +121,7 @@ static void a_poll_holds_up_the_fence_and_trap_behind_it(void **state)
     static const struct {
         uint32_t blocks, passes;
     } functions[] = {[1] = {5, 4}, {6, 5}, {4, 0x105}, {5, 6}, {4, 5}, {5, 6}};
-    volatile uint32_t *words = rig_allocate(8);
+    _Atomic uint32_t *words = rig_allocate(8);
     struct rig_queue *queue = rig_queue(MG_QUEUE_SDMA);
     for (uint32_t i = 1; i < MG_COUNT(functions); i++) {
         words[0] = functions[i].blocks;
@@ -200,7 +200,7 @@ static void an_indirect_buffer_runs_in_its_place(void **state)
 static void half_a_packet_waits_for_the_rest(void **state)
 {
     (void)state;
-    volatile uint32_t *word = rig_allocate(4);
+    _Atomic uint32_t *word = rig_allocate(4);
     struct rig_queue *queue = rig_queue(MG_QUEUE_SDMA);
     RIG_SUBMIT(queue, FENCE, RIG_AT(word));
     rig_linger();
