@@ -24,6 +24,18 @@ MISTAKE(stale_pointer)
     HIP_CHECK(hipFree(values));
 }
 
+__global__ void count_at(char *bytes)
+{
+    atomicAdd(reinterpret_cast<unsigned long long *>(bytes), 1);
+}
+
+MISTAKE(misaligned_atomic)
+{
+    DeviceArray values(4);
+    count_at<<<1, 1>>>(reinterpret_cast<char *>(values.data) + (fixed ? 8 : 4));
+    finish();
+}
+
 __global__ void insist_below(unsigned limit)
 {
     assert(threadIdx.x < limit);

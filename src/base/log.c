@@ -9,6 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/text.h"
+
 static void write_message(const char *format, va_list arguments)
 {
     int saved_errno = errno;
@@ -33,8 +35,7 @@ void mg_log(const char *format, ...)
 
 bool mg_log_is_verbose(void)
 {
-    const char *setting = getenv("MORGANA_VERBOSE");
-    return setting && *setting && strcmp(setting, "0") != 0;
+    return mg_text_variable_is_on("MORGANA_VERBOSE");
 }
 
 void mg_log_verbose(const char *format, ...)

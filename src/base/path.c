@@ -115,7 +115,11 @@ FILE *mg_path_begin_output(const char *path, struct mg_error *error)
 bool mg_path_end_output(FILE *file, const char *path, struct mg_error *error)
 {
     bool failed = ferror(file);
-    return (fclose(file) == 0 && !failed) || mg_error_set(error, "cannot write %s: %m", path);
+    if (fclose(file) == 0 && !failed)
+        return true;
+    mg_error_set(error, "cannot write %s: %m", path);
+    int result MG_UNUSED = truncate(path, 0); /* It may be a pipe or a device. */
+    return false;
 }
 
 char *mg_path_read_tail(const char *path, off_t offset, unsigned lines)

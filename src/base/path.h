@@ -28,7 +28,8 @@ char *mg_path_read_descriptor(int descriptor, size_t *length);
 bool mg_path_write(const char *path, const char *text, struct mg_error *error);
 
 /* For a file that the user names, which is written in place: it may be a link, or mounted into a container.
- * The first returns NULL on failure. The second closes the file, and fails if any write has. */
+ * The first returns NULL on failure. The second closes the file, and fails if any write has. It then empties
+ * the file, since viewers would show a part as if it were all. */
 FILE *mg_path_begin_output(const char *path, struct mg_error *error);
 bool mg_path_end_output(FILE *file, const char *path, struct mg_error *error);
 

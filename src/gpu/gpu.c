@@ -23,9 +23,13 @@ static const struct mg_gpu_traits *traits_of(enum mg_target target)
         return &cdna3;
     case MG_GFX950:
         return &cdna4;
-    default:
+    case MG_GFX1100:
+    case MG_GFX1151:
         return &rdna3;
+    case MG_TARGET_COUNT:
+        break;
     }
+    abort();
 }
 
 struct mg_gpu *mg_gpu_create(const struct mg_profile *profile, unsigned index,

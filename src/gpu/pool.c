@@ -17,9 +17,9 @@
 #include "gpu/guard.h"
 #include "gpu/pm4.h"
 #include "gpu/queue.h"
-#include "gpu/report.h"
 #include "gpu/sdma.h"
 #include "gpu/shuffle.h"
+#include "gpu/statistics.h"
 #include "gpu/workgroup.h"
 #include "jit/jit.h"
 
@@ -268,7 +268,7 @@ static void set_up_process(void)
     if (observes)
         mg_check_observe_waves();
     mg_inject_configure();
-    mg_report_configure();
+    mg_statistics_configure();
     mg_guard_install();
     pthread_atfork(NULL, NULL, forget_after_fork);
 }

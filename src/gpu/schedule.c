@@ -2,7 +2,7 @@
  *
  * A workgroup normally runs to its end before the next one starts, so few are resident. Another is let in
  * when those that are resident wait, or have gone on for long without any ending. Workgroup n may start
- * once n - capacity others have ended, which is exactly when the real device would start it. */
+ * once more than n - capacity others have ended, which is exactly when the real device would start it. */
 #include "gpu/schedule.h"
 
 #include <string.h>
@@ -12,8 +12,8 @@
 #include "check/inject.h"
 #include "gpu/pool.h"
 #include "gpu/queue.h"
-#include "gpu/report.h"
 #include "gpu/shuffle.h"
+#include "gpu/statistics.h"
 #include "gpu/workgroup.h"
 
 enum {
@@ -69,7 +69,7 @@ static struct mg_workgroup *pop(struct mg_group_list *list)
 
 static void finish(struct mg_queue *queue, struct mg_dispatch *dispatch)
 {
-    mg_report_kernel(queue, dispatch);
+    mg_statistics_add_kernel(queue, dispatch);
     if (queue->order)
         mg_order_end_kernel(&dispatch->checked.order);
     queue->schedule.unfinished--;

@@ -7,7 +7,7 @@
 #include "gpu/access.h"
 #include "gpu/device.h"
 #include "gpu/queue.h"
-#include "gpu/stream_copy.h"
+#include "gpu/uncached_copy.h"
 
 enum opcode {
     NOP = 0,
@@ -66,7 +66,7 @@ static uint64_t copy_piece(struct mg_worker *worker, uint64_t to, uint64_t from,
     const void *source = mg_access_span(worker, from, MG_READ, &size);
     void *destination = mg_access_span(worker, to, MG_WRITE, &size);
     if (is_large && size >= MG_PAGE_SIZE)
-        mg_stream_copy(destination, source, size);
+        mg_uncached_copy(destination, source, size);
     else
         memmove(destination, source, size);
     return size;

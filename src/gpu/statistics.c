@@ -3,16 +3,25 @@
 
 #include <inttypes.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "check/settings.h"
+#include "gpu/dispatch.h"
+#include "gpu/queue.h"
+
+struct cost {
+    uint64_t launches, instructions, interpreted, nanoseconds;
+};
 
 struct row {
     char *kernel;
-    struct mg_kernel_cost cost;
+    struct cost cost;
 };
 
 static struct table {
@@ -21,9 +30,10 @@ static struct table {
     size_t count, capacity;
 } table = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static const char *title_prefix;
+static char rank_prefix[32];
+static bool logs_kernels, keeps_table;
 
-void mg_statistics_add(const char *kernel, struct mg_kernel_cost cost)
+static void add_to_table(const char *kernel, struct cost cost)
 {
     pthread_mutex_lock(&table.lock);
     size_t index = 0;
@@ -33,7 +43,7 @@ void mg_statistics_add(const char *kernel, struct mg_kernel_cost cost)
         table.rows = mg_alloc_grow(table.rows, &table.capacity, ++table.count, sizeof *table.rows);
         table.rows[index] = (struct row){.kernel = mg_text_format("%s", kernel)};
     }
-    struct mg_kernel_cost *sum = &table.rows[index].cost;
+    struct cost *sum = &table.rows[index].cost;
     sum->launches += cost.launches;
     sum->instructions += cost.instructions;
     sum->interpreted += cost.interpreted;
@@ -53,11 +63,11 @@ static void print_table(void)
     pthread_mutex_lock(&table.lock);
     if (table.count) {
         qsort(table.rows, table.count, sizeof *table.rows, longest_first);
-        mg_log("%sthe kernels, by their time on the emulator:", title_prefix);
+        mg_log("%sthe kernels, by their time on the emulator:", rank_prefix);
         mg_log("%9s %18s %11s %9s  %s", "launches", "wave instructions", "ms", "compiled", "kernel");
     }
     for (size_t i = 0; i < table.count; i++) {
-        const struct mg_kernel_cost *cost = &table.rows[i].cost;
+        const struct cost *cost = &table.rows[i].cost;
         uint64_t compiled = cost->instructions - cost->interpreted;
         mg_log("%9" PRIu64 " %18" PRIu64 " %11.3f %8" PRIu64 "%%  %s", cost->launches, cost->instructions,
                (double)cost->nanoseconds / 1e6, 100 * compiled / mg_max(cost->instructions, 1),
@@ -71,13 +81,30 @@ static void forget_after_fork(void)
     table = (struct table){.lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
-bool mg_statistics_configure(const char *prefix)
+void mg_statistics_configure(void)
 {
-    const char *setting = getenv("MORGANA_STATS");
-    if (!setting || !*setting || strcmp(setting, "0") == 0)
-        return false;
-    title_prefix = prefix;
-    atexit(print_table);
-    pthread_atfork(NULL, NULL, forget_after_fork);
-    return true;
+    if (mg_check_rank() >= 0)
+        snprintf(rank_prefix, sizeof rank_prefix, "rank %d, ", mg_check_rank());
+    logs_kernels = mg_text_variable_is_on("MORGANA_LOG_KERNELS");
+    keeps_table = mg_text_variable_is_on("MORGANA_STATS");
+    if (keeps_table) {
+        atexit(print_table);
+        pthread_atfork(NULL, NULL, forget_after_fork);
+    }
+}
+
+void mg_statistics_add_kernel(const struct mg_queue *queue, const struct mg_dispatch *dispatch)
+{
+    if (!logs_kernels && !keeps_table)
+        return;
+    uint64_t nanoseconds = mg_clock_ns() - dispatch->start_ns;
+    char name[MG_KERNEL_NAME_SIZE];
+    mg_site_name_kernel(&dispatch->checked.kernel, name);
+    if (keeps_table)
+        add_to_table(name, (struct cost){1, dispatch->executed, dispatch->interpreted, nanoseconds});
+    if (logs_kernels)
+        mg_log("%sGPU %u: queue %u ran %s: %" PRIu64 " workgroups of %u waves, %" PRIu64
+               " instructions, %" PRIu64 " us",
+               rank_prefix, queue->gpu->index, queue->id, name, dispatch->group_count,
+               dispatch->waves_per_group, dispatch->executed, nanoseconds / 1000);
 }

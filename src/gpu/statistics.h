@@ -1,14 +1,11 @@
-/* What each kernel has cost, for `--stats`. */
+/* What each kernel has cost, for `--stats` and MORGANA_LOG_KERNELS. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+struct mg_dispatch;
+struct mg_queue;
 
-struct mg_kernel_cost {
-    uint64_t launches, instructions, interpreted, nanoseconds;
-};
+/* Reads the environment. Call it before any worker starts. The table is printed when the process exits. */
+void mg_statistics_configure(void);
 
-/* Returns whether MORGANA_STATS asks for them. The table is then printed when the process exits. */
-bool mg_statistics_configure(const char *prefix);
-
-void mg_statistics_add(const char *kernel, struct mg_kernel_cost cost);
+/* For a kernel that has ended. */
+void mg_statistics_add_kernel(const struct mg_queue *queue, const struct mg_dispatch *dispatch);

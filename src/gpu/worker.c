@@ -6,8 +6,8 @@
 
 #include "gpu/device.h"
 #include "gpu/guard.h"
+#include "gpu/incident.h"
 #include "gpu/queue.h"
-#include "gpu/report.h"
 
 /* Other TLS models may allocate on first use, which a signal handler must not. */
 static _Thread_local struct mg_worker *volatile working __attribute__((tls_model("initial-exec")));
@@ -28,7 +28,7 @@ bool mg_worker_run(struct mg_worker *worker, void (*work)(struct mg_worker *work
     mg_tlb_leave(worker->tlb);
     mg_guard_set_worker_mask(NULL); /* A jump out of a handler leaves its signal blocked. */
     if (!atomic_exchange(&worker->queue->stopped, true))
-        mg_report_incident(worker);
+        mg_incident_report(worker);
     return false;
 }
 
@@ -51,7 +51,8 @@ void mg_worker_fault(struct mg_worker *worker, struct mg_wave_fault fault)
 void mg_worker_catch_host_fault(void *address, bool write)
 {
     struct mg_worker *worker = working;
-    if (!worker)
+    /* Nothing is ever mapped there, so that is a mistake of morgana's and not the program's. */
+    if (!worker || (uintptr_t)address < MG_PAGE_SIZE)
         return;
     worker->incident = (struct mg_incident){
         .fault = {.address = (uintptr_t)address, .rights = write ? MG_WRITE : MG_READ},

@@ -41,5 +41,5 @@ _Noreturn void mg_worker_raise(struct mg_worker *worker, uint64_t exceptions, co
     MG_PRINTF(3);
 _Noreturn void mg_worker_fault(struct mg_worker *worker, struct mg_wave_fault fault);
 
-/* For the handler of SIGSEGV and SIGBUS. It returns only if this thread is not in mg_worker_run. */
+/* For the handler of SIGSEGV and SIGBUS. It returns if the fault cannot be a GPU's. */
 void mg_worker_catch_host_fault(void *address, bool write);

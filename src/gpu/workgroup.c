@@ -22,7 +22,6 @@ enum {
 
 enum {
     MESSAGE_INTERRUPT = 1,
-    MESSAGE_RDNA_FREE_VGPRS = 3,
     MESSAGE_ID_BITS = 8, /* All that the device libraries can be relied on to put in M0. */
     TRAP_ABORT = 2,
     TRAP_DEBUG = 3,
@@ -188,8 +187,6 @@ static void send_message(struct mg_worker *worker, const struct mg_wave *wave)
 {
     bool rdna = worker->group->dispatch->traits.has_wave32;
     unsigned message = mg_bits(wave->detail, rdna ? 7 : 3, 0);
-    if (rdna && message == MESSAGE_RDNA_FREE_VGPRS)
-        return;
     if (message != MESSAGE_INTERRUPT)
         mg_worker_raise(worker, MG_EXCEPTION_WAVE_ILLEGAL_INSTRUCTION,
                         "s_sendmsg with message %u is not implemented", message);

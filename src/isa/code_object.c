@@ -97,25 +97,6 @@ bool mg_isa_next_symbol(const struct mg_code_object *object, size_t *cursor, str
     return false;
 }
 
-static uint64_t reach(const struct mg_symbol *symbol)
-{
-    return symbol->size == 0 && symbol->is_code ? symbol->available : symbol->size;
-}
-
-bool mg_isa_symbol_at(const struct mg_code_object *object, uint64_t address, struct mg_symbol *symbol)
-{
-    bool found = false;
-    struct mg_symbol candidate;
-    for (size_t cursor = 0; mg_isa_next_symbol(object, &cursor, &candidate);) {
-        bool covers = address >= candidate.address && address - candidate.address < reach(&candidate);
-        if (covers && (!found || candidate.address > symbol->address)) {
-            *symbol = candidate;
-            found = true;
-        }
-    }
-    return found;
-}
-
 size_t mg_isa_kernel_name_length(const struct mg_symbol *symbol)
 {
     const char *suffix = strrchr(symbol->name, '.');

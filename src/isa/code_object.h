@@ -31,8 +31,5 @@ bool mg_isa_open_code_object(struct mg_code_object *object, const void *image, s
 /* Steps through the symbols in the order of the file. Start with *cursor at 0. */
 bool mg_isa_next_symbol(const struct mg_code_object *object, size_t *cursor, struct mg_symbol *symbol);
 
-/* The symbol that covers an address. A function without a size reaches to the next one. */
-bool mg_isa_symbol_at(const struct mg_code_object *object, uint64_t address, struct mg_symbol *symbol);
-
 /* If the symbol is a kernel's descriptor, the length of the kernel's name at the start of its own; else 0. */
 size_t mg_isa_kernel_name_length(const struct mg_symbol *symbol);

@@ -6,10 +6,10 @@
 #include "preload/host_wait.h"
 
 #include <stdatomic.h>
-#include <string.h>
 
 #include "base/clock.h"
 #include "base/macros.h"
+#include "base/text.h"
 #include "base/threads.h"
 #include "check/link.h"
 #include "preload/library.h"
@@ -45,8 +45,7 @@ static _Atomic uint64_t ticks_per_second; /* 0 leaves the waits alone. */
 
 bool mg_host_wait_is_wanted(void)
 {
-    const char *setting = getenv("MORGANA_HOST_SPIN");
-    return !setting || !*setting || strcmp(setting, "0") == 0;
+    return !mg_text_variable_is_on("MORGANA_HOST_SPIN");
 }
 
 void mg_host_wait_sleep(uint64_t waited_ns)

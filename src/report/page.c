@@ -122,5 +122,5 @@ bool mg_report_write_page(const struct mg_timeline *timeline, const char *path, 
     rest = write_until(out, rest, "@SCRIPT@");
     fputs((const char *)script, out);
     fputs(rest, out);
-    return mg_timeline_end_output(out, path, error);
+    return mg_path_end_output(out, path, error);
 }

@@ -48,5 +48,5 @@ bool mg_report_write_table(const struct mg_timeline *timeline, const char *path,
             write_number(out, json_object_get(json_object_get(row, "mix"), mg_report_class_name(i)));
         fputs("\r\n", out);
     }
-    return mg_timeline_end_output(out, path, error);
+    return mg_path_end_output(out, path, error);
 }

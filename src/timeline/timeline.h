@@ -121,9 +121,5 @@ json_t *mg_timeline_describe(const struct mg_slice *slice);
 
 const char *mg_timeline_kind_name(enum mg_slice_kind kind);
 
-/* As mg_path_end_output, but a file that could not be written whole is emptied: viewers would show a part of
- * it as if that were all, and it would keep a full disk full. */
-bool mg_timeline_end_output(FILE *file, const char *path, struct mg_error *error);
-
 /* In the Trace Event Format, which Perfetto reads. */
 bool mg_timeline_write_trace(const struct mg_timeline *timeline, const char *path, struct mg_error *error);

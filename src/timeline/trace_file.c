@@ -142,5 +142,5 @@ bool mg_timeline_write_trace(const struct mg_timeline *timeline, const char *pat
     fputs("\n],\n\"displayTimeUnit\":\"ns\",\n\"metadata\":", out);
     write_value(&writer, describe_job(timeline));
     fputs("}\n", out);
-    return mg_timeline_end_output(out, path, error);
+    return mg_path_end_output(out, path, error);
 }

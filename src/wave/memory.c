@@ -9,7 +9,8 @@ void mg_memory_fault(struct mg_wave *wave, uint64_t pc, unsigned lane, uint64_t 
 {
     wave->stop = MG_STOP_FAULT;
     wave->stop_pc = wave->pc = pc;
-    wave->fault = (struct mg_wave_fault){address, rights, lane, mg_tlb_find(wave->tlb, address) != NULL};
+    wave->fault =
+        (struct mg_wave_fault){address, rights, lane, .mapped = mg_tlb_find(wave->tlb, address) != NULL};
 }
 
 /* Of an access with `room` bytes left before the limit: whole dwords count, or all of a smaller one. */

@@ -29,7 +29,8 @@ struct mg_wave_fault {
     uint64_t address;
     unsigned rights; /* What the access needed. */
     unsigned lane;
-    bool mapped; /* The page is there, but lacks the rights. */
+    bool mapped;       /* The page is there, but lacks the rights. */
+    uint8_t alignment; /* Unless it is 0, the access is an atomic whose address is no multiple of this. */
 };
 
 /* Fields of the MODE register. Bits 7:0 are the kernel descriptor's FLOAT_MODE. */

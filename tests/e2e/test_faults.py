@@ -45,8 +45,21 @@ def test_a_fault_is_placed(name, kind, place, position, note, tmp_path):
         assert line_of("faults.h", "assert(threadIdx") in outcome.stderr
 
 
+def test_a_misaligned_atomic_is_not_blamed_on_the_page(tmp_path):
+    outcome = make(tmp_path, "misaligned_atomic", status=ABORTED)
+    assert outcome.only("memory-fault")["message"].endswith("4, which is not a multiple of its 8 bytes")
+    assert "read-only" not in outcome.stderr
+
+
 def test_the_twins_do_not_fault(tmp_path):
-    names = ("far_overrun", "stale_pointer", "failed_assert", "trap", "illegal_instruction")
+    names = (
+        "far_overrun",
+        "stale_pointer",
+        "misaligned_atomic",
+        "failed_assert",
+        "trap",
+        "illegal_instruction",
+    )
     assert make(tmp_path, *names, fixed=True).findings == []
 
 

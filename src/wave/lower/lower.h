@@ -124,6 +124,11 @@ static inline struct mg_operand mg_lower_held_in(uint32_t vgpr)
         .kind = MG_OPERAND_VGPR, .dwords = 1, .index = (uint16_t)((vgpr - mg_step_vgpr(0)) / MG_VGPR_BYTES)};
 }
 
+static inline bool mg_lower_overlap(const struct mg_operand *a, const struct mg_operand *b)
+{
+    return a->kind == b->kind && a->index < b->index + b->dwords && b->index < a->index + a->dwords;
+}
+
 static inline bool mg_lower_has_flag(const struct mg_lowering *lowering, uint32_t flags)
 {
     return lowering->info->flags & flags;

@@ -24,11 +24,6 @@ static unsigned edge_of(enum mg_op op)
     return edges[op];
 }
 
-static bool overlap(const struct mg_operand *first, const struct mg_operand *second)
-{
-    return first->index < second->index + second->dwords && second->index < first->index + first->dwords;
-}
-
 static struct mg_matrix_operand plan_operand(const struct mg_instruction *instruction, unsigned n)
 {
     const struct mg_op_info *info = mg_isa_op_info(instruction->op);
@@ -43,7 +38,8 @@ static struct mg_matrix_operand plan_operand(const struct mg_instruction *instru
         .parts = parts,
         .lanes = MG_MAX_LANES,
         .run = type->count / parts,
-        .in_place = type->element == MG_TYPE_F32 && !overlap(&instruction->src[n], &instruction->dst),
+        .in_place =
+            type->element == MG_TYPE_F32 && !mg_lower_overlap(&instruction->src[n], &instruction->dst),
     };
 }
 

@@ -190,11 +190,6 @@ static void lower_atomic(struct mg_lowering *lowering)
     emit(lowering, lowering->backend->ops[instruction->op], step, result, MG_READ | MG_WRITE);
 }
 
-static bool overlaps(const struct mg_operand *a, const struct mg_operand *b)
-{
-    return a->kind == b->kind && a->index < b->index + b->dwords && b->index < a->index + a->dwords;
-}
-
 /* The DS instructions with two offsets, as two accesses. */
 static void lower_two_places(struct mg_lowering *lowering)
 {
@@ -208,8 +203,9 @@ static void lower_two_places(struct mg_lowering *lowering)
                           (instruction->memory.offset >> 8 & 0xff) * unit};
 
     uint32_t results = mg_lower_register(&instruction->dst), half = dwords * MG_VGPR_BYTES;
-    bool staged = shape == MG_SHAPE_ATOMIC2 && (overlaps(&instruction->dst, &instruction->memory.vaddr) ||
-                                                overlaps(&instruction->dst, &instruction->src[1]));
+    bool staged =
+        shape == MG_SHAPE_ATOMIC2 && (mg_lower_overlap(&instruction->dst, &instruction->memory.vaddr) ||
+                                      mg_lower_overlap(&instruction->dst, &instruction->src[1]));
     if (staged)
         results = mg_lower_temporary(lowering, 2 * dwords);
     /* The half of a result that overwrites the address comes last, as does the first of two stores. */

@@ -59,6 +59,7 @@ static bool update(struct mg_wave *wave, const struct mg_step *step, unsigned la
     void *host = mg_tlb_translate(wave->tlb, place.address, MG_READ | MG_WRITE, NULL);
     if (!host || place.address % place.bytes) {
         mg_memory_fault(wave, step->pc, lane, place.address, MG_READ | MG_WRITE);
+        wave->fault.alignment = host ? place.bytes : 0;
         return false;
     }
     *old = update_memory(host, place.bytes, operation, atomic);

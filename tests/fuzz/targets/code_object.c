@@ -21,12 +21,11 @@ static bool count_symbols(const struct mg_code_object *object, void *count, stru
 {
     (void)error;
     FUZZ_REQUIRE(memchr(object->processor, '\0', sizeof object->processor));
-    struct mg_symbol symbol, found;
+    struct mg_symbol symbol;
     for (size_t cursor = 0; mg_isa_next_symbol(object, &cursor, &symbol); ++*(unsigned *)count) {
         FUZZ_REQUIRE(lies_in(&object->elf, symbol.name, strlen(symbol.name) + 1));
         FUZZ_REQUIRE(!symbol.bytes || lies_in(&object->elf, symbol.bytes, symbol.available));
         FUZZ_REQUIRE(mg_isa_kernel_name_length(&symbol) <= strlen(symbol.name));
-        FUZZ_REQUIRE(!symbol.size || mg_isa_symbol_at(object, symbol.address, &found));
     }
     return true;
 }

@@ -3,4 +3,4 @@
 
 #include <stddef.h>
 
-void mg_stream_copy(void *to, const void *from, size_t size);
+void mg_uncached_copy(void *to, const void *from, size_t size);

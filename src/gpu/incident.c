@@ -1,34 +1,15 @@
-/* The messages for faults, traps, bad packets and finished kernels. */
-#include "gpu/report.h"
+/* The messages for faults, traps and bad packets. */
+#include "gpu/incident.h"
 
 #include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "base/clock.h"
-#include "base/log.h"
 #include "base/text.h"
 #include "check/report.h"
-#include "check/settings.h"
 #include "gpu/device.h"
 #include "gpu/queue.h"
-#include "gpu/statistics.h"
 #include "gpu/worker.h"
 #include "gpu/workgroup.h"
 #include "wave/step.h"
-
-static char rank_prefix[32];
-static bool log_kernels, keeps_statistics;
-
-void mg_report_configure(void)
-{
-    if (mg_check_rank() >= 0)
-        snprintf(rank_prefix, sizeof rank_prefix, "rank %d, ", mg_check_rank());
-    const char *setting = getenv("MORGANA_LOG_KERNELS");
-    log_kernels = setting && *setting && strcmp(setting, "0") != 0;
-    keeps_statistics = mg_statistics_configure(rank_prefix);
-}
 
 /* No page table reaches the hole between the two halves of a 48-bit address space. */
 static bool is_outside_apertures(const struct mg_incident *incident)
@@ -40,6 +21,12 @@ static bool is_outside_apertures(const struct mg_incident *incident)
 static void describe_fault(const struct mg_incident *incident, struct mg_finding *finding)
 {
     const struct mg_wave_fault *fault = &incident->fault;
+    finding->address = fault->address;
+    if (fault->alignment) {
+        mg_finding_say(finding, "atomic at 0x%" PRIx64 ", which is not a multiple of its %u bytes",
+                       fault->address, fault->alignment);
+        return;
+    }
     const char *access = "read from";
     if (fault->rights & MG_WRITE)
         access = "write to";
@@ -53,7 +40,6 @@ static void describe_fault(const struct mg_incident *incident, struct mg_finding
         place = "an address outside the GPU's address space,";
     else if (fault->mapped)
         place = fault->rights & MG_WRITE ? "a read-only address" : "a protected address";
-    finding->address = fault->address;
     mg_finding_say(finding, "%s %s 0x%" PRIx64, access, place, fault->address);
 }
 
@@ -107,7 +93,7 @@ static void tell_user(const struct mg_worker *worker)
     mg_report_submit(&finding);
 }
 
-void mg_report_incident(const struct mg_worker *worker)
+void mg_incident_report(const struct mg_worker *worker)
 {
     const struct mg_queue *queue = worker->queue;
     const struct mg_gpu *gpu = queue->gpu;
@@ -121,22 +107,6 @@ void mg_report_incident(const struct mg_worker *worker)
     else if (worker->group && is_outside_apertures(incident))
         gpu->callbacks->queue_exception(gpu->driver, queue->id, MG_EXCEPTION_WAVE_APERTURE_VIOLATION);
     else
-        gpu->callbacks->memory_fault(gpu->driver, fault->address, fault->rights, fault->mapped);
-}
-
-void mg_report_kernel(const struct mg_queue *queue, const struct mg_dispatch *dispatch)
-{
-    if (!log_kernels && !keeps_statistics)
-        return;
-    uint64_t nanoseconds = mg_clock_ns() - dispatch->start_ns;
-    char name[MG_KERNEL_NAME_SIZE];
-    mg_site_name_kernel(&dispatch->checked.kernel, name);
-    if (keeps_statistics)
-        mg_statistics_add(name,
-                          (struct mg_kernel_cost){1, dispatch->executed, dispatch->interpreted, nanoseconds});
-    if (log_kernels)
-        mg_log("%sGPU %u: queue %u ran %s: %" PRIu64 " workgroups of %u waves, %" PRIu64
-               " instructions, %" PRIu64 " us",
-               rank_prefix, queue->gpu->index, queue->id, name, dispatch->group_count,
-               dispatch->waves_per_group, dispatch->executed, nanoseconds / 1000);
+        gpu->callbacks->memory_fault(gpu->driver, fault->address, fault->alignment ? 0 : fault->rights,
+                                     fault->mapped);
 }

@@ -1,5 +1,5 @@
 /* Copying with stores that go past the caches. */
-#include "gpu/stream_copy.h"
+#include "gpu/uncached_copy.h"
 
 #include <emmintrin.h>
 #include <stdint.h>
@@ -12,7 +12,7 @@ enum {
     PREFETCH_DISTANCE = 16 * LINE,
 };
 
-void mg_stream_copy(void *to, const void *from, size_t size)
+void mg_uncached_copy(void *to, const void *from, size_t size)
 {
     size_t done = mg_min(-(uintptr_t)to % LINE, size);
     if ((uintptr_t)to - (uintptr_t)from < size || (uintptr_t)from - (uintptr_t)to < size) {
