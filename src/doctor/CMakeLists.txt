@@ -1,1 +1,1 @@
-morgana_room(doctor USES base isa_unpack wave node sdk)
+morgana_room(doctor USES base isa wave node sdk)

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/mapped_file.h"
-#include "isa/unpack/fat_binary.h"
-#include "node/bundle_targets.h"
+#include "isa/elf.h"
+#include "node/bundle_filter.h"
 
 static struct mg_mapped_file map(const char *path)
 {
@@ -52,33 +52,42 @@ bool mg_doctor_mentions(const char *path, const char *text)
     return found;
 }
 
-struct survey {
-    const char *target;
-    struct mg_words others;
-    bool has_target;
-};
-
-static bool survey_object(const struct mg_code_object *object, void *context, struct mg_error *error)
+/* Reads only the bundle's table, since RCCL's code takes gigabytes once unpacked. Returns the bytes that the
+ * bundle takes, or 0 if it is damaged. */
+static size_t list_bundle(const uint8_t *image, size_t available, const char *target,
+                          struct mg_bundle_targets *targets)
 {
-    struct survey *survey = context;
-    MG_AUTO_FREE char *id = mg_text_format("hipv4-amdgcn-amd-amdhsa--%s", object->processor);
-    survey->has_target =
-        mg_bundle_entry_suits(&(struct mg_bundle_entry){.id = id, .id_length = strlen(id)}, survey->target);
-    if (!mg_words_contain(survey->others.items, object->processor))
-        mg_words_add(&survey->others, "%s", object->processor);
-    return !survey->has_target || mg_error_set(error, "there is no need to go on");
+    struct mg_error ignored;
+    struct mg_packed_bundle packed;
+    struct mg_bundle bundle;
+    if (mg_isa_open_packed_bundle(&packed, image, available, &ignored))
+        return mg_bundle_filter(&packed, target, -1, targets, &ignored) ? packed.size : 0;
+    if (!mg_isa_open_bundle(&bundle, image, available, &ignored))
+        return 0;
+    *targets = mg_bundle_list_targets(&bundle, target);
+    return bundle.size;
+}
+
+/* A linker leaves one bundle for each source file, with zeros between them. */
+static char *other_targets_in(const struct mg_elf_section *bundles, const char *target)
+{
+    struct mg_bundle_targets first = {0}, targets = {0};
+    for (size_t offset = 0, taken; offset < bundles->size; offset += taken) {
+        const uint8_t *next = bundles->bytes + offset;
+        taken = *next ? list_bundle(next, bundles->size - offset, target, &targets) : 1;
+        if (!taken || targets.runnable)
+            return NULL;
+        if (!*first.names)
+            first = targets;
+    }
+    return *first.names ? mg_text_format("%s", first.names) : NULL;
 }
 
 char *mg_doctor_other_targets(const char *path, const char *target)
 {
-    struct survey survey = {.target = target};
     struct mg_mapped_file file = map(path);
-    bool lacks_target =
-        file.bytes &&
-        mg_isa_visit_code_objects(file.bytes, file.size, survey_object, &survey, &(struct mg_error){0}) &&
-        survey.others.count;
+    struct mg_elf_section bundles;
+    char *others = find_section(file, ".hip_fatbin", &bundles) ? other_targets_in(&bundles, target) : NULL;
     mg_mapped_file_unmap(file);
-    char *others = lacks_target ? mg_text_quote_all(survey.others.items) : NULL;
-    mg_words_free(&survey.others);
     return others;
 }

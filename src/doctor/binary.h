@@ -1,4 +1,4 @@
-/* What a program or a library says of itself. Private to this room. */
+/* What a program or a library says of itself. */
 #pragma once
 
 #include "base/text.h"

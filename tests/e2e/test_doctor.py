@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import MORGANA, execute, morgana, on_gpu, program
+from harness import MORGANA, execute, in_sdk, morgana, on_gpu, program
 from runs import write_script
 
 pytestmark = pytest.mark.usefixtures("runs")
@@ -104,6 +104,13 @@ def test_code_for_another_target():
     assert findings("--sdk", "--profile", "strix-halo", program("device")) == {}
     found = findings("--sdk", "--profile", "mi300x", program("device"))
     assert "but none for gfx942" in found["no-code"]
+
+
+@pytest.mark.parametrize("packing", ["--no-offload-compress", "--offload-compress"])
+def test_code_that_needs_xnack_is_no_code(packing):
+    Path("a.hip").write_text("#include <hip/hip_runtime.h>\n__global__ void kernel() {}\nint main() {}\n")
+    in_sdk("hipcc", "--offload-arch=gfx950:xnack+", packing, "a.hip", "-o", "a")
+    assert "code for gfx950:xnack+, but none for gfx950" in findings("--sdk", "./a")["no-code"]
 
 
 def test_undefined_symbols_and_missing_libraries():
