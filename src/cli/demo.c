@@ -93,7 +93,9 @@ static char *find_or_compile(const char *examples, const struct mg_sdk *sdk, con
 static bool open_or_install(struct mg_sdk *sdk, struct mg_error *error)
 {
     MG_AUTO_FREE char *directory = mg_sdk_directory();
-    if (mg_sdk_open(directory, sdk, error))
+    if (!mg_sdk_open_if_any(directory, sdk, error))
+        return false;
+    if (sdk->root)
         return true;
     mg_log("the demo needs ROCm, so the SDK is installed first; `morgana sdk remove` deletes it");
     return mg_sdk_install(directory, &(struct mg_sdk_request){.packages = (char *[]){NULL}}, error) &&

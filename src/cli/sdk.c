@@ -27,7 +27,9 @@ static int print_status(void)
     MG_AUTO_FREE char *directory = mg_sdk_directory();
     struct mg_sdk sdk;
     struct mg_error error;
-    bool installed = mg_sdk_open(directory, &sdk, &error);
+    if (!mg_sdk_open_if_any(directory, &sdk, &error))
+        return mg_cli_fail("%s", error.text);
+    bool installed = sdk.root != NULL;
     json_t *status = describe(directory, &sdk);
     const char *rocm = mg_json_get_text(status, "rocm"), *rccl = mg_json_get_text(status, "rccl");
     if (mg_cli_wants_json())
@@ -36,7 +38,7 @@ static int print_status(void)
         printf("The SDK in %s has ROCm %s and RCCL %s, in %zu packages.\n", directory, rocm ? rocm : "(none)",
                rccl ? rccl : "(none)", json_object_size(json_object_get(status, "packages")));
     else
-        mg_cli_fail("%s", error.text);
+        mg_cli_fail(MG_SDK_MISSING, directory);
     json_decref(status);
     mg_sdk_close(&sdk);
     return installed ? 0 : MG_EXIT_FAILURE;

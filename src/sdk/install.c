@@ -219,8 +219,7 @@ bool mg_sdk_install(const char *directory, const struct mg_sdk_request *request,
     struct installation job = {
         .mirror = request->mirror, .log_path = mg_sdk_log_path(directory), .error = error};
     struct mg_sdk current;
-    mg_sdk_open(directory, &current, error);
-    bool succeeded = plan(&job, request, &current);
+    bool succeeded = mg_sdk_open_if_any(directory, &current, error) && plan(&job, request, &current);
     mg_sdk_close(&current);
 
     if (succeeded && job.missing.count) {
@@ -228,9 +227,8 @@ bool mg_sdk_install(const char *directory, const struct mg_sdk_request *request,
         succeeded = lock >= 0;
         if (succeeded) {
             /* Whoever held the lock before may have done the work. */
-            mg_sdk_open(directory, &current, error);
-            succeeded =
-                plan(&job, request, &current) && (!job.missing.count || build(&job, directory, &current));
+            succeeded = mg_sdk_open_if_any(directory, &current, error) && plan(&job, request, &current) &&
+                        (!job.missing.count || build(&job, directory, &current));
             mg_sdk_close(&current);
             mg_sdk_collect(directory);
             close(lock);

@@ -10,6 +10,7 @@
 #include "base/error.h"
 
 #define MG_SDK_VARIABLE "MORGANA_SDK"
+#define MG_SDK_MISSING "no SDK is installed in %s: run `morgana sdk install`"
 
 /* MORGANA_SDK, or else morgana/sdk in the XDG cache, as an absolute path. Release with free. */
 char *mg_sdk_directory(void);
@@ -21,6 +22,9 @@ struct mg_sdk {
 
 bool mg_sdk_open(const char *directory, struct mg_sdk *sdk, struct mg_error *error);
 void mg_sdk_close(struct mg_sdk *sdk);
+
+/* Succeeds with no root if none is installed. One that is there but cannot be used is still an error. */
+bool mg_sdk_open_if_any(const char *directory, struct mg_sdk *sdk, struct mg_error *error);
 
 /* Moves this process, which must have one thread, into the SDK. Its system directories become the SDK's,
  * its PATH leads to the SDK's tools, and all its other files stay where they were. */

@@ -68,7 +68,7 @@ static bool check_record(const struct mg_sdk *sdk, struct mg_error *error)
                                  sdk->root);
 }
 
-bool mg_sdk_open(const char *directory, struct mg_sdk *sdk, struct mg_error *error)
+bool mg_sdk_open_if_any(const char *directory, struct mg_sdk *sdk, struct mg_error *error)
 {
     *sdk = (struct mg_sdk){.lease = -1};
     if (!holds(directory, LOCK_NAME) && holds(directory, "usr/bin") && holds(directory, "etc")) {
@@ -86,9 +86,13 @@ bool mg_sdk_open(const char *directory, struct mg_sdk *sdk, struct mg_error *err
         if (settled)
             return false;
     }
-    if (errno != ENOENT)
-        return mg_error_set(error, "cannot open the SDK in %s: %m", directory);
-    return mg_error_set(error, "no SDK is installed in %s: run `morgana sdk install`", directory);
+    return errno == ENOENT || mg_error_set(error, "cannot open the SDK in %s: %m", directory);
+}
+
+bool mg_sdk_open(const char *directory, struct mg_sdk *sdk, struct mg_error *error)
+{
+    return mg_sdk_open_if_any(directory, sdk, error) &&
+           (sdk->root || mg_error_set(error, MG_SDK_MISSING, directory));
 }
 
 void mg_sdk_close(struct mg_sdk *sdk)

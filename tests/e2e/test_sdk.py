@@ -169,6 +169,17 @@ def test_a_running_program_keeps_its_sdk(sdk):
     assert not sdk.exists()
 
 
+def test_the_sdk_of_a_newer_morgana_is_not_replaced(sdk):
+    morgana("sdk", "install", "extra")
+    root = (sdk / "current").resolve()
+    (root / "morgana-sdk.json").write_text('{"version": 2}')
+    for command in (["sdk", "install"], ["demo"], ["sdk", "status", "--json"], ["sdk", "exec", "true"]):
+        assert "from another morgana" in morgana(*command, status=1).stderr
+    assert list(sdk.glob("root-*")) == [root]
+    morgana("sdk", "remove")
+    assert not sdk.exists()
+
+
 def test_a_directory_of_other_files_is_left_alone(sdk):
     sdk.mkdir(parents=True)
     (sdk / "thesis.txt").touch()
