@@ -11,12 +11,15 @@
 #include "base/path.h"
 #include "base/user_cache.h"
 #include "cli/cli.h"
+#include "doctor/binary.h"
 #include "launch/installation.h"
 #include "launch/process.h"
 #include "profile/load.h"
+#include "sdk/packages.h"
 #include "sdk/sdk.h"
 
 #define EXAMPLE "ddp_mlp"
+#define USUAL_GPUS 2
 
 /* Changes with the sources, the compiler and the target. */
 static uint32_t fingerprint(const char *examples, const struct mg_sdk *sdk, const char *target)
@@ -102,14 +105,39 @@ static bool open_or_install(struct mg_sdk *sdk, struct mg_error *error)
            mg_sdk_open(directory, sdk, error);
 }
 
+/* `wanted` is 0 if neither an option nor the profile says. A lone rank does not call RCCL. */
+static uint32_t count_gpus(const struct mg_sdk *sdk, const struct mg_profile *profile, uint32_t wanted)
+{
+    MG_AUTO_FREE char *rccl = mg_text_format("%s/usr/lib/x86_64-linux-gnu/librccl.so", sdk->root);
+    MG_AUTO_FREE char *others = mg_doctor_other_targets(rccl, profile->target);
+    if (!others)
+        return wanted ? wanted : USUAL_GPUS;
+    if (wanted > 1 || profile->nodes > 1)
+        mg_cli_misuse("the SDK's RCCL has no code for %s, so the demo can use only one GPU of %s",
+                      profile->target, profile->name);
+    if (!wanted)
+        mg_log("the SDK's RCCL has no code for %s, so the demo uses one GPU", profile->target);
+    return 1;
+}
+
+static bool check_rccl(const struct mg_sdk *sdk, struct mg_error *error)
+{
+    MG_AUTO_FREE char *version = mg_sdk_rccl_version(sdk->root);
+    return version || mg_error_set(error,
+                                   "the demo needs RCCL, and the SDK in %s has none: set " MG_SDK_VARIABLE
+                                   " to another directory, and the demo installs one there",
+                                   sdk->root);
+}
+
 int mg_cli_demo(char **arguments)
 {
     const char *profile_name = MG_DEFAULT_PROFILE;
-    uint32_t gpus = 2, steps = 50;
+    uint32_t gpus = 0, steps = 50;
     const struct mg_option options[] = {
         {"profile", 0, "PROFILE", "the GPU to emulate (default: " MG_DEFAULT_PROFILE ")",
          .text = &profile_name},
-        {"gpus", 0, "N", "GPUs, with one rank on each (default: 2)", .count = &gpus, 1, MG_MAX_GPUS},
+        {"gpus-per-node", 0, "N", "GPUs in each node, with one rank on each (default: 2)", .count = &gpus, 1,
+         MG_MAX_GPUS},
         {"steps", 0, "N", "steps of the optimizer (default: 50)", .count = &steps, 1, INT32_MAX},
         {0},
     };
@@ -117,7 +145,7 @@ int mg_cli_demo(char **arguments)
         .verb = "demo",
         .summary =
             "Trains a small MLP with data parallelism over RCCL. Installs the SDK first, if there is none.",
-        .example = "morgana demo\nmorgana demo --profile mi300x --gpus 4",
+        .example = "morgana demo\nmorgana demo --profile mi300x --gpus-per-node 4",
         .options = options,
     };
     mg_cli_parse(&syntax, arguments);
@@ -128,8 +156,9 @@ int mg_cli_demo(char **arguments)
 
     struct mg_sdk sdk;
     MG_AUTO_FREE char *examples = mg_installation_find_examples(&error);
-    if (!examples || !open_or_install(&sdk, &error))
+    if (!examples || !open_or_install(&sdk, &error) || !check_rccl(&sdk, &error))
         return mg_cli_fail("%s", error.text);
+    gpus = count_gpus(&sdk, &profile, gpus ? gpus : profile.gpus_per_node);
     MG_AUTO_FREE char *program = find_or_compile(examples, &sdk, profile.target, &error);
     mg_sdk_close(&sdk);
     if (!program)

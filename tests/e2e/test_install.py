@@ -39,9 +39,20 @@ def check_demo(*command, examples):
 def test_a_moved_installation_runs_the_demo(moved, elsewhere):
     (elsewhere / "link").symlink_to(moved / "bin" / "morgana")
     check_demo(elsewhere / "link", examples=moved / "share/morgana/examples")
-    again = execute(elsewhere / "link", "demo", "--gpus", 1, "--steps", 30, timeout=DEMO_TIME_LIMIT)
+    again = execute(elsewhere / "link", "demo", "--gpus-per-node", 1, "--steps", 30, timeout=DEMO_TIME_LIMIT)
     assert "compiling" not in again.stderr
     assert re.search(r"rank 0 of 1: .* after 30 steps", again.stdout)
+
+
+def test_the_demo_takes_one_gpu_where_rccl_has_no_code(runs):
+    result = morgana("demo", "--profile", "strix-halo", "--steps", 5, timeout=DEMO_TIME_LIMIT)
+    assert "so the demo uses one GPU" in result.stderr
+    assert re.fullmatch(r"rank 0 of 1: .*\nddp_mlp_ok\n", result.stdout)
+
+    morgana("profile", "create", "two-gpus", "--base", "strix-halo", "--gpus-per-node", 2)
+    morgana("profile", "create", "two-nodes", "--base", "strix-halo", "--num-nodes", 2)
+    for words in (["strix-halo", "--gpus-per-node", 2], ["two-gpus"], ["two-nodes"]):
+        assert "only one GPU" in morgana("demo", "--profile", *words, status=2).stderr
 
 
 def test_env_with_spaces_in_both_the_installation_and_the_cache(moved, runs):

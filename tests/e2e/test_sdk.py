@@ -180,6 +180,11 @@ def test_the_sdk_of_a_newer_morgana_is_not_replaced(sdk):
     assert not sdk.exists()
 
 
+def test_the_demo_names_an_sdk_without_rccl(sdk):
+    morgana("sdk", "install", "--rocm", "6.4")
+    assert "the demo needs RCCL" in morgana("demo", status=1).stderr
+
+
 def test_a_directory_of_other_files_is_left_alone(sdk):
     sdk.mkdir(parents=True)
     (sdk / "thesis.txt").touch()
