@@ -190,6 +190,22 @@ static bool is_known_key(const char *key)
     return strcmp(key, "version") == 0 || strcmp(key, "base") == 0;
 }
 
+/* ROCr chooses code by the version, 90010 for gfx90a, and morgana decodes it by the target. */
+static bool check_target(const struct source *source, struct mg_profile *profile)
+{
+    if (!mg_profile_for_target(profile->target))
+        return reject(source, "target", "must be one that morgana emulates, as `morgana profile list` shows");
+    for (char *letter = profile->target; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    uint32_t version = profile->gfx_target_version;
+    char named[32];
+    snprintf(named, sizeof named, "gfx%u%x%x", version / 10000, version / 100 % 100, version % 100);
+    return strcmp(named, profile->target) == 0 ||
+           reject(source, "target",
+                  "is %s, but \"gfx_target_version\" is that of %s: use \"base\": \"%s\"", profile->target,
+                  named, mg_profile_for_target(profile->target));
+}
+
 static bool check_geometry(const struct source *source, const struct mg_profile *profile)
 {
     unsigned slots = profile->shader_engines * profile->arrays_per_engine * profile->cus_per_array;
@@ -232,7 +248,7 @@ static bool read_object(const struct source *source, json_t *object, struct mg_p
         if (!value && !base && !is_optional(field))
             return reject(source, field->key, "is missing, and no \"base\" supplies it");
     }
-    return check_geometry(source, profile);
+    return check_target(source, profile) && check_geometry(source, profile);
 }
 
 bool mg_profile_parse(const char *text, size_t length, const char *origin, struct mg_profile *profile,

@@ -69,6 +69,22 @@ def test_mistakes():
     assert "stdin:2" in morgana("profile", "import", "-", input='{"version": 1,\n"x": 1}', status=2).stderr
 
 
+@pytest.mark.parametrize(
+    ("target", "message"),
+    [("gfx1030", "must be one that morgana emulates"), ("gfx942", 'use "base": "mi300x"')],
+)
+def test_a_target_that_could_not_run_is_refused(target, message):
+    Path("gpu.json").write_text(f'{{"version": 1, "base": "mi350x",\n"target": "{target}"}}')
+    stderr = morgana("run", "--profile", "gpu.json", "true", status=2).stderr
+    assert 'gpu.json:2: "target"' in stderr
+    assert message in stderr
+
+
+def test_a_target_may_be_in_capitals():
+    Path("gpu.json").write_text('{"version": 1, "base": "mi210", "target": "GFX90A"}')
+    assert show("gpu.json")["target"] == "gfx90a"
+
+
 def test_a_broken_profile_is_listed_as_such_and_can_be_deleted():
     path = json.loads(morgana("profile", "create", "mine", "--json").stdout)["path"]
     Path(path).write_text("{")
