@@ -1,5 +1,4 @@
 /* morgana profile: lists, shows, makes, imports and deletes profiles. */
-#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -170,10 +169,9 @@ static int delete_profile(char **arguments)
     struct mg_error error;
     if (!mg_profile_user_path(name, path, &error))
         mg_cli_misuse("%s", error.text);
-    if (unlink(path) == 0)
-        return report("Deleted", name, path);
-    if (errno != ENOENT)
-        return mg_cli_fail("cannot delete %s: %m", path);
+    MG_AUTO_FREE char *file = mg_profile_find_file(name); /* One that was put there may have capitals. */
+    if (file)
+        return unlink(file) == 0 ? report("Deleted", name, file) : mg_cli_fail("cannot delete %s: %m", file);
     if (mg_profile_load(name, &(struct mg_profile){0}, &error))
         return mg_cli_fail("the profile %s is built in, and cannot be deleted", name);
     if (!force)

@@ -67,7 +67,7 @@ bool mg_profile_user_path(const char *name, char *path, struct mg_error *error)
 
 static int is_profile_file(const struct dirent *entry)
 {
-    return entry->d_name[0] != '.' && has_suffix(entry->d_name) &&
+    return entry->d_name[0] != '.' && mg_text_ends_with(entry->d_name, SUFFIX) &&
            strlen(entry->d_name) - strlen(SUFFIX) < MG_PROFILE_NAME_SIZE;
 }
 
@@ -80,15 +80,27 @@ static size_t scan_user_files(struct dirent ***files)
     return count > 0 ? (size_t)count : 0;
 }
 
+static bool is_file_of(const struct dirent *file, const char *name)
+{
+    return strlen(file->d_name) == strlen(name) + strlen(SUFFIX) &&
+           strncasecmp(file->d_name, name, strlen(name)) == 0;
+}
+
 struct mg_profile_entry *mg_profile_list(size_t *count)
 {
     struct dirent **files;
     size_t file_count = scan_user_files(&files);
     struct mg_profile_entry *entries = mg_alloc((MG_COUNT(built_in) + file_count) * sizeof *entries);
     struct mg_profile_entry *entry = entries;
-    for (size_t i = 0; i < MG_COUNT(built_in); i++, entry++) {
+    for (size_t i = 0; i < MG_COUNT(built_in); i++) {
+        /* A later morgana may bring a profile of a name that the user has taken already. */
+        bool hidden = false;
+        for (size_t k = 0; k < file_count; k++)
+            hidden |= is_file_of(files[k], built_in[i].name);
+        if (hidden)
+            continue;
         snprintf(entry->name, sizeof entry->name, "%s", built_in[i].name);
-        entry->built_in = true;
+        entry++->built_in = true;
     }
     for (size_t i = 0; i < file_count; i++, entry++) {
         memcpy(entry->name, files[i]->d_name, strlen(files[i]->d_name) - strlen(SUFFIX));
@@ -110,13 +122,12 @@ char *mg_profile_find_file(const char *name_or_path)
 {
     if (strchr(name_or_path, '/') || has_suffix(name_or_path))
         return mg_text_format("%s", name_or_path);
-    if (mg_profile_built_in_text(name_or_path))
-        return NULL;
     size_t count;
     MG_AUTO_FREE struct mg_profile_entry *entries = mg_profile_list(&count);
     char path[PATH_MAX];
     for (size_t i = 0; i < count; i++)
-        if (strcasecmp(entries[i].name, name_or_path) == 0 && user_file(entries[i].name, SUFFIX, path))
+        if (!entries[i].built_in && strcasecmp(entries[i].name, name_or_path) == 0 &&
+            user_file(entries[i].name, SUFFIX, path))
             return mg_text_format("%s", path);
     return NULL;
 }

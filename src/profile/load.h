@@ -31,7 +31,8 @@ struct mg_profile_entry {
     bool built_in;
 };
 
-/* The built-in profiles and then the user's, each sorted by name. Release with free. */
+/* The built-in profiles and then the user's, each sorted by name. One of the user's hides a built-in one of
+ * the same name. Release with free. */
 struct mg_profile_entry *mg_profile_list(size_t *count);
 
 /* Where the user's profile of that name is or would be: $XDG_CONFIG_HOME/morgana/profiles/<name>.json.

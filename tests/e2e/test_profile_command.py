@@ -61,6 +61,16 @@ def test_no_profile_is_overwritten_or_hidden():
     assert "built in" in morgana("profile", "delete", "-f", "mi300x", status=1).stderr
 
 
+def test_a_file_that_was_put_among_the_profiles_is_used_and_can_be_deleted(tmp_path):
+    file = tmp_path / "config/morgana/profiles/MI300X.json"
+    file.parent.mkdir(parents=True)
+    file.write_text('{"version": 1, "base": "mi300x", "vram": "1G"}')
+    assert [name for name in names() if name.lower() == "mi300x"] == ["MI300X"]
+    assert show("mi300x")["vram"] == "1GiB"
+    morgana("profile", "delete", "mi300x")
+    assert show("mi300x")["vram"] == "192GiB"
+
+
 def test_mistakes():
     assert "cannot name a profile" in morgana("profile", "create", "../x", status=2).stderr
     assert "mi350x" in morgana("profile", "delete", "nope", status=2).stderr
