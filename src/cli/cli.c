@@ -14,6 +14,7 @@
 #include "json/json.h"
 
 static bool wants_json, wants_verbose, wants_help;
+static bool json_follows; /* While options are read, so that a mistake before --json is in JSON too. */
 static struct mg_given *given;
 static size_t given_count, given_capacity;
 
@@ -46,7 +47,7 @@ static void report(const char *format, va_list arguments)
 {
     char text[2 * sizeof(struct mg_error)];
     vsnprintf(text, sizeof text, format, arguments);
-    if (wants_json)
+    if (wants_json || json_follows)
         mg_json_log(json_pack("{s:o}", "error", mg_json_text(text)));
     else
         mg_log("%s", text);
@@ -147,7 +148,7 @@ const struct mg_given *mg_cli_given(void)
 
 static void store(const struct mg_option *option, const char *value)
 {
-    if (!value && !option->flag)
+    if (!option->flag && !(value && *value))
         mg_cli_misuse("--%s needs a value (%s)", option->name, option->value_name);
     given = mg_alloc_grow(given, &given_capacity, given_count + 1, sizeof *given);
     given[given_count++] = (struct mg_given){option, value};
@@ -193,9 +194,18 @@ static char **read_letters(const struct mg_syntax *syntax, char **next)
     return next;
 }
 
+static bool mentions_json(char *const *arguments)
+{
+    for (; *arguments && strcmp(*arguments, "--") != 0; arguments++)
+        if (strcmp(*arguments, "--json") == 0)
+            return true;
+    return false;
+}
+
 char **mg_cli_parse(const struct mg_syntax *syntax, char **arguments)
 {
     submit_to_inspection((struct mg_grammar){.syntax = syntax});
+    json_follows = mentions_json(arguments);
     size_t operand_count = 0;
     bool options_ended = false;
     for (char **next = arguments; *next;) {
@@ -211,6 +221,7 @@ char **mg_cli_parse(const struct mg_syntax *syntax, char **arguments)
         }
     }
     arguments[operand_count] = NULL;
+    json_follows = false;
 
     if (wants_help) {
         mg_cli_print_help(syntax);
@@ -236,6 +247,7 @@ const char *mg_cli_parse_one(const struct mg_syntax *syntax, char **arguments)
 int mg_cli_dispatch(const char *group, const struct mg_verb *verbs, char **arguments)
 {
     submit_to_inspection((struct mg_grammar){.verbs = verbs});
+    json_follows = mentions_json(arguments);
     const struct mg_syntax before_verb = {0};
     while (*arguments && arguments[0][0] == '-' && strspn(*arguments, "-") < strlen(*arguments))
         arguments = (arguments[0][1] == '-' ? read_long_option : read_letters)(&before_verb, arguments);

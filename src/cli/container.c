@@ -97,7 +97,7 @@ int mg_cli_run_in_container(const struct mg_job *job)
     if (job->task)
         mg_cli_misuse("--image cannot be used under %s: its tasks could not share a node",
                       job->task->launcher);
-    if (!*image || *image == '-')
+    if (*image == '-')
         mg_cli_misuse("--image takes the name of an image, not '%s'", image);
 
     __attribute__((cleanup(mg_container_free))) struct mg_container container = {

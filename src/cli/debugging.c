@@ -27,14 +27,11 @@ const struct mg_option mg_cli_debugging_options[] = {
 };
 
 static void add_setting(struct mg_words *settings, const char *variable, const struct mg_words *values,
-                        const char *separator, const char *option)
+                        const char *separator)
 {
     MG_AUTO_FREE char *joined = NULL;
-    for (size_t i = 0; i < values->count; i++) {
-        if (!*values->items[i])
-            mg_cli_misuse("%s needs a value", option);
+    for (size_t i = 0; i < values->count; i++)
         mg_text_append(&joined, "%s%s", i ? separator : "", values->items[i]);
-    }
     if (joined)
         mg_words_add(settings, "%s=%s", variable, joined);
 }
@@ -61,15 +58,15 @@ static void check_settings(const struct mg_job *job)
 
     uint32_t number;
     const char *text = value_of(job, MG_SCHEDULE_SEED_VARIABLE);
-    if (text && (*text || seed) && !mg_text_to_number(text, &number))
+    if (text && *text && !mg_text_to_number(text, &number))
         mg_cli_misuse("%s takes a number from 0 to %u, not '%s'",
                       seed ? "--schedule-seed" : MG_SCHEDULE_SEED_VARIABLE, UINT32_MAX, text);
 }
 
 void mg_cli_apply_debugging(struct mg_job *job, struct mg_words *settings)
 {
-    add_setting(settings, MG_CHECK_VARIABLE, &checks, ",", "--check");
-    add_setting(settings, MG_INJECT_VARIABLE, &injections, ";", "--inject");
+    add_setting(settings, MG_CHECK_VARIABLE, &checks, ",");
+    add_setting(settings, MG_INJECT_VARIABLE, &injections, ";");
     if (seed)
         mg_words_add(settings, MG_SCHEDULE_SEED_VARIABLE "=%s", seed);
     job->settings = settings->items;

@@ -118,15 +118,6 @@ static struct mg_symbol *find_functions(const struct mg_code_object *object, siz
     return functions;
 }
 
-static void note_processor(struct mg_words *processors, const char *name)
-{
-    for (size_t i = 0; i < processors->count; i++) {
-        if (strcmp(processors->items[i], name) == 0)
-            return;
-    }
-    mg_words_add(processors, "%s", name);
-}
-
 /* A compiler gives all the code of an object one wave size, which a kernel's descriptor records. */
 static unsigned lanes_of(const struct mg_code_object *object, enum mg_target target)
 {
@@ -144,7 +135,8 @@ static bool list_object(const struct mg_code_object *object, void *context, stru
 {
     (void)error;
     struct listing *listing = context;
-    note_processor(&listing->processors, object->processor);
+    if (!mg_words_contain(listing->processors.items, object->processor))
+        mg_words_add(&listing->processors, "%s", object->processor);
     enum mg_target target;
     if (!mg_isa_find_target(object->processor, &target) ||
         (listing->target_name && strcmp(listing->target_name, object->processor) != 0))
@@ -206,9 +198,7 @@ int mg_cli_disasm(char **arguments)
         .example = "morgana disasm --target gfx950 --function saxpy ./saxpy",
         .options = options,
     };
-    char **operands = mg_cli_parse(&syntax, arguments);
-    if (!operands[0] || operands[1])
-        mg_cli_misuse("disasm takes one FILE");
+    const char *file = mg_cli_parse_one(&syntax, arguments);
     enum mg_target target = 0;
     if (listing.target_name && !mg_isa_find_target(listing.target_name, &target))
         mg_cli_misuse("unknown target '%s' (choose from %s)", listing.target_name, known_targets());
@@ -216,19 +206,19 @@ int mg_cli_disasm(char **arguments)
         mg_cli_misuse("--raw needs a --target (choose from %s)", known_targets());
 
     size_t size;
-    MG_AUTO_FREE char *image = mg_path_read(operands[0], &size);
+    MG_AUTO_FREE char *image = mg_path_read(file, &size);
     if (!image)
-        return mg_cli_fail("cannot read %s: %m", operands[0]);
+        return mg_cli_fail("cannot read %s: %m", file);
     listing.functions = mg_cli_wants_json() ? json_array() : NULL;
     struct mg_error error;
     if (raw)
         list_function(&listing, (struct machine){target, listing.wave64 ? 64 : mg_isa_usual_lanes(target)},
-                      &(struct mg_symbol){.name = operands[0], .bytes = (uint8_t *)image, .size = size});
+                      &(struct mg_symbol){.name = file, .bytes = (uint8_t *)image, .size = size});
     bool listed = raw || list_file(&listing, image, size, &error);
     mg_words_free(&listing.processors);
     if (!listed) {
         json_decref(listing.functions);
-        return mg_cli_fail("%s: %s", operands[0], error.text);
+        return mg_cli_fail("%s: %s", file, error.text);
     }
     if (listing.functions)
         mg_cli_print_json(json_pack("{s:o}", "functions", listing.functions));

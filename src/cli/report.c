@@ -9,7 +9,7 @@
 #define RESULT_VERSION 1
 
 struct product {
-    const char *option, *key;
+    const char *key;
     bool (*write)(const struct mg_timeline *timeline, const char *path, struct mg_error *error);
     const char *path; /* NULL if it is not wanted. */
 };
@@ -37,9 +37,9 @@ static int write_products(const struct mg_timeline *timeline, const struct produ
 int mg_cli_report(char **arguments)
 {
     struct product products[] = {
-        {"--output", "page", .write = mg_report_write_page},
-        {"--trace", "trace", .write = mg_timeline_write_trace},
-        {"--csv", "table", .write = mg_report_write_table},
+        {"page", .write = mg_report_write_page},
+        {"trace", .write = mg_timeline_write_trace},
+        {"table", .write = mg_report_write_table},
     };
     const struct mg_option options[] = {
         {"output", 'o', "FILE", "the page (default: RUN_DIR/report.html)", .text = &products[0].path},
@@ -58,9 +58,6 @@ int mg_cli_report(char **arguments)
     char **records = mg_cli_parse(&syntax, arguments);
     if (!*records)
         mg_cli_misuse("report needs the record of a run, which `morgana run --record DIR` makes");
-    for (size_t i = 0; i < MG_COUNT(products); i++)
-        if (products[i].path && !*products[i].path)
-            mg_cli_misuse("%s needs a file", products[i].option);
     MG_AUTO_FREE char *page =
         mg_text_format("%s%sreport.html", records[0], mg_text_ends_with(records[0], "/") ? "" : "/");
     if (!products[0].path)

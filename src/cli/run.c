@@ -124,10 +124,6 @@ int mg_cli_run(char **arguments)
         mg_cli_misuse("choose one of --daemon and --in-process");
     if (job.run_id && !mg_launch_check_run_id(job.run_id, &error))
         mg_cli_misuse("%s", error.text);
-    if (job.record_directory && !*job.record_directory)
-        mg_cli_misuse("--record needs a directory");
-    if (job.trace_path && !*job.trace_path)
-        mg_cli_misuse("--trace needs a file");
     mg_cli_choose_device(&job.node, 0);
     job.launcher = choose_launcher(&request);
 

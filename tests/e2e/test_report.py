@@ -160,6 +160,6 @@ def test_what_is_not_a_record_is_refused(summary, message):
 def test_mistakes_in_the_command_line():
     assert "--record" in morgana("report", status=2).stderr
     morgana("run", "--record", ".", "--run-id", "x", "true")
-    assert "--csv needs a file" in morgana("report", "x", "--csv", "", status=2).stderr
+    assert "--csv needs a value" in morgana("report", "x", "--csv", "", status=2).stderr
     assert "cannot write missing/p.html" in morgana("report", "x", "-o", "missing/p.html", status=1).stderr
     assert "No space left" in morgana("report", "x", "-o", "/dev/full", status=1).stderr

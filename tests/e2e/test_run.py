@@ -194,6 +194,13 @@ def test_json_reports_on_stderr():
     assert "mi350x" in json.loads(morgana("run", "--json", "--profile=x", "true", status=2).stderr)["error"]
 
 
+def test_a_mistake_before_json_is_reported_in_json():
+    for arguments in ("run --threads 0 --json -- true", "ps --wave --json", "sdk list --json"):
+        assert json.loads(morgana(*arguments.split(), status=2).stderr)["error"]
+    for arguments in ("run --threads 0 -- true --json", "run --profile x true --json"):
+        assert morgana(*arguments.split(), status=2).stderr.startswith("morgana: ")
+
+
 @pytest.mark.parametrize(
     ("arguments", "mentions"),
     [
@@ -204,6 +211,8 @@ def test_json_reports_on_stderr():
         ("run -x -- true", ["'-x'", "--profile"]),
         ("run --profile mi9000 -- true", ["'mi9000'", "mi300x", "mi350x"]),
         ("run --profile -- true", ["--profile needs a value"]),
+        ("run --workdir= -- true", ["--workdir needs a value"]),
+        ("suite suite.json --junit=", ["--junit needs a value"]),
         ("run -l", ["--launcher needs a value"]),
         ("run --sdk=yes -- true", ["--sdk takes no value"]),
         ("run --gpus-per-node 0 -- true", ["'0'", "1 to 64"]),
