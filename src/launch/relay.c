@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -40,6 +41,7 @@ struct mg_relay {
     struct source *sources;
     size_t count, capacity;
     bool muted;
+    struct mg_error loss; /* Empty unless output could not be written. */
 };
 
 static void append(struct bytes *bytes, const char *data, size_t length)
@@ -114,12 +116,19 @@ static void take(struct source *source, const char *data, size_t length)
     }
 }
 
-static void keep_copy(struct source *source, const char *data, size_t length)
+/* Says so at once, since the run goes on. */
+static void lose(struct mg_relay *relay, const char *what)
+{
+    mg_error_set(&relay->loss, "cannot write %s: %m", what);
+    mg_log("%s", relay->loss.text);
+}
+
+static void keep_copy(struct mg_relay *relay, struct source *source, const char *data, size_t length)
 {
     while (source->copy >= 0 && length) {
         ssize_t written = write(source->copy, data, length);
         if (written < 0) {
-            mg_log("cannot write a rank's output into the record: %m");
+            lose(relay, "a rank's output into the record");
             close(source->copy);
             source->copy = -1;
             return;
@@ -129,12 +138,12 @@ static void keep_copy(struct source *source, const char *data, size_t length)
     }
 }
 
-static void read_source(struct source *source, bool ending)
+static void read_source(struct mg_relay *relay, struct source *source, bool ending)
 {
     char data[READ_SIZE];
     ssize_t length = read(source->descriptor, data, sizeof data);
     if (length > 0) {
-        keep_copy(source, data, (size_t)length);
+        keep_copy(relay, source, data, (size_t)length);
         take(source, data, (size_t)length);
     }
     /* Closing passes a broken pipe on to the rank, as in `morgana run ... | head`. */
@@ -149,9 +158,9 @@ static void read_source(struct source *source, bool ending)
 }
 
 /* A pipe that polls as writable takes PIPE_BUF bytes without blocking, and keeps them together. */
-static bool drain(struct sink *sink, bool muted)
+static bool drain(struct mg_relay *relay, struct sink *sink)
 {
-    while (!muted && !sink->broken && sink->sent < sink->queue.length) {
+    while (!relay->muted && !sink->broken && sink->sent < sink->queue.length) {
         if (poll(&(struct pollfd){.fd = sink->descriptor, .events = POLLOUT}, 1, 0) <= 0)
             return false;
         const char *data = sink->queue.data + sink->sent;
@@ -164,7 +173,7 @@ static bool drain(struct sink *sink, bool muted)
             return false;
         } else if (errno != EINTR) {
             if (errno != EPIPE)
-                mg_log("cannot write the ranks' output: %m");
+                lose(relay, "the ranks' output");
             sink->broken = true;
         }
     }
@@ -174,7 +183,7 @@ static bool drain(struct sink *sink, bool muted)
 
 static bool drain_all(struct mg_relay *relay)
 {
-    return drain(&relay->sinks[0], relay->muted) && drain(&relay->sinks[1], relay->muted);
+    return drain(relay, &relay->sinks[0]) && drain(relay, &relay->sinks[1]);
 }
 
 void mg_relay_pump(struct mg_relay *relay, bool ending)
@@ -183,7 +192,7 @@ void mg_relay_pump(struct mg_relay *relay, bool ending)
         return;
     for (size_t i = 0; i < relay->count; i++)
         if (relay->sources[i].descriptor >= 0)
-            read_source(&relay->sources[i], ending);
+            read_source(relay, &relay->sources[i], ending);
     drain_all(relay);
 }
 
@@ -211,6 +220,11 @@ bool mg_relay_is_done(const struct mg_relay *relay)
         if (relay->sources[i].descriptor >= 0)
             return false;
     return busy_sink(relay) < 0;
+}
+
+const char *mg_relay_loss(const struct mg_relay *relay)
+{
+    return *relay->loss.text ? relay->loss.text : NULL;
 }
 
 bool mg_relay_is_stalled(const struct mg_relay *relay)

@@ -28,5 +28,8 @@ void mg_relay_mute(struct mg_relay *relay);
 
 bool mg_relay_is_done(const struct mg_relay *relay);
 
+/* What it has said of output that it could not write, or NULL. A reader that leaves is no loss. */
+const char *mg_relay_loss(const struct mg_relay *relay);
+
 /* Whether output is waiting for a reader. */
 bool mg_relay_is_stalled(const struct mg_relay *relay);

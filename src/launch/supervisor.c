@@ -419,6 +419,11 @@ static void run_in_session(struct supervisor *self, const struct mg_assignment *
     if (job->timeout_seconds)
         self->time_limit_at = now_ms() + job->timeout_seconds * 1000ULL;
     watch(self);
+    const char *loss = mg_relay_loss(self->workload.relay);
+    if (loss && self->outcome->ending == MG_ENDING_NONE) {
+        self->outcome->self_evident = true;
+        mg_supervisor_conclude(self->outcome, MG_ENDING_ERROR, 1, "%s", loss);
+    }
     mg_supervisor_conclude(self->outcome, self->interruption ? MG_ENDING_INTERRUPTED : MG_ENDING_PASSED, 0,
                            "%s", "");
 }

@@ -7,7 +7,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import finish, morgana, on_gpu, program, wait_until
+from harness import MORGANA, execute, finish, morgana, on_gpu, program, wait_until
 from markdown_it import MarkdownIt
 
 pytestmark = pytest.mark.usefixtures("runs")
@@ -116,6 +116,14 @@ def test_a_markdown_parser_finds_only_text_in_the_summary():
     [finding] = json.loads(Path("_x_/findings.json").read_text())["findings"]
     assert "stray(int*)" in finding["text"]
     assert [token.content for token in tokens if token.type == "code_block"] == [finding["text"] + "\n"]
+
+
+def test_a_record_that_lacks_some_output_does_not_say_passed():
+    flags = ["--in-process", "--record", ".", "--run-id", "x"]
+    result = execute("prlimit", f"--fsize={1 << 20}", MORGANA, "run", *flags, "seq", 300000, status=1)
+    assert result.stdout.endswith("\n300000\n")
+    assert summary("x")["outcome"] == "error"
+    assert "output into the record" in summary("x")["reason"]
 
 
 def test_a_record_that_cannot_be_made_stops_the_run_before_it_starts():

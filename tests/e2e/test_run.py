@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from harness import BUILD, MORGANA, execute, finish, morgana, start
@@ -134,6 +135,12 @@ def test_long_lines_from_both_streams_do_not_mix():
     result = morgana("run", "--nproc-per-node", 3, sys.executable, "-c", script, stderr=subprocess.STDOUT)
     expected = {rank: [str(rank) * 9000] * 100 + ["e" * 9000] * 100 for rank in range(3)}
     assert {rank: sorted(lines) for rank, lines in by_rank(result.stdout).items()} == expected
+
+
+def test_output_that_cannot_be_written_fails_the_run():
+    with Path("/dev/full").open("w") as full:
+        result = morgana("run", "--record", "logs", "echo", "result", stdout=full, status=1)
+    assert result.stderr.count("cannot write the ranks' output: No space left") == 1
 
 
 def test_a_reader_that_leaves_ends_the_run():
