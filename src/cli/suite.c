@@ -72,17 +72,23 @@ static json_t *describe_phase(const struct mg_suite_phase *phase)
     return steps;
 }
 
+/* Emptied at once, so that a bad path shows before the tests, and an old report cannot pass for theirs. */
+static bool claim_junit(const char *path, struct mg_error *error)
+{
+    MG_AUTO_FREE char *directory = mg_path_parent(path);
+    FILE *file = mg_path_make_directories(directory, 0777, error) ? mg_path_begin_output(path, error) : NULL;
+    return file && mg_path_end_output(file, path, error);
+}
+
 static int run_job(struct job *job)
 {
     const struct mg_suite *suite = &job->suite;
     MG_AUTO_FREE char *sentinel = mg_text_format("%s/" SENTINEL_NAME, job->directory);
     MG_AUTO_FREE char *junit = job->junit ? mg_text_format("%s", job->junit)
                                           : mg_text_format("%s/junit-%s.xml", job->directory, job->id);
-    MG_AUTO_FREE char *junit_directory = mg_path_parent(junit);
     struct mg_error error;
     int interruption;
-    if (!mg_path_make_directories(job->directory, 0777, &error) ||
-        !mg_path_make_directories(junit_directory, 0777, &error))
+    if (!mg_path_make_directories(job->directory, 0777, &error) || !claim_junit(junit, &error))
         return mg_cli_fail("%s", error.text);
     unlink(sentinel); /* An earlier job's. */
     if (!mg_suite_run(&job->suite, job->directory, job->id, &interruption, &error))

@@ -75,11 +75,9 @@ static void write_phase(FILE *xml, const char *name, const struct mg_suite_phase
 
 bool mg_suite_write_junit(const struct mg_suite *suite, const char *path, struct mg_error *error)
 {
-    MG_AUTO_FREE char *text = NULL;
-    size_t length;
-    FILE *xml = open_memstream(&text, &length);
+    FILE *xml = mg_path_begin_output(path, error);
     if (!xml)
-        return mg_error_set(error, "cannot write %s: %m", path);
+        return false;
     fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n", xml);
     /* A failed build must show, since tests that are only skipped read as success. */
     MG_AUTO_FREE char *build_name = mg_text_format("%s.build", suite->name);
@@ -87,6 +85,5 @@ bool mg_suite_write_junit(const struct mg_suite *suite, const char *path, struct
         write_phase(xml, build_name, &suite->build);
     write_phase(xml, suite->name, &suite->test);
     fputs("</testsuites>\n", xml);
-    fclose(xml);
-    return mg_path_write(path, text, error);
+    return mg_path_end_output(xml, path, error);
 }

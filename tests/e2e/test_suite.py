@@ -87,6 +87,16 @@ def test_logs_are_named_after_the_slurm_job_and_go_where_it_was_submitted():
     assert junit("reports/gpu.xml") == {"a": None}
 
 
+def test_junit_is_written_in_place_and_a_bad_place_is_named_first():
+    file = suite_file([{"name": "a", "command": "touch ran"}])
+    Path("directory").mkdir()
+    assert "cannot write directory" in morgana("suite", file, "--junit", "directory", status=1).stderr
+    assert not Path("ran").exists()
+    Path("link.xml").symlink_to("directory/report.xml")
+    morgana("suite", file, "--junit", "link.xml")
+    assert junit("directory/report.xml") == {"a": None}
+
+
 def test_workdir_is_relative_to_the_file(tmp_path):
     Path("ci").mkdir()
     morgana("suite", suite_file([{"name": "a", "command": "touch here"}], "ci/suite.json", workdir="."))
