@@ -99,6 +99,14 @@ static bool read_environment(const struct reader *reader, const json_t *object, 
     return true;
 }
 
+/* A path in a suite is relative to the suite's file. Release with free. */
+static char *resolve(const struct reader *reader, const char *path)
+{
+    const char *slash = strrchr(reader->source.origin, '/');
+    int parent_length = slash && path[0] != '/' ? (int)(slash + 1 - reader->source.origin) : 0;
+    return mg_text_format("%.*s%s", parent_length, reader->source.origin, path);
+}
+
 static bool add_surroundings(const struct reader *reader, const json_t *step, struct mg_words *command)
 {
     const char *directory = NULL;
@@ -110,9 +118,8 @@ static bool add_surroundings(const struct reader *reader, const json_t *step, st
     if (!read_text(reader, step, "workdir", &directory))
         return false;
     if (directory) {
-        const char *slash = strrchr(reader->source.origin, '/');
-        int parent_length = slash && directory[0] != '/' ? (int)(slash + 1 - reader->source.origin) : 0;
-        mg_words_add(command, "--workdir=%.*s%s", parent_length, reader->source.origin, directory);
+        MG_AUTO_FREE char *resolved = resolve(reader, directory);
+        mg_words_add(command, "--workdir=%s", resolved);
     }
     struct reader top = *reader;
     top.step = NULL;
@@ -120,43 +127,46 @@ static bool add_surroundings(const struct reader *reader, const json_t *step, st
 }
 
 /* Checked here, so that a mistake in the last test does not show only after the build. */
-static bool add_device(const struct reader *reader, const json_t *step, uint32_t *nodes,
+static bool add_device(const struct reader *reader, const json_t *step, struct mg_profile *profile,
                        struct mg_words *command)
 {
-    const char *name = MG_DEFAULT_PROFILE, *vram = NULL;
-    uint32_t gpus = 0;
-    if (!read_text(reader, step, "profile", &name) || !read_text(reader, step, "vram", &vram) ||
-        !read_count(reader, step, "gpus_per_node", MG_MAX_GPUS, &gpus))
+    const char *given = MG_DEFAULT_PROFILE, *vram = NULL;
+    if (!read_text(reader, step, "profile", &given) || !read_text(reader, step, "vram", &vram))
         return false;
-    struct mg_profile profile;
+    MG_AUTO_FREE char *name = mg_profile_is_path(given) ? resolve(reader, given) : mg_text_format("%s", given);
     struct mg_error error;
-    if (!mg_profile_load(name, &profile, &error))
+    if (!mg_profile_load(name, profile, &error))
         return reject(reader, "profile", "%s", error.text);
-    if (vram && !mg_profile_set_vram(&profile, vram, &error))
+    if (vram && !mg_profile_set_vram(profile, vram, &error))
         return reject(reader, "vram", "%s", error.text);
+    if (!read_count(reader, step, "gpus_per_node", MG_MAX_GPUS, &profile->gpus_per_node) ||
+        !read_count(reader, step, "num_nodes", MG_MAX_NODES, &profile->nodes))
+        return false;
     mg_words_add(command, "--profile=%s", name);
     if (vram)
         mg_words_add(command, "--vram=%s", vram);
-    if (gpus)
-        mg_words_add(command, "--gpus-per-node=%u", gpus);
-    *nodes = mg_max(profile.nodes, 1);
-    return read_count(reader, step, "num_nodes", MG_MAX_NODES, nodes);
+    if (profile->gpus_per_node)
+        mg_words_add(command, "--gpus-per-node=%u", profile->gpus_per_node);
+    return true;
 }
 
 /* srun goes in front of morgana, and the other launchers behind it. */
 static bool add_launch(const struct reader *reader, const json_t *step, struct mg_words *command)
 {
     MG_AUTO_WORDS struct mg_words device = {0};
-    uint32_t nodes;
-    if (!add_device(reader, step, &nodes, &device))
+    struct mg_profile profile = {0};
+    if (!add_device(reader, step, &profile, &device))
         return false;
-    uint32_t ranks = nodes;
+    uint32_t nodes = mg_max(profile.nodes, 1), ranks = nodes;
     const char *launcher = NULL;
     if (!read_count(reader, step, "ranks", MG_MAX_RANKS, &ranks) ||
         !read_text(reader, step, "launcher", &launcher))
         return false;
     if (ranks % nodes)
         return reject(reader, "ranks", "%u ranks cannot be spread evenly over %u nodes", ranks, nodes);
+    if (!profile.gpus_per_node && ranks / nodes > MG_MAX_GPUS)
+        return reject(reader, "ranks", "a node cannot have a GPU for each of %u ranks: give \"gpus_per_node\"",
+                      ranks / nodes);
     if (launcher && strcmp(launcher, "none") == 0)
         launcher = NULL;
     bool through_srun = launcher && strcmp(launcher, "srun") == 0;
@@ -172,10 +182,9 @@ static bool add_launch(const struct reader *reader, const json_t *step, struct m
     }
     mg_words_add_all(command, MG_WORDS(reader->morgana, "run"));
     mg_words_add_all(command, device.items);
-    if (!through_srun) {
-        mg_words_add(command, "--num-nodes=%u", nodes);
+    mg_words_add(command, "--num-nodes=%u", nodes);
+    if (!through_srun)
         mg_words_add(command, "--nproc-per-node=%u", ranks / nodes);
-    }
     if (launcher && !through_srun)
         mg_words_add(command, "--launcher=%s", launcher);
     return true;

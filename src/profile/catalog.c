@@ -118,9 +118,14 @@ bool mg_profile_read(const char *path, struct mg_profile *profile, struct mg_err
     return text && mg_profile_parse(text, length, path ? path : "stdin", profile, error);
 }
 
+bool mg_profile_is_path(const char *name_or_path)
+{
+    return strchr(name_or_path, '/') || has_suffix(name_or_path);
+}
+
 char *mg_profile_find_file(const char *name_or_path)
 {
-    if (strchr(name_or_path, '/') || has_suffix(name_or_path))
+    if (mg_profile_is_path(name_or_path))
         return mg_text_format("%s", name_or_path);
     size_t count;
     MG_AUTO_FREE struct mg_profile_entry *entries = mg_profile_list(&count);

@@ -12,6 +12,8 @@
  * choices. */
 bool mg_profile_load(const char *name_or_path, struct mg_profile *profile, struct mg_error *error);
 
+bool mg_profile_is_path(const char *name_or_path);
+
 /* The file from which mg_profile_load would read, or NULL if there is none. Release with free. */
 char *mg_profile_find_file(const char *name_or_path);
 

@@ -1,11 +1,13 @@
 """`morgana suite`."""
 
 import json
+import os
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 from harness import MORGANA, finish, morgana, start, wait_until
+from runs import write_script
 
 pytestmark = pytest.mark.usefixtures("runs")
 
@@ -97,10 +99,21 @@ def test_junit_is_written_in_place_and_a_bad_place_is_named_first():
     assert junit("directory/report.xml") == {"a": None}
 
 
-def test_workdir_is_relative_to_the_file(tmp_path):
-    Path("ci").mkdir()
-    morgana("suite", suite_file([{"name": "a", "command": "touch here"}], "ci/suite.json", workdir="."))
-    assert (tmp_path / "ci" / "here").exists()
+def test_paths_are_relative_to_the_file():
+    Path("my ci").mkdir()
+    Path("my ci/gpu.json").write_text('{"version": 1, "base": "mi210", "gpus_per_node": 3}')
+    tests = [{"name": "a", "command": "ls /dev/dri > here"}]
+    morgana("suite", suite_file(tests, "my ci/suite.json", workdir=".", profile="gpu.json"))
+    assert Path("my ci/here").read_text().count("renderD") == 3
+
+
+def test_one_task_of_srun_has_the_steps_nodes_and_not_the_profiles(tmp_path):
+    morgana("profile", "create", "pod", "--num-nodes", 2)
+    write_script(tmp_path / "tools/srun", 'while [ "${1#--}" != "$1" ]; do shift; done; exec "$@"')
+    test = {"name": "a", "command": "echo $WORLD_SIZE", "launcher": "srun", "num_nodes": 1}
+    path = f"{tmp_path}/tools:{os.environ['PATH']}"
+    morgana("suite", suite_file([test], profile="pod"), env={"PATH": path})
+    assert Path("test-local.out").read_text() == "=== a ===\n1\n"
 
 
 def test_names_and_output_stay_text_in_junit_and_json():
@@ -146,6 +159,7 @@ def test_a_file_from_windows():
         ({"ranks": 0}, '"ranks" must be a whole number'),
         ({"timeout": "5m"}, '"timeout" must be a whole number'),
         ({"ranks": 3, "num_nodes": 2}, "3 ranks cannot be spread evenly"),
+        ({"ranks": 65}, "a GPU for each of 65 ranks"),
         ({"profile": "mi9"}, "unknown profile 'mi9'"),
         ({"launcher": "ssh"}, "unknown launcher 'ssh'"),
         ({"env": ["A=1"]}, '"env" must be an object'),
