@@ -9,7 +9,6 @@
 #include "launch/process.h"
 #include "json/json.h"
 
-#define DESCRIPTION_VERSION 1
 #define LONGEST_RUN_ID 80
 #define SHORTEST_SECRET 6 /* A shorter value, such as "1" or "true", is a setting. */
 
@@ -111,7 +110,7 @@ json_t *mg_launch_describe(const struct mg_job *job, const struct mg_outcome *ou
 {
     const char *launcher = job->task ? job->task->launcher : mg_launch_launcher_name(job->launcher);
     json_t *description = json_pack("{s:i, s:o, s:s?, s:o, s:I, s:i, s:i, s:i}", "version",
-                                    DESCRIPTION_VERSION, "command", describe_command(job), "launcher",
+                                    MG_DESCRIPTION_VERSION, "command", describe_command(job), "launcher",
                                     launcher, "profile", mg_json_text(job->node.profile.name), "vram_bytes",
                                     (json_int_t)job->node.profile.vram_bytes, "num_nodes",
                                     job->task ? job->task->host_count : job->node_count, "gpus_per_node",

@@ -9,6 +9,7 @@
 
 #define MG_MAX_RANKS 4096
 #define MG_RUN_ID_SIZE 128
+#define MG_DESCRIPTION_VERSION 1
 
 enum mg_launcher {
     MG_LAUNCHER_NONE, /* morgana starts the ranks itself. */

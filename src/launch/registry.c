@@ -10,6 +10,7 @@
 
 #include "base/log.h"
 #include "base/path.h"
+#include "launch/job.h"
 #include "json/json.h"
 
 #define RUN_PREFIX "run-"
@@ -83,18 +84,30 @@ void mg_registry_unlock(const struct mg_registry *registry)
     flock(registry->lock, LOCK_UN);
 }
 
+json_t *mg_registry_read(const char *run_directory, struct mg_error *error)
+{
+    MG_AUTO_FREE char *path = mg_text_format("%s/" MG_REGISTRY_DESCRIPTION, run_directory);
+    json_t *description = json_load_file(path, 0, NULL);
+    if (mg_json_get_number(description, "version") == MG_DESCRIPTION_VERSION) {
+        json_object_set_new(description, "directory", mg_json_text(run_directory));
+        return description;
+    }
+    json_decref(description);
+    mg_error_set(error, "the run in %s was started by another version of morgana", run_directory);
+    return NULL;
+}
+
 json_t *mg_registry_list(const struct mg_registry *registry)
 {
     json_t *descriptions = json_array();
     MG_AUTO_WORDS struct mg_words runs = run_directories(registry);
     for (size_t i = 0; i < runs.count; i++) {
-        MG_AUTO_FREE char *path = mg_text_format("%s/" MG_REGISTRY_DESCRIPTION, runs.items[i]);
-        json_t *description = json_load_file(path, 0, NULL);
-        if (mg_json_get_text(description, "run_id")) {
-            json_object_set_new(description, "directory", mg_json_text(runs.items[i]));
-            json_array_append(descriptions, description);
-        }
-        json_decref(description);
+        struct mg_error error;
+        json_t *description = mg_registry_read(runs.items[i], &error);
+        if (description)
+            json_array_append_new(descriptions, description);
+        else
+            mg_log("%s, and is left out", error.text);
     }
     return descriptions;
 }

@@ -24,7 +24,10 @@ void mg_registry_lock(const struct mg_registry *registry);
 void mg_registry_unlock(const struct mg_registry *registry);
 void mg_registry_sweep(const struct mg_registry *registry);
 
-/* The descriptions of the live runs, each with its "directory". Needs the lock. The caller owns the array. */
+/* The description of a live run, with its "directory", or NULL. The caller owns it. */
+json_t *mg_registry_read(const char *run_directory, struct mg_error *error);
+
+/* Those of all the live runs. Needs the lock. The caller owns the array. */
 json_t *mg_registry_list(const struct mg_registry *registry);
 
 /* The same in one call, or NULL. */

@@ -19,6 +19,7 @@
 #include "base/path.h"
 #include "driver/sysfs.h"
 #include "node/daemon.h"
+#include "profile/load.h"
 #include "json/json.h"
 
 #define LIFELINE_NAME "lifeline"
@@ -180,19 +181,18 @@ static bool attach(struct mg_session *session, const struct mg_job *job, const c
 {
     if (!job->task && !job->join)
         return mg_error_set(error, "a run named %s is already running", id);
-    MG_AUTO_FREE char *path = mg_text_format("%s/" MG_REGISTRY_DESCRIPTION, session->directory);
     MG_AUTO_FREE char *directory = mg_registry_node_directory(session->directory, 0);
     struct mg_node_config theirs;
-    if (!mg_node_read_config(directory, &theirs, error))
+    if (!(session->description = mg_registry_read(session->directory, error)) ||
+        !mg_node_read_config(directory, &theirs, error))
         return false;
-    if (strcmp(theirs.profile.name, job->node.profile.name) != 0 || theirs.gpu_count != job->node.gpu_count ||
-        theirs.profile.vram_bytes != job->node.profile.vram_bytes ||
+    json_auto_t *their_gpu = mg_profile_to_json(&theirs.profile);
+    json_auto_t *our_gpu = mg_profile_to_json(&job->node.profile);
+    if (!json_equal(their_gpu, our_gpu) || theirs.gpu_count != job->node.gpu_count ||
         theirs.in_process != job->node.in_process)
         return mg_error_set(error,
                             "the tasks on a host share a node, but another asked for other GPUs (%u of %s)",
                             theirs.gpu_count, theirs.profile.name);
-    if (!(session->description = json_load_file(path, 0, NULL)))
-        return mg_error_set(error, "cannot read %s", path);
     return (session->lifeline = open_fifo(session->directory, LIFELINE_NAME, O_RDWR, error)) >= 0;
 }
 

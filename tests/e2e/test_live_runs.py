@@ -80,6 +80,16 @@ def test_the_nodes_stay_up_for_a_command_that_joined(runs):
     assert "renderD128" in finish(guest, input="\n").stdout
 
 
+def test_a_run_of_a_newer_morgana_is_named_and_left_alone(runs):
+    process = runs.start("sleep", 600, sleepers=1)
+    [description] = runs.directory.glob("morgana/run-*/run.json")
+    description.write_text('{"version": 2, "run_id": "new"}')
+    assert runs.listing() == []
+    assert "another version of morgana" in morgana("exec", "true", status=1).stderr
+    assert description.exists()
+    stop(process)
+
+
 def test_ps_without_a_daemon(runs):
     process = runs.start("--in-process", "sleep", 600, sleepers=1)
     assert runs.listing()[0]["nodes"][0]["gpus"][0]["vram_used_bytes"] is None

@@ -154,6 +154,15 @@ def test_a_batch_script_or_a_lone_task_starts_its_own_ranks():
         assert morgana("run", "--num-nodes", 2, "-c", "echo $WORLD_SIZE", env=env).stdout.count("] 2\n") == 2
 
 
+def test_tasks_that_ask_for_different_gpus_do_not_share_a_node(runs):
+    flags = ["--profile", "strix-halo", "--gtt"]
+    first = runs.start(*flags, "8G", "sleep", 600, sleepers=1, env=slurm_task(0))
+    assert "other GPUs" in morgana("run", *flags, "16G", "true", env=slurm_task(1), status=1).stderr
+    morgana("run", *flags, "8G", "true", env=slurm_task(1))
+    first.terminate()
+    finish(first, status=143)
+
+
 def test_what_cannot_work_under_a_launcher_is_refused():
     assert "srun has already" in morgana("run", "-n", 2, "true", env=slurm_task(0), status=2).stderr
     assert "--num-nodes" in morgana("run", "--num-nodes", 3, "true", env=slurm_task(0), status=2).stderr
