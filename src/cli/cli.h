@@ -13,6 +13,8 @@ enum {
     MG_EXIT_USAGE = 2,
 };
 
+#define MG_RESULT_VERSION 1 /* Of the objects that --json prints. */
+
 /* An option stores into whichever of `flag`, `text`, `count` and `list` it names. */
 struct mg_option {
     const char *name; /* Without its dashes. NULL ends a table. */

@@ -9,8 +9,6 @@
 #include "wave/wave.h"
 #include "json/json.h"
 
-#define REPORT_VERSION 1
-
 static json_t *describe(const struct mg_examination *examination)
 {
     json_t *installations = json_array(), *findings = json_array();
@@ -26,7 +24,7 @@ static json_t *describe(const struct mg_examination *examination)
                                                   mg_json_text(finding->problem), "remedy",
                                                   mg_json_text(finding->remedy)));
     }
-    return json_pack("{s:i, s:s, s:s, s:o, s:o, s:o}", "version", REPORT_VERSION, "target",
+    return json_pack("{s:i, s:s, s:s, s:o, s:o, s:o}", "version", MG_RESULT_VERSION, "target",
                      examination->node.profile.target, "simd", mg_wave_backend_name(), "venv",
                      mg_json_text(examination->venv), "rocm", installations, "findings", findings);
 }

@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "cli/cli.h"
+#include "launch/record.h"
 #include "launch/session.h"
 #include "monitor/monitor.h"
 #include "node/status.h"
@@ -57,14 +58,20 @@ static json_t *describe_node(const json_t *run, uint32_t node, const json_t *all
                      "processes", processes);
 }
 
+static time_t start_of(const json_t *run)
+{
+    return (time_t)json_integer_value(json_object_get(run, "started"));
+}
+
 static json_t *describe_run(const json_t *run)
 {
-    json_t *description = json_object(), *nodes = json_array();
+    json_t *description = json_pack("{s:i}", "version", MG_RESULT_VERSION), *nodes = json_array();
     for (char *const *key =
-             MG_WORDS("run_id", "pid", "started", "command", "launcher", "profile", "num_nodes",
+             MG_WORDS("run_id", "pid", "command", "launcher", "profile", "num_nodes",
                       "gpus_per_node", "world_size", "master_addr", "master_port", "directory");
          *key; key++)
         json_object_set(description, *key, json_object_get(run, *key));
+    json_object_set_new(description, "started", mg_record_time(start_of(run)));
     json_auto_t *ranks = mg_session_read_ranks(mg_json_get_text(run, "directory"));
     for (uint32_t node = 0; node < mg_json_get_number(run, "local_nodes"); node++)
         json_array_append_new(nodes, describe_node(run, node, ranks));
@@ -116,13 +123,13 @@ static void print_node(const json_t *node)
         print_process(item);
 }
 
-static void print_run(const json_t *run)
+static void print_run(const json_t *run, long long seconds)
 {
     MG_AUTO_FREE char *command = mg_json_show(json_object_get(run, "command"));
     printf("run %s: %u rank(s) on %u node(s) of %u %s, for %lld s: %s\n", mg_json_get_text(run, "run_id"),
            mg_json_get_number(run, "world_size"), mg_json_get_number(run, "num_nodes"),
            mg_json_get_number(run, "gpus_per_node"), mg_json_get_text(run, "profile"),
-           time(NULL) - json_integer_value(json_object_get(run, "started")), command);
+           seconds, command);
     size_t i;
     const json_t *node;
     json_array_foreach (json_object_get(run, "nodes"), i, node)
@@ -162,7 +169,7 @@ int mg_cli_ps(char **arguments)
                                 mg_monitor_ask_for_waves(mg_json_get_text(run, "directory"), &waves));
         json_array_append_new(listing, description);
         if (!mg_cli_wants_json())
-            print_run(description);
+            print_run(description, time(NULL) - start_of(run));
         if (!mg_cli_wants_json() && waves && *waves)
             puts(waves + strlen("\n"));
     }

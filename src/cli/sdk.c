@@ -17,8 +17,8 @@ static json_t *describe(const char *directory, const struct mg_sdk *sdk)
     json_t *packages = sdk->root ? mg_sdk_packages(sdk->root) : json_object();
     MG_AUTO_FREE char *rocm = sdk->root ? mg_sdk_rocm_version(sdk->root) : NULL;
     MG_AUTO_FREE char *rccl = sdk->root ? mg_sdk_rccl_version(sdk->root) : NULL;
-    return json_pack("{s:b, s:o, s:o, s:s?, s:s?, s:o}", "installed", sdk->root != NULL, "directory",
-                     mg_json_text(directory), "root", mg_json_text(sdk->root), "rocm", rocm, "rccl", rccl,
+    return json_pack("{s:i, s:b, s:o, s:o, s:s?, s:s?, s:o}", "version", MG_RESULT_VERSION, "installed", sdk->root != NULL, "directory",
+                     mg_json_text(directory), "root", mg_json_text(sdk->root), "rocm_version", rocm, "rccl_version", rccl,
                      "packages", packages);
 }
 
@@ -31,7 +31,8 @@ static int print_status(void)
         return mg_cli_fail("%s", error.text);
     bool installed = sdk.root != NULL;
     json_t *status = describe(directory, &sdk);
-    const char *rocm = mg_json_get_text(status, "rocm"), *rccl = mg_json_get_text(status, "rccl");
+    const char *rocm = mg_json_get_text(status, "rocm_version");
+    const char *rccl = mg_json_get_text(status, "rccl_version");
     if (mg_cli_wants_json())
         mg_cli_print_json(json_incref(status));
     else if (installed)

@@ -11,7 +11,6 @@
 #include "launch/suite.h"
 #include "json/json.h"
 
-#define REPORT_VERSION 1
 #define SENTINEL_NAME "tests-failed"
 
 struct job {
@@ -105,7 +104,7 @@ static int run_job(struct job *job)
     if (interruption)
         status = MG_STATUS_SIGNALED + interruption;
     if (mg_cli_wants_json())
-        mg_cli_print_json(json_pack("{s:i, s:o, s:i, s:o, s:o, s:o}", "version", REPORT_VERSION, "name",
+        mg_cli_print_json(json_pack("{s:i, s:o, s:i, s:o, s:o, s:o}", "version", MG_RESULT_VERSION, "name",
                                     mg_json_text(suite->name), "exit_status", status, "junit",
                                     mg_json_text(junit), "build", describe_phase(&suite->build), "tests",
                                     describe_phase(&suite->test)));

@@ -109,17 +109,20 @@ static json_t *describe_ranks(const struct mg_job *job, const struct mg_outcome 
 json_t *mg_launch_describe(const struct mg_job *job, const struct mg_outcome *outcome)
 {
     const char *launcher = job->task ? job->task->launcher : mg_launch_launcher_name(job->launcher);
-    json_t *description = json_pack("{s:i, s:o, s:s?, s:o, s:I, s:i, s:i, s:i}", "version",
-                                    MG_DESCRIPTION_VERSION, "command", describe_command(job), "launcher",
-                                    launcher, "profile", mg_json_text(job->node.profile.name), "vram_bytes",
-                                    (json_int_t)job->node.profile.vram_bytes, "num_nodes",
-                                    job->task ? job->task->host_count : job->node_count, "gpus_per_node",
-                                    job->node.gpu_count, "world_size", job->world_size);
+    const struct mg_profile *profile = &job->node.profile;
+    json_t *gtt = profile->gtt_bytes ? json_integer((json_int_t)profile->gtt_bytes) : json_null();
+    json_t *description = json_pack(
+        "{s:i, s:o, s:s?, s:o, s:I, s:o, s:i, s:i, s:i}", "version", MG_DESCRIPTION_VERSION, "command",
+        describe_command(job), "launcher", launcher, "profile", mg_json_text(profile->name), "vram_bytes",
+        (json_int_t)profile->vram_bytes, "gtt_bytes", gtt, "num_nodes",
+        job->task ? job->task->host_count : job->node_count, "gpus_per_node", job->node.gpu_count,
+        "world_size", job->world_size);
     if (!outcome)
         return description;
     bool ended = outcome->ending != MG_ENDING_NONE;
+    const char *id = *outcome->record ? basename(outcome->record) : outcome->run_id;
     json_object_update_new(description,
-                           json_pack("{s:s, s:s, s:o, s:o, s:o, s:o, s:i, s:o}", "run_id", outcome->run_id,
+                           json_pack("{s:s, s:s, s:o, s:o, s:o, s:o, s:i, s:o}", "run_id", id,
                                      "outcome", ending_names[outcome->ending], "exit_status",
                                      ended ? json_integer(outcome->status) : json_null(), "reason",
                                      mg_json_text(*outcome->reason.text ? outcome->reason.text : NULL),

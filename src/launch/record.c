@@ -22,14 +22,19 @@ static char *format_time(const char *format, time_t when)
     return mg_text_format("%s", text);
 }
 
+json_t *mg_record_time(time_t when)
+{
+    MG_AUTO_FREE char *text = format_time("%Y-%m-%dT%H:%M:%SZ", when);
+    return json_string(text);
+}
+
 static json_t *describe_setting(const struct mg_job *job, const char *root, time_t now)
 {
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
-    MG_AUTO_FREE char *started = format_time("%Y-%m-%dT%H:%M:%SZ", now);
     MG_AUTO_FREE char *rocm = mg_sdk_rocm_version(root);
     MG_AUTO_FREE char *rccl = mg_sdk_rccl_version(root);
-    return json_pack("{s:s, s:o, s:b, s:s, s:s?, s:s?}", "started", started, "host", mg_json_text(host),
+    return json_pack("{s:o, s:o, s:b, s:s, s:s?, s:s?}", "started", mg_record_time(now), "host", mg_json_text(host),
                      "sdk", job->sdk_directory != NULL, "morgana_version", MG_VERSION, "rocm_version", rocm,
                      "rccl_version", rccl);
 }
@@ -195,7 +200,6 @@ bool mg_record_update(struct mg_record *record, const struct mg_job *job, const 
     read_versions_from_logs(record);
     json_t *summary = mg_launch_describe(job, outcome);
     json_object_update(summary, record->setting);
-    json_object_set_new(summary, "run_id", json_string(strrchr(record->directory, '/') + 1));
 
     MG_AUTO_FREE char *manifest = format_manifest(summary);
     MG_AUTO_FREE char *page = format_page(summary);

@@ -1,6 +1,8 @@
 /* The record of a run: a directory that says what ran, with what, and how it ended. */
 #pragma once
 
+#include <time.h>
+
 #include "launch/job.h"
 
 #define MG_RECORD_FINDINGS "findings.json"
@@ -17,6 +19,9 @@ bool mg_record_create(struct mg_record *record, const struct mg_job *job, const 
 /* Opens the file for one stream of a rank, or of the launcher if `rank` is NULL. Returns -1 on failure. */
 int mg_record_open_output(const struct mg_record *record, const struct mg_rank *rank, int stream,
                           struct mg_error *error);
+
+/* A time as a summary gives it: "2026-01-31T23:59:00Z". */
+json_t *mg_record_time(time_t when);
 
 /* Writes the manifest and the summaries as things stand. */
 bool mg_record_update(struct mg_record *record, const struct mg_job *job, const struct mg_outcome *outcome,

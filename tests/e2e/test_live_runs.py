@@ -4,6 +4,8 @@ import json
 import os
 import re
 import signal
+import time
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -87,6 +89,15 @@ def test_a_run_of_a_newer_morgana_is_named_and_left_alone(runs):
     assert runs.listing() == []
     assert "another version of morgana" in morgana("exec", "true", status=1).stderr
     assert description.exists()
+    stop(process)
+
+
+def test_ps_gives_a_version_and_the_time_as_a_summary_does(runs):
+    before = int(time.time()) - 1
+    process = runs.start("sleep", 600, sleepers=1)
+    [run] = runs.listing()
+    assert run["version"] == 1
+    assert before <= datetime.strptime(run["started"], "%Y-%m-%dT%H:%M:%S%z").timestamp() <= time.time()
     stop(process)
 
 

@@ -44,6 +44,13 @@ def test_a_record_holds_the_run():
     assert (record / "summary.md").read_text().startswith("# Outcome: passed\n")
 
 
+def test_json_says_what_the_summary_does():
+    flags = ["--json", "--record", "logs", "--profile", "strix-halo", "--gtt", "8G"]
+    report = json.loads(morgana("run", *flags, "true").stderr)
+    assert report.items() <= summary(report["record"]).items()
+    assert [report["run_id"], report["gtt_bytes"]] == [Path(report["record"]).name, 8 << 30]
+
+
 def test_one_recorded_process_has_no_prefix_and_keeps_its_input():
     assert morgana("run", "--record", ".", "--run-id", "x", "cat", input="a\nb").stdout == "a\nb"
     assert Path("x/raw/rank-0.out").read_text() == "a\nb"

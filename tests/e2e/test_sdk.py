@@ -84,7 +84,8 @@ def assert_undamaged():
 
 
 def test_install_status_and_remove(sdk):
-    assert status(1)["installed"] is False
+    empty = dict.fromkeys(("root", "rocm_version", "rccl_version")) | {"packages": {}}
+    assert status(1) == {"version": 1, "installed": False, "directory": str(sdk), **empty}
     for command in (["sdk", "status"], ["sdk", "exec", "true"], ["run", "--sdk", "true"]):
         assert "morgana sdk install" in morgana(*command, status=1).stderr
 
