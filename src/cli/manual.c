@@ -20,9 +20,10 @@ static const char overview[] =
     "the kernel driver and the GPU, and nothing above them. It needs no root, kernel module or GPU.";
 
 static const char *const exit_statuses[][2] = {
-    {"1", "morgana itself failed"},
+    {"1", "morgana itself failed, a check had a finding, or a suite did not pass"},
     {"2", "a mistake in the command line, or in a profile or suite file"},
     {"124", "a time limit ran out"},
+    {"125", "podman or docker failed"},
     {"126, 127", "the command cannot be executed, or was not found"},
     {"128 + N", "the workload was killed by signal N"},
     {"any other", "the workload's; with several ranks, that of the first to fail"},
