@@ -115,6 +115,16 @@ static void set_open_mpi_defaults(const struct mg_session *session)
     };
     for (size_t i = 0; i < MG_COUNT(defaults); i++)
         setenv(defaults[i][0], defaults[i][1], 0);
+    /* Open MPI 6 has renamed two, and warns of the old names unless the new ones are set. */
+    const char *const renamed[][2] = {
+        {"PRTE_MCA_mapby", "PRTE_MCA_rmaps_default_mapping_policy"},
+        {"PRTE_MCA_bindto", "PRTE_MCA_hwloc_default_binding_policy"},
+    };
+    for (size_t i = 0; i < MG_COUNT(renamed); i++) {
+        const char *value = getenv(renamed[i][1]);
+        if (value)
+            setenv(renamed[i][0], value, 0);
+    }
 }
 
 static const char *how_to_install(const struct mg_job *job)

@@ -94,6 +94,12 @@ def test_a_missing_launcher_is_named_with_how_to_get_it(name, remedy):
     assert remedy in stderr
 
 
+def test_mpirun_adds_no_words_of_its_own_and_binds_to_no_core(mpirun):
+    result = launch(mpirun, "-n", 1, "grep", "Cpus_allowed:", "/proc/self/status")
+    assert result.stderr == ""
+    assert result.stdout in Path("/proc/self/status").read_text()
+
+
 def test_rocshmem_launcher_counts_only_with_n():
     morgana("run", "true", env={"ROCSHMEM_LAUNCHER": "other"})
     assert (
