@@ -136,8 +136,8 @@ int mg_cli_demo(char **arguments)
     const struct mg_option options[] = {
         {"profile", 0, "PROFILE", "the GPU to emulate (default: " MG_DEFAULT_PROFILE ")",
          .text = &profile_name},
-        {"gpus-per-node", 0, "N", "GPUs in each node, with a rank on each (default: the profile's, or 2)", .count = &gpus, 1,
-         MG_MAX_GPUS},
+        {"gpus-per-node", 0, "N", "GPUs in each node, with a rank on each (default: the profile's, or 2)",
+         .count = &gpus, 1, MG_MAX_GPUS},
         {"steps", 0, "N", "steps of the optimizer (default: 50)", .count = &steps, 1, INT32_MAX},
         {0},
     };

@@ -8,8 +8,8 @@ static uint32_t count;
 
 const struct mg_option mg_cli_device_options[] = {
     {"profile", 0, "PROFILE", "the GPU to emulate (default: " MG_DEFAULT_PROFILE ")", .text = &name},
-    {"gpus-per-node", 0, "N", "GPUs in each node (default: the profile's, or one for each process)", .count = &count, 1,
-     MG_MAX_GPUS},
+    {"gpus-per-node", 0, "N", "GPUs in each node (default: the profile's, or one for each process)",
+     .count = &count, 1, MG_MAX_GPUS},
     {"vram", 0, "SIZE", "the memory of each GPU, such as 16G", .text = &vram},
     {"gtt", 0, "SIZE", "the system memory that an APU may use", .text = &gtt},
     {0},

@@ -221,6 +221,7 @@ int mg_cli_disasm(char **arguments)
         return mg_cli_fail("%s: %s", file, error.text);
     }
     if (listing.functions)
-        mg_cli_print_json(json_pack("{s:i, s:o}", "version", MG_RESULT_VERSION, "functions", listing.functions));
+        mg_cli_print_json(
+            json_pack("{s:i, s:o}", "version", MG_RESULT_VERSION, "functions", listing.functions));
     return 0;
 }

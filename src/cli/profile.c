@@ -73,7 +73,8 @@ static int show(char **arguments)
 static int report(const char *done, const char *name, const char *path)
 {
     if (mg_cli_wants_json())
-        mg_cli_print_json(json_pack("{s:i, s:s, s:o}", "version", MG_RESULT_VERSION, "name", name, "path", mg_json_text(path)));
+        mg_cli_print_json(json_pack("{s:i, s:s, s:o}", "version", MG_RESULT_VERSION, "name", name, "path",
+                                    mg_json_text(path)));
     else
         printf("%s the profile %s (%s)\n", done, name, path);
     return 0;

@@ -67,8 +67,8 @@ static json_t *describe_run(const json_t *run)
 {
     json_t *description = json_pack("{s:i}", "version", MG_RESULT_VERSION), *nodes = json_array();
     for (char *const *key =
-             MG_WORDS("run_id", "pid", "command", "launcher", "profile", "num_nodes",
-                      "gpus_per_node", "world_size", "master_addr", "master_port", "directory");
+             MG_WORDS("run_id", "pid", "command", "launcher", "profile", "num_nodes", "gpus_per_node",
+                      "world_size", "master_addr", "master_port", "directory");
          *key; key++)
         json_object_set(description, *key, json_object_get(run, *key));
     json_object_set_new(description, "started", mg_record_time(start_of(run)));
@@ -128,8 +128,7 @@ static void print_run(const json_t *run, long long seconds)
     MG_AUTO_FREE char *command = mg_json_show(json_object_get(run, "command"));
     printf("run %s: %u rank(s) on %u node(s) of %u %s, for %lld s: %s\n", mg_json_get_text(run, "run_id"),
            mg_json_get_number(run, "world_size"), mg_json_get_number(run, "num_nodes"),
-           mg_json_get_number(run, "gpus_per_node"), mg_json_get_text(run, "profile"),
-           seconds, command);
+           mg_json_get_number(run, "gpus_per_node"), mg_json_get_text(run, "profile"), seconds, command);
     size_t i;
     const json_t *node;
     json_array_foreach (json_object_get(run, "nodes"), i, node)

@@ -14,7 +14,8 @@ struct product {
 
 static int write_products(const struct mg_timeline *timeline, const struct product *products, size_t count)
 {
-    json_auto_t *result = json_pack("{s:i, s:O}", "version", MG_RESULT_VERSION, "warnings", timeline->warnings);
+    json_auto_t *result =
+        json_pack("{s:i, s:O}", "version", MG_RESULT_VERSION, "warnings", timeline->warnings);
     for (size_t i = 0; !mg_cli_wants_json() && i < json_array_size(timeline->warnings); i++)
         mg_log("%s", json_string_value(json_array_get(timeline->warnings, i)));
     for (const struct product *product = products; product < products + count; product++) {

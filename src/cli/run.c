@@ -79,7 +79,8 @@ int mg_cli_run(char **arguments)
     struct request request = {0};
     struct mg_job job = {0};
     const struct mg_option options[] = {
-        {"num-nodes", 0, "N", "nodes (default: the profile's, or 1)", .count = &request.nodes, 1, MG_MAX_NODES},
+        {"num-nodes", 0, "N", "nodes (default: the profile's, or 1)", .count = &request.nodes, 1,
+         MG_MAX_NODES},
         {"nproc-per-node", 0, "N", "processes on each node (default: 1)", .count = &request.procs_per_node, 1,
          MG_MAX_RANKS},
         {"launcher", 'l', "NAME", "start the processes with mpirun or torchrun", .text = &request.launcher,

@@ -17,9 +17,9 @@ static json_t *describe(const char *directory, const struct mg_sdk *sdk)
     json_t *packages = sdk->root ? mg_sdk_packages(sdk->root) : json_object();
     MG_AUTO_FREE char *rocm = sdk->root ? mg_sdk_rocm_version(sdk->root) : NULL;
     MG_AUTO_FREE char *rccl = sdk->root ? mg_sdk_rccl_version(sdk->root) : NULL;
-    return json_pack("{s:i, s:b, s:o, s:o, s:s?, s:s?, s:o}", "version", MG_RESULT_VERSION, "installed", sdk->root != NULL, "directory",
-                     mg_json_text(directory), "root", mg_json_text(sdk->root), "rocm_version", rocm, "rccl_version", rccl,
-                     "packages", packages);
+    return json_pack("{s:i, s:b, s:o, s:o, s:s?, s:s?, s:o}", "version", MG_RESULT_VERSION, "installed",
+                     sdk->root != NULL, "directory", mg_json_text(directory), "root", mg_json_text(sdk->root),
+                     "rocm_version", rocm, "rccl_version", rccl, "packages", packages);
 }
 
 static int print_status(void)

@@ -111,19 +111,19 @@ json_t *mg_launch_describe(const struct mg_job *job, const struct mg_outcome *ou
     const char *launcher = job->task ? job->task->launcher : mg_launch_launcher_name(job->launcher);
     const struct mg_profile *profile = &job->node.profile;
     json_t *gtt = profile->gtt_bytes ? json_integer((json_int_t)profile->gtt_bytes) : json_null();
-    json_t *description = json_pack(
-        "{s:i, s:o, s:s?, s:o, s:I, s:o, s:i, s:i, s:i}", "version", MG_DESCRIPTION_VERSION, "command",
-        describe_command(job), "launcher", launcher, "profile", mg_json_text(profile->name), "vram_bytes",
-        (json_int_t)profile->vram_bytes, "gtt_bytes", gtt, "num_nodes",
-        job->task ? job->task->host_count : job->node_count, "gpus_per_node", job->node.gpu_count,
-        "world_size", job->world_size);
+    json_t *description =
+        json_pack("{s:i, s:o, s:s?, s:o, s:I, s:o, s:i, s:i, s:i}", "version", MG_DESCRIPTION_VERSION,
+                  "command", describe_command(job), "launcher", launcher, "profile",
+                  mg_json_text(profile->name), "vram_bytes", (json_int_t)profile->vram_bytes, "gtt_bytes",
+                  gtt, "num_nodes", job->task ? job->task->host_count : job->node_count, "gpus_per_node",
+                  job->node.gpu_count, "world_size", job->world_size);
     if (!outcome)
         return description;
     bool ended = outcome->ending != MG_ENDING_NONE;
     const char *id = *outcome->record ? basename(outcome->record) : outcome->run_id;
     json_object_update_new(description,
-                           json_pack("{s:s, s:s, s:o, s:o, s:o, s:o, s:i, s:o}", "run_id", id,
-                                     "outcome", ending_names[outcome->ending], "exit_status",
+                           json_pack("{s:s, s:s, s:o, s:o, s:o, s:o, s:i, s:o}", "run_id", id, "outcome",
+                                     ending_names[outcome->ending], "exit_status",
                                      ended ? json_integer(outcome->status) : json_null(), "reason",
                                      mg_json_text(*outcome->reason.text ? outcome->reason.text : NULL),
                                      "seconds", mg_json_seconds(outcome->nanoseconds), "record",

@@ -34,9 +34,9 @@ static json_t *describe_setting(const struct mg_job *job, const char *root, time
     gethostname(host, sizeof host - 1);
     MG_AUTO_FREE char *rocm = mg_sdk_rocm_version(root);
     MG_AUTO_FREE char *rccl = mg_sdk_rccl_version(root);
-    return json_pack("{s:o, s:o, s:b, s:s, s:s?, s:s?}", "started", mg_record_time(now), "host", mg_json_text(host),
-                     "sdk", job->sdk_directory != NULL, "morgana_version", MG_VERSION, "rocm_version", rocm,
-                     "rccl_version", rccl);
+    return json_pack("{s:o, s:o, s:b, s:s, s:s?, s:s?}", "started", mg_record_time(now), "host",
+                     mg_json_text(host), "sdk", job->sdk_directory != NULL, "morgana_version", MG_VERSION,
+                     "rocm_version", rocm, "rccl_version", rccl);
 }
 
 /* mkdir is the claim, so two runs never get the same directory. */

@@ -133,7 +133,8 @@ static bool add_device(const struct reader *reader, const json_t *step, struct m
     const char *given = MG_DEFAULT_PROFILE, *vram = NULL;
     if (!read_text(reader, step, "profile", &given) || !read_text(reader, step, "vram", &vram))
         return false;
-    MG_AUTO_FREE char *name = mg_profile_is_path(given) ? resolve(reader, given) : mg_text_format("%s", given);
+    MG_AUTO_FREE char *name =
+        mg_profile_is_path(given) ? resolve(reader, given) : mg_text_format("%s", given);
     struct mg_error error;
     if (!mg_profile_load(name, profile, &error))
         return reject(reader, "profile", "%s", error.text);
@@ -165,8 +166,8 @@ static bool add_launch(const struct reader *reader, const json_t *step, struct m
     if (ranks % nodes)
         return reject(reader, "ranks", "%u ranks cannot be spread evenly over %u nodes", ranks, nodes);
     if (!profile.gpus_per_node && ranks / nodes > MG_MAX_GPUS)
-        return reject(reader, "ranks", "a node cannot have a GPU for each of %u ranks: give \"gpus_per_node\"",
-                      ranks / nodes);
+        return reject(reader, "ranks",
+                      "a node cannot have a GPU for each of %u ranks: give \"gpus_per_node\"", ranks / nodes);
     if (launcher && strcmp(launcher, "none") == 0)
         launcher = NULL;
     bool through_srun = launcher && strcmp(launcher, "srun") == 0;

@@ -201,9 +201,8 @@ static bool check_target(const struct source *source, struct mg_profile *profile
     char named[32];
     snprintf(named, sizeof named, "gfx%u%x%x", version / 10000, version / 100 % 100, version % 100);
     return strcmp(named, profile->target) == 0 ||
-           reject(source, "target",
-                  "is %s, but \"gfx_target_version\" is that of %s: use \"base\": \"%s\"", profile->target,
-                  named, mg_profile_for_target(profile->target));
+           reject(source, "target", "is %s, but \"gfx_target_version\" is that of %s: use \"base\": \"%s\"",
+                  profile->target, named, mg_profile_for_target(profile->target));
 }
 
 static bool check_geometry(const struct source *source, const struct mg_profile *profile)
