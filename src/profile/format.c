@@ -41,7 +41,7 @@ static const struct field fields[] = {
     {FIELD(product), TEXT, 1, 63},
     {FIELD(target), TEXT, 1, 15},
     {FIELD(first_rocm), TEXT, 1, 15},
-    {FIELD(nodes), OPTIONAL_COUNT, 1, MG_MAX_NODES},
+    {"num_nodes", AT(nodes), OPTIONAL_COUNT, 1, MG_MAX_NODES},
     {FIELD(gpus_per_node), OPTIONAL_COUNT, 1, MG_MAX_GPUS},
     {FIELD(device_id), IDENTIFIER, 1, UINT16_MAX},
     {FIELD(revision_id), IDENTIFIER, 0, UINT8_MAX},

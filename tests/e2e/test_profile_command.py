@@ -36,6 +36,7 @@ def test_a_profile_carries_its_counts_from_creation_to_deletion():
         "2x4",
     ]
     assert shape("--profile", "pod") == (2, 4, 8 << 30)
+    assert [show("pod")[field] for field in ("num_nodes", "gpus_per_node")] == [2, 4]
     assert shape("--profile", "POD", "--num-nodes", 1, "--gpus-per-node", 2, "--vram", "1G") == (
         1,
         2,
