@@ -46,7 +46,7 @@ static void built_in_profiles_have_amds_figures(void **state)
 static void a_profile_survives_being_written(void **state)
 {
     (void)state;
-    assert_true(parse("{\"version\": 1, \"base\": \"mi210\", \"name\": \"a \\\"b\\\"\", \"nodes\": 3}"));
+    assert_true(parse("{\"version\": 1, \"base\": \"mi210\", \"name\": \"a \\\"b\\\"\", \"num_nodes\": 3}"));
     struct mg_profile original = profile;
     json_t *object = mg_profile_to_json(&original);
     MG_AUTO_FREE char *text = json_dumps(object, 0);
