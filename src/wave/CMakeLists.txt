@@ -14,6 +14,9 @@ function(morgana_backend name architecture)
     target_include_directories(mg_wave_${name} PRIVATE $<TARGET_PROPERTY:mg_wave,INCLUDE_DIRECTORIES>)
     target_compile_definitions(mg_wave_${name} PRIVATE MG_BACKEND_${upper})
     target_compile_options(mg_wave_${name} PRIVATE -march=${architecture} ${exact_arithmetic})
+    if(MORGANA_SANITIZE STREQUAL thread) # Waves poll with plain loads, and their races are their program's.
+        target_compile_options(mg_wave_${name} PRIVATE -fno-sanitize=thread)
+    endif()
     target_sources(mg_wave PRIVATE $<TARGET_OBJECTS:mg_wave_${name}>)
 endfunction()
 

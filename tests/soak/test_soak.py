@@ -18,7 +18,8 @@ HOUR = 3600
 
 @pytest.fixture
 def busy_machine():
-    spinners = [start("sh", "-c", "while :; do :; done", env={"XDG_RUNTIME_DIR": None}) for _ in range(2)]
+    count = int(os.environ.get("SOAK_SPINNERS", 2))
+    spinners = [start("sh", "-c", "while :; do :; done", env={"XDG_RUNTIME_DIR": None}) for _ in range(count)]
     yield
     for spinner in spinners:
         spinner.kill()
