@@ -13,6 +13,8 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 JOBS = str(min(len(os.sched_getaffinity(0)), 4))
 OWN_FAULT_HANDLER = "handle_segv=0:handle_sigbus=0"  # The device handles those signals, and tests check how.
+# Mutated inputs claim any size, and ASan would fill the shadow of it all.
+HUGE_ALLOCATIONS_FAIL = "allocator_may_return_null=1:max_allocation_size_mb=64"
 CMOCKA_TOTAL = re.compile(r"^\[ +(PASSED|FAILED|SKIPPED) +\] (?:\S+: )?(\d+) test\(s\)", re.MULTILINE)
 
 
@@ -59,7 +61,7 @@ def pytest(build: Path, *selection: str, **env: str) -> Counter[str]:
 
 def under_sanitizers() -> Counter[str]:
     address, thread = BUILD / "address", BUILD / "thread"
-    counts = ctest(address, ASAN_OPTIONS=OWN_FAULT_HANDLER + ":allocator_may_return_null=1")
+    counts = ctest(address, ASAN_OPTIONS=OWN_FAULT_HANDLER + ":" + HUGE_ALLOCATIONS_FAIL)
     # Python is not built with ASan, and frees little at its exit.
     runtime = subprocess.check_output([os.environ.get("CC", "cc"), "-print-file-name=libasan.so"], text=True)
     counts += pytest(
