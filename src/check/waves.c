@@ -104,7 +104,8 @@ void mg_check_begin_group(struct mg_checked_group *group, const uint32_t id[3], 
     if (checks & MG_CHECK_MEMORY)
         mg_unwritten_begin_group(group, lds);
     if (checks & MG_CHECK_RACE) {
-        group->global_races = (struct mg_global_races){.order = {&group->kernel->order, group->id}};
+        group->global_races =
+            (struct mg_global_races){.order = {.kernel = &group->kernel->order, .id = group->id}};
         group->barriers = (struct mg_barriers){0};
         mg_lds_race_pass_barrier(&group->lds_races);
     }

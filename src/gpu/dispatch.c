@@ -125,9 +125,9 @@ struct mg_dispatch *mg_dispatch_create(struct mg_worker *worker, const struct mg
         .shader_clock_mhz = gpu->profile->engine_mhz,
         .traits = *gpu->traits,
         .work_item_id_mask = (1U << WORK_ITEM_ID_BITS * mg_min(mg_bits(launch->rsrc2, 12, 11) + 1, 3)) - 1,
-        .checked = {{&gpu->code, launch->kernel_object, launch->code, launch->lanes},
-                    launch->lds_size,
-                    launch->private_size},
+        .checked = {.kernel = {&gpu->code, launch->kernel_object, launch->code, launch->lanes},
+                    .lds_size = launch->lds_size,
+                    .private_size = launch->private_size},
         .start_ns = mg_clock_ns(),
     };
     lay_out_grid(worker, &dispatch);

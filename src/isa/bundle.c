@@ -8,6 +8,12 @@
 #define PACKED_MAGIC "CCOB"
 #define METHOD_ZSTD 1
 
+/* Far beyond any compiler's. A compressed bundle may claim terabytes, which a table must not lead through. */
+enum {
+    MOST_ENTRIES = 1024,
+    LONGEST_ID = 1024,
+};
+
 struct reader {
     const uint8_t *image;
     size_t size, offset;
@@ -38,7 +44,8 @@ static struct mg_bundle_entry take_entry(struct reader *reader)
     struct mg_bundle_entry entry = {.size = take_number(reader, 8)};
     entry.id_length = take_number(reader, 8);
     entry.id = (const char *)take(reader, entry.id_length);
-    reader->overrun |= offset > reader->size || entry.size > reader->size - offset;
+    reader->overrun |=
+        entry.id_length > LONGEST_ID || offset > reader->size || entry.size > reader->size - offset;
     entry.bytes = reader->overrun ? reader->image : reader->image + offset;
     return entry;
 }
@@ -59,6 +66,7 @@ bool mg_isa_open_bundle(struct mg_bundle *bundle, const void *image, size_t avai
         return mg_error_set(error, "not an offload bundle");
     struct reader reader = {image, available, strlen(BUNDLE_MAGIC), false};
     *bundle = (struct mg_bundle){.image = image, .entry_count = take_number(&reader, 8)};
+    reader.overrun |= bundle->entry_count > MOST_ENTRIES;
     for (uint64_t i = 0; i < bundle->entry_count && !reader.overrun; i++) {
         struct mg_bundle_entry entry = take_entry(&reader);
         bundle->size = mg_max(bundle->size, entry.bytes - bundle->image + entry.size);

@@ -19,7 +19,7 @@ enum {
 ALWAYS_INLINE const uint8_t *later_access(struct mg_wave *wave, uint64_t instruction, const uint8_t *host)
 {
     uintptr_t *last = &wave->tlb->last_accesses[(instruction + wave->number * 67) % MG_TLB_ACCESSES];
-    const uint8_t *later = host + 2 * ((uintptr_t)host - *last);
+    const uint8_t *later = (const uint8_t *)((uintptr_t)host + 2 * ((uintptr_t)host - *last));
     *last = (uintptr_t)host;
     return later;
 }
