@@ -308,9 +308,9 @@ static void widen_accumulators(struct mg_decoder *decoder)
     instruction->dst = mg_isa_vgpr(decoder, instruction->dst.index, dwords, false);
     if (instruction->src[2].kind == MG_OPERAND_VGPR)
         instruction->src[2] = mg_isa_vgpr(decoder, instruction->src[2].index, dwords, false);
-    decoder->failed |= instruction->src[0].kind != MG_OPERAND_VGPR ||
-                       instruction->src[1].kind != MG_OPERAND_VGPR ||
-                       instruction->src[2].kind == MG_OPERAND_SGPR;
+    decoder->failed |=
+        instruction->src[0].kind != MG_OPERAND_VGPR || instruction->src[1].kind != MG_OPERAND_VGPR ||
+        (instruction->src[2].kind == MG_OPERAND_SGPR && instruction->src[2].index != MG_SGPR_NULL);
 }
 
 void mg_isa_decode_vop3p(struct mg_decoder *decoder)
