@@ -74,7 +74,8 @@ class Hosts:
 
     def remote_shell(self):
         """A stand-in for ssh, through which mpirun reaches host2."""
-        words = " ".join(f"'{word}'" for word in self.in_sdk("host2"))
+        # It starts on host1, and so is in the hosts' user namespace already.
+        words = " ".join(f"'{word}'" for word in self.in_sdk("host2") if word != "--user")
         return write_script(self.directory / "remote", f'shift; exec {words} sh -c "$*"')
 
     def start_slurm(self):

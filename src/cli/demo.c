@@ -21,10 +21,11 @@
 #define EXAMPLE "ddp_mlp"
 #define USUAL_GPUS 2
 
-/* Changes with the sources, the compiler and the target. */
+/* Changes with the sources, the release of ROCm and the target. */
 static uint32_t fingerprint(const char *examples, const struct mg_sdk *sdk, const char *target)
 {
-    MG_AUTO_FREE char *inputs = mg_text_format("%s %s", sdk->root, target);
+    MG_AUTO_FREE char *rocm = mg_sdk_rocm_version(sdk->root);
+    MG_AUTO_FREE char *inputs = mg_text_format("%s %s", rocm ? rocm : sdk->root, target);
     for (char *const *folder = MG_WORDS(EXAMPLE, "include"); *folder; folder++) {
         MG_AUTO_FREE char *directory = mg_text_format("%s/%s", examples, *folder);
         MG_AUTO_WORDS struct mg_words names = mg_path_list(directory);

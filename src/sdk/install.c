@@ -142,14 +142,16 @@ static bool bootstrap(struct installation *job)
                              "dpkg --install --force-depends base-passwd_*.deb *.deb"));
 }
 
-/* dpkg replaces files instead of changing them, so generations can share all but /etc. */
+/* dpkg replaces files instead of changing them, so generations can share all but /etc. Packages leave some
+ * files with no rights at all, which only root could copy. */
 static bool copy_generation(struct installation *job, const struct mg_sdk *current)
 {
     return run_step(
         job, "copying the SDK", NULL,
         MG_WORDS("sh", "-ec",
-                 "cp -al \"$1/.\" \"$2\"; rm -r \"$2/etc\" \"$2\"/*.json; cp -a \"$1/etc\" \"$2\"", "sh",
-                 current->root, job->root));
+                 "chmod -R u+rX \"$1\"; "
+                 "cp -al \"$1/.\" \"$2\"; rm -r \"$2/etc\" \"$2\"/*.json; cp -a \"$1/etc\" \"$2\"",
+                 "sh", current->root, job->root));
 }
 
 static bool add_packages(struct installation *job)

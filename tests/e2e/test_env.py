@@ -29,7 +29,7 @@ def stages(*commands, shell="bash", env=None):
 
 
 def apply(options=""):
-    return f'eval "$($M env {options})"'
+    return f'eval "$("$M" env {options})"'
 
 
 @pytest.mark.parametrize("shell", SHELLS)

@@ -6,9 +6,17 @@ import os
 import re
 import sys
 
+import pytest
 from harness import BUILD, execute, in_sdk, morgana, on_gpu
 
 LIBRARY = BUILD / "lib" / "libmorgana.so"
+
+
+@pytest.fixture
+def library(tmp_path):
+    """A name for LD_PRELOAD, which cannot hold the spaces that the checkout's path may have."""
+    (tmp_path / LIBRARY.name).symlink_to(LIBRARY)
+    return tmp_path / LIBRARY.name
 
 
 def compile_c(path, source, *flags):
@@ -43,14 +51,14 @@ def test_a_process_that_never_opens_the_gpu_gets_no_thread_descriptor_or_memory(
     assert "morgana-arena" not in rest and "socket:" not in rest
 
 
-def test_it_does_nothing_without_a_node():
+def test_it_does_nothing_without_a_node(library):
     command = ["sh", "-c", "ls /dev/kfd /sys/class/kfd; cat /dev/null"]
-    plain, preloaded = execute(*command), execute(*command, env={"LD_PRELOAD": LIBRARY})
+    plain, preloaded = execute(*command), execute(*command, env={"LD_PRELOAD": library})
     assert (preloaded.stdout, preloaded.stderr) == (plain.stdout, plain.stderr)
 
 
-def test_a_node_that_has_gone_is_named(tmp_path):
-    env = {"LD_PRELOAD": LIBRARY, "MORGANA_NODE_DIR": tmp_path / "gone"}
+def test_a_node_that_has_gone_is_named(library, tmp_path):
+    env = {"LD_PRELOAD": library, "MORGANA_NODE_DIR": tmp_path / "gone"}
     stderr = execute("cat", "/dev/kfd", env=env, status=1).stderr
     assert f"no node at {tmp_path}/gone" in stderr and "No such device" in stderr
 
@@ -87,7 +95,7 @@ def test_a_program_built_with_address_sanitizer_runs_and_is_still_checked(tmp_pa
     assert "opened 1" in stderr and "heap-buffer-overflow" in stderr
 
 
-def test_an_older_glibc_does_not_lead_to_its_oldest_functions(tmp_path):
+def test_an_older_glibc_does_not_lead_to_its_oldest_functions(library, tmp_path):
     """The stand-in answers as dlsym did before glibc 2.36, and so in Ubuntu 22.04 and RHEL 9."""
     loader = """
         #include <dlfcn.h>
@@ -108,7 +116,7 @@ def test_an_older_glibc_does_not_lead_to_its_oldest_functions(tmp_path):
     older = compile_c(tmp_path / "older.so", loader, "-D_GNU_SOURCE", "-shared", "-fPIC")
     main = compile_c(tmp_path / "main", source)
     (tmp_path / "dangling").symlink_to("nowhere")
-    assert execute(main, env={"LD_PRELOAD": f"{LIBRARY} {older}"}, cwd=tmp_path).stdout == "/ 0\n"
+    assert execute(main, env={"LD_PRELOAD": f"{library} {older}"}, cwd=tmp_path).stdout == "/ 0\n"
 
 
 def test_python_finds_the_device_files():

@@ -13,7 +13,6 @@ from harness import BUILD, MORGANA, execute, finish, morgana, start
 from runs import by_rank, environments, variables, write_script
 
 pytestmark = pytest.mark.usefixtures("runs")
-LIBRARY = (BUILD / "lib" / "libmorgana.so").resolve()
 
 
 def environment_of(*arguments, **options):
@@ -62,13 +61,18 @@ def test_clear_env_vars_keeps_only_what_a_process_needs():
     seen = environment_of("--clear-env-vars", "--env", "GIVEN=1", env={"AMBIENT": 1, "LANG": "C"})
     assert "AMBIENT" not in seen
     assert [seen["GIVEN"], seen["LANG"], seen["PATH"]] == ["1", "C", os.environ["PATH"]]
-    assert seen["LD_PRELOAD"] == str(LIBRARY)
+    assert preloaded(seen) == ["libmorgana.so"]
+
+
+def preloaded(environment):
+    """A library with a space in its path is named through a link, which goes with the run."""
+    return [Path(path).name for path in environment["LD_PRELOAD"].split(":")]
 
 
 def test_it_adds_to_ld_preload_once():
-    assert environment_of(env={"LD_PRELOAD": "libm.so.6"})["LD_PRELOAD"] == f"libm.so.6:{LIBRARY}"
-    assert environment_of("--env", "LD_PRELOAD=libm.so.6")["LD_PRELOAD"] == f"libm.so.6:{LIBRARY}"
-    assert environment_of("--", MORGANA, "run")["LD_PRELOAD"] == str(LIBRARY)
+    assert preloaded(environment_of(env={"LD_PRELOAD": "libm.so.6"})) == ["libm.so.6", "libmorgana.so"]
+    assert preloaded(environment_of("--env", "LD_PRELOAD=libm.so.6")) == ["libm.so.6", "libmorgana.so"]
+    assert preloaded(environment_of("--", MORGANA, "run")) == ["libmorgana.so"]
 
 
 def test_defaults_yield_to_the_user():

@@ -22,6 +22,7 @@ for package; do
     chown 123:456 /etc || exit 100
     case $package in broken | slow) rm /usr/bin/rm /var/lib/dpkg/status; echo damaged >>/etc/notes ;; esac
     case $package in broken) echo "E: no good"; exit 100 ;; esac
+    case $package in secretive) echo secret >/etc/shadow; chmod 0 /etc/shadow /var/cache/apt/archives ;; esac
     while [ "$package" = slow ]; do sleep 0.01; done
     cat /var/lib/dpkg/status >/new
     printf 'Package: %s\nStatus: install ok installed\nVersion: 1\n\n' "$package" >>/new
@@ -224,6 +225,9 @@ def test_an_ordinary_user_can_install_and_enter(sdk):
         "whole",
         "1000",
     ]
+    execute(*as_user, "install", "secretive")  # As systemd does, it leaves files that only root can read.
+    execute(*as_user, "install", "extra")
+    execute(*as_user, "remove")
 
 
 def test_exec_has_the_sdks_tools_and_the_users_files(tmp_path):
