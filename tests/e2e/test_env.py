@@ -1,6 +1,7 @@
 """`morgana env`, evaluated by real shells."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -33,13 +34,15 @@ def apply(options=""):
 
 
 @pytest.mark.parametrize("shell", SHELLS)
-def test_it_can_be_applied_twice_and_undone_with_any_path(shell, tmp_path):
+def test_it_can_be_applied_twice_and_undone_with_any_path(shell, tmp_path, runs):
     if shell in ("zsh", "fish"):
         morgana("sdk", "install", "zsh", "fish", timeout=3600)
     write_script(tmp_path / AWKWARD / "bin" / "python3", "true")
     env = {"VENV": AWKWARD, "LD_PRELOAD": "libm.so.6", "XDG_CACHE_HOME": tmp_path / AWKWARD / "cache"}
     on = apply('--venv "$VENV"')
     before, once, twice, after = stages("true", on, on, apply("--unset"), shell=shell, env=env)
+    for links in runs.directory.glob("morgana/library-*"):  # Where the checkout's path has a space too.
+        shutil.rmtree(links)
     assert once == twice
     assert after == before
     assert once["LD_PRELOAD"].startswith("libm.so.6:/")
