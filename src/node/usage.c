@@ -30,17 +30,29 @@ MG_PRINTF(1) static struct name name_of(const char *format, ...)
 }
 
 /* Overwrites before it truncates, so that a reader never finds the file empty. */
-static bool publish(int directory, struct name name, uint64_t value)
+static bool write_number(int directory, struct name name, uint64_t value, int flags)
 {
     char text[24];
     int length = snprintf(text, sizeof text, "%" PRIu64 "\n", value);
-    int file = openat(directory, name.text, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    int file = openat(directory, name.text, O_WRONLY | O_CLOEXEC | flags, 0600);
     bool written = file >= 0 && write(file, text, (size_t)length) == length && ftruncate(file, length) == 0;
     if (!written)
         mg_log_verbose("cannot write the node's %s: %s", name.text, strerror(errno));
     if (file >= 0)
         close(file);
     return written;
+}
+
+static bool publish(int directory, struct name name, uint64_t value)
+{
+    return write_number(directory, name, value, O_CREAT);
+}
+
+/* The memory of a run's last processes is freed while its directory is being removed, so this makes no file.
+ */
+static void update(int directory, struct name name, uint64_t value)
+{
+    write_number(directory, name, value, 0);
 }
 
 bool mg_usage_create(int directory, unsigned gpu_count)
@@ -56,12 +68,12 @@ bool mg_usage_create(int directory, unsigned gpu_count)
 
 void mg_usage_set_gpu(int directory, unsigned gpu, bool vram, uint64_t bytes)
 {
-    publish(directory, name_of(vram ? MG_NODE_VRAM_USED_FILE : MG_NODE_GTT_USED_FILE, gpu), bytes);
+    update(directory, name_of(vram ? MG_NODE_VRAM_USED_FILE : MG_NODE_GTT_USED_FILE, gpu), bytes);
 }
 
 void mg_usage_set_process(int directory, pid_t pid, uint32_t gpu_id, uint64_t vram_bytes)
 {
-    publish(directory, name_of(PROCESS "/vram_%u", pid, gpu_id), vram_bytes);
+    update(directory, name_of(PROCESS "/vram_%u", pid, gpu_id), vram_bytes);
 }
 
 void mg_usage_add_process(int directory, const struct mg_node_config *config, pid_t pid)
@@ -70,7 +82,7 @@ void mg_usage_add_process(int directory, const struct mg_node_config *config, pi
     mkdirat(directory, name_of(PROCESS "/queues", pid).text, 0700);
     publish(directory, name_of(PROCESS "/pasid", pid), 0);
     for (unsigned gpu = 0; gpu < config->gpu_count; gpu++)
-        mg_usage_set_process(directory, pid, mg_node_gpu_id(config, gpu), 0);
+        publish(directory, name_of(PROCESS "/vram_%u", pid, mg_node_gpu_id(config, gpu)), 0);
 }
 
 void mg_usage_add_queue(int directory, const struct mg_node_config *config, pid_t pid, unsigned gpu)

@@ -146,12 +146,10 @@ static bool bootstrap(struct installation *job)
  * files with no rights at all, which only root could copy. */
 static bool copy_generation(struct installation *job, const struct mg_sdk *current)
 {
-    return run_step(
-        job, "copying the SDK", NULL,
-        MG_WORDS("sh", "-ec",
-                 "chmod -R u+rX \"$1\"; "
-                 "cp -al \"$1/.\" \"$2\"; rm -r \"$2/etc\" \"$2\"/*.json; cp -a \"$1/etc\" \"$2\"",
-                 "sh", current->root, job->root));
+    static const char script[] = "chmod -R u+rX \"$1\"; cp -al \"$1/.\" \"$2\"; "
+                                 "rm -r \"$2/etc\" \"$2\"/*.json; cp -a \"$1/etc\" \"$2\"";
+    return run_step(job, "copying the SDK", NULL,
+                    MG_WORDS("sh", "-ec", script, "sh", current->root, job->root));
 }
 
 static bool add_packages(struct installation *job)
