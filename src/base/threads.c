@@ -13,7 +13,6 @@
 #include "base/clock.h"
 #include "base/path.h"
 
-#define TURN_NS 1000000U
 #define PATIENCE_NS 2000000000U
 #define POLL_MICROSECONDS 200
 
@@ -102,7 +101,7 @@ static uint64_t time_on_a_core(pid_t thread)
     return mg_clock_read((clockid_t)(~(uint32_t)thread << 3 | 6)); /* Linux's name for that thread's clock */
 }
 
-void mg_threads_let_others_run(void)
+void mg_threads_let_others_run(uint64_t turn_ns)
 {
     uint64_t deadline = mg_clock_ns() + PATIENCE_NS;
     size_t count;
@@ -110,7 +109,7 @@ void mg_threads_let_others_run(void)
     for (size_t i = 0; i < count; i++) {
         uint64_t before = time_on_a_core(threads[i]);
         while (threads[i] != gettid() && is_ready_to_run(threads[i]) &&
-               time_on_a_core(threads[i]) - before < TURN_NS && mg_clock_ns() < deadline)
+               time_on_a_core(threads[i]) - before < turn_ns && mg_clock_ns() < deadline)
             usleep(POLL_MICROSECONDS);
     }
 }

@@ -31,7 +31,5 @@ unsigned mg_threads_core_count(void);
 void mg_threads_relax(void);
 
 /* Returns once each other thread of this process that was ready to run has gone to sleep, ended, or had a
- * millisecond of a core, as it would have at once on a machine with cores to spare. Gives up after two
- * seconds.
- */
-void mg_threads_let_others_run(void);
+ * turn on a core, as it would have at once on a machine with cores to spare. Gives up after two seconds. */
+void mg_threads_let_others_run(uint64_t turn_ns);

@@ -10,6 +10,7 @@
 #include "driver/mappings.h"
 
 #define APERTURE_SIZE (1ULL << 32)
+#define IPC_THREAD_TURN_NS 1000000U
 
 static int check_gpu(const struct mg_ioctl_call *call, uint32_t gpu_id)
 {
@@ -109,7 +110,7 @@ static int enable_runtime(const struct mg_ioctl_call *call)
         return EBUSY;
     /* ROCr has told its IPC thread to end, and without waiting for it next frees what it frees too. */
     if (!enable)
-        mg_threads_let_others_run();
+        mg_threads_let_others_run(IPC_THREAD_TURN_NS);
     call->process->r_debug = enable ? runtime->r_debug : 0;
     /* Otherwise ROCr would try to dump the waves itself on a fault, through the debugger's ioctls. */
     runtime->capabilities = KFD_RUNTIME_CORE_DUMPS;

@@ -28,6 +28,7 @@ enum {
     VISIT_BUDGET = 4096,
     MAX_WORKERS = 1024,
     TIMER_SLACK_NS = 1000,
+    TURN_AT_EXIT_NS = 20000000,
 };
 
 static struct pool {
@@ -255,6 +256,14 @@ static void forget_after_fork(void)
     mg_workgroup_forget_spares();
 }
 
+/* HIP releases finished commands on ROCr's event thread, and at exit frees what that uses without waiting for
+ * it. The second round is for a thread that a worker woke in the first. */
+static void let_runtime_catch_up(void)
+{
+    for (int round = 0; round < 2; round++)
+        mg_threads_let_others_run(TURN_AT_EXIT_NS);
+}
+
 static void set_up_process(void)
 {
     const char *problem = mg_wave_select_backend(NULL);
@@ -270,6 +279,7 @@ static void set_up_process(void)
     mg_inject_configure();
     mg_statistics_configure();
     mg_guard_install();
+    atexit(let_runtime_catch_up);
     pthread_atfork(NULL, NULL, forget_after_fork);
 }
 
