@@ -18,6 +18,14 @@ def pytest_configure():
             signal.signal(number, lambda *_: None)
 
 
+@pytest.fixture(autouse=True, scope="session")
+def own_live_runs(tmp_path_factory):
+    """Live runs need different names, and tests that run at once cannot know each other's."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_RUNTIME_DIR", str(tmp_path_factory.mktemp("runtime")))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def without_outside_settings(monkeypatch):
     for name in list(os.environ):
