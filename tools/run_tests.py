@@ -13,8 +13,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 JOBS = str(min(len(os.sched_getaffinity(0)), 4))
 OWN_FAULT_HANDLER = "handle_segv=0:handle_sigbus=0"  # The device handles those signals, and tests check how.
-# Mutated inputs claim any size, and ASan would fill the shadow of it all.
-HUGE_ALLOCATIONS_FAIL = "allocator_may_return_null=1:max_allocation_size_mb=64"
+RUN_THROUGH_HIP = ("test_differential.py", "test_math_library.py")  # So they would test the plain build.
 CMOCKA_TOTAL = re.compile(r"^\[ +(PASSED|FAILED|SKIPPED) +\] (?:\S+: )?(\d+) test\(s\)", re.MULTILINE)
 
 
@@ -61,12 +60,13 @@ def pytest(build: Path, *selection: str, **env: str) -> Counter[str]:
 
 def under_sanitizers() -> Counter[str]:
     address, thread = BUILD / "address", BUILD / "thread"
-    counts = ctest(address, ASAN_OPTIONS=OWN_FAULT_HANDLER + ":" + HUGE_ALLOCATIONS_FAIL)
+    counts = ctest(address, ASAN_OPTIONS=OWN_FAULT_HANDLER)
     # Python is not built with ASan, and frees little at its exit.
     runtime = subprocess.check_output([os.environ.get("CC", "cc"), "-print-file-name=libasan.so"], text=True)
     counts += pytest(
         address,
         "tests/isa",
+        *(f"--ignore=tests/isa/{name}" for name in RUN_THROUGH_HIP),
         "--capture=sys",
         WAVE_RUNNER_BUILD=str(address),
         LD_PRELOAD=runtime.strip(),

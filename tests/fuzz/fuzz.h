@@ -30,5 +30,7 @@ struct fuzz_input {
 /* The next 1 to 8 bytes as a number. There are zeros past the end. */
 uint64_t fuzz_take(struct fuzz_input *input, size_t size);
 
+void fuzz_write_file(const char *path, const void *bytes, size_t size);
+
 /* An empty directory that is removed at exit. */
 const char *fuzz_directory(void);

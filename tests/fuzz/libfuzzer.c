@@ -1,5 +1,4 @@
 /* Runs a target under libFuzzer. It starts from the examples, which go to the directory $FUZZ_CORPUS. */
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/text.h"
@@ -12,8 +11,7 @@ static void write_example(const void *bytes, size_t size)
 {
     static unsigned count;
     MG_AUTO_FREE char *path = mg_text_format("%s/example-%u", getenv("FUZZ_CORPUS"), count++);
-    FILE *file = fopen(path, "wb");
-    FUZZ_REQUIRE(file && fwrite(bytes, 1, size, file) == size && fclose(file) == 0);
+    fuzz_write_file(path, bytes, size);
 }
 
 int LLVMFuzzerInitialize(int *count, char ***arguments)

@@ -8,6 +8,13 @@
 
 static char directory[] = "/tmp/morgana-fuzz-XXXXXX";
 
+/* Mutated inputs claim any size, and ASan would fill the shadow of it all. */
+__attribute__((visibility("default"))) const char *__asan_default_options(void);
+const char *__asan_default_options(void)
+{
+    return "allocator_may_return_null=1:max_allocation_size_mb=64";
+}
+
 void fuzz_fail(const char *file, int line, const char *condition)
 {
     printf("%s:%d: this does not hold: %s\n", file, line, condition);
@@ -25,6 +32,13 @@ uint64_t fuzz_take(struct fuzz_input *input, size_t size)
         input->size -= size;
     }
     return number;
+}
+
+void fuzz_write_file(const char *path, const void *bytes, size_t size)
+{
+    remove(path); /* Some file systems flush a file that is written over. */
+    FILE *file = fopen(path, "wb");
+    FUZZ_REQUIRE(file && fwrite(bytes, 1, size, file) == size && fclose(file) == 0);
 }
 
 static void remove_directory(void)

@@ -1,5 +1,4 @@
 /* Suite files, which are loaded and never run. */
-#include <stdio.h>
 #include <string.h>
 
 #include "fuzz.h"
@@ -17,9 +16,7 @@ static void check_phase(const struct mg_suite_phase *phase)
 bool fuzz_try(const uint8_t *bytes, size_t size)
 {
     MG_AUTO_FREE char *path = mg_text_format("%s/suite.json", fuzz_directory());
-    remove(path); /* Some file systems flush a file that is written over. */
-    FILE *file = fopen(path, "wb");
-    FUZZ_REQUIRE(file && fwrite(bytes, 1, size, file) == size && fclose(file) == 0);
+    fuzz_write_file(path, bytes, size);
 
     struct mg_error error = {""};
     struct mg_suite suite;
