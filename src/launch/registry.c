@@ -58,26 +58,23 @@ static struct mg_words run_directories(const struct mg_registry *registry)
     return directories;
 }
 
-/* A daemon that has not ended yet may still be listing a process that came just before the end. */
-static bool remove_run(const char *directory, struct mg_error *error)
+bool mg_registry_is_abandoned(const char *run_directory)
 {
-    for (int tries_left = 3; tries_left > 0; tries_left--)
-        if (mg_path_remove(directory, error))
-            return true;
-    return false;
+    MG_AUTO_FREE char *path = mg_text_format("%s/" MG_REGISTRY_DESCRIPTION, run_directory);
+    int lock = mg_path_exists(path) ? mg_path_lock(path, LOCK_EX | LOCK_NB) : -1;
+    if (lock < 0)
+        return errno == ENOENT;
+    close(lock);
+    return true;
 }
 
 void mg_registry_sweep(const struct mg_registry *registry)
 {
     MG_AUTO_WORDS struct mg_words runs = run_directories(registry);
     for (size_t i = 0; i < runs.count; i++) {
-        MG_AUTO_FREE char *path = mg_text_format("%s/" MG_REGISTRY_DESCRIPTION, runs.items[i]);
-        int lock = mg_path_exists(path) ? mg_path_lock(path, LOCK_EX | LOCK_NB) : -1;
         struct mg_error error;
-        if ((lock >= 0 || errno == ENOENT) && !remove_run(runs.items[i], &error))
+        if (mg_registry_is_abandoned(runs.items[i]) && !mg_path_remove(runs.items[i], &error))
             mg_log("%s", error.text);
-        if (lock >= 0)
-            close(lock);
     }
 }
 

@@ -24,6 +24,9 @@ void mg_registry_lock(const struct mg_registry *registry);
 void mg_registry_unlock(const struct mg_registry *registry);
 void mg_registry_sweep(const struct mg_registry *registry);
 
+/* Whether a run has no member left. Needs the lock. */
+bool mg_registry_is_abandoned(const char *run_directory);
+
 /* The description of a live run, with its "directory", or NULL. The caller owns it. */
 json_t *mg_registry_read(const char *run_directory, struct mg_error *error);
 

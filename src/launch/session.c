@@ -260,11 +260,10 @@ void mg_session_leave(struct mg_session *session)
         flock(session->membership, LOCK_UN); /* A daemon just forked may still share the descriptor. */
         close(session->membership);
         close(session->lifeline);
+        if (mg_registry_is_abandoned(session->directory))
+            await_daemons(session); /* Until they end, they may write to it. */
         mg_registry_sweep(&session->registry);
-        bool was_last = !mg_path_exists(session->directory);
         mg_registry_unlock(&session->registry);
-        if (was_last)
-            await_daemons(session);
     }
     for (uint32_t node = 0; node < session->daemon_count; node++)
         close(session->pulses[node]);
