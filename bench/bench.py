@@ -165,7 +165,8 @@ def first_all_reduce(options: argparse.Namespace) -> Iterator[Figure]:
     for ranks in options.ranks:
         node_sizes = [size for size in range(1, MOST_GPUS_IN_A_NODE + 1) if ranks % size == 0]
         fewest_nodes = ranks // node_sizes[-1]
-        for nodes in sorted({fewest_nodes, ranks // node_sizes[:2][-1]}):
+        smallest_shared_node = min((size for size in node_sizes if size > 1), default=1)
+        for nodes in sorted({fewest_nodes, ranks // smallest_shared_node}):
             result = run(
                 f"--num-nodes {nodes} --nproc-per-node {ranks // nodes}", PROGRAMS / "first_all_reduce"
             )

@@ -74,8 +74,8 @@ enum mg_type mg_isa_constant_type(const struct mg_printer *printer, unsigned n)
         types[n] == MG_TYPE_F16)
         return MG_TYPE_U32;
     /* This one repeats a float constant in both halves. */
-    int32_t integer = (int32_t)instruction->src[n].value;
-    if (printer->rdna && instruction->op == MG_OP_v_pk_fmac_f16 && (integer > 64 || integer < -16))
+    if (printer->rdna && instruction->op == MG_OP_v_pk_fmac_f16 &&
+        !mg_isa_is_inline_integer((uint32_t)instruction->src[n].value))
         return MG_TYPE_NONE;
     if (printer->info->shape == MG_SHAPE_MIXED && instruction->src[n].value <= UINT16_MAX)
         return MG_TYPE_F16;

@@ -82,6 +82,11 @@ static unsigned inline_code(uint64_t value, enum mg_type type)
     return MG_CODE_LITERAL;
 }
 
+bool mg_isa_is_inline_integer(uint32_t value)
+{
+    return inline_code(value, MG_TYPE_U32) <= MG_CODE_LAST_NEGATIVE;
+}
+
 void mg_isa_print_constant(struct mg_printer *printer, uint32_t value)
 {
     unsigned code = inline_code(value, MG_TYPE_U32);
