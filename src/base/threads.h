@@ -22,14 +22,3 @@ char *mg_threads_read_file(pid_t process, pid_t thread, const char *name);
 
 /* Returns false if the thread has gone. */
 bool mg_threads_read_status(pid_t process, pid_t thread, struct mg_thread_status *status);
-
-/* How many cores the calling thread may run on. */
-unsigned mg_threads_core_count(void);
-
-/* For each turn of a spin. On one core, as mpirun and Slurm often give a rank, the thread that it waits for
- * can run only if it yields. */
-void mg_threads_relax(void);
-
-/* Returns once each other thread of this process that was ready to run has gone to sleep, ended, or had a
- * turn on a core, as it would have at once on a machine with cores to spare. Gives up after two seconds. */
-void mg_threads_let_others_run(uint64_t turn_ns);

@@ -3,14 +3,13 @@
 #include <sys/sysmacros.h>
 
 #include "base/clock.h"
-#include "base/threads.h"
 #include "driver/identity.h"
 #include "driver/ioctls.h"
 #include "driver/kfd_abi.h"
 #include "driver/mappings.h"
+#include "driver/teardown.h"
 
 #define APERTURE_SIZE (1ULL << 32)
-#define IPC_THREAD_TURN_NS 1000000U
 
 static int check_gpu(const struct mg_ioctl_call *call, uint32_t gpu_id)
 {
@@ -108,9 +107,8 @@ static int enable_runtime(const struct mg_ioctl_call *call)
     bool enable = runtime->mode & KFD_RUNTIME_ENABLE;
     if (enable && call->process->r_debug)
         return EBUSY;
-    /* ROCr has told its IPC thread to end, and without waiting for it next frees what it frees too. */
     if (!enable)
-        mg_threads_let_others_run(IPC_THREAD_TURN_NS);
+        mg_teardown_await_ipc_thread();
     call->process->r_debug = enable ? runtime->r_debug : 0;
     /* Otherwise ROCr would try to dump the waves itself on a fault, through the debugger's ioctls. */
     runtime->capabilities = KFD_RUNTIME_CORE_DUMPS;

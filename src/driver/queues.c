@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "driver/ioctls.h"
 #include "driver/save_area.h"
+#include "driver/teardown.h"
 
 #define MAX_QUEUES 1024U
 #define MIN_RING_BYTES 1024U
@@ -111,6 +112,7 @@ int mg_kfd_create_queue(const struct mg_ioctl_call *call)
         mg_client_call(process->node,
                        &(struct mg_message){.kind = MG_REQUEST_QUEUES, .block.gpu = device->index}, -1, NULL);
     device->has_had_queues = true;
+    mg_teardown_prepare_for_exit();
     request->queue_id = config.id;
     request->doorbell_offset = device->doorbells->block.offset + queue->doorbell * sizeof(uint64_t);
     return 0;

@@ -5,8 +5,8 @@
 #include <time.h>
 
 #include "base/clock.h"
+#include "base/cores.h"
 #include "base/macros.h"
-#include "base/threads.h"
 
 enum {
     /* Work often comes in bursts, and a sleep cannot be much shorter than this. */
@@ -44,7 +44,7 @@ enum mg_backoff_result mg_backoff_wait(struct mg_backoff *backoff, bool waves_ar
         *backoff = (struct mg_backoff){.since_ns = now, .poll_until_ns = now + EAGER_NS};
     if (now < backoff->poll_until_ns) {
         if (!waves_are_waiting)
-            mg_threads_relax();
+            mg_cores_relax();
         return MG_BACKOFF_WAITED;
     }
 

@@ -9,8 +9,8 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/cores.h"
 #include "base/log.h"
-#include "base/threads.h"
 #include "check/inject.h"
 #include "check/settings.h"
 #include "gpu/backoff.h"
@@ -28,7 +28,6 @@ enum {
     VISIT_BUDGET = 4096,
     MAX_WORKERS = 1024,
     TIMER_SLACK_NS = 1000,
-    TURN_AT_EXIT_NS = 20000000,
 };
 
 static struct pool {
@@ -243,7 +242,7 @@ static unsigned choose_size(void)
             mg_log_fatal("MORGANA_THREADS is '%s', and must be a number from 1 to %d", setting, MAX_WORKERS);
         return count;
     }
-    return mg_min(mg_threads_core_count(), MAX_WORKERS);
+    return mg_min(mg_cores_count(), MAX_WORKERS);
 }
 
 static void forget_after_fork(void)
@@ -254,14 +253,6 @@ static void forget_after_fork(void)
         .visitor_left = PTHREAD_COND_INITIALIZER,
     };
     mg_workgroup_forget_spares();
-}
-
-/* HIP releases finished commands on ROCr's event thread, and at exit frees what that uses without waiting for
- * it. The second round is for a thread that a worker woke in the first. */
-static void let_runtime_catch_up(void)
-{
-    for (int round = 0; round < 2; round++)
-        mg_threads_let_others_run(TURN_AT_EXIT_NS);
 }
 
 static void set_up_process(void)
@@ -279,7 +270,6 @@ static void set_up_process(void)
     mg_inject_configure();
     mg_statistics_configure();
     mg_guard_install();
-    atexit(let_runtime_catch_up);
     pthread_atfork(NULL, NULL, forget_after_fork);
 }
 

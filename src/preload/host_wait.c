@@ -8,9 +8,9 @@
 #include <stdatomic.h>
 
 #include "base/clock.h"
+#include "base/cores.h"
 #include "base/macros.h"
 #include "base/text.h"
-#include "base/threads.h"
 #include "check/link.h"
 #include "preload/library.h"
 #include "preload/next.h"
@@ -98,7 +98,7 @@ static int64_t wait_asleep(waiter *wait, uint64_t signal, enum condition conditi
         if (waited > SPIN_NS)
             mg_host_wait_sleep(waited);
         else
-            mg_threads_relax();
+            mg_cores_relax();
     }
 }
 

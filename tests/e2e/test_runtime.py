@@ -60,6 +60,7 @@ def test_case_on_strix_halo(name):
         "device_reset_frees_memory_and_leaves_a_working_gpu",
         "textures_are_refused",
         "both_sides_of_an_early_fork_use_the_gpu",
+        "a_ready_thread_gets_a_turn_before_hip_shuts_down",
     ],
 )
 def test_scenario_in_a_fresh_process(name):

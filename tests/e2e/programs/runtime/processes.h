@@ -7,6 +7,8 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include <thread>
+
 #include "fixtures.h"
 #include "virtual_memory.h"
 
@@ -283,6 +285,33 @@ SCENARIO(both_sides_of_an_early_fork_use_the_gpu)
     if (child == 0)
         std::exit(EXIT_SUCCESS);
     EXPECT_EQUAL(wait_status(child), 0);
+}
+
+// Handlers run in reverse, so the first of these runs before HIP's own and after those of the first queue.
+SCENARIO(a_ready_thread_gets_a_turn_before_hip_shuts_down)
+{
+    static volatile bool go_on = true;
+    static clockid_t clock;
+    static long before_us;
+    static auto microseconds_on_a_core = [] {
+        timespec time;
+        EXPECT_EQUAL(clock_gettime(clock, &time), 0);
+        return time.tv_sec * 1000000 + time.tv_nsec / 1000;
+    };
+    HIP_CHECK(hipInit(0));
+    std::atexit([] {
+        bool had_a_turn = microseconds_on_a_core() - before_us >= 20000;
+        go_on = false;
+        EXPECT(had_a_turn);
+    });
+    expect_working_gpu();
+    std::thread busy([] {
+        while (go_on)
+            continue;
+    });
+    EXPECT_EQUAL(pthread_getcpuclockid(busy.native_handle(), &clock), 0);
+    busy.detach();
+    std::atexit([] { before_us = microseconds_on_a_core(); });
 }
 
 // Lets a monitoring tool, named by $COMMAND, look at a GPU that is in use.
