@@ -25,7 +25,7 @@ struct sample {
     char state;
     bool is_helper;
     uint64_t time_ns, ticks, faults, sleeps;
-    uint64_t first_sleeps; /* When the GPUs began to wait. */
+    uint64_t first_sleeps; /* Up to the one that it was in, or came to next, when the GPUs began to wait. */
 };
 
 struct mg_hosts {
@@ -47,8 +47,11 @@ static bool take_sample(pid_t pid, struct sample *sample)
 {
     static const char label[] = "\nvoluntary_ctxt_switches:";
     struct mg_thread_status status;
+    if (!mg_threads_read_status(pid, sample->thread, &status))
+        return false;
+    /* Second, so that it counts a sleep that the state shows. */
     MG_AUTO_FREE char *details = mg_threads_read_file(pid, sample->thread, "status");
-    if (!details || !mg_threads_read_status(pid, sample->thread, &status))
+    if (!details)
         return false;
     /* morgana's workers and RCCL's proxies spin for as long as a kernel does. */
     sample->is_helper =
@@ -58,7 +61,8 @@ static bool take_sample(pid_t pid, struct sample *sample)
     sample->ticks = status.ticks;
     sample->faults = status.minor_faults;
     const char *switches = strstr(details, label);
-    sample->sleeps = sample->first_sleeps = switches ? strtoull(switches + strlen(label), NULL, 10) : 0;
+    sample->sleeps = switches ? strtoull(switches + strlen(label), NULL, 10) : 0;
+    sample->first_sleeps = sample->sleeps + (status.state == 'R');
     return true;
 }
 
@@ -110,7 +114,7 @@ static bool is_thread_active(struct mg_hosts *hosts, pid_t pid, pid_t thread,
     /* A rank's main thread may sleep as it likes. Any other that has woken once to no effect is only polling.
      */
     bool is_free = thread == pid && pulse && !pulse->waits_for_gpu && !pulse->is_in_rccl;
-    return is_active || ((is_free || now.sleeps == now.first_sleeps) && is_pausing(pid, thread));
+    return is_active || ((is_free || now.sleeps <= now.first_sleeps) && is_pausing(pid, thread));
 }
 
 bool mg_hosts_is_active(struct mg_hosts *hosts, pid_t pid, const struct mg_link_pulse *pulse)
