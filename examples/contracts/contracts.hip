@@ -14,6 +14,7 @@ using Values = std::vector<float>;
 
 constexpr int COUNT = 1000; // elements for each rank
 constexpr int ROOT = 1;
+constexpr int MAX_RANKS = 18; // with more, sums pass 2^24 and are rounded
 constexpr float UNTOUCHED = -1;
 
 // Elements first to first + count of a rank's input. They are small integers, so that sums are exact.
@@ -162,8 +163,8 @@ class Contracts
 int main(int argc, char **argv)
 {
     Rank rank = rank_from_environment();
-    if (argc != 2 || rank.world_size <= ROOT)
-        die("usage", "contracts DIRECTORY, on two ranks or more");
+    if (argc != 2 || rank.world_size <= ROOT || rank.world_size > MAX_RANKS)
+        die("usage", "contracts DIRECTORY, on 2 to 18 ranks");
     std::string path = std::string(argv[1]) + "/rank" + std::to_string(rank.index) + ".csv";
     FILE *csv = std::fopen(path.c_str(), "a");
     if (!csv)

@@ -38,20 +38,6 @@ struct Introduction {
     hipIpcMemHandle_t handle;
 };
 
-template <typename T> void send_whole(int connection, const T &value)
-{
-    if (send(connection, &value, sizeof value, MSG_NOSIGNAL) != sizeof value)
-        die("cannot send to another rank", std::strerror(errno));
-}
-
-template <typename T> T receive_whole(int connection)
-{
-    T value;
-    if (recv(connection, &value, sizeof value, MSG_WAITALL) != sizeof value)
-        die("another rank", "closed its connection too early");
-    return value;
-}
-
 // Everyone tells rank 0 its handle, and rank 0 tells everyone all of them.
 inline Handles exchange_handles(const Rank &rank, const hipIpcMemHandle_t &own)
 {

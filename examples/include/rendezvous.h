@@ -93,6 +93,20 @@ inline std::vector<int> connect_ranks(const Rank &rank)
     return connections;
 }
 
+template <typename T> void send_whole(int connection, const T &value)
+{
+    if (send(connection, &value, sizeof value, MSG_NOSIGNAL) != sizeof value)
+        die("cannot send to another rank", std::strerror(errno));
+}
+
+template <typename T> T receive_whole(int connection)
+{
+    T value;
+    if (recv(connection, &value, sizeof value, MSG_WAITALL) != sizeof value)
+        die("another rank", "closed its connection too early");
+    return value;
+}
+
 // A scheduler may show each rank all GPUs of its node, or only its own.
 inline void select_gpu(const Rank &rank)
 {
@@ -110,10 +124,10 @@ inline ncclComm_t join_communicator(const Rank &rank)
         RCCL_CHECK(ncclGetUniqueId(&id));
 
     for (int connection : connect_ranks(rank)) {
-        ssize_t moved = rank.index == 0 ? send(connection, &id, sizeof id, MSG_NOSIGNAL)
-                                        : recv(connection, &id, sizeof id, MSG_WAITALL);
-        if (moved != sizeof id)
-            die("cannot pass on the RCCL id", "the other rank closed the connection");
+        if (rank.index == 0)
+            send_whole(connection, id);
+        else
+            id = receive_whole<ncclUniqueId>(connection);
         close(connection);
     }
 

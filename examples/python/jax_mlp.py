@@ -32,7 +32,8 @@ def step(layers: Layers, x: jax.Array, y: jax.Array) -> tuple[Layers, jax.Array]
 
 
 def train(devices: Sequence[Any], steps: int) -> tuple[Layers, list[float]]:
-    """Returns the final parameters, of which each device has a replica, and the loss at each step."""
+    """Returns the final parameters, of which each device has a replica, and the losses from before
+    the first step to after the last."""
     random = np.random.default_rng(1)
 
     def uniform(scale: float, *shape: int) -> Any:
@@ -49,7 +50,7 @@ def train(devices: Sequence[Any], steps: int) -> tuple[Layers, list[float]]:
     for _ in range(steps):
         layers, loss = step(layers, x, y)
         losses.append(float(loss))
-    return layers, losses
+    return layers, [*losses, float(step(layers, x, y)[1])]
 
 
 def replicas_agree(layers: Layers) -> bool:
@@ -61,11 +62,12 @@ def replicas_agree(layers: Layers) -> bool:
 
 
 def main() -> None:
+    steps = os.environ.get("DDP_STEPS", "50")
+    if not steps.isdecimal() or int(steps) < 1:
+        sys.exit(f"jax_mlp: DDP_STEPS is '{steps}', not a positive number")
     gpus = jax.devices("rocm")
-    layers, losses = train(gpus, int(os.environ.get("DDP_STEPS", "50")))
-    print(
-        f"{len(gpus)} GPUs: first loss {losses[0]:.6e}, last loss {losses[-1]:.6e} after {len(losses)} steps"
-    )
+    layers, losses = train(gpus, int(steps))
+    print(f"{len(gpus)} GPUs: first loss {losses[0]:.6e}, last loss {losses[-1]:.6e} after {steps} steps")
     if not losses[-1] < losses[0]:
         sys.exit("jax_mlp: the loss did not fall")
     if not replicas_agree(layers):
