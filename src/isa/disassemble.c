@@ -1,4 +1,4 @@
-/* Prints the mnemonic and single operands, and hands the rest to the printer of the format. */
+/* Prints the mnemonic, and hands the rest to the printer of the format. */
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -47,44 +47,12 @@ void mg_isa_print_separator(struct mg_printer *printer)
     printer->has_operands = true;
 }
 
-void mg_isa_print_operand(struct mg_printer *printer, const struct mg_operand *operand, enum mg_type type)
-{
-    if (operand->kind == MG_OPERAND_NONE)
-        return;
-    mg_isa_print_separator(printer);
-    mg_isa_print_value(printer, operand, type);
-}
-
 unsigned mg_isa_written_sources(const struct mg_printer *printer)
 {
     unsigned count = 0;
     while (count < 3 && printer->info->src[count] != MG_TYPE_NONE)
         count++;
     return printer->info->flags & MG_OP_FLAG_READS_DST ? count - 1 : count;
-}
-
-/* LLVM's types for some operands are not those that the arithmetic sees. */
-enum mg_type mg_isa_constant_type(const struct mg_printer *printer, unsigned n)
-{
-    const struct mg_instruction *instruction = printer->instruction;
-    const enum mg_type *types = printer->info->src;
-    if (printer->info->flags & (MG_OP_FLAG_K_SRC0 << n))
-        return MG_TYPE_NONE;
-    if ((instruction->format == MG_FORMAT_SOP1 || instruction->format == MG_FORMAT_SOPC) &&
-        types[n] == MG_TYPE_F16)
-        return MG_TYPE_U32;
-    /* This one repeats a float constant in both halves. */
-    if (printer->rdna && instruction->op == MG_OP_v_pk_fmac_f16 &&
-        !mg_isa_is_inline_integer((uint32_t)instruction->src[n].value))
-        return MG_TYPE_NONE;
-    if (printer->info->shape == MG_SHAPE_MIXED && instruction->src[n].value <= UINT16_MAX)
-        return MG_TYPE_F16;
-    /* The exponent of v_ldexp_f16, the mask of v_cmp_class_f16, and the shift of v_alignbit_b32. */
-    if (n == 1 && types[0] == MG_TYPE_F16 && types[1] != MG_TYPE_F16)
-        return printer->rdna ? MG_TYPE_F16 : MG_TYPE_I32;
-    if (n == 2 && types[0] == MG_TYPE_U32 && types[2] == MG_TYPE_U16 && !printer->rdna)
-        return MG_TYPE_I32;
-    return types[n];
 }
 
 struct mg_instruction_text mg_isa_disassemble(const struct mg_instruction *instruction)

@@ -32,6 +32,13 @@ const struct mg_type_info *mg_isa_type_info(enum mg_type type)
     return &types[type];
 }
 
+bool mg_isa_is_float(enum mg_type type)
+{
+    enum mg_type element = mg_isa_type_info(type)->element;
+    return element == MG_TYPE_F16 || element == MG_TYPE_BF16 || element == MG_TYPE_F32 ||
+           element == MG_TYPE_F64;
+}
+
 unsigned mg_isa_type_dwords(enum mg_type type)
 {
     return (mg_isa_type_info(type)->bits + 31U) / 32;

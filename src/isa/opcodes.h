@@ -60,6 +60,9 @@ struct mg_type_info {
 
 const struct mg_type_info *mg_isa_type_info(enum mg_type type);
 
+/* Whether its elements are floats of 16 bits or more. */
+bool mg_isa_is_float(enum mg_type type);
+
 /* How many 32-bit registers a value of the type fills. */
 unsigned mg_isa_type_dwords(enum mg_type type);
 

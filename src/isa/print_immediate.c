@@ -214,8 +214,10 @@ static void print_delay(struct mg_printer *printer, unsigned simm16)
     static const char *const fields[] = {"instid0", "instskip", "instid1"};
     const char *values[] = {causes[mg_bits(simm16, 3, 0)], skips[mg_bits(simm16, 6, 4)],
                             causes[mg_bits(simm16, 10, 7)]};
+    bool is_reserved = (mg_bits(simm16, 3, 0) && !values[0]) || (mg_bits(simm16, 6, 4) && !values[1]) ||
+                       (mg_bits(simm16, 10, 7) && !values[2]);
     bool any = false;
-    for (size_t i = 0; i < MG_COUNT(fields); i++) {
+    for (size_t i = 0; i < MG_COUNT(fields) && !is_reserved; i++) {
         if (values[i])
             mg_isa_print(printer, "%s %s(%s)", any ? " |" : "", fields[i], values[i]);
         any |= values[i] != NULL;

@@ -82,11 +82,6 @@ static unsigned inline_code(uint64_t value, enum mg_type type)
     return MG_CODE_LITERAL;
 }
 
-bool mg_isa_is_inline_integer(uint32_t value)
-{
-    return inline_code(value, MG_TYPE_U32) <= MG_CODE_LAST_NEGATIVE;
-}
-
 void mg_isa_print_constant(struct mg_printer *printer, uint32_t value)
 {
     unsigned code = inline_code(value, MG_TYPE_U32);
@@ -137,4 +132,37 @@ void mg_isa_print_value(struct mg_printer *printer, const struct mg_operand *ope
     default:
         mg_isa_print(printer, "off");
     }
+}
+
+void mg_isa_print_operand(struct mg_printer *printer, const struct mg_operand *operand, enum mg_type type)
+{
+    if (operand->kind == MG_OPERAND_NONE)
+        return;
+    mg_isa_print_separator(printer);
+    mg_isa_print_value(printer, operand, type);
+}
+
+/* LLVM's types for some operands are not those that the arithmetic sees. */
+enum mg_type mg_isa_constant_type(const struct mg_printer *printer, unsigned n)
+{
+    const struct mg_instruction *instruction = printer->instruction;
+    const enum mg_type *types = printer->info->src;
+    if (printer->info->flags & (MG_OP_FLAG_K_SRC0 << n))
+        return MG_TYPE_NONE;
+    if ((instruction->format == MG_FORMAT_SOP1 || instruction->format == MG_FORMAT_SOPC) &&
+        types[n] == MG_TYPE_F16)
+        return MG_TYPE_U32;
+    /* This one repeats a float constant in both halves. */
+    if (printer->rdna && instruction->op == MG_OP_v_pk_fmac_f16 &&
+        inline_code((uint32_t)instruction->src[n].value, MG_TYPE_U32) > MG_CODE_LAST_NEGATIVE)
+        return MG_TYPE_NONE;
+    if (printer->info->shape == MG_SHAPE_MIXED && instruction->src[n].value <= UINT16_MAX)
+        return MG_TYPE_F16;
+    /* The exponent of v_ldexp_f16 and the mask of v_cmp_class_f16. */
+    if (n == 1 && types[0] == MG_TYPE_F16 && types[1] != MG_TYPE_F16)
+        return printer->rdna ? MG_TYPE_F16 : MG_TYPE_I32;
+    /* The shift of v_alignbit_b32. */
+    if (n == 2 && types[0] == MG_TYPE_U32 && types[2] == MG_TYPE_U16 && !printer->rdna)
+        return MG_TYPE_I32;
+    return types[n];
 }

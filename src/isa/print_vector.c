@@ -2,13 +2,6 @@
 #include "isa/encoding.h"
 #include "isa/printer.h"
 
-static bool is_float(enum mg_type type)
-{
-    enum mg_type element = mg_isa_type_info(type)->element;
-    return element == MG_TYPE_F16 || element == MG_TYPE_BF16 || element == MG_TYPE_F32 ||
-           element == MG_TYPE_F64;
-}
-
 static bool has_one_form(const struct mg_printer *printer)
 {
     unsigned format = mg_isa_encoding(printer->instruction->op, printer->instruction->target)->format;
@@ -56,7 +49,7 @@ static void print_source(struct mg_printer *printer, unsigned n)
     bool neg = modified && (instruction->neg >> n & 1);
     bool sign_extend = instruction->sdwa.sign_extend >> n & 1;
     bool is_constant = source->kind == MG_OPERAND_INLINE || source->kind == MG_OPERAND_LITERAL;
-    if (neg && !is_float(type) && printer->info->src[2] != MG_TYPE_MASK &&
+    if (neg && !mg_isa_is_float(type) && printer->info->src[2] != MG_TYPE_MASK &&
         printer->info->dst != MG_TYPE_MASK) {
         sign_extend = true;
         neg = false;

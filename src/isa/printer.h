@@ -27,8 +27,6 @@ void mg_isa_print_separator(struct mg_printer *printer);
 /* The operand alone. The type decides how a literal is written; NONE is for one that is always there. */
 void mg_isa_print_value(struct mg_printer *printer, const struct mg_operand *operand, enum mg_type type);
 
-bool mg_isa_is_inline_integer(uint32_t value);
-
 /* Prints 32 bits as the inline constant that has them, or else in hexadecimal. */
 void mg_isa_print_constant(struct mg_printer *printer, uint32_t value);
 

@@ -130,8 +130,8 @@ static struct results shift_and_add(struct mg_addresses *known, const struct mg_
     unsigned base_source = is_constant(shift, 0) && is_scalar_pair(term_at(known, step->src[0])) ? 0 : 2;
     const struct mg_term *base = term_at(known, step->src[base_source]);
     struct mg_address address;
-    if (shift->kind != MG_TERM_CONSTANT || !is_scalar_pair(base) ||
-        !find_shifted(known, step->src[2 - base_source], shift->value & 7, &address, before))
+    if (shift->kind != MG_TERM_CONSTANT || shift->value > 4 || !is_scalar_pair(base) ||
+        !find_shifted(known, step->src[2 - base_source], shift->value, &address, before))
         return (struct results){0};
     address.base = (uint16_t)base->value;
     return both_halves(address);

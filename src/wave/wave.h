@@ -46,6 +46,17 @@ enum {
     MG_MODE_VSKIP = 1 << 28,
 };
 
+enum {
+    MG_KEEPS_DENORMAL_SOURCES = 1,
+    MG_KEEPS_DENORMAL_RESULTS = 2,
+    MG_KEEPS_DENORMALS = MG_KEEPS_DENORMAL_SOURCES | MG_KEEPS_DENORMAL_RESULTS,
+};
+
+static inline unsigned mg_wave_kept_denormals(uint32_t mode, bool of_f32)
+{
+    return mode >> (of_f32 ? MG_MODE_DENORM_F32_SHIFT : MG_MODE_DENORM_F64_F16_SHIFT) & MG_KEEPS_DENORMALS;
+}
+
 /* Registers past the architectural ones: slack for tuples that start at the last register, then the
  * interpreter's temporaries. */
 enum {

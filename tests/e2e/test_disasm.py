@@ -215,3 +215,9 @@ def test_damaged_files_end_in_a_listing_or_an_error(built, file, tmp_path):
             image[rng.choice((rng.randrange(256), -rng.randrange(1500)))] = rng.choice((0, 1, 0x7F, 0xFF))
         damaged.write_bytes(image)
         assert morgana("disasm", damaged, status=None).returncode in (0, 1)
+
+
+def test_a_delay_with_a_reserved_field_is_a_number(tmp_path):
+    code = b"".join(word.to_bytes(4, "little") for word in (0xBF870001, 0xBF870071))
+    texts = [text for _, text in raw_listing(tmp_path / "code", "gfx1151", code)]
+    assert texts == ["s_delay_alu instid0(VALU_DEP_1)", "s_delay_alu 113"]

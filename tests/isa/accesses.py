@@ -9,7 +9,7 @@ from typing import NamedTuple
 import floats
 import numpy as np
 from assembler import CDNA
-from floats import BF16, F64
+from floats import F64
 from machine import ALL_LANES, LANE, LANES, PAGE, SCRATCH, Mapping, Waves
 from values import TYPES, exec_masks, sample, signed
 from vector import MODES
@@ -247,7 +247,7 @@ def float_add(kind, count=1):
     format = TYPES[kind].format
 
     def function(denormals, *bits):
-        if format in (F64, BF16):
+        if format is F64:
             denormals = 3
         a, b = (format.value(format.flush(x, denormals & 1 == 0)) for x in bits)
         total = format.flush(format.round(floats.add(a, b)), denormals & 2 == 0)

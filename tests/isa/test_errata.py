@@ -37,6 +37,19 @@ ROW_BROADCAST = """
     .long 0x7e0202fa, 0xff094200  // v_mov_b32 v1, v0 row_bcast:15
     v_readlane_b32 s4, v1, 20
     v_mov_b32 v4, s4"""
+APPEND = "s_mov_b32 m0, {}\nds_write_b32 v0, v1\nds_append v4 offset:4"
+# Lane n reads 16 nibbles that are all n % 16, so every column counts from 0 to 15.
+TRANSPOSE = """
+    v_mbcnt_lo_u32_b32 v1, -1, 0
+    v_and_b32 v1, 15, v1
+    v_mul_lo_u32 v2, v1, v0
+    v_mov_b32 v3, v2
+    v_lshlrev_b32 v1, 3, v1
+    s_mov_b64 exec, 0xffff
+    ds_write_b64 v1, v[2:3]
+    s_mov_b64 exec, -1
+    ds_read_b64_tr_b4 v[2:3], v1
+    v_mov_b32 v4, v3"""
 CASES = [
     Case("div-fmas-scale", FMAS, (0, TWO), 0x6000_0000),
     Case("div-fmas-scale", FMAS, (0, ONE), 0x1F80_0000),
@@ -52,6 +65,8 @@ CASES = [
     Case("unaligned-buffer", "buffer_load_dword v4, off, s[0:3], 0 offset:1", (), 0x0504_0302),
     Case("atomic-denormal", ATOMIC_SUM, (0, 3), 0, targets=("gfx90a",)),
     Case("atomic-denormal", ATOMIC_SUM, (0, 3), 6, targets=("gfx942", "gfx950")),
+    Case("append-address", APPEND.format(8), (12, 77), 77),
+    Case("append-address", APPEND.format(0x10008), (0x1000C, 77), 77, targets=("gfx950",)),
     Case("lds-limit", "s_mov_b32 m0, 0\nds_write_b32 v0, v1\nds_read_b32 v4, v0", (32, 77), 77),
     Case("nan", "v_fma_f32 v4, v0, v1, v2", (ONE, 0x7F80_0001, 0x7FC0_0002), 0x7FC0_0001),
     Case("nan", "v_mul_f32 v4, 0, v0", (INFINITY,), 0xFFC0_0000),
@@ -64,10 +79,12 @@ CASES = [
     Case("clamp", "v_mul_f32 v4, 1.0, v0 clamp", (0x7FC0_0001,), 0),
     Case("clamp", "v_mul_f32 v4, 1.0, v0 clamp", (0x7FC0_0001,), 0x7FC0_0001, mode(flags=IEEE)),
     Case("transcendental-denormal", "v_sqrt_f32 v4, v0", (0x0040_0000,), 0),
+    Case("transposing-read", TRANSPOSE, (0x1111_1111,), 0xFEDC_BA98, targets=("gfx950",)),
     Case("signalling-nan", "v_add_f32 v4, 1.0, v0", (0x7F80_0001,), 0x7FC0_0001, mode(flags=DX10_CLAMP)),
     Case("byte-rounding", "v_cvt_pk_u8_f32 v4, v0, 0, 0", (0x3FE0_0000,), 2),
     Case("bf16-denormal", "v_cvt_f32_bf16 v4, v0", (1,), 0, FLUSHING),
     Case("mac-high-half", "v_mac_f16 v4, v0, v0", (0x3C00, 0, 0, 0, 0x5555_3C00), 0x4000),
+    Case("maximum-tie", "s_max_u32 s4, 5, 5\ns_cselect_b32 s4, 1, 0\nv_mov_b32 v4, s4", (), 1),
     Case("partial-dword", "buffer_load_dword v4, off, s[0:3], 0 offset:8", (), 0),
     Case(
         "colliding-lanes", "v_mbcnt_lo_u32_b32 v1, -1, 0\nds_write_b32 v0, v1\nds_read_b32 v4, v0", (0,), 32
@@ -81,7 +98,7 @@ CASES = [
     ids=[c.entry for c in CASES],
 )
 def test_entry(case, program):
-    before = Waves(vgprs=5, lds_size=64, mappings=[Mapping(BASE, PAGE)])
+    before = Waves(vgprs=5, lds_size=0x10040, mappings=[Mapping(BASE, PAGE)])
     before.mode, before.sgpr[:, :4], before.memory = (
         case.mode,
         (BASE, 0, 10, 0x20000),

@@ -203,7 +203,7 @@ LONG = [
     Op("v_lshlrev_b64", "u64 u32 u64", lambda _, a, b: b << a % 64),
     Op("v_lshrrev_b64", "u64 u32 u64", lambda _, a, b: b >> a % 64),
     Op("v_ashrrev_i64", "i64 u32 i64", lambda _, a, b: b >> a % 64),
-    Op("v_lshl_add_u64", "u64 u64 u32 u64", lambda _, a, b, c: (a << b % 8) + c),
+    Op("v_lshl_add_u64", "u64 u64 u32 u64", lambda _, a, b, c: (a << np.where(b % 8 <= 4, b % 8, 0)) + c),
     Op("v_mad_u64_u32", "u64 u32 u32 u64", multiply_add_64, carries=True, saturates=True),
     Op("v_mad_i64_i32", "i64 i32 i32 i64", multiply_add_64, carries=True, saturates=True),
     Op("v_qsad_pk_u16_u8", "u64 u64 u32 u64", quad_differences(masked=False)),
@@ -314,3 +314,17 @@ def test_four_masked_sums_of_32_bits():
         total = sum_of_differences(window >> 8 * n, reference, 8, masked=True) + before.vgpr[:, 4 + n]
         expected.write(8 + n, TYPES["u32"].wrap(total))
     check(Program("v_mqsad_u32_u8 v[8:11], v[0:1], v2, v[4:7]", WAVE64), before, expected)
+
+
+def test_moves_take_the_modifiers_of_floats():
+    """The manual allows them, although LLVM does not assemble them."""
+    before = Waves(vgprs=8)
+    before.write(0, 0xBF80_0000)
+    before.write(1, 0x4000_0000)
+    expected = before.copy()
+    for register, bits in (4, 0x3F80_0000), (6, 0xBF80_0000), (7, 0xC000_0000):
+        expected.write(register, bits)
+    text = """
+        .long 0xd1410104, 0x00000100  // v_mov_b32 v4, |v0|
+        .long 0xd1780006, 0x20000100  // v_mov_b64 v[6:7], -v[0:1]"""
+    check(Program(text, ("gfx942", "gfx950")), before, expected)

@@ -194,16 +194,8 @@ def test_counter_moves_by_the_active_lanes(mnemonic, sign):
 TRANSPOSES = {
     "ds_read_b64_tr_b16": (16, 4, lambda lane, n: (lane // 16 * 16 + 4 * n + lane % 16 // 4, lane % 4)),
     "ds_read_b64_tr_b8": (8, 8, lambda lane, n: (lane // 16 * 16 + 2 * n + lane % 16 // 8, lane % 8)),
-    "ds_read_b64_tr_b4": (
-        4,
-        16,
-        lambda lane, n: (lane // 32 * 32 + lane % 32 // 16 * 8 + n // 8 * 16 + n % 8, lane % 16),
-    ),
-    "ds_read_b96_tr_b6": (
-        6,
-        16,
-        lambda lane, n: (lane // 32 * 32 + lane % 32 // 16 * 4 + n // 4 * 8 + n % 4, lane % 16),
-    ),
+    "ds_read_b64_tr_b4": (4, 16, lambda lane, n: (lane // 16 * 16 + n, lane % 16)),
+    "ds_read_b96_tr_b6": (6, 16, lambda lane, n: (lane // 16 * 16 + n, lane % 16)),
 }
 
 

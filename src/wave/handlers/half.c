@@ -1,5 +1,4 @@
 /* The handlers of 16-bit, packed, mixed-precision and dot-product instructions. */
-#include "wave/semantics/half.h"
 #include "wave/handlers/families.h"
 #include "wave/handlers/shapes.h"
 #include "wave/semantics/saturating.h"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "wave/handlers/shapes.h"
-#include "wave/semantics/half.h"
+#include "wave/semantics/packing.h"
 
 #define EVERY_LANE(name, value)                             \
     ALWAYS_INLINE uint32_t slice_##name(struct slice slice) \

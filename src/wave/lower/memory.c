@@ -124,10 +124,16 @@ static struct mg_step by_lane_in_lds(struct mg_lowering *lowering, unsigned byte
                             .offset = lowering->instruction.memory.offset};
 }
 
+/* Those that reach all of the target's LDS. */
+static uint32_t m0_address_bits(const struct mg_lowering *lowering)
+{
+    return lowering->instruction.target == MG_GFX950 ? 0x3ffff : 0xffff;
+}
+
 static void move_to_lds(struct mg_lowering *lowering, uint32_t data, unsigned bytes)
 {
-    uint32_t m0_bits = lowering->instruction.target == MG_GFX950 ? 0x3ffff : 0xffff;
-    emit_store(lowering, by_lane_in_lds(lowering, (unsigned)mg_max(bytes, 4), m0_bits), data);
+    emit_store(lowering, by_lane_in_lds(lowering, (unsigned)mg_max(bytes, 4), m0_address_bits(lowering)),
+               data);
 }
 
 static void lower_load(struct mg_lowering *lowering, enum mg_type type)
@@ -257,6 +263,12 @@ static void lower_special(struct mg_lowering *lowering)
     case MG_OP_ds_read_b64_tr_b4:
         lower_transposing_read(lowering);
         break;
+    case MG_OP_ds_append:
+    case MG_OP_ds_consume: {
+        struct mg_step step = {.control = m0_address_bits(lowering), .offset = instruction->memory.offset};
+        emit(lowering, lowering->backend->ops[instruction->op], step, result, 0);
+        break;
+    }
     default: {
         struct mg_step step = addressed(lowering, MG_TYPE_U32);
         step.sdst = data;

@@ -3,11 +3,6 @@
 #include "wave/scalar/scalar.h"
 #include "wave/soft_float.h"
 
-enum {
-    DENORMAL_SOURCES = 1,
-    DENORMAL_RESULTS = 2
-};
-
 /* MG_FLOAT_FORMATS for types that MODE says nothing about. */
 static enum mg_float_format float_format(enum mg_type type)
 {
@@ -23,16 +18,16 @@ static enum mg_float_format float_format(enum mg_type type)
     }
 }
 
-static bool is_float(enum mg_type type)
-{
-    return float_format(type) != MG_FLOAT_FORMATS || mg_isa_type_info(type)->element == MG_TYPE_BF16;
-}
-
 static bool keeps_denormals(const struct mg_lowering *lowering, enum mg_float_format format, unsigned side)
 {
-    return lowering->mode >>
-               (format == MG_FLOAT_SINGLE ? MG_MODE_DENORM_F32_SHIFT : MG_MODE_DENORM_F64_F16_SHIFT) &
-           side;
+    return mg_wave_kept_denormals(lowering->mode, format == MG_FLOAT_SINGLE) & side;
+}
+
+/* These take abs and neg, although their type is no float. */
+static bool may_move_floats(enum mg_op op)
+{
+    return op == MG_OP_v_cndmask_b32 || op == MG_OP_v_cndmask_b16 || op == MG_OP_v_mov_b32 ||
+           op == MG_OP_v_mov_b64 || op == MG_OP_v_mov_b16;
 }
 
 static uint32_t into_temporary(struct mg_lowering *lowering, mg_handler *handler, uint32_t source,
@@ -47,7 +42,7 @@ static uint32_t adjust_source(struct mg_lowering *lowering, uint32_t source, enu
     enum mg_float_format format = float_format(type);
     if (format == MG_FLOAT_FORMATS || mg_lower_has_flag(lowering, MG_OP_FLAG_RAW_SOURCES))
         return source;
-    uint32_t control = (keeps_denormals(lowering, format, DENORMAL_SOURCES) ? 0 : MG_ADJUST_FLUSH) |
+    uint32_t control = (keeps_denormals(lowering, format, MG_KEEPS_DENORMAL_SOURCES) ? 0 : MG_ADJUST_FLUSH) |
                        (lowering->mode & MG_MODE_IEEE ? 0 : MG_ADJUST_QUIET);
     return control ? into_temporary(lowering, lowering->backend->adjust[format], source, control, 2) : source;
 }
@@ -82,8 +77,9 @@ static uint32_t packed_source(struct mg_lowering *lowering, unsigned n, enum mg_
 {
     const struct mg_instruction *instruction = &lowering->instruction;
     uint32_t halves = (instruction->op_sel >> n & 1) | (instruction->op_sel_hi >> n & 1) << 1;
-    uint32_t flip =
-        is_float(type) ? (instruction->neg >> n & 1U) << 15 | (instruction->neg_hi >> n & 1U) << 31 : 0;
+    uint32_t flip = mg_isa_is_float(type)
+                        ? (instruction->neg >> n & 1U) << 15 | (instruction->neg_hi >> n & 1U) << 31
+                        : 0;
     if (halves == 2)
         return mg_lower_dword(lowering, &instruction->src[n], 0, UINT32_MAX, flip);
     uint32_t source = mg_lower_vector(lowering, &instruction->src[n], 1);
@@ -108,7 +104,7 @@ static uint32_t modified_source(struct mg_lowering *lowering, unsigned n, enum m
 
     struct mg_operand operand = selected_source(lowering, n, type);
     uint32_t sign = info->bits == 16 ? 0x8000 : info->count == 2 ? 0x80008000 : 0x80000000;
-    if (!is_float(type) && instruction->op != MG_OP_v_cndmask_b32 && instruction->op != MG_OP_v_cndmask_b16)
+    if (!mg_isa_is_float(type) && !may_move_floats(instruction->op))
         sign = 0;
     uint32_t keep = instruction->abs >> n & 1 ? ~sign : UINT32_MAX,
              flip = instruction->neg >> n & 1 ? sign : 0;
@@ -154,7 +150,7 @@ static void emit_rounded(struct mg_lowering *lowering, const struct mg_step *ste
 static uint32_t result_adjustments(const struct mg_lowering *lowering, enum mg_float_format format)
 {
     const struct mg_instruction *instruction = &lowering->instruction;
-    bool flushes = !keeps_denormals(lowering, format, DENORMAL_RESULTS);
+    bool flushes = !keeps_denormals(lowering, format, MG_KEEPS_DENORMAL_RESULTS);
     uint32_t control = flushes ? MG_ADJUST_FLUSH : 0;
     if (!(lowering->mode & MG_MODE_IEEE) &&
         (flushes || mg_lower_has_flag(lowering, MG_OP_FLAG_ALWAYS_FLUSHES)))

@@ -66,11 +66,6 @@ static bool update(struct mg_wave *wave, const struct mg_step *step, unsigned la
     return true;
 }
 
-static unsigned lds_denormals(const struct mg_wave *wave, enum mg_type type)
-{
-    return wave->mode >> (type == MG_TYPE_F32 ? MG_MODE_DENORM_F32_SHIFT : MG_MODE_DENORM_F64_F16_SHIFT) & 3;
-}
-
 static __attribute__((noinline)) bool perform(struct mg_wave *wave, const struct mg_step *step,
                                               atomic_operation *operation, enum mg_type type)
 {
@@ -88,9 +83,11 @@ static __attribute__((noinline)) bool perform(struct mg_wave *wave, const struct
 
         uint64_t old = 0;
         struct mg_place place = mg_memory_locate(wave, step, lane, step->access.bytes);
-        unsigned denormals = place.in_lds ? lds_denormals(wave, type) : step->access.flushes ? 0 : 3;
-        atomic.flushes_sources = !(denormals & 1);
-        atomic.flushes_result = !(denormals & 2);
+        unsigned denormals = place.in_lds           ? mg_wave_kept_denormals(wave->mode, type == MG_TYPE_F32)
+                             : step->access.flushes ? 0
+                                                    : MG_KEEPS_DENORMALS;
+        atomic.flushes_sources = !(denormals & MG_KEEPS_DENORMAL_SOURCES);
+        atomic.flushes_result = !(denormals & MG_KEEPS_DENORMAL_RESULTS);
         if (place.bytes == step->access.bytes && !update(wave, step, lane, place, operation, &atomic, &old))
             return false;
 

@@ -29,10 +29,11 @@ static const struct mg_step *ds_permute_b32(struct mg_wave *wave, const struct m
     return mg_step_next(wave, step);
 }
 
-/* Moves the counter at M0 + offset by the number of active lanes, which all get its old value. */
+/* Moves the counter at (M0 & control) + offset by the number of active lanes, which all get its old value. */
 static const struct mg_step *count_lanes(struct mg_wave *wave, const struct mg_step *step, int direction)
 {
-    uint32_t old[MG_MAX_LANES] = {0}, address = (wave->sgpr[MG_SGPR_M0] & 0xffff) + (uint32_t)step->offset;
+    uint32_t old[MG_MAX_LANES] = {0},
+             address = (wave->sgpr[MG_SGPR_M0] & step->control) + (uint32_t)step->offset;
     if (address + 4 <= wave->lds_size) {
         memcpy(&old[0], wave->lds + address, 4);
         uint32_t moved = old[0] + (uint32_t)(direction * __builtin_popcountll(mg_wave_exec(wave)));
@@ -74,11 +75,10 @@ static const struct mg_step *ds_condxchg32_rtn_b64(struct mg_wave *wave, const s
     return mg_step_next(wave, step);
 }
 
-/* The second half of a transposing read: src[0] holds what each lane loaded. Element n of a lane's result
- * is the element, numbered by the lane's own low bits, of the lane that `source` gives. */
+/* The second half of a transposing read: src[0] holds what each lane loaded. Sixteen lanes hold a matrix of
+ * `count` rows and 16 columns, row by row, and each of them gets one column. */
 static inline const struct mg_step *transpose(struct mg_wave *wave, const struct mg_step *step,
-                                              unsigned width, unsigned count,
-                                              unsigned (*source)(unsigned lane, unsigned n))
+                                              unsigned width, unsigned count)
 {
     const uint32_t *loaded = mg_step_register(wave, step->src[0]);
     uint32_t result[4][MG_MAX_LANES] = {0};
@@ -86,7 +86,8 @@ static inline const struct mg_step *transpose(struct mg_wave *wave, const struct
         unsigned from_bit = lane % count * width;
 #pragma GCC unroll 16
         for (unsigned n = 0; n < count; n++) {
-            const uint32_t *word = &loaded[from_bit / 32 * MG_MAX_LANES + source(lane, n)];
+            unsigned source = (lane & ~15U) + (16 * n + lane % 16) / count;
+            const uint32_t *word = &loaded[from_bit / 32 * MG_MAX_LANES + source];
             uint64_t pair = word[0] | (32 % width ? (uint64_t)word[MG_MAX_LANES] << 32 : 0);
             uint64_t placed = mg_bits(pair >> from_bit % 32, width - 1, 0) << n * width % 32;
             result[n * width / 32][lane] |= (uint32_t)placed;
@@ -98,44 +99,24 @@ static inline const struct mg_step *transpose(struct mg_wave *wave, const struct
     return mg_step_next(wave, step);
 }
 
-static inline unsigned source_of_b16(unsigned lane, unsigned n)
-{
-    return (lane & 48) + (lane >> 2 & 3) + 4 * n;
-}
-
-static inline unsigned source_of_b8(unsigned lane, unsigned n)
-{
-    return (lane & 48) + (lane >> 3 & 1) + 2 * n;
-}
-
-static inline unsigned source_of_b6(unsigned lane, unsigned n)
-{
-    return (lane & 32) + (lane & 16) / 4 + (n & 3) + 8 * (n >> 2);
-}
-
-static inline unsigned source_of_b4(unsigned lane, unsigned n)
-{
-    return (lane & 32) + (lane & 16) / 2 + (n & 7) + 16 * (n >> 3);
-}
-
 static const struct mg_step *ds_read_b64_tr_b16(struct mg_wave *wave, const struct mg_step *step)
 {
-    return transpose(wave, step, 16, 4, source_of_b16);
+    return transpose(wave, step, 16, 4);
 }
 
 static const struct mg_step *ds_read_b64_tr_b8(struct mg_wave *wave, const struct mg_step *step)
 {
-    return transpose(wave, step, 8, 8, source_of_b8);
+    return transpose(wave, step, 8, 8);
 }
 
 static const struct mg_step *ds_read_b96_tr_b6(struct mg_wave *wave, const struct mg_step *step)
 {
-    return transpose(wave, step, 6, 16, source_of_b6);
+    return transpose(wave, step, 6, 16);
 }
 
 static const struct mg_step *ds_read_b64_tr_b4(struct mg_wave *wave, const struct mg_step *step)
 {
-    return transpose(wave, step, 4, 16, source_of_b4);
+    return transpose(wave, step, 4, 16);
 }
 
 const struct mg_step *mg_step_wave_sync(struct mg_wave *wave, const struct mg_step *step)

@@ -3,7 +3,7 @@
 
 #include "isa/opcodes.h"
 #include "wave/semantics/double.h"
-#include "wave/semantics/half.h"
+#include "wave/semantics/packing.h"
 
 struct atomic {
     enum mg_type type;
@@ -98,6 +98,11 @@ static inline uint64_t atomic_wrap(const struct atomic *atomic, uint64_t old)
     return old >= atomic->data ? old - atomic->data : old + atomic->second;
 }
 
+static inline vf32 widen_bf16(vu32 bits, bool flushes)
+{
+    return flushes ? flush_f32(v_cvt_f32_bf16(bits)) : v_cvt_f32_bf16(bits);
+}
+
 static inline uint64_t atomic_add(const struct atomic *atomic, uint64_t old)
 {
     vu32 a = as_halves(old), b = as_halves(atomic->data);
@@ -111,7 +116,9 @@ static inline uint64_t atomic_add(const struct atomic *atomic, uint64_t old)
         a = atomic->flushes_sources ? v_add_f16(flush_f16(a), flush_f16(b)) : v_add_f16(a, b);
         return from_halves(atomic->flushes_result ? flush_f16(a) : a);
     case MG_TYPE_PK_BF16:
-        return from_halves(f32_to_bf16(v_add_f32(v_cvt_f32_bf16(a), v_cvt_f32_bf16(b))));
+        a = f32_to_bf16(
+            v_add_f32(widen_bf16(a, atomic->flushes_sources), widen_bf16(b, atomic->flushes_sources)));
+        return from_halves((vu32)widen_bf16(a, atomic->flushes_result) >> 16);
     default:
         return old + atomic->data;
     }

@@ -107,6 +107,7 @@ static inline vf64 v_cvt_f64_i32(half_vi32 s0)
     return __builtin_convertvector(s0, vf64);
 }
 
+/* The magnitude is taken as in v_cvt_f32_u32. */
 static inline vf64 v_cvt_f64_u32(half_vu32 s0)
 {
     return magnitude_f64(__builtin_convertvector(s0, vf64));

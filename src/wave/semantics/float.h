@@ -135,6 +135,7 @@ static inline vf32 v_cvt_f32_i32(vi32 s0)
     return __builtin_convertvector(s0, vf32);
 }
 
+/* The host's sequence for an unsigned source gives -0 for 0 when it rounds down. */
 static inline vf32 v_cvt_f32_u32(vu32 s0)
 {
     return magnitude_f32(__builtin_convertvector(s0, vf32));

@@ -60,35 +60,29 @@ ALWAYS_INLINE vreal TYPED(settle_nan)(vreal result, vreal s0, vreal s1, vreal s2
 
 ALWAYS_INLINE vreal TYPED(v_add)(vreal s0, vreal s1)
 {
-    
 #ifdef HAS_ORDERED_NANS
     return TYPED(ordered_add)(s0, s1);
 #else
     return TYPED(settle_nan)(s0 + s1, s0, s1, s1);
 #endif
-
 }
 
 ALWAYS_INLINE vreal TYPED(v_mul)(vreal s0, vreal s1)
 {
-    
 #ifdef HAS_ORDERED_NANS
     return TYPED(ordered_mul)(s0, s1);
 #else
     return TYPED(settle_nan)(s0 * s1, s0, s1, s1);
 #endif
-
 }
 
 ALWAYS_INLINE vreal TYPED(v_fma)(vreal s0, vreal s1, vreal s2)
 {
-    
 #ifdef HAS_ORDERED_NANS
     return TYPED(ordered_fma)(s0, s1, s2);
 #else
     return TYPED(settle_nan)(TYPED(fma)(s0, s1, s2), s0, s1, s2);
 #endif
-
 }
 
 /* A quiet NaN loses to the other source, and a signaling one wins, quieted. */

@@ -307,11 +307,11 @@ static inline vpair add_pairs(vpair a, vpair b, vi32 *carry)
     return (vpair){low, v_addc_co_u32(a.high, b.high, middle, carry)};
 }
 
-/* D = (S0 << S1[2:0]) + S2 */
+/* D = (S0 << S1[2:0]) + S2, where a count above 4 acts as 0. */
 static inline vpair v_lshl_add_u64(vpair s0, vu32 s1, vpair s2)
 {
     vi32 ignored;
-    return add_pairs(shift_pair_left(s0, s1 & 7), s2, &ignored);
+    return add_pairs(shift_pair_left(s0, s1 & 7 & (vu32)((s1 & 7) <= 4)), s2, &ignored);
 }
 
 /* Products */

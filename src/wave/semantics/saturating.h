@@ -1,7 +1,8 @@
 /* Integer instructions under the clamp modifier, which saturates the exact result. */
 #pragma once
 
-#include "wave/semantics/half.h"
+#include "wave/semantics/dot.h"
+#include "wave/semantics/short.h"
 
 static inline vpair extend_i32(vi32 value)
 {
@@ -159,7 +160,7 @@ static inline vu32 v_dot8_u32_u4_clamped(vu32 s0, vu32 s1, vu32 s2)
 
 static inline vu32 v_mad_u32_u16_clamped(vu32 s0, vu32 s1, vu32 s2)
 {
-    return v_add_u32_clamped(v_mad_u32_u16(s0, s1, splat(0)), s2);
+    return v_add_u32_clamped(v_mad_u16(s0, s1, splat(0)), s2);
 }
 
 static inline vi32 v_dot4_i32_i8_clamped(vu32 s0, vu32 s1, vi32 s2)
@@ -174,7 +175,7 @@ static inline vi32 v_dot8_i32_i4_clamped(vu32 s0, vu32 s1, vi32 s2)
 
 static inline vi32 v_mad_i32_i16_clamped(vi32 s0, vi32 s1, vi32 s2)
 {
-    return v_add_i32_clamped(v_mad_i32_i16(s0, s1, splat_i32(0)), s2);
+    return v_add_i32_clamped(v_mad_i16(s0, s1, splat_i32(0)), s2);
 }
 
 static inline vu32 v_dot2_u32_u16_clamped(vu32 s0, vu32 s1, vu32 s2)

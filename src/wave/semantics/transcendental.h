@@ -74,11 +74,6 @@ static inline vf32 v_rcp_f32(vf32 s0)
     return flush_f32(1 / flush_f32(s0));
 }
 
-static inline vf32 v_rcp_iflag_f32(vf32 s0)
-{
-    return v_rcp_f32(s0);
-}
-
 static inline vf32 v_sqrt_f32(vf32 s0)
 {
     return settle_nan_f32(sqrt_f32(flush_f32(s0)), s0, s0, s0);
@@ -94,12 +89,7 @@ static inline vf32 v_log_f32(vf32 s0)
     return computed_in_f64(log2_series, flush_f32(s0));
 }
 
-static inline vf32 v_log_legacy_f32(vf32 s0)
-{
-    return v_log_f32(s0);
-}
-
-/* D = 2^S0. Softmax lives on this, so it stays in F32: seven terms leave 0.1 ulp besides rounding. */
+/* D = 2^S0. Softmax lives on this, so it stays in F32: degree 7 leaves 0.1 ulp besides rounding. */
 static inline vf32 v_exp_f32(vf32 s0)
 {
     static const float terms[] = {0x1.ffcbfcp-17F, 0x1.430912p-13F, 0x1.5d87fep-10F, 0x1.3b2ab6p-7F,
@@ -113,9 +103,4 @@ static inline vf32 v_exp_f32(vf32 s0)
     vf32 result = (vf32)((vu32)sum + ((vu32) __builtin_convertvector(whole, vi32) << 23));
     vf32 beyond = choose_f32(s0 < 0, splat_f32(0), choose_f32(s0 > 0, splat_f32(__builtin_inff()), s0));
     return settle_nan_f32(choose_f32(in_range, result, beyond), s0, s0, s0);
-}
-
-static inline vf32 v_exp_legacy_f32(vf32 s0)
-{
-    return v_exp_f32(s0);
 }

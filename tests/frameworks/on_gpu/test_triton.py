@@ -173,6 +173,35 @@ def test_block_scaled_matmul(formats, size):
     assert_product(result.download(), a_values, b_values.T)
 
 
+@triton.jit
+def product_of_pairs_of_rows(a, a_scales, b, b_scales, c, SIZE: tl.constexpr):
+    lines = tl.arange(0, SIZE)
+    pairs, blocks = tl.arange(0, SIZE // 2), lines[:, None] * (SIZE // 32) + tl.arange(0, SIZE // 32)[None, :]
+    left = tl.load(a + pairs[:, None] + lines[None, :] * (SIZE // 2))
+    right = tl.load(b + pairs[None, :] + lines[:, None] * (SIZE // 2))
+    left_scales, right_scales = tl.load(a_scales + blocks), tl.load(b_scales + blocks)
+    total = tl.dot_scaled(
+        left, left_scales, "e2m1", right, right_scales, "e2m1", lhs_k_pack=False, rhs_k_pack=False
+    )
+    tl.store(c + lines[:, None] * SIZE + lines[None, :], total)
+
+
+@pytest.mark.skipif(TARGET != "gfx950", reason="only gfx950 has transposing reads of FP4")
+@pytest.mark.parametrize("size", INSTRUCTION_SIZES)
+def test_fp4_matmul_whose_bytes_hold_two_rows(size):
+    random, operands, values = np.random.default_rng(1), [], []
+    for _ in range(2):
+        elements = (2 * random.standard_normal((128, 128))).astype(float4_e2m1fn)
+        scales = random.integers(124, 131, (128, 4), uint8)
+        codes = elements.view(uint8).T
+        operands += [upload(np.ascontiguousarray(codes[:, 0::2] | codes[:, 1::2] << 4)), upload(scales)]
+        values.append(exact(elements) * 2 ** (scales.repeat(32, 1) - 127.0))
+    result = DeviceArray((128, 128), float32)
+    kernel = product_of_pairs_of_rows[(1,)](*operands, result, 128, matrix_instr_nonkdim=size)
+    assert "ds_read_b64_tr_b4" in kernel.asm["amdgcn"]
+    assert_product(result.download(), values[0], values[1].T)
+
+
 @pytest.mark.parametrize("causal", [False, True])
 @pytest.mark.parametrize(("dtype", "length", "width"), [(float16, 256, 64), (bfloat16, 150, 128)])
 def test_flash_attention(dtype, length, width, causal):
