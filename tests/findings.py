@@ -3,9 +3,7 @@
 import json
 from dataclasses import dataclass
 
-from harness import BUILD, ROOT, on_gpu
-
-WITHOUT_CORE = ("sh", "-c", 'ulimit -c 0; exec "$@"', "sh")
+from harness import BUILD, ROOT, WITHOUT_CORE, on_gpu
 
 
 @dataclass

@@ -15,6 +15,7 @@ BUILD = ROOT / "build"
 MORGANA = BUILD / "bin" / "morgana"
 TIME_LIMIT = 120
 INSTALL_TIME_LIMIT = 3600
+WITHOUT_CORE = ("sh", "-c", 'ulimit -c 0; exec "$@"', "sh")
 
 
 def environment(changes=None):
@@ -83,9 +84,10 @@ def program(name):
 def cases_in(name):
     """The names of the CASEs in tests/e2e/programs/<name>/."""
     sources = sorted((ROOT / "tests" / "e2e" / "programs" / name).glob("*.h"))
-    return [
-        case for path in sources for case in re.findall(r"^CASE\((\w+)\)", path.read_text(), re.MULTILINE)
-    ]
+    text = "".join(path.read_text() for path in sources)
+    cases = re.findall(r"^CASE\((\w+)\)", text, re.MULTILINE)
+    assert cases, f"{name} has no cases"
+    return cases
 
 
 def wait_until(condition, what, timeout=30):

@@ -38,6 +38,7 @@ class Runs:
         """Starts `morgana run`, and waits until that many `sleep` processes exist."""
         process = start(MORGANA, "run", *arguments, **options)
         wait_until(lambda: len(self.processes("sleep")) >= sleepers, "the workload is running")
+        self.listing()  # It returns once the daemons serve.
         return process
 
     def kill_all(self):

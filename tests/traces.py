@@ -4,7 +4,7 @@ import json
 from html.parser import HTMLParser
 from pathlib import Path
 
-from harness import on_gpu
+from harness import WITHOUT_CORE, on_gpu
 
 # The name of a kernel in programs/traced.hip.
 MARKUP = "=1+2,</script><img src=x onerror=document.title=1><!--&amp;|*x*"
@@ -50,8 +50,7 @@ class Trace:
 
 def traced(*command, flags=(), **options):
     """Runs a command in the SDK, with its trace in the working directory."""
-    without_core = ("sh", "-c", 'ulimit -c 0; exec "$@"', "sh")
-    on_gpu(*without_core, *command, flags=("--trace", "a trace.json", *flags), **options)
+    on_gpu(*WITHOUT_CORE, *command, flags=("--trace", "a trace.json", *flags), **options)
     assert not list(Path().glob("a trace.json?*"))
     return Trace("a trace.json")
 

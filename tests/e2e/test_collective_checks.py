@@ -19,7 +19,7 @@ TWO_NODES = ("--num-nodes", 2)
 
 
 def run(directory, *names, flags=ONE_NODE, **options):
-    flags = ("--check", "collectives", "--hang-timeout", 2, "--env", "NCCL_MAX_NCHANNELS=2", *flags)
+    flags = ("--check", "collectives", "--hang-timeout", 8, "--env", "NCCL_MAX_NCHANNELS=2", *flags)
     return make(directory, *names, program=PROGRAM, flags=flags, timeout=600, **options)
 
 

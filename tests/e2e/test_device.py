@@ -4,7 +4,7 @@ import re
 import signal
 
 import pytest
-from harness import BUILD, on_gpu, program
+from harness import BUILD, WITHOUT_CORE, on_gpu, program
 
 ABORTED = 128 + signal.SIGABRT
 PROGRESS_CASES = 8
@@ -12,9 +12,7 @@ PROGRESS_CASES = 8
 
 def run_device(*cases, flags=(), **options):
     """With no core dumps, since many of its scenarios abort."""
-    return on_gpu(
-        "sh", "-c", 'ulimit -c 0; exec "$@"', "sh", program("device"), *cases, flags=flags, **options
-    )
+    return on_gpu(*WITHOUT_CORE, program("device"), *cases, flags=flags, **options)
 
 
 @pytest.mark.parametrize(("profile", "threads"), [("mi350x", 1), ("mi210", 3), ("strix-halo", 2)])

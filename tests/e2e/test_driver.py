@@ -69,10 +69,6 @@ def test_a_daemon_that_was_out_of_descriptors_goes_on(runs, tmp_path):
     with (tmp_path / "errors").open("w") as errors:
         process = runs.start("-c", script, sleepers=1, stderr=errors)
     [daemon], [sleeper] = runs.processes("morgana-node"), runs.processes("sleep")
-    files = Path(f"/proc/{daemon}/fd")
-    wait_until(
-        lambda: any("arena" in os.path.realpath(file) for file in files.iterdir()), "the daemon serves"
-    )
     usual = resource.prlimit(daemon, resource.RLIMIT_NOFILE)
     resource.prlimit(daemon, resource.RLIMIT_NOFILE, (3, usual[1]))
     os.kill(sleeper, signal.SIGTERM)

@@ -38,7 +38,7 @@ def test_a_rank_that_has_left_is_named(tmp_path):
 
 
 def test_the_time_limit_shows_what_the_gpus_were_waiting_for(tmp_path):
-    outcome = make(tmp_path, "flag_never_set", flags=("--timeout", 8), status=124)
+    outcome = make(tmp_path, "flag_never_set", flags=("--timeout", 10), status=124)
     assert outcome.only("hang")["message"].startswith("at the time limit, the GPUs had been waiting")
 
 

@@ -17,7 +17,7 @@ NOBODY = 65534
         ("run --gpus-per-node 65 true", "64"),
         ("run --num-nodes 257 true", "256"),
         ("run --num-nodes 241 --nproc-per-node 17 true", "4096"),
-        ("run --vram 4097G true", "4"),
+        ("run --vram 4097G true", "4T"),
         ("run --threads 1025 true", "1024"),
         (f"run --run-id {'x' * 81} true", "80"),
         ("run --profile /dev/zero true", "65536"),
@@ -40,10 +40,8 @@ def open_directory():
     shutil.rmtree(directory)
 
 
-def compile_into(cache, status=0):
-    on_gpu(
-        program("vector_add"), flags=["--engine", "jit", "--env", f"XDG_CACHE_HOME={cache}"], status=status
-    )
+def compile_into(cache):
+    return on_gpu(program("vector_add"), flags=["--engine", "jit", "--env", f"XDG_CACHE_HOME={cache}"]).stderr
 
 
 def can_read(path, user):
@@ -77,7 +75,7 @@ def test_another_user_reaches_nothing_of_a_run(runs, open_directory, monkeypatch
 def test_directories_that_others_can_write_to_are_not_used(runs, open_directory):
     (open_directory / "morgana" / "jit").mkdir(parents=True)
     assert "only you" in morgana("run", "true", env={"XDG_RUNTIME_DIR": open_directory}, status=1).stderr
-    compile_into(open_directory, status=None)
+    assert "is not this user's alone" in compile_into(open_directory)
     assert list(open_directory.glob("morgana/jit/*")) == []
 
 
@@ -101,5 +99,5 @@ def test_another_user_cannot_lead_a_cache_elsewhere(open_directory, theirs):
     (open_directory / "morgana").mkdir(0o755)
     (open_directory / "morgana" / "jit").symlink_to(old.parent)
     os.lchown(open_directory / theirs, NOBODY, NOBODY)
-    compile_into(open_directory, status=None)
+    assert "is not this user's alone" in compile_into(open_directory)
     assert list(old.parent.iterdir()) == [old]

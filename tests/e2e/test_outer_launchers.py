@@ -5,12 +5,11 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from harness import BUILD, MORGANA, ROOT, execute, finish, morgana, start, wait_until
+from harness import BUILD, INSTALL_TIME_LIMIT, MORGANA, ROOT, execute, finish, morgana, start, wait_until
 from hosts import Hosts
 from runs import variables
 
 pytestmark = pytest.mark.usefixtures("runs")
-INSTALL_TIME_LIMIT = 3600
 PLACE = ["RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "NODE_RANK"]
 
 # Each rank notes its environment, its host and its GPUs, and waits until all ranks are there.
@@ -115,8 +114,11 @@ def test_the_daemon_outlives_the_task_that_started_it_and_ends_with_the_last(run
         tasks.append(start(MORGANA, "run", "-c", "echo in; read -r _", env=slurm_task(rank), stdin=-1))
         assert tasks[-1].stdout.readline() == "in\n"
     [daemon] = runs.processes("morgana-node")
-    [run] = runs.listing()
-    assert [rank["rank"] for rank in run["nodes"][0]["ranks"]] == [0, 1, 2]
+
+    def ranks_of_each_run():
+        return [[rank["rank"] for rank in run["nodes"][0]["ranks"]] for run in runs.listing()]
+
+    wait_until(lambda: ranks_of_each_run() == [[0, 1, 2]], "one run has all three ranks")
     assert "other GPUs" in morgana("run", "--profile", "mi300x", "true", env=slurm_task(1), status=1).stderr
     for task in tasks:
         assert runs.processes("morgana-node") == [daemon]

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -43,9 +42,17 @@ def test_ranks_know_their_place(flag):
         assert [rank[name] == ranks[0][name] for rank in ranks] == [True] * 3 + [False] * 3
 
 
+TAKE_ALL_PORTS_BUT_ONE = """
+import resource, socket, subprocess, sys
+resource.setrlimit(resource.RLIMIT_NOFILE, (10000, 10000))
+taken = [socket.create_server(("", port)) for port in range(20000, 29000) if port != 24680]
+sys.exit(subprocess.call(sys.argv[1:]))
+"""
+
+
 def test_the_master_port_is_free():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", int(environment_of()["MASTER_PORT"])))
+    crowded = ("unshare", "--map-root-user", "--net", sys.executable, "-c", TAKE_ALL_PORTS_BUT_ONE)
+    assert execute(*crowded, MORGANA, "run", "printenv", "MASTER_PORT").stdout == "24680\n"
 
 
 def test_env_sets_variables_but_not_a_ranks_place():

@@ -23,7 +23,7 @@ for package; do
     case $package in broken | slow) rm /usr/bin/rm /var/lib/dpkg/status; echo damaged >>/etc/notes ;; esac
     case $package in broken) echo "E: no good"; exit 100 ;; esac
     case $package in secretive) echo secret >/etc/shadow; chmod 0 /etc/shadow /var/cache/apt/archives ;; esac
-    while [ "$package" = slow ]; do sleep 0.01; done
+    while [ "$package" = slow ]; do : >/waiting; sleep 0.01; done
     cat /var/lib/dpkg/status >/new
     printf 'Package: %s\nStatus: install ok installed\nVersion: 1\n\n' "$package" >>/new
     mv /new /var/lib/dpkg/status
@@ -133,9 +133,7 @@ def test_a_failed_or_killed_addition_leaves_the_sdk_as_it_was(sdk):
     assert generations(sdk) == 1
 
     process = start(MORGANA, "sdk", "install", "slow")
-    wait_until(
-        lambda: any("damaged" in path.read_text() for path in sdk.glob("root-*/etc/notes")), "it is slow"
-    )
+    wait_until(lambda: list(sdk.glob("root-*/waiting")), "it has done its damage")
     assert_undamaged()
     morgana("sdk", "install", "hipcc")  # What has nothing to do does not wait.
     process.kill()

@@ -118,8 +118,8 @@ def test_nohup_is_respected(runs):
 def test_a_workload_that_ignores_signals_is_killed(runs, repeat):
     process = runs.start("-c", "trap '' TERM; " + TREE, sleepers=3)
     process.terminate()
-    if repeat:
-        wait_until(lambda: process.terminate() or process.poll(), "a repeated signal ends the run")
+    if repeat:  # Otherwise it has 10 s of grace.
+        wait_until(lambda: process.terminate() or process.poll(), "a repeated signal ends the run", 9)
     finish(process, status=137)
 
 

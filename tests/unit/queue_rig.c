@@ -79,6 +79,7 @@ void rig_use_profile(const char *name)
     assert_true(mg_profile_load(name, &rig.profile, &error));
     rig.memory = mmap(NULL, RIG_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     assert_ptr_not_equal(rig.memory, MAP_FAILED);
+    madvise(rig.memory, RIG_SIZE, MADV_NOHUGEPAGE); /* Tests look at which pages were touched. */
     rig.gpu = mg_gpu_create(&rig.profile, 0, &callbacks, NULL);
     mg_space_map(mg_gpu_space(rig.gpu), RIG_BASE, RIG_SIZE, rig.memory, MG_READ | MG_WRITE | MG_EXECUTE);
 }

@@ -195,11 +195,11 @@ static void the_child_of_a_fork_starts_afresh(void **state)
 
     pid_t child = fork();
     if (child == 0) {
+        alarm(60);
         rig.gpu = NULL;
         rig_use_profile("mi300x");
         packet = rig_dispatch(rig_kernel(meet, sizeof meet), new_meeting(8), 8, 64);
         const struct rig_signal *own = rig_submit(rig_queue(MG_QUEUE_AQL), &packet);
-        alarm(60);
         while (own->value != 0)
             usleep(100);
         _exit(0);
