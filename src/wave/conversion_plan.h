@@ -11,6 +11,7 @@ struct mg_conversion_plan {
     uint8_t source_bit;   /* Where the first element starts in its register. */
     uint8_t result_bit;   /* The same for a result of less than 32 bits, which leaves the others alone. */
     bool saturate;
+    bool flushes_source, flushes_result; /* Of F32 alone. */
     struct {
         uint32_t registers;
         uint32_t keep, flip; /* abs and neg, on the value as F32. */

@@ -82,20 +82,19 @@ static struct mg_place in_buffer(struct mg_wave *wave, const struct mg_step *ste
                              false};
 }
 
-/* SMEM ignores the two low bits of an address. */
 static struct mg_place for_scalar(struct mg_wave *wave, const struct mg_step *step, unsigned bytes)
 {
     uint64_t base = mg_step_read64(wave, step->src[1]), offset = *mg_step_register(wave, step->src[2]);
     if (step->access.form == MG_ADDRESS_SCALAR_SCRATCH)
         offset *= 64;
-    offset += (uint64_t)step->offset;
+    offset = mg_memory_scalar_address(0, offset, step->offset);
     if (step->access.form == MG_ADDRESS_SCALAR_BUFFER) {
         struct mg_buffer buffer = mg_buffer_read(wave, step);
         int64_t size = (int64_t)mg_round_up(mg_max(buffer.stride, 1) * buffer.records, 4);
-        base = buffer.base & ~UINT64_C(3);
-        bytes = (int64_t)offset < 0 ? 0 : bytes_in_range(size - (int64_t)(offset & ~UINT64_C(3)), bytes);
+        base = buffer.base;
+        bytes = (int64_t)offset < 0 ? 0 : bytes_in_range(size - (int64_t)offset, bytes);
     }
-    return (struct mg_place){(base + offset) & ~UINT64_C(3), 0, bytes, false};
+    return (struct mg_place){mg_memory_scalar_address(base, offset, 0), 0, bytes, false};
 }
 
 struct mg_place mg_memory_locate(struct mg_wave *wave, const struct mg_step *step, unsigned lane,

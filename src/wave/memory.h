@@ -91,3 +91,9 @@ static inline uint64_t mg_memory_vector_pair(struct mg_wave *wave, uint32_t offs
     const uint32_t *low = mg_step_register(wave, offset);
     return low[lane] | (uint64_t)low[MG_MAX_LANES + lane] << 32;
 }
+
+/* SMEM ignores the two low bits of each part of an address. */
+static inline uint64_t mg_memory_scalar_address(uint64_t base, uint64_t added, int64_t offset)
+{
+    return (base & ~UINT64_C(3)) + (added & ~UINT64_C(3)) + ((uint64_t)offset & ~UINT64_C(3));
+}

@@ -231,6 +231,8 @@ class _Variations:
             source = inline_integer(self.pick([-16, -1, 0, 1, 5, 31, 64]))
         else:
             source = inline_float(self.pick(INLINE_FLOATS), kind)
+        if self.architecture.rdna and self.op.repeats_constants and n < 2:
+            source = Constant(source.text, source.bits % 2**16 * 0x10001)
         if self.architecture.rdna and not self.op.in_vop3p:
             form = replace(form, op_sel=form.op_sel & ~(1 << n))
         if self.op.packed and kind.width == 32:

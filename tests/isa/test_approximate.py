@@ -8,7 +8,7 @@ import pytest
 import vector
 from assembler import Program
 from floats import BF16, F16, F32
-from machine import DOWN, FLUSH_BOTH, FP16_OVERFLOW, LANES, NEAREST, UP, Waves, check
+from machine import DOWN, FLUSH_BOTH, FP16_OVERFLOW, LANES, NEAREST, UP, Waves, check, run
 from values import generator
 from vector import Family, Op
 
@@ -110,7 +110,13 @@ FAMILY = Family(
         *(transcendental(name, "f32", "_legacy") for name in ("exp", "log")),
         transcendental("rcp", "f32", "_iflag"),
         *(
-            Op(f"v_dot2_{kind}_{kind}", f"{kind} u32 u32 {kind}", dot_of_two(f, f), integer_constants=True)
+            Op(
+                f"v_dot2_{kind}_{kind}",
+                f"{kind} u32 u32 {kind}",
+                dot_of_two(f, f),
+                integer_constants=True,
+                repeats_constants=True,
+            )
             for kind, f in DOTS.items()
         ),
         *(
@@ -120,6 +126,8 @@ FAMILY = Family(
                 dot_of_two(f),
                 accumulates=bool(c),
                 integer_constants=True,
+                repeats_constants=bool(c) or f is BF16,
+                differs_on=("gfx90a",) * (f is F16),
             )
             for kind, f in DOTS.items()
             for c in ("", "c")
@@ -166,3 +174,38 @@ def test_dot_product_negates_each_half(kind, negated):
     expected = before.copy()
     expected.write(3, F32.round(signs[0] * a_low * b_low + signs[1] * a_high * b_high + signs[2] * c))
     check(Program(f"v_dot2_f32_{kind} v3, v0, v1, v2 {negated}"), before, expected)
+
+
+@pytest.mark.parametrize("text", ["v_dot2_f32_f16 v2, v0, v1, v2", "v_dot2c_f32_f16 v2, v0, v1"])
+def test_gfx90a_flushes_the_halves_of_a_dot_product(text):
+    halves = generator(text).integers(0, 2**16, (2, 2, 16, LANES), np.uint64) & np.uint64(0x87FF)
+    results = []
+    for target, (low, high) in ("gfx90a", halves), ("gfx942", F16.flush(halves, True)):
+        before = Waves(16, vgprs=3)
+        for register, bits in enumerate((*(low | high << np.uint64(16)), 0)):
+            before.write(register, bits)
+        results.append(run(Program(text, (target,)), before).vgpr[:, 2])
+    assert results[0].any()
+    assert (results[0] == results[1]).all()
+
+
+ONE_AND_TWO = {"f16": 0x4000_3C00, "bf16": 0x4000_3F80}
+PECULIAR_DOTS = [
+    ("v_dot2acc_f32_f16 v1, 1.0, v0", "gfx1151w64", 0x4040_0000),
+    ("v_dot2_f32_bf16 v1, 1.0, v0, 0", "gfx1151w64", 0x4040_0000),
+    ("v_dot2_f16_f16 v1.l, 1.0, v0, 0", "gfx1151w64", 0x4200),
+    ("v_dot2_bf16_bf16 v1.l, 1.0, v0, 0", "gfx1151w64", 0x4040),
+    # Here neg is for the low half, and abs negates the high one.
+    ("v_dot2c_f32_bf16_e64 v1, -v0, v0", "gfx950", 0x4040_0000),
+    ("v_dot2c_f32_bf16_e64 v1, v0, |v0|", "gfx950", 0xC040_0000),
+]
+
+
+@pytest.mark.parametrize(("text", "target", "result"), PECULIAR_DOTS)
+def test_what_is_peculiar_to_the_operands_of_a_dot_product(text, target, result):
+    before = Waves(vgprs=2)
+    before.write(0, ONE_AND_TWO["bf16" if "bf16" in text else "f16"])
+    before.write(1, 0)
+    expected = before.copy()
+    expected.write(1, result)
+    check(Program(text, (target,)), before, expected)

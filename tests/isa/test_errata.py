@@ -11,6 +11,7 @@ from machine import DX10_CLAMP, FLUSH_BOTH, IEEE, PAGE, Mapping, Waves, mode, ru
 
 BASE = 0x10000
 ONE, TWO, INFINITY, NEGATIVE_ZERO = 0x3F80_0000, 0x4000_0000, 0x7F80_0000, 0x8000_0000
+GFX950 = ("gfx950",)
 FLUSHING = mode(denorm32=FLUSH_BOTH, flags=0)
 
 
@@ -50,6 +51,10 @@ TRANSPOSE = """
     s_mov_b64 exec, -1
     ds_read_b64_tr_b4 v[2:3], v1
     v_mov_b32 v4, v3"""
+UNALIGNED_PARTS = "s_or_b32 s0, s0, 2\ns_load_dword s4, s[0:1], 2\nv_mov_b32 v4, s4"
+DOT = "v_dot2_f32_f16 v4, v0, v1, 0"
+NARROW = "v_cvt_scalef32_pk_fp8_f32 v4, v0, v0, v1"
+INDEXED_SUM = "s_set_gpr_idx_on 1, gpr_idx(DST)\nv_fmac_f32 v3, v0, v0\ns_set_gpr_idx_off"
 CASES = [
     Case("div-fmas-scale", FMAS, (0, TWO), 0x6000_0000),
     Case("div-fmas-scale", FMAS, (0, ONE), 0x1F80_0000),
@@ -66,7 +71,8 @@ CASES = [
     Case("atomic-denormal", ATOMIC_SUM, (0, 3), 0, targets=("gfx90a",)),
     Case("atomic-denormal", ATOMIC_SUM, (0, 3), 6, targets=("gfx942", "gfx950")),
     Case("append-address", APPEND.format(8), (12, 77), 77),
-    Case("append-address", APPEND.format(0x10008), (0x1000C, 77), 77, targets=("gfx950",)),
+    Case("append-address", APPEND.format(0x10008), (0x1000C, 77), 77, targets=GFX950),
+    Case("dot-addend", "v_dot2_f32_bf16 v4, 0, 0, v0 neg_lo:[0,0,1]", (ONE,), 0xBF80_0000, targets=GFX950),
     Case("lds-limit", "s_mov_b32 m0, 0\nds_write_b32 v0, v1\nds_read_b32 v4, v0", (32, 77), 77),
     Case("nan", "v_fma_f32 v4, v0, v1, v2", (ONE, 0x7F80_0001, 0x7FC0_0002), 0x7FC0_0001),
     Case("nan", "v_mul_f32 v4, 0, v0", (INFINITY,), 0xFFC0_0000),
@@ -79,11 +85,18 @@ CASES = [
     Case("clamp", "v_mul_f32 v4, 1.0, v0 clamp", (0x7FC0_0001,), 0),
     Case("clamp", "v_mul_f32 v4, 1.0, v0 clamp", (0x7FC0_0001,), 0x7FC0_0001, mode(flags=IEEE)),
     Case("transcendental-denormal", "v_sqrt_f32 v4, v0", (0x0040_0000,), 0),
-    Case("transposing-read", TRANSPOSE, (0x1111_1111,), 0xFEDC_BA98, targets=("gfx950",)),
+    Case("scalar-address", UNALIGNED_PARTS, (), 0x0403_0201),
+    Case("dot-denormal", DOT, (0x8001, 0x0400), 0, targets=("gfx90a",)),
+    Case("dot-denormal", DOT, (0x8001, 0x0400), 0xAC80_0000, targets=GFX950),
+    Case("transposing-read", TRANSPOSE, (0x1111_1111,), 0xFEDC_BA98, targets=GFX950),
     Case("signalling-nan", "v_add_f32 v4, 1.0, v0", (0x7F80_0001,), 0x7FC0_0001, mode(flags=DX10_CLAMP)),
     Case("byte-rounding", "v_cvt_pk_u8_f32 v4, v0, 0, 0", (0x3FE0_0000,), 2),
     Case("bf16-denormal", "v_cvt_f32_bf16 v4, v0", (1,), 0, FLUSHING),
     Case("mac-high-half", "v_mac_f16 v4, v0, v0", (0x3C00, 0, 0, 0, 0x5555_3C00), 0x4000),
+    Case("conversion-denormal", "v_cvt_scalef32_f32_fp8 v4, v0, v1", (0x30, 1 << 23), 0, FLUSHING, GFX950),
+    Case("conversion-denormal", NARROW, (1 << 22, 1 << 23, 0, 0, 0), 0, FLUSHING, GFX950),
+    Case("indexed-accumulator", INDEXED_SUM, (ONE, 0, 0, TWO, ONE), TWO),
+    Case("minimum-nan", "v_minimum3_f32 v4, v0, 1.0, 1.0", (0x7FC0_0000,), 0x7FC0_0000, targets=GFX950),
     Case("maximum-tie", "s_max_u32 s4, 5, 5\ns_cselect_b32 s4, 1, 0\nv_mov_b32 v4, s4", (), 1),
     Case("partial-dword", "buffer_load_dword v4, off, s[0:3], 0 offset:8", (), 0),
     Case(

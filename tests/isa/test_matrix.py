@@ -320,12 +320,13 @@ def test_extreme_scales(mnemonic, cases):
     trial.check()
 
 
-def test_a_constant_scale_gives_its_exponent():
+@pytest.mark.parametrize("operand", [246, 9], ids=["4.0", "s9"])
+def test_a_scalar_scale_gives_its_exponent(operand):
     """The manual allows it and llvm-mc 22 does not, so the operand's field is set here."""
     trial = Trial(PLAIN["v_mfma_scale_f32_16x16x128_f8f6f4"][0], scales=(129, 130))
     code = int.from_bytes(trial.case.program.code("gfx950")[:16], "little")
-    four = 246
-    program = Program(f".octa {code & ~(511 << 41) | four << 41}", ["gfx950"])
+    trial.waves.sgpr[:, 9] = 0x4080_007F
+    program = Program(f".octa {code & ~(511 << 41) | operand << 41}", ["gfx950"])
     machine.check(program, trial.waves, machine.run(trial.case.program, trial.waves))
 
 

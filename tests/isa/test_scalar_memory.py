@@ -24,14 +24,14 @@ ATOMICS = {
     f"s_{space}atomic_{name}": atomic for space in ("", "buffer_") for name, atomic in INTEGER_ATOMICS.items()
 }
 
-# The offset's text, the register in it, and its constant part. All count in bytes.
+# The offset's text, the register in it, and its constant part in whole dwords. All count in bytes.
 OFFSETS = [
     ("0x40", None, 0x40),
     ("-0x20", None, -0x20),
-    ("0xfff00", None, 0xFFF00),
+    ("0xfff03", None, 0xFFF00),
     ("s8", OFFSET_REGISTER, 0),
 ]
-OFFSETS += [("m0", M0, 0), ("s8 offset:0x18", OFFSET_REGISTER, 0x18)]
+OFFSETS += [("m0", M0, 0), ("s8 offset:0x1a", OFFSET_REGISTER, 0x18)]
 
 
 @functools.cache
@@ -60,7 +60,9 @@ def prepare(mnemonic, register, constant, size, unit, rng):
     if register:
         before.sgpr[:, register] = 8 * rng.integers(0, 2**20, COUNT)
         offset += before.sgpr[:, register].astype(np.int64) * (64 if "scratch" in mnemonic else 1)
-    # The two low bits of an address are ignored.
+    # The two low bits of each part of an address are ignored.
+    if register and "scratch" not in mnemonic:
+        before.sgpr[:, register] += rng.integers(0, 4, COUNT, np.uint32)
     before.set_pair(BASE, addresses - offset + rng.integers(0, 4, COUNT))
     places = accesses.memory_places(before, accesses.byte_addresses(addresses[:, None], size))
     if "buffer" in mnemonic:

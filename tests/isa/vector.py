@@ -45,10 +45,12 @@ class Op:
     high_half = False  # The result goes there, whatever op_sel says.
     moves_floats = False  # abs and neg apply to integer sources, as to F32.
     integer_constants = False  # Float constants are not tried, since what they mean here is not known.
+    repeats_constants = False  # On RDNA, an inline constant fills both halves of the first two sources.
     literal_source = None  # The source that is always a literal.
     denormals = None  # A setting that holds whatever MODE says.
     always_omod = False  # omod applies even where denormals are kept.
     writes_exec = False
+    differs_on = ()  # Targets that need a test of their own.
 
     def __init__(self, name, types, function, **traits):
         assert all(hasattr(Op, trait) for trait in traits)
@@ -131,7 +133,9 @@ def _plain_program(op, architecture):
 
 
 def program_of(op, form):
-    return Program(forms.text(op, form), form.architecture.targets)
+    return Program(
+        forms.text(op, form), tuple(t for t in form.architecture.targets if t not in op.differs_on)
+    )
 
 
 def _read(waves, source, dwords):

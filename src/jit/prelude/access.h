@@ -21,7 +21,7 @@ ALWAYS_INLINE bool try_scalar_load(struct mg_wave *wave, struct mg_tlb *tlb, uin
                                    unsigned bytes, unsigned number)
 {
     uint8_t *host;
-    if (!wave->spin.is_calm || !mg_tlb_find_in_window(tlb, number, address & ~UINT64_C(3), false, &host))
+    if (!wave->spin.is_calm || !mg_tlb_find_in_window(tlb, number, address, false, &host))
         return false;
     __builtin_memcpy(mg_step_register(wave, dst), host, bytes);
     return true;

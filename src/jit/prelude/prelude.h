@@ -70,9 +70,10 @@ ALWAYS_INLINE bool may_go_on(const struct mg_wave *wave)
     if (!table[index].run(wave, &table[index])) \
     return NULL
 
-#define SCALAR_LOAD(dst, base, added, offset, bytes, index)                                            \
-    if (MG_UNLIKELY(!try_scalar_load(                                                                  \
-            wave, tlb, dst, SCALAR(64, base) + SCALAR(32, added) + (uint64_t)(offset), bytes, index))) \
+#define SCALAR_LOAD(dst, base, added, offset, bytes, index)                                                 \
+    if (MG_UNLIKELY(!try_scalar_load(wave, tlb, dst,                                                        \
+                                     mg_memory_scalar_address(SCALAR(64, base), SCALAR(32, added), offset), \
+                                     bytes, index)))                                                        \
     CALL(index)
 
 #define ACCESS(index, ...)                                                                  \

@@ -2,6 +2,7 @@
 #include "wave/conversion_plan.h"
 #include "wave/handlers/families.h"
 #include "wave/handlers/slices.h"
+#include "wave/semantics/float.h"
 #include "wave/semantics/integer.h"
 #include "wave/semantics/small_float.h"
 
@@ -33,10 +34,12 @@ ALWAYS_INLINE vu32 convert_element(vf32 value, vf32 factor, const vu32 *random,
     vi32 saturate = {0};
     if (plan->saturate)
         saturate = ((vu32)magnitude_f32(value) != F32_INFINITY) | -(plan->to.bits < 16);
+    if (plan->flushes_source)
+        value = flush_f32(value);
     if (plan->scale)
         value = (vf32)((vu32)magnitude_f32(value * factor) | ((vu32)value & F32_SIGN));
     if (plan->to.bits == 32)
-        return (vu32)value;
+        return (vu32)(plan->flushes_result ? flush_f32(value) : value);
     if (random)
         return narrow_float_stochastically(value, plan->from.fraction_bits, *random, plan->to, saturate);
     return narrow_float(value, plan->to, saturate);

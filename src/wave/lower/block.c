@@ -42,11 +42,12 @@ static void move_register(struct mg_operand *operand, unsigned distance, unsigne
     operand->index = (uint16_t)(inside ? operand->index + distance : when_outside);
 }
 
-/* s_set_gpr_idx_on: M0[7:0] is added to the operands that M0[15:12] choose. */
-static void index_registers(struct mg_instruction *instruction, uint32_t m0)
+/* s_set_gpr_idx_on: M0[7:0] is added to the operands that M0[15:12] choose. An accumulator has one field, and
+ * so moves as the destination does. */
+static void index_registers(struct mg_instruction *instruction, uint32_t m0, bool accumulates)
 {
     for (unsigned n = 0; n < 3; n++)
-        if (m0 >> (12 + n) & 1)
+        if (m0 >> (n == 2 && accumulates ? 15 : 12 + n) & 1)
             move_register(&instruction->src[n], m0 & 0xff, 0);
     if (m0 >> 15 & 1)
         move_register(&instruction->dst, m0 & 0xff, MG_VGPR_COUNT);
@@ -103,7 +104,7 @@ static bool lower_instruction(struct mg_lowering *lowering)
     if (lowering->mode & MG_MODE_VSKIP && !is_scalar_format(instruction->format))
         return true;
     if (lowering->mode & MG_MODE_GPR_INDEX && is_vector_alu_format(instruction->format))
-        index_registers(instruction, lowering->m0);
+        index_registers(instruction, lowering->m0, mg_lower_has_flag(lowering, MG_OP_FLAG_READS_DST));
     if (reads_lds_direct(instruction))
         return false;
     mg_lower_observe_instruction(lowering);

@@ -65,6 +65,7 @@ bool mg_lower_convert_instruction(struct mg_lowering *lowering)
             return false;
     }
 
+    unsigned kept = mg_wave_kept_denormals(lowering->mode, true);
     struct mg_conversion_plan *plan = mg_code_cache_alloc(lowering->cache, sizeof *plan);
     *plan = (struct mg_conversion_plan){
         .from = mg_float_layout(from->element, fnuz),
@@ -74,6 +75,8 @@ bool mg_lower_convert_instruction(struct mg_lowering *lowering)
         .source_bit = source_bit(instruction, from->bits),
         .result_bit = result_bit(instruction, to->bits),
         .saturate = lowering->mode & MG_MODE_FP16_OVERFLOW,
+        .flushes_source = from->element == MG_TYPE_F32 && !(kept & MG_KEEPS_DENORMAL_SOURCES),
+        .flushes_result = to->element == MG_TYPE_F32 && !(kept & MG_KEEPS_DENORMAL_RESULTS),
     };
     unsigned n = 0;
     for (; n < plan->source_count; n++) {

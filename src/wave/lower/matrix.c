@@ -6,7 +6,6 @@
 
 #define LARGEST_BROADCAST 4
 #define F32_EXPONENT_SHIFT 23
-#define FIRST_INLINE_FLOAT 240
 
 static unsigned edge_of(enum mg_op op)
 {
@@ -71,9 +70,8 @@ static void plan_scale(struct mg_matrix_operand *operand, struct mg_lowering *lo
     const struct mg_instruction *instruction = &lowering->instruction;
     const struct mg_operand *scale = &instruction->matrix.scale[n];
     unsigned byte = (instruction->op_sel >> n & 1) | (instruction->op_sel_hi >> n & 1) << 1;
-    bool is_float = scale->kind == MG_OPERAND_INLINE && scale->index >= FIRST_INLINE_FLOAT;
     operand->scale = mg_lower_vector(lowering, scale, 1);
-    operand->scale_shift = is_float ? F32_EXPONENT_SHIFT : 8 * byte;
+    operand->scale_shift = scale->kind == MG_OPERAND_VGPR ? 8 * byte : F32_EXPONENT_SHIFT;
 }
 
 /* A register of indices has room for several sets, of two bits for each element of A. */

@@ -36,14 +36,21 @@ static uint32_t into_temporary(struct mg_lowering *lowering, mg_handler *handler
     return mg_lower_unary(lowering, handler, mg_lower_temporary(lowering, dwords), source, control)->dst;
 }
 
+static bool is_flushing_dot(const struct mg_instruction *instruction)
+{
+    return instruction->target == MG_GFX90A &&
+           (instruction->op == MG_OP_v_dot2_f32_f16 || instruction->op == MG_OP_v_dot2c_f32_f16);
+}
+
 /* What MODE does to a float source. Outside IEEE mode, a signaling NaN acts as a quiet one. */
 static uint32_t adjust_source(struct mg_lowering *lowering, uint32_t source, enum mg_type type)
 {
     enum mg_float_format format = float_format(type);
     if (format == MG_FLOAT_FORMATS || mg_lower_has_flag(lowering, MG_OP_FLAG_RAW_SOURCES))
         return source;
-    uint32_t control = (keeps_denormals(lowering, format, MG_KEEPS_DENORMAL_SOURCES) ? 0 : MG_ADJUST_FLUSH) |
-                       (lowering->mode & MG_MODE_IEEE ? 0 : MG_ADJUST_QUIET);
+    bool keeps = keeps_denormals(lowering, format, MG_KEEPS_DENORMAL_SOURCES) &&
+                 !(type == MG_TYPE_PK_F16 && is_flushing_dot(&lowering->instruction));
+    uint32_t control = (keeps ? 0 : MG_ADJUST_FLUSH) | (lowering->mode & MG_MODE_IEEE ? 0 : MG_ADJUST_QUIET);
     return control ? into_temporary(lowering, lowering->backend->adjust[format], source, control, 2) : source;
 }
 
@@ -99,7 +106,10 @@ static uint32_t modified_source(struct mg_lowering *lowering, unsigned n, enum m
             mg_lower_dpp(lowering, mg_lower_vector(lowering, &instruction->src[0], dwords), dwords);
         lowering->instruction.src[0] = mg_lower_held_in(permuted);
     }
-    if (instruction->format == MG_FORMAT_VOP3P && info->count == 2 && info->bits == 32)
+    bool abs_is_neg_hi = instruction->op == MG_OP_v_dot2c_f32_bf16 && instruction->target == MG_GFX950;
+    if (abs_is_neg_hi)
+        lowering->instruction.neg_hi = instruction->abs;
+    if ((instruction->format == MG_FORMAT_VOP3P || abs_is_neg_hi) && info->count == 2 && info->bits == 32)
         return packed_source(lowering, n, type);
 
     struct mg_operand operand = selected_source(lowering, n, type);

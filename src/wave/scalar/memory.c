@@ -23,11 +23,6 @@ static __attribute__((noinline)) bool load_from_anywhere(struct mg_wave *wave, c
     return true;
 }
 
-static uint64_t scalar_address(struct mg_wave *wave, uint32_t base, uint32_t added, int64_t offset)
-{
-    return (mg_step_read64(wave, base) + *mg_step_register(wave, added) + (uint64_t)offset) & ~UINT64_C(3);
-}
-
 /* Returns false, having done nothing, unless all the bytes are readable in one mapping. */
 static bool load_from_one_mapping(struct mg_wave *wave, uint32_t dst, uint64_t address, unsigned bytes)
 {
@@ -48,7 +43,8 @@ static bool load_from_one_mapping(struct mg_wave *wave, uint32_t dst, uint64_t a
 
 const struct mg_step *mg_step_scalar_load(struct mg_wave *wave, const struct mg_step *step)
 {
-    uint64_t address = scalar_address(wave, step->src[1], step->src[2], step->offset);
+    uint64_t address = mg_memory_scalar_address(mg_step_read64(wave, step->src[1]),
+                                                *mg_step_register(wave, step->src[2]), step->offset);
     bool plain = step->access.form == MG_ADDRESS_SCALAR && !step->access.polls;
     if (MG_UNLIKELY(!plain || !load_from_one_mapping(wave, step->dst, address, step->access.bytes)))
         return load_from_anywhere(wave, step) ? mg_step_next(wave, step) : NULL;
