@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "cli/debugging.h"
 #include "jit/jit.h"
+#include "launch/session.h"
 #include "wave/wave.h"
 #include "json/json.h"
 
@@ -43,6 +44,15 @@ static void check_choice(const struct mg_job *job, const char *variable, const c
         mg_cli_misuse("cannot use %s '%s': %s", what, choice, refusal);
 }
 
+static void check_port(const struct mg_job *job)
+{
+    const char *text = mg_launch_setting(job, "MASTER_PORT");
+    uint32_t port;
+    struct mg_error error;
+    if (text && !mg_session_read_port(text, &port, &error))
+        mg_cli_misuse("%s", error.text);
+}
+
 int mg_cli_run_workload(struct mg_job *job)
 {
     for (size_t i = 0; i < settings.count; i++)
@@ -58,6 +68,7 @@ int mg_cli_run_workload(struct mg_job *job)
     job->clear_environment = clear_environment;
     job->working_directory = working_directory;
     job->timeout_seconds = timeout_seconds;
+    check_port(job);
     check_choice(job, "MORGANA_SIMD", "MORGANA_SIMD", mg_wave_select_backend);
     check_choice(job, "MORGANA_ENGINE", engine ? "--engine" : "MORGANA_ENGINE", mg_jit_select_engine);
     mg_log_verbose("kernels run on the %s back end", mg_wave_backend_name());

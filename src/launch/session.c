@@ -118,6 +118,12 @@ static const char *chosen_by_user(const struct mg_job *job, const char *name)
     return value || !job->task ? value : getenv(name);
 }
 
+bool mg_session_read_port(const char *text, uint32_t *port, struct mg_error *error)
+{
+    return (mg_text_to_number(text, port) && *port != 0 && *port <= UINT16_MAX) ||
+           mg_error_set(error, "MASTER_PORT must be a number from 1 to 65535, not '%s'", text);
+}
+
 static bool describe_run(struct mg_session *session, const struct mg_job *job, const char *id,
                          struct mg_error *error)
 {
@@ -130,8 +136,8 @@ static bool describe_run(struct mg_session *session, const struct mg_job *job, c
     uint32_t port;
     if (!port_text)
         port = job->task ? job->task->port : find_free_port(&session->registry, 0);
-    else if (!mg_text_to_number(port_text, &port) || port == 0 || port > UINT16_MAX)
-        return mg_error_set(error, "MASTER_PORT must be a number from 1 to 65535, not '%s'", port_text);
+    else if (!mg_session_read_port(port_text, &port, error))
+        return false;
     if (!port)
         return mg_error_set(error, "no port is free for MASTER_PORT");
 

@@ -32,3 +32,6 @@ void mg_session_publish_ranks(struct mg_session *session, const struct mg_job *j
 
 /* The ranks of all members of a run. The caller owns the array. */
 json_t *mg_session_read_ranks(const char *run_directory);
+
+/* Reads a MASTER_PORT that the user chose. */
+bool mg_session_read_port(const char *text, uint32_t *port, struct mg_error *error);

@@ -244,6 +244,7 @@ def test_a_mistake_before_json_is_reported_in_json():
         ("run --vram lots -- true", ["'lots'", "16G"]),
         ("run --env NOVALUE -- true", ["NAME=VALUE", "'NOVALUE'"]),
         ("run --env MORGANA_SIMD=sse -- true", ["'sse'", "avx2", "portable"]),
+        ("run --env MASTER_PORT=65536 -- true", ["MASTER_PORT", "'65536'"]),
         ("run --daemon --in-process -- true", ["--daemon", "--in-process"]),
         ("run -l horovod -- true", ["'horovod'", "mpirun", "torchrun"]),
         ("run -n 3 --num-nodes 2 -- true", ["-n 3", "2 node"]),
