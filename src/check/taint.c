@@ -172,7 +172,7 @@ static struct mg_taint contribution(struct mg_wave *wave, const struct mg_instru
         end = dword + 1; /* Compilers leave anything in an upper half whose result they do not want. */
     }
     struct mg_taint taint = of_dwords(wave, source, first, end);
-    return n == 0 && instruction->dpp.present ? if_everywhere(wave, taint) : taint;
+    return mg_isa_is_permuted(instruction, n) ? if_everywhere(wave, taint) : taint;
 }
 
 static struct mg_taint of_vector_result(struct mg_wave *wave, const struct mg_instruction *instruction,

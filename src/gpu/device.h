@@ -8,7 +8,8 @@
 
 /* What the command processor and the wave launcher do differently on each target. */
 struct mg_gpu_traits {
-    uint32_t lds_granule;
+    uint32_t lds_granule;         /* Of a size in a register. */
+    uint32_t lds_block;           /* Of an allocation. */
     uint32_t vgpr_granule_dwords; /* Registers times lanes, in one step of a descriptor's VGPR count. */
     uint32_t scratch_granule;     /* The unit of COMPUTE_TMPRING_SIZE's WAVESIZE. */
     bool architected_flat_scratch;

@@ -57,7 +57,7 @@ static void fit_in_site(struct mg_worker *worker, struct mg_dispatch *dispatch)
         mg_worker_raise(worker, MG_EXCEPTION_GROUP_SEGMENT_SIZE_INVALID,
                         "a workgroup asks for %u bytes of LDS, and %s has %u", launch->lds_size,
                         profile->name, lds_limit);
-    dispatch->lds_size = mg_min(mg_round_up(launch->lds_size, dispatch->traits.lds_granule), lds_limit);
+    dispatch->lds_size = mg_min(mg_round_up(launch->lds_size, dispatch->traits.lds_block), lds_limit);
 
     uint32_t vgpr_dwords = (mg_bits(launch->rsrc1, 5, 0) + 1) * dispatch->traits.vgpr_granule_dwords;
     uint64_t simd_dwords = profile->vgpr_bytes / profile->simds_per_cu / sizeof(uint32_t);

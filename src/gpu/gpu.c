@@ -11,10 +11,14 @@
 
 static const struct mg_gpu_traits *traits_of(enum mg_target target)
 {
-    static const struct mg_gpu_traits cdna2 = {512, 8 * 64, 1024, .architected_flat_scratch = false},
-                                      cdna3 = {512, 8 * 64, 1024, .architected_flat_scratch = true},
-                                      cdna4 = {1280, 8 * 64, 1024, .architected_flat_scratch = true},
-                                      rdna3 = {512, 8 * 32, 256, .architected_flat_scratch = true,
+    static const struct mg_gpu_traits cdna2 = {512, 512, 8 * 64, 1024, .architected_flat_scratch = false},
+                                      cdna3 = {512, 512, 8 * 64, 1024, .architected_flat_scratch = true},
+                                      cdna4 = {1280, 1280, 8 * 64, 1024, .architected_flat_scratch = true},
+                                      rdna3 = {512,
+                                               1024,
+                                               8 * 32,
+                                               256,
+                                               .architected_flat_scratch = true,
                                                .has_wave32 = true};
     switch (target) {
     case MG_GFX90A:

@@ -33,9 +33,15 @@ static void move_to_acc(struct mg_operand *operand, bool acc)
         operand->index += MG_VGPR_FIRST_ACC;
 }
 
-/* On RDNA, an inline constant fills both halves of their packed sources. */
-static bool repeats_constants(enum mg_op op)
+/* Whether an inline constant fills both halves of source n. */
+static bool repeats_constant(const struct mg_decoder *decoder, unsigned n)
 {
+    enum mg_op op = decoder->instruction->op;
+    enum mg_type type = decoder->info->src[n];
+    if (type != MG_TYPE_PK_F16 && type != MG_TYPE_PK_BF16)
+        return false;
+    if (!decoder->rdna)
+        return decoder->info->shape == MG_SHAPE_CONVERT;
     return op == MG_OP_v_pk_fmac_f16 || op == MG_OP_v_dot2_f16_f16 || op == MG_OP_v_dot2_bf16_bf16 ||
            op == MG_OP_v_dot2c_f32_f16 || op == MG_OP_v_dot2c_f32_bf16 || op == MG_OP_v_dot2_f32_bf16;
 }
@@ -45,8 +51,7 @@ static void set_source(struct mg_decoder *decoder, unsigned n, unsigned code)
     struct mg_operand *source = &decoder->instruction->src[n];
     bool is_half = decoder->info->shape == MG_SHAPE_MIXED && decoder->instruction->op_sel_hi >> n & 1;
     *source = mg_isa_source(decoder, code, is_half ? MG_TYPE_F16 : decoder->info->src[n]);
-    if (source->kind == MG_OPERAND_INLINE && n < 2 && decoder->rdna &&
-        repeats_constants(decoder->instruction->op))
+    if (source->kind == MG_OPERAND_INLINE && repeats_constant(decoder, n))
         source->value = (source->value & 0xffff) * 0x10001;
     move_to_acc(source, decoder->info->flags & MG_OP_FLAG_ACC_SRC);
 }

@@ -26,6 +26,15 @@ def test_compiled_waves_also_leave_a_barrier_together():
     assert done.stdout == "waves_leave_a_barrier_together ok\n"
 
 
+@pytest.mark.parametrize(("profile", "block"), [("mi350x", 1280), ("mi210", 512), ("strix-halo", 1024)])
+def test_lds_comes_in_the_blocks_of_the_manuals(profile, block):
+    assert run_device("lds_comes_in_blocks", flags=("--profile", profile)).stdout.startswith(f"{block} bytes")
+
+
+def test_an_instruction_that_llvm_miscompiles_is_pointed_out():
+    assert run_device("reversed_subtraction_with_dpp").stderr.count("v_subrev_u32 with DPP") == 1
+
+
 def test_scratch_that_may_be_used_only_once():
     case = "resident_waves_have_their_own_scratch"
     done = run_device(case, case, flags=("--profile", "mi210", "--env", "HSA_SCRATCH_SINGLE_LIMIT=4096"))

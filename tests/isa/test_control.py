@@ -289,6 +289,14 @@ def test_indexed_vector_registers(which, program):
     check(program, before, expected)
 
 
+def test_an_indexed_accumulator_moves_with_its_destination():
+    before = Waves(vgprs=3)
+    for register, value in enumerate((3.0, 100.0, 5.0)):
+        before.write(register, np.float32(value).view(np.uint32))
+    program = Program("s_mov_b32 s0, 1\ns_set_gpr_idx_on s0, gpr_idx(DST)\nv_fmac_f32 v1, v0, v0")
+    assert (run(program, before).vgpr[0, 2].view(np.float32) == 14).all()
+
+
 @pytest.mark.executes("s_setvskip")
 def test_vskip_passes_over_vector_instructions_only():
     program = Program("""

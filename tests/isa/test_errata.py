@@ -52,9 +52,10 @@ TRANSPOSE = """
     ds_read_b64_tr_b4 v[2:3], v1
     v_mov_b32 v4, v3"""
 UNALIGNED_PARTS = "s_or_b32 s0, s0, 2\ns_load_dword s4, s[0:1], 2\nv_mov_b32 v4, s4"
+SWAPPED = "v_mbcnt_lo_u32_b32 v0, -1, 0\n{}_dpp v4, v0, v0 quad_perm:[1,0,3,2]"
+CONSTANT_PAIR = "v_cvt_scalef32_pk_fp8_{} v4, 1.0, v0"
 DOT = "v_dot2_f32_f16 v4, v0, v1, 0"
 NARROW = "v_cvt_scalef32_pk_fp8_f32 v4, v0, v0, v1"
-INDEXED_SUM = "s_set_gpr_idx_on 1, gpr_idx(DST)\nv_fmac_f32 v3, v0, v0\ns_set_gpr_idx_off"
 CASES = [
     Case("div-fmas-scale", FMAS, (0, TWO), 0x6000_0000),
     Case("div-fmas-scale", FMAS, (0, ONE), 0x1F80_0000),
@@ -62,6 +63,10 @@ CASES = [
     Case("div-scale-zero", SCALE_FLAG, (0, ONE), 0xFFFF_FFFF),
     Case("div-scale-tiny", SCALE_FLAG, (ONE, 0x0080_0000), 0xFFFF_FFFF),
     Case("row-broadcast", ROW_BROADCAST, (), 16, targets=("gfx1151w64",)),
+    Case("reversed-dpp", SWAPPED.format("v_subrev_u32"), (), 1),
+    Case("reversed-dpp", SWAPPED.format("v_subrev_nc_u32"), (), 1, targets=("gfx1151w64",)),
+    Case("reversed-dpp", SWAPPED.format("v_lshlrev_b32"), (), 1),
+    Case("reversed-dpp", SWAPPED.format("v_lshlrev_b32"), (), 0, targets=("gfx1151w64",)),
     Case("inline-half", "v_pk_add_f16 v4, 1.0, v0", (0,), 0x3C00),
     Case("inline-half", "v_pk_add_u16 v4, 2.0, v0", (0x0003_0005,), 0x4003_0005),
     Case("mix-rounding", "v_fma_mixlo_f16 v4, v0, 1.0, v1", (0x3F80_1000, 0x3080_0000, 0, 0, 0), 0x3C01),
@@ -88,6 +93,8 @@ CASES = [
     Case("scalar-address", UNALIGNED_PARTS, (), 0x0403_0201),
     Case("dot-denormal", DOT, (0x8001, 0x0400), 0, targets=("gfx90a",)),
     Case("dot-denormal", DOT, (0x8001, 0x0400), 0xAC80_0000, targets=GFX950),
+    Case("converted-constant", CONSTANT_PAIR.format("f16"), (ONE, 0, 0, 0, 0), 0x3838, targets=GFX950),
+    Case("converted-constant", CONSTANT_PAIR.format("bf16"), (ONE, 0, 0, 0, 0), 0x3838, targets=GFX950),
     Case("transposing-read", TRANSPOSE, (0x1111_1111,), 0xFEDC_BA98, targets=GFX950),
     Case("signalling-nan", "v_add_f32 v4, 1.0, v0", (0x7F80_0001,), 0x7FC0_0001, mode(flags=DX10_CLAMP)),
     Case("byte-rounding", "v_cvt_pk_u8_f32 v4, v0, 0, 0", (0x3FE0_0000,), 2),
@@ -95,7 +102,6 @@ CASES = [
     Case("mac-high-half", "v_mac_f16 v4, v0, v0", (0x3C00, 0, 0, 0, 0x5555_3C00), 0x4000),
     Case("conversion-denormal", "v_cvt_scalef32_f32_fp8 v4, v0, v1", (0x30, 1 << 23), 0, FLUSHING, GFX950),
     Case("conversion-denormal", NARROW, (1 << 22, 1 << 23, 0, 0, 0), 0, FLUSHING, GFX950),
-    Case("indexed-accumulator", INDEXED_SUM, (ONE, 0, 0, TWO, ONE), TWO),
     Case("minimum-nan", "v_minimum3_f32 v4, v0, 1.0, 1.0", (0x7FC0_0000,), 0x7FC0_0000, targets=GFX950),
     Case("maximum-tie", "s_max_u32 s4, 5, 5\ns_cselect_b32 s4, 1, 0\nv_mov_b32 v4, s4", (), 1),
     Case("partial-dword", "buffer_load_dword v4, off, s[0:3], 0 offset:8", (), 0),

@@ -256,3 +256,12 @@ def test_swizzle(pattern, program):
     expected = before.copy()
     expected.write(1, from_lanes(before, 1, SWIZZLES[pattern]))
     check(program, before, expected)
+
+
+def test_a_source_beside_dpp_sees_all_of_exec():
+    """The last lane of each row has no neighbour, and is turned off."""
+    before = Waves(vgprs=2)
+    before.write(0, 0)
+    expected = before.copy()
+    expected.write(1, 0xFFFF_FFFF, where=LANE % 16 < 15)
+    check(Program("v_or_b32_e64_dpp v1, v0, exec_lo row_shl:1", ("gfx1151w64",)), before, expected)

@@ -8,7 +8,7 @@ import pytest
 from accesses import FIRST_DATA, RESULT, SECOND_DATA, SPAN, Atomic, Transfer, byte_addresses, lds_places
 from assembler import CDNA, RDNA32, RDNA64, WAVE64, Program
 from forms import registers
-from machine import LANE, LANES, M0, Waves, check
+from machine import LANE, LANES, M0, Stop, Waves, check, run
 from values import generator
 
 OFFSET = 0x130
@@ -213,3 +213,11 @@ def test_transposing_read(mnemonic):
     expected = before.copy()
     accesses.set_register_bytes(expected, 0, np.packbits(moved, axis=2, bitorder="little"))
     check(Program(f"{mnemonic} {registers('v', 0, size // 4)}, v0 offset:32"), before, expected)
+
+
+@pytest.mark.parametrize("text", ["ds_add_u32 v0, v1 offset:2", "ds_add_rtn_u64 v[0:1], v0, v[0:1] offset:4"])
+def test_a_misaligned_atomic_faults_on_rdna(text):
+    before = Waves(vgprs=2, lds_size=64)
+    before.write(0, 8)
+    after = run(Program(text, ("gfx1151w64",)), before, stop=Stop.FAULT)
+    assert (after.lds == before.lds).all()

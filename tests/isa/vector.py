@@ -7,6 +7,7 @@ rounded to odd; a function that returns integers for a float result gives the bi
 
 import functools
 import itertools
+import re
 
 import forms
 import numpy as np
@@ -229,6 +230,12 @@ def _place(op, form, bits, old):
     return bits
 
 
+def _permuted_source(op, form):
+    """See `reversed-dpp` in docs/errata.md."""
+    subtracts = re.fullmatch(r"v_subb?rev(_co)?_u\d+", op.name)
+    return int(bool(subtracts or ("sh" in op.name and "rev" in op.name and not form.architecture.rdna)))
+
+
 def _raw_sources(op, form, before):
     """Each source's bits after DPP and SDWA, and the lanes that write."""
     writing, sources = before.active, []
@@ -237,7 +244,7 @@ def _raw_sources(op, form, before):
             sources.append(before.mask(source.index).astype(np.uint64))
             continue
         bits = _read(before, source, op.dwords(kind))
-        if form.dpp and n == 0:
+        if form.dpp and n == _permuted_source(op, form):
             bits, writing = _through_dpp(form, bits, writing)
         if form.sdwa and n < len(form.sdwa.sources):
             bits = _through_sdwa(bits, form.sdwa.sources[n], form.sdwa.sign_extend >> n & 1)

@@ -1,4 +1,7 @@
 /* The steps of vector arithmetic: sources through their modifiers, the operation, and its result. */
+#include <stdatomic.h>
+
+#include "base/log.h"
 #include "wave/lower/lower.h"
 #include "wave/scalar/scalar.h"
 #include "wave/soft_float.h"
@@ -96,16 +99,25 @@ static uint32_t packed_source(struct mg_lowering *lowering, unsigned n, enum mg_
     return step->dst;
 }
 
+static void permute_source(struct mg_lowering *lowering, unsigned n, unsigned dwords)
+{
+    static atomic_flag explained;
+    struct mg_operand *source = &lowering->instruction.src[n];
+    if (n == 1 && !atomic_flag_test_and_set(&explained))
+        mg_log(
+            "a kernel has %s with DPP, which permutes the second source on a GPU, and so here. LLVM up to 22 "
+            "expects the first, so code from it may give wrong results: compile with "
+            "-mllvm -amdgpu-dpp-combine=false",
+            lowering->info->name);
+    *source = mg_lower_held_in(mg_lower_dpp(lowering, mg_lower_vector(lowering, source, dwords), dwords));
+}
+
 static uint32_t modified_source(struct mg_lowering *lowering, unsigned n, enum mg_type type)
 {
     const struct mg_instruction *instruction = &lowering->instruction;
     const struct mg_type_info *info = mg_isa_type_info(type);
-    if (instruction->dpp.present && n == 0) {
-        unsigned dwords = mg_isa_type_dwords(type);
-        uint32_t permuted =
-            mg_lower_dpp(lowering, mg_lower_vector(lowering, &instruction->src[0], dwords), dwords);
-        lowering->instruction.src[0] = mg_lower_held_in(permuted);
-    }
+    if (mg_isa_is_permuted(instruction, n))
+        permute_source(lowering, n, mg_isa_type_dwords(type));
     bool abs_is_neg_hi = instruction->op == MG_OP_v_dot2c_f32_bf16 && instruction->target == MG_GFX950;
     if (abs_is_neg_hi)
         lowering->instruction.neg_hi = instruction->abs;
@@ -290,9 +302,13 @@ bool mg_lower_vector_instruction(struct mg_lowering *lowering)
         return true;
     }
 
-    for (unsigned n = 0; n < 3 && info->src[n] != MG_TYPE_NONE; n++)
-        step.src[n] = info->shape == MG_SHAPE_MIXED ? mixed_source(lowering, n)
-                                                    : mg_lower_source(lowering, n, info->src[n]);
+    for (unsigned turn = 0; turn < 3; turn++) {
+        unsigned n =
+            instruction->dpp.present ? 2 - turn : turn; /* DPP narrows EXEC, which another may read. */
+        if (info->src[n] != MG_TYPE_NONE)
+            step.src[n] = info->shape == MG_SHAPE_MIXED ? mixed_source(lowering, n)
+                                                        : mg_lower_source(lowering, n, info->src[n]);
+    }
     step.control =
         mg_lower_has_flag(lowering, MG_OP_FLAG_TRUTH_TABLE) ? instruction->truth_table : instruction->clamp;
     if (mg_lower_has_flag(lowering, MG_OP_FLAG_NEG_IS_SIGNED))

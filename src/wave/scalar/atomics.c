@@ -43,10 +43,20 @@ static uint64_t update_memory(void *host, unsigned bytes, atomic_operation *oper
     return old;
 }
 
+static bool fault(struct mg_wave *wave, const struct mg_step *step, unsigned lane, struct mg_place place,
+                  unsigned missed_alignment)
+{
+    mg_memory_fault(wave, step->pc, lane, place.address, MG_READ | MG_WRITE);
+    wave->fault.alignment = missed_alignment;
+    return false;
+}
+
 static bool update(struct mg_wave *wave, const struct mg_step *step, unsigned lane, struct mg_place place,
                    atomic_operation *operation, const struct atomic *atomic, uint64_t *old)
 {
     if (place.in_lds) {
+        if (wave->rdna && place.address % place.bytes)
+            return fault(wave, step, lane, place, place.bytes);
         *old = update_lds(wave->lds + place.address, place.bytes, operation, atomic);
         return true;
     }
@@ -57,11 +67,8 @@ static bool update(struct mg_wave *wave, const struct mg_step *step, unsigned la
         return mg_memory_write(wave, step, lane, place, &updated);
     }
     void *host = mg_tlb_translate(wave->tlb, place.address, MG_READ | MG_WRITE, NULL);
-    if (!host || place.address % place.bytes) {
-        mg_memory_fault(wave, step->pc, lane, place.address, MG_READ | MG_WRITE);
-        wave->fault.alignment = host ? place.bytes : 0;
-        return false;
-    }
+    if (!host || place.address % place.bytes)
+        return fault(wave, step, lane, place, host ? place.bytes : 0);
     *old = update_memory(host, place.bytes, operation, atomic);
     return true;
 }
@@ -101,6 +108,14 @@ static __attribute__((noinline)) bool perform(struct mg_wave *wave, const struct
     return true;
 }
 
+static inline bool are_aligned(const uint32_t *addresses, uint32_t offset, uint64_t exec)
+{
+    uint32_t bits = 0;
+    for (; exec; exec &= exec - 1)
+        bits |= addresses[__builtin_ctzll(exec)] + offset;
+    return bits % 4 == 0;
+}
+
 /* Histograms and counters in LDS, which return nothing, with the operation in line. Returns false, having
  * done nothing, for others. */
 static inline __attribute__((always_inline)) bool update_lds_words(struct mg_wave *wave,
@@ -115,6 +130,8 @@ static inline __attribute__((always_inline)) bool update_lds_words(struct mg_wav
                    *data = mg_step_register(wave, step->sdst);
     uint8_t *lds = wave->lds;
     uint32_t size = wave->lds_size, offset = (uint32_t)step->offset;
+    if (wave->rdna && !are_aligned(addresses, offset, exec))
+        return false;
     for (; exec; exec &= exec - 1) {
         unsigned lane = (unsigned)__builtin_ctzll(exec);
         uint64_t at = addresses[lane] + offset;

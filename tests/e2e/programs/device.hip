@@ -168,6 +168,37 @@ CASE(waves_leave_a_barrier_together)
     EXPECT_EQUAL(word_at(sum), 256);
 }
 
+__global__ void find_end_of_lds(unsigned *end)
+{
+    extern __shared__ volatile unsigned words[];
+    unsigned count = 0;
+    while (words[count] = 1, words[count] == 1)
+        count++;
+    *end = count * sizeof(unsigned);
+}
+
+SCENARIO(lds_comes_in_blocks)
+{
+    DeviceWords end;
+    find_end_of_lds<<<1, 1, 4>>>(end);
+    std::printf("%u bytes\n", word_at(end));
+}
+
+__global__ void subtract_with_dpp(unsigned *difference)
+{
+    unsigned result, lane = threadIdx.x;
+    asm("s_nop 1\nv_subrev_u32_dpp %0, %1, %1 quad_perm:[1,0,3,2]" : "=v"(result) : "v"(lane));
+    if (lane == 0)
+        *difference = result;
+}
+
+SCENARIO(reversed_subtraction_with_dpp)
+{
+    DeviceWords difference;
+    subtract_with_dpp<<<1, 4>>>(difference);
+    EXPECT_EQUAL(word_at(difference), 1);
+}
+
 // The waves of a block take turns from the last to the first, through LDS alone.
 __global__ void take_turns_in_lds(unsigned *order)
 {
