@@ -7,6 +7,7 @@ import llama_model
 import pytest
 
 PROMPT = "The days of the week are Monday, Tuesday,"
+TOKENS = "9"  # Up to Sunday. Later tokens are near ties on the CPU, which rounding decides.
 TIME_LIMIT = 900
 
 
@@ -19,7 +20,7 @@ def run(*command):
 
 
 def complete(model, *options):
-    greedy = ["--temp", "0", "--predict", "12", "--ctx-size", "256", "--threads", "1", "--no-warmup"]
+    greedy = ["--temp", "0", "--predict", TOKENS, "--ctx-size", "256", "--threads", "1", "--no-warmup"]
     return run("llama-completion", "--model", model, "--prompt", PROMPT, "--verbose", *greedy, *options)
 
 
