@@ -108,37 +108,31 @@ static __attribute__((noinline)) bool perform(struct mg_wave *wave, const struct
     return true;
 }
 
-static inline bool are_aligned(const uint32_t *addresses, uint32_t offset, uint64_t exec)
+static inline bool only_updates_words(const struct mg_step *step, enum mg_type type)
 {
-    uint32_t bits = 0;
-    for (; exec; exec &= exec - 1)
-        bits |= addresses[__builtin_ctzll(exec)] + offset;
-    return bits % 4 == 0;
+    return (type == MG_TYPE_U32 || type == MG_TYPE_I32) && !step->access.polls;
 }
 
-/* Histograms and counters in LDS, which return nothing, with the operation in line. Returns false, having
- * done nothing, for others. */
+/* Histograms and counters in LDS, which return nothing, with the operation in line. */
 static inline __attribute__((always_inline)) bool update_lds_words(struct mg_wave *wave,
                                                                    const struct mg_step *step,
                                                                    atomic_operation *operation,
                                                                    enum mg_type type)
 {
     uint64_t exec = mg_wave_exec(wave);
-    if ((type != MG_TYPE_U32 && type != MG_TYPE_I32) || step->access.polls)
-        return false;
     const uint32_t *addresses = mg_step_register(wave, step->src[0]),
                    *data = mg_step_register(wave, step->sdst);
     uint8_t *lds = wave->lds;
     uint32_t size = wave->lds_size, offset = (uint32_t)step->offset;
-    if (wave->rdna && !are_aligned(addresses, offset, exec))
-        return false;
     for (; exec; exec &= exec - 1) {
         unsigned lane = (unsigned)__builtin_ctzll(exec);
         uint64_t at = addresses[lane] + offset;
-        if (at + 4 <= size)
-            update_lds(
-                lds + at, 4, operation,
-                &(struct atomic){.type = type, .data = data[lane], .second = data[lane + MG_MAX_LANES]});
+        if (at + 4 > size)
+            continue;
+        if (MG_UNLIKELY(at % 4) && wave->rdna)
+            return fault(wave, step, lane, (struct mg_place){.address = at}, 4);
+        update_lds(lds + at, 4, operation,
+                   &(struct atomic){.type = type, .data = data[lane], .second = data[lane + MG_MAX_LANES]});
     }
     return true;
 }
@@ -160,12 +154,13 @@ static inline __attribute__((always_inline)) bool update_lds_words(struct mg_wav
 #define ATOMIC2 ATOMIC
 #define OP(name, shape, operation, D, S0, ...) shape(name, operation, S0)
 
-#define ATOMIC(name, operation, type)                                                                  \
-    static const struct mg_step *run_##name(struct mg_wave *wave, const struct mg_step *step)          \
-    {                                                                                                  \
-        bool done = (IS_IN_LDS && update_lds_words(wave, step, atomic_##operation, MG_TYPE_##type)) || \
-                    perform(wave, step, atomic_##operation, MG_TYPE_##type);                           \
-        return done ? mg_step_next(wave, step) : NULL;                                                 \
+#define ATOMIC(name, operation, type)                                                         \
+    static const struct mg_step *run_##name(struct mg_wave *wave, const struct mg_step *step) \
+    {                                                                                         \
+        bool done = IS_IN_LDS && only_updates_words(step, MG_TYPE_##type)                     \
+                        ? update_lds_words(wave, step, atomic_##operation, MG_TYPE_##type)    \
+                        : perform(wave, step, atomic_##operation, MG_TYPE_##type);            \
+        return done ? mg_step_next(wave, step) : NULL;                                        \
     }
 #define IS_IN_LDS true
 #include "isa/table/lds.def"
