@@ -3,36 +3,6 @@
 
 #include "wave/semantics/integer.h"
 
-static inline vu32 v_add_u16(vu32 s0, vu32 s1)
-{
-    return s0 + s1;
-}
-
-static inline vu32 v_sub_u16(vu32 s0, vu32 s1)
-{
-    return s0 - s1;
-}
-
-static inline vu32 v_subrev_u16(vu32 s0, vu32 s1)
-{
-    return s1 - s0;
-}
-
-static inline vi32 v_add_i16(vi32 s0, vi32 s1)
-{
-    return s0 + s1;
-}
-
-static inline vi32 v_sub_i16(vi32 s0, vi32 s1)
-{
-    return s0 - s1;
-}
-
-static inline vu32 v_mul_lo_u16(vu32 s0, vu32 s1)
-{
-    return s0 * s1;
-}
-
 static inline vu32 v_mad_u16(vu32 s0, vu32 s1, vu32 s2)
 {
     return s0 * s1 + s2;
