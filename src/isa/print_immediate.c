@@ -212,10 +212,9 @@ static void print_delay(struct mg_printer *printer, unsigned simm16)
     };
     static const char *const skips[8] = {NULL, "NEXT", "SKIP_1", "SKIP_2", "SKIP_3", "SKIP_4"};
     static const char *const fields[] = {"instid0", "instskip", "instid1"};
-    const char *values[] = {causes[mg_bits(simm16, 3, 0)], skips[mg_bits(simm16, 6, 4)],
-                            causes[mg_bits(simm16, 10, 7)]};
-    bool is_reserved = (mg_bits(simm16, 3, 0) && !values[0]) || (mg_bits(simm16, 6, 4) && !values[1]) ||
-                       (mg_bits(simm16, 10, 7) && !values[2]);
+    unsigned first = mg_bits(simm16, 3, 0), skip = mg_bits(simm16, 6, 4), second = mg_bits(simm16, 10, 7);
+    const char *values[] = {causes[first], skips[skip], causes[second]};
+    bool is_reserved = (first && !causes[first]) || (skip && !skips[skip]) || (second && !causes[second]);
     bool any = false;
     for (size_t i = 0; i < MG_COUNT(fields) && !is_reserved; i++) {
         if (values[i])

@@ -83,13 +83,11 @@ static struct mg_operand selected_source(struct mg_lowering *lowering, unsigned 
     return *operand;
 }
 
-static uint32_t packed_source(struct mg_lowering *lowering, unsigned n, enum mg_type type)
+static uint32_t packed_source(struct mg_lowering *lowering, unsigned n, enum mg_type type, unsigned neg_hi)
 {
     const struct mg_instruction *instruction = &lowering->instruction;
     uint32_t halves = (instruction->op_sel >> n & 1) | (instruction->op_sel_hi >> n & 1) << 1;
-    uint32_t flip = mg_isa_is_float(type)
-                        ? (instruction->neg >> n & 1U) << 15 | (instruction->neg_hi >> n & 1U) << 31
-                        : 0;
+    uint32_t flip = mg_isa_is_float(type) ? (instruction->neg >> n & 1U) << 15 | (neg_hi >> n & 1U) << 31 : 0;
     if (halves == 2)
         return mg_lower_dword(lowering, &instruction->src[n], 0, UINT32_MAX, flip);
     uint32_t source = mg_lower_vector(lowering, &instruction->src[n], 1);
@@ -118,11 +116,13 @@ static uint32_t modified_source(struct mg_lowering *lowering, unsigned n, enum m
     const struct mg_type_info *info = mg_isa_type_info(type);
     if (mg_isa_is_permuted(instruction, n))
         permute_source(lowering, n, mg_isa_type_dwords(type));
-    bool abs_is_neg_hi = instruction->op == MG_OP_v_dot2c_f32_bf16 && instruction->target == MG_GFX950;
-    if (abs_is_neg_hi)
-        lowering->instruction.neg_hi = instruction->abs;
-    if ((instruction->format == MG_FORMAT_VOP3P || abs_is_neg_hi) && info->count == 2 && info->bits == 32)
-        return packed_source(lowering, n, type);
+    if (info->count == 2 && info->bits == 32) {
+        if (instruction->format == MG_FORMAT_VOP3P)
+            return packed_source(lowering, n, type, instruction->neg_hi);
+        /* Its abs bits negate the high halves. */
+        if (instruction->op == MG_OP_v_dot2c_f32_bf16 && instruction->target == MG_GFX950)
+            return packed_source(lowering, n, type, instruction->abs);
+    }
 
     struct mg_operand operand = selected_source(lowering, n, type);
     uint32_t sign = info->bits == 16 ? 0x8000 : info->count == 2 ? 0x80008000 : 0x80000000;

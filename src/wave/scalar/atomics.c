@@ -43,10 +43,10 @@ static uint64_t update_memory(void *host, unsigned bytes, atomic_operation *oper
     return old;
 }
 
-static bool fault(struct mg_wave *wave, const struct mg_step *step, unsigned lane, struct mg_place place,
+static bool fault(struct mg_wave *wave, const struct mg_step *step, unsigned lane, uint64_t address,
                   unsigned missed_alignment)
 {
-    mg_memory_fault(wave, step->pc, lane, place.address, MG_READ | MG_WRITE);
+    mg_memory_fault(wave, step->pc, lane, address, MG_READ | MG_WRITE);
     wave->fault.alignment = missed_alignment;
     return false;
 }
@@ -56,7 +56,7 @@ static bool update(struct mg_wave *wave, const struct mg_step *step, unsigned la
 {
     if (place.in_lds) {
         if (wave->rdna && place.address % place.bytes)
-            return fault(wave, step, lane, place, place.bytes);
+            return fault(wave, step, lane, place.address, place.bytes);
         *old = update_lds(wave->lds + place.address, place.bytes, operation, atomic);
         return true;
     }
@@ -68,7 +68,7 @@ static bool update(struct mg_wave *wave, const struct mg_step *step, unsigned la
     }
     void *host = mg_tlb_translate(wave->tlb, place.address, MG_READ | MG_WRITE, NULL);
     if (!host || place.address % place.bytes)
-        return fault(wave, step, lane, place, host ? place.bytes : 0);
+        return fault(wave, step, lane, place.address, host ? place.bytes : 0);
     *old = update_memory(host, place.bytes, operation, atomic);
     return true;
 }
@@ -130,7 +130,7 @@ static inline __attribute__((always_inline)) bool update_lds_words(struct mg_wav
         if (at + 4 > size)
             continue;
         if (MG_UNLIKELY(at % 4) && wave->rdna)
-            return fault(wave, step, lane, (struct mg_place){.address = at}, 4);
+            return fault(wave, step, lane, at, 4);
         update_lds(lds + at, 4, operation,
                    &(struct atomic){.type = type, .data = data[lane], .second = data[lane + MG_MAX_LANES]});
     }
