@@ -154,14 +154,21 @@ def test_integer_matmul():
     assert_array_equal(triton_ops.matmul(upload(a), upload(b)).download(), a.astype(int32) @ b)
 
 
-def microscaled(random, rows, depth, name):
-    """An operand of scaled_matmul, and the values that it stands for."""
+def codes_and_scales(random, rows, depth, name):
+    """A byte for each element, a scale for every 32 of a row, and the values that they stand for."""
     elements = (2 * random.standard_normal((rows, depth))).astype(MX_FORMATS[name])
     scales = random.integers(124, 131, (rows, depth // 32), uint8)
-    stored = elements.view(uint8)
-    if name == "e2m1":
-        stored = stored[:, 0::2] | stored[:, 1::2] << 4
-    return (upload(stored), upload(scales), name), exact(elements) * 2 ** (scales.repeat(32, 1) - 127.0)
+    return elements.view(uint8), scales, exact(elements) * 2 ** (scales.repeat(32, 1) - 127.0)
+
+
+def two_to_a_byte(codes):
+    return np.ascontiguousarray(codes[:, 0::2] | codes[:, 1::2] << 4)
+
+
+def microscaled(random, rows, depth, name):
+    """An operand of scaled_matmul, and the values that it stands for."""
+    codes, scales, values = codes_and_scales(random, rows, depth, name)
+    return (upload(two_to_a_byte(codes) if name == "e2m1" else codes), upload(scales), name), values
 
 
 @pytest.mark.parametrize("size", INSTRUCTION_SIZES)
@@ -189,17 +196,15 @@ def product_of_pairs_of_rows(a, a_scales, b, b_scales, c, SIZE: tl.constexpr):
 @pytest.mark.skipif(TARGET != "gfx950", reason="only gfx950 has transposing reads of FP4")
 @pytest.mark.parametrize("size", INSTRUCTION_SIZES)
 def test_fp4_matmul_whose_bytes_hold_two_rows(size):
-    random, operands, values = np.random.default_rng(1), [], []
-    for _ in range(2):
-        elements = (2 * random.standard_normal((128, 128))).astype(float4_e2m1fn)
-        scales = random.integers(124, 131, (128, 4), uint8)
-        codes = elements.view(uint8).T
-        operands += [upload(np.ascontiguousarray(codes[:, 0::2] | codes[:, 1::2] << 4)), upload(scales)]
-        values.append(exact(elements) * 2 ** (scales.repeat(32, 1) - 127.0))
+    random = np.random.default_rng(1)
+    (a, a_scales, a_values), (b, b_scales, b_values) = (
+        codes_and_scales(random, 128, 128, "e2m1") for _ in range(2)
+    )
+    operands = [upload(each) for each in (two_to_a_byte(a.T), a_scales, two_to_a_byte(b.T), b_scales)]
     result = DeviceArray((128, 128), float32)
     kernel = product_of_pairs_of_rows[(1,)](*operands, result, 128, matrix_instr_nonkdim=size)
     assert "ds_read_b64_tr_b4" in kernel.asm["amdgcn"]
-    assert_product(result.download(), values[0], values[1].T)
+    assert_product(result.download(), a_values, b_values.T)
 
 
 @pytest.mark.parametrize("causal", [False, True])
