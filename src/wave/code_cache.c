@@ -10,6 +10,15 @@
 enum {
     CHUNK_BYTES = 256 << 10,
     ALIGNMENT = 64,
+    PAGE_DWORDS = MG_PAGE_SIZE / 4,
+};
+
+/* The dwords that were fetched from a page, as they were then. The rest of it may be data that others write.
+ */
+struct mg_code_copy {
+    const uint8_t *page;
+    _Atomic uint64_t fetched[PAGE_DWORDS / 64];
+    uint32_t dwords[PAGE_DWORDS];
 };
 
 struct mg_code_chunk {
@@ -59,25 +68,40 @@ void mg_code_cache_add(struct mg_code_cache *cache, struct mg_block *block)
         continue;
 }
 
-static const struct mg_code_copy *copy_of(struct mg_code_cache *cache, const uint8_t *page)
+static struct mg_code_copy *copy_of(struct mg_code_cache *cache, const uint8_t *page)
 {
     for (unsigned n = cache->copy_count; n-- > 0;)
-        if (cache->copies[n].page == page)
-            return &cache->copies[n];
-    const uint8_t *copy = memcpy(mg_code_cache_alloc(cache, MG_PAGE_SIZE), page, MG_PAGE_SIZE);
+        if (cache->copies[n]->page == page)
+            return cache->copies[n];
+    struct mg_code_copy *copy = mg_code_cache_alloc(cache, sizeof *copy);
+    copy->page = page;
     pthread_mutex_lock(&cache->lock);
-    struct mg_code_copy *added =
-        cache->copy_count < MG_CODE_COPIES ? &cache->copies[cache->copy_count] : NULL;
-    if (added) {
-        *added = (struct mg_code_copy){page, copy};
+    bool fits = cache->copy_count < MG_CODE_COPIES;
+    if (fits) {
+        cache->copies[cache->copy_count] = copy;
         cache->copy_count++;
     }
     pthread_mutex_unlock(&cache->lock);
-    return added;
+    return fits ? copy : NULL;
 }
 
-uint32_t mg_code_cache_fetch(struct mg_code_cache *cache, const uint8_t *host,
-                             const struct mg_code_copy **recent)
+/* What the first fetch from that place found, which is `dword` if this is the first. */
+static uint32_t first_fetched(struct mg_code_cache *cache, struct mg_code_copy *copy, size_t index,
+                              uint32_t dword)
+{
+    _Atomic uint64_t *fetched = &copy->fetched[index / 64];
+    uint64_t bit = UINT64_C(1) << index % 64;
+    if (!(*fetched & bit)) {
+        pthread_mutex_lock(&cache->lock);
+        if (!(*fetched & bit))
+            copy->dwords[index] = dword;
+        *fetched |= bit;
+        pthread_mutex_unlock(&cache->lock);
+    }
+    return copy->dwords[index];
+}
+
+uint32_t mg_code_cache_fetch(struct mg_code_cache *cache, const uint8_t *host, struct mg_code_copy **recent)
 {
     uint32_t dword;
     memcpy(&dword, host, sizeof dword);
@@ -86,15 +110,30 @@ uint32_t mg_code_cache_fetch(struct mg_code_cache *cache, const uint8_t *host,
     size_t into = (uintptr_t)host % MG_PAGE_SIZE;
     if (!*recent || (*recent)->page != host - into)
         *recent = copy_of(cache, host - into);
-    if (!*recent || memcmp((*recent)->copy + into, &dword, sizeof dword) != 0)
+    if (!*recent || first_fetched(cache, *recent, into / 4, dword) != dword)
         cache->may_be_stale = true;
     return dword;
+}
+
+static bool is_unchanged(const struct mg_code_copy *copy)
+{
+    for (size_t word = 0; word < MG_COUNT(copy->fetched); word++) {
+        for (uint64_t left = copy->fetched[word]; left;) {
+            uint64_t later = left & (left + (left & -left)); /* Without the lowest run of ones. */
+            size_t first = word * 64 + (size_t)__builtin_ctzll(left);
+            size_t count = (size_t)__builtin_popcountll(left ^ later);
+            if (memcmp(copy->page + first * 4, &copy->dwords[first], count * 4) != 0)
+                return false;
+            left = later;
+        }
+    }
+    return true;
 }
 
 bool mg_code_cache_is_current(const struct mg_code_cache *cache)
 {
     for (unsigned n = cache->copy_count; n-- > 0 && !cache->may_be_stale;)
-        if (memcmp(cache->copies[n].page, cache->copies[n].copy, MG_PAGE_SIZE) != 0)
+        if (!is_unchanged(cache->copies[n]))
             return false;
     return !cache->may_be_stale;
 }

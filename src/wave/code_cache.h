@@ -12,14 +12,11 @@
 #define MG_CODE_COPIES 256 /* Beyond that many pages, comparing them costs more than decoding anew. */
 
 struct mg_code_cache {
-    pthread_mutex_t lock; /* Of the chunks. */
+    pthread_mutex_t lock; /* Of the chunks, and for adding to the copies. */
     struct mg_code_chunk *newest;
     char *unused, *end;
 
-    /* Each page that code was read from, as it was then. They are added under the lock. */
-    struct mg_code_copy {
-        const uint8_t *page, *copy;
-    } copies[MG_CODE_COPIES];
+    struct mg_code_copy *copies[MG_CODE_COPIES]; /* One for each page that code was read from. */
     atomic_uint copy_count;
     atomic_bool may_be_stale;
 
@@ -33,8 +30,7 @@ void mg_code_cache_destroy(struct mg_code_cache *cache);
 void *mg_code_cache_alloc(struct mg_code_cache *cache, size_t size);
 
 /* Reads a dword of code at a host address. `recent` starts as NULL, and saves a search for each dword. */
-uint32_t mg_code_cache_fetch(struct mg_code_cache *cache, const uint8_t *host,
-                             const struct mg_code_copy **recent);
+uint32_t mg_code_cache_fetch(struct mg_code_cache *cache, const uint8_t *host, struct mg_code_copy **recent);
 
 /* Whether all that was fetched is still there. */
 bool mg_code_cache_is_current(const struct mg_code_cache *cache);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/macros.h"
+#include "isa/instruction.h"
 #include "profile/load.h"
 #include "unit.h"
 
@@ -145,7 +146,8 @@ struct rig_descriptor *rig_kernel(const uint32_t *code, size_t size)
         KERNARG_POINTER = 1 << 3,
         VGPRS_16 = 1
     };
-    struct rig_descriptor *kernel = rig_allocate(CODE_OFFSET + size);
+    /* Fetching reads past the last instruction, where no other thread may be writing. */
+    struct rig_descriptor *kernel = rig_allocate(CODE_OFFSET + size + MG_INSTRUCTION_MAX_BYTES);
     *kernel = (struct rig_descriptor){
         .entry_offset = CODE_OFFSET, .rsrc1 = VGPRS_16, .rsrc2 = 2 << 1, .properties = KERNARG_POINTER};
     memcpy((uint8_t *)kernel + CODE_OFFSET, code, size);

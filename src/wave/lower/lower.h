@@ -20,7 +20,7 @@ struct mg_lowering {
     struct mg_space *space;
     struct mg_code_cache *cache;
     struct mg_mapping mapping; /* That the last fetch came from. */
-    const struct mg_code_copy *copy;
+    struct mg_code_copy *copy;
     uint32_t mode, lanes, m0;
     unsigned instructions;
     bool follows_barrier, has_read_lds; /* The second, only in a block of which the first is true. */
