@@ -36,14 +36,11 @@ static void move_to_acc(struct mg_operand *operand, bool acc)
 /* Whether an inline constant fills both halves of source n. */
 static bool repeats_constant(const struct mg_decoder *decoder, unsigned n)
 {
-    enum mg_op op = decoder->instruction->op;
     enum mg_type type = decoder->info->src[n];
     if (type != MG_TYPE_PK_F16 && type != MG_TYPE_PK_BF16)
         return false;
-    if (!decoder->rdna)
-        return decoder->info->shape == MG_SHAPE_CONVERT;
-    return op == MG_OP_v_pk_fmac_f16 || op == MG_OP_v_dot2_f16_f16 || op == MG_OP_v_dot2_bf16_bf16 ||
-           op == MG_OP_v_dot2c_f32_f16 || op == MG_OP_v_dot2c_f32_bf16 || op == MG_OP_v_dot2_f32_bf16;
+    return decoder->rdna ? decoder->info->flags & MG_OP_FLAG_REPEATS_ON_RDNA
+                         : decoder->info->shape == MG_SHAPE_CONVERT;
 }
 
 static void set_source(struct mg_decoder *decoder, unsigned n, unsigned code)

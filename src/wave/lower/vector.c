@@ -26,13 +26,6 @@ static bool keeps_denormals(const struct mg_lowering *lowering, enum mg_float_fo
     return mg_wave_kept_denormals(lowering->mode, format == MG_FLOAT_SINGLE) & side;
 }
 
-/* These take abs and neg, although their type is no float. */
-static bool may_move_floats(enum mg_op op)
-{
-    return op == MG_OP_v_cndmask_b32 || op == MG_OP_v_cndmask_b16 || op == MG_OP_v_mov_b32 ||
-           op == MG_OP_v_mov_b64 || op == MG_OP_v_mov_b16;
-}
-
 static uint32_t into_temporary(struct mg_lowering *lowering, mg_handler *handler, uint32_t source,
                                uint32_t control, unsigned dwords)
 {
@@ -126,7 +119,7 @@ static uint32_t modified_source(struct mg_lowering *lowering, unsigned n, enum m
 
     struct mg_operand operand = selected_source(lowering, n, type);
     uint32_t sign = info->bits == 16 ? 0x8000 : info->count == 2 ? 0x80008000 : 0x80000000;
-    if (!mg_isa_is_float(type) && !may_move_floats(instruction->op))
+    if (!mg_isa_is_float(type) && !mg_lower_has_flag(lowering, MG_OP_FLAG_MOVES_FLOATS))
         sign = 0;
     uint32_t keep = instruction->abs >> n & 1 ? ~sign : UINT32_MAX,
              flip = instruction->neg >> n & 1 ? sign : 0;
