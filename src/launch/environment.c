@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/log.h"
 #include "base/path.h"
 #include "check/settings.h"
@@ -119,12 +120,26 @@ static struct mg_words place_in_job(const struct mg_job *job, const struct mg_se
     return words;
 }
 
+/* RCCL expands %h and %p in the name of its log. */
+static char *doubling_percent_signs(const char *text)
+{
+    char *doubled = mg_alloc(2 * strlen(text) + 1);
+    for (char *end = doubled; *text; text++) {
+        if (*text == '%')
+            *end++ = '%';
+        *end++ = *text;
+    }
+    return doubled;
+}
+
 struct mg_words mg_environment_of_rank(const struct mg_job *job, const struct mg_session *session,
                                        const struct mg_rank *rank, const char *record)
 {
     struct mg_words words = place_in_job(job, session, rank);
-    if (record && !getenv("NCCL_DEBUG_FILE"))
-        mg_words_add(&words, "NCCL_DEBUG_FILE=%s/raw/rank-%u.rccl-%%p.log", record, rank->rank);
+    if (record && !getenv("NCCL_DEBUG_FILE")) {
+        MG_AUTO_FREE char *directory = doubling_percent_signs(record);
+        mg_words_add(&words, "NCCL_DEBUG_FILE=%s/raw/rank-%u.rccl-%%p.log", directory, rank->rank);
+    }
     return words;
 }
 

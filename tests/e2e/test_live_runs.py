@@ -108,12 +108,13 @@ def test_ps_without_a_daemon(runs):
 
 
 def test_rccl_uses_p2p_inside_a_node_and_sockets_between_nodes():
-    flags = ["--num-nodes", 2, "--nproc-per-node", 2, "--record", ".", "--run-id", "x"]
+    records = "50%host 50%peer 100%%"  # Which RCCL would expand in the name of its log.
+    flags = ["--num-nodes", 2, "--nproc-per-node", 2, "--record", records, "--run-id", "x"]
     result = on_gpu(
         EXAMPLES / "all_to_all", 4096, 4096, flags=flags, env={"NCCL_MAX_NCHANNELS": 2}, timeout=600
     )
     assert "[0] all_to_all_ok" in result.stdout
-    logs = [path.read_text() for path in Path("x/raw").glob("rank-*.rccl-*.log")]
+    logs = [path.read_text() for path in Path(records, "x/raw").glob("rank-*.rccl-*.log")]
     assert len(logs) == 4
     links = re.findall(r"(\d)\[\w+\] -> (\d)\[\w+\] .*via (P2P|SHM|NET/Socket)", "".join(logs))
     assert {(int(a) // 2 == int(b) // 2, way) for a, b, way in links} == {
