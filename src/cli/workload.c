@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "cli/debugging.h"
 #include "jit/jit.h"
-#include "launch/session.h"
+#include "launch/ports.h"
 #include "wave/wave.h"
 #include "json/json.h"
 
@@ -49,7 +49,7 @@ static void check_port(const struct mg_job *job)
     const char *text = mg_launch_setting(job, "MASTER_PORT");
     uint32_t port;
     struct mg_error error;
-    if (text && !mg_session_read_port(text, &port, &error))
+    if (text && !mg_ports_read(text, &port, &error))
         mg_cli_misuse("%s", error.text);
 }
 

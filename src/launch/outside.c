@@ -11,6 +11,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "launch/ports.h"
 
 static bool read_number(const char *name, uint32_t *number, struct mg_error *error)
 {

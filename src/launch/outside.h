@@ -18,9 +18,3 @@ struct mg_outside_task {
 
 /* Reads the launcher's variables. `task->launcher` stays NULL if there are none, or only one task. */
 bool mg_outside_find_task(struct mg_outside_task *task, struct mg_error *error);
-
-/* Ports for MASTER_PORT lie below Linux's ephemeral range, so no outgoing connection takes one first. */
-enum {
-    MG_FIRST_PORT = 20000,
-    MG_PORT_COUNT = 9000
-};

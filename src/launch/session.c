@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <netinet/in.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -18,6 +17,7 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "driver/sysfs.h"
+#include "launch/ports.h"
 #include "node/daemon.h"
 #include "profile/load.h"
 #include "json/json.h"
@@ -85,43 +85,11 @@ static bool start_daemon(struct mg_session *session, uint32_t node, struct mg_er
     return daemon > 0;
 }
 
-static bool port_is_free(uint32_t port, const json_t *runs)
-{
-    for (size_t i = 0; i < json_array_size(runs); i++)
-        if (mg_json_get_number(json_array_get(runs, i), "master_port") == port ||
-            mg_json_get_number(json_array_get(runs, i), "launcher_port") == port)
-            return false;
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons(port)};
-    int probe = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    bool taken = bind(probe, (struct sockaddr *)&address, sizeof address) != 0 && errno == EADDRINUSE;
-    close(probe);
-    return !taken;
-}
-
-static uint32_t find_free_port(const struct mg_registry *registry, uint32_t other_than)
-{
-    json_t *runs = mg_registry_list(registry);
-    uint64_t start = mg_clock_ns() / 1000;
-    uint32_t port = 0;
-    for (uint32_t i = 0; i < MG_PORT_COUNT && !port; i++) {
-        uint32_t candidate = MG_FIRST_PORT + (start + i) % MG_PORT_COUNT;
-        port = candidate != other_than && port_is_free(candidate, runs) ? candidate : 0;
-    }
-    json_decref(runs);
-    return port;
-}
-
 /* Batch scripts export the rendezvous for srun's tasks. Elsewhere an inherited one is another job's. */
 static const char *chosen_by_user(const struct mg_job *job, const char *name)
 {
     const char *value = mg_launch_setting(job, name);
     return value || !job->task ? value : getenv(name);
-}
-
-bool mg_session_read_port(const char *text, uint32_t *port, struct mg_error *error)
-{
-    return (mg_text_to_number(text, port) && *port != 0 && *port <= UINT16_MAX) ||
-           mg_error_set(error, "MASTER_PORT must be a number from 1 to 65535, not '%s'", text);
 }
 
 static bool describe_run(struct mg_session *session, const struct mg_job *job, const char *id,
@@ -135,12 +103,15 @@ static bool describe_run(struct mg_session *session, const struct mg_job *job, c
                             "cannot tell which host has rank 0: set MASTER_ADDR to its name for all ranks");
     uint32_t port;
     if (!port_text)
-        port = job->task ? job->task->port : find_free_port(&session->registry, 0);
-    else if (!mg_session_read_port(port_text, &port, error))
+        port =
+            job->task ? job->task->port : mg_ports_find_free(&session->registry, 0, &session->master_claim);
+    else if (!mg_ports_read(port_text, &port, error))
         return false;
     if (!port)
         return mg_error_set(error, "no port is free for MASTER_PORT");
 
+    uint32_t launcher_port =
+        job->launcher ? mg_ports_find_free(&session->registry, port, &session->launcher_claim) : 0;
     session->description = mg_launch_describe(job, NULL);
     const struct {
         const char *key;
@@ -151,7 +122,7 @@ static bool describe_run(struct mg_session *session, const struct mg_job *job, c
         {"started", json_integer(time(NULL))},
         {"master_addr", mg_json_text(address)},
         {"master_port", json_integer(port)},
-        {"launcher_port", json_integer(job->launcher ? find_free_port(&session->registry, port) : 0)},
+        {"launcher_port", json_integer(launcher_port)},
         {"local_nodes", json_integer(job->node_count)},
         {"local_world_size", json_integer(job->local_world_size)},
         {"first_rank", json_integer(job->ranks[0].rank - job->ranks[0].local_rank)},
@@ -220,7 +191,8 @@ static bool enrol(struct mg_session *session, const struct mg_job *job, struct m
 bool mg_session_join(struct mg_session *session, const struct mg_job *job, const char *id,
                      struct mg_error *error)
 {
-    *session = (struct mg_session){.membership = -1, .lifeline = -1};
+    *session =
+        (struct mg_session){.membership = -1, .lifeline = -1, .master_claim = -1, .launcher_claim = -1};
     if (!mg_registry_open(&session->registry, error))
         return false;
     session->directory = mg_registry_run_directory(&session->registry, id);
@@ -245,11 +217,14 @@ bool mg_session_check_daemon(const struct mg_session *session, uint32_t node)
     return length != 0;
 }
 
+/* The registry is locked meanwhile, so all share one deadline. */
 static void await_daemons(const struct mg_session *session)
 {
+    int64_t deadline_ms = (int64_t)(mg_clock_ns() / 1000000) + DAEMON_EXIT_MS;
     for (uint32_t node = 0; node < MG_MAX_NODES; node++) {
-        if (node < session->daemon_count)
-            poll(&(struct pollfd){.fd = session->pulses[node]}, 1, DAEMON_EXIT_MS);
+        int left_ms = (int)(deadline_ms - (int64_t)(mg_clock_ns() / 1000000));
+        if (node < session->daemon_count && left_ms > 0)
+            poll(&(struct pollfd){.fd = session->pulses[node]}, 1, left_ms);
         if (session->daemons[node]) {
             kill(session->daemons[node], SIGKILL);
             waitpid(session->daemons[node], NULL, 0);
@@ -273,6 +248,8 @@ void mg_session_leave(struct mg_session *session)
     }
     for (uint32_t node = 0; node < session->daemon_count; node++)
         close(session->pulses[node]);
+    close(session->master_claim);
+    close(session->launcher_claim);
     mg_registry_close(&session->registry);
     json_decref(session->description);
     free(session->directory);

@@ -12,7 +12,8 @@ struct mg_session {
     char *directory;
     json_t *description;
     int membership;
-    int lifeline; /* The daemons end when no member has it open. */
+    int lifeline;                     /* The daemons end when no member has it open. */
+    int master_claim, launcher_claim; /* Sockets that keep the ports for this run, or -1. */
     uint32_t daemon_count;
     int pulses[MG_MAX_NODES];    /* The daemons' stderr. Each hangs up when its daemon ends. */
     pid_t daemons[MG_MAX_NODES]; /* 0 where another member started it. */
@@ -32,6 +33,3 @@ void mg_session_publish_ranks(struct mg_session *session, const struct mg_job *j
 
 /* The ranks of all members of a run. The caller owns the array. */
 json_t *mg_session_read_ranks(const char *run_directory);
-
-/* Reads a MASTER_PORT that the user chose. */
-bool mg_session_read_port(const char *text, uint32_t *port, struct mg_error *error);

@@ -48,11 +48,16 @@ resource.setrlimit(resource.RLIMIT_NOFILE, (10000, 10000))
 taken = [socket.create_server(("", port)) for port in range(20000, 29000) if port != 24680]
 sys.exit(subprocess.call(sys.argv[1:]))
 """
+CROWDED = ("unshare", "--map-root-user", "--net", sys.executable, "-c", TAKE_ALL_PORTS_BUT_ONE)
 
 
 def test_the_master_port_is_free():
-    crowded = ("unshare", "--map-root-user", "--net", sys.executable, "-c", TAKE_ALL_PORTS_BUT_ONE)
-    assert execute(*crowded, MORGANA, "run", "printenv", "MASTER_PORT").stdout == "24680\n"
+    assert execute(*CROWDED, MORGANA, "run", "printenv", "MASTER_PORT").stdout == "24680\n"
+
+
+def test_a_port_that_another_users_run_has_yet_to_bind_is_not_free(tmp_path):
+    as_another_user = ("env", f"XDG_RUNTIME_DIR={tmp_path}", MORGANA, "run", "true")
+    assert "no port is free" in execute(*CROWDED, MORGANA, "run", *as_another_user, status=1).stderr
 
 
 def test_env_sets_variables_but_not_a_ranks_place():
