@@ -36,9 +36,10 @@ struct mg_monitor {
     struct mg_hosts *hosts;
     bool is_ticking, stands_down;
 
-    uint64_t progress;          /* A hash of every process's. */
-    uint64_t gpus_moved_at;     /* Or had nothing to do. */
-    uint64_t anything_moved_at; /* Hosts included. */
+    uint64_t progress;      /* A hash of every process's. */
+    uint64_t gpus_moved_at; /* Or had nothing to do. */
+    /* Since anything moved, hosts included. A clock would go on while the whole job or machine is stopped. */
+    uint64_t quiet_pulses;
     bool has_reported_hang, has_given_up;
 };
 
@@ -58,7 +59,7 @@ struct mg_monitor *mg_monitor_create(const struct mg_monitor_options *options, s
         mg_findings_create(options->say, options->context, options->findings_path, self->symbols);
     self->collectives = mg_collectives_create(self->findings, self->symbols);
     self->hosts = mg_hosts_create();
-    self->gpus_moved_at = self->anything_moved_at = mg_clock_ns();
+    self->gpus_moved_at = mg_clock_ns();
     return self;
 }
 
@@ -214,7 +215,7 @@ static bool any_host_is_active(struct mg_monitor *self)
 /* Goes by the answers to the last round of questions, and asks again. */
 static void take_pulse(struct mg_monitor *self)
 {
-    uint64_t progress = 0, now = mg_clock_ns();
+    uint64_t progress = 0;
     bool has_work = false, is_unanswered = false;
     for (size_t i = 0; i < self->peers.count; i++) {
         struct mg_peer *peer = self->peers.items[i];
@@ -228,11 +229,14 @@ static void take_pulse(struct mg_monitor *self)
         peer->owes_pulse = true;
     }
     if (progress != self->progress || !has_work) {
-        self->gpus_moved_at = self->anything_moved_at = now;
+        self->gpus_moved_at = mg_clock_ns();
+        self->quiet_pulses = 0;
         self->has_reported_hang = false;
         mg_hosts_forget(self->hosts);
     } else if (is_unanswered || any_host_is_active(self)) {
-        self->anything_moved_at = now;
+        self->quiet_pulses = 0;
+    } else {
+        self->quiet_pulses++;
     }
     self->progress = progress;
 }
@@ -243,7 +247,7 @@ static void watch_for_hang(struct mg_monitor *self)
     if (!limit && !self->options.sees_all_ranks)
         return;
     take_pulse(self);
-    uint64_t seconds = (mg_clock_ns() - self->anything_moved_at) / SECOND_NS;
+    uint64_t seconds = self->quiet_pulses * PULSE_MS / 1000;
     self->has_given_up = limit && seconds >= limit;
     if (!self->has_reported_hang &&
         (self->has_given_up || (seconds >= HANG_REPORT_SECONDS && self->options.sees_all_ranks))) {

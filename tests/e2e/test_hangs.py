@@ -1,7 +1,10 @@
 """Reports of hangs, and `morgana ps --waves`."""
 
 import json
+import os
 import signal
+import time
+from contextlib import suppress
 
 import pytest
 from findings import line_of, make, recorded
@@ -58,6 +61,18 @@ def test_a_wait_in_lds_is_a_hang_too(flags, tmp_path):
 @pytest.mark.parametrize("name", ["flag_never_set", "stream_waits_for_ever"], ids=["host", "kernel"])
 def test_what_is_slow_does_not_hang(name, tmp_path):
     assert make(tmp_path, name, fixed=True, flags=("--hang-timeout", 2)).findings == []
+
+
+def test_the_time_for_which_morgana_was_stopped_does_not_count(runs):
+    mistake = (BUILD / "examples" / "mistakes", "flag_never_set")
+    run = start(MORGANA, "run", "--sdk", "--hang-timeout", 3, "--", *mistake)
+    wait_until(lambda: run.poll() or "holds 41" in morgana("ps", "--waves").stdout, "the kernel polls", 60)
+    for seconds, number in ((1.5, signal.SIGSTOP), (3.5, signal.SIGCONT)):
+        time.sleep(seconds)
+        for supervisor in runs.processes("morgana-watch"):
+            with suppress(ProcessLookupError):
+                os.kill(supervisor, number)
+    assert "nothing has progressed for 3 s" in finish(run, status=124).stderr
 
 
 def test_ps_shows_waves_and_a_hang_is_reported_without_being_asked_for(runs, tmp_path):
