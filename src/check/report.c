@@ -61,8 +61,8 @@ void mg_report_send_repeats(void)
     for (struct tally *tally = tallies; distinct && tally < tallies + SLOTS; tally++) {
         struct mg_link_repeats repeats = {tally->key, tally->repeats};
         if (repeats.count != tally->repeats_sent) {
-            tally->repeats_sent = repeats.count;
             mg_link_send(MG_LINK_REPEATS, &repeats, sizeof repeats);
+            tally->repeats_sent = repeats.count; /* Only now, or an exit in between would send nothing. */
         }
     }
 }

@@ -98,6 +98,13 @@ static struct mg_words list_parts(const struct mg_tracing *self)
     return parts;
 }
 
+/* All at once, since a task that comes late must find either every part and the lock, or nothing. */
+static void remove_parts(const struct mg_tracing *self)
+{
+    MG_AUTO_FREE char *aside = mg_text_format("%s.%d", self->parts, getpid());
+    mg_path_remove(rename(self->parts, aside) == 0 ? aside : self->parts, &(struct mg_error){0});
+}
+
 /* Any task may be the last to end in good order, so each writes all that there is so far. */
 static bool write_trace(const struct mg_tracing *self, const struct mg_job *job, struct mg_error *error)
 {
@@ -107,7 +114,7 @@ static bool write_trace(const struct mg_tracing *self, const struct mg_job *job,
     struct mg_timeline *timeline = mg_timeline_load(parts.items, error);
     bool written = timeline && mg_timeline_write_trace(timeline, self->trace, error);
     if (written && timeline->finished_records == (job->task ? job->task->count : 1))
-        mg_path_remove(self->parts, &(struct mg_error){0});
+        remove_parts(self);
     mg_timeline_free(timeline);
     return written;
 }

@@ -140,6 +140,23 @@ static bool serve_peer(struct daemon *daemon, struct peer *peer)
     return replied;
 }
 
+/* They go first, so that whoever saw a process end also sees its memory free. poll looks at one socket after
+ * another, and may have found a request but missed an earlier end, so this looks again. */
+static void drop_the_dead(struct daemon *daemon, struct pollfd *peer_slots, uint32_t count)
+{
+    struct pollfd *ends = mg_alloc((count + 1) * sizeof *ends);
+    for (uint32_t i = 0; i < count; i++)
+        ends[i].fd = peer_slots[i].fd;
+    TEMP_FAILURE_RETRY(poll(ends, count, 0));
+    for (uint32_t i = 0; i < count; i++) {
+        if ((peer_slots[i].revents | ends[i].revents) & (POLLHUP | POLLERR)) {
+            drop_peer(daemon, i);
+            peer_slots[i].revents = 0;
+        }
+    }
+    free(ends);
+}
+
 static bool serve(struct daemon *daemon, int listener, int lifeline, struct mg_error *error)
 {
     struct pollfd *slots = NULL;
@@ -159,10 +176,7 @@ static bool serve(struct daemon *daemon, int listener, int lifeline, struct mg_e
         int timeout = mg_ledger_collect(daemon->ledger) || daemon->lacks_descriptors ? RETRY_MS : -1;
         ready = (int)TEMP_FAILURE_RETRY(poll(slots, FIRST_PEER_SLOT + count, timeout));
 
-        /* The dead go first, so that whoever saw a process end also sees its memory free. */
-        for (uint32_t i = 0; i < count; i++)
-            if (peer_slots[i].revents & (POLLHUP | POLLERR))
-                drop_peer(daemon, i);
+        drop_the_dead(daemon, peer_slots, count);
         for (uint32_t i = 0; i < count; i++)
             if (peer_slots[i].revents == POLLIN && !serve_peer(daemon, mg_table_get(&daemon->peers, i)))
                 drop_peer(daemon, i);
