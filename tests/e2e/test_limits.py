@@ -64,7 +64,7 @@ def test_another_user_reaches_nothing_of_a_run(runs, open_directory, monkeypatch
     process = runs.start("-c", "exec sleep 600", sleepers=1)
     [daemon] = runs.processes("morgana-node")
     sockets = [path for path in open_directory.rglob("*") if path.is_socket()]
-    memory = [path for path in Path(f"/proc/{daemon}/fd").iterdir() if "arena" in str(path.readlink())]
+    memory = [path for path in Path(f"/proc/{daemon}/fd").iterdir() if "arena" in os.path.realpath(path)]
     for paths in (compiled, sockets, memory):
         assert paths
         assert [(can_read(path, 0), can_read(path, NOBODY)) for path in paths] == [(True, False)] * len(paths)

@@ -32,12 +32,13 @@ def hosts(tmp_path, runs):
 
 
 @pytest.fixture
-def mpirun(hosts):
+def mpirun(hosts, runs):
     """The words that start three tasks: the first two on host2, far from mpirun, and one on host1."""
     morgana("sdk", "install", "openmpi-bin", timeout=INSTALL_TIME_LIMIT)
     options = ["--allow-run-as-root", "--bind-to", "none", "--prtemca", "plm_ssh_agent", hosts.remote_shell()]
     contexts = ["--host", "host2,host2,host1", "--map-by", "seq", "-n", 3]
-    return [*hosts.in_sdk("host1"), "mpirun", *options, *contexts]
+    yield [*hosts.in_sdk("host1"), "mpirun", *options, *contexts]
+    wait_until(lambda: not runs.processes("prted"), "the daemon on host2 has ended", timeout=120)
 
 
 @pytest.fixture

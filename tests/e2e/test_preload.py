@@ -216,7 +216,7 @@ for _ in range(5000):
         pass
 sleeps = resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw - before
 theirs.send(b"x")
-print(ours.recv(1, socket.MSG_DONTWAIT).decode(), sleeps > 0)
+print(ours.recv(1, socket.MSG_DONTWAIT).decode(), sleeps > 20)  # A page fault can sleep too.
 """
     assert morgana("run", sys.executable, "-c", script).stdout == "x True\n"
     assert morgana("run", "--env", "MORGANA_HOST_SPIN=1", sys.executable, "-c", script).stdout == "x False\n"

@@ -1,5 +1,6 @@
 """--schedule-seed and --inject."""
 
+import re
 import signal
 
 import pytest
@@ -70,7 +71,9 @@ def test_a_gpu_is_lost(skips_abort, status, tmp_path):
     flags = ("--env", f"HIP_SKIP_ABORT_ON_GPU_ERROR={skips_abort}")
     outcome = three_launches(tmp_path, "lose-gpu,launch=1,kernel=fill", *flags, status=status)
     assert outcome.stdout == "overrun ended\n"
-    assert ("hipDeviceSynchronize() failed" if skips_abort else "GPU Hang") in outcome.stderr
+    # HIP gives the error to whichever call follows the loss.
+    symptom = r"hip(GetLastError|DeviceSynchronize)\(\) failed" if skips_abort else "GPU Hang"
+    assert re.search(symptom, outcome.stderr)
 
 
 def test_an_injection_that_never_happens_is_mentioned(tmp_path):

@@ -34,6 +34,8 @@ while not set(heard) - {signal.SIGUSR1}:
         open(path + ".notified", "w").close()
 time.sleep(0.3)
 open(path + ".heard", "w").write(" ".join(signal.Signals(number).name for number in heard))
+if name == "rank":
+    os.wait()
 """
 
 
@@ -163,7 +165,8 @@ def test_the_death_of_a_part_of_morgana_ends_the_run(runs, victim, message):
 
 
 def test_the_next_command_clears_up_after_both_parts_were_killed(runs):
-    process = runs.start("sleep", 600, sleepers=1)
+    # Linux hangs up on a whole process group that is orphaned while one of it is stopped.
+    process = runs.start("sleep", 600, sleepers=1, preexec_fn=os.setpgrp)
     supervisor = runs.processes("morgana-watch")[0]
     process.send_signal(signal.SIGSTOP)
     os.kill(supervisor, signal.SIGKILL)

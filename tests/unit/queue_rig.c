@@ -178,8 +178,8 @@ struct rig_signal *rig_submit(struct rig_queue *queue, const void *packet)
     RIG_AWAIT(index - queue->shared->read_index < RIG_RING_PACKETS);
     struct rig_packet *slot = (struct rig_packet *)queue->ring + index % RIG_RING_PACKETS;
     assert_int_equal(slot->header, RIG_INVALID);
-    memcpy(&slot->setup, &whole.setup, sizeof whole - sizeof whole.header);
-    __atomic_store_n(&slot->header, whole.header, __ATOMIC_RELEASE);
+    memcpy((uint32_t *)slot + 1, (uint32_t *)&whole + 1, sizeof whole - sizeof(uint32_t));
+    __atomic_store_n((uint32_t *)slot, whole.header | (uint32_t)whole.setup << 16, __ATOMIC_RELEASE);
     queue->doorbell = index;
     return done;
 }

@@ -177,10 +177,14 @@ static void status_joins_the_books_with_what_each_process_says(void **state)
     assert_int_equal(mg_client_announce(computing, describe, "scale"), 0);
     allocate(computing, 2 * MIB);
 
-    struct mg_node_status status;
-    assert_true(mg_node_query(directory, &status, &error));
+    struct mg_node_status status = {0};
+    /* A query gives up on a process after a second, which a busy machine can exceed. */
+    for (unsigned tries = 0; tries < 30 && !(status.processes && status.processes->answered); tries++) {
+        free(status.processes);
+        assert_true(mg_node_query(directory, &status, &error));
+        assert_int_equal(status.process_count, 1);
+    }
     assert_int_equal(status.vram_bytes[1], 2 * MIB);
-    assert_int_equal(status.process_count, 1);
     assert_int_equal(status.processes->pid, getpid());
     assert_int_equal(status.processes->rank, 5);
     assert_int_equal(status.processes->vram_bytes[1], 2 * MIB);

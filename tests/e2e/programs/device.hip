@@ -378,7 +378,8 @@ SCENARIO(host_waits_for_a_kernel)
     Gate gate;
     gate.block(nullptr);
     std::thread opener([&gate] {
-        usleep(300'000);
+        for (int n = 0; n < 300; n++) // In pieces, of which a stall of the machine uses up only one.
+            usleep(1000);
         gate.open();
     });
     long before = sleeps_of_this_thread();

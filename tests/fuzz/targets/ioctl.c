@@ -99,7 +99,8 @@ static void set_up(void)
     render = mg_driver_open(makedev(MG_DRM_MAJOR, MG_FIRST_RENDER_MINOR), O_RDWR);
     gpu_id = mg_node_gpu_id(&config, 0);
     FUZZ_REQUIRE(kfd >= 0 && CALL(false, ACQUIRE_VM, struct kfd_acquire_vm, render, gpu_id) == 0);
-    pages = mmap(NULL, 2 * PAGES * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    /* Addresses end up in other fields too, so a random one would make runs of one seed differ. */
+    pages = mmap((void *)0x23456789a000, 2 * PAGES * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     FUZZ_REQUIRE(mprotect(pages, PAGES * PAGE, PROT_READ | PROT_WRITE) == 0);
 }
 

@@ -38,6 +38,7 @@ CASE(buckets_are_reduced_from_the_backward_thread_while_the_watchdog_polls)
 {
     constexpr size_t buckets = 8, count = 64'000;
     DeviceWords gradients(buckets * count);
+    world->drain();
     Gate gate;
     gate.block(nullptr);
     std::thread([&] {
