@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/text.h"
+#include "base/variables.h"
 
 static void write_message(const char *format, va_list arguments)
 {
@@ -35,7 +35,7 @@ void mg_log(const char *format, ...)
 
 bool mg_log_is_verbose(void)
 {
-    return mg_text_variable_is_on("MORGANA_VERBOSE");
+    return mg_variables_is_on("MORGANA_VERBOSE");
 }
 
 void mg_log_verbose(const char *format, ...)

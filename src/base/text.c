@@ -50,12 +50,6 @@ bool mg_text_ends_with(const char *text, const char *suffix)
     return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
 }
 
-bool mg_text_variable_is_on(const char *name)
-{
-    const char *setting = getenv(name);
-    return setting && *setting && strcmp(setting, "0") != 0;
-}
-
 bool mg_text_to_number(const char *text, uint32_t *number)
 {
     if (!text || !*text || text[strspn(text, "0123456789")])

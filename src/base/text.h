@@ -20,9 +20,6 @@ bool mg_text_ends_with(const char *text, const char *suffix);
 /* Reads a whole string of decimal digits. NULL is not a number. */
 bool mg_text_to_number(const char *text, uint32_t *number);
 
-/* Whether an environment variable is set to anything but nothing or 0. */
-bool mg_text_variable_is_on(const char *name);
-
 /* The word as a POSIX shell must be given it. Release with free. */
 char *mg_text_quote(const char *word);
 

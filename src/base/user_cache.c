@@ -9,6 +9,7 @@
 
 #include "base/alloc.h"
 #include "base/path.h"
+#include "base/variables.h"
 
 #define UNUSED_SECONDS (30 * 24 * 3600)
 
@@ -48,7 +49,7 @@ static bool guard(const char *path, size_t given, struct mg_error *error)
 
 char *mg_user_cache_make(const char *name, struct mg_error *error)
 {
-    const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+    const char *cache = mg_variables_get("XDG_CACHE_HOME"), *home = mg_variables_get("HOME");
     bool has_cache = cache && cache[0] == '/';
     if (!has_cache && !home) {
         mg_error_set(error, "neither XDG_CACHE_HOME nor HOME is set");

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/cores.h"
 #include "base/log.h"
+#include "base/variables.h"
 #include "check/inject.h"
 #include "check/settings.h"
 #include "gpu/backoff.h"
@@ -257,6 +258,7 @@ static void forget_after_fork(void)
 
 static void set_up_process(void)
 {
+    mg_variables_freeze();
     const char *problem = mg_wave_select_backend(NULL);
     if (problem)
         mg_log_fatal("MORGANA_SIMD: %s", problem);

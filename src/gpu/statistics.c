@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/variables.h"
 #include "check/settings.h"
 #include "gpu/dispatch.h"
 #include "gpu/queue.h"
@@ -85,8 +86,8 @@ void mg_statistics_configure(void)
 {
     if (mg_check_rank() >= 0)
         snprintf(rank_prefix, sizeof rank_prefix, "rank %d, ", mg_check_rank());
-    logs_kernels = mg_text_variable_is_on("MORGANA_LOG_KERNELS");
-    keeps_table = mg_text_variable_is_on("MORGANA_STATS");
+    logs_kernels = mg_variables_is_on("MORGANA_LOG_KERNELS");
+    keeps_table = mg_variables_is_on("MORGANA_STATS");
     if (keeps_table) {
         atexit(print_table);
         pthread_atfork(NULL, NULL, forget_after_fork);

@@ -15,6 +15,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "base/variables.h"
 
 __asm__(".pushsection .rodata\n"
         ".globl mg_jit_prelude, mg_jit_prelude_end\n"
@@ -31,14 +32,14 @@ enum {
 
 static const char *search_path(void)
 {
-    const char *path = getenv("PATH");
+    const char *path = mg_variables_get("PATH");
     return path ? path : "/usr/local/bin:/usr/bin:/bin";
 }
 
 /* ROCm's clang is wherever ROCm programs are built. */
 static char *find_compiler(void)
 {
-    const char *chosen = getenv("MORGANA_JIT_CC"), *rocm = getenv("ROCM_PATH");
+    const char *chosen = mg_variables_get("MORGANA_JIT_CC"), *rocm = mg_variables_get("ROCM_PATH");
     if (chosen && *chosen)
         return mg_path_find_command(chosen, search_path());
     MG_AUTO_WORDS struct mg_words names = {0};

@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "base/cores.h"
 #include "base/macros.h"
-#include "base/text.h"
+#include "base/variables.h"
 #include "check/link.h"
 #include "preload/library.h"
 #include "preload/next.h"
@@ -45,7 +45,7 @@ static _Atomic uint64_t ticks_per_second; /* 0 leaves the waits alone. */
 
 bool mg_host_wait_is_wanted(void)
 {
-    return !mg_text_variable_is_on("MORGANA_HOST_SPIN");
+    return !mg_variables_is_on("MORGANA_HOST_SPIN");
 }
 
 void mg_host_wait_sleep(uint64_t waited_ns)
