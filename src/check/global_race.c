@@ -7,6 +7,7 @@
  * nothing races with a plain write, as a read would. */
 #include <inttypes.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "check/checkers.h"
@@ -16,6 +17,8 @@ enum {
     CHUNK_BITS = 20,
     DIRECTORY_BITS = 14,
     ADDRESS_BITS = CHUNK_BITS + 2 * DIRECTORY_BITS,
+    POLL_MICROSECONDS = 100,
+    POLLS_OF_A_WAIT = 3000,
 };
 
 /* Workers share the shadow without a lock, so an access is read and written whole. */
@@ -132,6 +135,19 @@ static unsigned lane_at(const struct mg_footprint *footprint, uint64_t address)
     return lane;
 }
 
+static void note_heard(struct mg_global_races *races, const struct mg_footprint *footprint)
+{
+    races->heard_count = 0;
+    for (uint64_t lanes = footprint->lanes; lanes;)
+        races->heard_at[races->heard_count++] = mg_footprint_address(footprint, mg_take_lane(&lanes));
+}
+
+static void mark_writers_signalled(const struct mg_global_races *races)
+{
+    for (unsigned i = 0; i < races->heard_count; i++)
+        mg_order_mark_signalled(last_writer(races->heard_at[i]));
+}
+
 static __attribute__((noinline)) void meet(struct visit *visit, uint64_t address, union access earlier,
                                            bool earlier_wrote)
 {
@@ -143,7 +159,7 @@ static __attribute__((noinline)) void meet(struct visit *visit, uint64_t address
     visit->is_settled = true;
     /* Older code makes a flag of plain accesses and fences. */
     if (plan->rights == MG_READ && mg_idiom_is_poll(visit->wave, plan->step.pc)) {
-        mg_checked(visit->wave)->group->global_races.heard_at = address;
+        note_heard(&mg_checked(visit->wave)->group->global_races, visit->footprint);
         return;
     }
     if (earlier_wrote ? mg_idiom_fills_mailbox(visit->wave, position.pc)
@@ -185,6 +201,23 @@ static inline void read_cell(struct visit *visit, struct cell *cell, uint64_t dw
         keep(&cell->read, read, access);
 }
 
+/* The shadow shows another worker's write before memory does, so a value that differs gets time to change.
+ * One that still differs is a race, and a program that has one is not held up again. */
+static __attribute__((noinline)) bool agrees(const struct visit *visit, uint64_t address, bool was_written)
+{
+    static atomic_bool has_waited_in_vain;
+    unsigned lane = lane_at(visit->footprint, address);
+    for (unsigned polls = 0; !mg_footprint_stores_the_same(visit->wave, visit->plan, visit->footprint, lane);
+         polls++) {
+        if (polls == POLLS_OF_A_WAIT)
+            has_waited_in_vain = true;
+        if (!was_written || !visit->plan->is_verbatim || has_waited_in_vain)
+            return false;
+        usleep(POLL_MICROSECONDS);
+    }
+    return true;
+}
+
 static inline void write_cell(struct visit *visit, struct cell *cell, uint64_t dword, union access access)
 {
     union access write = fetch(&cell->write), read = fetch(&cell->read);
@@ -194,8 +227,7 @@ static inline void write_cell(struct visit *visit, struct cell *cell, uint64_t d
     visit->has_met |= shared != 0;
     if (MG_UNLIKELY(shared) && !visit->is_settled) {
         uint64_t address = dword + __builtin_ctz(shared);
-        if (mg_footprint_stores_the_same(visit->wave, visit->plan, visit->footprint,
-                                         lane_at(visit->footprint, address))) {
+        if (agrees(visit, address, written)) {
             write.is_agreed |= written != 0;
             put(&cell->write, write.whole);
             return;
@@ -287,11 +319,11 @@ static inline __attribute__((always_inline)) void visit_cells(struct visit *visi
  * the store that it answers looks plain. */
 static void take_in(struct mg_global_races *races)
 {
-    if (!races->heard_at)
+    if (!races->heard_count)
         return;
-    mg_order_mark_signalled(last_writer(races->heard_at));
+    mark_writers_signalled(races);
     mg_order_listen(&races->order);
-    races->heard_at = 0;
+    races->heard_count = 0;
 }
 
 void mg_global_race_end_wave(struct mg_checked_group *group)
@@ -306,10 +338,8 @@ void mg_global_race_check(struct mg_wave *wave, const struct mg_access_plan *pla
     struct mg_global_races *races = &group->global_races;
     take_in(races);
     if (plan->listens) {
-        for (uint64_t lanes = footprint->lanes; lanes;) {
-            races->heard_at = mg_footprint_address(footprint, mg_take_lane(&lanes));
-            mg_order_mark_signalled(last_writer(races->heard_at));
-        }
+        note_heard(races, footprint);
+        mark_writers_signalled(races);
     } else if (plan->is_atomic || !plan->signals) {
         union access access = {.segment = mg_order_segment(&races->order),
                                .bytes = 15,

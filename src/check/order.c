@@ -97,11 +97,11 @@ void mg_order_publish(struct mg_queue_order *queue)
         kernels[serial % KERNELS].published_at = moment;
         serial = kernels[serial % KERNELS].earlier_unpublished;
     }
-    queue->unpublished = 0;
     queue->published_at = moment;
     for (struct mg_queue_order *other = LIST_FIRST(&queues); other; other = LIST_NEXT(other, among_queues))
         if (other->doorbell)
             add_pending_horizon(other, moment);
+    queue->unpublished = 0; /* Last, since other workers then return at once and tell the host. */
     pthread_mutex_unlock(&lock);
 }
 
@@ -189,8 +189,9 @@ uint32_t mg_order_segment(struct mg_group_order *group)
 void mg_order_mark_signalled(uint32_t number)
 {
     struct segment *segment = &segments[number % SEGMENTS];
+    uint64_t never = 0;
     if (number && segment->number == number && !segment->signalled_at)
-        segment->signalled_at = ++now;
+        atomic_compare_exchange_strong(&segment->signalled_at, &never, ++now);
 }
 
 void mg_order_signal(struct mg_group_order *group, bool host_may_see)

@@ -10,7 +10,7 @@ ALL = ("--check", "all")
 @pytest.mark.parametrize("profile", ["mi350x", "mi210"])
 def test_idioms_that_only_look_wrong(profile, tmp_path):
     outcome = recorded(tmp_path, program("idioms"), flags=(*ALL, "--profile", profile))
-    assert (outcome.findings, outcome.stdout.count(" ok\n")) == ([], 6)
+    assert (outcome.findings, outcome.stdout.count(" ok\n")) == ([], 7)
 
 
 @pytest.mark.parametrize(

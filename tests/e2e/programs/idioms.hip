@@ -71,6 +71,26 @@ CASE(barrier_made_of_a_counter)
     EXPECT_EQUAL(values.download()[0], 255);
 }
 
+// The workgroups begin each round together, so that their stores overlap in time.
+__global__ void number_rounds(float *values, float *arrivals, int rounds)
+{
+    for (int round = 1; round <= rounds; round++) {
+        atomicAdd(arrivals, 1);
+        while (__hip_atomic_load(arrivals, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT) <
+               round * gridDim.x * blockDim.x)
+            continue;
+        values[threadIdx.x * 1024] = round;
+    }
+}
+
+CASE(workgroups_store_the_same_values)
+{
+    constexpr int rounds = 5000;
+    DeviceArray values(64 * 1024), arrivals(1);
+    number_rounds<<<2, 64>>>(values.data, arrivals.data, rounds);
+    EXPECT_EQUAL(values.download()[0], rounds);
+}
+
 __global__ void greet()
 {
     printf("workgroup %u\n", blockIdx.x);
