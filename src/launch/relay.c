@@ -25,7 +25,7 @@ struct sink {
     int descriptor;
     struct bytes queue;
     size_t sent;
-    bool broken;
+    bool broken, muted;
 };
 
 struct source {
@@ -40,7 +40,6 @@ struct mg_relay {
     struct sink sinks[2];
     struct source *sources;
     size_t count, capacity;
-    bool muted;
     struct mg_error loss; /* Empty unless output could not be written. */
 };
 
@@ -160,7 +159,7 @@ static void read_source(struct mg_relay *relay, struct source *source, bool endi
 /* A pipe that polls as writable takes PIPE_BUF bytes without blocking, and keeps them together. */
 static bool drain(struct mg_relay *relay, struct sink *sink)
 {
-    while (!relay->muted && !sink->broken && sink->sent < sink->queue.length) {
+    while (!sink->muted && !sink->broken && sink->sent < sink->queue.length) {
         if (poll(&(struct pollfd){.fd = sink->descriptor, .events = POLLOUT}, 1, 0) <= 0)
             return false;
         const char *data = sink->queue.data + sink->sent;
@@ -210,7 +209,15 @@ void mg_relay_say(struct mg_relay *relay, const char *text)
 
 void mg_relay_mute(struct mg_relay *relay)
 {
-    relay->muted = true;
+    relay->sinks[0].muted = relay->sinks[1].muted = true;
+    drain_all(relay);
+}
+
+void mg_relay_mute_stalled(struct mg_relay *relay)
+{
+    int busy = busy_sink(relay);
+    if (busy >= 0)
+        relay->sinks[busy].muted = true;
     drain_all(relay);
 }
 

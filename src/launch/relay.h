@@ -26,6 +26,9 @@ void mg_relay_pump(struct mg_relay *relay, bool ending);
 /* Sends nothing more to morgana's streams. The record still gets all. */
 void mg_relay_mute(struct mg_relay *relay);
 
+/* The same for only the stream that is waiting for its reader. */
+void mg_relay_mute_stalled(struct mg_relay *relay);
+
 bool mg_relay_is_done(const struct mg_relay *relay);
 
 /* What it has said of output that it could not write, or NULL. A reader that leaves is no loss. */

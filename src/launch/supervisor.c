@@ -23,6 +23,7 @@ enum {
     STOP_GRACE = 2000,       /* From morgana's own SIGTERM to SIGKILL. */
     INTERRUPT_GRACE = 10000, /* From a signal that it passed on: the workload may be saving its state. */
     REPEAT_WINDOW = 500,     /* timeout(1) and Slurm send one signal by two routes. */
+    READER_PATIENCE = 2000,  /* With a reader that takes nothing, once a stopped run is over. */
     STOP_POLL = 20,          /* Only a child's end wakes the supervisor, not a grandchild's. */
 };
 
@@ -48,7 +49,8 @@ struct supervisor {
     uint64_t interrupted_at;
     uint64_t time_limit_at; /* 0 for never, as is `kill_at`. */
     uint64_t kill_at;
-    bool emptied; /* No process of the workload is left. */
+    uint64_t output_moved_at; /* Or none was waiting. */
+    bool emptied;             /* No process of the workload is left. */
 };
 
 static uint64_t now_ms(void)
@@ -188,21 +190,31 @@ static void reap(struct supervisor *self)
         end_child(self, exited[i].index, exited[i].status);
 }
 
+/* A run whose output was cut off has not passed. */
+static void cut_off_output(struct supervisor *self, void (*mute)(struct mg_relay *))
+{
+    mg_supervisor_conclude(self->outcome, MG_ENDING_INTERRUPTED, MG_STATUS_SIGNALED + self->interruption,
+                           "the run was interrupted before all its output was read");
+    mute(self->workload.relay);
+}
+
 static void interrupt(struct supervisor *self, int signal, bool typed)
 {
     /* The terminal has already sent a typed signal to morgana's process group. */
     pid_t reached = typed ? self->workload.inheritance.process_group : 0;
-    if (self->emptied) {
-        abandon(self);
-    } else if (typed && self->job->rank_count == 1 && self->workload.child_count) {
+    if (typed && self->job->rank_count == 1 && self->workload.child_count && !self->emptied) {
         /* A shell or a Python prompt takes Ctrl-C and carries on. */
         signal_workload(self, signal, reached);
     } else if (!self->interruption) {
         self->interruption = signal;
-        self->interrupted_at = now_ms();
+        if (!self->emptied && self->outcome->status == MG_STATUS_SIGNALED + signal)
+            self->kill_at = 0; /* It killed a rank before it came here. The others keep their grace. */
         stop(self, signal, reached, INTERRUPT_GRACE);
+        self->interrupted_at = now_ms();
     } else if (now_ms() - self->interrupted_at > REPEAT_WINDOW) {
         self->kill_at = now_ms();
+        if (self->emptied)
+            cut_off_output(self, mg_relay_mute);
     }
 }
 
@@ -253,6 +265,11 @@ static void say(void *context, const char *text)
     mg_relay_say(((struct supervisor *)context)->workload.relay, text);
 }
 
+static bool holds_up_output(void *context)
+{
+    return mg_relay_is_stalled(((const struct supervisor *)context)->workload.relay);
+}
+
 static pid_t *list_workload(void *context, size_t *count)
 {
     const struct supervisor *self = context;
@@ -271,6 +288,7 @@ static bool start_monitor(struct supervisor *self, const char *record, struct mg
         .world_size = self->job->world_size,
         .context = self,
         .say = say,
+        .holds_up_output = holds_up_output,
         .list_processes = list_workload,
     };
     if (!(self->monitor = mg_monitor_create(&options, error)))
@@ -336,6 +354,15 @@ static int time_to_wait(const struct supervisor *self)
     return self->time_limit_at ? (int)mg_min(mg_max(self->time_limit_at, now) - now, INT_MAX) : -1;
 }
 
+/* Output waits for a slow reader, but a run that was told to stop does not wait for one that takes nothing.
+ */
+static bool has_waited_enough_for_reader(const struct supervisor *self)
+{
+    bool told_to_stop = self->interruption || self->outcome->ending == MG_ENDING_TIMED_OUT;
+    return self->emptied && told_to_stop && mg_relay_is_stalled(self->workload.relay) &&
+           now_ms() >= mg_max(self->kill_at, self->output_moved_at + READER_PATIENCE);
+}
+
 static void watch(struct supervisor *self)
 {
     struct mg_relay *relay = self->workload.relay;
@@ -347,13 +374,13 @@ static void watch(struct supervisor *self)
 
     for (check_progress(self); !self->emptied || !mg_relay_is_done(relay); check_progress(self)) {
         poll(self->slots, own_count + mg_relay_watch(relay, self->slots + own_count), time_to_wait(self));
+        if (!mg_relay_is_stalled(relay) || self->slots[own_count].revents)
+            self->output_moved_at = now_ms();
         read_signals(self);
         check_slots(self);
         reap(self);
-        /* Output waits for a slow reader, but a run that was told to stop does not wait for ever. */
-        bool told_to_stop = self->interruption || self->outcome->ending == MG_ENDING_TIMED_OUT;
-        if (self->emptied && told_to_stop && now_ms() >= self->kill_at && mg_relay_is_stalled(relay))
-            mg_relay_mute(relay);
+        if (has_waited_enough_for_reader(self))
+            cut_off_output(self, mg_relay_mute_stalled);
         mg_relay_pump(relay, self->emptied);
     }
 }

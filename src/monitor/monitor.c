@@ -36,10 +36,11 @@ struct mg_monitor {
     struct mg_hosts *hosts;
     bool is_ticking, stands_down;
 
-    uint64_t progress;      /* A hash of every process's. */
-    uint64_t gpus_moved_at; /* Or had nothing to do. */
-    /* Since anything moved, hosts included. A clock would go on while the whole job or machine is stopped. */
-    uint64_t quiet_pulses;
+    uint64_t progress; /* A hash of every process's. */
+    uint64_t moves;    /* Pulses at which the GPUs had moved, or had nothing to do. */
+    /* Since the GPUs moved, and since anything did. A clock would go on while the job or the machine is
+     * stopped. */
+    uint64_t waiting_pulses, quiet_pulses;
     bool has_reported_hang, has_given_up;
 };
 
@@ -59,7 +60,6 @@ struct mg_monitor *mg_monitor_create(const struct mg_monitor_options *options, s
         mg_findings_create(options->say, options->context, options->findings_path, self->symbols);
     self->collectives = mg_collectives_create(self->findings, self->symbols);
     self->hosts = mg_hosts_create();
-    self->gpus_moved_at = mg_clock_ns();
     return self;
 }
 
@@ -188,7 +188,7 @@ static void report_hang(struct mg_monitor *self, const char *message, bool is_ce
     name_absent_ranks(self, ranks, &body);
     if (is_certain && !self->options.hang_seconds)
         mg_text_append(&body, "\n  the run goes on; --hang-timeout would end it");
-    MG_AUTO_FREE char *key = mg_text_format("%" PRIu64, self->gpus_moved_at);
+    MG_AUTO_FREE char *key = mg_text_format("%" PRIu64, self->moves);
     mg_findings_add(self->findings, MG_FINDING_HANG, key, message, body,
                     json_pack("{s:o, s:o}", "ranks", ranks, "processes", processes));
     mg_collectives_review(self->collectives, is_certain ? MG_REVIEW_STUCK : MG_REVIEW_ENDED);
@@ -229,14 +229,15 @@ static void take_pulse(struct mg_monitor *self)
         peer->owes_pulse = true;
     }
     if (progress != self->progress || !has_work) {
-        self->gpus_moved_at = mg_clock_ns();
-        self->quiet_pulses = 0;
+        self->moves++;
+        self->waiting_pulses = self->quiet_pulses = 0;
         self->has_reported_hang = false;
         mg_hosts_forget(self->hosts);
-    } else if (is_unanswered || any_host_is_active(self)) {
+    } else if (is_unanswered || self->options.holds_up_output(self->options.context)) {
         self->quiet_pulses = 0;
     } else {
-        self->quiet_pulses++;
+        self->waiting_pulses++;
+        self->quiet_pulses = any_host_is_active(self) ? 0 : self->quiet_pulses + 1;
     }
     self->progress = progress;
 }
@@ -287,7 +288,7 @@ bool mg_monitor_has_given_up(const struct mg_monitor *monitor)
 
 void mg_monitor_explain_timeout(struct mg_monitor *self)
 {
-    uint64_t seconds = (mg_clock_ns() - self->gpus_moved_at) / SECOND_NS;
+    uint64_t seconds = self->waiting_pulses * PULSE_MS / 1000;
     if (self->has_reported_hang || !self->is_ticking || !self->options.sees_all_ranks || seconds < 2)
         return;
     MG_AUTO_FREE char *message =

@@ -19,6 +19,7 @@ struct mg_monitor_options {
 
     void *context;
     void (*say)(void *context, const char *text);
+    bool (*holds_up_output)(void *context); /* Its reader has stalled, so ranks may be blocked in `write`. */
     /* All processes of the workload. Release with free. */
     pid_t *(*list_processes)(void *context, size_t *count);
 };

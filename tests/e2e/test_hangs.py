@@ -75,6 +75,14 @@ def test_the_time_for_which_morgana_was_stopped_does_not_count(runs):
     assert "nothing has progressed for 3 s" in finish(run, status=124).stderr
 
 
+def test_a_job_whose_output_is_not_read_does_not_hang():
+    flags = ("--sdk", *SOON, "--timeout", 8, "--nproc-per-node", 2)
+    script = 'test "$RANK" = 1 && exec yes; exec "$0" flag_never_set'
+    run = start(MORGANA, "run", *flags, "--", "sh", "-c", script, BUILD / "examples" / "mistakes")
+    run.wait(120)
+    assert finish(run, status=124).stderr == "morgana: the run was stopped at its time limit of 8 s\n"
+
+
 def test_ps_shows_waves_and_a_hang_is_reported_without_being_asked_for(runs, tmp_path):
     flags = ("--sdk", "--in-process", "--record", tmp_path, "--run-id", "live")
     run = start(MORGANA, "run", *flags, "--", BUILD / "examples" / "mistakes", "flag_never_set")

@@ -89,7 +89,8 @@ def test_ctrl_c_reaches_the_whole_tree_once(runs):
 
 def test_one_process_has_the_terminal_and_can_survive_ctrl_c(runs):
     process, keyboard = start_on_terminal(sys.executable, "-q", "-i", "-c", "import time")
-    os.write(keyboard, b"print('a' + 'sleep'); time.sleep(600)\n")
+    # Python would sleep through a signal that came just before one long sleep.
+    os.write(keyboard, b"print('a' + 'sleep'); [time.sleep(0.1) for _ in range(6000)]\n")
     expect(keyboard, b"asleep")
     os.write(keyboard, b"\x03")
     expect(keyboard, b"KeyboardInterrupt")
@@ -174,3 +175,22 @@ def test_the_next_command_clears_up_after_both_parts_were_killed(runs):
     finish(process, status=-signal.SIGKILL)
     wait_until(lambda: not runs.processes(), "the rank and the daemon have gone")
     assert runs.listing() == []
+
+
+def start_unread(script, *flags):
+    """Two ranks whose output fits their own pipes, but not the one to the test."""
+    return start(MORGANA, "run", "--nproc-per-node", 2, *flags, "sh", "-c", f"seq 9000; {script}")
+
+
+def test_a_run_whose_output_is_cut_off_has_not_passed(runs):
+    process = start_unread("touch done$RANK")
+    await_files("done*", 2)
+    process.terminate()
+    process.wait(60)
+    assert finish(process, status=128 + signal.SIGTERM).stdout.count("\n") < 2 * 9000
+
+
+def test_stderr_is_delivered_although_nobody_reads_stdout(runs):
+    process = start_unread("echo last words >&2; exec sleep 600", "--timeout", 5)
+    process.wait(60)
+    assert finish(process, status=124).stderr.count("last words") == 2
