@@ -78,7 +78,9 @@ static int await_step(struct runner *runner, pid_t child)
 static void judge(struct mg_suite_step *step, int interruption)
 {
     int signal = step->status - MG_STATUS_SIGNALED;
-    bool reached_limit = step->timeout_seconds && step->nanoseconds >= step->timeout_seconds * NANOSECONDS;
+    /* A test can exit with morgana's status for a time limit, and srun may replace it with another. */
+    bool reached_limit = step->timeout_seconds && step->nanoseconds >= step->timeout_seconds * NANOSECONDS &&
+                         (step->status == MG_STATUS_TIMED_OUT || strcmp(step->command.items[0], "srun") == 0);
     step->verdict = MG_VERDICT_FAILED;
     if (interruption) {
         MG_AUTO_FREE char *name = mg_launch_signal_name(interruption);

@@ -69,6 +69,11 @@ def test_tests_that_do_not_pass_are_listed(flags, status):
     assert tests.findtext("testcase[@name='bad']/system-err") == "why\n"
 
 
+def test_a_failure_is_no_timeout_even_if_clearing_up_takes_until_the_limit():
+    untidy = {"name": "untidy", "command": "trap '' TERM; sleep 600 & exit 3", "timeout": 2}
+    assert "untidy: failed (exit status 3)" in morgana("suite", suite_file([untidy]), status=1).stdout
+
+
 def test_a_failed_build_skips_the_tests_and_fails_even_a_non_gating_job():
     build = ["echo fine >&2", "seq 1 200 >&2; exit 2", "touch ran"]
     file = suite_file([{"name": "a", "command": "touch ran"}], build=build)
