@@ -10,8 +10,8 @@
 #include "base/macros.h"
 #include "base/threads.h"
 
-#define PATIENCE_NS 2000000000U
 #define POLL_MICROSECONDS 200
+#define MOST_POLLS 8000 /* Counted, since a stall of the whole machine would use up a time limit. */
 
 unsigned mg_cores_count(void)
 {
@@ -30,10 +30,11 @@ void mg_cores_relax(void)
         sched_yield();
 }
 
+/* Or about to be, as after a page fault. */
 static bool is_ready_to_run(pid_t thread)
 {
     struct mg_thread_status status;
-    return mg_threads_read_status(getpid(), thread, &status) && status.state == 'R';
+    return mg_threads_read_status(getpid(), thread, &status) && (status.state == 'R' || status.state == 'D');
 }
 
 static uint64_t time_on_a_core(pid_t thread)
@@ -43,13 +44,13 @@ static uint64_t time_on_a_core(pid_t thread)
 
 void mg_cores_let_others_run(uint64_t turn_ns)
 {
-    uint64_t deadline = mg_clock_ns() + PATIENCE_NS;
+    unsigned polls = 0;
     size_t count;
     MG_AUTO_FREE pid_t *threads = mg_threads_list(getpid(), &count);
     for (size_t i = 0; i < count; i++) {
         uint64_t before = time_on_a_core(threads[i]);
         while (threads[i] != gettid() && is_ready_to_run(threads[i]) &&
-               time_on_a_core(threads[i]) - before < turn_ns && mg_clock_ns() < deadline)
+               time_on_a_core(threads[i]) - before < turn_ns && polls++ < MOST_POLLS)
             usleep(POLL_MICROSECONDS);
     }
 }

@@ -11,5 +11,5 @@ unsigned mg_cores_count(void);
 void mg_cores_relax(void);
 
 /* Returns once each other thread of this process that was ready to run has gone to sleep, ended, or had a
- * turn on a core, as it would have at once on a machine with cores to spare. Gives up after two seconds. */
+ * turn on a core, as it would have at once on a machine with cores to spare. Gives up after about 2 s. */
 void mg_cores_let_others_run(uint64_t turn_ns);

@@ -68,8 +68,26 @@ static void forget(struct allocation *allocation)
     mg_heap_generation++;
 }
 
+static void take_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+static void release_lock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+/* The child's destructors may call hipFree. */
+static void keep_lock_from_children(void)
+{
+    pthread_atfork(take_lock, release_lock, release_lock);
+}
+
 void mg_heap_add(uint64_t start, uint64_t size)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, keep_lock_from_children);
     pthread_mutex_lock(&lock);
     /* Any that overlap it were released in a way that we do not see. */
     uint64_t end = start + size + MG_HEAP_RED_ZONE;

@@ -55,7 +55,7 @@ static void answer(enum mg_link_kind question)
         struct mg_link_pulse pulse = {.waits_for_gpu = mg_link_host_waiters};
         answerer->take_pulse(&pulse);
         mg_calls_take_pulse(&pulse);
-        mg_report_send_repeats();
+        mg_report_send_repeats(false);
         mg_link_send(MG_LINK_PULSE, &pulse, sizeof pulse);
     } else {
         mg_calls_send_unreturned();

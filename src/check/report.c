@@ -56,13 +56,13 @@ void mg_report_submit(const struct mg_finding *finding)
     mg_log("%s", text);
 }
 
-void mg_report_send_repeats(void)
+void mg_report_send_repeats(bool is_final)
 {
     for (struct tally *tally = tallies; distinct && tally < tallies + SLOTS; tally++) {
         struct mg_link_repeats repeats = {tally->key, tally->repeats};
-        if (repeats.count != tally->repeats_sent) {
+        if (repeats.count > (is_final ? 0 : tally->repeats_sent)) {
+            tally->repeats_sent = repeats.count;
             mg_link_send(MG_LINK_REPEATS, &repeats, sizeof repeats);
-            tally->repeats_sent = repeats.count; /* Only now, or an exit in between would send nothing. */
         }
     }
 }

@@ -24,13 +24,10 @@ static bool is_checked(void)
 
 MG_EXPORT int hsa_amd_memory_pool_free(void *pointer);
 
-/* Returns whether it released any. */
-static bool release_quarantined(__typeof__(hsa_amd_memory_pool_free) *release, bool all)
+static void release_quarantined(__typeof__(hsa_amd_memory_pool_free) *release, bool all)
 {
-    bool released = false;
-    for (uint64_t start; (start = mg_heap_evict(all)); released = true)
+    for (uint64_t start; (start = mg_heap_evict(all));)
         release(mg_user_pointer(start));
-    return released;
 }
 
 int hsa_amd_memory_pool_free(void *pointer)
@@ -50,8 +47,10 @@ MG_EXPORT int hsa_amd_memory_pool_allocate(uint64_t pool, size_t size, uint32_t 
     if (!is_checked() || !size || size >= IMPOSSIBLE_SIZE)
         return allocate(pool, size, flags, pointer);
     int status = allocate(pool, size + MG_HEAP_RED_ZONE, flags, pointer);
-    if (status && release_quarantined(MG_LIBRARY_NEXT(hsa_amd_memory_pool_free, MG_LIBRARY_ROCR), true))
+    if (status) { /* Even with nothing in quarantine, which another thread may just have emptied. */
+        release_quarantined(MG_LIBRARY_NEXT(hsa_amd_memory_pool_free, MG_LIBRARY_ROCR), true);
         status = allocate(pool, size + MG_HEAP_RED_ZONE, flags, pointer);
+    }
     if (!status)
         mg_heap_add((uintptr_t)*pointer, size);
     return status;

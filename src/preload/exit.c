@@ -14,7 +14,7 @@ static void conclude(int status, void *unused MG_UNUSED)
 {
     if (status == 0 && getpid() == started_as)
         mg_heap_report_leaks();
-    mg_report_send_repeats();
+    mg_report_send_repeats(true);
     if (status == 0)
         mg_link_send(MG_LINK_GOODBYE, NULL, 0);
 }
