@@ -190,12 +190,19 @@ static void reap(struct supervisor *self)
         end_child(self, exited[i].index, exited[i].status);
 }
 
-/* A run whose output was cut off has not passed. */
+/* A run whose output was cut off has not passed. The relay says so, since a plain write could block too. */
 static void cut_off_output(struct supervisor *self, void (*mute)(struct mg_relay *))
 {
-    mg_supervisor_conclude(self->outcome, MG_ENDING_INTERRUPTED, MG_STATUS_SIGNALED + self->interruption,
-                           "the run was interrupted before all its output was read");
+    struct mg_outcome *outcome = self->outcome;
     mute(self->workload.relay);
+    self->output_moved_at = now_ms();
+    if (outcome->ending != MG_ENDING_NONE)
+        return;
+    mg_supervisor_conclude(outcome, self->interruption ? MG_ENDING_INTERRUPTED : MG_ENDING_TIMED_OUT,
+                           self->interruption ? MG_STATUS_SIGNALED + self->interruption : MG_STATUS_TIMED_OUT,
+                           "the run was stopped before all its output was read");
+    outcome->self_evident = true;
+    mg_relay_say(self->workload.relay, outcome->reason.text);
 }
 
 static void interrupt(struct supervisor *self, int signal, bool typed)
@@ -358,7 +365,8 @@ static int time_to_wait(const struct supervisor *self)
  */
 static bool has_waited_enough_for_reader(const struct supervisor *self)
 {
-    bool told_to_stop = self->interruption || self->outcome->ending == MG_ENDING_TIMED_OUT;
+    bool told_to_stop = self->interruption || self->outcome->ending == MG_ENDING_TIMED_OUT ||
+                        (self->time_limit_at && now_ms() >= self->time_limit_at);
     return self->emptied && told_to_stop && mg_relay_is_stalled(self->workload.relay) &&
            now_ms() >= mg_max(self->kill_at, self->output_moved_at + READER_PATIENCE);
 }

@@ -233,11 +233,11 @@ static void take_pulse(struct mg_monitor *self)
         self->waiting_pulses = self->quiet_pulses = 0;
         self->has_reported_hang = false;
         mg_hosts_forget(self->hosts);
-    } else if (is_unanswered || self->options.holds_up_output(self->options.context)) {
+    } else if (self->options.holds_up_output(self->options.context)) {
         self->quiet_pulses = 0;
     } else {
         self->waiting_pulses++;
-        self->quiet_pulses = any_host_is_active(self) ? 0 : self->quiet_pulses + 1;
+        self->quiet_pulses = is_unanswered || any_host_is_active(self) ? 0 : self->quiet_pulses + 1;
     }
     self->progress = progress;
 }

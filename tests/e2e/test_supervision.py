@@ -5,6 +5,7 @@ import os
 import pty
 import select
 import signal
+import subprocess
 import sys
 import termios
 from pathlib import Path
@@ -177,20 +178,24 @@ def test_the_next_command_clears_up_after_both_parts_were_killed(runs):
     assert runs.listing() == []
 
 
-def start_unread(script, *flags):
+def start_unread(script, *flags, **options):
     """Two ranks whose output fits their own pipes, but not the one to the test."""
-    return start(MORGANA, "run", "--nproc-per-node", 2, *flags, "sh", "-c", f"seq 9000; {script}")
+    command = ("sh", "-c", f"seq 9000; {script}")
+    return start(MORGANA, "run", "--nproc-per-node", 2, *flags, *command, **options)
 
 
-def test_a_run_whose_output_is_cut_off_has_not_passed(runs):
-    process = start_unread("touch done$RANK")
+@pytest.mark.parametrize("stderr", [subprocess.PIPE, subprocess.STDOUT], ids=["apart", "together"])
+def test_a_run_whose_output_is_cut_off_has_not_passed(runs, stderr):
+    process = start_unread("touch done$RANK", stderr=stderr)
     await_files("done*", 2)
     process.terminate()
     process.wait(60)
     assert finish(process, status=128 + signal.SIGTERM).stdout.count("\n") < 2 * 9000
 
 
-def test_stderr_is_delivered_although_nobody_reads_stdout(runs):
-    process = start_unread("echo last words >&2; exec sleep 600", "--timeout", 5)
+def test_the_time_limit_ends_the_wait_for_a_reader_and_stderr_is_still_delivered(runs):
+    process = start_unread("echo last words >&2; touch done$RANK", "--timeout", 4)
     process.wait(60)
-    assert finish(process, status=124).stderr.count("last words") == 2
+    stderr = finish(process, status=124).stderr
+    assert "morgana: the run was stopped" in stderr
+    assert stderr.count("last words") >= len(list(Path().glob("done*")))
