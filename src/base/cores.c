@@ -30,11 +30,11 @@ void mg_cores_relax(void)
         sched_yield();
 }
 
-/* Or about to be, as after a page fault. */
+/* State D cannot count: the JIT's thread is in it for as long as the compiler runs. */
 static bool is_ready_to_run(pid_t thread)
 {
     struct mg_thread_status status;
-    return mg_threads_read_status(getpid(), thread, &status) && (status.state == 'R' || status.state == 'D');
+    return mg_threads_read_status(getpid(), thread, &status) && status.state == 'R';
 }
 
 static uint64_t time_on_a_core(pid_t thread)

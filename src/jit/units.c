@@ -2,7 +2,6 @@
 #include "jit/units.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,6 +9,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/thread.h"
 
 enum {
     MOST_FAILURES = 3
@@ -82,12 +82,8 @@ static void *do_jobs(void *unused)
 
 static bool start_thread(void)
 {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
-    bool started = pthread_create(&thread, NULL, do_jobs, NULL) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    bool started = mg_thread_start(&thread, do_jobs, NULL) == 0;
     if (started)
         pthread_detach(thread);
     return started;
