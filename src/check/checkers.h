@@ -120,7 +120,7 @@ bool mg_idiom_fills_mailbox(struct mg_wave *wave, uint64_t pc);
 
 struct mg_global_races {
     struct mg_group_order order;
-    uint64_t heard_at[MG_MAX_LANES]; /* The addresses of a coherent load that the order has yet to take in. */
+    uint64_t heard_at[MG_MAX_LANES + 1]; /* Addresses of a coherent load that the order has yet to take in. */
     unsigned heard_count;
 };
 

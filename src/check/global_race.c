@@ -159,7 +159,9 @@ static __attribute__((noinline)) void meet(struct visit *visit, uint64_t address
     visit->is_settled = true;
     /* Older code makes a flag of plain accesses and fences. */
     if (plan->rights == MG_READ && mg_idiom_is_poll(visit->wave, plan->step.pc)) {
-        note_heard(&mg_checked(visit->wave)->group->global_races, visit->footprint);
+        struct mg_global_races *races = &mg_checked(visit->wave)->group->global_races;
+        note_heard(races, visit->footprint);
+        races->heard_at[races->heard_count++] = address; /* It may be a later dword of its lane. */
         return;
     }
     if (earlier_wrote ? mg_idiom_fills_mailbox(visit->wave, position.pc)
