@@ -20,6 +20,11 @@ static inline uint64_t mg_clock_ns(void)
     return mg_clock_read(CLOCK_MONOTONIC);
 }
 
+static inline uint64_t mg_clock_ms(void)
+{
+    return mg_clock_ns() / 1000000;
+}
+
 static inline uint64_t mg_clock_gpu_ticks(void)
 {
     return mg_clock_ns() / (1000000000U / MG_CLOCK_GPU_HZ);

@@ -220,11 +220,11 @@ bool mg_session_check_daemon(const struct mg_session *session, uint32_t node)
 /* The registry is locked meanwhile, so all share one deadline. */
 static void await_daemons(const struct mg_session *session)
 {
-    int64_t deadline_ms = (int64_t)(mg_clock_ns() / 1000000) + DAEMON_EXIT_MS;
+    uint64_t deadline = mg_clock_ms() + DAEMON_EXIT_MS;
     for (uint32_t node = 0; node < MG_MAX_NODES; node++) {
-        int left_ms = (int)(deadline_ms - (int64_t)(mg_clock_ns() / 1000000));
-        if (node < session->daemon_count && left_ms > 0)
-            poll(&(struct pollfd){.fd = session->pulses[node]}, 1, left_ms);
+        uint64_t now = mg_clock_ms();
+        if (node < session->daemon_count && now < deadline)
+            poll(&(struct pollfd){.fd = session->pulses[node]}, 1, (int)(deadline - now));
         if (session->daemons[node]) {
             kill(session->daemons[node], SIGKILL);
             waitpid(session->daemons[node], NULL, 0);

@@ -53,11 +53,6 @@ struct supervisor {
     bool emptied;             /* No process of the workload is left. */
 };
 
-static uint64_t now_ms(void)
-{
-    return mg_clock_ns() / 1000000;
-}
-
 void mg_supervisor_conclude(struct mg_outcome *outcome, enum mg_ending ending, int status, const char *format,
                             ...)
 {
@@ -82,7 +77,7 @@ static void stop(struct supervisor *self, int signal, pid_t spared_group, unsign
 {
     if (self->kill_at)
         return;
-    self->kill_at = now_ms() + grace;
+    self->kill_at = mg_clock_ms() + grace;
     if (self->monitor)
         mg_monitor_stand_down(self->monitor);
     if (signal_workload(self, signal, spared_group))
@@ -91,7 +86,7 @@ static void stop(struct supervisor *self, int signal, pid_t spared_group, unsign
 
 static void abandon(struct supervisor *self)
 {
-    self->kill_at = now_ms();
+    self->kill_at = mg_clock_ms();
     mg_relay_mute(self->workload.relay);
 }
 
@@ -195,7 +190,7 @@ static void cut_off_output(struct supervisor *self, void (*mute)(struct mg_relay
 {
     struct mg_outcome *outcome = self->outcome;
     mute(self->workload.relay);
-    self->output_moved_at = now_ms();
+    self->output_moved_at = mg_clock_ms();
     if (outcome->ending != MG_ENDING_NONE)
         return;
     mg_supervisor_conclude(outcome, self->interruption ? MG_ENDING_INTERRUPTED : MG_ENDING_TIMED_OUT,
@@ -217,9 +212,9 @@ static void interrupt(struct supervisor *self, int signal, bool typed)
         if (!self->emptied && self->outcome->status == MG_STATUS_SIGNALED + signal)
             self->kill_at = 0; /* It killed a rank before it came here. The others keep their grace. */
         stop(self, signal, reached, INTERRUPT_GRACE);
-        self->interrupted_at = now_ms();
-    } else if (now_ms() - self->interrupted_at > REPEAT_WINDOW) {
-        self->kill_at = now_ms();
+        self->interrupted_at = mg_clock_ms();
+    } else if (mg_clock_ms() - self->interrupted_at > REPEAT_WINDOW) {
+        self->kill_at = mg_clock_ms();
         if (self->emptied)
             cut_off_output(self, mg_relay_mute);
     }
@@ -334,14 +329,14 @@ static void check_progress(struct supervisor *self)
                                "the run was stopped after it had hung for %u s", self->job->hang_seconds);
         stop(self, SIGTERM, 0, STOP_GRACE);
     }
-    if (self->time_limit_at && !self->kill_at && now_ms() >= self->time_limit_at) {
+    if (self->time_limit_at && !self->kill_at && mg_clock_ms() >= self->time_limit_at) {
         mg_monitor_explain_timeout(self->monitor);
         mg_supervisor_conclude(self->outcome, MG_ENDING_TIMED_OUT, MG_STATUS_TIMED_OUT,
                                "the run was stopped at its time limit of %u s", self->job->timeout_seconds);
         stop(self, SIGTERM, 0, STOP_GRACE);
     }
     if (self->kill_at && !self->emptied &&
-        signal_workload(self, now_ms() >= self->kill_at ? SIGKILL : 0, 0) == 0) {
+        signal_workload(self, mg_clock_ms() >= self->kill_at ? SIGKILL : 0, 0) == 0) {
         reap(self);
         self->emptied = true;
         count_findings(self);
@@ -357,7 +352,7 @@ static int time_to_wait(const struct supervisor *self)
         return 0;
     if (self->kill_at)
         return STOP_POLL;
-    uint64_t now = now_ms();
+    uint64_t now = mg_clock_ms();
     return self->time_limit_at ? (int)mg_min(mg_max(self->time_limit_at, now) - now, INT_MAX) : -1;
 }
 
@@ -366,9 +361,9 @@ static int time_to_wait(const struct supervisor *self)
 static bool has_waited_enough_for_reader(const struct supervisor *self)
 {
     bool told_to_stop = self->interruption || self->outcome->ending == MG_ENDING_TIMED_OUT ||
-                        (self->time_limit_at && now_ms() >= self->time_limit_at);
+                        (self->time_limit_at && mg_clock_ms() >= self->time_limit_at);
     return self->emptied && told_to_stop && mg_relay_is_stalled(self->workload.relay) &&
-           now_ms() >= mg_max(self->kill_at, self->output_moved_at + READER_PATIENCE);
+           mg_clock_ms() >= mg_max(self->kill_at, self->output_moved_at + READER_PATIENCE);
 }
 
 static void watch(struct supervisor *self)
@@ -383,7 +378,7 @@ static void watch(struct supervisor *self)
     for (check_progress(self); !self->emptied || !mg_relay_is_done(relay); check_progress(self)) {
         poll(self->slots, own_count + mg_relay_watch(relay, self->slots + own_count), time_to_wait(self));
         if (!mg_relay_is_stalled(relay) || self->slots[own_count].revents)
-            self->output_moved_at = now_ms();
+            self->output_moved_at = mg_clock_ms();
         read_signals(self);
         check_slots(self);
         reap(self);
@@ -452,7 +447,7 @@ static void run_in_session(struct supervisor *self, const struct mg_assignment *
         memcpy(self->rank_pids, self->workload.children, sizeof self->rank_pids);
     self->ranks_changed = true;
     if (job->timeout_seconds)
-        self->time_limit_at = now_ms() + job->timeout_seconds * 1000ULL;
+        self->time_limit_at = mg_clock_ms() + job->timeout_seconds * 1000ULL;
     watch(self);
     const char *loss = mg_relay_loss(self->workload.relay);
     if (loss && self->outcome->ending == MG_ENDING_NONE) {

@@ -144,7 +144,7 @@ static bool serve_peer(struct daemon *daemon, struct peer *peer)
  * another, and may have found a request but missed an earlier end, so this looks again. */
 static void drop_the_dead(struct daemon *daemon, struct pollfd *peer_slots, uint32_t count)
 {
-    struct pollfd *ends = mg_alloc((count + 1) * sizeof *ends);
+    struct pollfd *ends = mg_alloc(count * sizeof *ends);
     for (uint32_t i = 0; i < count; i++)
         ends[i].fd = peer_slots[i].fd;
     TEMP_FAILURE_RETRY(poll(ends, count, 0));
