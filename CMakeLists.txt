@@ -20,10 +20,10 @@ add_compile_options(-Wall -Wextra $<$<BOOL:${MORGANA_WERROR}>:-Werror>)
 
 include(cmake/Embed.cmake)
 include(cmake/Libraries.cmake)
-include(cmake/Rooms.cmake)
+include(cmake/Modules.cmake)
 include(cmake/Sanitizers.cmake)
-foreach(room base json profile isa wave jit check journal gpu node driver preload sdk monitor timeline report launch doctor cli)
-    add_subdirectory(src/${room})
+foreach(module base json profile isa wave jit finding link check inject rccl journal gpu node driver preload sdk monitor timeline report launch doctor cli)
+    add_subdirectory(src/${module})
 endforeach()
 
 include(cmake/Install.cmake)

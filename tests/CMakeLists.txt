@@ -1,7 +1,7 @@
 # The C tests. The target `tests` builds them and ctest runs them; a plain build leaves them out.
 add_custom_target(tests)
 
-# Tests can use any room but the two that would replace their libc and their main.
+# Tests can use any module but the two that would replace their libc and their main.
 add_library(test_basis INTERFACE)
 target_include_directories(test_basis INTERFACE unit)
 target_compile_definitions(test_basis INTERFACE MG_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

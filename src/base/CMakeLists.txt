@@ -1,1 +1,1 @@
-morgana_room(base)
+morgana_module(base)

@@ -1,4 +1,4 @@
-morgana_room(check USES base isa wave)
+morgana_module(check USES base isa wave link)
 
 # Loops over the lanes of a wave must be vectorised.
 target_compile_options(mg_check PRIVATE -O3)

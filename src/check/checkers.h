@@ -3,8 +3,8 @@
 
 #include "check/footprint.h"
 #include "check/heap.h"
-#include "check/report.h"
 #include "check/waves.h"
+#include "link/report.h"
 
 #define MG_CHECKED_WAVES 32
 #define MG_CHECKED_LDS_DWORDS ((320 << 10) / 4)

@@ -8,7 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "check/report.h"
+#include "link/report.h"
 
 enum {
     QUARANTINE_BYTES = 256 << 20,

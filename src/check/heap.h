@@ -1,7 +1,7 @@
 /* The allocations of the GPU runtime, to the byte, under --check memory. */
 #pragma once
 
-#include "check/finding.h"
+#include "finding/finding.h"
 
 /* Each allocation is this much longer than was asked for, so that an overrun does not land in the next. */
 #define MG_HEAP_RED_ZONE 4096

@@ -7,7 +7,7 @@
 
 #include <stdatomic.h>
 
-#include "check/site.h"
+#include "finding/site.h"
 
 struct mg_queue_order;
 

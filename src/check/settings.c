@@ -1,4 +1,4 @@
-/* Reads the list of checks, and the process's rank. */
+/* Reads the list of checks. */
 #include "check/settings.h"
 
 #include <limits.h>
@@ -43,18 +43,4 @@ unsigned mg_check_enabled(void)
         known = checks;
     }
     return checks;
-}
-
-/* Workers ask too, and must not read an environment that the program may be changing: hence the copy. */
-int32_t mg_check_rank(void)
-{
-    static _Atomic int32_t known = INT32_MIN;
-    if (known == INT32_MIN) {
-        char *const *name = MG_WORDS("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID");
-        uint32_t rank;
-        while (*name && !(mg_text_to_number(getenv(*name), &rank) && rank <= INT32_MAX))
-            name++;
-        known = *name ? (int32_t)rank : -1;
-    }
-    return known;
 }

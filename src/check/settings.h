@@ -1,8 +1,6 @@
 /* What the user has asked to be checked. The command passes it to every process in the environment. */
 #pragma once
 
-#include <stdint.h>
-
 #include "base/error.h"
 
 #define MG_CHECK_VARIABLE "MORGANA_CHECK"
@@ -21,6 +19,3 @@ bool mg_check_parse(const char *list, unsigned *checks, struct mg_error *error);
 
 /* This process's checks. A bad setting is fatal. */
 unsigned mg_check_enabled(void);
-
-/* This process's rank as its launcher gave it, or -1. */
-int32_t mg_check_rank(void);

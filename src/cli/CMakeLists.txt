@@ -1,4 +1,4 @@
-morgana_room(cli USES base isa_unpack wave jit sdk report launch doctor)
+morgana_module(cli USES base isa_unpack wave jit sdk report launch doctor)
 
 add_executable(morgana main.c)
 target_link_libraries(morgana PRIVATE mg_cli)

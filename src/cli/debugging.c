@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "base/log.h"
-#include "check/inject.h"
 #include "check/settings.h"
 #include "gpu/gpu.h"
+#include "inject/inject.h"
 
 #define NOT_GIVEN UINT32_MAX
 

@@ -1,1 +1,1 @@
-morgana_room(doctor USES base isa wave node sdk)
+morgana_module(doctor USES base isa wave node sdk)

@@ -1,1 +1,1 @@
-morgana_room(gpu USES base profile isa wave jit check journal)
+morgana_module(gpu USES base profile isa wave jit check inject rccl journal)

@@ -11,7 +11,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "check/finding.h"
+#include "finding/finding.h"
 #include "wave/space.h"
 
 #define MG_SCHEDULE_SEED_VARIABLE "MORGANA_SCHEDULE_SEED"

@@ -4,11 +4,11 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "check/report.h"
 #include "gpu/device.h"
 #include "gpu/queue.h"
 #include "gpu/worker.h"
 #include "gpu/workgroup.h"
+#include "link/report.h"
 #include "wave/step.h"
 
 /* No page table reaches the hole between the two halves of a 48-bit address space. */

@@ -12,7 +12,6 @@
 #include "base/cores.h"
 #include "base/log.h"
 #include "base/variables.h"
-#include "check/inject.h"
 #include "check/settings.h"
 #include "gpu/backoff.h"
 #include "gpu/guard.h"
@@ -22,6 +21,7 @@
 #include "gpu/shuffle.h"
 #include "gpu/statistics.h"
 #include "gpu/workgroup.h"
+#include "inject/inject.h"
 #include "jit/jit.h"
 
 enum {

@@ -9,12 +9,12 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "check/inject.h"
 #include "gpu/pool.h"
 #include "gpu/queue.h"
 #include "gpu/shuffle.h"
 #include "gpu/statistics.h"
 #include "gpu/workgroup.h"
+#include "inject/inject.h"
 
 enum {
     /* After this many turns with no workgroup ending, every few turns go to a new one. This is what breaks

@@ -6,11 +6,11 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "check/calls.h"
-#include "check/link.h"
 #include "gpu/pool.h"
 #include "gpu/queue.h"
 #include "gpu/workgroup.h"
+#include "link/link.h"
+#include "rccl/calls.h"
 #include "wave/tlb.h"
 
 /* Of one kernel. Running waves are all over its code. */
@@ -49,17 +49,18 @@ static bool has_work(const struct mg_queue *queue)
                              : queue->unfinished || mg_queue_read_doorbell(queue) != queue->last_doorbell;
 }
 
-static void take_pulse(struct mg_link_pulse *pulse)
+static void take_heartbeat(struct mg_link_heartbeat *heartbeat)
 {
     mg_journal_note_alive();
     mg_pool_lock();
     for (const struct mg_queue *queue = mg_pool_queues(); queue; queue = queue->next) {
-        pulse->progress += queue->progress;
+        heartbeat->progress += queue->progress;
         /* A program may go on after an error, and leave that queue as it is. */
-        bool is_abandoned = (queue->stopped || queue->gpu->is_lost) && !pulse->waits_for_gpu;
-        pulse->has_packets |= (queue->schedule.dispatches || has_work(queue)) && !is_abandoned;
+        bool is_abandoned = (queue->stopped || queue->gpu->is_lost) && !heartbeat->waits_for_gpu;
+        heartbeat->has_packets |= (queue->schedule.dispatches || has_work(queue)) && !is_abandoned;
     }
     mg_pool_unlock();
+    mg_calls_take_heartbeat(heartbeat);
 }
 
 static struct item *add_item(struct snapshot *snapshot, enum mg_link_kind kind, const struct mg_queue *queue)
@@ -197,6 +198,7 @@ static void send_item(struct item *item, struct mg_tlb *tlb)
 
 static void send_snapshot(void)
 {
+    mg_calls_send_unreturned();
     struct snapshot snapshot = {0};
     mg_pool_pause_all();
     for (const struct mg_queue *queue = mg_pool_queues(); queue; queue = queue->next)
@@ -212,6 +214,6 @@ static void send_snapshot(void)
 
 void mg_gpu_link_to_monitor(void)
 {
-    static const struct mg_link_answers answers = {take_pulse, send_snapshot};
+    static const struct mg_link_answers answers = {take_heartbeat, send_snapshot};
     mg_link_open(&answers);
 }

@@ -10,9 +10,9 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/rank.h"
 #include "base/text.h"
 #include "base/variables.h"
-#include "check/settings.h"
 #include "gpu/dispatch.h"
 #include "gpu/queue.h"
 
@@ -84,8 +84,8 @@ static void forget_after_fork(void)
 
 void mg_statistics_configure(void)
 {
-    if (mg_check_rank() >= 0)
-        snprintf(rank_prefix, sizeof rank_prefix, "rank %d, ", mg_check_rank());
+    if (mg_rank() >= 0)
+        snprintf(rank_prefix, sizeof rank_prefix, "rank %d, ", mg_rank());
     logs_kernels = mg_variables_is_on("MORGANA_LOG_KERNELS");
     keeps_table = mg_variables_is_on("MORGANA_STATS");
     if (keeps_table) {

@@ -1,4 +1,4 @@
-morgana_room(jit USES base isa wave)
+morgana_module(jit USES base isa wave)
 
 set(prelude ${CMAKE_CURRENT_BINARY_DIR}/prelude.txt)
 file(GLOB_RECURSE prelude_parts ../base/*.h ../isa/*.h ../isa/*.def ../wave/*.h ../wave/*.inc prelude/*.h)

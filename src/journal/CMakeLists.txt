@@ -1,1 +1,1 @@
-morgana_room(journal USES base wave check)
+morgana_module(journal USES base wave link)

@@ -7,7 +7,7 @@
 
 #include <stdint.h>
 
-#include "check/call.h"
+#include "link/call.h"
 #include "wave/mix.h"
 
 #define MG_JOURNAL_VERSION 1

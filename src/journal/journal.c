@@ -16,8 +16,8 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/rank.h"
 #include "base/text.h"
-#include "check/settings.h"
 
 enum {
     LARGEST_CHUNK_SIZE = 2 << 20,
@@ -175,7 +175,7 @@ void mg_journal_open(uint32_t node)
     struct mg_journal_header *header = journal.header = (struct mg_journal_header *)journal.chunk;
     *header = (struct mg_journal_header){.version = MG_JOURNAL_VERSION,
                                          .pid = getpid(),
-                                         .rank = mg_check_rank(),
+                                         .rank = mg_rank(),
                                          .node = node,
                                          .start_ns = now,
                                          .alive_ns = now};

@@ -22,7 +22,7 @@ struct mg_event_code *mg_journal_code(const char *name);
 void mg_journal_note_alive(void);
 void mg_journal_note_memory(int32_t gpu, int64_t bytes);
 
-/* A thread's dealings with RCCL, in this order. See check/calls.h. */
+/* A thread's dealings with RCCL, in this order. See rccl/calls.h. */
 void mg_journal_note_call(const struct mg_call *call);
 void mg_journal_begin_batch(void);
 void mg_journal_note_packets(uint32_t queue, uint64_t first, uint64_t end);

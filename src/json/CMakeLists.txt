@@ -1,2 +1,2 @@
-morgana_room(json USES base)
+morgana_module(json USES base)
 target_link_libraries(mg_json PUBLIC ${JANSSON_LIBRARY})

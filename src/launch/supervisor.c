@@ -13,7 +13,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/path.h"
-#include "check/inject.h"
+#include "inject/inject.h"
 #include "launch/environment.h"
 #include "launch/process.h"
 #include "monitor/monitor.h"

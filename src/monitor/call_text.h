@@ -1,7 +1,7 @@
 /* Calls of RCCL in words. */
 #pragma once
 
-#include "check/call.h"
+#include "link/call.h"
 
 /* "ncclAllReduce" */
 const char *mg_call_function(enum mg_operation operation);

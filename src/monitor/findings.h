@@ -1,7 +1,7 @@
 /* The findings of a whole run: folded across ranks, shown once, and kept for the record. */
 #pragma once
 
-#include "check/messages.h"
+#include "link/messages.h"
 #include "monitor/symbols.h"
 
 struct mg_findings;

@@ -96,7 +96,7 @@ static bool is_pausing(pid_t pid, pid_t thread)
 }
 
 static bool is_thread_active(struct mg_hosts *hosts, pid_t pid, pid_t thread,
-                             const struct mg_link_pulse *pulse)
+                             const struct mg_link_heartbeat *heartbeat)
 {
     struct sample now = {.thread = thread}, *before = hosts->samples;
     if (!take_sample(pid, &now) || now.is_helper)
@@ -108,21 +108,21 @@ static bool is_thread_active(struct mg_hosts *hosts, pid_t pid, pid_t thread,
         hosts->samples[hosts->count++] = now;
         return true;
     }
-    bool is_active = has_worked(before, &now, pulse && pulse->is_in_rccl);
+    bool is_active = has_worked(before, &now, heartbeat && heartbeat->is_in_rccl);
     now.first_sleeps = before->first_sleeps;
     *before = now;
     /* A rank's main thread may sleep as it likes. Any other that has woken once to no effect is only polling.
      */
-    bool is_free = thread == pid && pulse && !pulse->waits_for_gpu && !pulse->is_in_rccl;
+    bool is_free = thread == pid && heartbeat && !heartbeat->waits_for_gpu && !heartbeat->is_in_rccl;
     return is_active || ((is_free || now.sleeps <= now.first_sleeps) && is_pausing(pid, thread));
 }
 
-bool mg_hosts_is_active(struct mg_hosts *hosts, pid_t pid, const struct mg_link_pulse *pulse)
+bool mg_hosts_is_active(struct mg_hosts *hosts, pid_t pid, const struct mg_link_heartbeat *heartbeat)
 {
     size_t count;
     MG_AUTO_FREE pid_t *threads = mg_threads_list(pid, &count);
     bool is_active = false;
     for (size_t i = 0; i < count; i++)
-        is_active |= is_thread_active(hosts, pid, threads[i], pulse);
+        is_active |= is_thread_active(hosts, pid, threads[i], heartbeat);
     return is_active;
 }

@@ -1,4 +1,4 @@
-/* Deals with each message, and takes the job's pulse. */
+/* Deals with each message, and takes the job's heartbeat. */
 #include "monitor/monitor.h"
 
 #include <inttypes.h>
@@ -21,7 +21,7 @@
 #define SECOND_NS UINT64_C(1000000000)
 
 enum {
-    PULSE_MS = 500,
+    HEARTBEAT_MS = 500,
     SNAPSHOT_PATIENCE_SECONDS = 5,
     HANG_REPORT_SECONDS = 10,
 };
@@ -40,7 +40,7 @@ struct mg_monitor {
     uint64_t moves;    /* Pulses at which the GPUs had moved, or had nothing to do. */
     /* Since the GPUs moved, and since anything did. A clock would go on while the job or the machine is
      * stopped. */
-    uint64_t waiting_pulses, quiet_pulses;
+    uint64_t waiting_heartbeats, quiet_heartbeats;
     bool has_reported_hang, has_given_up;
 };
 
@@ -91,9 +91,9 @@ static void receive(void *context, struct mg_peer *peer, const struct mg_link_me
     case MG_LINK_REPEATS:
         mg_findings_add_repeats(self->findings, peer->pid, &message->repeats);
         break;
-    case MG_LINK_PULSE:
-        peer->pulse = message->pulse;
-        peer->owes_pulse = false;
+    case MG_LINK_HEARTBEAT:
+        peer->heartbeat = message->heartbeat;
+        peer->owes_heartbeat = false;
         break;
     case MG_LINK_SNAPSHOT:
         peer->owes_snapshot = false;
@@ -132,13 +132,13 @@ static json_t *take_snapshot(struct mg_monitor *self, char **text)
         if (peer->is_process && !peer->owes_snapshot) {
             peer->snapshot_count = 0;
             peer->owes_snapshot = true;
-            mg_peers_ask(peer, MG_LINK_PULSE);
+            mg_peers_ask(peer, MG_LINK_HEARTBEAT);
             mg_peers_ask(peer, MG_LINK_SNAPSHOT);
         }
     }
     uint64_t deadline = mg_clock_ns() + SNAPSHOT_PATIENCE_SECONDS * SECOND_NS;
     while (is_owed_a_snapshot(peers) && mg_clock_ns() < deadline)
-        mg_peers_receive(peers, PULSE_MS, receive, self);
+        mg_peers_receive(peers, HEARTBEAT_MS, receive, self);
 
     qsort((void *)peers->items, peers->count, sizeof(void *), compare_ranks);
     json_t *processes = json_array();
@@ -194,11 +194,11 @@ static void report_hang(struct mg_monitor *self, const char *message, bool is_ce
     mg_collectives_review(self->collectives, is_certain ? MG_REVIEW_STUCK : MG_REVIEW_ENDED);
 }
 
-static const struct mg_link_pulse *pulse_of(const struct mg_peers *peers, pid_t pid)
+static const struct mg_link_heartbeat *heartbeat_of(const struct mg_peers *peers, pid_t pid)
 {
     for (size_t i = 0; i < peers->count; i++)
         if (peers->items[i]->is_process && peers->items[i]->pid == pid)
-            return &peers->items[i]->pulse;
+            return &peers->items[i]->heartbeat;
     return NULL;
 }
 
@@ -208,12 +208,12 @@ static bool any_host_is_active(struct mg_monitor *self)
     MG_AUTO_FREE pid_t *pids = self->options.list_processes(self->options.context, &count);
     bool is_active = false;
     for (size_t i = 0; i < count; i++)
-        is_active |= mg_hosts_is_active(self->hosts, pids[i], pulse_of(&self->peers, pids[i]));
+        is_active |= mg_hosts_is_active(self->hosts, pids[i], heartbeat_of(&self->peers, pids[i]));
     return is_active;
 }
 
 /* Goes by the answers to the last round of questions, and asks again. */
-static void take_pulse(struct mg_monitor *self)
+static void take_heartbeat(struct mg_monitor *self)
 {
     uint64_t progress = 0;
     bool has_work = false, is_unanswered = false;
@@ -221,23 +221,23 @@ static void take_pulse(struct mg_monitor *self)
         struct mg_peer *peer = self->peers.items[i];
         if (!peer->is_process)
             continue;
-        progress += mg_hash_mix((uint64_t)peer->pid, peer->pulse.progress);
-        has_work |= peer->pulse.has_packets || peer->pulse.is_in_rccl;
-        is_unanswered |= peer->owes_pulse; /* It is stopped, as by a debugger, or short of time. */
-        if (!peer->owes_pulse)
-            mg_peers_ask(peer, MG_LINK_PULSE);
-        peer->owes_pulse = true;
+        progress += mg_hash_mix((uint64_t)peer->pid, peer->heartbeat.progress);
+        has_work |= peer->heartbeat.has_packets || peer->heartbeat.is_in_rccl;
+        is_unanswered |= peer->owes_heartbeat; /* It is stopped, as by a debugger, or short of time. */
+        if (!peer->owes_heartbeat)
+            mg_peers_ask(peer, MG_LINK_HEARTBEAT);
+        peer->owes_heartbeat = true;
     }
     if (progress != self->progress || !has_work) {
         self->moves++;
-        self->waiting_pulses = self->quiet_pulses = 0;
+        self->waiting_heartbeats = self->quiet_heartbeats = 0;
         self->has_reported_hang = false;
         mg_hosts_forget(self->hosts);
     } else if (self->options.holds_up_output(self->options.context)) {
-        self->quiet_pulses = 0;
+        self->quiet_heartbeats = 0;
     } else {
-        self->waiting_pulses++;
-        self->quiet_pulses = is_unanswered || any_host_is_active(self) ? 0 : self->quiet_pulses + 1;
+        self->waiting_heartbeats++;
+        self->quiet_heartbeats = is_unanswered || any_host_is_active(self) ? 0 : self->quiet_heartbeats + 1;
     }
     self->progress = progress;
 }
@@ -247,8 +247,8 @@ static void watch_for_hang(struct mg_monitor *self)
     uint32_t limit = self->options.hang_seconds;
     if (!limit && !self->options.sees_all_ranks)
         return;
-    take_pulse(self);
-    uint64_t seconds = self->quiet_pulses * PULSE_MS / 1000;
+    take_heartbeat(self);
+    uint64_t seconds = self->quiet_heartbeats * HEARTBEAT_MS / 1000;
     self->has_given_up = limit && seconds >= limit;
     if (!self->has_reported_hang &&
         (self->has_given_up || (seconds >= HANG_REPORT_SECONDS && self->options.sees_all_ranks))) {
@@ -277,7 +277,7 @@ void mg_monitor_pump(struct mg_monitor *self)
     mg_peers_sweep(peers);
     if (peers->count && (!self->is_ticking || peers->timer_has_fired)) {
         self->is_ticking = true;
-        mg_peers_set_timer(peers, PULSE_MS);
+        mg_peers_set_timer(peers, HEARTBEAT_MS);
     }
 }
 
@@ -288,7 +288,7 @@ bool mg_monitor_has_given_up(const struct mg_monitor *monitor)
 
 void mg_monitor_explain_timeout(struct mg_monitor *self)
 {
-    uint64_t seconds = self->waiting_pulses * PULSE_MS / 1000;
+    uint64_t seconds = self->waiting_heartbeats * HEARTBEAT_MS / 1000;
     if (self->has_reported_hang || !self->is_ticking || !self->options.sees_all_ranks || seconds < 2)
         return;
     MG_AUTO_FREE char *message =

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "check/messages.h"
+#include "link/messages.h"
 
 struct mg_peer {
     int socket; /* -1 once it has ended. */
@@ -12,8 +12,8 @@ struct mg_peer {
     bool is_process; /* The lasting connection of a process that has a GPU open. */
     bool wants_waves;
 
-    struct mg_link_pulse pulse;
-    bool owes_pulse, owes_snapshot;
+    struct mg_link_heartbeat heartbeat;
+    bool owes_heartbeat, owes_snapshot;
     struct mg_link_message *snapshot;
     size_t snapshot_count, snapshot_capacity;
 };

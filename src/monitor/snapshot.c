@@ -119,7 +119,7 @@ json_t *mg_snapshot_show(const struct mg_peer *process, struct mg_collectives *c
     struct layout layout = {process, collectives, symbols, .text = text};
     layout.description = json_pack("{s:o, s:i, s:b, s:b, s:[], s:[]}", "rank", mg_json_index(process->rank),
                                    "pid", process->pid, "responding", !process->owes_snapshot,
-                                   "waits_for_gpu", process->pulse.waits_for_gpu, "calls", "queues");
+                                   "waits_for_gpu", process->heartbeat.waits_for_gpu, "calls", "queues");
     mg_text_append(text, "\n  ");
     if (process->rank >= 0)
         mg_text_append(text, "rank %d, ", process->rank);
@@ -128,7 +128,7 @@ json_t *mg_snapshot_show(const struct mg_peer *process, struct mg_collectives *c
         mg_text_append(text, ": not responding");
         return layout.description;
     }
-    if (process->pulse.waits_for_gpu)
+    if (process->heartbeat.waits_for_gpu)
         mg_text_append(text, "\n    the host is waiting for its GPU");
     for (const struct mg_link_message *message = process->snapshot;
          message < process->snapshot + process->snapshot_count; message++) {

@@ -4,7 +4,7 @@
 #include <jansson.h>
 #include <sys/types.h>
 
-#include "check/site.h"
+#include "finding/site.h"
 
 struct mg_symbols;
 

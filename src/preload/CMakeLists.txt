@@ -1,5 +1,5 @@
 # libmorgana.so, which exports only what it interposes and needs no library but libc.
-morgana_room(preload USES driver)
+morgana_module(preload USES driver)
 # Fortified headers define some of the interposed names themselves.
 target_compile_options(mg_preload PRIVATE -U_FORTIFY_SOURCE -fno-delete-null-pointer-checks)
 

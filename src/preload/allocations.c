@@ -3,9 +3,9 @@
  *
  * ROCr's functions see every allocation and every release. HIP's tell which are the program's own. */
 #include "check/heap.h"
-#include "check/inject.h"
 #include "check/settings.h"
 #include "driver/mappings.h"
+#include "inject/inject.h"
 #include "preload/library.h"
 #include "preload/next.h"
 

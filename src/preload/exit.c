@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "check/heap.h"
-#include "check/link.h"
-#include "check/report.h"
 #include "check/settings.h"
+#include "link/link.h"
+#include "link/report.h"
 
 /* The child of a fork has inherited allocations that are not its own. */
 static pid_t started_as;

@@ -11,7 +11,7 @@
 #include "base/cores.h"
 #include "base/macros.h"
 #include "base/variables.h"
-#include "check/link.h"
+#include "link/link.h"
 #include "preload/library.h"
 #include "preload/next.h"
 

@@ -1,15 +1,15 @@
-/* Stands in front of RCCL's public functions, and tells check/calls.h of each. It changes no call.
+/* Stands in front of RCCL's public functions, and tells rccl/calls.h of each. It changes no call.
  *
  * RCCL's profiler interface would not do: it leaves out the reduction operator, and calls that never launch.
  */
 #include "base/alloc.h"
 #include "base/hash.h"
 #include "base/thread.h"
-#include "check/calls.h"
 #include "gpu/gpu.h"
 #include "journal/journal.h"
 #include "preload/library.h"
 #include "preload/next.h"
+#include "rccl/calls.h"
 
 #define NEXT(function) MG_LIBRARY_NEXT(function, "librccl")
 #define CALLER __builtin_return_address(0)

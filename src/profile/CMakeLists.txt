@@ -1,4 +1,4 @@
-morgana_room(profile USES base json)
+morgana_module(profile USES base json)
 
 file(GLOB profiles CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/profiles/*.json)
 morgana_embed(mg_profile built_in.inc ${profiles})

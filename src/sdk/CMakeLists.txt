@@ -1,2 +1,2 @@
-morgana_room(sdk USES base)
+morgana_module(sdk USES base)
 target_link_libraries(mg_sdk PUBLIC ${JANSSON_LIBRARY})

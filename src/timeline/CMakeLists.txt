@@ -1,1 +1,1 @@
-morgana_room(timeline USES base profile journal json monitor)
+morgana_module(timeline USES base profile journal json monitor)

@@ -1,4 +1,4 @@
-morgana_room(wave USES base isa)
+morgana_module(wave USES base isa)
 
 file(GLOB shared_sources CONFIGURE_DEPENDS lower/*.c scalar/*.c)
 target_sources(mg_wave PRIVATE ${shared_sources})

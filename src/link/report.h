@@ -1,7 +1,7 @@
 /* Reporting findings from a process, with their repeats folded. Any thread may call these. */
 #pragma once
 
-#include "check/finding.h"
+#include "finding/finding.h"
 
 /* Counts an occurrence of `kind` at a pair of places in the code. For the first, it starts `finding` and
  * returns true: fill that in and submit it. */

@@ -1,5 +1,5 @@
 /* Connects a process to its monitor, and answers the monitor's questions. */
-#include "check/link.h"
+#include "link/link.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -10,11 +10,10 @@
 #include "base/clock.h"
 #include "base/kept_file.h"
 #include "base/path.h"
+#include "base/rank.h"
 #include "base/socket.h"
 #include "base/thread.h"
-#include "check/calls.h"
-#include "check/report.h"
-#include "check/settings.h"
+#include "link/report.h"
 
 atomic_uint mg_link_host_waiters;
 
@@ -25,7 +24,7 @@ static struct mg_kept_file connection = {.number = -1};
 
 static bool send_on(int socket, enum mg_link_kind kind, const void *payload, size_t size)
 {
-    struct mg_link_header header = {MG_LINK_VERSION, kind, mg_check_rank(), .time_ns = mg_clock_ns()};
+    struct mg_link_header header = {MG_LINK_VERSION, kind, mg_rank(), .time_ns = mg_clock_ns()};
     struct iovec parts[] = {{&header, sizeof header}, {(void *)payload, size}};
     struct msghdr message = {.msg_iov = parts, .msg_iovlen = MG_COUNT(parts)};
     return socket >= 0 && TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) >= 0;
@@ -51,14 +50,12 @@ bool mg_link_deliver(const struct mg_finding *finding)
 
 static void answer(enum mg_link_kind question)
 {
-    if (question == MG_LINK_PULSE) {
-        struct mg_link_pulse pulse = {.waits_for_gpu = mg_link_host_waiters};
-        answerer->take_pulse(&pulse);
-        mg_calls_take_pulse(&pulse);
+    if (question == MG_LINK_HEARTBEAT) {
+        struct mg_link_heartbeat heartbeat = {.waits_for_gpu = mg_link_host_waiters};
+        answerer->take_heartbeat(&heartbeat);
         mg_report_send_repeats(false);
-        mg_link_send(MG_LINK_PULSE, &pulse, sizeof pulse);
+        mg_link_send(MG_LINK_HEARTBEAT, &heartbeat, sizeof heartbeat);
     } else {
-        mg_calls_send_unreturned();
         answerer->send_snapshot();
         mg_link_send(MG_LINK_SNAPSHOT, NULL, 0);
     }

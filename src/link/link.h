@@ -3,11 +3,11 @@
 
 #include <stdatomic.h>
 
-#include "check/messages.h"
+#include "link/messages.h"
 
 /* How the process answers the monitor's questions, on a thread of the link's. */
 struct mg_link_answers {
-    void (*take_pulse)(struct mg_link_pulse *pulse);
+    void (*take_heartbeat)(struct mg_link_heartbeat *heartbeat);
     void (*send_snapshot)(void);
 };
 

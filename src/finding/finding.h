@@ -2,11 +2,11 @@
 #pragma once
 
 #include "base/macros.h"
-#include "check/site.h"
+#include "finding/site.h"
 
 enum mg_finding_kind {
 #define KIND(identifier, ...) MG_FINDING_##identifier,
-#include "check/kinds.def"
+#include "finding/kinds.def"
 #undef KIND
     MG_FINDING_KINDS,
 };

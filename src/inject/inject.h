@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "check/site.h"
+#include "finding/site.h"
 
 /* Injections, joined by semicolons. */
 #define MG_INJECT_VARIABLE "MORGANA_INJECT"

@@ -3,7 +3,7 @@
  * A thread adds the calls of a batch, submits it just before RCCL acts on it, and then settles it. */
 #pragma once
 
-#include "check/messages.h"
+#include "link/messages.h"
 
 /* `handle` is the ncclComm_t. `call` gives its communicator, rank and size. */
 void mg_calls_join(const void *handle, const struct mg_call *call, const void *caller);
@@ -20,7 +20,7 @@ void mg_calls_submit(void);
 void mg_calls_note_packets(uint32_t queue, uint64_t first, uint64_t end);
 void mg_calls_settle(bool accepted);
 
-void mg_calls_take_pulse(struct mg_link_pulse *pulse);
+void mg_calls_take_heartbeat(struct mg_link_heartbeat *heartbeat);
 
 /* Parts of a snapshot: the calls that host threads are in, and those that put a packet into a queue. */
 void mg_calls_send_unreturned(void);

@@ -1,13 +1,13 @@
 /* Folds the repeats of findings, and passes each on once. */
-#include "check/report.h"
+#include "link/report.h"
 
 #include <stdatomic.h>
 
 #include "base/hash.h"
 #include "base/log.h"
+#include "base/rank.h"
 #include "base/text.h"
-#include "check/link.h"
-#include "check/settings.h"
+#include "link/link.h"
 
 enum {
     MOST_FINDINGS = 1000,
@@ -52,7 +52,7 @@ void mg_report_submit(const struct mg_finding *finding)
 {
     if (mg_link_deliver(finding))
         return;
-    MG_AUTO_FREE char *text = mg_finding_text(finding, mg_check_rank(), (char *[MG_FINDING_MAX_SITES]){0});
+    MG_AUTO_FREE char *text = mg_finding_text(finding, mg_rank(), (char *[MG_FINDING_MAX_SITES]){0});
     mg_log("%s", text);
 }
 

@@ -1,5 +1,5 @@
 /* Builds findings, and puts them into words. */
-#include "check/finding.h"
+#include "finding/finding.h"
 
 #include <assert.h>
 #include <inttypes.h>
@@ -12,7 +12,7 @@ const struct mg_finding_kind_info *mg_finding_kind_info(enum mg_finding_kind kin
 {
     static const struct mg_finding_kind_info kinds[] = {
 #define KIND(identifier, ...) {__VA_ARGS__},
-#include "check/kinds.def"
+#include "finding/kinds.def"
     };
     return &kinds[kind];
 }

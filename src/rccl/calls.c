@@ -1,14 +1,14 @@
 /* Keeps the process's communicators and its recent calls of RCCL. */
-#include "check/calls.h"
+#include "rccl/calls.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
 #include "base/thread.h"
-#include "check/inject.h"
-#include "check/link.h"
 #include "check/settings.h"
+#include "inject/inject.h"
+#include "link/link.h"
 
 /* RCCL lets a host run only so far ahead of its GPU. */
 #define REMEMBERED 4096
@@ -181,11 +181,11 @@ void mg_calls_settle(bool accepted)
     batch = (__typeof__(batch)){0};
 }
 
-void mg_calls_take_pulse(struct mg_link_pulse *pulse)
+void mg_calls_take_heartbeat(struct mg_link_heartbeat *heartbeat)
 {
     pthread_mutex_lock(&lock);
-    pulse->progress += calls.submitted + calls.settled;
-    pulse->is_in_rccl = calls.submitted != calls.settled;
+    heartbeat->progress += calls.submitted + calls.settled;
+    heartbeat->is_in_rccl = calls.submitted != calls.settled;
     pthread_mutex_unlock(&lock);
 }
 

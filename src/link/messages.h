@@ -1,8 +1,8 @@
 /* What a process and its run's monitor say to each other. A change here needs a new MG_LINK_VERSION. */
 #pragma once
 
-#include "check/call.h"
-#include "check/finding.h"
+#include "finding/finding.h"
+#include "link/call.h"
 
 #define MG_LINK_VERSION 1
 
@@ -19,8 +19,8 @@ enum mg_link_kind {
     MG_LINK_GOODBYE, /* It is exiting with status 0. */
     MG_LINK_REPEATS,
 
-    /* Questions from the monitor. A pulse is answered in kind. */
-    MG_LINK_PULSE,
+    /* Questions from the monitor. A heartbeat is answered in kind. */
+    MG_LINK_HEARTBEAT,
     MG_LINK_SNAPSHOT,
 
     /* The answer to SNAPSHOT: calls that the host is in, then each queue with its kernels, and each kernel
@@ -53,7 +53,7 @@ struct mg_link_repeats {
     uint64_t key, count;
 };
 
-struct mg_link_pulse {
+struct mg_link_heartbeat {
     uint64_t progress; /* It changes whenever the process gets somewhere, on a GPU or in RCCL. */
     bool has_packets;
     bool waits_for_gpu, is_in_rccl; /* Some host thread does, or is. */
@@ -118,7 +118,7 @@ struct mg_link_message {
     union {
         struct mg_finding finding;
         struct mg_link_repeats repeats;
-        struct mg_link_pulse pulse;
+        struct mg_link_heartbeat heartbeat;
         struct mg_link_queue queue;
         struct mg_link_kernel kernel;
         struct mg_link_waves waves;

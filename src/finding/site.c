@@ -1,5 +1,5 @@
 /* Fills in sites, and puts them into words. */
-#include "check/site.h"
+#include "finding/site.h"
 
 #include <inttypes.h>
 #include <link.h>

@@ -1,5 +1,5 @@
 /* Reads injections, counts the events that they wait for, and carries them out. */
-#include "check/inject.h"
+#include "inject/inject.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -11,9 +11,9 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/rank.h"
 #include "base/text.h"
-#include "check/report.h"
-#include "check/settings.h"
+#include "link/report.h"
 
 static char *const action_names[] = {"kill", "stall", "lose-gpu", "fail", NULL};
 static char *const event_names[] = {"launch", "collective", "allocation", NULL};
@@ -123,7 +123,7 @@ static const struct mg_injection *next_due(const struct mg_injection *previous, 
 {
     for (size_t i = previous ? (size_t)(previous - own.items) + 1 : 0; i < own.count; i++) {
         const struct mg_injection *injection = &own.items[i];
-        if (injection->event != event || (injection->rank >= 0 && injection->rank != mg_check_rank()) ||
+        if (injection->event != event || (injection->rank >= 0 && injection->rank != mg_rank()) ||
             occurrences[i] >= injection->occurrence)
             continue;
         char name[MG_KERNEL_NAME_SIZE] = "";

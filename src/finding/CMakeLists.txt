@@ -1,0 +1,1 @@
+morgana_module(finding USES base isa wave)

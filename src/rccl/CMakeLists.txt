@@ -1,0 +1,1 @@
+morgana_module(rccl USES link check inject)
