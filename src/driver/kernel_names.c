@@ -8,17 +8,13 @@
 #include <string.h>
 
 #include "driver/mappings.h"
+#include "isa/elf.h"
 
 #define DESCRIPTOR_SUFFIX ".kd"
 #define MAX_CODE_OBJECTS 100000 /* ROCr may be changing the list, so a walk needs a bound. */
 
 typedef char *demangler(const char *name, char *buffer, size_t *length, int *status);
 static _Atomic(demangler *) demangle;
-
-struct image {
-    const char *bytes;
-    uint64_t size;
-};
 
 void mg_kernel_names_prepare(void)
 {
@@ -47,50 +43,24 @@ bool mg_kernel_names_locate(struct mg_device *device, uint64_t address, struct m
     struct link_map object = find_code_object(device->process->r_debug, address);
     *place = (struct mg_code_place){.address = address - object.l_addr};
     /* Its name is a URI. A read must not run on into a page that is not there. */
-    uint64_t name = (uintptr_t)object.l_name, room = sizeof place->image - 1;
-    return mg_user_peek(name, place->image, room) ||
-           mg_user_peek(name, place->image, mg_min(room, MG_PAGE_SIZE - name % MG_PAGE_SIZE));
+    uint64_t name = (uintptr_t)object.l_name, longest = sizeof place->image - 1;
+    return mg_user_peek(name, place->image, longest) ||
+           mg_user_peek(name, place->image, mg_min(longest, MG_PAGE_SIZE - name % MG_PAGE_SIZE));
 }
 
-static bool read_image(struct image image, uint64_t offset, void *to, size_t size)
+/* The name of the variable at `address` of a loaded code object. The caller frees it. */
+static char *find_symbol(const void *image, size_t size, uint64_t address)
 {
-    if (offset > image.size || size > image.size - offset)
-        return false;
-    memcpy(to, image.bytes + offset, size);
-    return true;
-}
-
-/* Returns 0 if the dynamic segment has no such entry. */
-static uint64_t find_dynamic(struct image image, int64_t tag)
-{
-    Elf64_Ehdr header;
-    if (!read_image(image, 0, &header, sizeof header) || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
-        return 0;
-    Elf64_Phdr segment = {0};
-    for (unsigned i = 0; segment.p_type != PT_DYNAMIC; i++)
-        if (i == header.e_phnum ||
-            !read_image(image, header.e_phoff + i * sizeof segment, &segment, sizeof segment))
-            return 0;
-    Elf64_Dyn entry;
-    for (uint64_t at = segment.p_vaddr; read_image(image, at, &entry, sizeof entry) && entry.d_tag;
-         at += sizeof entry)
-        if (entry.d_tag == tag)
-            return entry.d_un.d_val;
-    return 0;
-}
-
-/* The caller frees the name. */
-static char *find_symbol(struct image image, uint64_t offset)
-{
-    uint64_t names = find_dynamic(image, DT_STRTAB);
+    struct mg_elf elf;
+    struct mg_elf_symbols symbols;
+    if (!mg_isa_open_loaded_elf(&elf, image, size, &(struct mg_error){0}) ||
+        !mg_isa_elf_symbols(&elf, &symbols))
+        return NULL;
     Elf64_Sym symbol;
-    /* The table's length is not recorded, but linkers put the names after it. */
-    for (uint64_t at = find_dynamic(image, DT_SYMTAB);
-         at < names && read_image(image, at, &symbol, sizeof symbol); at += sizeof symbol) {
-        uint64_t name = names + symbol.st_name;
-        if (symbol.st_value == offset && ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT && name < image.size)
-            return strndup(image.bytes + name, image.size - name);
-    }
+    const char *name;
+    for (size_t i = 0; (name = mg_isa_elf_symbol(&symbols, i, &symbol)); i++)
+        if (symbol.st_value == address && ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT)
+            return strdup(name);
     return NULL;
 }
 
@@ -101,8 +71,8 @@ bool mg_kernel_names_find(struct mg_device *device, uint64_t kernel_object, char
     pthread_mutex_lock(&device->process->shared_lock);
     const struct mg_mapped_buffer *mapping = mg_mappings_find(device, base, 1);
     if (mapping && kernel_object < mapping->end)
-        symbol = find_symbol((struct image){mapping->host + (base - mapping->start), mapping->end - base},
-                             kernel_object - base);
+        symbol =
+            find_symbol(mapping->host + (base - mapping->start), mapping->end - base, kernel_object - base);
     pthread_mutex_unlock(&device->process->shared_lock);
     if (!symbol)
         return false;

@@ -2,13 +2,10 @@
 #include "preload/library.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <link.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/log.h"
-#include "base/mapped_file.h"
 #include "isa/elf.h"
 
 struct search {
@@ -46,18 +43,8 @@ bool mg_library_find(const void *address, struct mg_library_place *place)
 /* It reads the file, since only that says which part of a segment is not gigabytes of GPU code. */
 bool mg_library_mentions(const struct mg_library_place *place, const char *text)
 {
-    int descriptor = open(place->path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return false;
-    struct mg_mapped_file file = mg_mapped_file_map(descriptor);
-    close(descriptor);
-    struct mg_elf elf;
-    struct mg_elf_section constants;
-    bool found = file.bytes && mg_isa_open_elf(&elf, file.bytes, file.size, &(struct mg_error){0}) &&
-                 mg_isa_elf_section_named(&elf, ".rodata", &constants) && constants.bytes &&
-                 memmem(constants.bytes, constants.size, text, strlen(text));
-    mg_mapped_file_unmap(file);
-    return found;
+    MG_AUTO_UNMAP_ELF struct mg_elf elf;
+    return mg_isa_map_elf(&elf, place->path, &(struct mg_error){0}) && mg_isa_elf_mentions(&elf, text);
 }
 
 /* The library that has the function is kept loaded, so that its address can be remembered. */
