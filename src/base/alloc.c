@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/log.h"
 
@@ -21,6 +22,21 @@ void *mg_alloc_aligned(size_t size, size_t alignment)
     if (!memory)
         mg_log_fatal("out of host memory (%zu bytes wanted)", size);
     return memset(memory, 0, size);
+}
+
+void *mg_alloc_sparse(size_t size)
+{
+    void *memory =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (memory == MAP_FAILED)
+        mg_log_fatal("out of host memory (%zu bytes wanted)", size);
+    madvise(memory, size, MADV_NOHUGEPAGE);
+    return memory;
+}
+
+void mg_alloc_free_sparse(void *memory, size_t size)
+{
+    munmap(memory, size);
 }
 
 void *mg_alloc_grow(void *array, size_t *capacity, size_t needed, size_t element_size)

@@ -6,7 +6,6 @@
  * Coherent accesses are how workgroups meet, so they make order and do not race. An atomic that returns
  * nothing races with a plain write, as a read would. */
 #include <inttypes.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -51,10 +50,10 @@ static void *obtain(_Atomic(void *) *slot, size_t size)
     void *present = *slot;
     if (MG_LIKELY(present))
         return present;
-    void *made = mg_alloc(size);
+    void *made = mg_alloc_sparse(size);
     if (atomic_compare_exchange_strong(slot, &present, made))
         return made;
-    free(made);
+    mg_alloc_free_sparse(made, size);
     return present;
 }
 

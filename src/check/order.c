@@ -61,8 +61,8 @@ struct mg_queue_order *mg_order_add_queue(const uint64_t *doorbell)
     queue->horizon = now;
     pthread_mutex_lock(&lock);
     if (!kernels) {
-        kernels = mg_alloc(KERNELS * sizeof *kernels);
-        segments = mg_alloc(SEGMENTS * sizeof *segments);
+        kernels = mg_alloc_sparse(KERNELS * sizeof *kernels);
+        segments = mg_alloc_sparse(SEGMENTS * sizeof *segments);
     }
     LIST_INSERT_HEAD(&queues, queue, among_queues);
     pthread_mutex_unlock(&lock);

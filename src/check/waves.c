@@ -83,7 +83,7 @@ struct mg_checked_group *mg_check_create_group(struct mg_checked_kernel *kernel)
         spares = group->next_spare;
     pthread_mutex_unlock(&spares_lock);
     if (!group)
-        group = mg_alloc(sizeof *group);
+        group = mg_alloc_sparse(sizeof *group);
     group->kernel = kernel;
     return group;
 }
