@@ -23,7 +23,7 @@ static void report_on_heap(struct mg_wave *wave, const struct mg_access_plan *pl
     struct mg_finding finding;
     if (verdict == MG_HEAP_ALLOWED ||
         !mg_report_begin(&finding, is_freed ? MG_FINDING_USE_AFTER_FREE : MG_FINDING_OUT_OF_BOUNDS,
-                         plan->step.pc, 0))
+                         plan->step.pc, (uintptr_t)mg_checked(wave)->group->kernel->kernel.origin.line))
         return;
     finding.address = mg_footprint_address(footprint, lane);
     mg_finding_say(&finding, "%u-byte %s at 0x%" PRIx64 ", %s", footprint->bytes,

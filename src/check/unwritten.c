@@ -42,7 +42,8 @@ void mg_unwritten_report(struct mg_wave *wave, struct mg_taint taint, uint64_t p
     struct mg_checked_group *group = mg_checked(wave)->group;
     const struct mg_taint_origin *origin = &group->taints.origins[taint.origin];
     struct mg_finding finding;
-    if (is_runtimes(group->kernel) || !mg_report_begin(&finding, origin->kind, origin->read.pc, 0))
+    if (is_runtimes(group->kernel) ||
+        !mg_report_begin(&finding, origin->kind, origin->read.pc, (uintptr_t)origin->read.kernel.origin.line))
         return;
     finding.address = origin->address;
     if (origin->kind == MG_FINDING_UNWRITTEN_MEMORY) {

@@ -1,1 +1,1 @@
-morgana_module(finding USES base isa wave)
+morgana_module(finding USES base isa wave python)

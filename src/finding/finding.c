@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/text.h"
 
@@ -57,9 +58,16 @@ void mg_finding_note_range(struct mg_finding *finding, uint64_t address, uint64_
 
 static void append_sites(char **text, const struct mg_finding *finding, char *const *sources, bool on_host)
 {
-    for (uint32_t i = 0; i < finding->site_count; i++)
-        if (finding->sites[i].on_host == on_host)
-            mg_site_append_text(text, "  ", &finding->sites[i], sources[i]);
+    for (uint32_t i = 0; i < finding->site_count; i++) {
+        const struct mg_site *site = &finding->sites[i];
+        if (site->on_host != on_host)
+            continue;
+        mg_site_append_text(text, "  ", site, sources[i]);
+        /* Once is enough for two sites of one launch. */
+        if (i + 1 == finding->site_count ||
+            memcmp(&site[0].launch, &site[1].launch, sizeof site->launch) != 0)
+            mg_site_append_launch(text, "      ", &site->launch);
+    }
 }
 
 char *mg_finding_text(const struct mg_finding *finding, int32_t rank, char *const *sources)

@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "finding/caller.h"
+#include "finding/kernel_name.h"
 #include "isa/disassemble.h"
 #include "wave/tlb.h"
 
@@ -36,6 +38,7 @@ struct mg_site mg_site_on_gpu(const char *role, const struct mg_position *positi
     snprintf(site.role, sizeof site.role, "%s", role);
     memcpy(site.workgroup, position->workgroup, sizeof site.workgroup);
     mg_site_name_kernel(&position->kernel, site.kernel);
+    site.launch = mg_site_python_place(position->kernel.origin.line);
     const struct mg_code_index *index = position->kernel.index;
     if (site.pc && index->locate_code)
         index->locate_code(index->driver, site.pc, &site.place);
@@ -60,25 +63,53 @@ static int search_image(struct dl_phdr_info *image, size_t size, void *argument)
     return false;
 }
 
-bool mg_site_locate_call(const void *return_address, struct mg_code_place *place)
+struct mg_python_place mg_site_python_place(const struct mg_python_line *line)
 {
-    *place = (struct mg_code_place){.address = (uintptr_t)return_address - 1};
+    struct mg_python_place place = {0};
+    if (line) {
+        size_t length = strlen(line->file); /* The end of a path says the most. */
+        snprintf(place.file, sizeof place.file, "%s",
+                 line->file + length - mg_min(length, sizeof place.file - 1));
+        snprintf(place.function, sizeof place.function, "%s", line->function);
+        place.line = line->number;
+    }
+    return place;
+}
+
+char *mg_site_python_text(const struct mg_python_place *place)
+{
+    return place->line ? mg_text_format("%s:%u", basename(place->file), place->line) : NULL;
+}
+
+void mg_site_append_launch(char **text, const char *indent, const struct mg_python_place *launch)
+{
+    MG_AUTO_FREE char *line = mg_site_python_text(launch);
+    if (line)
+        mg_text_append(text, "\n%slaunched at %s", indent, line);
+}
+
+bool mg_site_locate_call(const void *caller, struct mg_code_place *place)
+{
+    *place = (struct mg_code_place){.address = (uintptr_t)mg_caller_return_address(caller) - 1,
+                                    .python = mg_site_python_place(mg_caller_python_line(caller))};
     return dl_iterate_phdr(search_image, place) && !place->image[0] &&
            readlink("/proc/self/exe", place->image, sizeof place->image - 1) > 0;
 }
 
-struct mg_site mg_site_on_host(const char *role, const void *return_address)
+struct mg_site mg_site_on_host(const char *role, const void *caller)
 {
     struct mg_site site = {.on_host = true};
     snprintf(site.role, sizeof site.role, "%s", role);
-    mg_site_locate_call(return_address, &site.place);
+    mg_site_locate_call(caller, &site.place);
     return site;
 }
 
 char *mg_site_place_text(const struct mg_code_place *place, const char *source)
 {
-    return source ? mg_text_format("%s", source)
-                  : mg_text_format("%s+0x%" PRIx64, basename(place->image), place->address);
+    if (source)
+        return mg_text_format("%s", source);
+    return place->python.line ? mg_site_python_text(&place->python)
+                              : mg_text_format("%s+0x%" PRIx64, basename(place->image), place->address);
 }
 
 char *mg_site_offset_text(const struct mg_site *site)
@@ -95,7 +126,8 @@ void mg_site_append_text(char **text, const char *indent, const struct mg_site *
         mg_text_append(text, "%s", place);
         return;
     }
-    mg_text_append(text, "%s%s%s, ", site->kernel, source ? " at " : "", source ? source : "");
+    MG_AUTO_FREE char *kernel = mg_kernel_name_shorten(site->kernel);
+    mg_text_append(text, "%s%s%s, ", kernel, source ? " at " : "", source ? source : "");
     mg_site_append_position(text, indent, site);
 }
 

@@ -5,14 +5,22 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "finding/origin.h"
 #include "wave/space.h"
 
-#define MG_KERNEL_NAME_SIZE 1024
+#define MG_KERNEL_NAME_SIZE 8192
+
+/* A line of Python, in a form that can be sent to the monitor. */
+struct mg_python_place {
+    char file[256], function[64];
+    uint32_t line; /* 0 if there is none. */
+};
 
 /* An address in an ELF image, for a symbolizer. */
 struct mg_code_place {
     char image[512]; /* A path, or a URI of ROCr's loader. Empty if unknown. */
     uint64_t address;
+    struct mg_python_place python; /* On the host, the user's line that led there. */
 };
 
 struct mg_site {
@@ -22,6 +30,7 @@ struct mg_site {
 
     /* On a GPU. */
     char kernel[MG_KERNEL_NAME_SIZE];
+    struct mg_python_place launch;
     char instruction[128];
     uint64_t pc, entry; /* `pc` is 0 if unknown. */
     uint32_t workgroup[3];
@@ -40,6 +49,7 @@ struct mg_kernel {
     const struct mg_code_index *index;
     uint64_t object, entry;
     unsigned lanes;
+    struct mg_origin origin;
 };
 
 /* Where a wave is, in few bytes. */
@@ -55,13 +65,22 @@ void mg_site_name_kernel(const struct mg_kernel *kernel, char name[MG_KERNEL_NAM
 /* The instruction is read through `tlb`, which has entered the GPU's space. */
 struct mg_site mg_site_on_gpu(const char *role, const struct mg_position *position, struct mg_tlb *tlb);
 
-/* The call that returns to `return_address`. */
-struct mg_site mg_site_on_host(const char *role, const void *return_address);
+/* `caller` is from mg_caller_find, or a plain return address. */
+struct mg_site mg_site_on_host(const char *role, const void *caller);
 
 /* Returns whether it lies in the program itself, and not in a library. */
-bool mg_site_locate_call(const void *return_address, struct mg_code_place *place);
+bool mg_site_locate_call(const void *caller, struct mg_code_place *place);
 
-/* `source`, or if that is NULL then such as "app+0x1a2b". Release with free. */
+/* `line` may be NULL. */
+struct mg_python_place mg_site_python_place(const struct mg_python_line *line);
+
+/* Such as "train.py:12", or NULL if there is no line. Release with free. */
+char *mg_site_python_text(const struct mg_python_place *place);
+
+/* Adds a line that says where a kernel was launched, if that is known. */
+void mg_site_append_launch(char **text, const char *indent, const struct mg_python_place *launch);
+
+/* `source`, or if that is NULL then the line of Python or such as "app+0x1a2b". Release with free. */
 char *mg_site_place_text(const struct mg_code_place *place, const char *source);
 
 /* Such as "entry + 0x3c". A function that the kernel calls may lie before it. Release with free. */

@@ -28,6 +28,7 @@ struct mg_launch {
     uint32_t lanes, rsrc1, rsrc2, lds_size;
     uint32_t private_size; /* Of a work-item's scratch, before rounding. */
     uint64_t packet;       /* Its index in an AQL queue. */
+    struct mg_origin origin;
     uint32_t user_sgprs[MG_MAX_USER_SGPRS];
     struct mg_scratch scratch;   /* Zero if the kernel needs none. */
     _Atomic uint64_t *end_ticks; /* Unless NULL, it gets the time when the last workgroup ends. */

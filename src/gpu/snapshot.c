@@ -183,6 +183,7 @@ static void send_item(struct item *item, struct mg_tlb *tlb)
 {
     if (item->kind == MG_LINK_KERNEL) {
         mg_site_name_kernel(&item->position.kernel, item->kernel.name);
+        item->kernel.launch = mg_site_python_place(item->position.kernel.origin.line);
         mg_link_send(MG_LINK_KERNEL, &item->kernel, sizeof item->kernel);
         mg_calls_send_launchers(item->queue_id, item->packet);
         return;

@@ -13,6 +13,7 @@
 #include "base/rank.h"
 #include "base/text.h"
 #include "base/variables.h"
+#include "finding/kernel_name.h"
 #include "gpu/dispatch.h"
 #include "gpu/queue.h"
 
@@ -70,9 +71,9 @@ static void print_table(void)
     for (size_t i = 0; i < table.count; i++) {
         const struct cost *cost = &table.rows[i].cost;
         uint64_t compiled = cost->instructions - cost->interpreted;
+        MG_AUTO_FREE char *name = mg_kernel_name_shorten(table.rows[i].kernel);
         mg_log("%9" PRIu64 " %18" PRIu64 " %11.3f %8" PRIu64 "%%  %s", cost->launches, cost->instructions,
-               (double)cost->nanoseconds / 1e6, 100 * compiled / mg_max(cost->instructions, 1),
-               table.rows[i].kernel);
+               (double)cost->nanoseconds / 1e6, 100 * compiled / mg_max(cost->instructions, 1), name);
     }
     pthread_mutex_unlock(&table.lock);
 }

@@ -4,7 +4,7 @@
 #include "finding/finding.h"
 #include "link/call.h"
 
-#define MG_LINK_VERSION 1
+#define MG_LINK_VERSION 2
 
 /* The path of the monitor's socket. */
 #define MG_MONITOR_VARIABLE "MORGANA_MONITOR"
@@ -85,6 +85,7 @@ struct mg_link_queue {
 
 struct mg_link_kernel {
     char name[MG_KERNEL_NAME_SIZE];
+    struct mg_python_place launch;
     uint64_t workgroups, finished, resident, capacity;
     uint64_t start_ns;
 };

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "check/settings.h"
+#include "finding/kernel_name.h"
 #include "monitor/ranks.h"
 #include "json/json.h"
 
@@ -159,8 +160,12 @@ static char *name_site(const struct mg_site *site, const char *source)
 {
     MG_AUTO_FREE char *place =
         site->on_host || source ? mg_site_place_text(&site->place, source) : mg_site_offset_text(site);
-    return site->on_host ? mg_text_format("at %s", place)
-                         : mg_text_format("in %s at %s", site->kernel, place);
+    if (site->on_host)
+        return mg_text_format("at %s", place);
+    MG_AUTO_FREE char *kernel = mg_kernel_name_shorten(site->kernel),
+                      *launch = mg_site_python_text(&site->launch);
+    return mg_text_format("in %s at %s%s%s", kernel, place, launch ? ", launched at " : "",
+                          launch ? launch : "");
 }
 
 void mg_findings_add_from_process(struct mg_findings *findings, pid_t pid,

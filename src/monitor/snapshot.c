@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "finding/kernel_name.h"
 #include "json/json.h"
 
 /* Of each list. The JSON has them all. */
@@ -62,10 +63,13 @@ static void add_kernel(struct layout *layout, const struct mg_link_kernel *kerne
                                "workgroups", (json_int_t)kernel->workgroups, "finished",
                                (json_int_t)kernel->finished, "resident", (json_int_t)kernel->resident,
                                "seconds", mg_json_seconds(time_ns - kernel->start_ns), "calls", "waves");
+    json_object_set_new(layout->kernel, "launch", mg_symbols_describe_python(&kernel->launch));
     json_array_append_new(json_object_get(layout->queue, "kernels"), layout->kernel);
-    mg_text_append(
-        layout->text, "\n      %s: %" PRIu64 " of %" PRIu64 " workgroup%s finished, %" PRIu64 " resident",
-        kernel->name, kernel->finished, kernel->workgroups, plural(kernel->workgroups), kernel->resident);
+    MG_AUTO_FREE char *name = mg_kernel_name_shorten(kernel->name);
+    mg_text_append(layout->text,
+                   "\n      %s: %" PRIu64 " of %" PRIu64 " workgroup%s finished, %" PRIu64 " resident", name,
+                   kernel->finished, kernel->workgroups, plural(kernel->workgroups), kernel->resident);
+    mg_site_append_launch(layout->text, "        ", &kernel->launch);
     uint64_t unstarted = kernel->workgroups - kernel->finished - kernel->resident;
     if (unstarted && kernel->resident >= kernel->capacity)
         mg_text_append(layout->text,

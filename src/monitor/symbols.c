@@ -148,17 +148,32 @@ static struct mg_source look_up(struct mg_symbols *symbols, pid_t pid, const str
     int image = symbols->image;
     MG_AUTO_FREE char *tool = image >= 0 ? find_tool() : NULL;
     MG_AUTO_FREE char *output = tool ? run_tool(tool, image, place->address) : NULL;
-    symbols->lacks_lines |= image < 0;
+    /* A user of Python would not rebuild a framework to get its lines. */
+    symbols->lacks_lines |= image < 0 && !place->python.line && !mg_python_is_installed(place->image);
     symbols->lacks_tool |= image >= 0 && !output;
     json_t *frames = parse_frames(output);
-    return (struct mg_source){choose_line(frames), frames};
+    struct mg_source source = {choose_line(frames), frames};
+    MG_AUTO_FREE char *python = mg_site_python_text(&place->python);
+    if (python) {
+        mg_text_append(&source.text, "%s%s", source.text ? " from " : "", python);
+        json_array_append_new(frames, mg_symbols_describe_python(&place->python));
+    }
+    return source;
+}
+
+json_t *mg_symbols_describe_python(const struct mg_python_place *place)
+{
+    return place->line ? json_pack("{s:o, s:o, s:i}", "function", mg_json_text(place->function), "file",
+                                   mg_json_text(place->file), "line", place->line)
+                       : json_null();
 }
 
 struct mg_source mg_symbols_find(struct mg_symbols *symbols, pid_t pid, const struct mg_code_place *place)
 {
     if (!place->image[0])
         return (struct mg_source){0};
-    MG_AUTO_FREE char *key = mg_text_format("%" PRIx64 " %s", place->address, place->image);
+    MG_AUTO_FREE char *key = mg_text_format("%" PRIx64 " %s %u %s", place->address, place->image,
+                                            place->python.line, place->python.file);
     for (size_t i = 0; i < symbols->count; i++)
         if (strcmp(symbols->answers[i].key, key) == 0)
             return symbols->answers[i].source;
@@ -192,6 +207,7 @@ json_t *mg_symbols_describe(const struct mg_site *site, struct mg_source source)
                   source.frames ? json_incref(source.frames) : json_array());
     if (site->on_host)
         return description;
+    json_object_set_new(description, "launch", mg_symbols_describe_python(&site->launch));
     json_object_update_new(
         description,
         json_pack("{s:o, s:o, s:o, s:[I, I, I], s:o, s:o}", "kernel", mg_json_text(site->kernel),

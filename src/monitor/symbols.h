@@ -22,5 +22,8 @@ struct mg_source mg_symbols_find(struct mg_symbols *symbols, pid_t pid, const st
 /* A line on how to get the source lines that have been lacking so far, or NULL. Each is returned once. */
 const char *mg_symbols_take_hint(struct mg_symbols *symbols);
 
+/* A frame, or null if there is no line. */
+json_t *mg_symbols_describe_python(const struct mg_python_place *place);
+
 /* A site as JSON. */
 json_t *mg_symbols_describe(const struct mg_site *site, struct mg_source source);

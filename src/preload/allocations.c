@@ -5,6 +5,7 @@
 #include "check/heap.h"
 #include "check/settings.h"
 #include "driver/mappings.h"
+#include "finding/caller.h"
 #include "inject/inject.h"
 #include "preload/library.h"
 #include "preload/next.h"
@@ -69,9 +70,10 @@ static size_t size_to_ask_for(size_t size)
     return size && mg_inject_fails_allocation() ? IMPOSSIBLE_SIZE : size;
 }
 
-static int claim(int status, void *const *pointer, size_t size, bool poisons, const void *caller)
+static int claim(int status, void *const *pointer, size_t size, bool poisons, const void *return_address)
 {
-    if (!status && is_checked() && mg_heap_claim((uintptr_t)*pointer, size, caller) && poisons)
+    if (!status && is_checked() && mg_heap_claim((uintptr_t)*pointer, size, mg_caller_find(return_address)) &&
+        poisons)
         mg_mappings_poison((uintptr_t)*pointer, mg_min(mg_round_up(size, 4), MOST_POISONED_BYTES));
     return status;
 }
@@ -93,6 +95,6 @@ MG_EXPORT int hipExtMallocWithFlags(void **pointer, size_t size, unsigned flags)
 MG_EXPORT int hipFree(void *pointer)
 {
     if (is_checked())
-        mg_heap_note_freer((uintptr_t)pointer, __builtin_return_address(0));
+        mg_heap_note_freer((uintptr_t)pointer, mg_caller_find(__builtin_return_address(0)));
     return MG_LIBRARY_NEXT(hipFree, MG_LIBRARY_HIP)(pointer);
 }

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/hash.h"
 #include "base/thread.h"
+#include "finding/caller.h"
 #include "gpu/gpu.h"
 #include "journal/journal.h"
 #include "preload/library.h"
@@ -12,7 +13,7 @@
 #include "rccl/calls.h"
 
 #define NEXT(function) MG_LIBRARY_NEXT(function, "librccl")
-#define CALLER __builtin_return_address(0)
+#define CALLER mg_caller_find(__builtin_return_address(0))
 #define NONE MG_CALL_NO_VALUE
 
 enum {

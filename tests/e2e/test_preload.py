@@ -38,6 +38,7 @@ def test_it_needs_only_libc_and_exports_only_what_it_interposes():
         "hsa_amd_ipc_memory_create",
         "hsa_amd_memory_pool_allocate",
         "hsa_amd_memory_pool_free",
+        "hsa_queue_add_write_index_screlease",
         "hsa_signal_wait_scacquire",
     }
     assert not {"mmap", "munmap", "close", "malloc"} & set(exported)

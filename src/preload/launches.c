@@ -1,0 +1,25 @@
+/* Notes where each packet comes from. However a kernel is launched, HIP takes its slot from this function of
+ * ROCr's, on the thread that launches it. */
+#include <stdatomic.h>
+
+#include "finding/origin.h"
+#include "preload/library.h"
+#include "preload/next.h"
+
+struct hsa_queue {
+    uint32_t type, features;
+    uint64_t ring, doorbell;
+    uint32_t ring_packets;
+};
+
+MG_EXPORT uint64_t hsa_queue_add_write_index_screlease(const struct hsa_queue *queue, uint64_t count)
+{
+    static atomic_bool is_noting; /* Once it has begun, no slot may keep what an earlier queue left. */
+    struct mg_origin origin = {.line = mg_python_current_line()};
+    if (!is_noting && (origin.line || origin.blocks_time))
+        is_noting = true;
+    uint64_t first = MG_LIBRARY_NEXT(hsa_queue_add_write_index_screlease, MG_LIBRARY_ROCR)(queue, count);
+    for (uint64_t i = 0; is_noting && i < count; i++)
+        mg_origin_note((uintptr_t)queue, queue->ring_packets, first + i, origin);
+    return first;
+}

@@ -1,0 +1,1 @@
+morgana_module(python USES base)
