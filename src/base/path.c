@@ -93,7 +93,8 @@ char *mg_path_read(const char *path, size_t *length)
 bool mg_path_write(const char *path, const char *text, struct mg_error *error)
 {
     MG_AUTO_FREE char *draft = mg_text_format("%s.%d~", path, getpid());
-    FILE *file = fopen(draft, "we");
+    unlink(draft); /* In a shared directory it could be another user's link. */
+    FILE *file = fopen(draft, "wxe");
     bool written = file && fputs(text, file) >= 0;
     if (file && fclose(file) == 0 && written && rename(draft, path) == 0)
         return true;

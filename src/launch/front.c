@@ -27,16 +27,20 @@ static void name_run(const struct mg_job *job, char *id)
         snprintf(id, MG_RUN_ID_SIZE, "%d-%04x", getpid(), (uint16_t)mg_clock_ns());
 }
 
+/* The terminal's signal misses ranks that do not exist yet. Linux delivers MG_SIGNAL_STARTED after the other
+ * pending signals, so one that is taken later was typed when all ranks were there. */
 static int pass_signals(pid_t supervisor, const sigset_t *signals)
 {
     int status;
+    bool ranks_exist = false;
     while (waitpid(supervisor, &status, WNOHANG) == 0) {
         siginfo_t info;
         int signal = sigwaitinfo(signals, &info);
-        if (signal <= 0 || signal == SIGCHLD)
+        ranks_exist |= signal == MG_SIGNAL_STARTED;
+        if (signal <= 0 || signal == SIGCHLD || signal == MG_SIGNAL_STARTED)
             continue;
         bool typed = info.si_code == SI_KERNEL && (signal == SIGINT || signal == SIGQUIT);
-        sigqueue(supervisor, signal, (union sigval){.sival_int = typed});
+        sigqueue(supervisor, signal, (union sigval){.sival_int = typed && ranks_exist});
     }
     return status;
 }
@@ -71,6 +75,10 @@ static void clean_up_after_supervisor(struct mg_outcome *outcome, int wait_statu
 static bool supervise(struct mg_assignment *assignment, uint64_t started, struct mg_error *error)
 {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
+    sigset_t awaited = assignment->signals;
+    sigaddset(&awaited, MG_SIGNAL_STARTED);
+    sigprocmask(SIG_BLOCK, &awaited, NULL);
+    assignment->front_pid = getpid();
     int presence[2];
     pid_t supervisor = pipe2(presence, O_CLOEXEC) == 0 ? fork() : -1;
     if (supervisor < 0)
@@ -84,7 +92,7 @@ static bool supervise(struct mg_assignment *assignment, uint64_t started, struct
         _exit(0);
     }
     close(presence[0]);
-    int status = pass_signals(supervisor, &assignment->signals);
+    int status = pass_signals(supervisor, &awaited);
     if (status != 0)
         clean_up_after_supervisor(assignment->outcome, status);
     close(presence[1]);

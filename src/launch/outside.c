@@ -67,6 +67,22 @@ static bool read_slurm(struct mg_outside_task *task, struct mg_error *error)
     return true;
 }
 
+/* Under `srun -n 8 --pty bash` task 0 has the terminal, and the other shells end at once. What the user types
+ * there runs on that task alone, as a job with a process group of its own. A later srun inherits
+ * SLURM_PTY_PORT, but its tasks have no terminal. */
+static bool was_typed_in_slurm_shell(void)
+{
+    uint32_t rank, task;
+    if (!getenv("SLURM_PTY_PORT") || !mg_text_to_number(getenv("SLURM_PROCID"), &rank) || rank != 0)
+        return false;
+    pid_t group = mg_text_to_number(getenv("SLURM_TASK_PID"), &task) ? getpgid((pid_t)task) : -1;
+    if (group < 0) /* The shell has gone, as it may have under tmux. */
+        return true;
+    MG_AUTO_FREE char *input = mg_text_format("/proc/%u/fd/0", task);
+    MG_AUTO_FREE char *device = realpath(input, NULL);
+    return group != getpgrp() && device && mg_text_starts_with(device, "/dev/pts/");
+}
+
 /* The part of the PMIx standard's ABI that is needed to ask for a value. */
 struct pmix_process {
     char name_space[256];
@@ -151,7 +167,7 @@ bool mg_outside_find_task(struct mg_outside_task *task, struct mg_error *error)
     *task = (struct mg_outside_task){0};
     /* Inside an allocation mpirun starts its own daemons with srun, so its tasks see both sets. */
     bool under_mpirun = mg_text_to_number(getenv("OMPI_COMM_WORLD_SIZE"), &task->count);
-    if (!under_mpirun)
+    if (!under_mpirun && !was_typed_in_slurm_shell())
         mg_text_to_number(getenv("SLURM_STEP_NUM_TASKS"), &task->count);
     if (task->count <= 1)
         return true;

@@ -16,5 +16,6 @@ struct mg_outside_task {
     uint32_t port;  /* Follows from the job, so that all hosts agree on it. */
 };
 
-/* Reads the launcher's variables. `task->launcher` stays NULL if there are none, or only one task. */
+/* Reads the launcher's variables. `task->launcher` stays NULL if there are none, or no other task runs
+ * morgana. */
 bool mg_outside_find_task(struct mg_outside_task *task, struct mg_error *error);

@@ -23,7 +23,7 @@
 #include "json/json.h"
 
 #define LIFELINE_NAME "lifeline"
-#define PULSE_NAME "pulse"
+#define DAEMON_STDERR_NAME "daemon-stderr"
 #define RANK_LIST_PREFIX "ranks-"
 #define DAEMON_EXIT_MS 2000
 
@@ -50,7 +50,7 @@ static void close_all_but(const int *kept, size_t kept_count)
     }
 }
 
-static _Noreturn void become_daemon(const char *directory, int listener, int lifeline, int pulse)
+static _Noreturn void become_daemon(const char *directory, int listener, int lifeline, int messages)
 {
     setsid();
     prctl(PR_SET_NAME, "morgana-node");
@@ -58,7 +58,7 @@ static _Noreturn void become_daemon(const char *directory, int listener, int lif
     dup2(null, STDIN_FILENO);
     dup2(null, STDOUT_FILENO);
     /* It may outlive this morgana, whose caller would wait for as long as its streams stay open. */
-    dup2(pulse, STDERR_FILENO);
+    dup2(messages, STDERR_FILENO);
     close_all_but((int[]){listener, lifeline}, 2);
     struct mg_error error;
     if (!mg_node_serve(directory, listener, lifeline, &error))
@@ -71,17 +71,17 @@ static bool start_daemon(struct mg_session *session, uint32_t node, struct mg_er
     MG_AUTO_FREE char *directory = mg_registry_node_directory(session->directory, node);
     int listener = mg_node_listen(directory, error);
     int lifeline = listener < 0 ? -1 : open_fifo(session->directory, LIFELINE_NAME, O_RDONLY, error);
-    int pulse = lifeline < 0 ? -1 : open_fifo(directory, PULSE_NAME, O_RDWR, error);
-    pid_t daemon = pulse < 0 ? -1 : fork();
+    int messages = lifeline < 0 ? -1 : open_fifo(directory, DAEMON_STDERR_NAME, O_RDWR, error);
+    pid_t daemon = messages < 0 ? -1 : fork();
     if (daemon == 0)
-        become_daemon(directory, listener, lifeline, pulse);
+        become_daemon(directory, listener, lifeline, messages);
     if (daemon > 0)
         session->daemons[node] = daemon;
-    else if (pulse >= 0)
+    else if (messages >= 0)
         mg_error_set(error, "cannot start the daemon of node %u: %m", node);
     close(listener);
     close(lifeline);
-    close(pulse);
+    close(messages);
     return daemon > 0;
 }
 
@@ -180,10 +180,10 @@ static bool enrol(struct mg_session *session, const struct mg_job *job, struct m
         return mg_error_set(error, "cannot lock %s: %m", path);
     while (!job->node.in_process && session->daemon_count < job->node_count) {
         MG_AUTO_FREE char *directory = mg_registry_node_directory(session->directory, session->daemon_count);
-        int pulse = open_fifo(directory, PULSE_NAME, O_RDONLY, error);
-        if (pulse < 0)
+        int messages = open_fifo(directory, DAEMON_STDERR_NAME, O_RDONLY, error);
+        if (messages < 0)
             return false;
-        session->pulses[session->daemon_count++] = pulse;
+        session->daemon_stderr[session->daemon_count++] = messages;
     }
     return true;
 }
@@ -212,7 +212,7 @@ bool mg_session_check_daemon(const struct mg_session *session, uint32_t node)
 {
     char messages[PIPE_BUF];
     ssize_t length;
-    while ((length = read(session->pulses[node], messages, sizeof messages)) > 0)
+    while ((length = read(session->daemon_stderr[node], messages, sizeof messages)) > 0)
         fwrite(messages, 1, (size_t)length, stderr);
     return length != 0;
 }
@@ -224,7 +224,7 @@ static void await_daemons(const struct mg_session *session)
     for (uint32_t node = 0; node < MG_MAX_NODES; node++) {
         uint64_t now = mg_clock_ms();
         if (node < session->daemon_count && now < deadline)
-            poll(&(struct pollfd){.fd = session->pulses[node]}, 1, (int)(deadline - now));
+            poll(&(struct pollfd){.fd = session->daemon_stderr[node]}, 1, (int)(deadline - now));
         if (session->daemons[node]) {
             kill(session->daemons[node], SIGKILL);
             waitpid(session->daemons[node], NULL, 0);
@@ -247,7 +247,7 @@ void mg_session_leave(struct mg_session *session)
         mg_registry_unlock(&session->registry);
     }
     for (uint32_t node = 0; node < session->daemon_count; node++)
-        close(session->pulses[node]);
+        close(session->daemon_stderr[node]);
     close(session->master_claim);
     close(session->launcher_claim);
     mg_registry_close(&session->registry);

@@ -15,9 +15,9 @@ struct mg_session {
     int lifeline;                     /* The daemons end when no member has it open. */
     int master_claim, launcher_claim; /* Sockets that keep the ports for this run, or -1. */
     uint32_t daemon_count;
-    int pulses[MG_MAX_NODES];    /* The daemons' stderr. Each hangs up when its daemon ends. */
-    pid_t daemons[MG_MAX_NODES]; /* 0 where another member started it. */
-    char *rank_list;             /* The path of this member's list of ranks, once it has one. */
+    int daemon_stderr[MG_MAX_NODES]; /* FIFOs. Each hangs up when its daemon ends. */
+    pid_t daemons[MG_MAX_NODES];     /* 0 where another member started it. */
+    char *rank_list;                 /* The path of this member's list of ranks, once it has one. */
 };
 
 /* Makes the job's run, or joins it. Call mg_session_leave even after a failure. */

@@ -16,6 +16,7 @@
 #include "inject/inject.h"
 #include "launch/environment.h"
 #include "launch/process.h"
+#include "launch/time_limit.h"
 #include "monitor/monitor.h"
 
 /* In milliseconds. */
@@ -32,7 +33,7 @@ enum {
     FRONT_SLOT,
     REPORT_SLOT,
     MONITOR_SLOT,
-    FIRST_PULSE_SLOT
+    FIRST_DAEMON_SLOT
 };
 
 struct supervisor {
@@ -47,8 +48,8 @@ struct supervisor {
     uint32_t ended_children;
     int interruption; /* The signal that asked the run to stop, or 0. */
     uint64_t interrupted_at;
-    uint64_t time_limit_at; /* 0 for never, as is `kill_at`. */
-    uint64_t kill_at;
+    struct mg_time_limit time_limit;
+    uint64_t kill_at;         /* 0 for never. */
     uint64_t output_moved_at; /* Or none was waiting. */
     bool emptied;             /* No process of the workload is left. */
 };
@@ -249,9 +250,9 @@ static void check_slots(struct supervisor *self)
         abandon(self);
     }
     for (uint32_t node = 0; node < self->session.daemon_count; node++) {
-        if (!self->slots[FIRST_PULSE_SLOT + node].revents || mg_session_check_daemon(&self->session, node))
+        if (!self->slots[FIRST_DAEMON_SLOT + node].revents || mg_session_check_daemon(&self->session, node))
             continue;
-        self->slots[FIRST_PULSE_SLOT + node].fd = -1;
+        self->slots[FIRST_DAEMON_SLOT + node].fd = -1;
         mg_supervisor_conclude(self->outcome, MG_ENDING_ERROR, 1, "the daemon of node %u died",
                                self->job->node.node_rank + node);
         stop(self, SIGTERM, 0, STOP_GRACE);
@@ -329,7 +330,8 @@ static void check_progress(struct supervisor *self)
                                "the run was stopped after it had hung for %u s", self->job->hang_seconds);
         stop(self, SIGTERM, 0, STOP_GRACE);
     }
-    if (self->time_limit_at && !self->kill_at && mg_clock_ms() >= self->time_limit_at) {
+    mg_time_limit_update(&self->time_limit);
+    if (!self->kill_at && mg_time_limit_is_reached(&self->time_limit)) {
         mg_monitor_explain_timeout(self->monitor);
         mg_supervisor_conclude(self->outcome, MG_ENDING_TIMED_OUT, MG_STATUS_TIMED_OUT,
                                "the run was stopped at its time limit of %u s", self->job->timeout_seconds);
@@ -350,18 +352,14 @@ static int time_to_wait(const struct supervisor *self)
 {
     if (self->emptied && !mg_relay_is_stalled(self->workload.relay))
         return 0;
-    if (self->kill_at)
-        return STOP_POLL;
-    uint64_t now = mg_clock_ms();
-    return self->time_limit_at ? (int)mg_min(mg_max(self->time_limit_at, now) - now, INT_MAX) : -1;
+    return self->kill_at ? STOP_POLL : mg_time_limit_wait(&self->time_limit);
 }
 
-/* Output waits for a slow reader, but a run that was told to stop does not wait for one that takes nothing.
- */
+/* Output waits for a slow reader. A run that was told to stop gives up on one that reads nothing. */
 static bool has_waited_enough_for_reader(const struct supervisor *self)
 {
     bool told_to_stop = self->interruption || self->outcome->ending == MG_ENDING_TIMED_OUT ||
-                        (self->time_limit_at && mg_clock_ms() >= self->time_limit_at);
+                        mg_time_limit_is_reached(&self->time_limit);
     return self->emptied && told_to_stop && mg_relay_is_stalled(self->workload.relay) &&
            mg_clock_ms() >= mg_max(self->kill_at, self->output_moved_at + READER_PATIENCE);
 }
@@ -371,9 +369,9 @@ static void watch(struct supervisor *self)
     struct mg_relay *relay = self->workload.relay;
     self->slots[REPORT_SLOT] = (struct pollfd){.fd = self->workload.reports, .events = POLLIN};
     for (uint32_t node = 0; node < self->session.daemon_count; node++)
-        self->slots[FIRST_PULSE_SLOT + node] =
-            (struct pollfd){.fd = self->session.pulses[node], .events = POLLIN};
-    size_t own_count = FIRST_PULSE_SLOT + self->session.daemon_count;
+        self->slots[FIRST_DAEMON_SLOT + node] =
+            (struct pollfd){.fd = self->session.daemon_stderr[node], .events = POLLIN};
+    size_t own_count = FIRST_DAEMON_SLOT + self->session.daemon_count;
 
     for (check_progress(self); !self->emptied || !mg_relay_is_done(relay); check_progress(self)) {
         poll(self->slots, own_count + mg_relay_watch(relay, self->slots + own_count), time_to_wait(self));
@@ -389,7 +387,7 @@ static void watch(struct supervisor *self)
 }
 
 /* In a group of its own the supervisor survives a SIGKILL to morgana's, and can clean up after it. */
-static void step_aside(struct mg_inheritance *inheritance)
+static void leave_process_group(struct mg_inheritance *inheritance)
 {
     prctl(PR_SET_NAME, "morgana-watch");
     prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -439,6 +437,8 @@ static void run_in_session(struct supervisor *self, const struct mg_assignment *
         return;
     }
     int status = mg_workload_start(&self->workload, &error);
+    if (getppid() == assignment->front_pid)
+        kill(assignment->front_pid, MG_SIGNAL_STARTED);
     if (status) {
         mg_supervisor_conclude(self->outcome, MG_ENDING_ERROR, status, "%s", error.text);
         stop(self, SIGTERM, 0, STOP_GRACE);
@@ -446,8 +446,7 @@ static void run_in_session(struct supervisor *self, const struct mg_assignment *
     if (!job->launcher)
         memcpy(self->rank_pids, self->workload.children, sizeof self->rank_pids);
     self->ranks_changed = true;
-    if (job->timeout_seconds)
-        self->time_limit_at = mg_clock_ms() + job->timeout_seconds * 1000ULL;
+    self->time_limit = mg_time_limit_start(job->timeout_seconds, assignment->front_pid);
     watch(self);
     const char *loss = mg_relay_loss(self->workload.relay);
     if (loss && self->outcome->ending == MG_ENDING_NONE) {
@@ -469,10 +468,10 @@ void mg_supervisor_run(const struct mg_assignment *assignment)
     self->workload.inheritance = assignment->inheritance;
     self->workload.relay = mg_relay_create();
     self->workload.reports = -1;
-    step_aside(&self->workload.inheritance);
+    leave_process_group(&self->workload.inheritance);
 
     size_t stream_count = 2 * ((size_t)job->rank_count + job->node_count);
-    self->slots = mg_alloc((FIRST_PULSE_SLOT + job->node_count + stream_count) * sizeof *self->slots);
+    self->slots = mg_alloc((FIRST_DAEMON_SLOT + job->node_count + stream_count) * sizeof *self->slots);
     int signals = signalfd(-1, &assignment->signals, SFD_NONBLOCK | SFD_CLOEXEC);
     self->slots[SIGNAL_SLOT] = (struct pollfd){.fd = signals, .events = POLLIN};
     self->slots[FRONT_SLOT] = (struct pollfd){.fd = assignment->front, .events = POLLIN};

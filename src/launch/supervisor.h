@@ -5,6 +5,9 @@
 #include "launch/workload.h"
 #include "sdk/sdk.h"
 
+/* The supervisor sends this to its parent when all ranks exist, so that the terminal's signals reach each. */
+#define MG_SIGNAL_STARTED SIGRTMIN
+
 struct mg_assignment {
     const struct mg_job *job;
     const struct mg_sdk *sdk; /* Without a root, the job runs on the host. */
@@ -13,8 +16,9 @@ struct mg_assignment {
     const struct mg_tracing *tracing;
     struct mg_outcome *outcome;
     struct mg_inheritance inheritance;
-    sigset_t signals; /* Blocked already. One queued with the value 1 was typed at the terminal. */
-    int front;        /* Hangs up if the process that the user started is killed. */
+    sigset_t signals; /* Blocked already. The terminal has sent the ranks one that has the value 1. */
+    pid_t front_pid;  /* The process that the user started. */
+    int front;        /* Hangs up if that is killed. */
 };
 
 /* Runs the job in this process, which is good for nothing else afterwards, and fills in its outcome. */

@@ -37,27 +37,45 @@ static bool claim_trace(const char *trace, const struct mg_job *job, struct mg_e
     return true;
 }
 
-/* A container may be shown the trace and not its directory. Tasks have no other place in common. */
-static char *make_parts(const char *trace, const struct mg_job *job)
+/* Others can guess the name of the tasks' directory. Files are deleted in it, so it must be no link, and
+ * nobody else's. */
+static bool check_parts(const char *parts, struct mg_error *error)
 {
-    char *parts = mg_text_format("%s.parts-%s", trace, job->task ? job->task->job : "XXXXXX");
-    if (job->task ? mkdir(parts, 0700) == 0 || errno == EEXIST : mkdtemp(parts) != NULL)
-        return parts;
-    free(parts);
-    parts = mg_text_format(P_tmpdir "/morgana-trace-XXXXXX");
-    if (!job->task && mkdtemp(parts))
-        return parts;
-    free(parts);
-    return NULL;
+    struct stat status;
+    if (lstat(parts, &status) != 0)
+        return mg_error_set(error, "cannot find %s: %m", parts);
+    return (S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+            !(status.st_mode & (S_IWGRP | S_IWOTH))) ||
+           mg_error_set(
+               error,
+               "%s is not a directory that only you can write to: remove it, or put the trace elsewhere",
+               parts);
+}
+
+static bool make_parts(struct mg_tracing *self, const char *trace, const struct mg_job *job,
+                       struct mg_error *error)
+{
+    self->parts = mg_text_format("%s.parts-%s", trace, job->task ? job->task->job : "XXXXXX");
+    if (job->task) {
+        if (mkdir(self->parts, 0700) == 0 || errno == EEXIST)
+            return check_parts(self->parts, error);
+    } else {
+        if (mkdtemp(self->parts))
+            return true;
+        /* A container may be shown the trace and not its directory. */
+        free(self->parts);
+        self->parts = mg_text_format(P_tmpdir "/morgana-trace-XXXXXX");
+        if (mkdtemp(self->parts))
+            return true;
+    }
+    return mg_error_set(error, "cannot make a directory beside %s: %m", trace);
 }
 
 static bool add_part(struct mg_tracing *self, const struct mg_job *job, struct mg_error *error)
 {
     MG_AUTO_FREE char *trace = mg_path_absolute(job->trace_path);
-    if (!claim_trace(trace, job, error))
+    if (!claim_trace(trace, job, error) || !make_parts(self, trace, job, error))
         return false;
-    if (!(self->parts = make_parts(trace, job)))
-        return mg_error_set(error, "cannot make a directory beside %s: %m", trace);
     MG_AUTO_FREE char *part =
         mg_text_format("%s/" PART_PREFIX "%06u", self->parts, job->task ? job->task->rank : 0);
     mg_path_remove(part, error); /* That of an earlier launch with the same ID, which was killed. */
@@ -124,6 +142,8 @@ bool mg_tracing_finish(const struct mg_tracing *self, const struct mg_job *job, 
 {
     if (!self->trace)
         return true;
+    if (job->task && !check_parts(self->parts, error) && mg_path_exists(self->parts))
+        return false;
     MG_AUTO_FREE char *lock_path = mg_text_format("%s/lock", self->parts);
     int lock = job->task ? mg_path_lock(lock_path, LOCK_EX) : -1;
     /* Another task has seen this one's record complete, and has written the whole trace. */

@@ -1,12 +1,14 @@
 """`srun morgana run` and `mpirun morgana run`, where the launcher is outside and hosts are real."""
 
 import json
+import os
+import pty
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 from harness import BUILD, INSTALL_TIME_LIMIT, MORGANA, ROOT, execute, finish, morgana, start, wait_until
-from hosts import Hosts
+from hosts import IS_ROOT, Hosts
 from runs import variables
 
 pytestmark = pytest.mark.usefixtures("runs")
@@ -15,7 +17,7 @@ PLACE = ["RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "NODE_RANK"]
 # Each rank notes its environment, its host and its GPUs, and waits until all ranks are there.
 REPORT = """
 { env; echo HOST=$(uname -n); echo GPUS=$(ls /dev/dri | grep -c render)
-  echo PULSE=$(stat -c %d.%i "$MORGANA_NODE_DIR/pulse"); } >draft$RANK
+  echo DAEMON=$(stat -c %d.%i "$MORGANA_NODE_DIR/daemon-stderr"); } >draft$RANK
 mv draft$RANK rank$RANK
 until [ $(ls rank* | wc -l) = $WORLD_SIZE ]; do sleep 0.05; done
 """
@@ -81,7 +83,7 @@ def test_the_tasks_on_a_host_share_a_node_and_all_agree_on_the_rendezvous(reques
         ["1", "3", "1", "2", "2"],
         ["2", "3", "0", "1", "1"],
     ]
-    for name in ("HOST", "PULSE", "NCCL_HOSTID", "NODE_RANK"):
+    for name in ("HOST", "DAEMON", "NCCL_HOSTID", "NODE_RANK"):
         assert ranks[0][name] == ranks[1][name] != ranks[2][name]
     heads = {(rank["MASTER_ADDR"], rank["MASTER_PORT"]) for rank in ranks}
     assert heads == {(ranks[0]["HOST"], ranks[0]["MASTER_PORT"])}
@@ -155,6 +157,51 @@ def test_a_batch_script_or_a_lone_task_starts_its_own_ranks():
     batch = {"SLURM_JOB_ID": 12, "SLURM_PROCID": 0, "SLURM_NTASKS": 8}
     for env in (batch, slurm_task(0, NUM_TASKS=1)):
         assert morgana("run", "--num-nodes", 2, "-c", "echo $WORLD_SIZE", env=env).stdout.count("] 2\n") == 2
+
+
+@pytest.mark.parametrize(
+    ("jobs", "has_terminal", "world_size"),
+    [("-m", True, "1"), ("+m", True, "5"), ("-m", False, "5")],
+    ids=["srun --pty bash", "srun --pty script", "srun from such a shell"],
+)
+def test_what_is_typed_in_the_shell_of_srun_pty_is_no_task(jobs, has_terminal, world_size):
+    """With -m the shell gives each command a process group, as an interactive one does."""
+    script = f'set {jobs}; export SLURM_TASK_PID=$$; "$0" run printenv WORLD_SIZE; exit'
+    keyboard, terminal = pty.openpty()
+    options = {"stdin": terminal} if has_terminal else {}
+    env = slurm_task(0) | {"SLURM_PTY_PORT": 40000}
+    result = execute("bash", "-c", script, MORGANA, env=env, start_new_session=True, **options)
+    os.close(keyboard)
+    os.close(terminal)
+    assert result.stdout.strip() == world_size
+
+
+@pytest.mark.conformance
+def test_the_shell_of_a_real_srun_pty_starts_its_own_ranks_and_further_steps(slurm):
+    keyboard, terminal = pty.openpty()
+    show = f"'{MORGANA}' run printenv WORLD_SIZE"
+    os.write(keyboard, f"{show} >alone; srun --overlap -n 3 {show} >step </dev/null; exit\n".encode())
+    execute(*slurm, "srun", "-n", 4, "--pty", "bash", "--norc", stdin=terminal, stdout=terminal, timeout=300)
+    assert [Path(name).read_text().split() for name in ("alone", "step")] == [["1"], ["3"] * 3]
+
+
+@pytest.mark.parametrize("kind", ["link", "open to all", "another user's"])
+def test_the_parts_of_a_trace_go_into_no_directory_that_others_control(kind):
+    parts, kept = Path("t.json.parts-slurm-12.3"), Path("documents/task000000/thesis")
+    kept.parent.mkdir(parents=True)
+    kept.touch()
+    if kind == "link":
+        parts.symlink_to("documents")
+    else:
+        Path("documents").rename(parts).chmod(0o777 if kind == "open to all" else 0o755)
+    if kind == "another user's":
+        if not IS_ROOT:
+            pytest.skip("only root can act as another user")
+        os.chown(parts, 65534, 65534)
+    result = morgana("run", "--trace", "t.json", "touch", "ran", env=slurm_task(0), status=1)
+    assert "is not a directory that only you can write to" in result.stderr
+    assert [str(path.relative_to(parts)) for path in parts.rglob("*")] == ["task000000", "task000000/thesis"]
+    assert not Path("ran").exists()
 
 
 def test_tasks_that_ask_for_different_gpus_do_not_share_a_node(runs):

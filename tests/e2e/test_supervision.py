@@ -1,6 +1,7 @@
 """Signals reach a run's whole process tree, and (as the `runs` fixture checks) nothing outlives the run."""
 
 import fcntl
+import json
 import os
 import pty
 import select
@@ -8,6 +9,8 @@ import signal
 import subprocess
 import sys
 import termios
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -199,3 +202,32 @@ def test_the_time_limit_ends_the_wait_for_a_reader_and_stderr_is_still_delivered
     stderr = finish(process, status=124).stderr
     assert "morgana: the run was stopped" in stderr
     assert stderr.count("last words") >= len(list(Path().glob("done*")))
+
+
+def test_ctrl_c_while_the_ranks_are_started_reaches_the_later_ones(runs):
+    """Rank 0 holds up the supervisor. A rank that missed the signal would be killed after its grace."""
+    script = (
+        "trap 'exit 0' INT; [ $RANK != 0 ] || { kill -STOP $PPID; touch held; }; while :; do sleep 1; done"
+    )
+    flags = ["--nproc-per-node", 48, "--gpus-per-node", 1, "--record", ".", "--run-id", "x"]
+    process, keyboard = start_on_terminal(*flags, "-c", "trap '' TERM; " + script)
+    await_files("held", 1)
+    os.write(keyboard, b"\x03")
+    expect(keyboard, b"^C")
+    os.kill(runs.processes("morgana-watch")[0], signal.SIGCONT)
+    finish(process, status=None)
+    ranks = json.loads(Path("x/summary.json").read_text())["ranks"]
+    assert "SIGKILL" not in {rank["signal"] for rank in ranks}
+
+
+@pytest.mark.parametrize("with_supervisor", [False, True], ids=["ctrl-z", "scontrol suspend"])
+def test_paused_time_does_not_count_against_the_time_limit(runs, with_supervisor):
+    """The rank pauses the run itself, and then needs a few samples of the clock to finish."""
+    script = f"kill -STOP {'$PPID' * with_supervisor} 0; sleep 0.3"
+    process = start(MORGANA, "run", "--timeout", 3, "-c", script, preexec_fn=os.setpgrp)
+    os.waitpid(process.pid, os.WUNTRACED)
+    time.sleep(3.2)
+    for pid in runs.processes():
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGCONT)
+    finish(process, status=0)
