@@ -13,6 +13,11 @@
 #define BASE_SUITE "sid"
 #define APT_SETTINGS "/etc/apt/apt.conf.d/99mmdebstrap"
 
+/* Debian's source packages of ROCm. */
+#define ROCM_SOURCES                                                                              \
+    "src:*roc* src:*hip* src:*rccl* src:miopen* src:amdsmi src:aqlprofile src:composable-kernel " \
+    "src:migraphx src:rpp"
+
 struct release {
     const char *rocm;
     const char *suite; /* The one that adds it to BASE_SUITE, or NULL. */
@@ -102,7 +107,18 @@ static bool carry_over_network_settings(struct installation *job)
     return write_in_root(job, APT_SETTINGS, settings);
 }
 
-/* Adds the release's suite, from the mirror of the base suite, and takes only ROCm from it. */
+/* Takes only ROCm from the release's suite. A source package brings all its binaries, whatever their names,
+ * and they depend on each other's exact versions. Each installation writes this anew. */
+static bool write_pins(struct installation *job)
+{
+    MG_AUTO_FREE char *pins =
+        mg_text_format("Package: " ROCM_SOURCES "\nPin: version %s.*\nPin-Priority: 900\n\n"
+                       "Package: *\nPin: release a=%s\nPin-Priority: 1\n",
+                       job->release->rocm, job->release->suite);
+    return write_in_root(job, "/etc/apt/preferences.d/rocm", pins);
+}
+
+/* Adds the release's suite, from the mirror of the base suite. */
 static bool add_rocm_suite(struct installation *job)
 {
     const struct release *release = job->release;
@@ -113,13 +129,7 @@ static bool add_rocm_suite(struct installation *job)
         return mg_error_set(job->error, "mmdebstrap left no line for " BASE_SUITE " in %s", path);
     MG_AUTO_FREE char *line =
         mg_text_format("%.*s %s main\n", (int)(suite - sources), sources, release->suite);
-    MG_AUTO_FREE char *pins =
-        mg_text_format("Package: *roc* *hip* *hsa* *rccl* *comgr* *miopen* *amd-smi* *amdsmi*\n"
-                       "Pin: version %s.*\nPin-Priority: 900\n\n"
-                       "Package: *\nPin: release a=%s\nPin-Priority: 1\n",
-                       release->rocm, release->suite);
-    return write_in_root(job, "/etc/apt/sources.list.d/rocm.list", line) &&
-           write_in_root(job, "/etc/apt/preferences.d/rocm", pins);
+    return write_in_root(job, "/etc/apt/sources.list.d/rocm.list", line);
 }
 
 /* mmdebstrap only unpacks, which any user may do. The packages' own scripts then run inside the root. */
@@ -161,7 +171,7 @@ static bool add_packages(struct installation *job)
     mg_words_add_all(&install, job->missing.items);
     MG_AUTO_FREE char *names = mg_text_quote_all(job->missing.items);
     MG_AUTO_FREE char *title = mg_text_format("installing %s", names);
-    return carry_over_network_settings(job) &&
+    return carry_over_network_settings(job) && (!job->release->suite || write_pins(job)) &&
            run_step(job, "updating the package lists", job->root,
                     MG_WORDS("apt-get", "update", "--error-on=any")) &&
            run_step(job, title, job->root, install.items) &&

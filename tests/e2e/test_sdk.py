@@ -103,6 +103,40 @@ def test_install_status_and_remove(sdk):
     morgana("sdk", "remove")
 
 
+def apt_would_install(preferences, package):
+    """Asks the host's apt, with two suites in which a source's binaries have unlike names, as in Debian."""
+    apt = Path("apt").absolute()
+    entry = "Package: {}\nSource: {}\nVersion: {}\nArchitecture: all\nFilename: a\nSize: 1\nDepends: {}\n\n"
+    for suite, rocm, other in [("sid", "6.4.3-1", "7.1-1"), ("experimental", "7.2.4-1", "7.2.1-1")]:
+        (apt / suite).mkdir(parents=True, exist_ok=True)
+        (apt / suite / "Packages").write_text(
+            entry.format("librocm-smi-dev", "rocm-smi-lib", rocm, f"liboam-dev (= {rocm})")
+            + entry.format("liboam-dev", "rocm-smi-lib", rocm, "linux-libc-dev")
+            + entry.format("linux-libc-dev", "linux", other, "")
+        )
+        (apt / suite / "Release").write_text(f"Suite: {suite}\n")
+    (apt / "lists/partial").mkdir(parents=True)
+    sources = (f"deb [trusted=yes] file:{apt}/{suite} ./\n" for suite in ("sid", "experimental"))
+    (apt / "sources.list").write_text("".join(sources))
+    (apt / "config").write_text(
+        f'Dir::Etc "{apt}"; Dir::State "{apt}"; Dir::Cache "{apt}"; Dir::State::status "/dev/null";'
+        f'Dir::Etc::Preferences "{preferences}";'
+    )
+    execute("apt-get", "update", env={"APT_CONFIG": apt / "config"})
+    plan = execute("apt-get", "--simulate", "install", package, env={"APT_CONFIG": apt / "config"}).stdout
+    return dict(re.findall(r"^Inst (\S+) \((\S+)", plan, re.MULTILINE))
+
+
+@pytest.mark.skipif(not shutil.which("apt-get"), reason="this host has no apt")
+def test_all_binaries_of_a_rocm_source_are_pinned_even_in_an_older_sdk(sdk):
+    morgana("sdk", "install")
+    pins = sdk / "current/etc/apt/preferences.d/rocm"
+    pins.write_text("Package: *roc*\nPin: version 7.2.*\nPin-Priority: 900\n")
+    morgana("sdk", "install", "extra")
+    expected = {"librocm-smi-dev": "7.2.4-1", "liboam-dev": "7.2.4-1", "linux-libc-dev": "7.1-1"}
+    assert apt_would_install(pins, "librocm-smi-dev") == expected
+
+
 def test_morgana_sdk_names_another_root_which_can_have_another_rocm(sdk):
     other = {"MORGANA_SDK": "old rocm"}
     morgana("sdk", "install", "--rocm", "6.4", env=other)
