@@ -67,6 +67,11 @@ def on_gpu(*command, flags=(), **options):
     return morgana("run", "--sdk", *flags, "--", *command, **options)
 
 
+def compile_c(path, source, *flags):
+    execute("cc", "-x", "c", "-", "-x", "none", "-o", path, *flags, input=source)
+    return path
+
+
 @cache
 def framework_python(name, sdk=None):
     """A Python in the SDK that has this framework, which is installed if need be."""

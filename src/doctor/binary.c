@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/mapped_file.h"
+#include "bundle/filter.h"
 #include "isa/elf.h"
-#include "node/bundle_filter.h"
 
 static struct mg_mapped_file map(const char *path)
 {

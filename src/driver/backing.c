@@ -32,7 +32,7 @@ static char *map_arena(struct mg_process *process, uint64_t offset, uint64_t siz
 
 static bool locate(struct mg_process *process, struct mg_backing *backing)
 {
-    const struct mg_block *block = &backing->block;
+    const struct mg_arena_block *block = &backing->block;
     uint32_t number = (uint32_t)(block->offset / WINDOW_SIZE);
     backing->own_mapping = (block->offset + block->size - 1) / WINDOW_SIZE != number;
     if (backing->own_mapping) {
@@ -124,7 +124,7 @@ int mg_backing_export(struct mg_process *process, const struct mg_backing *backi
 }
 
 int mg_backing_get_metadata(struct mg_process *process, const struct mg_backing *backing,
-                            struct mg_block_metadata *metadata)
+                            struct mg_buffer_metadata *metadata)
 {
     struct mg_message request = {.kind = MG_REQUEST_GET_METADATA, .block = backing->block};
     int error = mg_client_call(process->node, &request, -1, NULL);

@@ -5,7 +5,7 @@
 #include "driver/process.h"
 
 struct mg_backing {
-    struct mg_block block;
+    struct mg_arena_block block;
     char *host;
     bool own_mapping; /* It straddles two windows. */
     bool is_allocated_here;
@@ -30,7 +30,7 @@ int mg_backing_export(struct mg_process *process, const struct mg_backing *backi
                       int *dmabuf);
 
 int mg_backing_get_metadata(struct mg_process *process, const struct mg_backing *backing,
-                            struct mg_block_metadata *metadata);
+                            struct mg_buffer_metadata *metadata);
 
 void mg_backing_release(struct mg_process *process, struct mg_backing *backing);
 

@@ -221,7 +221,7 @@ int mg_kfd_dmabuf_info(const struct mg_ioctl_call *call)
     info->gpu_id = call->process->devices[backing->block.gpu].id;
     info->flags = shared_flags(backing);
 
-    struct mg_block_metadata metadata;
+    struct mg_buffer_metadata metadata;
     error = mg_backing_get_metadata(call->process, backing, &metadata);
     mg_backing_release(call->process, backing);
     if (!error && info->metadata && info->metadata_size < metadata.size)

@@ -92,9 +92,9 @@ int mg_drm_metadata(const struct mg_ioctl_call *call)
     if (!handle)
         return ENOENT;
     struct mg_message message = {.kind = MG_REQUEST_SET_METADATA, .block = handle->backing->block};
-    struct mg_block_metadata *metadata = &message.metadata;
+    struct mg_buffer_metadata *metadata = &message.metadata;
     if (request->operation == AMDGPU_SET_METADATA) {
-        *metadata = (struct mg_block_metadata){
+        *metadata = (struct mg_buffer_metadata){
             .flags = request->flags, .tiling = request->tiling, .size = request->size};
         memcpy(metadata->words, request->words, mg_min(request->size, sizeof request->words));
         return mg_client_call(call->process->node, &message, -1, NULL);
@@ -117,7 +117,7 @@ int mg_drm_buffer_operation(const struct mg_ioctl_call *call)
         return ENOENT;
     if (request->operation != AMDGPU_GET_CREATION)
         return mg_ioctl_refuse("operation %u of AMDGPU_GEM_OP", request->operation);
-    const struct mg_block *block = &handle->backing->block;
+    const struct mg_arena_block *block = &handle->backing->block;
     struct amdgpu_creation creation = {
         .size = block->size,
         .alignment = MG_PAGE_SIZE,

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "driver/mappings.h"
 #include "isa/elf.h"
 
@@ -21,6 +22,13 @@ void mg_kernel_names_prepare(void)
     void *library = demangle ? NULL : dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_NOLOAD);
     if (library)
         demangle = (demangler *)dlsym(library, "__cxa_demangle");
+}
+
+char *mg_kernel_names_demangle(const char *symbol)
+{
+    int status;
+    char *readable = demangle && strncmp(symbol, "_Z", 2) == 0 ? demangle(symbol, NULL, NULL, &status) : NULL;
+    return readable ? readable : mg_text_format("%s", symbol);
 }
 
 /* The code object that is loaded highest at or below an address, or zeros. */
@@ -80,9 +88,8 @@ bool mg_kernel_names_find(struct mg_device *device, uint64_t kernel_object, char
     char *suffix = strrchr(symbol, '.');
     if (suffix && strcmp(suffix, DESCRIPTOR_SUFFIX) == 0)
         *suffix = '\0';
-    int status;
-    char *readable = demangle && strncmp(symbol, "_Z", 2) == 0 ? demangle(symbol, NULL, NULL, &status) : NULL;
-    snprintf(name, size, "%s", readable ? readable : symbol);
+    char *readable = mg_kernel_names_demangle(symbol);
+    snprintf(name, size, "%s", readable);
     free(readable);
     free(symbol);
     return true;

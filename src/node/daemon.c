@@ -14,7 +14,7 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/table.h"
-#include "node/bundle_cache.h"
+#include "node/bundle_requests.h"
 #include "node/ledger.h"
 #include "node/status.h"
 
@@ -120,7 +120,7 @@ static bool serve_peer(struct daemon *daemon, struct peer *peer)
     if (message.version != MG_PROTOCOL_VERSION) {
         message.error = EPROTO;
     } else if (message.kind == MG_REQUEST_BUNDLE_TARGETS || message.kind == MG_REQUEST_UNPACK_BUNDLE) {
-        mg_bundle_cache_serve(peer->socket, &message, received, daemon->config.profile.target);
+        mg_node_answer_about_bundle(peer->socket, &message, received, daemon->config.profile.target);
         return false;
     } else if (message.kind == MG_REQUEST_STATUS) {
         sent = write_status(daemon, received);

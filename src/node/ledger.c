@@ -19,14 +19,14 @@
 #define FEW_TOKENS 32
 
 struct record {
-    struct mg_block block;
+    struct mg_arena_block block;
     struct mg_account *owner; /* Who is charged for it, until that process releases it. */
     struct mg_account **holders;
     size_t holder_count, holder_capacity;
     struct mg_kept_file token; /* Its number is -1 if there is none. */
     uint32_t key[4];           /* The id and 96 random bits, or zero. */
     uint32_t key_flags;
-    struct mg_block_metadata *metadata;
+    struct mg_buffer_metadata *metadata;
 };
 
 struct mg_ledger {
@@ -76,7 +76,7 @@ void mg_ledger_destroy(struct mg_ledger *ledger)
     free(ledger);
 }
 
-static void charge_gpu(struct mg_ledger *ledger, const struct mg_block *block, int64_t bytes)
+static void charge_gpu(struct mg_ledger *ledger, const struct mg_arena_block *block, int64_t bytes)
 {
     uint64_t *used = &ledger->used[block->gpu][block->is_vram];
     *used += (uint64_t)bytes;
@@ -165,7 +165,7 @@ static void release(struct mg_ledger *ledger, struct record *record, struct mg_a
 
 static int allocate(struct mg_ledger *ledger, struct mg_account *account, struct mg_message *message)
 {
-    struct mg_block block = message->block;
+    struct mg_arena_block block = message->block;
     if (block.gpu >= ledger->config.gpu_count || !block.size || block.is_vram > 1)
         return EINVAL;
     mg_ledger_collect(ledger);
@@ -238,7 +238,7 @@ static int import_key(struct mg_ledger *ledger, struct mg_account *account, stru
     return hold(record, account, message);
 }
 
-static int set_metadata(struct record *record, const struct mg_block_metadata *metadata)
+static int set_metadata(struct record *record, const struct mg_buffer_metadata *metadata)
 {
     if (metadata->size > sizeof metadata->words)
         return EINVAL;
@@ -267,7 +267,7 @@ static int answer_for_block(struct mg_ledger *ledger, struct mg_account *account
     case MG_REQUEST_SET_METADATA:
         return set_metadata(record, &message->metadata);
     case MG_REQUEST_GET_METADATA:
-        message->metadata = record->metadata ? *record->metadata : (struct mg_block_metadata){0};
+        message->metadata = record->metadata ? *record->metadata : (struct mg_buffer_metadata){0};
         return 0;
     default:
         return EINVAL;

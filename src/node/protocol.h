@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "node/bundle_targets.h"
+#include "bundle/targets.h"
 
 #define MG_PROTOCOL_VERSION 1
 #define MG_SOCKET_NAME "socket"
@@ -31,7 +31,7 @@ enum mg_request_kind {
 };
 
 /* A range of the arena. A process holds a block once, however often it imports it. */
-struct mg_block {
+struct mg_arena_block {
     uint32_t id;
     uint32_t gpu;
     uint32_t flags; /* The driver's, kept for importers. */
@@ -40,7 +40,7 @@ struct mg_block {
 };
 
 /* What a buffer's owner attaches to it for importers to read. */
-struct mg_block_metadata {
+struct mg_buffer_metadata {
     uint64_t flags, tiling;
     uint32_t size;
     uint32_t words[64];
@@ -52,12 +52,12 @@ struct mg_message {
     uint32_t kind;
     int32_t error; /* 0 or an errno. */
     int32_t rank;
-    struct mg_block block;
+    struct mg_arena_block block;
     uint32_t key[4];
     uint32_t key_flags;
     uint64_t vram_used, gtt_used;
     union {
-        struct mg_block_metadata metadata;
+        struct mg_buffer_metadata metadata;
         struct mg_bundle_targets targets;
     };
 };

@@ -3,22 +3,24 @@
 
 #include <fnmatch.h>
 #include <link.h>
+#include <stdatomic.h>
 #include <string.h>
 
 #include "base/log.h"
 #include "preload/library.h"
+
+static atomic_bool warned;
 
 struct search {
     bool started;
     const char *first;
 };
 
-/* The dynamic linker's lock, held over this call, guards the static variables too. */
+/* The dynamic linker's lock, held over this call, guards `loads_seen` too. */
 static int look_at_library(struct dl_phdr_info *library, size_t size, void *argument)
 {
     (void)size;
     static unsigned long long loads_seen;
-    static bool warned;
     struct search *search = argument;
     if (warned || (!search->started && library->dlpi_adds == loads_seen))
         return true;
@@ -40,4 +42,9 @@ static int look_at_library(struct dl_phdr_info *library, size_t size, void *argu
 void mg_hip_check_single_runtime(void)
 {
     dl_iterate_phdr(look_at_library, &(struct search){0});
+}
+
+bool mg_hip_check_found_two_runtimes(void)
+{
+    return warned;
 }

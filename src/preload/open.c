@@ -11,7 +11,6 @@
 #include "preload/rccl_topology.h"
 #include "preload/redirect.h"
 #include "preload/rocm_check.h"
-#include "preload/target_check.h"
 
 #define CALLER __builtin_return_address(0)
 
@@ -25,7 +24,6 @@ static int open_device(dev_t device, int flags, const void *caller)
     int descriptor = mg_driver_open(device, flags);
     if (descriptor >= 0 && major(device) == MG_KFD_MAJOR) {
         mg_rocm_check_runtime(caller);
-        mg_target_check_report();
         mg_hip_check_single_runtime();
     }
     return descriptor;

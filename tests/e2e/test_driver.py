@@ -165,15 +165,6 @@ def test_advice_ends_with_its_memory():
     assert run("driver", "advice_ends_with_its_memory").stdout == "advice_ends_with_its_memory ok\n"
 
 
-def test_a_kernel_for_another_target_fails_and_is_explained():
-    result = run("driver", "kernel_runs", ["--profile", "mi300x"], status=None, env={"AMD_LOG_LEVEL": 1})
-    assert result.returncode != 0
-    assert "No compatible code objects found for: gfx942" in result.stderr
-    assert "driver has GPU code for gfx950, but none for mi300x (gfx942)" in result.stderr
-    assert "use --profile mi350x, or build it with --offload-arch=gfx942" in result.stderr
-    assert "morgana" not in run("driver", "kernel_runs").stderr
-
-
 def test_a_save_area_of_the_wrong_size_is_refused_with_both_sizes():
     # For each of an XCC's 32 CUs: 512 KiB of VGPRs, 16 of SGPRs, 160 of LDS and 4 of registers.
     needed = 32 * (512 + 16 + 160 + 4) * 1024 + 12288

@@ -1,13 +1,11 @@
 """libmorgana.so as a guest in other people's processes."""
 
 import ctypes
-import fcntl
-import os
 import re
 import sys
 
 import pytest
-from harness import BUILD, execute, in_sdk, morgana, on_gpu
+from harness import BUILD, ROOT, compile_c, execute, morgana
 
 LIBRARY = BUILD / "lib" / "libmorgana.so"
 
@@ -19,17 +17,14 @@ def library(tmp_path):
     return tmp_path / LIBRARY.name
 
 
-def compile_c(path, source, *flags):
-    execute("cc", "-x", "c", "-", "-x", "none", "-o", path, *flags, input=source)
-    return path
-
-
 def test_it_needs_only_libc_and_exports_only_what_it_interposes():
     assert re.findall(r"\(NEEDED\).*\[(.*)\]", execute("readelf", "-d", LIBRARY).stdout) == ["libc.so.6"]
     exported = execute("nm", "-D", "--defined-only", "--format=just-symbols", LIBRARY).stdout.split()
     libc = ctypes.CDLL("libc.so.6")
     foreign = {name for name in exported if not hasattr(libc, name) and not re.match("__[fl]?xstat", name)}
+    first_uses = re.findall(r"^HOOK\((\w+)", (ROOT / "src/preload/first_use.def").read_text(), re.MULTILINE)
     assert {name for name in foreign if not name.startswith("nccl")} == {
+        *first_uses,
         "__asan_default_options",
         "__hipRegisterFatBinary",
         "hipExtMallocWithFlags",
@@ -146,62 +141,6 @@ def test_a_runtime_too_old_for_the_profile_is_named(tmp_path):
     stderr = morgana("run", "--profile", "mi350x", "--", main).stderr
     assert f"{library} is too old for profile mi350x: it does not know gfx950" in stderr
     assert morgana("run", "--profile", "mi300x", "--", main).stderr == ""
-
-
-def test_hip_loaded_privately_runs_a_cached_fat_binary(tmp_path):
-    """As a Python wheel does, this loads HIP with RTLD_LOCAL. The library's bundle is compressed, and is
-    large enough to be cached because of a table that compresses to nothing."""
-    source = tmp_path / "plugin.hip"
-    source.write_text(r"""
-        #include <hip/hip_runtime.h>
-        __device__ char table[33 << 20] = {42};
-        __global__ void fetch(int *out) { *out = table[threadIdx.x]; }
-        extern "C" int answer() {
-            int *out;
-            if (hipHostMalloc(&out, sizeof *out)) return -1;
-            fetch<<<1, 1>>>(out);
-            return hipDeviceSynchronize() ? -2 : *out;
-        }
-    """)
-    plugin = tmp_path / "libplugin.so"
-    targets = [
-        "--offload-arch=gfx942",
-        "--offload-arch=gfx950",
-        "--offload-compress",
-        "--offload-compression-level=1",
-    ]
-    in_sdk("hipcc", "-shared", "-fPIC", *targets, source, "-o", plugin)
-    script = f"import ctypes; print(ctypes.CDLL({str(plugin)!r}).answer())"
-    sdk = re.search(r'"directory": "(.*?)"', morgana("sdk", "status", "--json").stdout)[1]
-
-    def run(cache, *flags, status=0):
-        env = {"XDG_CACHE_HOME": cache, "MORGANA_SDK": sdk}
-        return on_gpu("python3", "-c", script, flags=flags, env=env, status=status)
-
-    cache = tmp_path / "cache"
-    assert run(cache).stdout == "42\n"
-    (entry,) = (cache / "morgana" / "bundles").iterdir()
-    whole = entry.read_bytes()
-    assert 33 << 20 < len(whole) < 34 << 20 and b"gfx942" not in whole
-
-    entry.write_bytes(whole[: 1 << 20])
-    assert run(cache).stdout == "42\n"
-    assert entry.read_bytes() == whole
-
-    # A change to the cached copy shows that it is the one that runs.
-    entry.write_bytes(whole.replace(b"\x2a" + bytes(1 << 20), b"\x2b" + bytes(1 << 20)))
-    # Nor does it wait for another run, which may be stopped while it fills the cache.
-    lock = os.open(entry.parent, os.O_RDONLY)
-    fcntl.flock(lock, fcntl.LOCK_EX)
-    assert run(cache).stdout == run(cache, "--in-process").stdout == "43\n"
-    os.close(lock)
-
-    assert run(tmp_path / "with a space").stdout == "42\n"
-    assert run(source).stdout == "42\n"
-    assert (
-        "has GPU code for gfx942, gfx950, but none for mi210"
-        in run(cache, "--profile", "mi210", status=None).stderr
-    )
 
 
 def test_a_thread_that_spins_on_a_socket_gets_the_same_answers_and_sleeps():

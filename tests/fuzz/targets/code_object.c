@@ -2,9 +2,9 @@
 #include <string.h>
 #include <zstd.h>
 
+#include "bundle/filter.h"
 #include "fuzz.h"
 #include "isa/unpack/fat_binary.h"
-#include "node/bundle_filter.h"
 
 #define NAMES "\0kernel\0kernel.kd"
 #define ENTRY_ID "hipv4-amdgcn-amd-amdhsa--gfx950"

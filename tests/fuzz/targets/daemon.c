@@ -14,7 +14,7 @@ const unsigned fuzz_rounds = 4000;
 struct request {
     uint8_t kind, process, with_descriptor, with_key;
     uint32_t metadata_size;
-    struct mg_block block;
+    struct mg_arena_block block;
 };
 
 static const struct mg_node_config config = {.profile.vram_bytes = 64 * MIB, .gpu_count = 2};

@@ -2,7 +2,7 @@
  * that of all the others. */
 #pragma once
 
-#include "node/bundle_targets.h"
+#include "bundle/targets.h"
 
 /* Lists the bundle's targets. Unless `output` is -1, also writes there a plain bundle of the code objects
  * that suit `target`. */

@@ -1,5 +1,5 @@
 /* Cuts a compressed offload bundle down to one target. */
-#include "node/bundle_filter.h"
+#include "bundle/filter.h"
 
 #include <errno.h>
 #include <stdlib.h>
