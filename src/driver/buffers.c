@@ -181,6 +181,12 @@ int mg_kfd_unmap(const struct mg_ioctl_call *call)
     return on_each_gpu(call, unmap_buffer);
 }
 
+uint64_t mg_buffers_available(const struct mg_profile *profile, const struct mg_message *usage)
+{
+    uint64_t used = mg_profile_prefers_gtt(profile) ? usage->gtt_used : usage->vram_used;
+    return (mg_profile_device_memory(profile) - used) / AVAILABLE_MEMORY_GRANULE * AVAILABLE_MEMORY_GRANULE;
+}
+
 int mg_kfd_available_memory(const struct mg_ioctl_call *call)
 {
     struct kfd_gpu_value *request = call->argument;
@@ -189,10 +195,7 @@ int mg_kfd_available_memory(const struct mg_ioctl_call *call)
     int error = device ? mg_backing_usage(device, &usage) : EINVAL;
     if (error)
         return error;
-    const struct mg_profile *profile = &call->process->config->profile;
-    uint64_t used = mg_profile_prefers_gtt(profile) ? usage.gtt_used : usage.vram_used;
-    request->value =
-        (mg_profile_device_memory(profile) - used) / AVAILABLE_MEMORY_GRANULE * AVAILABLE_MEMORY_GRANULE;
+    request->value = mg_buffers_available(&call->process->config->profile, &usage);
     return 0;
 }
 

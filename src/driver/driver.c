@@ -7,9 +7,11 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 #include "base/hash.h"
 #include "base/log.h"
+#include "driver/clones.h"
 #include "driver/drm_abi.h"
 #include "driver/identity.h"
 #include "driver/ioctls.h"
@@ -19,28 +21,35 @@
 #include "driver/queues.h"
 #include "node/arena.h"
 
-static int prepare_to_open(struct mg_process *process, dev_t device)
+static bool exists(dev_t device, const struct mg_node_config *config)
 {
-    if (!process)
-        return ENODEV;
-    if (major(device) != MG_KFD_MAJOR)
-        return minor(device) < 2 * MG_FIRST_RENDER_MINOR &&
-                       mg_descriptor_gpu(device) < process->config->gpu_count
-                   ? 0
-                   : ENOENT;
+    return major(device) == MG_KFD_MAJOR ||
+           (minor(device) < 2 * MG_FIRST_RENDER_MINOR && mg_descriptor_gpu(device) < config->gpu_count);
+}
+
+static int start_computing(struct mg_process *process)
+{
     mg_kernel_names_prepare();
     mg_gpu_link_to_monitor();
     pthread_mutex_lock(&process->lock);
     int error = mg_client_announce(process->node, mg_queues_describe, process);
     pthread_mutex_unlock(&process->lock);
+    process->has_opened_kfd = !error;
     return error;
 }
 
 int mg_driver_open(dev_t device, int flags)
 {
     int saved_errno = errno;
+    const struct mg_node_config *config = mg_paths_node_config();
+    if (!config || !exists(device, config)) {
+        errno = config ? ENOENT : ENODEV;
+        return -1;
+    }
+    if (mg_clones_are_served_apart(config))
+        return mg_clones_open(config, device, flags);
     struct mg_process *process = mg_process_get();
-    int error = prepare_to_open(process, device);
+    int error = !process ? ENODEV : major(device) == MG_KFD_MAJOR ? start_computing(process) : 0;
     int arena = error ? -1 : mg_client_arena(process->node);
     if (!error && arena < 0)
         error = EIO;
@@ -106,11 +115,17 @@ static int dispatch(const struct mg_device_file *file, unsigned long request, vo
     bool is_kfd = major(file->device) == MG_KFD_MAJOR;
     if (_IOC_TYPE(request) != (is_kfd ? KFD_IOCTL_TYPE : DRM_IOCTL_TYPE))
         return ENOTTY;
+    if (is_kfd && file->opener != getpid())
+        return EBADF; /* KFD refuses a descriptor that another process opened. */
+    const struct mg_node_config *config = mg_paths_node_config();
+    int error = 0;
+    if (config && mg_clones_are_served_apart(config) && mg_clones_answer(config, request, argument, &error))
+        return error;
     struct mg_ioctl_call call = {.process = mg_process_get(), .file = *file};
     if (!call.process)
         return ENODEV;
-    if (is_kfd && file->opener != call.process->pid)
-        return EBADF; /* KFD refuses a descriptor that another process opened. */
+    if (is_kfd && !call.process->has_opened_kfd && (error = start_computing(call.process)))
+        return error;
     if (!is_kfd) {
         if (mg_descriptor_gpu(file->device) >= call.process->config->gpu_count)
             return ENODEV;

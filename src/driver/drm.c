@@ -6,6 +6,8 @@
 #include "driver/ioctls.h"
 
 #define CAPABILITY_PRIME 0x5
+#define CAPABILITY_SYNC_OBJECTS 0x13
+#define CAPABILITY_TIMELINES 0x14
 #define PRIME_IMPORT_AND_EXPORT 3
 
 /* The length is that of the whole text, which is not terminated. */
@@ -40,7 +42,11 @@ static int get_client(const struct mg_ioctl_call *call)
 static int get_capability(const struct mg_ioctl_call *call)
 {
     struct drm_capability *capability = call->argument;
-    capability->value = capability->which == CAPABILITY_PRIME ? PRIME_IMPORT_AND_EXPORT : 0;
+    if (capability->which == CAPABILITY_PRIME)
+        capability->value = PRIME_IMPORT_AND_EXPORT;
+    else
+        capability->value =
+            capability->which == CAPABILITY_SYNC_OBJECTS || capability->which == CAPABILITY_TIMELINES;
     return 0;
 }
 
@@ -62,5 +68,16 @@ const struct mg_ioctl mg_drm_ioctls[256] = {
     [0x48] = {"AMDGPU_GEM_VA", mg_drm_va, sizeof(struct amdgpu_va)},
     [0x50] = {"AMDGPU_GEM_OP", mg_drm_buffer_operation, sizeof(struct amdgpu_buffer_operation)},
     [0x51] = {"AMDGPU_GEM_USERPTR"},
-    [0xbf] = {"SYNCOBJ_CREATE"},
+    [0xbf] = {"SYNCOBJ_CREATE", mg_drm_sync_create, sizeof(struct drm_sync_handle)},
+    [0xc0] = {"SYNCOBJ_DESTROY", mg_drm_sync_destroy, sizeof(struct drm_sync_handle)},
+    [0xc1] = {"SYNCOBJ_HANDLE_TO_FD"},
+    [0xc2] = {"SYNCOBJ_FD_TO_HANDLE"},
+    [0xc3] = {"SYNCOBJ_WAIT", mg_drm_sync_wait, sizeof(struct drm_sync_wait)},
+    [0xc4] = {"SYNCOBJ_RESET", mg_drm_sync_reset, sizeof(struct drm_sync_array)},
+    [0xc5] = {"SYNCOBJ_SIGNAL", mg_drm_sync_signal, sizeof(struct drm_sync_array)},
+    [0xca] = {"SYNCOBJ_TIMELINE_WAIT", mg_drm_sync_wait_for_points, sizeof(struct drm_sync_timeline_wait)},
+    [0xcb] = {"SYNCOBJ_QUERY", mg_drm_sync_query, sizeof(struct drm_sync_points)},
+    [0xcc] = {"SYNCOBJ_TRANSFER"},
+    [0xcd] = {"SYNCOBJ_TIMELINE_SIGNAL", mg_drm_sync_signal_points, sizeof(struct drm_sync_points)},
+    [0xcf] = {"SYNCOBJ_EVENTFD"},
 };

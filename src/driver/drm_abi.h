@@ -28,6 +28,46 @@ struct drm_prime {
     int32_t dmabuf;
 };
 
+/* Sync objects */
+
+#define DRM_SYNC_CREATE_SIGNALLED 1U
+
+#define DRM_SYNC_WAIT_ALL 1U
+#define DRM_SYNC_WAIT_FOR_SUBMIT 2U
+#define DRM_SYNC_WAIT_AVAILABLE 4U
+#define DRM_SYNC_WAIT_DEADLINE 8U /* A hint. */
+
+#define DRM_SYNC_QUERY_LAST_SUBMITTED 1U
+
+struct drm_sync_handle {
+    uint32_t handle, flags;
+};
+
+struct drm_sync_array {
+    uint64_t handles;
+    uint32_t count, pad;
+};
+
+struct drm_sync_points {
+    uint64_t handles, points;
+    uint32_t count, flags;
+};
+
+struct drm_sync_wait_terms {
+    int64_t until_ns; /* On CLOCK_MONOTONIC. */
+    uint32_t count, flags, first_signalled, pad;
+};
+
+struct drm_sync_wait {
+    uint64_t handles;
+    struct drm_sync_wait_terms terms;
+};
+
+struct drm_sync_timeline_wait {
+    uint64_t handles, points;
+    struct drm_sync_wait_terms terms;
+};
+
 /* Buffers */
 
 #define AMDGPU_DOMAIN_GTT 2U
@@ -73,6 +113,10 @@ enum {
 struct amdgpu_va {
     uint32_t handle, pad, operation, flags;
     uint64_t address, offset, size;
+    uint64_t timeline_point;
+    uint32_t timeline; /* A sync object to signal when the page table has changed, or 0. */
+    uint32_t input_count;
+    uint64_t inputs; /* Sync objects to wait for first. */
 };
 
 /* Queries */

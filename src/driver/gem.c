@@ -8,6 +8,7 @@
 #include "driver/drm_abi.h"
 #include "driver/ioctls.h"
 #include "driver/mappings.h"
+#include "driver/sync_objects.h"
 
 /* Known to the program by its number plus one, and only through the file that imported it. */
 struct mg_gem_handle {
@@ -164,8 +165,14 @@ int mg_drm_va(const struct mg_ioctl_call *call)
     if (request->operation != AMDGPU_VA_MAP && request->operation != AMDGPU_VA_UNMAP)
         return mg_ioctl_refuse("operation %u of AMDGPU_GEM_VA", request->operation);
     struct mg_gem_handle *handle = find_handle(call, request->handle);
-    if (!handle)
+    struct mg_sync_object *timeline = mg_sync_objects_find(call, request->timeline);
+    if (!handle || (request->timeline && !timeline))
         return ENOENT;
-    return request->operation == AMDGPU_VA_MAP ? map_part(call->device, handle, request)
-                                               : unmap_part(call->device, handle, request->address);
+    int error = mg_sync_objects_check_inputs(call, request->inputs, request->input_count);
+    if (!error)
+        error = request->operation == AMDGPU_VA_MAP ? map_part(call->device, handle, request)
+                                                    : unmap_part(call->device, handle, request->address);
+    if (!error && timeline)
+        mg_sync_objects_signal(call->process, timeline, request->timeline_point);
+    return error;
 }

@@ -48,5 +48,9 @@ mg_ioctl_handler mg_kfd_svm;
 mg_ioctl_handler mg_drm_import, mg_drm_export, mg_drm_close, mg_drm_mmap, mg_drm_metadata;
 mg_ioctl_handler mg_drm_buffer_operation, mg_drm_va;
 
+/* sync_objects.c */
+mg_ioctl_handler mg_drm_sync_create, mg_drm_sync_destroy, mg_drm_sync_reset, mg_drm_sync_query;
+mg_ioctl_handler mg_drm_sync_signal, mg_drm_sync_signal_points, mg_drm_sync_wait, mg_drm_sync_wait_for_points;
+
 /* drm_info.c */
 mg_ioctl_handler mg_drm_info;

@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "driver/callbacks.h"
+#include "driver/clones.h"
 #include "driver/paths.h"
 #include "journal/journal.h"
 
@@ -78,13 +79,21 @@ static struct mg_process *create_process(void)
     return process;
 }
 
+struct mg_process *mg_process_peek(void)
+{
+    return current;
+}
+
 struct mg_process *mg_process_get(void)
 {
     struct mg_process *process = current;
     if (process && process->pid == getpid())
         return process;
+    if (mg_clones_kind() == MG_CLONE_SHARING_MEMORY)
+        return NULL;
     if (process) /* A fork that ran no handlers. */
         forget_in_child();
+    mg_clones_claim_memory();
 
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);

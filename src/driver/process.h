@@ -30,8 +30,9 @@ struct mg_device {
     bool acquired, has_had_queues;
 };
 
-/* Ioctls hold `lock` throughout, but for those on events. Workers never take it, since its holder may be
- * waiting for them. What they read is changed under `shared_lock` too, which is never held across a wait. */
+/* Ioctls hold `lock` throughout, but for those on events and while they sleep. Workers never take it, since
+ * its holder may be waiting for them. What they read is changed under `shared_lock` too, which is never held
+ * across a wait. */
 struct mg_process {
     pid_t pid;
     const struct mg_node_config *config;
@@ -42,15 +43,21 @@ struct mg_process {
     struct mg_table backings; /* By block. */
     struct mg_table buffers;  /* By KFD handle. */
     struct mg_table gem_handles;
-    struct mg_table queues; /* By id. Shared with workers, as the devices' mappings are. */
+    struct mg_table sync_objects;
+    struct mg_sync_wait *sync_waits; /* A list, kept by sync_objects.c. */
+    struct mg_table queues;          /* By id. Shared with workers, as the devices' mappings are. */
     struct mg_arena_views arena_views;
     struct mg_svm svm;
     struct mg_events events;
     _Atomic uint64_t r_debug;
+    atomic_bool has_opened_kfd;
     bool told_cannot_share;
 
     struct mg_device devices[];
 };
+
+/* NULL until mg_process_get has made one. In the child of a `clone` it is the parent's. */
+struct mg_process *mg_process_peek(void);
 
 /* Joins the node on the first call, and again in the child of a fork. Logs a failure and returns NULL. */
 struct mg_process *mg_process_get(void);

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 
+#include "driver/clones.h"
 #include "driver/driver.h"
 #include "driver/identity.h"
 #include "preload/hip_check.h"
@@ -22,7 +23,7 @@ int __openat64_2(int directory, const char *path, int flags);
 static int open_device(dev_t device, int flags, const void *caller)
 {
     int descriptor = mg_driver_open(device, flags);
-    if (descriptor >= 0 && major(device) == MG_KFD_MAJOR) {
+    if (descriptor >= 0 && major(device) == MG_KFD_MAJOR && mg_clones_kind() == MG_NOT_A_CLONE) {
         mg_rocm_check_runtime(caller);
         mg_hip_check_single_runtime();
     }

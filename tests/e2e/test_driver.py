@@ -29,6 +29,13 @@ def test_morganas_descriptors_do_not_stand_in_for_closed_streams(flags):
     assert run("kfd", "writing_to_closed_streams", flags).stdout == "writing_to_closed_streams ok\n"
 
 
+@pytest.mark.parametrize("flags", [[], ["--in-process"]])
+def test_a_vfork_child_can_open_the_driver(flags):
+    case = "a_child_in_its_parents_memory_leaves_the_parent_its_gpu"
+    result = run("kfd", case, flags)
+    assert (result.stdout, result.stderr) == (f"{case} ok\n", "")
+
+
 def test_buffers_cost_neither_descriptors_nor_mappings():
     assert run("kfd", "many_buffers", ["--in-process"]).stdout == "many_buffers ok\n"
 

@@ -51,6 +51,10 @@ enum drm_number {
     FD_TO_HANDLE = 0x2e,
     INFO = 0x45,
     GEM_OP = 0x50,
+    SYNC_CREATE = 0xbf,
+    SYNC_DESTROY = 0xc0,
+    SYNC_WAIT = 0xc3,
+    SYNC_TIMELINE_WAIT = 0xca,
 };
 
 /* With a parameter n. In a pair, the low half comes first. */
@@ -147,6 +151,7 @@ static void destroy_everything(void)
         CALL(false, UNMAP, struct kfd_map, handle, (uintptr_t)&gpu_id, 1, 0);
         CALL(false, FREE, uint64_t, handle);
         CALL(true, GEM_CLOSE, uint32_t, id);
+        CALL(true, SYNC_DESTROY, struct drm_sync_handle, .handle = id);
     }
     dmabuf = -1;
 }
@@ -169,8 +174,10 @@ bool fuzz_try(const uint8_t *bytes, size_t size)
         uint64_t words[MAX_WORDS] = {0};
         for (unsigned i = 0; i < count; i++)
             words[i] = take_word(&input);
-        if (!is_drm && number == WAIT_EVENTS)
+        if (number == (is_drm ? SYNC_TIMELINE_WAIT : WAIT_EVENTS))
             words[2] = 0; /* No time to wait. */
+        if (is_drm && number == SYNC_WAIT)
+            words[1] = 0;
         bool exports = number == (is_drm ? HANDLE_TO_FD : EXPORT_DMABUF);
         int error = call(is_drm, number, words, mg_max(count, exports ? 2 : 0) * sizeof *words);
         if (exports && !error)
@@ -211,8 +218,15 @@ void fuzz_examples(fuzz_example_sink *add)
         1, VERSION, 8, NUMBER, 0, NUMBER, 0, NUMBER, 9, ADDRESS, 1, NUMBER, 9, ADDRESS, 2, NUMBER, 9, ADDRESS, 3,
         1, INFO, 4, ADDRESS, 15, NUMBERS, 0x04, NUMBER, 0, NUMBER, 0,
     };
+    static const uint8_t sync_objects[] = {
+        1, SYNC_CREATE, 1, HIGH_NUMBER, 1,
+        1, SYNC_WAIT, 3, ADDRESS, 15, NUMBER, 0, NUMBER, 0,
+        1, SYNC_TIMELINE_WAIT, 4, ADDRESS, 15, ADDRESS, 1, NUMBER, 0, HIGH_NUMBER, 2,
+        1, SYNC_DESTROY, 1, NUMBER, 1,
+    };
     /* clang-format on */
     add(memory, sizeof memory);
     add(queues, sizeof queues);
     add(questions, sizeof questions);
+    add(sync_objects, sizeof sync_objects);
 }
