@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "launch/installation.h"
 #include "launch/process.h"
+#include "launch/secrets.h"
 #include "launch/supervisor.h"
 
 #define KILL_POLL_MICROSECONDS 10000
@@ -49,6 +50,7 @@ static void finish_record(const struct mg_assignment *assignment, uint64_t start
 {
     struct mg_outcome *outcome = assignment->outcome;
     outcome->nanoseconds = mg_clock_ns() - started;
+    mg_secrets_mask_text(assignment->job, outcome->reason.text);
     struct mg_error error;
     bool recorded = !assignment->record->directory ||
                     mg_record_update(assignment->record, assignment->job, outcome, &error);

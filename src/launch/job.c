@@ -3,14 +3,13 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/text.h"
 #include "launch/process.h"
+#include "launch/secrets.h"
 #include "json/json.h"
 
 #define LONGEST_RUN_ID 80
-#define SHORTEST_SECRET 6 /* A shorter value, such as "1" or "true", is a setting. */
 
 static const char *const launcher_names[] = {
     [MG_LAUNCHER_MPIRUN] = "mpirun",
@@ -56,42 +55,6 @@ const char *mg_launch_setting(const struct mg_job *job, const char *name)
     return value;
 }
 
-/* The value of NAME=VALUE if the name is one that secrets go by, or else NULL. */
-static const char *secret_in(const char *assignment)
-{
-    const char *equals = strchr(assignment, '=');
-    if (!equals || strlen(equals + 1) < SHORTEST_SECRET)
-        return NULL;
-    MG_AUTO_FREE char *name = strndup(assignment, (size_t)(equals - assignment));
-    for (char *const *hint = MG_WORDS("TOKEN", "SECRET", "PASSW", "CREDENTIAL", "KEY", "AUTH"); *hint; hint++)
-        if (strcasestr(name, *hint))
-            return equals + 1;
-    return NULL;
-}
-
-static void hide_secrets(char *word, char *const *assignments)
-{
-    for (; assignments && *assignments; assignments++) {
-        const char *secret = secret_in(*assignments);
-        for (char *found = word; secret && (found = strstr(found, secret));) {
-            const char *rest = found + strlen(secret);
-            found = mempcpy(found, "***", 3);
-            memmove(found, rest, strlen(rest) + 1);
-        }
-    }
-}
-
-static json_t *describe_command(const struct mg_job *job)
-{
-    MG_AUTO_WORDS struct mg_words words = {0};
-    mg_words_add_all(&words, job->command);
-    for (size_t i = 0; i < words.count; i++) {
-        hide_secrets(words.items[i], environ);
-        hide_secrets(words.items[i], job->settings);
-    }
-    return mg_json_words(words.items);
-}
-
 static json_t *describe_ranks(const struct mg_job *job, const struct mg_outcome *outcome)
 {
     json_t *ranks = json_array();
@@ -111,9 +74,10 @@ json_t *mg_launch_describe(const struct mg_job *job, const struct mg_outcome *ou
     const char *launcher = job->task ? job->task->launcher : mg_launch_launcher_name(job->launcher);
     const struct mg_profile *profile = &job->node.profile;
     json_t *gtt = profile->gtt_bytes ? json_integer((json_int_t)profile->gtt_bytes) : json_null();
+    MG_AUTO_WORDS struct mg_words command = mg_secrets_mask_command(job);
     json_t *description =
         json_pack("{s:i, s:o, s:s?, s:o, s:I, s:o, s:i, s:i, s:i}", "version", MG_DESCRIPTION_VERSION,
-                  "command", describe_command(job), "launcher", launcher, "profile",
+                  "command", mg_json_words(command.items), "launcher", launcher, "profile",
                   mg_json_text(profile->name), "vram_bytes", (json_int_t)profile->vram_bytes, "gtt_bytes",
                   gtt, "num_nodes", job->task ? job->task->host_count : job->node_count, "gpus_per_node",
                   job->node.gpu_count, "world_size", job->world_size);

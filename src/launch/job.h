@@ -82,7 +82,7 @@ struct mg_outcome {
  * blocked afterwards. No process outlives it, even if this one is killed. */
 void mg_launch_run(const struct mg_job *job, struct mg_outcome *outcome);
 
-/* What a job is, and how it ended if `outcome` is not NULL. It holds no secrets of the environment. */
+/* What a job is, and how it ended if `outcome` is not NULL. Secrets are masked. */
 json_t *mg_launch_describe(const struct mg_job *job, const struct mg_outcome *outcome);
 
 /* The value that the job's settings give to a variable, or NULL. */

@@ -7,6 +7,7 @@
 
 #include "base/path.h"
 #include "launch/environment.h"
+#include "launch/secrets.h"
 #include "json/json.h"
 
 #define SCRIPT_NAME "rank.sh"
@@ -67,6 +68,18 @@ static void write_rank_case(char **script, const struct mg_job *job, const struc
     mg_text_append(script, "    ;;\n");
 }
 
+/* The shell would repeat a command that it cannot find, even if that is HF_TOKEN=VALUE. */
+static void hide_missing_command(const struct mg_job *job, struct mg_words *words)
+{
+    MG_AUTO_WORDS struct mg_words shown = mg_secrets_mask_command(job);
+    MG_AUTO_FREE char *found = mg_path_find_command(words->items[0], getenv("PATH"));
+    if (found || strcmp(words->items[0], job->command[0]) != 0 ||
+        strcmp(shown.items[0], job->command[0]) == 0)
+        return;
+    mg_words_free(words);
+    mg_words_add(words, "%s", shown.items[0]);
+}
+
 static bool write_script(const struct mg_job *job, const struct mg_session *session, const char *record,
                          bool relayed, struct mg_error *error)
 {
@@ -76,6 +89,7 @@ static bool write_script(const struct mg_job *job, const struct mg_session *sess
         write_rank_case(&script, job, session, &job->ranks[i], record, relayed);
 
     MG_AUTO_WORDS struct mg_words words = mg_launcher_rank_command(job);
+    hide_missing_command(job, &words);
     MG_AUTO_FREE char *command = mg_text_quote_all(words.items);
     MG_AUTO_FREE char *reports_path = mg_text_format("%s/" MG_LAUNCHER_REPORTS, session->directory);
     MG_AUTO_FREE char *reports = mg_text_quote(reports_path);

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -11,6 +12,7 @@
 #include "launch/environment.h"
 #include "launch/launcher.h"
 #include "launch/process.h"
+#include "launch/secrets.h"
 
 enum {
     STREAM_COUNT = 3
@@ -117,8 +119,11 @@ static int spawn(struct mg_workload *workload, const struct mg_rank *rank, char 
     close(failures[1]);
     bool failed = read(failures[0], &cause, sizeof cause) == sizeof cause;
     close(failures[0]);
-    if (failed)
-        return mg_launch_explain_exec_failure(command[0], cause, error);
+    if (failed) {
+        MG_AUTO_WORDS struct mg_words shown = mg_secrets_mask_command(workload->job);
+        bool is_users = strcmp(command[0], workload->job->command[0]) == 0;
+        return mg_launch_explain_exec_failure(is_users ? shown.items[0] : command[0], cause, error);
+    }
     workload->children[workload->child_count++] = child;
     return 0;
 }
@@ -131,7 +136,8 @@ int mg_workload_start(struct mg_workload *workload, struct mg_error *error)
     MG_AUTO_WORDS struct mg_words command =
         job->launcher ? mg_launcher_command(job, workload->session) : mg_launcher_rank_command(job);
     uint32_t count = job->launcher ? mg_launcher_process_count(job) : job->rank_count;
-    MG_AUTO_FREE char *line = mg_text_quote_all(command.items);
+    MG_AUTO_WORDS struct mg_words shown = mg_secrets_mask_command(job);
+    MG_AUTO_FREE char *line = mg_text_quote_all(job->launcher ? command.items : shown.items);
     mg_log_verbose("starting %u of: %s", count, line);
 
     int status = 0;
