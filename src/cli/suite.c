@@ -8,14 +8,13 @@
 #include "launch/installation.h"
 #include "launch/outside.h"
 #include "launch/process.h"
-#include "launch/suite.h"
+#include "launch/suite_directory.h"
 #include "json/json.h"
-
-#define SENTINEL_NAME "tests-failed"
 
 struct job {
     struct mg_suite suite;
-    const char *directory, *id, *junit;
+    struct mg_suite_claim claim;
+    const char *junit;
     bool non_gating;
 };
 
@@ -29,15 +28,16 @@ static void show_failed_build(const struct job *job)
     const struct mg_suite_phase *build = &job->suite.build;
     const struct mg_suite_step *step = &build->steps[mg_suite_count(build, MG_VERDICT_PASSED)];
     for (int i = 0; i < 2; i++) {
-        MG_AUTO_FREE char *path = mg_suite_log_path(build, job->directory, job->id, STDOUT_FILENO + i);
+        MG_AUTO_FREE char *path =
+            mg_suite_log_path(build->name, job->claim.directory, job->claim.label, STDOUT_FILENO + i);
         if (step->output[i])
             fprintf(stderr, "----- the end of %s -----\n%s", path, step->output[i]);
     }
     mg_log("the build failed, so the tests were skipped");
 }
 
-/* Lists the tests that did not pass on stdout, at the end of the test log, and in the sentinel file. */
-static bool list_failures(const struct job *job, const char *sentinel, struct mg_error *error)
+/* Lists the tests that did not pass on stdout, at the end of the test log, and in `tests-failed`. */
+static bool list_failures(const struct job *job, struct mg_error *error)
 {
     const struct mg_suite_phase *tests = &job->suite.test;
     MG_AUTO_FREE char *list =
@@ -49,13 +49,14 @@ static bool list_failures(const struct job *job, const char *sentinel, struct mg
                            test->reason);
     if (!mg_cli_wants_json())
         fputs(list, stdout);
-    MG_AUTO_FREE char *log_path = mg_suite_log_path(tests, job->directory, job->id, STDOUT_FILENO);
+    MG_AUTO_FREE char *log_path =
+        mg_suite_log_path(tests->name, job->claim.directory, job->claim.label, STDOUT_FILENO);
     FILE *log = fopen(log_path, "ae");
     if (log)
         fprintf(log, "\n%s", list);
     if (!log || fclose(log) != 0)
         return mg_error_set(error, "cannot write %s: %m", log_path);
-    return mg_path_write(sentinel, list, error);
+    return mg_suite_publish_failures(&job->claim, list, error);
 }
 
 static json_t *describe_phase(const struct mg_suite_phase *phase)
@@ -82,22 +83,18 @@ static bool claim_junit(const char *path, struct mg_error *error)
 static int run_job(struct job *job)
 {
     const struct mg_suite *suite = &job->suite;
-    MG_AUTO_FREE char *sentinel = mg_text_format("%s/" SENTINEL_NAME, job->directory);
-    MG_AUTO_FREE char *junit = job->junit ? mg_text_format("%s", job->junit)
-                                          : mg_text_format("%s/junit-%s.xml", job->directory, job->id);
+    const char *directory = job->claim.directory, *label = job->claim.label;
+    MG_AUTO_FREE char *junit =
+        job->junit ? mg_text_format("%s", job->junit) : mg_suite_junit_path(directory, label);
     struct mg_error error;
     int interruption;
-    if (!mg_path_make_directories(job->directory, 0777, &error) || !claim_junit(junit, &error))
-        return mg_cli_fail("%s", error.text);
-    unlink(sentinel); /* An earlier job's. */
-    if (!mg_suite_run(&job->suite, job->directory, job->id, &interruption, &error))
+    if (!claim_junit(junit, &error) || !mg_suite_run(&job->suite, directory, label, &interruption, &error))
         return mg_cli_fail("%s", error.text);
 
     bool built = all_passed(&suite->build), passed = all_passed(&suite->test);
     if (!built)
         show_failed_build(job);
-    if ((built && !passed && !list_failures(job, sentinel, &error)) ||
-        !mg_suite_write_junit(suite, junit, &error))
+    if ((built && !passed && !list_failures(job, &error)) || !mg_suite_write_junit(suite, junit, &error))
         return mg_cli_fail("%s", error.text);
 
     int status = built && (passed || job->non_gating) ? 0 : MG_EXIT_FAILURE;
@@ -115,10 +112,11 @@ static int run_job(struct job *job)
 
 int mg_cli_suite(char **arguments)
 {
-    struct job job = {.directory = getenv("SLURM_SUBMIT_DIR"), .id = getenv("SLURM_JOB_ID")};
+    struct job job = {0};
+    const char *directory = getenv("SLURM_SUBMIT_DIR"), *id = getenv("SLURM_JOB_ID");
     const struct mg_option options[] = {
         {"output-dir", 0, "DIR", "where the logs go (default: Slurm's submit directory, or here)",
-         .text = &job.directory},
+         .text = &directory},
         {"junit", 0, "FILE", "where the JUnit XML goes (default: DIR/junit-ID.xml)", .text = &job.junit},
         {"non-gating", .help = "exit with 0 even if tests fail", .flag = &job.non_gating},
         {0},
@@ -131,10 +129,9 @@ int mg_cli_suite(char **arguments)
         .options = options,
     };
     const char *file = mg_cli_parse_one(&syntax, arguments);
-    if (!job.directory || !*job.directory)
-        job.directory = ".";
-    if (!mg_text_to_number(job.id, &(uint32_t){0}))
-        job.id = "local";
+    job.claim.directory = directory && *directory ? directory : ".";
+    if (!mg_text_to_number(id, &(uint32_t){0}))
+        id = "local";
 
     struct mg_error error;
     struct mg_outside_task task;
@@ -145,7 +142,9 @@ int mg_cli_suite(char **arguments)
         return mg_cli_fail("%s", error.text);
     if (!mg_suite_load(file, morgana, &job.suite, &error))
         mg_cli_misuse("%s", error.text);
-    int status = run_job(&job);
+    int status = mg_suite_claim(&job.claim, &job.suite, file, id, &error) ? run_job(&job)
+                                                                          : mg_cli_fail("%s", error.text);
+    mg_suite_release(&job.claim);
     mg_suite_free(&job.suite);
     return status;
 }

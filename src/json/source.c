@@ -10,6 +10,7 @@
 #include "base/alloc.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define INVISIBLE "here is an invisible character: remove it"
 #define BLANKS " \t\r\n"
 
 char *mg_json_read_source(const char *path, size_t most, size_t *length, struct mg_error *error)
@@ -35,7 +36,7 @@ static bool is_one_of(char character, const char *set)
     return character && strchr(set, character);
 }
 
-/* What people who are used to other formats write, known by the parser's complaint. NULL for the rest. */
+/* What people who are used to other formats write, known by the parser's complaint. */
 static const char *explain(const struct mg_json_source *source, const json_error_t *problem)
 {
     static const char *const causes[][2] = {
@@ -49,19 +50,30 @@ static const char *explain(const struct mg_json_source *source, const json_error
         {"near '`'", "this is Markdown: remove the lines of ```"},
         {"invalid escape", "a backslash in text has to be written twice"},
         {"'[' or '{' expected near end of file", "the file is empty"},
-        {"expected near end of file", "the file ends before its brackets are closed"},
+        {"near end of file", "the file ends before its brackets are closed"},
+        {"premature end of input", "the file ends inside a text: close its quotes"},
+        {"unexpected newline", "the line ends inside a text: close its quotes, or write \\n for a new line"},
+        {"control character", "text cannot hold a tab or another control character: write \\t for a tab"},
+        {"JSON_ALLOW_NUL", "text cannot hold \\u0000: remove it"},
+        {"NUL byte in object key", "text cannot hold \\u0000: remove it"},
+        {"invalid Unicode", "a \\u escape is half of a surrogate pair: write the character itself"},
+        {"maximum parsing depth", "the brackets are nested too deeply"},
+        {"near '" BYTE_ORDER_MARK "'", INVISIBLE},
+        {"near '\xe2\x80\x8b'", INVISIBLE},
     };
     for (size_t i = 0; i < MG_COUNT(causes); i++)
         if (strstr(problem->text, causes[i][0]))
             return causes[i][1];
     size_t end = mg_min((size_t)problem->position, source->length);
+    if (end && iscntrl((unsigned char)source->text[end - 1]))
+        return INVISIBLE;
     if (end && is_one_of(source->text[--end], "]}")) {
         while (end && is_one_of(source->text[end - 1], BLANKS))
             end--;
         if (end && source->text[end - 1] == ',')
             return "JSON allows no comma before a closing bracket: remove it";
     }
-    return NULL;
+    return *problem->text ? problem->text : "this is not valid JSON";
 }
 
 json_t *mg_json_parse_source(struct mg_json_source *source, struct mg_error *error)
@@ -77,10 +89,8 @@ json_t *mg_json_parse_source(struct mg_json_source *source, struct mg_error *err
     }
     json_error_t problem;
     source->root = json_loadb(source->text, source->length, JSON_REJECT_DUPLICATES, &problem);
-    if (!source->root) {
-        const char *cause = explain(source, &problem);
-        mg_error_set(error, "%s:%d: %s", source->origin, problem.line, cause ? cause : problem.text);
-    }
+    if (!source->root)
+        mg_error_set(error, "%s:%d: %s", source->origin, problem.line, explain(source, &problem));
     return source->root;
 }
 

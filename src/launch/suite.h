@@ -47,8 +47,7 @@ bool mg_suite_run(struct mg_suite *suite, const char *directory, const char *id,
                   struct mg_error *error);
 
 /* The log of one stream of a phase. Release with free. */
-char *mg_suite_log_path(const struct mg_suite_phase *phase, const char *directory, const char *id,
-                        int stream);
+char *mg_suite_log_path(const char *phase, const char *directory, const char *id, int stream);
 
 const char *mg_suite_verdict_name(enum mg_verdict verdict);
 size_t mg_suite_count(const struct mg_suite_phase *phase, enum mg_verdict verdict);

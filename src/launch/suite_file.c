@@ -191,6 +191,14 @@ static bool add_launch(const struct reader *reader, const json_t *step, struct m
     return true;
 }
 
+/* A shell would pass a line that has only blanks and comments. */
+static bool is_blank(const char *line)
+{
+    while (*(line += strspn(line, " \t\r\n")) == '#')
+        line += strcspn(line, "\n");
+    return !*line;
+}
+
 static bool add_workload(const struct reader *reader, const json_t *workload, struct mg_words *command)
 {
     if (json_string_length(workload)) {
@@ -239,7 +247,11 @@ static bool read_step(struct reader *reader, json_t *given, bool is_test, size_t
         return false;
     if (step->timeout_seconds)
         mg_words_add(&step->command, "--timeout=%u", step->timeout_seconds);
-    return add_workload(reader, json_object_get(object, "command"), &step->command);
+    const json_t *workload = json_object_get(object, "command");
+    const char *start = json_string_value(json_is_array(workload) ? json_array_get(workload, 0) : workload);
+    if (is_test && start && is_blank(start))
+        return reject(reader, "command", "\"command\" is blank, so it would test nothing");
+    return add_workload(reader, workload, &step->command);
 }
 
 static bool read_phase(struct reader *reader, const json_t *list, bool is_test, struct mg_suite_phase *phase)

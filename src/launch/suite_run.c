@@ -42,9 +42,9 @@ size_t mg_suite_count(const struct mg_suite_phase *phase, enum mg_verdict verdic
     return count;
 }
 
-char *mg_suite_log_path(const struct mg_suite_phase *phase, const char *directory, const char *id, int stream)
+char *mg_suite_log_path(const char *phase, const char *directory, const char *id, int stream)
 {
-    return mg_text_format("%s/%s-%s.%s", directory, phase->name, id, stream == STDERR_FILENO ? "err" : "out");
+    return mg_text_format("%s/%s-%s.%s", directory, phase, id, stream == STDERR_FILENO ? "err" : "out");
 }
 
 static _Noreturn void become_step(const struct runner *runner, char *const *command)
@@ -130,7 +130,8 @@ static bool run_phase(struct runner *runner, struct mg_suite_phase *phase, bool 
 {
     bool working = true;
     for (int i = 0; i < 2; i++) {
-        runner->log_paths[i] = mg_suite_log_path(phase, runner->directory, runner->id, STDOUT_FILENO + i);
+        runner->log_paths[i] =
+            mg_suite_log_path(phase->name, runner->directory, runner->id, STDOUT_FILENO + i);
         runner->logs[i] =
             open(runner->log_paths[i], O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0666);
         if (runner->logs[i] < 0)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -89,10 +90,63 @@ def test_logs_are_named_after_the_slurm_job_and_go_where_it_was_submitted():
     file = suite_file([{"name": "a", "command": "true"}])
     morgana("suite", file, env={"SLURM_JOB_ID": 4711, "SLURM_SUBMIT_DIR": "submitted"})
     logs = {"build-4711.out", "build-4711.err", "test-4711.out", "test-4711.err", "junit-4711.xml"}
-    assert {path.name for path in Path("submitted").iterdir()} == logs
+    assert {path.name for path in Path("submitted").glob("[!.]*")} == logs
     morgana("suite", file, "--output-dir", "my logs", "--junit", "reports/gpu.xml")
     assert Path("my logs/test-local.out").exists()
     assert junit("reports/gpu.xml") == {"a": None}
+
+
+def failing_suite(name, then="true"):
+    return suite_file(
+        [{"name": name, "command": f"echo from {name}; {then}; test -e mended"}], f"{name}.json"
+    )
+
+
+def test_a_second_suite_keeps_the_results_of_the_first():
+    morgana("suite", failing_suite("unit"), status=1)
+    other = suite_file([{"name": "other", "command": "true"}])
+    assert "now in ./*-local-unit.*" in morgana("suite", other).stderr
+    assert [junit(), junit("junit-local-unit.xml")] == [{"other": None}, {"unit": "failure"}]
+    assert "from unit" in Path("test-local-unit.out").read_text()
+    assert Path("tests-failed").read_text().splitlines() == [
+        "suite unit.json, in test-local-unit.out:",
+        "=== FAILED / SKIPPED RUNS (1 of 1) ===",
+        "unit: failed (exit status 1)",
+    ]
+
+    Path("mended").touch()
+    morgana("suite", "unit.json")
+    reports = {path.name: junit(path) for path in Path().glob("junit-*")}
+    assert reports == {"junit-local.xml": {"unit": None}, "junit-local-suite.xml": {"other": None}}
+    assert not Path("tests-failed").exists()
+
+
+@pytest.mark.parametrize("second", ["one", "two"], ids=["the same suite", "another"])
+def test_suites_that_run_at_once_have_files_of_their_own(second):
+    wait = "touch in$$; until [ $(ls in* | wc -l) = 2 ]; do sleep 0.01; done"
+    files = [failing_suite(name, wait) for name in ("one", second)]
+    processes = [start(MORGANA, "suite", "--json", file) for file in files]
+    reports = [json.loads(finish(process, status=1).stdout)["junit"] for process in processes]
+    assert len(set(reports)) == 2
+    for name, report in zip(("one", second), reports, strict=True):
+        log = Path(report.replace("junit-", "test-")).with_suffix(".out")
+        assert junit(report) == {name: "failure"}
+        assert log.read_text().count("from ") == 1
+        assert f"suite {name}.json, in {log}:\n" in Path("tests-failed").read_text()
+
+
+def test_tests_failed_has_each_suites_latest_job_until_it_is_deleted():
+    def failed_after(file, job):
+        morgana("suite", "--non-gating", file, env={"SLURM_JOB_ID": job})
+        return re.findall(r"^(\w+): failed", Path("tests-failed").read_text(), re.MULTILINE)
+
+    one, two = failing_suite("one"), failing_suite("two")
+    assert [failed_after(one, 1), failed_after(one, 2)] == [["one"], ["one"]]
+    assert Path("tests-failed").read_text().startswith("=== FAILED")
+    assert failed_after(two, 3) == ["one", "two"]
+    Path("tests-failed").unlink()
+    assert failed_after(two, 4) == ["two"]
+    assert len(list(Path().glob("junit-?.xml"))) == 4
 
 
 def test_junit_is_written_in_place_and_a_bad_place_is_named_first():
@@ -172,6 +226,9 @@ def test_a_file_from_windows():
         ({"env": {"A": True}}, "the variable A must be text"),
         ({"sdk": "no"}, '"sdk" must be true or false'),
         ({"command": []}, '"command" must be'),
+        ({"command": " \t\r\n"}, '"command" is blank'),
+        ({"command": "# later\n "}, '"command" is blank'),
+        ({"command": [""]}, '"command" is blank'),
         ({"command": ["sleep", 1]}, "word 2"),
         ({"name": "first"}, "used twice"),
     ],
@@ -189,6 +246,14 @@ def test_a_mistake_is_named_before_anything_runs(test, message):
         ('{"version": 2, "tests": []}', '"version" must be 1'),
         ('{"version": 1, "tests": []}', "at least one test"),
         ("[]", "a suite is a JSON object"),
+        ('{"name": "\\u0000"}', ":1: text cannot hold \\u0000: remove it\n"),
+        ('{"\\u0000": 1}', ":1: text cannot hold \\u0000: remove it\n"),
+        ('{"name": "\\ud800"}', "half of a surrogate pair"),
+        ('{"name": "a\tb"}', "write \\t for a tab"),
+        ('{"name": "a\n}', ":1: the line ends inside a text"),
+        ('{"name": "a', "the file ends inside a text"),
+        ('{"name": \x01}', "an invisible character"),
+        ('{\u200b"name": "a"}', "an invisible character"),
     ],
 )
 def test_a_broken_file_is_refused(text, message):
