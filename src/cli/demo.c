@@ -110,7 +110,9 @@ static bool open_or_install(struct mg_sdk *sdk, struct mg_error *error)
 static uint32_t count_gpus(const struct mg_sdk *sdk, const struct mg_profile *profile, uint32_t wanted)
 {
     MG_AUTO_FREE char *rccl = mg_text_format("%s/usr/lib/x86_64-linux-gnu/librccl.so", sdk->root);
-    MG_AUTO_FREE char *others = mg_doctor_other_targets(rccl, profile->target);
+    MG_AUTO_FREE char *others = NULL;
+    MG_AUTO_FREE char *archive = NULL;
+    mg_doctor_lacks_code(rccl, profile->target, &others, &archive);
     if (!others)
         return wanted ? wanted : USUAL_GPUS;
     if (wanted > 1 || profile->nodes > 1)

@@ -13,13 +13,13 @@ static json_t *describe(const struct mg_examination *examination)
 {
     json_t *installations = json_array(), *findings = json_array();
     for (size_t i = 0; i < examination->installation_count; i++) {
-        const struct mg_installation *rocm = &examination->installations[i];
+        const struct mg_rocm_copy *rocm = &examination->installations[i];
         json_array_append_new(installations,
                               json_pack("{s:s, s:o, s:b}", "origin", rocm->origin, "rocr",
                                         mg_json_text(rocm->path), "knows_target", rocm->knows_target));
     }
     for (size_t i = 0; i < examination->finding_count; i++) {
-        const struct mg_finding *finding = &examination->findings[i];
+        const struct mg_diagnosis *finding = &examination->findings[i];
         json_array_append_new(findings, json_pack("{s:s, s:o, s:o}", "check", finding->check, "problem",
                                                   mg_json_text(finding->problem), "remedy",
                                                   mg_json_text(finding->remedy)));

@@ -1,1 +1,1 @@
-morgana_module(doctor USES base isa wave node sdk)
+morgana_module(doctor USES base isa wave bundle node sdk)

@@ -1,55 +1,23 @@
 /* Reads programs and libraries. */
 #include "doctor/binary.h"
 
-#include <fcntl.h>
-#include <string.h>
-#include <unistd.h>
-
-#include "base/mapped_file.h"
 #include "bundle/filter.h"
+#include "bundle/kpack.h"
 #include "isa/elf.h"
 
-static struct mg_mapped_file map(const char *path)
+void mg_doctor_add_dynamic_names(const char *path, int64_t tag, struct mg_words *names)
 {
-    int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    struct mg_mapped_file file = mg_mapped_file_map(descriptor);
-    if (descriptor >= 0)
-        close(descriptor);
-    return file;
-}
-
-static bool find_section(struct mg_mapped_file file, const char *name, struct mg_elf_section *section)
-{
-    struct mg_elf elf;
-    return file.bytes && mg_isa_open_elf(&elf, file.bytes, file.size, &(struct mg_error){0}) &&
-           mg_isa_elf_section_named(&elf, name, section) && section->bytes;
-}
-
-struct mg_words mg_doctor_needed_libraries(const char *path)
-{
-    struct mg_words names = {0};
-    struct mg_mapped_file file = map(path);
-    struct mg_elf_section dynamic, strings;
-    bool is_dynamic = find_section(file, ".dynamic", &dynamic) && find_section(file, ".dynstr", &strings);
-    for (size_t i = 0; is_dynamic && i < dynamic.size / sizeof(Elf64_Dyn); i++) {
-        Elf64_Dyn entry;
-        memcpy(&entry, dynamic.bytes + i * sizeof entry, sizeof entry);
-        const char *name = entry.d_tag == DT_NEEDED ? mg_isa_elf_string(&strings, entry.d_un.d_val) : NULL;
-        if (name)
-            mg_words_add(&names, "%s", name);
-    }
-    mg_mapped_file_unmap(file);
-    return names;
+    MG_AUTO_UNMAP_ELF struct mg_elf elf;
+    mg_isa_map_elf(&elf, path, &(struct mg_error){0});
+    size_t cursor = 0;
+    for (const char *name; (name = mg_isa_elf_next_dynamic_string(&elf, tag, &cursor));)
+        mg_words_add(names, "%s", name);
 }
 
 bool mg_doctor_mentions(const char *path, const char *text)
 {
-    struct mg_mapped_file file = map(path);
-    struct mg_elf_section constants;
-    bool found = find_section(file, ".rodata", &constants) &&
-                 memmem(constants.bytes, constants.size, text, strlen(text));
-    mg_mapped_file_unmap(file);
-    return found;
+    MG_AUTO_UNMAP_ELF struct mg_elf elf;
+    return mg_isa_map_elf(&elf, path, &(struct mg_error){0}) && mg_isa_elf_mentions(&elf, text);
 }
 
 /* Reads only the bundle's table, since RCCL's code takes gigabytes once unpacked. Returns the bytes that the
@@ -83,11 +51,20 @@ static char *other_targets_in(const struct mg_elf_section *bundles, const char *
     return *first.names ? mg_text_format("%s", first.names) : NULL;
 }
 
-char *mg_doctor_other_targets(const char *path, const char *target)
+bool mg_doctor_lacks_code(const char *path, const char *target, char **others, char **archive)
 {
-    struct mg_mapped_file file = map(path);
-    struct mg_elf_section bundles;
-    char *others = find_section(file, ".hip_fatbin", &bundles) ? other_targets_in(&bundles, target) : NULL;
-    mg_mapped_file_unmap(file);
-    return others;
+    MG_AUTO_UNMAP_ELF struct mg_elf elf;
+    mg_isa_map_elf(&elf, path, &(struct mg_error){0});
+    struct mg_elf_section section;
+    if (mg_isa_elf_section_named(&elf, MG_KPACK_SECTION, &section)) {
+        struct mg_kpack_reference reference = {path, section.bytes, section.size, MG_KPACK_ANY_INDEX};
+        struct mg_bundle_targets targets = mg_kpack_list_targets(&reference, target);
+        *others = *targets.names ? mg_text_format("%s", targets.names) : NULL;
+        *archive = mg_kpack_expected_path(&reference, target);
+        return !targets.runnable;
+    }
+    *others =
+        mg_isa_elf_section_named(&elf, ".hip_fatbin", &section) ? other_targets_in(&section, target) : NULL;
+    *archive = NULL;
+    return *others != NULL;
 }

@@ -1,4 +1,4 @@
-/* What the checks share. Private to this room. */
+/* What the checks share. Private to this module. */
 #pragma once
 
 #include "doctor/doctor.h"

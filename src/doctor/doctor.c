@@ -17,7 +17,7 @@ void mg_doctor_report(struct mg_examination *examination, const char *check, cha
     }
     examination->findings = mg_alloc_grow(examination->findings, &examination->finding_capacity,
                                           examination->finding_count + 1, sizeof *examination->findings);
-    examination->findings[examination->finding_count++] = (struct mg_finding){check, problem, remedy};
+    examination->findings[examination->finding_count++] = (struct mg_diagnosis){check, problem, remedy};
 }
 
 char *mg_doctor_capture(char *const *command)

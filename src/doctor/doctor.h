@@ -4,14 +4,15 @@
 #include "base/text.h"
 #include "node/directory.h"
 
-struct mg_finding {
+/* What the command calls a finding. */
+struct mg_diagnosis {
     const char *check;
     char *problem;
     char *remedy;
 };
 
 /* A copy of ROCr, which stands for the ROCm around it. */
-struct mg_installation {
+struct mg_rocm_copy {
     const char *origin; /* "system", "ROCM_PATH", "wheel" or "program" */
     char *path;
     bool knows_target;
@@ -22,9 +23,9 @@ struct mg_examination {
     const char *venv;    /* Or NULL. */
     const char *program; /* Its path, or NULL. */
 
-    struct mg_installation *installations;
+    struct mg_rocm_copy *installations;
     size_t installation_count, installation_capacity;
-    struct mg_finding *findings;
+    struct mg_diagnosis *findings;
     size_t finding_count, finding_capacity;
 };
 

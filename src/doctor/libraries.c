@@ -1,4 +1,5 @@
 /* Finds each ROCm, and checks what the dynamic linker would load for the program and for each wheel. */
+#include <elf.h>
 #include <fnmatch.h>
 #include <glob.h>
 #include <stdlib.h>
@@ -7,12 +8,14 @@
 
 #include "base/alloc.h"
 #include "base/path.h"
+#include "bundle/targets.h"
 #include "doctor/binary.h"
 #include "doctor/checks.h"
 
 /* Wheels may add a hash to a library's name. */
 #define ROCR_PATTERN "libhsa-runtime64[.-]*"
 #define HIP_PATTERN "libamdhip64[.-]*"
+#define ROCM_PATTERN "lib@(amdhip64|amd_comgr|amd_smi|hsa|hip|roc|rccl|MIOpen|migraphx)*"
 #define OLDEST_TARGET "gfx900" /* ROCr lists its targets by name, and every release has this one. */
 #define SHOWN_SYMBOLS 3
 
@@ -23,6 +26,18 @@ struct process {
     struct mg_words missing_libraries;
     struct mg_words undefined_symbols; /* "symbol in path" */
 };
+
+/* The libraries in a virtual environment. */
+struct wheels {
+    struct mg_words users;    /* The paths of those that use ROCm. */
+    struct mg_words provided; /* The names of ROCm's own, as files and as the linker knows them. */
+};
+
+static bool is_rocm_library(const char *path)
+{
+    return fnmatch(ROCM_PATTERN, basename(path), FNM_EXTMATCH) == 0 &&
+           !mg_text_starts_with(basename(path), "librocksdb");
+}
 
 static bool is_named(const char *path, const char *pattern)
 {
@@ -49,7 +64,7 @@ static void add_installation(struct mg_examination *examination, const char *ori
         mg_alloc_grow(examination->installations, &examination->installation_capacity,
                       examination->installation_count + 1, sizeof *examination->installations);
     examination->installations[examination->installation_count++] =
-        (struct mg_installation){origin, path, !is_too_old(examination, path)};
+        (struct mg_rocm_copy){origin, path, !is_too_old(examination, path)};
 }
 
 static void find_installations(struct mg_examination *examination)
@@ -68,30 +83,35 @@ static void find_installations(struct mg_examination *examination)
 
 static bool uses_rocm(const char *path)
 {
-    MG_AUTO_WORDS struct mg_words needed = mg_doctor_needed_libraries(path);
+    MG_AUTO_WORDS struct mg_words needed = {0};
+    mg_doctor_add_dynamic_names(path, DT_NEEDED, &needed);
     for (size_t i = 0; i < needed.count; i++)
-        if (is_named(needed.items[i], HIP_PATTERN) || is_named(needed.items[i], ROCR_PATTERN))
+        if (is_rocm_library(needed.items[i]))
             return true;
     return false;
 }
 
 /* Notes the copies of ROCr below a path, and collects the libraries that use ROCm. It follows no link. */
-static void search_wheels(struct mg_examination *examination, const char *path, struct mg_words *users)
+static void search_wheels(struct mg_examination *examination, const char *path, struct wheels *wheels)
 {
     struct stat status;
     if (lstat(path, &status) != 0)
         return;
+    if (!S_ISDIR(status.st_mode) && is_named(path, "*.so*") && is_rocm_library(path)) {
+        mg_words_add(&wheels->provided, "%s", basename(path));
+        mg_doctor_add_dynamic_names(path, DT_SONAME, &wheels->provided);
+    }
     if (S_ISDIR(status.st_mode)) {
         MG_AUTO_WORDS struct mg_words names = mg_path_list(path);
         for (size_t i = 0; i < names.count; i++) {
             MG_AUTO_FREE char *child = mg_text_format("%s/%s", path, names.items[i]);
-            search_wheels(examination, child, users);
+            search_wheels(examination, child, wheels);
         }
     } else if (S_ISREG(status.st_mode) && is_named(path, "*.so*")) {
         if (is_named(path, ROCR_PATTERN))
             add_installation(examination, "wheel", path);
         else if (uses_rocm(path))
-            mg_words_add(users, "%s", path);
+            mg_words_add(&wheels->users, "%s", path);
     }
 }
 
@@ -131,7 +151,8 @@ static void trace(const char *root, struct process *process)
 static const char *find_importer(const struct process *process, size_t library)
 {
     for (size_t i = 0; i < library; i++) {
-        MG_AUTO_WORDS struct mg_words needed = mg_doctor_needed_libraries(process->paths.items[i]);
+        MG_AUTO_WORDS struct mg_words needed = {0};
+        mg_doctor_add_dynamic_names(process->paths.items[i], DT_NEEDED, &needed);
         if (mg_words_contain(needed.items, process->names.items[library]))
             return process->paths.items[i];
     }
@@ -183,18 +204,28 @@ static void check_rocr(struct mg_examination *examination, const char *rocr)
               : mg_text_format("install ROCm %s or later", profile->first_rocm));
 }
 
-/* A wheel's libraries count on Python for its own symbols, and for libraries that the package loads first. */
+/* A package may load a library of the environment first, and a wheel may have plugins for software that is
+ * not installed. So in a wheel only ROCm's libraries count, and only if no wheel has them. */
+static void check_missing_libraries(struct mg_examination *examination, const struct process *process,
+                                    const struct wheels *wheels)
+{
+    MG_AUTO_WORDS struct mg_words missing = {0};
+    for (char **name = process->missing_libraries.items; *name; name++)
+        if (!wheels || (is_rocm_library(*name) && !mg_words_contain(wheels->provided.items, *name)))
+            mg_words_add(&missing, "%s", *name);
+    if (!missing.count)
+        return;
+    MG_AUTO_FREE char *names = mg_text_quote_all(missing.items);
+    mg_doctor_report(
+        examination, "missing-library", mg_text_format("%s cannot find %s", process->paths.items[0], names),
+        mg_text_format("%s", wheels ? "install the release of ROCm that the wheel was built for, and add its "
+                                      "lib/ to LD_LIBRARY_PATH; or install a wheel for your ROCm"
+                                    : "install them, add their directory to LD_LIBRARY_PATH, or use --sdk"));
+}
+
+/* A wheel's libraries get Python's symbols from the interpreter, so only ROCm's count there. */
 static void check_symbols(struct mg_examination *examination, const struct process *process, bool in_wheel)
 {
-    const char *root = process->paths.items[0];
-    if (process->missing_libraries.count) {
-        MG_AUTO_FREE char *names = mg_text_quote_all(process->missing_libraries.items);
-        if (!in_wheel)
-            mg_doctor_report(
-                examination, "missing-library", mg_text_format("%s cannot find %s", root, names),
-                mg_text_format("install them, add their directory to LD_LIBRARY_PATH, or use --sdk"));
-        return;
-    }
     MG_AUTO_FREE char *shown = NULL;
     size_t count = 0;
     for (size_t i = 0; i < process->undefined_symbols.count; i++) {
@@ -211,8 +242,27 @@ static void check_symbols(struct mg_examination *examination, const struct proce
             mg_text_format("load the release of each library that it was built against; `ldd -r` lists all"));
 }
 
-/* `seen` holds the files that an earlier process has covered. */
-static void check_process(struct mg_examination *examination, const char *root, bool in_wheel,
+static void check_code(struct mg_examination *examination, const char *path)
+{
+    const char *target = examination->node.profile.target;
+    MG_AUTO_FREE char *others = NULL;
+    MG_AUTO_FREE char *archive = NULL;
+    if (!mg_doctor_lacks_code(path, target, &others, &archive))
+        return;
+    char *remedy = archive ? mg_text_format("install its code for %s, which belongs in %s", target, archive)
+                           : mg_text_format("use a build with --offload-arch=%s", target);
+    const char *profile = others ? mg_bundle_nearest_profile(others, target) : NULL;
+    if (profile)
+        mg_text_append(&remedy, ", or use --profile %s", profile);
+    mg_doctor_report(
+        examination, "no-code",
+        others ? mg_text_format("%s has GPU code for %s, but none for %s", path, others, target)
+               : mg_text_format("%s keeps its GPU code in .kpack archives, and none is installed", path),
+        remedy);
+}
+
+/* `wheels` is NULL for the program. `seen` holds the files that an earlier process has covered. */
+static void check_process(struct mg_examination *examination, const char *root, const struct wheels *wheels,
                           struct mg_words *seen)
 {
     struct process process = {0};
@@ -221,20 +271,16 @@ static void check_process(struct mg_examination *examination, const char *root, 
     const char *rocr = check_single_copy(examination, &process, ROCR_PATTERN, "copies of ROCr");
     if (rocr)
         check_rocr(examination, rocr);
-    check_symbols(examination, &process, in_wheel);
+    if (process.missing_libraries.count)
+        check_missing_libraries(examination, &process, wheels);
+    else
+        check_symbols(examination, &process, wheels != NULL);
 
-    const char *target = examination->node.profile.target;
     for (char **path = process.paths.items; *path; path++) {
         if (mg_words_contain(seen->items, *path))
             continue;
         mg_words_add(seen, "%s", *path);
-        MG_AUTO_FREE char *others = mg_doctor_other_targets(*path, target);
-        if (others)
-            mg_doctor_report(
-                examination, "no-code",
-                mg_text_format("%s has GPU code for %s, but none for %s", *path, others, target),
-                mg_text_format("use a build with --offload-arch=%s, or the profile of one of those targets",
-                               target));
+        check_code(examination, *path);
     }
     mg_words_free(&process.paths);
     mg_words_free(&process.names);
@@ -244,16 +290,18 @@ static void check_process(struct mg_examination *examination, const char *root, 
 
 void mg_doctor_check_libraries(struct mg_examination *examination)
 {
-    MG_AUTO_WORDS struct mg_words users = {0};
+    struct wheels wheels = {0};
     MG_AUTO_WORDS struct mg_words seen = {0};
     find_installations(examination);
     if (examination->venv)
-        search_wheels(examination, examination->venv, &users);
+        search_wheels(examination, examination->venv, &wheels);
     if (examination->program)
-        check_process(examination, examination->program, false, &seen);
-    for (size_t i = 0; i < users.count; i++)
-        if (!mg_words_contain(seen.items, users.items[i]))
-            check_process(examination, users.items[i], true, &seen);
-    if (!examination->program && !users.count && examination->installation_count)
+        check_process(examination, examination->program, NULL, &seen);
+    for (size_t i = 0; i < wheels.users.count; i++)
+        if (!mg_words_contain(seen.items, wheels.users.items[i]))
+            check_process(examination, wheels.users.items[i], &wheels, &seen);
+    if (!examination->program && !wheels.users.count && examination->installation_count)
         check_rocr(examination, examination->installations[0].path);
+    mg_words_free(&wheels.users);
+    mg_words_free(&wheels.provided);
 }

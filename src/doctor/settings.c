@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/statvfs.h>
 
 #include "base/path.h"
 #include "doctor/checks.h"
@@ -9,6 +10,7 @@
 #include "wave/wave.h"
 
 #define FEWEST_OPEN_FILES 256
+#define LEAST_SHARED_MIB 256
 
 /* Several OpenBLAS threads race in some builds' SGEMM. The user's own thread count is the one that matters.
  */
@@ -93,6 +95,22 @@ static void check_limit(struct mg_examination *examination, int resource, rlim_t
                      mg_text_format("ulimit -%c %s", flag, least == RLIM_INFINITY ? "unlimited" : "1024"));
 }
 
+static void check_shared_memory(struct mg_examination *examination)
+{
+    struct statvfs space;
+    if (statvfs("/dev/shm", &space) != 0 || !space.f_blocks)
+        return;
+    unsigned long long free_mib = space.f_bavail * space.f_frsize >> 20;
+    if (free_mib < LEAST_SHARED_MIB)
+        mg_doctor_report(
+            examination, "shared-memory",
+            mg_text_format("/dev/shm has only %llu MiB free, which all nodes share. morgana keeps RCCL's "
+                           "files out of it, but not those of MPI or of PyTorch's data loaders",
+                           free_mib),
+            mg_text_format(
+                "start the container with --shm-size=16g, or `sudo mount -o remount,size=16G /dev/shm`"));
+}
+
 void mg_doctor_check_host(struct mg_examination *examination)
 {
     const char *refusal = mg_wave_select_backend(NULL);
@@ -105,6 +123,7 @@ void mg_doctor_check_host(struct mg_examination *examination)
     check_limit(examination, RLIMIT_FSIZE, RLIM_INFINITY, "the size of a file", 'f');
     check_limit(examination, RLIMIT_AS, RLIM_INFINITY, "address space", 'v');
     check_limit(examination, RLIMIT_NOFILE, FEWEST_OPEN_FILES, "open files", 'n');
+    check_shared_memory(examination);
 
     if (examination->installation_count)
         return;

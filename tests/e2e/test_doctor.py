@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from harness import MORGANA, execute, in_sdk, morgana, on_gpu, program
 from runs import write_script
+from test_fat_binaries import msgpack, write_kpack
 
 pytestmark = pytest.mark.usefixtures("runs")
 OLD_ROCR = 'const char targets[] = "gfx900 gfx942"; int hsa_init(void) { return 0; }'
@@ -123,6 +124,35 @@ def test_undefined_symbols_and_missing_libraries():
     assert "libthing.so" in findings("--", app)["missing-library"]
 
 
+def test_a_wheel_that_needs_libraries_of_rocm_which_are_nowhere():
+    write_script(Path("venv/bin/python3"), "true")
+    names = ["libhipblas.so.99", "libMIOpen.so.99", "libmpi.so.99", "librocksdb.so.99"]
+    needs = [build(f"elsewhere/{name}") for name in names]
+    provider = build(WHEEL / "../../onnxruntime/libonnxruntime_providers_rocm.so", needs=needs).resolve()
+    assert "missing-library" not in findings("--venv", "venv")
+    Path("elsewhere").rename("gone")
+    problem = findings("--venv", "venv")["missing-library"].splitlines()[0]
+    assert problem == f"{provider} cannot find libhipblas.so.99 libMIOpen.so.99"
+
+    # PyTorch's wheels have ROCm's libraries without a version in the file's name, and load them first.
+    for name in names[:2]:
+        Path("gone", name).rename(WHEEL / name.removesuffix(".99"))
+    assert "missing-library" not in findings("--venv", "venv")
+
+
+def test_code_in_kpack_archives():
+    reference = msgpack({"kpack_search_paths": ["torch_@GFXARCH@.kpack"], "kernel_name": "libtorch_hip.so"})
+    section = '__attribute__((section(".rocm_kpack_ref"))) const unsigned char reference[] = {%s};'
+    wheel = build_wheel(extension=section % ",".join(map(str, reference))).parent
+    assert "none is installed" in findings("--venv", "venv")["no-code"]
+    write_kpack(wheel / "torch_gfx942.kpack", "gfx942", ["libtorch_hip.so#0"])
+    problem, remedy = findings("--venv", "venv")["no-code"].splitlines()
+    assert problem.endswith("libtorch_hip.so has GPU code for gfx942, but none for gfx950")
+    assert remedy.endswith(f"belongs in {wheel}/torch_gfx950.kpack, or use --profile mi300x")
+    write_kpack(wheel / "torch_gfx950.kpack", "gfx950", ["libtorch_hip.so#0"])
+    assert findings("--venv", "venv") == {}
+
+
 def test_in_a_wheel_only_rocms_symbols_count():
     calls = "int {0}(void); int f(void) {{ return {0}() + hipInit(); }}"
     build_wheel(extension="int hipInit(void);" + calls.format("PyLong_FromLong"))
@@ -179,6 +209,7 @@ def test_a_numpy_whose_products_differ(tmp_path):
         ("limits", {}, ["prlimit", "--fsize=1000000"]),
         ("limits", {}, ["prlimit", "--as=8000000000"]),
         ("limits", {}, ["prlimit", "--nofile=100"]),
+        ("shared-memory", {}, ["bwrap", "--dev-bind", "/", "/", "--size", 64 << 20, "--tmpfs", "/dev/shm"]),
     ],
 )
 def test_settings_and_limits(check, env, through):
