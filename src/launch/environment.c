@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "check/settings.h"
+#include "launch/comgr_cache.h"
 #include "launch/installation.h"
 #include "sdk/sdk.h"
 #include "json/json.h"
@@ -173,6 +174,7 @@ bool mg_environment_prepare(const struct mg_job *job, const struct mg_session *s
         setenv("NCCL_SOCKET_IFNAME", "lo", 0);
         setenv("GLOO_SOCKET_IFNAME", "lo", 0);
     }
+    mg_comgr_cache_avoid_full_disk();
     if (record) {
         MG_AUTO_FREE char *artifacts = mg_text_format("%s/artifacts", record);
         setenv("MORGANA_RECORD_DIR", record, 1);

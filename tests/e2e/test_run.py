@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import BUILD, MORGANA, execute, finish, morgana, start
+from harness import BUILD, MORGANA, execute, finish, morgana, program, start
 from runs import by_rank, environments, variables, write_script
 
 pytestmark = pytest.mark.usefixtures("runs")
@@ -277,3 +277,11 @@ def test_each_node_has_a_daemon_in_a_private_directory(runs, flag, daemons):
 def test_a_runtime_directory_that_others_can_enter_is_refused(runs):
     (runs.directory / "morgana").mkdir(mode=0o755)
     assert "only you can enter" in morgana("run", "true", status=1).stderr
+
+
+def test_a_full_disk_under_the_cache_of_rocms_compiler_kills_no_rank(tmp_path):
+    cache = tmp_path / "comgr"
+    cache.mkdir()
+    disk = ["bwrap", "--dev-bind", "/", "/", "--size", 4096, "--tmpfs", cache]
+    flags = ["--sdk", "--env", f"AMD_COMGR_CACHE_DIR={cache}/new"]
+    assert "vector_add_ok" in execute(*disk, MORGANA, "run", *flags, program("vector_add")).stdout
