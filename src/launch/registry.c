@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "launch/job.h"
+#include "node/shared_files.h"
 #include "json/json.h"
 
 #define RUN_PREFIX "run-"
@@ -68,14 +69,25 @@ bool mg_registry_is_abandoned(const char *run_directory)
     return true;
 }
 
+static void remove_run(const char *run_directory)
+{
+    for (uint32_t node = 0;; node++) {
+        MG_AUTO_FREE char *node_directory = mg_registry_node_directory(run_directory, node);
+        if (!mg_path_exists(node_directory))
+            break;
+        mg_shared_files_remove(node_directory);
+    }
+    struct mg_error error;
+    if (!mg_path_remove(run_directory, &error))
+        mg_log("%s", error.text);
+}
+
 void mg_registry_sweep(const struct mg_registry *registry)
 {
     MG_AUTO_WORDS struct mg_words runs = run_directories(registry);
-    for (size_t i = 0; i < runs.count; i++) {
-        struct mg_error error;
-        if (mg_registry_is_abandoned(runs.items[i]) && !mg_path_remove(runs.items[i], &error))
-            mg_log("%s", error.text);
-    }
+    for (size_t i = 0; i < runs.count; i++)
+        if (mg_registry_is_abandoned(runs.items[i]))
+            remove_run(runs.items[i]);
 }
 
 void mg_registry_lock(const struct mg_registry *registry)

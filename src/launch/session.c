@@ -19,6 +19,7 @@
 #include "driver/sysfs.h"
 #include "launch/ports.h"
 #include "node/daemon.h"
+#include "node/shared_files.h"
 #include "profile/load.h"
 #include "json/json.h"
 
@@ -146,6 +147,7 @@ static bool create(struct mg_session *session, const struct mg_job *job, const c
         config.node_rank += node;
         MG_AUTO_FREE char *directory = mg_registry_node_directory(session->directory, node);
         if (!mg_node_create(directory, &config, error) || !mg_driver_write_sysfs(directory, &config, error) ||
+            !mg_shared_files_begin(directory, error) ||
             (!config.in_process && !start_daemon(session, node, error)))
             return false;
     }
