@@ -7,11 +7,11 @@
 #include <sys/mman.h>
 
 #include "base/alloc.h"
-#include "driver/identity.h"
 #include "driver/ioctls.h"
 #include "driver/kfd_abi.h"
 #include "driver/mappings.h"
 #include "driver/queues.h"
+#include "node/identity.h"
 
 #define KINDS (KFD_MEMORY_VRAM | KFD_MEMORY_GTT | KFD_MEMORY_USERPTR | KFD_MEMORY_DOORBELL | KFD_MEMORY_MMIO)
 #define AVAILABLE_MEMORY_GRANULE (2U << 20)

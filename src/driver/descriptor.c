@@ -7,8 +7,8 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "driver/identity.h"
 #include "node/arena.h"
+#include "node/identity.h"
 
 /* The position, far past the end of the file: mark [62:52], pid [51:30], serial [29:9], kfd [8], minor. */
 #define MARK 0x5a7ULL

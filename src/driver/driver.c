@@ -13,13 +13,13 @@
 #include "base/log.h"
 #include "driver/clones.h"
 #include "driver/drm_abi.h"
-#include "driver/identity.h"
 #include "driver/ioctls.h"
 #include "driver/kernel_names.h"
 #include "driver/kfd_abi.h"
 #include "driver/paths.h"
 #include "driver/queues.h"
 #include "node/arena.h"
+#include "node/identity.h"
 
 static bool exists(dev_t device, const struct mg_node_config *config)
 {

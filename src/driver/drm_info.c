@@ -6,9 +6,9 @@
 #include "base/clock.h"
 #include "driver/backing.h"
 #include "driver/drm_abi.h"
-#include "driver/identity.h"
 #include "driver/ioctls.h"
 #include "driver/mappings.h"
+#include "node/identity.h"
 
 #define FLAG_APU 1
 #define VBIOS_DESCRIPTION 3

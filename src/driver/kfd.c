@@ -3,11 +3,11 @@
 #include <sys/sysmacros.h>
 
 #include "base/clock.h"
-#include "driver/identity.h"
 #include "driver/ioctls.h"
 #include "driver/kfd_abi.h"
 #include "driver/mappings.h"
-#include "driver/teardown.h"
+#include "node/identity.h"
+#include "quirks/teardown.h"
 
 #define APERTURE_SIZE (1ULL << 32)
 

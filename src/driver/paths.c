@@ -11,7 +11,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "driver/identity.h"
+#include "node/identity.h"
 
 #define TEXT_OF(number) #number
 #define CHARACTER_DEVICES(major) "/sys/dev/char/" TEXT_OF(major) ":"

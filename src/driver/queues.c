@@ -8,7 +8,7 @@
 #include "base/alloc.h"
 #include "driver/ioctls.h"
 #include "driver/save_area.h"
-#include "driver/teardown.h"
+#include "quirks/teardown.h"
 
 #define MAX_QUEUES 1024U
 #define MIN_RING_BYTES 1024U

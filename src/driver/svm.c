@@ -6,9 +6,9 @@
 #include <sys/mman.h>
 
 #include "base/alloc.h"
-#include "driver/host_mark.h"
 #include "driver/ioctls.h"
 #include "driver/mappings.h"
+#include "quirks/host_mark.h"
 
 #define MAX_GRANULARITY 0x3fU
 
@@ -16,7 +16,7 @@ struct attributes {
     uint64_t access, access_in_place; /* A bit for each GPU. */
     uint32_t preferred_location, prefetch_location, flags;
     uint16_t granularity;
-    uint16_t marked; /* See driver/host_mark.h. */
+    uint16_t marked; /* See quirks/host_mark.h. */
 };
 
 struct mg_svm_range {

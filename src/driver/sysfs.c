@@ -9,9 +9,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "driver/identity.h"
 #include "driver/metrics.h"
 #include "driver/topology.h"
+#include "node/identity.h"
 
 #define PCI_CLASS_BRIDGE 0x060400
 

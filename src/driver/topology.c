@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <sys/sysinfo.h>
 
-#include "driver/identity.h"
 #include "driver/save_area.h"
+#include "node/identity.h"
 
 #define NODE MG_KFD_SYSFS "/topology/nodes/%u"
 #define PCIE_MEGABYTES_PER_SECOND 64000

@@ -6,12 +6,13 @@
 
 #include "driver/clones.h"
 #include "driver/driver.h"
-#include "driver/identity.h"
+#include "node/identity.h"
 #include "preload/hip_check.h"
+#include "preload/library.h"
 #include "preload/next.h"
-#include "preload/rccl_topology.h"
 #include "preload/redirect.h"
 #include "preload/rocm_check.h"
+#include "quirks/rccl_topology.h"
 
 #define CALLER __builtin_return_address(0)
 
@@ -96,12 +97,22 @@ static FILE *open_our_stream(const char *path, const char *mode, const void *cal
     return stream;
 }
 
+static FILE *open_missing_file(const char *path, const void *caller)
+{
+    struct mg_library_place library;
+    FILE *stream = NULL;
+    if (mg_rccl_topology_is_default_path(path) && mg_paths_node_config() && mg_library_find(caller, &library))
+        stream = mg_rccl_topology_open(library.path, mg_paths_node_config());
+    errno = ENOENT;
+    return stream;
+}
+
 MG_EXPORT FILE *fopen(const char *path, const char *mode)
 {
     if (mg_paths_is_ours(path))
         return open_our_stream(path, mode, CALLER);
     FILE *stream = mg_next()->fopen(path, mode);
-    return stream || errno != ENOENT ? stream : mg_rccl_topology_open(path, CALLER);
+    return stream || errno != ENOENT ? stream : open_missing_file(path, CALLER);
 }
 MG_ALIAS(fopen64, fopen);
 

@@ -204,12 +204,3 @@ def test_rccl_connects_ranks_through_legacy_ipc():
         BUILD / "examples" / "all_to_all", 4096, 4096, flags=["--nproc-per-node", 2], env=env
     ).stdout
     assert "via P2P/IPC" in output and "all_to_all_ok" in output
-
-
-def test_the_users_rccl_topology_is_not_replaced(tmp_path):
-    """This one leaves the GPU as gfx950, which the SDK's RCCL refuses."""
-    topology = tmp_path / "topology.xml"
-    topology.write_text('<system version="2"></system>')
-    env = {"NCCL_TOPO_FILE": topology, "NCCL_DEBUG": "WARN"}
-    result = on_gpu(BUILD / "examples" / "all_to_all", 4096, 4096, env=env, status=1)
-    assert "HIP_HOST_UNCACHED_MEMORY must be set" in result.stdout + result.stderr

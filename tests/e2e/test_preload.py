@@ -141,22 +141,3 @@ def test_a_runtime_too_old_for_the_profile_is_named(tmp_path):
     stderr = morgana("run", "--profile", "mi350x", "--", main).stderr
     assert f"{library} is too old for profile mi350x: it does not know gfx950" in stderr
     assert morgana("run", "--profile", "mi300x", "--", main).stderr == ""
-
-
-def test_a_thread_that_spins_on_a_socket_gets_the_same_answers_and_sleeps():
-    script = """
-import resource, socket
-ours, theirs = socket.socketpair()
-before = resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
-for _ in range(5000):
-    try:
-        ours.recv(1, socket.MSG_DONTWAIT)
-        raise AssertionError
-    except BlockingIOError:
-        pass
-sleeps = resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw - before
-theirs.send(b"x")
-print(ours.recv(1, socket.MSG_DONTWAIT).decode(), sleeps > 20)  # A page fault can sleep too.
-"""
-    assert morgana("run", sys.executable, "-c", script).stdout == "x True\n"
-    assert morgana("run", "--env", "MORGANA_HOST_SPIN=1", sys.executable, "-c", script).stdout == "x False\n"

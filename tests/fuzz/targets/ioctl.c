@@ -13,9 +13,9 @@
 #include "base/text.h"
 #include "driver/driver.h"
 #include "driver/drm_abi.h"
-#include "driver/identity.h"
 #include "driver/kfd_abi.h"
 #include "fuzz.h"
+#include "node/identity.h"
 #include "profile/load.h"
 
 enum {

@@ -1,13 +1,11 @@
 /* The topology for builds of RCCL that refuse gfx950. */
-#include "preload/rccl_topology.h"
+#include "quirks/rccl_topology.h"
 
-#include <errno.h>
 #include <string.h>
 
 #include "base/log.h"
-#include "driver/identity.h"
-#include "driver/paths.h"
-#include "preload/library.h"
+#include "isa/elf.h"
+#include "node/identity.h"
 
 #define DEFAULT_PATH "/var/run/nvidia-topologyd/virtualTopology.xml"
 #define GUARD_MESSAGE "HIP_HOST_UNCACHED_MEMORY must be set"
@@ -28,19 +26,17 @@ static FILE *write_topology(unsigned gpu_count)
     return stream;
 }
 
-FILE *mg_rccl_topology_open(const char *path, const void *caller)
+bool mg_rccl_topology_is_default_path(const char *path)
 {
-    if (strcmp(path, DEFAULT_PATH) != 0)
+    return strcmp(path, DEFAULT_PATH) == 0;
+}
+
+FILE *mg_rccl_topology_open(const char *library, const struct mg_node_config *config)
+{
+    MG_AUTO_UNMAP_ELF struct mg_elf elf = {0};
+    if (strcmp(config->profile.target, "gfx950") != 0 ||
+        !mg_isa_map_elf(&elf, library, &(struct mg_error){0}) || !mg_isa_elf_mentions(&elf, GUARD_MESSAGE))
         return NULL;
-    int saved_errno = errno;
-    const struct mg_node_config *config = mg_paths_node_config();
-    FILE *stream = NULL;
-    struct mg_library_place library;
-    if (config && strcmp(config->profile.target, "gfx950") == 0 && mg_library_find(caller, &library) &&
-        mg_library_mentions(&library, GUARD_MESSAGE)) {
-        mg_log_verbose("%s refuses gfx950, so its topology calls the GPUs gfx942", library.path);
-        stream = write_topology(config->gpu_count);
-    }
-    errno = saved_errno;
-    return stream;
+    mg_log_verbose("%s refuses gfx950, so its topology calls the GPUs gfx942", library);
+    return write_topology(config->gpu_count);
 }

@@ -1,5 +1,5 @@
 /* Lets ROCr's threads catch up before the runtimes free their data. */
-#include "driver/teardown.h"
+#include "quirks/teardown.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -9,8 +9,7 @@
 #define EVENT_THREAD_TURN_NS 20000000U
 #define IPC_THREAD_TURN_NS 1000000U
 
-/* HIP releases finished commands on ROCr's event thread, and at exit frees what that uses without waiting for
- * it. The second round is for a thread that a worker woke in the first. */
+/* The second round is for a thread that a worker woke in the first. */
 static void await_event_thread(void)
 {
     for (int round = 0; round < 2; round++)
@@ -28,7 +27,6 @@ void mg_teardown_prepare_for_exit(void)
     pthread_once(&once, register_at_exit);
 }
 
-/* ROCr has told its IPC thread to end, and without waiting for it next frees what it frees too. */
 void mg_teardown_await_ipc_thread(void)
 {
     mg_cores_let_others_run(IPC_THREAD_TURN_NS);

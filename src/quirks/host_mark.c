@@ -1,5 +1,5 @@
 /* Marks the program's mappings. */
-#include "driver/host_mark.h"
+#include "quirks/host_mark.h"
 
 #include <linux/mempolicy.h>
 #include <stddef.h>

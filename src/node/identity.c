@@ -1,5 +1,5 @@
 /* What the driver reports of the host. */
-#include "driver/identity.h"
+#include "node/identity.h"
 
 #include <unistd.h>
 

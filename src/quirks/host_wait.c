@@ -1,0 +1,57 @@
+/* Sleeps in place of spinning. */
+#include "quirks/host_wait.h"
+
+#include "base/clock.h"
+#include "base/cores.h"
+#include "base/macros.h"
+#include "base/variables.h"
+
+enum {
+    /* Small kernels end sooner than a sleep would. */
+    SPIN_NS = 50000,
+    SLEEP_DIVISOR = 8,
+    MAX_SLEEP_NS = 1000000,
+};
+
+bool mg_host_wait_is_wanted(void)
+{
+    return !mg_variables_is_on("MORGANA_HOST_SPIN");
+}
+
+void mg_host_wait_sleep(uint64_t waited_ns)
+{
+    struct timespec duration = {.tv_nsec = (long)mg_min(waited_ns / SLEEP_DIVISOR, MAX_SLEEP_NS)};
+    clock_nanosleep(CLOCK_MONOTONIC, 0, &duration, NULL);
+}
+
+static bool is_met(enum mg_hsa_condition condition, int64_t value, int64_t reference)
+{
+    switch (condition) {
+    case MG_HSA_EQUAL:
+        return value == reference;
+    case MG_HSA_NOT_EQUAL:
+        return value != reference;
+    case MG_HSA_LESS:
+        return value < reference;
+    case MG_HSA_GREATER_EQUAL:
+        return value >= reference;
+    default:
+        return true; /* ROCr does not wait on a condition that it does not know. */
+    }
+}
+
+int64_t mg_host_wait_for_signal(mg_hsa_waiter *wait, uint64_t signal, enum mg_hsa_condition condition,
+                                int64_t reference, double limit_ns)
+{
+    uint64_t start = mg_clock_ns();
+    for (;;) {
+        int64_t value = wait(signal, condition, reference, 0, MG_HSA_ACTIVE);
+        uint64_t waited = mg_clock_ns() - start;
+        if (is_met(condition, value, reference) || (double)waited >= limit_ns)
+            return value;
+        if (waited > SPIN_NS)
+            mg_host_wait_sleep(waited);
+        else
+            mg_cores_relax();
+    }
+}
