@@ -73,7 +73,7 @@ static int provide_memory(struct buffer *buffer, uint64_t host)
     case KFD_MEMORY_DOORBELL:
         return buffer->size == MG_DOORBELL_BYTES ? mg_queues_hold_doorbells(buffer->device, &buffer->backing)
                                                  : EINVAL;
-    case KFD_MEMORY_MMIO: /* Its registers flush caches, and there are none: plain memory serves. */
+    case KFD_MEMORY_MMIO: /* Its registers flush caches, which we lack, so plain memory serves. */
     case KFD_MEMORY_VRAM:
     case KFD_MEMORY_GTT:
         return mg_backing_allocate(buffer->device, buffer->size, buffer->flags, &buffer->backing);

@@ -124,8 +124,7 @@ static int answer_sensor(const struct amdgpu_info *info, const struct mg_profile
 
 int mg_drm_info(const struct mg_ioctl_call *call)
 {
-    static const uint32_t
-        registers[MAX_REGISTERS]; /* libdrm reads how images are tiled, and there are none. */
+    static const uint32_t registers[MAX_REGISTERS]; /* libdrm reads tiling registers, which stay 0. */
     const struct amdgpu_info *info = call->argument;
     const struct mg_profile *profile = &call->process->config->profile;
     if (!info->result || !info->result_size)

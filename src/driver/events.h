@@ -1,4 +1,4 @@
-/* KFD's events: what host threads sleep on until a GPU, or another thread, has news. */
+/* KFD's events: what host threads sleep on until a GPU, or another thread, signals. */
 #pragma once
 
 #include <pthread.h>

@@ -44,8 +44,8 @@ static int get_apertures(const struct mg_ioctl_call *call)
 {
     struct kfd_apertures *request = call->argument;
     struct kfd_aperture apertures[MG_MAX_GPUS];
-    unsigned room = request->count;
-    request->count = (uint32_t)mg_min(room ? room : MG_MAX_GPUS, call->process->config->gpu_count);
+    unsigned capacity = request->count;
+    request->count = (uint32_t)mg_min(capacity ? capacity : MG_MAX_GPUS, call->process->config->gpu_count);
     for (unsigned i = 0; i < request->count; i++)
         apertures[i] = (struct kfd_aperture){
             .lds_base = MG_GPU_LDS_APERTURE,
@@ -56,7 +56,8 @@ static int get_apertures(const struct mg_ioctl_call *call)
             .gpuvm_limit = MG_GPU_ADDRESS_LIMIT - 1,
             .gpu_id = call->process->devices[i].id,
         };
-    return !room || mg_user_write(request->array, apertures, request->count * sizeof *apertures) ? 0 : EFAULT;
+    return !capacity || mg_user_write(request->array, apertures, request->count * sizeof *apertures) ? 0
+                                                                                                     : EFAULT;
 }
 
 /* Since gfx9 the queue says where scratch is, and the driver ignores this address too. */

@@ -68,7 +68,7 @@ static size_t split_at(struct mg_svm *svm, uint64_t address)
     return index + 1;
 }
 
-/* Joins like neighbours, from the range before `first` to the one at `last`. */
+/* Merges adjacent ranges with the same attributes, from the one before `first` to the one at `last`. */
 static void merge(struct mg_svm *svm, size_t first, size_t last)
 {
     for (size_t i = mg_min(last, svm->count - 1); i > 0 && i >= first; i--) {
@@ -163,7 +163,7 @@ static bool apply_all(struct mg_process *process, const struct kfd_svm *request,
     return true;
 }
 
-/* What hipMemAdvise and prefetching leave, as against what every pinned copy does. */
+/* Whether hipMemAdvise or a prefetch has set these attributes. A pinned copy only grants access. */
 static bool has_advice(const struct attributes *attributes)
 {
     return attributes->preferred_location != KFD_SVM_NO_LOCATION ||

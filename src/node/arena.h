@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/kept_file.h"
 
-/* Room for the most GPUs with the most VRAM. No other file has this size, so it also tells an arena. */
+/* Enough for the most GPUs with the most VRAM. No other file has this size, so it identifies an arena. */
 #define MG_ARENA_SIZE ((1ULL << 49) + 0x6d6f7000)
 
 /* Every range starts on a multiple of this, and none at 0. */
@@ -25,7 +25,7 @@ struct mg_arena {
 bool mg_arena_create(struct mg_arena *arena, struct mg_error *error);
 void mg_arena_destroy(struct mg_arena *arena);
 
-/* Returns the offset of a range that reads as zero, or 0 if there is no room. */
+/* Returns the offset of a range that reads as zero, or 0 if the arena is full. */
 uint64_t mg_arena_allocate(struct mg_arena *arena, uint64_t size);
 
 /* Returns the range's pages to the system. */

@@ -1,4 +1,4 @@
-/* A process's link to its node's books. */
+/* A process's connection to its node's memory accounting. */
 #include "node/client.h"
 
 #include <errno.h>
@@ -14,14 +14,14 @@
 #include "base/kept_file.h"
 #include "base/log.h"
 #include "base/thread.h"
-#include "node/ledger.h"
+#include "node/accounting.h"
 
 struct mg_client {
     pthread_mutex_t lock;
     struct mg_kept_file arena, daemon, questions;
     atomic_bool told_of_loss;
 
-    struct mg_ledger *ledger; /* In place of a daemon. */
+    struct mg_accounting *accounting; /* In place of a daemon. */
     struct mg_account account;
 
     pthread_t answerer;
@@ -36,14 +36,14 @@ struct mg_client *mg_client_open(const char *directory, const struct mg_node_con
     pthread_mutex_init(&client->lock, NULL);
     client->arena = client->daemon = client->questions = mg_kept_file_of(-1);
     if (config->in_process) {
-        client->ledger = mg_ledger_create(config, -1, error);
+        client->accounting = mg_accounting_create(config, -1, error);
     } else {
         client->daemon = mg_kept_file_of(mg_protocol_open(directory, false));
         if (client->daemon.number < 0)
             mg_error_set(error, "cannot reach the daemon of %s: %s (has its run ended?)", directory,
                          strerror(errno));
     }
-    if (client->ledger || client->daemon.number >= 0) {
+    if (client->accounting || client->daemon.number >= 0) {
         int arena = -1;
         int cause = mg_client_call(client, &(struct mg_message){.kind = MG_REQUEST_ARENA}, -1, &arena);
         client->arena = mg_kept_file_of(arena);
@@ -69,17 +69,17 @@ void mg_client_close(struct mg_client *client)
         pthread_join(client->answerer, NULL);
     }
     close_descriptors(client);
-    if (client->ledger)
-        mg_ledger_destroy(client->ledger);
+    if (client->accounting)
+        mg_accounting_destroy(client->accounting);
     free(client);
 }
 
 void mg_client_abandon(struct mg_client *client)
 {
     close_descriptors(client);
-    /* Books that another thread was changing at the fork cannot be read. */
-    if (client->ledger && pthread_mutex_trylock(&client->lock) == 0)
-        mg_ledger_abandon(client->ledger);
+    /* Another thread may have been changing the accounting at the fork, and then it cannot be read. */
+    if (client->accounting && pthread_mutex_trylock(&client->lock) == 0)
+        mg_accounting_abandon(client->accounting);
 }
 
 static void tell_of_loss(struct mg_client *client, const char *cause)
@@ -120,12 +120,12 @@ int mg_client_call(struct mg_client *client, struct mg_message *message, int sen
     int cause, cancellation;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     pthread_mutex_lock(&client->lock);
-    if (!client->ledger) {
+    if (!client->accounting) {
         cause = call_daemon(client, message, sent, &descriptor);
     } else if (message->kind != MG_REQUEST_ARENA && mg_client_arena(client) < 0) {
         cause = EIO;
     } else {
-        descriptor = mg_ledger_answer(client->ledger, &client->account, message, sent);
+        descriptor = mg_accounting_answer(client->accounting, &client->account, message, sent);
         cause = message->error;
     }
     pthread_mutex_unlock(&client->lock);
@@ -137,7 +137,7 @@ int mg_client_call(struct mg_client *client, struct mg_message *message, int sen
         return cause;
     }
     *received = descriptor;
-    /* The kernel drops a descriptor for which the process has no room. */
+    /* The kernel drops the descriptor if the process has too many open. */
     return !cause && descriptor < 0 ? EMFILE : cause;
 }
 
@@ -161,7 +161,7 @@ static void *answer_questions(void *argument)
 int mg_client_announce(struct mg_client *client, void (*describe)(void *context, struct mg_process_status *),
                        void *context)
 {
-    if (client->ledger || client->questions.number >= 0)
+    if (client->accounting || client->questions.number >= 0)
         return 0;
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)

@@ -1,4 +1,5 @@
-/* A process's link to its node's books: the daemon's, or on an in-process node its own. Thread-safe. */
+/* A process's connection to its node's memory accounting: the daemon's, or on an in-process node its own.
+ * Thread-safe. */
 #pragma once
 
 #include "node/directory.h"

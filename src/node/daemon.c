@@ -1,4 +1,4 @@
-/* The node daemon's loop: it accepts processes, and takes their requests to the books. */
+/* The node daemon's loop: it accepts processes, and answers their requests. */
 #include "node/daemon.h"
 
 #include <errno.h>
@@ -14,8 +14,8 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/table.h"
+#include "node/accounting.h"
 #include "node/bundle_requests.h"
-#include "node/ledger.h"
 #include "node/status.h"
 
 /* Nothing wakes the daemon when a dma-buf is closed or a descriptor comes free, so it looks this often. */
@@ -36,7 +36,7 @@ struct peer {
 
 struct daemon {
     struct mg_node_config config;
-    struct mg_ledger *ledger;
+    struct mg_accounting *accounting;
     struct mg_table peers;
     bool lacks_descriptors;
 };
@@ -75,7 +75,7 @@ static void drop_peer(struct daemon *daemon, uint32_t number)
     struct peer *peer = mg_table_get(&daemon->peers, number);
     if (!peer)
         return;
-    mg_ledger_close_account(daemon->ledger, &peer->account);
+    mg_accounting_close_account(daemon->accounting, &peer->account);
     close(peer->socket);
     if (peer->questions >= 0)
         close(peer->questions);
@@ -83,14 +83,14 @@ static void drop_peer(struct daemon *daemon, uint32_t number)
     mg_table_remove(&daemon->peers, number);
 }
 
-/* Returns a file with the VRAM in use and then each process's books. The processes send the rest to
+/* Returns a file with the VRAM in use and then each process's share of it. The processes send the rest to
  * `answers` themselves, so that one which is stopped does not hold up the daemon. */
 static int write_status(struct daemon *daemon, int answers)
 {
     uint64_t vram_bytes[MG_MAX_GPUS];
-    mg_ledger_collect(daemon->ledger);
+    mg_accounting_collect(daemon->accounting);
     for (unsigned gpu = 0; gpu < MG_MAX_GPUS; gpu++)
-        vram_bytes[gpu] = mg_ledger_vram_used(daemon->ledger, gpu);
+        vram_bytes[gpu] = mg_accounting_vram_used(daemon->accounting, gpu);
     int file = memfd_create("morgana-status", MFD_CLOEXEC);
     bool written = file >= 0 && write(file, vram_bytes, sizeof vram_bytes) == sizeof vram_bytes;
 
@@ -126,7 +126,7 @@ static bool serve_peer(struct daemon *daemon, struct peer *peer)
         sent = write_status(daemon, received);
         message.error = sent < 0 ? errno : 0;
     } else {
-        sent = mg_ledger_answer(daemon->ledger, &peer->account, &message, received);
+        sent = mg_accounting_answer(daemon->accounting, &peer->account, &message, received);
     }
     if (message.kind == MG_REQUEST_COMPUTE && !message.error && peer->questions < 0) {
         peer->rank = message.rank;
@@ -140,8 +140,8 @@ static bool serve_peer(struct daemon *daemon, struct peer *peer)
     return replied;
 }
 
-/* They go first, so that whoever saw a process end also sees its memory free. poll looks at one socket after
- * another, and may have found a request but missed an earlier end, so this looks again. */
+/* Dead peers go first, so that whoever saw a process end also sees its memory free. poll looks at one socket
+ * after another, and may have found a request but missed an earlier end, so this looks again. */
 static void drop_the_dead(struct daemon *daemon, struct pollfd *peer_slots, uint32_t count)
 {
     struct pollfd *ends = mg_alloc(count * sizeof *ends);
@@ -173,7 +173,7 @@ static bool serve(struct daemon *daemon, int listener, int lifeline, struct mg_e
             const struct peer *peer = mg_table_get(&daemon->peers, i);
             peer_slots[i] = (struct pollfd){.fd = peer ? peer->socket : -1, .events = POLLIN};
         }
-        int timeout = mg_ledger_collect(daemon->ledger) || daemon->lacks_descriptors ? RETRY_MS : -1;
+        int timeout = mg_accounting_collect(daemon->accounting) || daemon->lacks_descriptors ? RETRY_MS : -1;
         ready = (int)TEMP_FAILURE_RETRY(poll(slots, FIRST_PEER_SLOT + count, timeout));
 
         drop_the_dead(daemon, peer_slots, count);
@@ -212,13 +212,13 @@ bool mg_node_serve(const char *directory, int listener, int lifeline, struct mg_
         return mg_error_set(error, "cannot open %s: %s", directory, strerror(errno));
     raise_descriptor_limit();
 
-    daemon.ledger = mg_ledger_create(&daemon.config, handle, error);
-    bool served = daemon.ledger && serve(&daemon, listener, lifeline, error);
+    daemon.accounting = mg_accounting_create(&daemon.config, handle, error);
+    bool served = daemon.accounting && serve(&daemon, listener, lifeline, error);
     for (uint32_t number = 0; number < daemon.peers.end; number++)
         drop_peer(&daemon, number);
     mg_table_clear(&daemon.peers);
-    if (daemon.ledger)
-        mg_ledger_destroy(daemon.ledger);
+    if (daemon.accounting)
+        mg_accounting_destroy(daemon.accounting);
     close(handle);
     return served;
 }

@@ -1,4 +1,4 @@
-/* The node daemon: it hands out the arena and keeps the books for all processes of a node. */
+/* The node daemon: it hands out the arena and accounts for the memory of all processes of a node. */
 #pragma once
 
 #include "base/error.h"

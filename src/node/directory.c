@@ -76,6 +76,7 @@ bool mg_node_read_config(const char *directory, struct mg_node_config *config, s
 
 uint32_t mg_node_gpu_id(const struct mg_node_config *config, unsigned gpu)
 {
-    /* KFD's are 16-bit hashes. These are as unlike an index, so that confusing the two shows. */
+    /* KFD's ids are 16-bit hashes. These too are far from any index, so a program that confuses the two
+     * fails. */
     return 10000 + config->node_rank % 128 + 613 * gpu;
 }

@@ -14,7 +14,7 @@ struct mg_node_config {
     struct mg_profile profile;
     uint32_t gpu_count;
     uint32_t node_rank;
-    bool in_process; /* No daemon: each process keeps its own books, and can share nothing. */
+    bool in_process; /* No daemon: each process has an arena of its own, and can share nothing. */
 };
 
 /* Makes the directory with mode 0700, or takes an empty one of the user's. The path is absolute. */

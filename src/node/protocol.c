@@ -33,7 +33,7 @@ bool mg_protocol_receive(int socket, void *message, size_t size, int *descriptor
 {
     union control control = {.space = ""};
     struct iovec data = {message, size};
-    /* Room for exactly one descriptor: the kernel closes any more. */
+    /* Space for exactly one descriptor: the kernel closes any more. */
     struct msghdr header = {
         .msg_iov = &data, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = CMSG_LEN(sizeof(int))};
     ssize_t length = TEMP_FAILURE_RETRY(recvmsg(socket, &header, MSG_CMSG_CLOEXEC | MSG_TRUNC));

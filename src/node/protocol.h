@@ -24,7 +24,7 @@ enum mg_request_kind {
     MG_REQUEST_SET_METADATA, /* block.id, metadata */
     MG_REQUEST_GET_METADATA, /* block.id -> metadata */
     MG_REQUEST_USAGE,        /* block.gpu -> vram_used, gtt_used */
-    MG_REQUEST_STATUS,       /* a socket for the processes' answers -> a file of the books */
+    MG_REQUEST_STATUS,       /* a socket for the processes' answers -> a file of memory in use */
     /* These two come with a file that has a compressed bundle at block.offset, and end the connection. */
     MG_REQUEST_BUNDLE_TARGETS, /* -> targets */
     MG_REQUEST_UNPACK_BUNDLE,  /* -> targets, a plain bundle for the node's GPUs alone */

@@ -1,4 +1,4 @@
-/* Asks a node's daemon for its books, and its processes for what they are running. */
+/* Asks a node's daemon for the memory in use, and its processes for what they are running. */
 #include "node/status.h"
 
 #include <errno.h>
@@ -15,7 +15,7 @@
 #define DAEMON_PATIENCE_SECONDS 10
 #define PROCESS_PATIENCE_MS 1000
 
-static bool read_books(int file, struct mg_node_status *status)
+static bool read_memory_use(int file, struct mg_node_status *status)
 {
     struct stat about;
     size_t head = sizeof status->vram_bytes;
@@ -54,7 +54,7 @@ static void collect_answers(int socket, struct mg_node_status *status)
     }
 }
 
-/* Returns the file of the books, or -1 with errno set. */
+/* Returns the file that lists the memory in use, or -1 with errno set. */
 static int ask_daemon(const char *directory, int answers)
 {
     int socket = mg_protocol_open(directory, false);
@@ -77,7 +77,7 @@ bool mg_node_query(const char *directory, struct mg_node_status *status, struct 
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, answers) != 0)
         return mg_error_set(error, "cannot make a socket: %s", strerror(errno));
     int file = ask_daemon(directory, answers[1]);
-    bool known = file >= 0 && read_books(file, status);
+    bool known = file >= 0 && read_memory_use(file, status);
     if (!known) {
         mg_error_set(error, "no answer from the daemon of %s: %s", directory, strerror(errno));
         free(status->processes);

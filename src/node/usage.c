@@ -1,4 +1,5 @@
-/* Publishes the books as files. A process's files have the names that they have under /sys/class/kfd. */
+/* Publishes the memory in use as files. A process's files have the names that they have under /sys/class/kfd.
+ */
 #include "node/usage.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-/* Publishes the books as files below the node's directory, for the tools that read sysfs. */
+/* Publishes the memory in use as files below the node's directory, for the tools that read sysfs. */
 #pragma once
 
 #include <sys/types.h>

@@ -1,4 +1,4 @@
-/* The libc functions that only need a path led to the right place. */
+/* The libc functions that only need their path redirected to the node's directory. */
 #include "preload/next.h"
 #include "preload/redirect.h"
 
@@ -60,16 +60,16 @@ MG_EXPORT char *canonicalize_file_name(const char *path)
 
 _Noreturn void __chk_fail(void);
 
-MG_EXPORT char *__realpath_chk(const char *path, char *resolved, size_t room)
+MG_EXPORT char *__realpath_chk(const char *path, char *resolved, size_t capacity)
 {
-    if (room < PATH_MAX)
+    if (capacity < PATH_MAX)
         __chk_fail();
     return realpath(path, resolved);
 }
 
-MG_EXPORT ssize_t __readlink_chk(const char *path, char *target, size_t size, size_t room)
+MG_EXPORT ssize_t __readlink_chk(const char *path, char *target, size_t size, size_t capacity)
 {
-    if (room < size)
+    if (capacity < size)
         __chk_fail();
     return readlink(path, target, size);
 }

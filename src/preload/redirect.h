@@ -1,4 +1,4 @@
-/* Leads a path of the driver's to its file in the node's directory. */
+/* Redirects a path of the driver's to its file in the node's directory. */
 #pragma once
 
 #include <alloca.h>

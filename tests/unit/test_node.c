@@ -169,7 +169,7 @@ static void describe(void *name, struct mg_process_status *status)
     strcpy(status->kernels[0].name, name);
 }
 
-static void status_joins_the_books_with_what_each_process_says(void **state)
+static void status_joins_memory_in_use_with_what_each_process_says(void **state)
 {
     (void)state;
     struct mg_client *computing = join(), *watching = join();
@@ -206,7 +206,7 @@ int main(void)
         WITH_DAEMON(the_directory_is_private_and_not_reused),
         WITH_DAEMON(a_block_lasts_until_its_last_holder_goes),
         WITH_DAEMON(mistaken_requests_change_nothing),
-        WITH_DAEMON(status_joins_the_books_with_what_each_process_says),
+        WITH_DAEMON(status_joins_memory_in_use_with_what_each_process_says),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,10 +1,10 @@
-/* The requests that two processes make of a node's books. No GPU gives out more than it has, and all of it
- * comes back. */
+/* The requests that two processes make of a node's accounting. No GPU gives out more than it has, and all of
+ * it comes back. */
 #include <string.h>
 #include <unistd.h>
 
 #include "fuzz.h"
-#include "node/ledger.h"
+#include "node/accounting.h"
 
 #define MIB (1U << 20)
 
@@ -21,8 +21,8 @@ static const struct mg_node_config config = {.profile.vram_bytes = 64 * MIB, .gp
 
 bool fuzz_try(const uint8_t *bytes, size_t size)
 {
-    struct mg_ledger *ledger = mg_ledger_create(&config, -1, &(struct mg_error){""});
-    FUZZ_REQUIRE(ledger);
+    struct mg_accounting *accounting = mg_accounting_create(&config, -1, &(struct mg_error){""});
+    FUZZ_REQUIRE(accounting);
     struct mg_account accounts[2] = {{.pid = 1}, {.pid = 2}};
     uint32_t key[4] = {0};
     int descriptor = -1;
@@ -37,8 +37,8 @@ bool fuzz_try(const uint8_t *bytes, size_t size)
                                      .metadata.size = request.metadata_size};
         if (request.with_key)
             memcpy(message.key, key, sizeof key);
-        int sent = mg_ledger_answer(ledger, &accounts[request.process % 2], &message,
-                                    request.with_descriptor ? descriptor : -1);
+        int sent = mg_accounting_answer(accounting, &accounts[request.process % 2], &message,
+                                        request.with_descriptor ? descriptor : -1);
         accepted &= message.error == 0;
         FUZZ_REQUIRE(message.error >= 0 && (sent < 0 || message.error == 0));
         if (sent >= 0) {
@@ -50,15 +50,15 @@ bool fuzz_try(const uint8_t *bytes, size_t size)
         if (request.kind == MG_REQUEST_GET_METADATA && !message.error)
             FUZZ_REQUIRE(message.metadata.size <= sizeof message.metadata.words);
         for (unsigned gpu = 0; gpu < config.gpu_count; gpu++)
-            FUZZ_REQUIRE(mg_ledger_vram_used(ledger, gpu) <= config.profile.vram_bytes);
+            FUZZ_REQUIRE(mg_accounting_vram_used(accounting, gpu) <= config.profile.vram_bytes);
     }
 
     close(descriptor);
-    mg_ledger_close_account(ledger, &accounts[0]);
-    mg_ledger_close_account(ledger, &accounts[1]);
-    FUZZ_REQUIRE(!mg_ledger_collect(ledger));
-    FUZZ_REQUIRE(mg_ledger_vram_used(ledger, 0) == 0 && mg_ledger_vram_used(ledger, 1) == 0);
-    mg_ledger_destroy(ledger);
+    mg_accounting_close_account(accounting, &accounts[0]);
+    mg_accounting_close_account(accounting, &accounts[1]);
+    FUZZ_REQUIRE(!mg_accounting_collect(accounting));
+    FUZZ_REQUIRE(mg_accounting_vram_used(accounting, 0) == 0 && mg_accounting_vram_used(accounting, 1) == 0);
+    mg_accounting_destroy(accounting);
     return accepted;
 }
 
