@@ -10,7 +10,6 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/path.h"
-#include "check/settings.h"
 #include "launch/comgr_cache.h"
 #include "launch/installation.h"
 #include "sdk/sdk.h"
@@ -166,10 +165,6 @@ bool mg_environment_prepare(const struct mg_job *job, const struct mg_session *s
     setenv(MG_ABORT_ON_FAULT_VARIABLE, "0", 0);
     setenv("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1", 0);
     setenv("NCCL_SET_THREAD_NAME", "1", 0); /* So that its spinning proxies do not pass for a busy host. */
-    unsigned checks;
-    /* Streams that share a queue are ordered by accident. */
-    if (mg_check_parse(getenv(MG_CHECK_VARIABLE), &checks, error) && checks & MG_CHECK_RACE)
-        setenv("GPU_MAX_HW_QUEUES", "16", 0);
     if (strcmp(mg_json_get_text(session->description, "master_addr"), "127.0.0.1") == 0) {
         setenv("NCCL_SOCKET_IFNAME", "lo", 0);
         setenv("GLOO_SOCKET_IFNAME", "lo", 0);
