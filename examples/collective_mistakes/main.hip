@@ -34,6 +34,11 @@ struct Job {
 
 static Job *job;
 
+__global__ void halve(float *values)
+{
+    values[threadIdx.x] /= 2;
+}
+
 // These complete, with wrong results.
 
 MISTAKE(counts_differ)
@@ -70,7 +75,48 @@ MISTAKE(transfer_types_differ)
     job->finish();
 }
 
+// Captures a kernel, an all-reduce of 16 values, the kernel again, and an all-reduce of `last_count`.
+static hipGraphExec_t capture_step(size_t last_count)
+{
+    float *data = job->to.data;
+    HIP_CHECK(hipStreamBeginCapture(job->stream, hipStreamCaptureModeGlobal));
+    for (size_t values : {size_t{16}, last_count}) {
+        halve<<<1, 16, 0, job->stream>>>(data);
+        RCCL_CHECK(ncclAllReduce(data, data, values, ncclFloat, ncclSum, job->world, job->stream));
+    }
+    hipGraph_t graph;
+    hipGraphExec_t step;
+    HIP_CHECK(hipStreamEndCapture(job->stream, &graph));
+    HIP_CHECK(hipGraphInstantiateWithFlags(&step, graph, 0));
+    HIP_CHECK(hipGraphDestroy(graph));
+    return step;
+}
+
+// Every rank captures the same two graphs, but one rank replays the other one.
+MISTAKE(graphs_differ)
+{
+    hipGraphExec_t large = capture_step(count), small = capture_step(count - 2);
+    HIP_CHECK(hipGraphLaunch(job->errs(fixed) ? small : large, job->stream));
+    job->finish();
+    HIP_CHECK(hipGraphExecDestroy(large));
+    HIP_CHECK(hipGraphExecDestroy(small));
+}
+
 // These may hang.
+
+// One rank makes the first call of a step directly, and forgets the second.
+MISTAKE(half_of_a_graph)
+{
+    hipGraphExec_t step = capture_step(32);
+    HIP_CHECK(hipGraphLaunch(step, job->stream));
+    if (job->errs(fixed))
+        RCCL_CHECK(
+            ncclAllReduce(job->to.data, job->to.data, 16, ncclFloat, ncclSum, job->world, job->stream));
+    else
+        HIP_CHECK(hipGraphLaunch(step, job->stream));
+    job->finish();
+    HIP_CHECK(hipGraphExecDestroy(step));
+}
 
 MISTAKE(roots_differ)
 {

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <chrono>
+#include <climits>
 #include <thread>
+#include <vector>
 
 #include "common.h"
 
@@ -56,6 +58,13 @@ __global__ void pass_time(long long ticks, bool sleeps)
             __builtin_amdgcn_s_sleep(100);
 }
 
+// A loop that does not poll cannot be told from a slow kernel. Only --timeout ends it.
+MISTAKE(endless_loop)
+{
+    pass_time<<<1, 1>>>(fixed ? 0 : LLONG_MAX, false);
+    finish();
+}
+
 // The twin waits for kernels that are slow.
 MISTAKE(stream_waits_for_ever)
 {
@@ -76,6 +85,28 @@ MISTAKE(stream_waits_for_ever)
     HIP_CHECK(hipStreamWaitEvent(waiter, done));
     pass_time<<<1, 1, 0, waiter>>>(0, false);
     HIP_CHECK(hipStreamSynchronize(waiter));
+}
+
+__global__ void set_flag(int *flag, int value)
+{
+    __hip_atomic_store(flag, value, __ATOMIC_RELEASE, __HIP_MEMORY_SCOPE_SYSTEM);
+}
+
+// HIP has four hardware queues, so of five streams two share one. The twin has only the two that it needs.
+MISTAKE(streams_share_a_queue)
+{
+    Flag flag;
+    std::vector<hipStream_t> streams(fixed ? 2 : 5);
+    for (hipStream_t &stream : streams)
+        HIP_CHECK(hipStreamCreateWithFlags(&stream, hipStreamNonBlocking));
+    int round = 42;
+    for (size_t waiter = 0; waiter < streams.size(); waiter++) {
+        for (size_t setter = 0; setter < waiter; setter++, round++) {
+            await_flag<<<1, 1, 0, streams[waiter]>>>(flag.word, round);
+            set_flag<<<1, 1, 0, streams[setter]>>>(flag.word, round);
+            finish();
+        }
+    }
 }
 
 __global__ void meet_whole_grid(unsigned *arrived)

@@ -1,13 +1,14 @@
-/* Tells the monitor whether the process's queues get anywhere, and what they and their waves are doing. */
+/* Tells the monitor whether the process's queues make progress, and what they and their waves are doing. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/uio.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 #include "gpu/pool.h"
 #include "gpu/queue.h"
+#include "gpu/ring.h"
+#include "gpu/statistics.h"
 #include "gpu/workgroup.h"
 #include "link/link.h"
 #include "rccl/calls.h"
@@ -16,7 +17,10 @@
 /* Of one kernel. Running waves are all over its code. */
 #define MOST_WAVE_SETS 32
 
-/* A line of the snapshot. The workers stand still while these are taken, so names and memory come later. */
+#define HIP_DEFAULT_HW_QUEUES 4
+
+/* A line of the snapshot. The workers are paused while these are taken, so names and memory are read later.
+ */
 struct item {
     enum mg_link_kind kind;
     struct mg_gpu *gpu;
@@ -28,6 +32,7 @@ struct item {
         struct mg_link_queue queue;
         struct mg_link_kernel kernel;
         struct mg_link_waves waves;
+        struct mg_ring_range unstarted; /* For MG_LINK_QUEUED_KERNEL. */
     };
 };
 
@@ -155,11 +160,22 @@ static enum mg_queue_state state_of_queue(const struct mg_queue *queue)
     return queue->awaited.address ? MG_QUEUE_STATE_WAITING : MG_QUEUE_STATE_BUSY;
 }
 
+static bool has_hip_used_all_queues(const struct mg_gpu *gpu)
+{
+    uint32_t count = 0, limit;
+    for (const struct mg_queue *queue = mg_pool_queues(); queue; queue = queue->next)
+        count += queue->gpu == gpu && queue->type == MG_QUEUE_AQL;
+    bool is_set = mg_text_to_number(getenv("GPU_MAX_HW_QUEUES"), &limit);
+    /* One of them is ROCr's own. */
+    return count > (is_set ? limit : HIP_DEFAULT_HW_QUEUES);
+}
+
 static void add_queue(struct snapshot *snapshot, const struct mg_queue *queue)
 {
     struct item *item = add_item(snapshot, MG_LINK_QUEUE, queue);
     item->queue = (struct mg_link_queue){queue->gpu->index, queue->id, state_of_queue(queue),
-                                         .packets = unfinished_packets(queue)};
+                                         .packets = unfinished_packets(queue),
+                                         .may_be_shared = has_hip_used_all_queues(queue->gpu)};
     snprintf(item->queue.type, sizeof item->queue.type, "%s", mg_queue_type_name(queue->type));
     if (item->queue.state == MG_QUEUE_STATE_WAITING) {
         item->queue.awaits_signal = queue->awaited.is_signal;
@@ -168,15 +184,19 @@ static void add_queue(struct snapshot *snapshot, const struct mg_queue *queue)
     }
     for (const struct mg_dispatch *dispatch = queue->schedule.dispatches; dispatch; dispatch = dispatch->next)
         add_kernel(snapshot, queue, dispatch);
+    if (unfinished_packets(queue))
+        add_item(snapshot, MG_LINK_QUEUED_KERNEL, queue)->unstarted =
+            mg_ring_range_of(queue, queue->aql.launched, queue->aql.retired + unfinished_packets(queue));
 }
 
-/* Through the kernel, since registered host memory may be gone and this thread has no guard. */
-static void read_word(struct mg_tlb *tlb, unsigned size, struct mg_link_word *word)
+static void send_queued_kernel(const struct mg_ring_range *unstarted, struct mg_tlb *tlb)
 {
-    struct iovec to = {&word->value, size},
-                 from = {mg_tlb_translate(tlb, word->address, MG_READ, NULL), size};
-    if (size)
-        word->is_known = process_vm_readv(gettid(), &to, 1, &from, 1, 0) == (ssize_t)size;
+    struct mg_kernel kernel;
+    if (!mg_ring_find_next_kernel(unstarted, tlb, &kernel))
+        return;
+    struct mg_link_kernel message = {.launch = mg_site_python_place(kernel.origin.line)};
+    mg_site_name_kernel(&kernel, message.name);
+    mg_link_send(MG_LINK_QUEUED_KERNEL, &message, sizeof message);
 }
 
 static void send_item(struct item *item, struct mg_tlb *tlb)
@@ -188,9 +208,15 @@ static void send_item(struct item *item, struct mg_tlb *tlb)
         mg_calls_send_launchers(item->queue_id, item->packet);
         return;
     }
+    if (item->kind == MG_LINK_QUEUED_KERNEL) {
+        send_queued_kernel(&item->unstarted, tlb);
+        return;
+    }
     bool is_queue = item->kind == MG_LINK_QUEUE;
     mg_tlb_enter(tlb, item->gpu->space);
-    read_word(tlb, item->word_size, is_queue ? &item->queue.word : &item->waves.word);
+    struct mg_link_word *word = is_queue ? &item->queue.word : &item->waves.word;
+    if (item->word_size)
+        word->is_known = mg_ring_peek(tlb, word->address, &word->value, item->word_size);
     if (!is_queue)
         item->waves.site = mg_site_on_gpu("in", &item->position, tlb);
     mg_tlb_leave(tlb);
@@ -215,6 +241,6 @@ static void send_snapshot(void)
 
 void mg_gpu_link_to_monitor(void)
 {
-    static const struct mg_link_answers answers = {take_heartbeat, send_snapshot};
+    static const struct mg_link_answers answers = {take_heartbeat, send_snapshot, mg_statistics_print};
     mg_link_open(&answers);
 }

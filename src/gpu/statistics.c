@@ -15,6 +15,7 @@
 #include "base/variables.h"
 #include "finding/kernel_name.h"
 #include "gpu/dispatch.h"
+#include "gpu/pool.h"
 #include "gpu/queue.h"
 
 struct cost {
@@ -34,6 +35,12 @@ static struct table {
 
 static char rank_prefix[32];
 static bool logs_kernels, keeps_table;
+static atomic_bool was_printed;
+
+static struct cost cost_so_far(const struct mg_dispatch *dispatch)
+{
+    return (struct cost){1, dispatch->executed, dispatch->interpreted, mg_clock_ns() - dispatch->start_ns};
+}
 
 static void add_to_table(const char *kernel, struct cost cost)
 {
@@ -78,6 +85,44 @@ static void print_table(void)
     pthread_mutex_unlock(&table.lock);
 }
 
+/* A process that was told to stop may still exit in good order. */
+static void print_at_exit(void)
+{
+    if (!was_printed)
+        print_table();
+}
+
+/* Names are looked up afterwards, since that takes the driver's lock. */
+static void add_running_kernels(void)
+{
+    MG_AUTO_FREE struct running {
+        struct mg_kernel kernel;
+        struct cost cost;
+    } *running = NULL;
+    size_t count = 0, capacity = 0;
+    mg_pool_lock();
+    for (const struct mg_queue *queue = mg_pool_queues(); queue; queue = queue->next) {
+        for (const struct mg_dispatch *each = queue->schedule.dispatches; each; each = each->next) {
+            running = mg_alloc_grow(running, &capacity, count + 1, sizeof *running);
+            running[count++] = (struct running){each->checked.kernel, cost_so_far(each)};
+        }
+    }
+    mg_pool_unlock();
+    for (size_t i = 0; i < count; i++) {
+        char name[MG_KERNEL_NAME_SIZE];
+        mg_site_name_kernel(&running[i].kernel, name);
+        add_to_table(name, running[i].cost);
+    }
+}
+
+void mg_statistics_print(void)
+{
+    if (!keeps_table || atomic_exchange(&was_printed, true))
+        return;
+    add_running_kernels();
+    print_table();
+}
+
 static void forget_after_fork(void)
 {
     table = (struct table){.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -90,7 +135,7 @@ void mg_statistics_configure(void)
     logs_kernels = mg_variables_is_on("MORGANA_LOG_KERNELS");
     keeps_table = mg_variables_is_on("MORGANA_STATS");
     if (keeps_table) {
-        atexit(print_table);
+        atexit(print_at_exit);
         pthread_atfork(NULL, NULL, forget_after_fork);
     }
 }
@@ -99,14 +144,14 @@ void mg_statistics_add_kernel(const struct mg_queue *queue, const struct mg_disp
 {
     if (!logs_kernels && !keeps_table)
         return;
-    uint64_t nanoseconds = mg_clock_ns() - dispatch->start_ns;
+    struct cost cost = cost_so_far(dispatch);
     char name[MG_KERNEL_NAME_SIZE];
     mg_site_name_kernel(&dispatch->checked.kernel, name);
     if (keeps_table)
-        add_to_table(name, (struct cost){1, dispatch->executed, dispatch->interpreted, nanoseconds});
+        add_to_table(name, cost);
     if (logs_kernels)
         mg_log("%sGPU %u: queue %u ran %s: %" PRIu64 " workgroups of %u waves, %" PRIu64
                " instructions, %" PRIu64 " us",
                rank_prefix, queue->gpu->index, queue->id, name, dispatch->group_count,
-               dispatch->waves_per_group, dispatch->executed, nanoseconds / 1000);
+               dispatch->waves_per_group, dispatch->executed, cost.nanoseconds / 1000);
 }

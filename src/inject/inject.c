@@ -39,9 +39,9 @@ static bool parse_field(char *field, struct mg_injection *injection, struct mg_e
             error, "unknown field '%s' (choose from launch, collective, allocation, rank, seconds, kernel)",
             name);
     if (strcmp(name, "kernel") == 0) {
-        size_t room = sizeof injection->kernel;
-        return (field && *field && (size_t)snprintf(injection->kernel, room, "%s", field) < room) ||
-               mg_error_set(error, "kernel= takes a part of a name, of up to %zu bytes", room - 1);
+        size_t size = sizeof injection->kernel;
+        return (field && *field && (size_t)snprintf(injection->kernel, size, "%s", field) < size) ||
+               mg_error_set(error, "kernel= takes a part of a name, of up to %zu bytes", size - 1);
     }
     uint32_t number, least = strcmp(name, "rank") == 0 ? 0 : 1;
     if (!mg_text_to_number(field, &number) || number < least)

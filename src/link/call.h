@@ -3,7 +3,9 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
+/* Journals store these numbers. */
 enum mg_operation {
     MG_CALL_ALL_GATHER,
     MG_CALL_ALL_REDUCE,
@@ -17,7 +19,17 @@ enum mg_operation {
     MG_CALL_SPLIT,
     MG_CALL_SEND,
     MG_CALL_RECEIVE,
-    MG_CALL_JOIN, /* ncclCommInitRank and its kin. */
+    MG_CALL_JOIN, /* ncclCommInitRank, its variants, and ncclCommGrow. */
+
+    /* These are only named in hang reports. */
+    MG_CALL_CREATE_DEVICE_COMMUNICATOR,
+    MG_CALL_PUT_SIGNAL,
+    MG_CALL_REGISTER_WINDOW,
+    MG_CALL_RESUME,
+    MG_CALL_SHRINK,
+    MG_CALL_SIGNAL,
+    MG_CALL_SUSPEND,
+    MG_CALL_WAIT_SIGNAL,
     MG_CALL_OPERATIONS,
 };
 
@@ -43,4 +55,10 @@ static inline bool mg_call_is_transfer(const struct mg_call *call)
 static inline bool mg_call_is_collective(const struct mg_call *call)
 {
     return call->operation < MG_CALL_SEND;
+}
+
+/* RCCL's calls also fill and copy with HIP's kernels, and a graph holds the program's own. */
+static inline bool mg_call_is_rccl_kernel(const char *name)
+{
+    return strstr(name, "nccl") || strstr(name, "rccl") || strstr(name, "msccl");
 }

@@ -13,6 +13,7 @@
 #include "base/rank.h"
 #include "base/socket.h"
 #include "base/thread.h"
+#include "link/polls.h"
 #include "link/report.h"
 
 atomic_uint mg_link_host_waiters;
@@ -54,7 +55,10 @@ static void answer(enum mg_link_kind question)
         struct mg_link_heartbeat heartbeat = {.waits_for_gpu = mg_link_host_waiters};
         answerer->take_heartbeat(&heartbeat);
         mg_report_send_repeats(false);
+        mg_polls_send();
         mg_link_send(MG_LINK_HEARTBEAT, &heartbeat, sizeof heartbeat);
+    } else if (question == MG_LINK_PRINT_STATISTICS) {
+        answerer->print_statistics();
     } else {
         answerer->send_snapshot();
         mg_link_send(MG_LINK_SNAPSHOT, NULL, 0);
@@ -100,6 +104,7 @@ void mg_link_open(const struct mg_link_answers *answers)
         pthread_t thread;
         if (mg_thread_start(&thread, answer_questions, NULL) == 0) {
             pthread_detach(thread);
+            mg_polls_enable();
             mg_link_send(MG_LINK_HELLO, NULL, 0);
         }
     }

@@ -5,10 +5,11 @@
 
 #include "link/messages.h"
 
-/* How the process answers the monitor's questions, on a thread of the link's. */
+/* How the process answers the monitor's questions, on the link's own thread. */
 struct mg_link_answers {
     void (*take_heartbeat)(struct mg_link_heartbeat *heartbeat);
     void (*send_snapshot)(void);
+    void (*print_statistics)(void);
 };
 
 /* Host threads that are waiting for a GPU. */

@@ -4,7 +4,7 @@
 #include "finding/finding.h"
 #include "link/call.h"
 
-#define MG_LINK_VERSION 2
+#define MG_LINK_VERSION 3
 
 /* The path of the monitor's socket. */
 #define MG_MONITOR_VARIABLE "MORGANA_MONITOR"
@@ -19,14 +19,18 @@ enum mg_link_kind {
     MG_LINK_GOODBYE, /* It is exiting with status 0. */
     MG_LINK_REPEATS,
 
-    /* Questions from the monitor. A heartbeat is answered in kind. */
-    MG_LINK_HEARTBEAT,
+    /* Questions from the monitor. */
+    MG_LINK_HEARTBEAT, /* The answer is a POLLER for each thread that polls, and then a HEARTBEAT. */
     MG_LINK_SNAPSHOT,
+    MG_LINK_PRINT_STATISTICS, /* It is about to be killed. There is no answer. */
+
+    MG_LINK_POLLER,
 
     /* The answer to SNAPSHOT: calls that the host is in, then each queue with its kernels, and each kernel
-     * with the calls that launched it and its waves. SNAPSHOT itself ends it. */
+     * with the calls that launched it and its waves. A message of the kind SNAPSHOT ends it. */
     MG_LINK_QUEUE,
     MG_LINK_KERNEL,
+    MG_LINK_QUEUED_KERNEL, /* The next in its queue, which has not started. */
     MG_LINK_CURRENT_CALL,
     MG_LINK_WAVES,
 
@@ -34,6 +38,7 @@ enum mg_link_kind {
     MG_LINK_JOINED,
     MG_LINK_DESTROYED,
     MG_LINK_ABORTED,
+    MG_LINK_ALIASED, /* Other ranks will know the call's communicator by the call's number. */
 
     /* Under --check collectives: the calls of a batch before RCCL acts on them, and then what it said. */
     MG_LINK_CALL,
@@ -54,9 +59,17 @@ struct mg_link_repeats {
 };
 
 struct mg_link_heartbeat {
-    uint64_t progress; /* It changes whenever the process gets somewhere, on a GPU or in RCCL. */
+    uint64_t progress; /* It changes whenever the process makes progress, on a GPU or in RCCL. */
     bool has_packets;
-    bool waits_for_gpu, is_in_rccl; /* Some host thread does, or is. */
+    /* Each of these is true of at least one host thread. */
+    bool waits_for_gpu, is_in_rccl, makes_communicator;
+};
+
+/* A host thread that has lately polled in vain. The flags cover the time since the last heartbeat. */
+struct mg_link_poller {
+    int32_t thread;
+    bool only_polls;
+    bool waits_for_rank; /* It has been inside one call of MPI's. */
 };
 
 enum mg_queue_state {
@@ -80,6 +93,7 @@ struct mg_link_queue {
     char type[8];
     uint64_t packets;   /* Unfinished, on an AQL queue. */
     bool awaits_signal; /* The word is the value of an HSA signal. */
+    bool may_be_shared; /* HIP has as many queues as it makes on a GPU, so further streams share them. */
     struct mg_link_word word;
 };
 
@@ -120,6 +134,7 @@ struct mg_link_message {
         struct mg_finding finding;
         struct mg_link_repeats repeats;
         struct mg_link_heartbeat heartbeat;
+        struct mg_link_poller poller;
         struct mg_link_queue queue;
         struct mg_link_kernel kernel;
         struct mg_link_waves waves;

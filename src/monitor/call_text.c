@@ -19,6 +19,14 @@ static const char *const operations[MG_CALL_OPERATIONS] = {
     [MG_CALL_SEND] = "ncclSend",
     [MG_CALL_RECEIVE] = "ncclRecv",
     [MG_CALL_JOIN] = "ncclCommInitRank",
+    [MG_CALL_CREATE_DEVICE_COMMUNICATOR] = "ncclDevCommCreate",
+    [MG_CALL_PUT_SIGNAL] = "ncclPutSignal",
+    [MG_CALL_REGISTER_WINDOW] = "ncclCommWindowRegister",
+    [MG_CALL_RESUME] = "ncclCommResume",
+    [MG_CALL_SHRINK] = "ncclCommShrink",
+    [MG_CALL_SIGNAL] = "ncclSignal",
+    [MG_CALL_SUSPEND] = "ncclCommSuspend",
+    [MG_CALL_WAIT_SIGNAL] = "ncclWaitSignal",
 };
 
 const char *mg_call_function(enum mg_operation operation)
@@ -42,6 +50,13 @@ static const char *reduction_name(int32_t reduction)
     return reduction == MG_CALL_NO_VALUE ? NULL : names[mg_min((uint32_t)reduction, MG_CALL_OWN_REDUCTION)];
 }
 
+static const char *role_of_root(const struct mg_call *call)
+{
+    bool has_peer = mg_call_is_transfer(call) || call->operation == MG_CALL_PUT_SIGNAL ||
+                    call->operation == MG_CALL_SIGNAL;
+    return has_peer ? "peer" : "root";
+}
+
 char *mg_call_text(const struct mg_call *call)
 {
     MG_AUTO_WORDS struct mg_words parts = {0};
@@ -54,7 +69,7 @@ char *mg_call_text(const struct mg_call *call)
     if (reduction_name(call->reduction))
         mg_words_add(&parts, "%s", reduction_name(call->reduction));
     if (call->root != MG_CALL_NO_VALUE)
-        mg_words_add(&parts, "%s %d", mg_call_is_transfer(call) ? "peer" : "root", call->root);
+        mg_words_add(&parts, "%s %d", role_of_root(call), call->root);
     char *text = mg_text_format("%s(", operations[call->operation]);
     for (size_t i = 0; i < parts.count; i++)
         mg_text_append(&text, "%s%s", i ? ", " : "", parts.items[i]);
@@ -76,6 +91,6 @@ json_t *mg_call_describe(struct mg_symbols *symbols, const struct mg_link_call *
         "communicator", communicator ? json_integer(communicator) : json_null(), "communicator_rank",
         call->rank, "number", mg_json_index(call->number ? (int64_t)call->number : -1), "function",
         operations[call->operation], "count", mg_json_index(call->count), "type", type_name(call->type),
-        "operator", reduction_name(call->reduction), mg_call_is_transfer(call) ? "peer" : "root",
-        mg_json_index(call->root), "source", mg_json_text(mg_symbols_find(symbols, 0, &sent->caller).text));
+        "operator", reduction_name(call->reduction), role_of_root(call), mg_json_index(call->root), "source",
+        mg_json_text(mg_symbols_find(symbols, 0, &sent->caller).text));
 }

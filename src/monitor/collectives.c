@@ -27,15 +27,19 @@ static struct mg_communicator *communicator_of(struct mg_collectives *self, cons
 {
     if (call->rank >= call->size || call->size > MOST_RANKS)
         return NULL;
+    uint64_t id = call->communicator;
+    for (size_t i = 0; i < self->alias_count; i++)
+        if (self->aliases[i].alias == call->communicator)
+            id = self->aliases[i].id;
     for (size_t i = self->communicator_count; i-- > 0;)
-        if (self->communicators[i]->id == call->communicator && self->communicators[i]->size == call->size)
+        if (self->communicators[i]->id == id && self->communicators[i]->size == call->size)
             return self->communicators[i];
     struct mg_communicator *communicator = mg_alloc(sizeof *communicator);
     self->communicators =
         (struct mg_communicator **)mg_alloc_grow((void *)self->communicators, &self->communicator_capacity,
                                                  self->communicator_count + 1, sizeof(void *));
     self->communicators[self->communicator_count++] = communicator;
-    communicator->id = call->communicator;
+    communicator->id = id;
     communicator->number = (uint32_t)self->communicator_count;
     communicator->size = call->size;
     communicator->members = mg_alloc(call->size * sizeof *communicator->members);
@@ -173,12 +177,14 @@ static void note_membership(struct mg_collectives *self, pid_t pid, const struct
     struct mg_member *member = &communicator->members[message->call.call.rank];
     member->pid = pid;
     member->world_rank = message->header.rank;
-    if (message->header.kind == MG_LINK_JOINED)
+    if (message->header.kind == MG_LINK_JOINED) {
         communicator->made_at = message->call.caller;
-    else if (message->header.kind == MG_LINK_DESTROYED)
+        member->departure = NULL; /* To shrink a communicator twice in the same way gives the same id. */
+    } else if (message->header.kind == MG_LINK_DESTROYED) {
         member->departure = "has destroyed the communicator";
-    else
+    } else {
         communicator->is_aborted = true;
+    }
 }
 
 static void note_exit(struct mg_collectives *self, pid_t pid)
@@ -206,6 +212,12 @@ void mg_collectives_receive(struct mg_collectives *self, pid_t pid, const struct
     case MG_LINK_ACCEPTED:
     case MG_LINK_REFUSED:
         settle(self, thread_of(self, pid, message->thread), message->header.kind == MG_LINK_ACCEPTED);
+        break;
+    case MG_LINK_ALIASED:
+        self->aliases =
+            mg_alloc_grow(self->aliases, &self->alias_capacity, self->alias_count + 1, sizeof *self->aliases);
+        self->aliases[self->alias_count++] =
+            (struct mg_alias){message->call.call.number, message->call.call.communicator};
         break;
     case MG_LINK_GOODBYE:
         note_exit(self, pid);

@@ -1,4 +1,4 @@
-/* Holds the ranks' calls of RCCL against each other. */
+/* Compares the ranks' calls of RCCL. */
 #pragma once
 
 #include "monitor/findings.h"

@@ -1,4 +1,4 @@
-/* The run's RCCL communicators, and the calls on them that are still open. Private to this room. */
+/* The run's RCCL communicators, and the calls on them that are still open. Private to this module. */
 #pragma once
 
 #include <sys/queue.h>
@@ -59,11 +59,18 @@ struct mg_calling_thread {
     struct mg_postings open;      /* Collectives that have not met all their partners, in order. */
 };
 
+/* The ranks that ncclCommGrow adds know their communicator by another id than the ranks that it had. */
+struct mg_alias {
+    uint64_t alias, id;
+};
+
 struct mg_collectives {
     struct mg_findings *findings;
     struct mg_symbols *symbols;
     struct mg_communicator **communicators;
     size_t communicator_count, communicator_capacity;
+    struct mg_alias *aliases;
+    size_t alias_count, alias_capacity;
     struct mg_calling_thread **threads;
     size_t thread_count, thread_capacity;
     uint64_t batch_count, search_count;

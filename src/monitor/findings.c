@@ -112,7 +112,7 @@ static bool is_by_a_check(enum mg_finding_kind kind)
     return mg_check_parse(mg_finding_kind_info(kind)->check, &check, &(struct mg_error){0});
 }
 
-/* Returns NULL if there is no room for it. */
+/* Returns NULL if the checks have used up MOST_KEPT. */
 static struct entry *add(struct mg_findings *findings, struct news news)
 {
     struct entry *entry = fold(findings, news.kind, news.key, json_object_get(news.details, "ranks"));

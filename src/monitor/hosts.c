@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -11,6 +12,7 @@
 #include "base/text.h"
 #include "base/threads.h"
 
+/* The counts are for the half second between two samples. */
 enum {
     /* A thread that polls between sleeps wakes often, and runs for much less than this each time. */
     LEAST_BURST_NS = 500000,
@@ -18,19 +20,28 @@ enum {
     /* No such thread takes this fraction of a core. */
     BUSY_DIVISOR = 4,
     LEAST_FAULTS = 16,
+    /* A loader that waits for a slow source takes little CPU time, but moves more than a log does. */
+    LEAST_BYTES = 64 << 10,
+    /* A main thread that sleeps this often is polling for something, and not passing time. */
+    LEAST_POLLING_SLEEPS = 20,
 };
 
 struct sample {
     pid_t thread;
     char state;
     bool is_helper;
-    uint64_t time_ns, ticks, faults, sleeps;
-    uint64_t first_sleeps; /* Up to the one that it was in, or came to next, when the GPUs began to wait. */
+    uint64_t time_ns, ticks, faults, bytes, sleeps;
+    uint64_t first_sleep; /* The number of the sleep that it was in, or came to next, when first sampled. */
 };
 
 struct mg_hosts {
     struct sample *samples;
     size_t count, capacity;
+};
+
+struct system_call {
+    long number; /* -1 unless the thread is blocked in one. */
+    uint64_t first_argument;
 };
 
 struct mg_hosts *mg_hosts_create(void)
@@ -43,16 +54,20 @@ void mg_hosts_forget(struct mg_hosts *hosts)
     hosts->count = 0;
 }
 
+static uint64_t number_after(const char *text, const char *label)
+{
+    const char *found = text ? strstr(text, label) : NULL;
+    return found ? strtoull(found + strlen(label), NULL, 10) : 0;
+}
+
 static bool take_sample(pid_t pid, struct sample *sample)
 {
-    static const char label[] = "\nvoluntary_ctxt_switches:";
     struct mg_thread_status status;
     if (!mg_threads_read_status(pid, sample->thread, &status))
         return false;
-    /* Second, so that it counts a sleep that the state shows. */
+    /* Read after the state, so that it counts a sleep that the state shows. */
     MG_AUTO_FREE char *details = mg_threads_read_file(pid, sample->thread, "status");
-    if (!details)
-        return false;
+    MG_AUTO_FREE char *transfers = mg_threads_read_file(pid, sample->thread, "io");
     /* morgana's workers and RCCL's proxies spin for as long as a kernel does. */
     sample->is_helper =
         mg_text_starts_with(status.name, "morgana-") || mg_text_starts_with(status.name, "NCCL ");
@@ -60,69 +75,153 @@ static bool take_sample(pid_t pid, struct sample *sample)
     sample->time_ns = mg_clock_ns();
     sample->ticks = status.ticks;
     sample->faults = status.minor_faults;
-    const char *switches = strstr(details, label);
-    sample->sleeps = switches ? strtoull(switches + strlen(label), NULL, 10) : 0;
-    sample->first_sleeps = sample->sleeps + (status.state == 'R');
-    return true;
+    sample->bytes = number_after(transfers, "rchar:") + number_after(transfers, "wchar:");
+    sample->sleeps = number_after(details, "\nvoluntary_ctxt_switches:");
+    sample->first_sleep = sample->sleeps + (status.state == 'R');
+    return details;
 }
 
-static bool has_worked(const struct sample *before, const struct sample *now, bool is_in_rccl)
+static struct system_call current_call(pid_t pid, pid_t thread)
 {
-    if (now->state == 'D' || now->state == 'T' || now->state == 't')
+    MG_AUTO_FREE char *line = mg_threads_read_file(pid, thread, "syscall");
+    char *rest = line;
+    long number = line ? strtol(line, &rest, 10) : 0;
+    return rest == line ? (struct system_call){.number = -1}
+                        : (struct system_call){number, strtoull(rest, NULL, 0)};
+}
+
+/* Such as `tee` after a rank, or our own symbolizer. */
+static bool is_filter(pid_t pid)
+{
+    MG_AUTO_FREE char *input = mg_text_format("/proc/%d/fd/0", pid);
+    struct stat status;
+    return stat(input, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
+}
+
+/* A sleep ends by itself, and so does a read from the user. */
+static bool is_pausing(pid_t pid, pid_t thread, bool has_gpu)
+{
+    struct system_call call = current_call(pid, thread);
+    switch (call.number) {
+    case SYS_nanosleep:
+    case SYS_clock_nanosleep:
+    case SYS_restart_syscall:
         return true;
-    /* RCCL spins while it waits for a peer. What it does otherwise, such as loading its code, takes memory.
-     */
-    if (is_in_rccl)
-        return now->faults - before->faults >= LEAST_FAULTS;
+    case SYS_select:
+    case SYS_pselect6:
+        return call.first_argument == 0;
+    case SYS_read:
+        return call.first_argument == STDIN_FILENO && (has_gpu || !is_filter(pid));
+    default:
+        return false;
+    }
+}
+
+static bool has_worked(const struct sample *before, const struct sample *now, bool only_polls,
+                       bool is_in_rccl)
+{
+    if (now->state == 'D' || now->state == 'T' || now->state == 't' ||
+        now->bytes - before->bytes >= LEAST_BYTES)
+        return true;
+    /* RCCL and MPI poll in the middle of real work too, such as setting up buffers. That takes new memory. */
+    if ((only_polls || is_in_rccl) && now->faults - before->faults >= LEAST_FAULTS)
+        return true;
+    if (only_polls)
+        return false;
     uint64_t ticks = now->ticks - before->ticks, sleeps = now->sleeps - before->sleeps;
     uint64_t busy_ns = ticks * (1000000000 / (uint64_t)sysconf(_SC_CLK_TCK));
     if (now->state == 'R' && !sleeps) /* It may get little of a crowded host. */
         return true;
-    return ticks >= LEAST_BUSY_TICKS && (busy_ns > (sleeps + 1) * LEAST_BURST_NS ||
-                                         busy_ns > (now->time_ns - before->time_ns) / BUSY_DIVISOR);
+    /* RCCL waits for its own threads in sleeps of a microsecond, which can fill a core. */
+    bool fills_core = !is_in_rccl && busy_ns > (now->time_ns - before->time_ns) / BUSY_DIVISOR;
+    return ticks >= LEAST_BUSY_TICKS && (busy_ns > (sleeps + 1) * LEAST_BURST_NS || fills_core);
 }
 
-/* A sleep ends by itself, and so does a read from the user. */
-static bool is_pausing(pid_t pid, pid_t thread)
+/* A heartbeat may be a chain of timer threads, or of `sleep` processes, so being new is not enough. */
+static bool starts_with_work(const struct sample *first)
 {
-    MG_AUTO_FREE char *line = mg_threads_read_file(pid, thread, "syscall");
-    char *rest = line;
-    long call = line ? strtol(line, &rest, 10) : 0;
-    if (rest == line)
-        return false;
-    bool first_is_zero = strtoull(rest, NULL, 0) == 0;
-    return call == SYS_nanosleep || call == SYS_clock_nanosleep || call == SYS_restart_syscall ||
-           (first_is_zero && (call == SYS_select || call == SYS_pselect6 || call == SYS_read));
+    return (first->state != 'S' && first->state != 'Z') || first->ticks >= LEAST_BUSY_TICKS;
 }
 
-static bool is_thread_active(struct mg_hosts *hosts, pid_t pid, pid_t thread,
-                             const struct mg_link_heartbeat *heartbeat)
+static const struct mg_link_poller *find_poller(const struct mg_peer *peer, pid_t thread)
 {
-    struct sample now = {.thread = thread}, *before = hosts->samples;
-    if (!take_sample(pid, &now) || now.is_helper)
-        return false;
-    while (before < hosts->samples + hosts->count && before->thread != thread)
-        before++;
-    if (before == hosts->samples + hosts->count) {
-        hosts->samples = mg_alloc_grow(hosts->samples, &hosts->capacity, hosts->count + 1, sizeof now);
-        hosts->samples[hosts->count++] = now;
-        return true;
+    for (size_t i = 0; peer && i < peer->pollers.count; i++)
+        if (peer->pollers.items[i].thread == thread)
+            return &peer->pollers.items[i];
+    return NULL;
+}
+
+/* Keeps `now` in place of the thread's last sample. Returns that, or zeros if there was none. */
+static struct sample exchange_sample(struct mg_hosts *hosts, struct sample *now)
+{
+    for (struct sample *kept = hosts->samples; kept < hosts->samples + hosts->count; kept++) {
+        if (kept->thread != now->thread)
+            continue;
+        struct sample before = *kept;
+        now->first_sleep = before.first_sleep;
+        *kept = *now;
+        return before;
     }
-    bool is_active = has_worked(before, &now, heartbeat && heartbeat->is_in_rccl);
-    now.first_sleeps = before->first_sleeps;
-    *before = now;
-    /* A rank's main thread may sleep as it likes. Any other that has woken once to no effect is only polling.
-     */
-    bool is_free = thread == pid && heartbeat && !heartbeat->waits_for_gpu && !heartbeat->is_in_rccl;
-    return is_active || ((is_free || now.sleeps <= now.first_sleeps) && is_pausing(pid, thread));
+    hosts->samples = mg_alloc_grow(hosts->samples, &hosts->capacity, hosts->count + 1, sizeof *now);
+    hosts->samples[hosts->count++] = *now;
+    return (struct sample){0};
 }
 
-bool mg_hosts_is_active(struct mg_hosts *hosts, pid_t pid, const struct mg_link_heartbeat *heartbeat)
+static enum mg_host_state judge_thread(struct mg_hosts *hosts, pid_t pid, pid_t thread,
+                                       const struct mg_peer *peer, bool is_awaited)
+{
+    struct sample now = {.thread = thread};
+    if (!take_sample(pid, &now) || now.is_helper)
+        return MG_HOST_WAITING;
+    struct sample before = exchange_sample(hosts, &now);
+    const struct mg_link_poller *poller = find_poller(peer, thread);
+    bool is_in_rccl = peer && peer->heartbeat.is_in_rccl;
+    if (before.thread ? has_worked(&before, &now, poller && poller->only_polls, is_in_rccl)
+                      : starts_with_work(&now))
+        return MG_HOST_ACTIVE;
+    if (!is_pausing(pid, thread, peer))
+        return MG_HOST_WAITING;
+
+    /* A thread that has woken once to no effect is only polling. But a main thread decides when its rank goes
+     * on, so its sleeps are the rank's own time, unless it is seen to wait for something. */
+    bool is_first_sleep = now.sleeps <= now.first_sleep;
+    bool takes_its_time = peer ? !peer->heartbeat.waits_for_gpu && !is_in_rccl && !poller &&
+                                     now.sleeps - before.sleeps < LEAST_POLLING_SLEEPS
+                               : is_awaited && is_first_sleep;
+    if (thread == pid && takes_its_time)
+        return MG_HOST_ACTIVE;
+    return is_first_sleep ? MG_HOST_SLEEPING : MG_HOST_WAITING;
+}
+
+enum mg_host_state mg_hosts_judge(struct mg_hosts *hosts, pid_t pid, const struct mg_peer *peer,
+                                  bool is_awaited)
 {
     size_t count;
     MG_AUTO_FREE pid_t *threads = mg_threads_list(pid, &count);
-    bool is_active = false;
-    for (size_t i = 0; i < count; i++)
-        is_active |= is_thread_active(hosts, pid, threads[i], heartbeat);
-    return is_active;
+    enum mg_host_state most = MG_HOST_WAITING;
+    for (size_t i = 0; i < count; i++) {
+        enum mg_host_state state = judge_thread(hosts, pid, threads[i], peer, is_awaited);
+        most = mg_max(most, state);
+    }
+    return most;
+}
+
+bool mg_hosts_waits_for_child(const struct mg_peer *peer)
+{
+    long number = current_call(peer->pid, peer->pid).number;
+    return number == SYS_wait4 || number == SYS_waitid;
+}
+
+bool mg_hosts_waits_in_mpi(const struct mg_peer *peer)
+{
+    const struct mg_link_poller *poller = find_poller(peer, peer->pid);
+    return poller && poller->waits_for_rank;
+}
+
+int mg_hosts_awaited_socket(const struct mg_peer *peer)
+{
+    struct system_call call = current_call(peer->pid, peer->pid);
+    bool awaits = call.number == SYS_recvfrom || call.number == SYS_recvmsg || call.number == SYS_accept ||
+                  call.number == SYS_accept4;
+    return awaits ? (int)call.first_argument : -1;
 }

@@ -1,4 +1,4 @@
-/* Deals with each message, and takes the job's heartbeat. */
+/* Deals with each message, and reports hangs. */
 #include "monitor/monitor.h"
 
 #include <inttypes.h>
@@ -9,10 +9,9 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "base/hash.h"
 #include "base/text.h"
-#include "monitor/hosts.h"
 #include "monitor/peers.h"
+#include "monitor/progress.h"
 #include "monitor/ranks.h"
 #include "monitor/snapshot.h"
 #include "node/protocol.h"
@@ -21,9 +20,10 @@
 #define SECOND_NS UINT64_C(1000000000)
 
 enum {
-    HEARTBEAT_MS = 500,
     SNAPSHOT_PATIENCE_SECONDS = 5,
     HANG_REPORT_SECONDS = 10,
+    /* A thread in a long sleep gets this long to wake and act, however short --hang-timeout is. */
+    SLEEPER_PATIENCE_SECONDS = 5,
 };
 
 struct mg_monitor {
@@ -33,14 +33,8 @@ struct mg_monitor {
     struct mg_symbols *symbols;
     struct mg_findings *findings;
     struct mg_collectives *collectives;
-    struct mg_hosts *hosts;
+    struct mg_progress progress;
     bool is_ticking, stands_down;
-
-    uint64_t progress; /* A hash of every process's. */
-    uint64_t moves;    /* Pulses at which the GPUs had moved, or had nothing to do. */
-    /* Since the GPUs moved, and since anything did. A clock would go on while the job or the machine is
-     * stopped. */
-    uint64_t waiting_heartbeats, quiet_heartbeats;
     bool has_reported_hang, has_given_up;
 };
 
@@ -59,7 +53,7 @@ struct mg_monitor *mg_monitor_create(const struct mg_monitor_options *options, s
     self->findings =
         mg_findings_create(options->say, options->context, options->findings_path, self->symbols);
     self->collectives = mg_collectives_create(self->findings, self->symbols);
-    self->hosts = mg_hosts_create();
+    self->progress.hosts = mg_hosts_create();
     return self;
 }
 
@@ -73,6 +67,21 @@ int mg_monitor_descriptor(const struct mg_monitor *monitor)
     return monitor->peers.events;
 }
 
+static void add_poller(struct mg_pollers *pollers, const struct mg_link_poller *poller)
+{
+    pollers->items = mg_alloc_grow(pollers->items, &pollers->capacity, pollers->count + 1, sizeof *poller);
+    pollers->items[pollers->count++] = *poller;
+}
+
+static void keep_heartbeat(struct mg_peer *peer, const struct mg_link_heartbeat *heartbeat)
+{
+    free(peer->pollers.items);
+    peer->pollers = peer->next_pollers;
+    peer->next_pollers = (struct mg_pollers){0};
+    peer->heartbeat = *heartbeat;
+    peer->owes_heartbeat = false;
+}
+
 static void receive(void *context, struct mg_peer *peer, const struct mg_link_message *message)
 {
     struct mg_monitor *self = context;
@@ -80,20 +89,24 @@ static void receive(void *context, struct mg_peer *peer, const struct mg_link_me
     case MG_LINK_FINDING:
         mg_findings_add_from_process(self->findings, peer->pid, &message->header, &message->finding);
         mg_peers_ask(peer, MG_LINK_FINDING);
+        self->progress.findings++;
         break;
     case MG_LINK_SHOW_WAVES:
         peer->wants_waves = true;
         break;
     case MG_LINK_HELLO:
         peer->is_process = true;
+        self->progress.arrivals++;
         peer->rank = message->header.rank;
         break;
     case MG_LINK_REPEATS:
         mg_findings_add_repeats(self->findings, peer->pid, &message->repeats);
         break;
+    case MG_LINK_POLLER:
+        add_poller(&peer->next_pollers, &message->poller);
+        break;
     case MG_LINK_HEARTBEAT:
-        peer->heartbeat = message->heartbeat;
-        peer->owes_heartbeat = false;
+        keep_heartbeat(peer, &message->heartbeat);
         break;
     case MG_LINK_SNAPSHOT:
         peer->owes_snapshot = false;
@@ -138,7 +151,7 @@ static json_t *take_snapshot(struct mg_monitor *self, char **text)
     }
     uint64_t deadline = mg_clock_ns() + SNAPSHOT_PATIENCE_SECONDS * SECOND_NS;
     while (is_owed_a_snapshot(peers) && mg_clock_ns() < deadline)
-        mg_peers_receive(peers, HEARTBEAT_MS, receive, self);
+        mg_peers_receive(peers, MG_HEARTBEAT_MS, receive, self);
 
     qsort((void *)peers->items, peers->count, sizeof(void *), compare_ranks);
     json_t *processes = json_array();
@@ -188,58 +201,36 @@ static void report_hang(struct mg_monitor *self, const char *message, bool is_ce
     name_absent_ranks(self, ranks, &body);
     if (is_certain && !self->options.hang_seconds)
         mg_text_append(&body, "\n  the run goes on; --hang-timeout would end it");
-    MG_AUTO_FREE char *key = mg_text_format("%" PRIu64, self->moves);
+    MG_AUTO_FREE char *key = mg_text_format("%" PRIu64, self->progress.moves);
     mg_findings_add(self->findings, MG_FINDING_HANG, key, message, body,
                     json_pack("{s:o, s:o}", "ranks", ranks, "processes", processes));
     mg_collectives_review(self->collectives, is_certain ? MG_REVIEW_STUCK : MG_REVIEW_ENDED);
 }
 
-static const struct mg_link_heartbeat *heartbeat_of(const struct mg_peers *peers, pid_t pid)
+/* The processes are about to be killed, and would not print these themselves. A snapshot must follow: its
+ * answer shows that they have been printed. */
+static void ask_for_statistics(const struct mg_monitor *self)
+{
+    for (size_t i = 0; i < self->peers.count; i++)
+        if (self->peers.items[i]->is_process)
+            mg_peers_ask(self->peers.items[i], MG_LINK_PRINT_STATISTICS);
+}
+
+static bool has_running_kernel(const struct mg_peers *peers)
 {
     for (size_t i = 0; i < peers->count; i++)
-        if (peers->items[i]->is_process && peers->items[i]->pid == pid)
-            return &peers->items[i]->heartbeat;
-    return NULL;
+        for (size_t j = 0; peers->items[i]->is_process && j < peers->items[i]->snapshot_count; j++)
+            if (peers->items[i]->snapshot[j].header.kind == MG_LINK_KERNEL)
+                return true;
+    return false;
 }
 
-static bool any_host_is_active(struct mg_monitor *self)
+static void show_running_kernels(struct mg_monitor *self)
 {
-    size_t count;
-    MG_AUTO_FREE pid_t *pids = self->options.list_processes(self->options.context, &count);
-    bool is_active = false;
-    for (size_t i = 0; i < count; i++)
-        is_active |= mg_hosts_is_active(self->hosts, pids[i], heartbeat_of(&self->peers, pids[i]));
-    return is_active;
-}
-
-/* Goes by the answers to the last round of questions, and asks again. */
-static void take_heartbeat(struct mg_monitor *self)
-{
-    uint64_t progress = 0;
-    bool has_work = false, is_unanswered = false;
-    for (size_t i = 0; i < self->peers.count; i++) {
-        struct mg_peer *peer = self->peers.items[i];
-        if (!peer->is_process)
-            continue;
-        progress += mg_hash_mix((uint64_t)peer->pid, peer->heartbeat.progress);
-        has_work |= peer->heartbeat.has_packets || peer->heartbeat.is_in_rccl;
-        is_unanswered |= peer->owes_heartbeat; /* It is stopped, as by a debugger, or short of time. */
-        if (!peer->owes_heartbeat)
-            mg_peers_ask(peer, MG_LINK_HEARTBEAT);
-        peer->owes_heartbeat = true;
-    }
-    if (progress != self->progress || !has_work) {
-        self->moves++;
-        self->waiting_heartbeats = self->quiet_heartbeats = 0;
-        self->has_reported_hang = false;
-        mg_hosts_forget(self->hosts);
-    } else if (self->options.holds_up_output(self->options.context)) {
-        self->quiet_heartbeats = 0;
-    } else {
-        self->waiting_heartbeats++;
-        self->quiet_heartbeats = is_unanswered || any_host_is_active(self) ? 0 : self->quiet_heartbeats + 1;
-    }
-    self->progress = progress;
+    MG_AUTO_FREE char *text = mg_text_format("at the time limit, these kernels were running:");
+    json_decref(take_snapshot(self, &text));
+    if (!self->has_reported_hang && has_running_kernel(&self->peers))
+        self->options.say(self->options.context, text);
 }
 
 static void watch_for_hang(struct mg_monitor *self)
@@ -247,14 +238,22 @@ static void watch_for_hang(struct mg_monitor *self)
     uint32_t limit = self->options.hang_seconds;
     if (!limit && !self->options.sees_all_ranks)
         return;
-    take_heartbeat(self);
-    uint64_t seconds = self->quiet_heartbeats * HEARTBEAT_MS / 1000;
+    if (mg_progress_update(&self->progress, &self->peers, &self->options))
+        self->has_reported_hang = false;
+    uint64_t seconds = mg_progress_seconds(self->progress.quiet_heartbeats);
+    if (self->progress.has_sleeper && seconds < SLEEPER_PATIENCE_SECONDS)
+        return;
     self->has_given_up = limit && seconds >= limit;
+    if (self->has_given_up)
+        ask_for_statistics(self);
     if (!self->has_reported_hang &&
         (self->has_given_up || (seconds >= HANG_REPORT_SECONDS && self->options.sees_all_ranks))) {
         MG_AUTO_FREE char *message =
             mg_text_format("the job hangs: nothing has progressed for %" PRIu64 " s", seconds);
         report_hang(self, message, true);
+    } else if (self->has_given_up) {
+        MG_AUTO_FREE char *unused = NULL;
+        json_decref(take_snapshot(self, &unused));
     }
 }
 
@@ -275,9 +274,11 @@ void mg_monitor_pump(struct mg_monitor *self)
         }
     }
     mg_peers_sweep(peers);
+    if (self->stands_down)
+        mg_symbols_stop_tools(self->symbols);
     if (peers->count && (!self->is_ticking || peers->timer_has_fired)) {
         self->is_ticking = true;
-        mg_peers_set_timer(peers, HEARTBEAT_MS);
+        mg_peers_set_timer(peers, MG_HEARTBEAT_MS);
     }
 }
 
@@ -288,9 +289,12 @@ bool mg_monitor_has_given_up(const struct mg_monitor *monitor)
 
 void mg_monitor_explain_timeout(struct mg_monitor *self)
 {
-    uint64_t seconds = self->waiting_heartbeats * HEARTBEAT_MS / 1000;
-    if (self->has_reported_hang || !self->is_ticking || !self->options.sees_all_ranks || seconds < 2)
+    ask_for_statistics(self);
+    uint64_t seconds = mg_progress_seconds(self->progress.waiting_heartbeats);
+    if (self->has_reported_hang || !self->is_ticking || !self->options.sees_all_ranks || seconds < 2) {
+        show_running_kernels(self);
         return;
+    }
     MG_AUTO_FREE char *message =
         mg_text_format("at the time limit, the GPUs had been waiting for %" PRIu64 " s", seconds);
     report_hang(self, message, false);
@@ -299,6 +303,8 @@ void mg_monitor_explain_timeout(struct mg_monitor *self)
 void mg_monitor_stand_down(struct mg_monitor *monitor)
 {
     monitor->stands_down = true;
+    /* The supervisor now waits until it has no child left. */
+    mg_symbols_stop_tools(monitor->symbols);
 }
 
 struct mg_findings_count mg_monitor_conclude(struct mg_monitor *self)
@@ -309,5 +315,6 @@ struct mg_findings_count mg_monitor_conclude(struct mg_monitor *self)
         continue;
     close(self->peers.events);
     mg_collectives_review(self->collectives, MG_REVIEW_ENDED);
+    mg_symbols_stop_tools(self->symbols);
     return mg_findings_conclude(self->findings);
 }

@@ -1,5 +1,5 @@
 /* The monitor: the part of a supervisor that hears from every process with a GPU. It shows their findings,
- * holds their collectives against each other, and notices when the whole job hangs. */
+ * compares their collectives, and notices when the whole job hangs. */
 #pragma once
 
 #include <jansson.h>
@@ -37,7 +37,8 @@ void mg_monitor_pump(struct mg_monitor *monitor);
 /* Whether a hang has lasted for `hang_seconds`. It has been reported. */
 bool mg_monitor_has_given_up(const struct mg_monitor *monitor);
 
-/* The run's time is up: reports what its GPUs are waiting for, if they are. */
+/* The run's time is up: shows what its GPUs are running or waiting for, and has the processes print their
+ * --stats. */
 void mg_monitor_explain_timeout(struct mg_monitor *monitor);
 
 /* The run is being stopped, so what waits from now on does not hang. */

@@ -1,9 +1,14 @@
-/* A connection to the monitor, and what has come through it. Private to this room. */
+/* A connection to the monitor, and what has come through it. Private to this module. */
 #pragma once
 
 #include <sys/types.h>
 
 #include "link/messages.h"
+
+struct mg_pollers {
+    struct mg_link_poller *items;
+    size_t count, capacity;
+};
 
 struct mg_peer {
     int socket; /* -1 once it has ended. */
@@ -13,6 +18,7 @@ struct mg_peer {
     bool wants_waves;
 
     struct mg_link_heartbeat heartbeat;
+    struct mg_pollers pollers, next_pollers; /* Those of that heartbeat, and of the one that is arriving. */
     bool owes_heartbeat, owes_snapshot;
     struct mg_link_message *snapshot;
     size_t snapshot_count, snapshot_capacity;

@@ -121,6 +121,8 @@ void mg_peers_sweep(struct mg_peers *peers)
         if (peer->socket >= 0) {
             peers->items[kept++] = peer;
         } else {
+            free(peer->pollers.items);
+            free(peer->next_pollers.items);
             free(peer->snapshot);
             free(peer);
         }

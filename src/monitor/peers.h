@@ -1,4 +1,4 @@
-/* The monitor's socket and its connections. Private to this room. */
+/* The monitor's socket and its connections. Private to this module. */
 #pragma once
 
 #include "base/error.h"

@@ -2,9 +2,11 @@
 #include "monitor/snapshot.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "finding/kernel_name.h"
+#include "monitor/hosts.h"
 #include "json/json.h"
 
 /* Of each list. The JSON has them all. */
@@ -16,6 +18,7 @@ struct layout {
     struct mg_symbols *symbols;
     char **text;
     json_t *description, *queue, *kernel; /* The last of each so far. */
+    bool queue_may_be_shared;
     unsigned idle_queues;
 };
 
@@ -41,7 +44,10 @@ static void add_queue(struct layout *layout, const struct mg_link_queue *queue)
         json_pack("{s:i, s:i, s:o, s:s, s:I, s:[]}", "gpu", queue->gpu, "queue", queue->id, "type",
                   mg_json_text(queue->type), "state", states[queue->state % MG_QUEUE_STATES], "packets",
                   (json_int_t)queue->packets, "kernels");
+    json_object_set_new(layout->queue, "next_kernel", json_null());
     json_array_append_new(json_object_get(layout->description, "queues"), layout->queue);
+    layout->kernel = NULL;
+    layout->queue_may_be_shared = queue->may_be_shared;
     if (queue->state == MG_QUEUE_STATE_IDLE) {
         layout->idle_queues++;
         return;
@@ -76,6 +82,33 @@ static void add_kernel(struct layout *layout, const struct mg_link_kernel *kerne
                        "\n        the GPU holds no more of them at once, so the other %" PRIu64
                        " cannot start",
                        unstarted);
+}
+
+/* RCCL's kernels wait for other ranks, and not for a kernel of their own process. */
+static bool may_wait_for_own_process(const json_t *kernel)
+{
+    const json_t *waves;
+    size_t i;
+    json_array_foreach (json_object_get(kernel, "waves"), i, waves)
+        if (strcmp(mg_json_get_text(waves, "state"), "polling") == 0)
+            return !json_array_size(json_object_get(kernel, "calls"));
+    return false;
+}
+
+static void add_queued_kernel(struct layout *layout, const struct mg_link_kernel *kernel)
+{
+    json_object_set_new(layout->queue, "next_kernel",
+                        json_pack("{s:o, s:o}", "name", mg_json_text(kernel->name), "launch",
+                                  mg_symbols_describe_python(&kernel->launch)));
+    MG_AUTO_FREE char *name = mg_kernel_name_shorten(kernel->name);
+    mg_text_append(layout->text, "\n      %s: next in this queue, and not started", name);
+    mg_site_append_launch(layout->text, "        ", &kernel->launch);
+    if (layout->queue_may_be_shared && may_wait_for_own_process(layout->kernel))
+        mg_text_append(
+            layout->text,
+            "\n        HIP has no hardware queue left, so two streams may share queue %u and wait for "
+            "each other:\n        destroy the streams that are not needed, or raise GPU_MAX_HW_QUEUES",
+            mg_json_get_number(layout->queue, "queue"));
 }
 
 static void add_call(struct layout *layout, const struct mg_link_message *message)
@@ -134,12 +167,18 @@ json_t *mg_snapshot_show(const struct mg_peer *process, struct mg_collectives *c
     }
     if (process->heartbeat.waits_for_gpu)
         mg_text_append(text, "\n    the host is waiting for its GPU");
+    if (mg_hosts_waits_in_mpi(process))
+        mg_text_append(text, "\n    the host is waiting in MPI");
+    else if (mg_hosts_awaited_socket(process) >= 0)
+        mg_text_append(text, "\n    the host is waiting on a socket");
     for (const struct mg_link_message *message = process->snapshot;
          message < process->snapshot + process->snapshot_count; message++) {
         if (message->header.kind == MG_LINK_QUEUE)
             add_queue(&layout, &message->queue);
         else if (message->header.kind == MG_LINK_KERNEL)
             add_kernel(&layout, &message->kernel, message->header.time_ns);
+        else if (message->header.kind == MG_LINK_QUEUED_KERNEL)
+            add_queued_kernel(&layout, &message->kernel);
         else if (message->header.kind == MG_LINK_CURRENT_CALL)
             add_call(&layout, message);
         else

@@ -1,24 +1,26 @@
-/* Asks llvm-symbolizer, or else binutils' addr2line, for the lines of addresses. */
+/* Finds the source lines of addresses, and remembers them. */
 #include "monitor/symbols.h"
 
-#include <fcntl.h>
-#include <glob.h>
 #include <inttypes.h>
-#include <poll.h>
-#include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/path.h"
+#include "base/text.h"
 #include "monitor/image.h"
+#include "monitor/symbolizer.h"
 #include "json/json.h"
 
-#define SYMBOLIZER_VARIABLE "MORGANA_SYMBOLIZER"
-#define PATIENCE_MS 20000
+/* Each holds a copy of its code and a running tool, which can take much memory. */
+#define OPEN_IMAGES 4
+
+struct image {
+    char *name; /* NULL while the slot is empty. */
+    int file;   /* -1 if it has no lines. */
+    struct mg_symbolizer symbolizer;
+    uint64_t last_use;
+};
 
 struct answer {
     char *key;
@@ -28,8 +30,7 @@ struct answer {
 struct mg_symbols {
     struct answer *answers;
     size_t count, capacity;
-    char *image_name; /* The last to be opened, since a copy of a library's code takes a while. */
-    int image;
+    struct image images[OPEN_IMAGES];
     bool lacks_tool, told_of_tool;
     bool lacks_lines, told_of_lines;
 };
@@ -39,62 +40,27 @@ struct mg_symbols *mg_symbols_create(void)
     return mg_alloc(sizeof(struct mg_symbols));
 }
 
-static char *find_tool(void)
+void mg_symbols_stop_tools(struct mg_symbols *symbols)
 {
-    const char *search_path = getenv("PATH"), *chosen = getenv(SYMBOLIZER_VARIABLE),
-               *rocm = getenv("ROCM_PATH");
-    if (chosen)
-        return *chosen ? mg_path_find_command(chosen, search_path) : NULL;
-    MG_AUTO_FREE char *rocms = mg_text_format("%s/llvm/bin/llvm-symbolizer", rocm ? rocm : "/opt/rocm");
-    char *tool = mg_path_find_command(rocms, search_path);
-    if (!tool)
-        tool = mg_path_find_command("llvm-symbolizer", search_path);
-    glob_t versions;
-    if (!tool && glob("/usr/bin/llvm-symbolizer-*", 0, NULL, &versions) == 0) {
-        tool = mg_text_format("%s", versions.gl_pathv[versions.gl_pathc - 1]);
-        globfree(&versions);
-    }
-    return tool ? tool : mg_path_find_command("addr2line", search_path);
+    for (size_t i = 0; i < OPEN_IMAGES; i++)
+        mg_symbolizer_stop(&symbols->images[i].symbolizer);
 }
 
-static char *read_output(int source)
+static struct image *open_image(struct mg_symbols *symbols, pid_t pid, const char *name)
 {
-    char *text = NULL, piece[4096];
-    for (ssize_t length; poll(&(struct pollfd){.fd = source, .events = POLLIN}, 1, PATIENCE_MS) > 0 &&
-                         (length = read(source, piece, sizeof piece)) > 0;)
-        mg_text_append(&text, "%.*s", (int)length, piece);
-    return text;
-}
-
-/* Both tools print a function and then its file and line, for each frame. */
-static char *run_tool(const char *tool, int image, uint64_t address)
-{
-    MG_AUTO_WORDS struct mg_words command = {0};
-    mg_words_add_all(&command, MG_WORDS(tool, "-f", "-i", "-C", "-e", "/proc/self/fd/0"));
-    if (!strstr(basename(tool), "addr2line"))
-        mg_words_add(&command, "--output-style=GNU");
-    mg_words_add(&command, "0x%" PRIx64, address);
-
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return NULL;
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, image, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    pid_t child;
-    /* The workload's environment would preload morgana, and may name servers of debug information. */
-    bool started = posix_spawn(&child, tool, &actions, NULL, command.items, (char *[]){NULL}) == 0;
-    posix_spawn_file_actions_destroy(&actions);
-    close(ends[1]);
-    char *output = read_output(ends[0]);
-    close(ends[0]);
-    if (started) {
-        kill(child, SIGKILL);
-        waitpid(child, NULL, 0);
+    struct image *oldest = symbols->images;
+    for (struct image *image = symbols->images; image < symbols->images + OPEN_IMAGES; image++) {
+        if (image->name && strcmp(image->name, name) == 0)
+            return image;
+        if (image->last_use < oldest->last_use)
+            oldest = image;
     }
-    return output;
+    mg_symbolizer_stop(&oldest->symbolizer);
+    if (oldest->name && oldest->file >= 0)
+        close(oldest->file);
+    free(oldest->name);
+    *oldest = (struct image){mg_text_format("%s", name), .file = mg_image_open_with_lines(pid, name)};
+    return oldest;
 }
 
 static json_t *parse_frames(char *output)
@@ -114,7 +80,7 @@ static json_t *parse_frames(char *output)
     return frames;
 }
 
-static bool is_of_a_header(const json_t *frame)
+static bool is_in_system_header(const json_t *frame)
 {
     const char *file = mg_json_get_text(frame, "file");
     return strstr(file, "/include/hip/") || strstr(file, "/include/c++/") || strstr(file, "/lib/clang/") ||
@@ -128,7 +94,7 @@ static char *choose_line(const json_t *frames)
     size_t i;
     json_array_foreach (frames, i, frame)
         if (mg_json_get_number(frame, "line") &&
-            (!chosen || (is_of_a_header(chosen) && !is_of_a_header(frame))))
+            (!chosen || (is_in_system_header(chosen) && !is_in_system_header(frame))))
             chosen = frame;
     if (!chosen)
         return NULL;
@@ -138,19 +104,14 @@ static char *choose_line(const json_t *frames)
 
 static struct mg_source look_up(struct mg_symbols *symbols, pid_t pid, const struct mg_code_place *place)
 {
-    if (!symbols->image_name || strcmp(symbols->image_name, place->image) != 0) {
-        if (symbols->image_name && symbols->image >= 0)
-            close(symbols->image);
-        free(symbols->image_name);
-        symbols->image_name = mg_text_format("%s", place->image);
-        symbols->image = mg_image_open_with_lines(pid, place->image);
-    }
-    int image = symbols->image;
-    MG_AUTO_FREE char *tool = image >= 0 ? find_tool() : NULL;
-    MG_AUTO_FREE char *output = tool ? run_tool(tool, image, place->address) : NULL;
+    struct image *image = open_image(symbols, pid, place->image);
+    image->last_use = symbols->count + 1;
+    bool has_lines = image->file >= 0;
+    MG_AUTO_FREE char *output =
+        has_lines ? mg_symbolizer_ask(&image->symbolizer, image->file, place->address) : NULL;
     /* A user of Python would not rebuild a framework to get its lines. */
-    symbols->lacks_lines |= image < 0 && !place->python.line && !mg_python_is_installed(place->image);
-    symbols->lacks_tool |= image >= 0 && !output;
+    symbols->lacks_lines |= !has_lines && !place->python.line && !mg_python_is_installed(place->image);
+    symbols->lacks_tool |= has_lines && !output;
     json_t *frames = parse_frames(output);
     struct mg_source source = {choose_line(frames), frames};
     MG_AUTO_FREE char *python = mg_site_python_text(&place->python);

@@ -10,6 +10,9 @@ struct mg_symbols;
 
 struct mg_symbols *mg_symbols_create(void);
 
+/* Ends the symbolizers, which are child processes. A later question starts one again. */
+void mg_symbols_stop_tools(struct mg_symbols *symbols);
+
 /* What is known of a place in a process, which must still be there if the code is only in its memory. */
 struct mg_source {
     char *text;     /* Such as "scale.hip:14", or NULL. */

@@ -268,12 +268,6 @@ static size_t find_launch(const struct launch *launches, size_t count, struct la
     return low;
 }
 
-/* RCCL's calls also fill and copy with HIP's kernels, and other threads may launch theirs meanwhile. */
-static bool is_rccl_kernel(const char *name)
-{
-    return strstr(name, "nccl") || strstr(name, "rccl") || strstr(name, "msccl");
-}
-
 static void give_kernels_to_batches(struct reader *self)
 {
     struct mg_timeline *timeline = self->timeline;
@@ -283,7 +277,7 @@ static void give_kernels_to_batches(struct reader *self)
         const struct mg_slice *slice = &timeline->slices[i];
         const struct mg_label *label = &timeline->labels[slice->label];
         const struct mg_event_kernel *kernel = (const void *)slice->event;
-        if (label->kind == MG_SLICE_KERNEL && is_rccl_kernel(json_string_value(label->text)))
+        if (label->kind == MG_SLICE_KERNEL && mg_call_is_rccl_kernel(json_string_value(label->text)))
             *MG_PUSH(launches, count, capacity) = (struct launch){kernel->span.queue, i, kernel->packet};
     }
     if (!count)

@@ -115,7 +115,8 @@ def test_bounds_are_exact_to_the_byte_and_the_lane(tmp_path):
 
 def test_addresses_are_hexadecimal_and_what_is_unknown_is_null(tmp_path):
     tool = tmp_path / "addr2line"
-    tool.write_text('#!/bin/sh\nprintf "??\\n/a.h:0\\nat %s\\n/b.h:7\\n" "$6"\n')
+    answer = r'printf "%s\n??\n/a.h:0\nat %s\n/b.h:7\n%s\n??\n??:0\n" "$address" "$address" "$end"'
+    tool.write_text(f"#!/bin/sh\nwhile read address && read end; do {answer}; done\n")
     tool.chmod(0o755)
     outcome = make(
         tmp_path, "overrun", flags=("--check", "memory"), env={"MORGANA_SYMBOLIZER": tool}, status=1

@@ -1,5 +1,6 @@
 """--check collectives under real RCCL. tests/unit/test_collectives.c has the cases that need more ranks."""
 
+import json
 import signal
 
 import pytest
@@ -8,6 +9,7 @@ from findings import line_of, make
 PROGRAM = "collective_mistakes"
 COMPLETING = ("handled_error", "counts_differ", "types_differ", "operators_differ", "transfer_types_differ")
 HANGING = (
+    "half_of_a_graph",
     "roots_differ",
     "functions_differ",
     "one_rank_stops_early",
@@ -44,10 +46,32 @@ def test_calls_that_differ_and_a_rank_that_stops_early(flags, tmp_path):
     assert "for collective 7 of communicator 1: ncclAllReduce(count 32," in outcome.only("hang")["text"]
 
 
+def test_each_replay_of_a_graph_counts_as_its_calls_and_a_capture_does_not(tmp_path):
+    flags = (*ONE_NODE, "--hang-timeout", 3, "--trace", tmp_path / "trace.json")
+    outcome = run(tmp_path, "graphs_differ", "half_of_a_graph", flags=flags, status=124)
+    differing = outcome.only("collective-mismatch")
+    assert differing["message"] == "the ranks' counts differ in collective 2 of communicator 1"
+    assert sides(differing, "count") == [409600, 409598]
+    assert sides(differing, "source") == 2 * [line_of("main.hip", "data, data, values", PROGRAM)]
+    missing = outcome.only("missing-collective")
+    assert missing["message"] == "rank 1 never called collective 6 of communicator 1"
+    queues = outcome.only("hang")["processes"][0]["queues"]
+    (stuck,) = (kernel for queue in queues for kernel in queue["kernels"])
+    assert [(call["number"], call["count"]) for call in stuck["calls"]] == [(6, 32)]
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    arrivals = {
+        (args["number"], args["ranks_arrived"])
+        for event in events
+        if "skew_ns" in (args := event.get("args", {}))
+    }
+    assert arrivals == {(0, 2), (1, 2), (2, 2), (3, 2), (4, 2), (5, 2), (6, 1)}
+
+
 def test_the_twins_have_no_findings(tmp_path):
-    outcome = run(tmp_path, *COMPLETING, *HANGING, fixed=True, flags=(*ONE_NODE, "--hang-timeout", 60))
+    names = (*COMPLETING, "graphs_differ", *HANGING)
+    outcome = run(tmp_path, *names, fixed=True, flags=(*ONE_NODE, "--hang-timeout", 60))
     assert outcome.findings == []
-    assert outcome.stdout.count(" ended\n") == 2 * len(COMPLETING + HANGING)
+    assert outcome.stdout.count(" ended\n") == 2 * len(names)
 
 
 @pytest.mark.conformance

@@ -2,15 +2,17 @@
 
 import json
 import os
+import re
 import signal
 import time
 from contextlib import suppress
 
 import pytest
 from findings import line_of, make, recorded
-from harness import BUILD, MORGANA, finish, morgana, start, wait_until
+from harness import BUILD, INSTALL_TIME_LIMIT, MORGANA, ROOT, finish, morgana, start, wait_until
 
 SOON = ("--hang-timeout", 1)
+HOST = ("python3", ROOT / "tests" / "e2e" / "programs" / "waiting_host.py")
 POLL = line_of("hangs.h", "__hip_atomic_load(flag")
 
 
@@ -43,6 +45,57 @@ def test_a_rank_that_has_left_is_named(tmp_path):
 def test_the_time_limit_shows_what_the_gpus_were_waiting_for(tmp_path):
     outcome = make(tmp_path, "flag_never_set", flags=("--timeout", 10), status=124)
     assert outcome.only("hang")["message"].startswith("at the time limit, the GPUs had been waiting")
+
+
+def test_the_time_limit_names_a_kernel_that_is_only_slow_and_prints_the_statistics(tmp_path):
+    outcome = make(tmp_path, "endless_loop", flags=("--timeout", 6, "--stats"), status=124)
+    assert outcome.findings == []
+    assert "at the time limit, these kernels were running:" in outcome.stderr
+    assert "pass_time(long long, bool): 0 of 1 workgroup finished, 1 resident" in outcome.stderr
+    assert re.search(r"morgana: +1 +[1-9]\d* .*%  pass_time\(", outcome.stderr)
+
+
+def test_a_check_leaves_streams_to_share_a_queue_and_the_report_names_the_kernel_behind(tmp_path):
+    outcome = make(tmp_path, "streams_share_a_queue", flags=(*SOON, "--check", "all", "--stats"), status=124)
+    queue = busy_queues(outcome.only("hang")["processes"][0])["busy"]
+    assert queue["kernels"][0]["name"] == "await_flag(int const*, int)"
+    assert queue["next_kernel"]["name"] == "set_flag(int*, int)"
+    assert f"two streams may share queue {queue['queue']} " in outcome.stderr
+    launches = dict(re.findall(r"morgana: +(\d+) .*%  (\w+)\(", outcome.stderr))
+    waiters, setters = (int(count) for count in launches)
+    assert list(launches.values()) == ["await_flag", "set_flag"] and waiters == setters + 1
+
+
+def run_together(commands, status):
+    """These mostly sleep, so they share their seconds."""
+    runs = {name: start(MORGANA, "run", "--sdk", *words) for name, words in commands.items()}
+    return {name: finish(run, status=status, timeout=300) for name, run in runs.items()}
+
+
+def test_hosts_that_poll_or_send_heartbeats_do_not_hide_a_hang():
+    names = ("heartbeats", "queries_stream", "queries_event_between_sleeps", "yields", "naps")
+    commands = {name: (*SOON, "--timeout", 200, "--", *HOST, name) for name in names}
+    for name, result in run_together(commands, 124).items():
+        assert "morgana: the job hangs" in result.stderr, name
+
+
+def test_hosts_that_work_or_serve_do_not_hang():
+    names = ("computes_between_queries", "sleeps_beside_a_watchdog", "runs_a_command", "loads_slowly")
+    commands = {name: ("--hang-timeout", 2, "--", *HOST, name) for name in names}
+    commands["serves"] = ("--hang-timeout", 2, "--nproc-per-node", 2, "--", *HOST, "serves")
+    run_together(commands, 0)
+
+
+def test_ranks_that_wait_for_each_other_hang_though_their_gpus_are_idle():
+    morgana("sdk", "install", "openmpi-bin", timeout=INSTALL_TIME_LIMIT)
+    flags = (*SOON, "--timeout", 200, "--nproc-per-node", 2)
+    commands = {
+        "in MPI": (*flags, "-l", "mpirun", "--", *HOST, "mpi_barrier"),
+        "on a socket": (*flags, "--", *HOST, "sockets"),
+    }
+    for wait, result in run_together(commands, 124).items():
+        assert "morgana: the job hangs" in result.stderr
+        assert result.stderr.count(f"the host is waiting {wait}\n") == 2
 
 
 def test_a_grid_that_does_not_fit_is_explained(tmp_path):
@@ -80,7 +133,9 @@ def test_a_job_whose_output_is_not_read_does_not_hang():
     script = 'test "$RANK" = 1 && exec yes; exec "$0" flag_never_set'
     run = start(MORGANA, "run", *flags, "--", "sh", "-c", script, BUILD / "examples" / "mistakes")
     run.wait(120)
-    assert finish(run, status=124).stderr == "morgana: the run was stopped at its time limit of 8 s\n"
+    stderr = finish(run, status=124).stderr
+    assert "hang" not in stderr.replace("hangs.h", "") and "been waiting" not in stderr
+    assert stderr.endswith("morgana: the run was stopped at its time limit of 8 s\n")
 
 
 def test_ps_shows_waves_and_a_hang_is_reported_without_being_asked_for(runs, tmp_path):

@@ -23,16 +23,19 @@ def test_it_needs_only_libc_and_exports_only_what_it_interposes():
     libc = ctypes.CDLL("libc.so.6")
     foreign = {name for name in exported if not hasattr(libc, name) and not re.match("__[fl]?xstat", name)}
     first_uses = re.findall(r"^HOOK\((\w+)", (ROOT / "src/preload/first_use.def").read_text(), re.MULTILINE)
-    assert {name for name in foreign if not name.startswith("nccl")} == {
-        *first_uses,
+    families = ("nccl", "MPI_", "hipGraph", "hipStreamEndCapture", "hipStreamQuery")
+    assert {name for name in foreign - set(first_uses) if not name.startswith(families)} == {
         "__asan_default_options",
         "__hipRegisterFatBinary",
+        "hipEventQuery",
         "hipExtMallocWithFlags",
         "hipFree",
         "hipMalloc",
         "hsa_amd_ipc_memory_create",
         "hsa_amd_memory_pool_allocate",
         "hsa_amd_memory_pool_free",
+        "hsa_code_object_reader_create_from_memory",
+        "hsa_code_object_reader_destroy",
         "hsa_queue_add_write_index_screlease",
         "hsa_signal_wait_scacquire",
     }
