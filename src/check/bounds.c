@@ -4,33 +4,36 @@
 #include "check/checkers.h"
 
 /* The end of the run of allowed addresses from `address` on, which is `address` itself if that is not. */
-static uint64_t allowed_end(struct mg_bounds *bounds, uint64_t address)
+static uint64_t allowed_end(struct mg_checked_group *group, uint64_t address)
 {
-    uint64_t generation = mg_heap_generation;
+    struct mg_bounds *bounds = &group->bounds;
+    uint64_t generation = mg_heap_generation, time = group->kernel->kernel.origin.blocks_time;
     for (const struct mg_heap_range *range = bounds->allowed;
          range < bounds->allowed + MG_COUNT(bounds->allowed); range++)
-        if (address - range->start < range->end - range->start && range->generation == generation)
+        if (address - range->start < range->end - range->start && range->generation == generation &&
+            range->time == time)
             return range->end;
     struct mg_heap_range *range = &bounds->allowed[bounds->oldest++ % MG_COUNT(bounds->allowed)];
-    return mg_heap_judge(address, range) == MG_HEAP_ALLOWED ? range->end : address;
+    return mg_heap_judge(address, time, range) == MG_HEAP_ALLOWED ? range->end : address;
 }
 
 static void report_on_heap(struct mg_wave *wave, const struct mg_access_plan *plan,
                            const struct mg_footprint *footprint, unsigned lane, uint64_t bad)
 {
-    enum mg_heap_verdict verdict = mg_heap_judge(bad, &(struct mg_heap_range){0});
+    const struct mg_origin *origin = &mg_checked(wave)->group->kernel->kernel.origin;
+    enum mg_heap_verdict verdict = mg_heap_judge(bad, origin->blocks_time, &(struct mg_heap_range){0});
     bool is_freed = verdict == MG_HEAP_FREED;
     struct mg_finding finding;
     if (verdict == MG_HEAP_ALLOWED ||
         !mg_report_begin(&finding, is_freed ? MG_FINDING_USE_AFTER_FREE : MG_FINDING_OUT_OF_BOUNDS,
-                         plan->step.pc, (uintptr_t)mg_checked(wave)->group->kernel->kernel.origin.line))
+                         plan->step.pc, (uintptr_t)origin->line))
         return;
     finding.address = mg_footprint_address(footprint, lane);
     mg_finding_say(&finding, "%u-byte %s at 0x%" PRIx64 ", %s", footprint->bytes,
                    mg_checked_access_name(plan), finding.address,
                    is_freed ? "after it was freed" : "out of bounds");
     mg_checked_add_wave(&finding, "in", wave, plan->step.pc, plan->is_scalar ? -1 : (int)lane);
-    mg_heap_describe(bad, &finding);
+    mg_heap_describe_at(bad, origin->blocks_time, &finding);
     mg_report_submit(&finding);
 }
 
@@ -51,12 +54,12 @@ static bool is_widened(struct mg_wave *wave, const struct mg_access_plan *plan, 
 static void check_on_heap(struct mg_wave *wave, const struct mg_access_plan *plan,
                           const struct mg_footprint *footprint)
 {
-    struct mg_bounds *bounds = &mg_checked(wave)->group->bounds;
-    if (MG_LIKELY(allowed_end(bounds, footprint->base + footprint->low) >= mg_footprint_end(footprint)))
+    struct mg_checked_group *group = mg_checked(wave)->group;
+    if (MG_LIKELY(allowed_end(group, footprint->base + footprint->low) >= mg_footprint_end(footprint)))
         return;
     for (uint64_t lanes = footprint->lanes; lanes;) {
         unsigned lane = mg_take_lane(&lanes);
-        uint64_t address = mg_footprint_address(footprint, lane), end = allowed_end(bounds, address);
+        uint64_t address = mg_footprint_address(footprint, lane), end = allowed_end(group, address);
         if (address + footprint->bytes > end && end != UINT64_MAX && !is_widened(wave, plan, address, end)) {
             report_on_heap(wave, plan, footprint, lane, end);
             return;

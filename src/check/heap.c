@@ -8,6 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "check/blocks.h"
 #include "link/report.h"
 
 enum {
@@ -19,23 +20,17 @@ enum {
     NEARBY_BYTES = 16 << 20,
 };
 
-struct allocation {
-    uint64_t start, size, reserved;
-    const void *allocator, *freer; /* Return addresses. The runtime's own allocations have none. */
-    bool is_freed;
-};
-
 _Atomic uint64_t mg_heap_generation = 1;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
-    struct allocation *items;
+    struct mg_allocation *items;
     size_t count, capacity;
 
     uint64_t quarantine[QUARANTINE_SLOTS];
     uint64_t quarantined, evicted, quarantine_bytes;
 
-    struct allocation released[RELEASED_SLOTS]; /* Only to explain a fault. */
+    struct mg_allocation released[RELEASED_SLOTS]; /* Only to explain a fault. */
     uint64_t released_count;
 } heap;
 
@@ -53,13 +48,22 @@ static size_t first_above(uint64_t address)
     return low;
 }
 
-static struct allocation *starting_at(uint64_t start)
+static struct mg_allocation *starting_at(uint64_t start)
 {
     size_t above = first_above(start);
     return above && heap.items[above - 1].start == start ? &heap.items[above - 1] : NULL;
 }
 
-static void forget(struct allocation *allocation)
+/* The one whose bytes or red zone hold the address. */
+static struct mg_allocation *around(uint64_t address)
+{
+    size_t above = first_above(address);
+    return above && address - heap.items[above - 1].start < heap.items[above - 1].reserved
+               ? &heap.items[above - 1]
+               : NULL;
+}
+
+static void forget(struct mg_allocation *allocation)
 {
     if (allocation->is_freed)
         heap.released[heap.released_count++ % RELEASED_SLOTS] = *allocation;
@@ -71,10 +75,12 @@ static void forget(struct allocation *allocation)
 static void take_lock(void)
 {
     pthread_mutex_lock(&lock);
+    mg_blocks_lock();
 }
 
 static void release_lock(void)
 {
+    mg_blocks_unlock();
     pthread_mutex_unlock(&lock);
 }
 
@@ -97,7 +103,7 @@ void mg_heap_add(uint64_t start, uint64_t size)
         forget(&heap.items[place - 1]);
     heap.items = mg_alloc_grow(heap.items, &heap.capacity, heap.count + 1, sizeof *heap.items);
     memmove(&heap.items[place + 1], &heap.items[place], (heap.count++ - place) * sizeof *heap.items);
-    heap.items[place] = (struct allocation){.start = start, .size = size, .reserved = end - start};
+    heap.items[place] = (struct mg_allocation){.start = start, .size = size, .reserved = end - start};
     mg_heap_generation++;
     pthread_mutex_unlock(&lock);
 }
@@ -105,7 +111,7 @@ void mg_heap_add(uint64_t start, uint64_t size)
 bool mg_heap_claim(uint64_t start, uint64_t size, const void *caller)
 {
     pthread_mutex_lock(&lock);
-    struct allocation *allocation = starting_at(start);
+    struct mg_allocation *allocation = starting_at(start);
     if (allocation) {
         allocation->size = mg_min(size, allocation->size);
         allocation->allocator = caller;
@@ -118,7 +124,7 @@ bool mg_heap_claim(uint64_t start, uint64_t size, const void *caller)
 void mg_heap_note_freer(uint64_t start, const void *caller)
 {
     pthread_mutex_lock(&lock);
-    struct allocation *allocation = starting_at(start);
+    struct mg_allocation *allocation = starting_at(start);
     if (allocation && !allocation->is_freed)
         allocation->freer = caller;
     pthread_mutex_unlock(&lock);
@@ -127,7 +133,7 @@ void mg_heap_note_freer(uint64_t start, const void *caller)
 uint64_t mg_heap_reserved_size(uint64_t start)
 {
     pthread_mutex_lock(&lock);
-    const struct allocation *allocation = starting_at(start);
+    const struct mg_allocation *allocation = starting_at(start);
     uint64_t size = allocation ? allocation->reserved : 0;
     pthread_mutex_unlock(&lock);
     return size;
@@ -136,7 +142,7 @@ uint64_t mg_heap_reserved_size(uint64_t start)
 bool mg_heap_free(uint64_t start)
 {
     pthread_mutex_lock(&lock);
-    struct allocation *allocation = starting_at(start);
+    struct mg_allocation *allocation = starting_at(start);
     bool kept = false;
     if (allocation) {
         allocation->is_freed = allocation->allocator || allocation->freer;
@@ -165,7 +171,7 @@ uint64_t mg_heap_evict(bool all)
     uint64_t start = 0;
     pthread_mutex_lock(&lock);
     while (!start && must_evict(all)) {
-        struct allocation *oldest = starting_at(heap.quarantine[heap.evicted++ % QUARANTINE_SLOTS]);
+        struct mg_allocation *oldest = starting_at(heap.quarantine[heap.evicted++ % QUARANTINE_SLOTS]);
         if (oldest && oldest->is_freed) {
             start = oldest->start;
             heap.quarantine_bytes -= oldest->reserved;
@@ -176,22 +182,55 @@ uint64_t mg_heap_evict(bool all)
     return start;
 }
 
-enum mg_heap_verdict mg_heap_judge(uint64_t address, struct mg_heap_range *range)
+enum mg_heap_block mg_heap_add_block(uint64_t start, uint64_t reserved, bool is_for_graph, const void *caller)
+{
+    enum mg_heap_block result = MG_HEAP_BLOCK_UNCHECKED;
+    pthread_mutex_lock(&lock);
+    struct mg_allocation *segment = around(start);
+    if (segment && is_for_graph && !segment->has_graph_blocks) {
+        segment->has_graph_blocks = true;
+        mg_heap_generation++;
+    }
+    if (segment && !segment->has_graph_blocks) {
+        mg_blocks_add(start, reserved, caller);
+        if (!segment->blocks_since)
+            segment->blocks_since = mg_blocks_now();
+        result = start - segment->start < segment->blocks_extent ? MG_HEAP_BLOCK_REUSED : MG_HEAP_BLOCK_FRESH;
+        segment->blocks_extent = mg_max(segment->blocks_extent, start - segment->start + reserved);
+    }
+    pthread_mutex_unlock(&lock);
+    return result;
+}
+
+/* Narrows a live segment down to its block at the address. Returns false if it had none there. */
+static bool narrow_to_block(struct mg_allocation *allocation, uint64_t address, uint64_t time)
+{
+    if (!allocation->blocks_since || time < allocation->blocks_since || allocation->has_graph_blocks ||
+        allocation->is_freed)
+        return true;
+    struct mg_allocation block;
+    enum mg_blocks_answer answer = mg_blocks_find(address, allocation->blocks_since, time, &block);
+    if (answer == MG_BLOCKS_FOUND)
+        *allocation = block;
+    return answer != MG_BLOCKS_NONE;
+}
+
+enum mg_heap_verdict mg_heap_judge(uint64_t address, uint64_t time, struct mg_heap_range *range)
 {
     pthread_mutex_lock(&lock);
     size_t above = first_above(address);
-    struct allocation below = above ? heap.items[above - 1] : (struct allocation){0};
+    struct mg_allocation below = above ? heap.items[above - 1] : (struct mg_allocation){0};
     enum mg_heap_verdict verdict = MG_HEAP_ALLOWED;
     if (address - below.start >= below.reserved)
         *range = (struct mg_heap_range){below.start + below.reserved,
                                         above < heap.count ? heap.items[above].start : UINT64_MAX,
-                                        mg_heap_generation};
-    else if (address - below.start >= below.size)
+                                        mg_heap_generation, time};
+    else if (!narrow_to_block(&below, address, time) || address - below.start >= below.size)
         verdict = MG_HEAP_PAST_THE_END;
     else if (below.is_freed)
         verdict = MG_HEAP_FREED;
     else
-        *range = (struct mg_heap_range){below.start, below.start + below.size, mg_heap_generation};
+        *range = (struct mg_heap_range){below.start, below.start + below.size, mg_heap_generation, time};
     pthread_mutex_unlock(&lock);
     return verdict;
 }
@@ -199,14 +238,14 @@ enum mg_heap_verdict mg_heap_judge(uint64_t address, struct mg_heap_range *range
 bool mg_heap_holds(uint64_t address)
 {
     pthread_mutex_lock(&lock);
-    size_t above = first_above(address);
-    bool holds = above && address - heap.items[above - 1].start < heap.items[above - 1].size;
+    const struct mg_allocation *allocation = around(address);
+    bool holds = allocation && address - allocation->start < allocation->size;
     pthread_mutex_unlock(&lock);
     return holds;
 }
 
 /* 0 inside it. The runtime's own allocations are less likely to be what was meant. */
-static uint64_t distance_to(const struct allocation *allocation, uint64_t address)
+static uint64_t distance_to(const struct mg_allocation *allocation, uint64_t address)
 {
     if (address - allocation->start < allocation->size)
         return 0;
@@ -215,13 +254,14 @@ static uint64_t distance_to(const struct allocation *allocation, uint64_t addres
     return gap + (allocation->allocator ? 0 : MG_HEAP_RED_ZONE);
 }
 
-static bool find_nearest(uint64_t address, struct allocation *nearest)
+static bool find_nearest(uint64_t address, struct mg_allocation *nearest)
 {
     uint64_t least = NEARBY_BYTES;
     pthread_mutex_lock(&lock);
-    uint64_t released = mg_min(heap.released_count, RELEASED_SLOTS);
+    /* What was released says nothing of an address that has been allocated again. */
+    uint64_t released = around(address) ? 0 : mg_min(heap.released_count, RELEASED_SLOTS);
     for (size_t i = 0; i < heap.count + released; i++) {
-        const struct allocation *candidate =
+        const struct mg_allocation *candidate =
             i < heap.count ? &heap.items[i]
                            : &heap.released[(heap.released_count - 1 - (i - heap.count)) % RELEASED_SLOTS];
         if (distance_to(candidate, address) < least) {
@@ -235,9 +275,18 @@ static bool find_nearest(uint64_t address, struct allocation *nearest)
 
 bool mg_heap_describe(uint64_t address, struct mg_finding *finding)
 {
-    struct allocation near = {0};
+    return mg_heap_describe_at(address, mg_blocks_now(), finding);
+}
+
+bool mg_heap_describe_at(uint64_t address, uint64_t time, struct mg_finding *finding)
+{
+    struct mg_allocation near = {0};
     if (!find_nearest(address, &near))
         return false;
+    if (address - near.start < near.size && !narrow_to_block(&near, address, time)) {
+        mg_finding_note(finding, "a caching allocator has reserved this memory, but has not handed it out");
+        return true;
+    }
     mg_finding_note_range(finding, address, near.start, near.size, "allocation", near.is_freed);
     if (near.allocator)
         mg_finding_add_site(finding, mg_site_on_host("allocated at", near.allocator));
@@ -248,8 +297,8 @@ bool mg_heap_describe(uint64_t address, struct mg_finding *finding)
 
 static int compare_allocators(const void *left, const void *right)
 {
-    uintptr_t a = (uintptr_t)((const struct allocation *)left)->allocator;
-    uintptr_t b = (uintptr_t)((const struct allocation *)right)->allocator;
+    uintptr_t a = (uintptr_t)((const struct mg_allocation *)left)->allocator;
+    uintptr_t b = (uintptr_t)((const struct mg_allocation *)right)->allocator;
     return (a > b) - (a < b);
 }
 
@@ -270,7 +319,7 @@ static void report_leak(const void *allocator, size_t count, uint64_t bytes)
 void mg_heap_report_leaks(void)
 {
     pthread_mutex_lock(&lock);
-    MG_AUTO_FREE struct allocation *live = mg_alloc((heap.count + 1) * sizeof *live);
+    MG_AUTO_FREE struct mg_allocation *live = mg_alloc((heap.count + 1) * sizeof *live);
     size_t count = 0;
     for (size_t i = 0; i < heap.count; i++)
         if (heap.items[i].allocator && !heap.items[i].is_freed && !heap.items[i].freer)

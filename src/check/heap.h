@@ -9,6 +9,9 @@
 /* New memory is filled with this. It is a NaN as a float, half or bfloat16, and arithmetic changes it. */
 #define MG_POISON 0xffa5ffb6U
 
+/* Poison touches every page, and GPU memory is otherwise free until it is used. */
+#define MG_MOST_POISONED_BYTES (64 << 20)
+
 /* `size` is without the red zone. */
 void mg_heap_add(uint64_t start, uint64_t size);
 
@@ -25,9 +28,20 @@ bool mg_heap_free(uint64_t start);
 /* The next allocation to leave the quarantine and be released, or 0. */
 uint64_t mg_heap_evict(bool all);
 
-/* Addresses from `start` to before `end` that may be accessed, as long as the generation is the same. */
+enum mg_heap_block {
+    MG_HEAP_BLOCK_UNCHECKED,
+    MG_HEAP_BLOCK_FRESH, /* No block has had its bytes before. */
+    MG_HEAP_BLOCK_REUSED,
+};
+
+/* A caching allocator has cut a block from one of the allocations. check/blocks.h has the rest of its life.
+ */
+enum mg_heap_block mg_heap_add_block(uint64_t start, uint64_t reserved, bool is_for_graph,
+                                     const void *caller);
+
+/* Addresses from `start` to before `end` that may be accessed, as long as the other two are the same. */
 struct mg_heap_range {
-    uint64_t start, end, generation;
+    uint64_t start, end, generation, time;
 };
 
 extern _Atomic uint64_t mg_heap_generation;
@@ -38,12 +52,14 @@ enum mg_heap_verdict {
     MG_HEAP_FREED,
 };
 
-/* `range` is set if the address is allowed. */
-enum mg_heap_verdict mg_heap_judge(uint64_t address, struct mg_heap_range *range);
+/* `time` is that of the kernel's launch, as check/blocks.h counts it. `range` is set if the address is
+ * allowed. */
+enum mg_heap_verdict mg_heap_judge(uint64_t address, uint64_t time, struct mg_heap_range *range);
 
 bool mg_heap_holds(uint64_t address);
 
 /* Notes the live or freed allocation nearest to an address, with its sites. Returns false if none is near. */
 bool mg_heap_describe(uint64_t address, struct mg_finding *finding);
+bool mg_heap_describe_at(uint64_t address, uint64_t time, struct mg_finding *finding);
 
 void mg_heap_report_leaks(void);

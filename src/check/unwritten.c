@@ -60,7 +60,7 @@ void mg_unwritten_report(struct mg_wave *wave, struct mg_taint taint, uint64_t p
     if (pc != origin->read.pc)
         mg_checked_add_wave(&finding, role, wave, pc, __builtin_ctzll(taint.lanes));
     if (origin->kind == MG_FINDING_UNWRITTEN_MEMORY)
-        mg_heap_describe(origin->address, &finding);
+        mg_heap_describe_at(origin->address, origin->read.kernel.origin.blocks_time, &finding);
     mg_report_submit(&finding);
 }
 

@@ -15,6 +15,9 @@ static bool describe_freed(const struct mg_device *device, uint64_t address, str
         const struct mg_unmapped *old =
             &device->unmapped[(device->unmapped_count - age) % MG_COUNT(device->unmapped)];
         if (address >= old->start && address < old->end) {
+            /* A newer buffer that has taken its place, and ends just before the address, was overrun. */
+            if (address - old->start >= MG_PAGE_SIZE && mg_mappings_find(device, address - MG_PAGE_SIZE, 1))
+                return false;
             mg_finding_note_range(finding, address, old->start, old->end - old->start, "buffer", true);
             return true;
         }

@@ -10,11 +10,6 @@
 #include "preload/library.h"
 #include "preload/next.h"
 
-enum {
-    /* Poison touches every page, and GPU memory is otherwise free until it is used. */
-    MOST_POISONED_BYTES = 64 << 20,
-};
-
 /* HIP refuses this by itself, and so sets its own last error. */
 #define IMPOSSIBLE_SIZE ((size_t)1 << 60)
 
@@ -74,7 +69,7 @@ static int claim(int status, void *const *pointer, size_t size, bool poisons, co
 {
     if (!status && is_checked() && mg_heap_claim((uintptr_t)*pointer, size, mg_caller_find(return_address)) &&
         poisons)
-        mg_mappings_poison((uintptr_t)*pointer, mg_min(mg_round_up(size, 4), MOST_POISONED_BYTES));
+        mg_mappings_poison((uintptr_t)*pointer, mg_min(mg_round_up(size, 4), MG_MOST_POISONED_BYTES));
     return status;
 }
 

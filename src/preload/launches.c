@@ -2,6 +2,7 @@
  * ROCr's, on the thread that launches it. */
 #include <stdatomic.h>
 
+#include "check/blocks.h"
 #include "finding/origin.h"
 #include "preload/library.h"
 #include "preload/next.h"
@@ -15,7 +16,7 @@ struct hsa_queue {
 MG_EXPORT uint64_t hsa_queue_add_write_index_screlease(const struct hsa_queue *queue, uint64_t count)
 {
     static atomic_bool is_noting; /* Once it has begun, no slot may keep what an earlier queue left. */
-    struct mg_origin origin = {.line = mg_python_current_line()};
+    struct mg_origin origin = {mg_python_current_line(), mg_blocks_now()};
     if (!is_noting && (origin.line || origin.blocks_time))
         is_noting = true;
     uint64_t first = MG_LIBRARY_NEXT(hsa_queue_add_write_index_screlease, MG_LIBRARY_ROCR)(queue, count);

@@ -181,3 +181,15 @@ def test_a_check_can_be_asked_for_in_the_environment(tmp_path):
 )
 def test_a_bad_option_is_explained(flags, complaint):
     assert complaint in morgana("run", *flags, "--", "true", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("scenario", "flags", "status", "owner"),
+    [
+        ("of_an_allocation", ("--check", "memory"), 1, "16-byte allocation"),
+        ("of_a_buffer", (), 134, "4194304-byte buffer"),
+    ],
+)
+def test_an_overrun_is_not_blamed_on_older_memory_at_that_address(scenario, flags, status, owner, tmp_path):
+    (finding,) = recorded(tmp_path, program("reused_address"), scenario, flags=flags, status=status).findings
+    assert finding["note"].startswith(f"0 bytes past the end of a {owner}")

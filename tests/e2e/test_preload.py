@@ -23,7 +23,7 @@ def test_it_needs_only_libc_and_exports_only_what_it_interposes():
     libc = ctypes.CDLL("libc.so.6")
     foreign = {name for name in exported if not hasattr(libc, name) and not re.match("__[fl]?xstat", name)}
     first_uses = re.findall(r"^HOOK\((\w+)", (ROOT / "src/preload/first_use.def").read_text(), re.MULTILINE)
-    families = ("nccl", "MPI_", "hipGraph", "hipStreamEndCapture", "hipStreamQuery")
+    families = ("nccl", "_ZN3c10", "MPI_", "hipGraph", "hipStreamEndCapture", "hipStreamQuery")
     assert {name for name in foreign - set(first_uses) if not name.startswith(families)} == {
         "__asan_default_options",
         "__hipRegisterFatBinary",
