@@ -1,4 +1,4 @@
-/* The checkers of waves: what each keeps, and where the observer calls it. Private to this room. */
+/* The checkers of waves: what each keeps, and where the observer calls it. Private to this module. */
 #pragma once
 
 #include "check/footprint.h"

@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "cli/cli.h"
+#include "finding/kernel_name.h"
 #include "launch/record.h"
 #include "launch/session.h"
 #include "monitor/monitor.h"
@@ -99,7 +100,8 @@ static void print_process(const json_t *process)
     else
         printf(": %.0f MiB, not responding\n", used);
     json_array_foreach (json_object_get(process, "kernels"), i, item) {
-        MG_AUTO_FREE char *name = mg_json_show(json_object_get(item, "name"));
+        MG_AUTO_FREE char *whole = mg_json_show(json_object_get(item, "name"));
+        MG_AUTO_FREE char *name = mg_kernel_name_shorten(whole);
         printf("      on GPU %u: %s\n", mg_json_get_number(item, "gpu"), name);
     }
 }

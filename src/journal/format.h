@@ -26,7 +26,7 @@
 struct mg_journal_header {
     char magic[8];
     uint32_t version;
-    uint32_t is_cut_short; /* There was no room for the later events. */
+    uint32_t is_cut_short; /* There was no space for the later events. */
     int32_t pid, rank;     /* The rank is -1 if it has none. */
     uint32_t node, unused;
     uint64_t start_ns, alive_ns; /* When it opened the GPU, and its last sign of life. */

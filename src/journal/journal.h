@@ -13,10 +13,10 @@ extern bool mg_journal_is_open;
 /* Starts a journal if MG_JOURNAL_VARIABLE asks for one. The child of a fork has none until it calls this. */
 void mg_journal_open(uint32_t node);
 
-/* Returns the event's place in the file, which stays valid for updates, or NULL if there is no room. */
+/* Returns the event's place in the file, which stays valid for updates, or NULL if there is no space. */
 void *mg_journal_add(enum mg_event_kind kind, const void *event, size_t size);
 
-/* The one event for kernels of this name, or NULL if there is no room. */
+/* The one event for kernels of this name, or NULL if there is no space. */
 struct mg_event_code *mg_journal_code(const char *name);
 
 void mg_journal_note_alive(void);

@@ -1,4 +1,4 @@
-/* The profiles that are compiled in. Private to this room. */
+/* The profiles that are compiled in. Private to this module. */
 #pragma once
 
 /* The JSON text of a built-in profile named in any case, or by its target, or NULL. */

@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "finding/kernel_name.h"
 #include "json/json.h"
 
 enum {
@@ -106,13 +107,22 @@ static json_t *draw_gauge(const struct mg_timeline *timeline, const struct mg_ga
                      mg_json_index(gauge->gpu), "peak", (json_int_t)gauge->peak, "readings", readings);
 }
 
+static json_t *describe_label(const struct mg_label *label)
+{
+    json_t *description =
+        json_pack("{s:s, s:O}", "kind", mg_timeline_kind_name(label->kind), "text", label->text);
+    if (label->kind == MG_SLICE_KERNEL) {
+        MG_AUTO_FREE char *name = mg_kernel_name_shorten(json_string_value(label->text));
+        json_object_set_new(description, "short_name", mg_json_text(name));
+    }
+    return description;
+}
+
 json_t *mg_report_drawing(const struct mg_timeline *timeline)
 {
     json_t *labels = json_array(), *groups = json_array(), *gauges = json_array();
     for (size_t i = 0; i < timeline->label_count; i++)
-        json_array_append_new(labels,
-                              json_pack("{s:s, s:O}", "kind", mg_timeline_kind_name(timeline->labels[i].kind),
-                                        "text", timeline->labels[i].text));
+        json_array_append_new(labels, describe_label(&timeline->labels[i]));
     for (const struct mg_group *group = timeline->groups; group < timeline->groups + timeline->group_count;
          group++)
         json_array_append_new(groups,

@@ -1,4 +1,5 @@
-/* A timeline as the page draws it: thinned, if need be, to what a browser can hold. Private to this room. */
+/* A timeline as the page draws it: thinned, if need be, to what a browser can hold. Private to this module.
+ */
 #pragma once
 
 #include "timeline/timeline.h"

@@ -1,4 +1,4 @@
-/* A timeline while it is put together. Private to this room. */
+/* A timeline while it is put together. Private to this module. */
 #pragma once
 
 #include <string.h>

@@ -34,7 +34,9 @@ function sortableTable(columns, rows) {
 
 function commonColumns(title, countTitle, rows, colour) {
   const total = sum(rows, (row) => row.total_ns);
-  const showName = (name, row) => [element("code", name), row.unfinished > 0 && element("span.bad", `${row.unfinished} unfinished`)];
+  const shortNames = new Map(drawing.labels.map((label) => [label.text, label.short_name]));
+  const showCode = (name) => Object.assign(element("code", shortNames.get(name) ?? name), { title: name });
+  const showName = (name, row) => [showCode(name), row.unfinished > 0 && element("span.bad", `${row.unfinished} unfinished`)];
   const showTime = (time) => addTip(element("div.row", formatTime(time), bar("div.bar.share", [[time / total, colour]])),
     () => `${formatShare(time / total)} of this table's time`);
   return [

@@ -11,10 +11,11 @@ function makeRows() {
     rows.push({ name: drawing.groups[group].name });
     for (const track of tracks) {
       const slices = track.slices.map(([id, start, duration, label, details]) => {
-        const { kind, text } = drawing.labels[label] ?? { kind: "merged", text: `${formatCount(details.events)} short events` };
+        const { kind, text, short_name: caption = text } =
+          drawing.labels[label] ?? { kind: "merged", text: `${formatCount(details.events)} short events` };
         const place = `${drawing.groups[group].name}, ${track.name}`;
         const colour = kind === "kernel" && details.calls ? "collective" : kind;
-        return { id, start, end: start + duration, kind, text, label, details, place, colour, row: rows.length, arrows: [] };
+        return { id, start, end: start + duration, kind, text, caption, label, details, place, colour, row: rows.length, arrows: [] };
       });
       for (const slice of slices) slicesById.set(slice.id, slice);
       rows.push({ name: track.name, slices });
@@ -82,7 +83,7 @@ function drawSlices({ pen, width, colour }, slices, y) {
       continue;
     }
     pen.fillRect(left, y + 2, right - left - (right - left > 3 ? 0.7 : 0), ROW_HEIGHT - 4);
-    if (right - left > 24) drawCaption(pen, slice.details.calls ?? slice.text, left, right, y);
+    if (right - left > 24) drawCaption(pen, slice.details.calls ?? slice.caption, left, right, y);
     pen.fillStyle = colour("bad");
     if (slice.details.unfinished && slice.end <= view.end) pen.fillRect(right - 3, y, 4, ROW_HEIGHT);
     pen.strokeStyle = colour("ink");
@@ -235,7 +236,7 @@ function listenToPlot() {
   plot.scroller.onscroll = drawTimeline;
   addTip(canvas, (event) => {
     const slice = sliceAt(event);
-    return slice && [slice.text, slice.details.calls, slice.end > slice.start && formatTime(slice.end - slice.start)].filter(Boolean).join("\n");
+    return slice && [slice.caption, slice.details.calls, slice.end > slice.start && formatTime(slice.end - slice.start)].filter(Boolean).join("\n");
   });
 }
 
