@@ -25,6 +25,7 @@ struct mg_taint {
     uint64_t lanes; /* Of a scalar register, the bits that are in doubt, as if it began a lane mask. */
     uint8_t origin; /* In the workgroup's table. */
     bool is_computed;
+    uint32_t certain_bits; /* Of a vector register, those that are not in doubt in any lane. */
 };
 
 struct mg_wave_taints {

@@ -16,6 +16,7 @@ static struct mg_taint either(struct mg_taint a, struct mg_taint b)
         return b;
     a.lanes |= b.lanes;
     a.is_computed |= b.lanes && b.is_computed;
+    a.certain_bits &= b.lanes ? b.certain_bits : UINT32_MAX;
     return a;
 }
 
@@ -100,12 +101,16 @@ static struct mg_taint of_scalar_result(struct mg_wave *wave, const struct mg_in
         return wave->scc ? a : b;
     case MG_OP_s_and_b32:
     case MG_OP_s_and_b64:
+    case MG_OP_s_nand_b32:
+    case MG_OP_s_nand_b64:
         return either(within(a, y | b.lanes), within(b, x | a.lanes));
     case MG_OP_s_andn2_b32:
     case MG_OP_s_andn2_b64:
         return either(within(a, ~y | b.lanes), within(b, x | a.lanes));
     case MG_OP_s_or_b32:
     case MG_OP_s_or_b64:
+    case MG_OP_s_nor_b32:
+    case MG_OP_s_nor_b64:
         return either(within(a, ~y | b.lanes), within(b, ~x | a.lanes));
     case MG_OP_s_orn2_b32:
     case MG_OP_s_orn2_b64:
@@ -175,6 +180,56 @@ static struct mg_taint contribution(struct mg_wave *wave, const struct mg_instru
     return mg_isa_is_permuted(instruction, n) ? if_everywhere(wave, taint) : taint;
 }
 
+/* Whether the values in its first two sources go into the operation as they are. */
+static bool has_plain_sources(const struct mg_instruction *instruction)
+{
+    return !instruction->dpp.present && !instruction->sdwa.present && !instruction->abs &&
+           !instruction->neg && instruction->src[0].kind != MG_OPERAND_SPECIAL &&
+           instruction->src[1].kind != MG_OPERAND_SPECIAL;
+}
+
+static uint32_t lane_value(const struct mg_wave *wave, const struct mg_operand *operand, unsigned lane)
+{
+    if (operand->kind == MG_OPERAND_VGPR)
+        return wave->vgpr[operand->index][lane];
+    return operand->kind == MG_OPERAND_SGPR ? wave->sgpr[operand->index] : (uint32_t)operand->value;
+}
+
+/* A choice that is in doubt spoils only the bits in which the two values differ. */
+static struct mg_taint of_choice(const struct mg_wave *wave, const struct mg_instruction *instruction,
+                                 const struct mg_taint sources[3])
+{
+    struct mg_taint taint = sources[2];
+    if (instruction->op != MG_OP_v_cndmask_b32 || !has_plain_sources(instruction))
+        return taint;
+    uint64_t of_values = taint.lanes & (sources[0].lanes | sources[1].lanes) & mg_wave_exec(wave);
+    taint.certain_bits = of_values ? 0 : UINT32_MAX;
+    for (uint64_t lanes = taint.lanes & ~of_values & mg_wave_exec(wave); lanes;) {
+        unsigned lane = mg_take_lane(&lanes);
+        uint32_t differing =
+            lane_value(wave, &instruction->src[0], lane) ^ lane_value(wave, &instruction->src[1], lane);
+        taint.certain_bits &= ~differing;
+        taint.lanes &= ~((uint64_t)!differing << lane);
+    }
+    return taint;
+}
+
+/* What is left of one source's taint after an AND with the other. */
+static struct mg_taint masked(const struct mg_wave *wave, struct mg_taint taint,
+                              const struct mg_operand *mask, struct mg_taint of_the_mask)
+{
+    uint32_t kept = taint.lanes & of_the_mask.lanes ? UINT32_MAX : 0;
+    for (uint64_t lanes = taint.lanes & ~of_the_mask.lanes & mg_wave_exec(wave); lanes;) {
+        unsigned lane = mg_take_lane(&lanes);
+        uint32_t bits = lane_value(wave, mask, lane) & ~taint.certain_bits;
+        kept |= bits;
+        taint.lanes &= ~((uint64_t)!bits << lane);
+    }
+    taint.certain_bits |= ~kept;
+    taint.is_computed = true;
+    return taint;
+}
+
 static struct mg_taint of_vector_result(struct mg_wave *wave, const struct mg_instruction *instruction,
                                         unsigned dword)
 {
@@ -184,14 +239,20 @@ static struct mg_taint of_vector_result(struct mg_wave *wave, const struct mg_in
         sources[n] = contribution(wave, instruction, info, n, dword);
     if (instruction->op == MG_OP_v_cndmask_b32 || instruction->op == MG_OP_v_cndmask_b16) {
         uint64_t second = mask_value(wave, &instruction->src[2]);
-        return either(either(within(sources[0], ~second), within(sources[1], second)), sources[2]);
+        return either(either(within(sources[0], ~second), within(sources[1], second)),
+                      of_choice(wave, instruction, sources));
     }
+    if (instruction->op == MG_OP_v_and_b32 && has_plain_sources(instruction))
+        return either(masked(wave, sources[0], &instruction->src[1], sources[1]),
+                      masked(wave, sources[1], &instruction->src[0], sources[0]));
     for (unsigned n = 0; n < 3; n++)
         result = either(result, sources[n]);
     for (unsigned n = 0; n < 3 && packs(instruction->op); n++)
         if (instruction->src[n].kind == MG_OPERAND_VGPR)
             result.lanes &= sources[n].lanes;
     result.is_computed |= !is_move(instruction->op);
+    if (instruction->op != MG_OP_v_mov_b32 || !has_plain_sources(instruction))
+        result.certain_bits = 0;
     return result;
 }
 
@@ -230,6 +291,7 @@ static void follow_across_lanes(struct mg_wave *wave, const struct mg_instructio
         result = either(result, if_everywhere(wave, source));
     }
     result.is_computed |= is_matrix;
+    result.certain_bits = 0;
     write_operand(wave, &instruction->dst, result);
 }
 

@@ -37,12 +37,20 @@ static bool is_runtimes(struct mg_checked_kernel *kernel)
     return kernel->is_runtimes > 0;
 }
 
+/* Such a read has been reported as what it is. */
+static bool is_out_of_bounds(const struct mg_taint_origin *origin)
+{
+    return origin->kind == MG_FINDING_UNWRITTEN_MEMORY &&
+           mg_heap_judge(origin->address, origin->read.kernel.origin.blocks_time,
+                         &(struct mg_heap_range){0}) != MG_HEAP_ALLOWED;
+}
+
 void mg_unwritten_report(struct mg_wave *wave, struct mg_taint taint, uint64_t pc, const char *use)
 {
     struct mg_checked_group *group = mg_checked(wave)->group;
     const struct mg_taint_origin *origin = &group->taints.origins[taint.origin];
     struct mg_finding finding;
-    if (is_runtimes(group->kernel) ||
+    if (is_runtimes(group->kernel) || is_out_of_bounds(origin) ||
         !mg_report_begin(&finding, origin->kind, origin->read.pc, (uintptr_t)origin->read.kernel.origin.line))
         return;
     finding.address = origin->address;

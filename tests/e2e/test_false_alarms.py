@@ -10,7 +10,7 @@ ALL = ("--check", "all")
 @pytest.mark.parametrize("profile", ["mi350x", "mi210"])
 def test_idioms_that_only_look_wrong(profile, tmp_path):
     outcome = recorded(tmp_path, program("idioms"), flags=(*ALL, "--profile", profile))
-    assert (outcome.findings, outcome.stdout.count(" ok\n")) == ([], 7)
+    assert (outcome.findings, outcome.stdout.count(" ok\n")) == ([], 8)
 
 
 @pytest.mark.parametrize(
@@ -19,6 +19,11 @@ def test_idioms_that_only_look_wrong(profile, tmp_path):
 )
 def test_races_beside_them_are_still_found(scenario, tmp_path):
     assert recorded(tmp_path, program("idioms"), scenario, flags=ALL, status=1).kinds() == ["workgroup-race"]
+
+
+def test_an_unwritten_value_that_does_decide_is_still_found(tmp_path):
+    outcome = recorded(tmp_path, program("idioms"), "unwritten_value_that_decides", flags=ALL, status=1)
+    assert outcome.kinds() == ["unwritten-lds"]
 
 
 @pytest.mark.conformance

@@ -118,6 +118,41 @@ CASE(bytes_of_one_dword)
     EXPECT_EQUAL(__builtin_bit_cast(int, dwords.download()[9]), 0x01010101);
 }
 
+// Only the first element of `tile` is written. As in PyTorch's embedding and mode, the others go into a
+// condition that they cannot change: beside one that fails, or as a choice between values that agree in the
+// bit that is used.
+__global__ void decide_by_unwritten(float *values, unsigned other_choice)
+{
+    __shared__ unsigned tile[64];
+    if (threadIdx.x == 0)
+        tile[0] = 1;
+    unsigned value = static_cast<volatile unsigned *>(tile)[threadIdx.x], choice;
+    unsigned long long wanted;
+    asm("s_nor_b64 %0, %1, %2"
+        : "=s"(wanted)
+        : "s"(__ballot(threadIdx.x > 0)), "s"(__ballot(value == 7))
+        : "scc");
+    if (__builtin_amdgcn_inverse_ballot_w64(wanted))
+        values[0] = 1;
+    asm("v_cndmask_b32 %0, 1, %1, %2" : "=v"(choice) : "v"(other_choice), "s"(__ballot(value == 7)));
+    if (choice & 1)
+        values[1 + threadIdx.x] = 1;
+}
+
+CASE(unwritten_values_that_decide_nothing)
+{
+    DeviceArray values(65);
+    decide_by_unwritten<<<1, 64>>>(values.data, 3);
+    EXPECT(values.download() == std::vector<float>(65, 1));
+}
+
+SCENARIO(unwritten_value_that_decides)
+{
+    DeviceArray values(65);
+    decide_by_unwritten<<<1, 64>>>(values.data, 2);
+    HIP_CHECK(hipDeviceSynchronize());
+}
+
 // Each workgroup writes whole lines, and one dword of its neighbour's is read.
 __global__ void shift_in_place(float *values, int distance)
 {
