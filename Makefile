@@ -8,7 +8,7 @@ FUZZ_SECONDS ?= 60
 COMMA := ,
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all demo install deb wheel test test-build sanitize fuzz lint sdk venv configure clean
+.PHONY: all demo demo-torch install deb wheel test test-build sanitize fuzz lint sdk venv configure clean
 
 all: configure
 	@cmake --build build -j $(JOBS)
@@ -32,6 +32,11 @@ $(VENV)/requirements.txt: tools/requirements.txt
 
 demo: sdk
 	$(MORGANA) demo
+
+# The first time, this builds PyTorch. `make demo-torch RUN="--check all"` passes options to `morgana run`.
+demo-torch: sdk
+	@python=$$(tools/get-framework torch) && export PATH="$${python%/*}:$$PATH" && set -x && \
+	    $(MORGANA) run --sdk --gpus-per-node 2 $(RUN) -- torchrun --standalone --nproc_per_node=2 examples/ddp_mlp/ddp_mlp.py
 
 install: all
 	@cmake --install build $(if $(PREFIX),--prefix "$(PREFIX)")

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 
-from harness import BUILD, ROOT, WITHOUT_CORE, on_gpu
+from harness import BUILD, ROOT, WITHOUT_CORE, morgana
 
 
 @dataclass
@@ -21,11 +21,11 @@ class Outcome:
         return finding
 
 
-def recorded(directory, *command, flags=(), **options):
-    """Runs a command in the SDK, with a new record under `directory`."""
+def recorded(directory, *command, flags=(), sdk=True, **options):
+    """Runs a command on emulated GPUs, with a new record under `directory`."""
     name = f"run{len(list(directory.glob('run*')))}"
     flags = ("--threads", 1, *flags, "--record", directory, "--run-id", name)
-    done = on_gpu(*WITHOUT_CORE, *command, flags=flags, **options)
+    done = morgana("run", *["--sdk"] * sdk, *flags, "--", *WITHOUT_CORE, *command, **options)
     document = json.loads((directory / name / "findings.json").read_text())
     assert document["version"] == 1
     summary = json.loads((directory / name / "summary.json").read_text())

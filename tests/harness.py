@@ -15,6 +15,7 @@ BUILD = ROOT / "build"
 MORGANA = BUILD / "bin" / "morgana"
 TIME_LIMIT = 120
 INSTALL_TIME_LIMIT = 3600
+BUILD_TIME_LIMIT = 6 * 3600
 WITHOUT_CORE = ("sh", "-c", 'ulimit -c 0; exec "$@"', "sh")
 
 
@@ -76,7 +77,7 @@ def compile_c(path, source, *flags):
 def framework_python(name, sdk=None):
     """A Python in the SDK that has this framework, which is installed if need be."""
     env = {"MORGANA_SDK": sdk} if sdk else {}
-    return execute(ROOT / "tools" / "get-framework", name, env=env, timeout=INSTALL_TIME_LIMIT).stdout.strip()
+    return execute(ROOT / "tools" / "get-framework", name, env=env, timeout=BUILD_TIME_LIMIT).stdout.strip()
 
 
 def program(name):

@@ -184,7 +184,7 @@ int main(int argc, char **argv)
         record("reduce-scatter" + place, contracts.reduce_scatter(in_place));
         record("broadcast" + place, contracts.broadcast(in_place));
     }
-    record("reduce with a null buffer off the root", contracts.reduce_with_null_off_root());
+    record("reduce writes only on the root", contracts.reduce_with_null_off_root());
     record("zero elements", contracts.zero_elements());
     record("even all-to-all", contracts.even_all_to_all());
     record("uneven all-to-all", contracts.uneven_all_to_all());

@@ -11,7 +11,7 @@ from itertools import pairwise
 
 REMEDY = """install the `torch` wheel that is built for ROCm and for this GPU (MI350X is gfx950):
     pip install --index-url INDEX_URL "torch[device-gfx950]" numpy
-  docs/pytorch.md says where to find INDEX_URL"""
+  docs/pytorch.md says where to find INDEX_URL, and how `make demo-torch` builds PyTorch instead"""
 
 try:
     import torch

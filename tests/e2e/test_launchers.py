@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import BUILD, INSTALL_TIME_LIMIT, ROOT, execute, morgana
+from harness import BUILD, INSTALL_TIME_LIMIT, framework_python, morgana
 from runs import by_rank, environments, write_script
 
 pytestmark = pytest.mark.usefixtures("runs")
@@ -27,7 +27,7 @@ def mpirun():
 
 @pytest.fixture
 def torchrun(monkeypatch):
-    directory = execute(ROOT / "tools" / "get-torch", timeout=INSTALL_TIME_LIMIT).stdout.strip()
+    directory = Path(framework_python("torch")).parent
     monkeypatch.setenv("PATH", f"{directory}:{os.environ['PATH']}")
     return "torchrun"
 
