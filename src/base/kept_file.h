@@ -1,4 +1,4 @@
-/* A descriptor that lives among a program's own, which may close it and open something else. */
+/* One of morgana's descriptors inside a program, which may close it and reuse its number. */
 #pragma once
 
 #include <sys/types.h>

@@ -1,4 +1,4 @@
-/* morgana doctor: says what is wrong with a ROCm environment, and how to mend it. */
+/* morgana doctor: says what is wrong with a ROCm environment, and how to fix it. */
 #include <stdlib.h>
 
 #include "base/path.h"

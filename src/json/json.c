@@ -27,13 +27,13 @@ json_t *mg_json_text(const char *text)
     if (!text)
         return json_null();
     static const char replacement[] = "\xef\xbf\xbd";
-    MG_AUTO_FREE char *mended = mg_alloc(strlen(text) * strlen(replacement) + 1);
-    for (char *end = mended; *text;) {
+    MG_AUTO_FREE char *valid = mg_alloc(strlen(text) * strlen(replacement) + 1);
+    for (char *end = valid; *text;) {
         size_t length = character_length(text);
         end = length ? mempcpy(end, text, length) : stpcpy(end, replacement);
         text += length ? length : 1;
     }
-    return json_string(mended);
+    return json_string(valid);
 }
 
 json_t *mg_json_words(char *const *words)

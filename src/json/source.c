@@ -11,6 +11,8 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define INVISIBLE "here is an invisible character: remove it"
+#define NOT_FINITE "JSON has no NaN or Infinity: give a number, or leave the field out"
+#define PYTHON_WORD "JSON writes True, False and None as true, false and null"
 #define BLANKS " \t\r\n"
 
 char *mg_json_read_source(const char *path, size_t most, size_t *length, struct mg_error *error)
@@ -57,6 +59,11 @@ static const char *explain(const struct mg_json_source *source, const json_error
         {"JSON_ALLOW_NUL", "text cannot hold \\u0000: remove it"},
         {"NUL byte in object key", "text cannot hold \\u0000: remove it"},
         {"invalid Unicode", "a \\u escape is half of a surrogate pair: write the character itself"},
+        {"invalid token near 'NaN", NOT_FINITE},
+        {"invalid token near 'Inf", NOT_FINITE},
+        {"invalid token near 'True", PYTHON_WORD},
+        {"invalid token near 'False", PYTHON_WORD},
+        {"invalid token near 'None", PYTHON_WORD},
         {"maximum parsing depth", "the brackets are nested too deeply"},
         {"near '" BYTE_ORDER_MARK "'", INVISIBLE},
         {"near '\xe2\x80\x8b'", INVISIBLE},

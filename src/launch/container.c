@@ -147,9 +147,9 @@ static struct mg_words write_command(const struct mg_container *container, const
     return words;
 }
 
-/* A container outlives the provider's client. The guard removes it, unless `presence` brings a byte before
- * it closes. */
-static _Noreturn void become_guard(const char *provider, const char *name, int presence)
+/* A container outlives the provider's client. The guard removes it, unless `dismissal_pipe` brings a byte
+ * before it closes. */
+static _Noreturn void become_guard(const char *provider, const char *name, int dismissal_pipe)
 {
     setsid();
     prctl(PR_SET_NAME, "morgana-guard");
@@ -157,7 +157,7 @@ static _Noreturn void become_guard(const char *provider, const char *name, int p
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
         dup2(null, stream);
     char dismissal;
-    if (read(presence, &dismissal, 1) != 1) {
+    if (read(dismissal_pipe, &dismissal, 1) != 1) {
         /* podman's `rm` would first wait for ten seconds. */
         if (fork() == 0)
             _exit(execl(provider, provider, "kill", name, NULL));
@@ -194,11 +194,11 @@ static bool run_guarded(char *const *command, const char *name, int *status, str
 {
     sigset_t signals, signal_mask;
     mg_launch_block_signals(&signals, &signal_mask);
-    int presence[2];
-    pid_t self = getpid(), guard = pipe2(presence, O_CLOEXEC) == 0 ? fork() : -1;
+    int dismissal_pipe[2];
+    pid_t self = getpid(), guard = pipe2(dismissal_pipe, O_CLOEXEC) == 0 ? fork() : -1;
     if (guard == 0) {
-        close(presence[1]);
-        become_guard(command[0], name, presence[0]);
+        close(dismissal_pipe[1]);
+        become_guard(command[0], name, dismissal_pipe[0]);
     }
     pid_t client = guard > 0 ? fork() : -1;
     if (client < 0)
@@ -208,10 +208,10 @@ static bool run_guarded(char *const *command, const char *name, int *status, str
 
     *status = mg_launch_exit_status(await_client(client, &signals));
     /* Any other status may be the client's own, with the container still there. */
-    if (*status == 0 && write(presence[1], "", 1) != 1)
+    if (*status == 0 && write(dismissal_pipe[1], "", 1) != 1)
         mg_log_verbose("cannot dismiss the container's guard: %m");
-    close(presence[0]);
-    close(presence[1]);
+    close(dismissal_pipe[0]);
+    close(dismissal_pipe[1]);
     waitpid(guard, NULL, 0);
     return true;
 }

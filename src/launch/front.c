@@ -1,5 +1,5 @@
-/* The process that the user started. It passes signals to a supervisor, and each cleans up if the other is
- * killed. */
+/* The front process: the one that the user started. It passes signals to the supervisor, its child, and each
+ * cleans up if the other is killed. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -81,23 +81,23 @@ static bool supervise(struct mg_assignment *assignment, uint64_t started, struct
     sigaddset(&awaited, MG_SIGNAL_STARTED);
     sigprocmask(SIG_BLOCK, &awaited, NULL);
     assignment->front_pid = getpid();
-    int presence[2];
-    pid_t supervisor = pipe2(presence, O_CLOEXEC) == 0 ? fork() : -1;
+    int alive[2]; /* Nothing is written. The supervisor sees it close if this process is killed. */
+    pid_t supervisor = pipe2(alive, O_CLOEXEC) == 0 ? fork() : -1;
     if (supervisor < 0)
         return mg_error_set(error, "cannot start the supervisor: %m");
     if (supervisor == 0) {
-        close(presence[1]);
-        assignment->front = presence[0];
+        close(alive[1]);
+        assignment->front = alive[0];
         mg_supervisor_run(assignment);
-        if (poll(&(struct pollfd){.fd = presence[0]}, 1, 0) > 0)
+        if (poll(&(struct pollfd){.fd = alive[0]}, 1, 0) > 0)
             finish_record(assignment, started);
         _exit(0);
     }
-    close(presence[0]);
+    close(alive[0]);
     int status = pass_signals(supervisor, &awaited);
     if (status != 0)
         clean_up_after_supervisor(assignment->outcome, status);
-    close(presence[1]);
+    close(alive[1]);
     return true;
 }
 

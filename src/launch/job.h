@@ -65,7 +65,7 @@ struct mg_outcome {
     enum mg_ending ending;
     int status;             /* To exit with. */
     struct mg_error reason; /* Empty when it passed. */
-    bool self_evident;      /* The user has seen the reason, or is it. */
+    bool self_evident;      /* Not worth printing: the user has seen the reason, or stopped the run. */
     uint32_t finding_count;
     uint64_t nanoseconds;
     char run_id[MG_RUN_ID_SIZE];

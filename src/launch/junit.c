@@ -12,8 +12,8 @@
  * carriage return into a newline. */
 static void write_text(FILE *xml, const char *raw)
 {
-    json_auto_t *mended = mg_json_text(raw ? raw : "");
-    for (const char *text = json_string_value(mended); *text; text++) {
+    json_auto_t *valid = mg_json_text(raw ? raw : "");
+    for (const char *text = json_string_value(valid); *text; text++) {
         if (strchr("<>&\"\r", *text)) {
             fprintf(xml, "&#%d;", *text);
         } else if (mg_text_starts_with(text, "\xef\xbf\xbe") || mg_text_starts_with(text, "\xef\xbf\xbf")) {

@@ -31,7 +31,7 @@ void mg_relay_mute_stalled(struct mg_relay *relay);
 
 bool mg_relay_is_done(const struct mg_relay *relay);
 
-/* What it has said of output that it could not write, or NULL. A reader that leaves is no loss. */
+/* Why some output could not be written, or NULL. A reader that closes its pipe is no such failure. */
 const char *mg_relay_loss(const struct mg_relay *relay);
 
 /* Whether output is waiting for a reader. */

@@ -175,7 +175,7 @@ static bool attach(struct mg_session *session, const struct mg_job *job, const c
     return (session->lifeline = open_fifo(session->directory, LIFELINE_NAME, O_RDWR, error)) >= 0;
 }
 
-static bool enrol(struct mg_session *session, const struct mg_job *job, struct mg_error *error)
+static bool add_member(struct mg_session *session, const struct mg_job *job, struct mg_error *error)
 {
     MG_AUTO_FREE char *path = mg_text_format("%s/" MG_REGISTRY_DESCRIPTION, session->directory);
     if ((session->membership = mg_path_lock(path, LOCK_SH)) < 0)
@@ -205,7 +205,7 @@ bool mg_session_join(struct mg_session *session, const struct mg_job *job, const
     else
         joined =
             job->join ? mg_error_set(error, "the run %s has ended", id) : create(session, job, id, error);
-    joined = joined && enrol(session, job, error);
+    joined = joined && add_member(session, job, error);
     mg_registry_unlock(&session->registry);
     return joined;
 }

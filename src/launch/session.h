@@ -11,8 +11,8 @@ struct mg_session {
     struct mg_registry registry;
     char *directory;
     json_t *description;
-    int membership;
-    int lifeline;                     /* The daemons end when no member has it open. */
+    int membership;                   /* A shared lock on the run's description. */
+    int lifeline;                     /* A FIFO. The daemons end when no member has it open. */
     int master_claim, launcher_claim; /* Sockets that keep the ports for this run, or -1. */
     uint32_t daemon_count;
     int daemon_stderr[MG_MAX_NODES]; /* FIFOs. Each hangs up when its daemon ends. */

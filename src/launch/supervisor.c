@@ -24,7 +24,7 @@ enum {
     STOP_GRACE = 2000,       /* From morgana's own SIGTERM to SIGKILL. */
     INTERRUPT_GRACE = 10000, /* From a signal that it passed on: the workload may be saving its state. */
     REPEAT_WINDOW = 500,     /* timeout(1) and Slurm send one signal by two routes. */
-    READER_PATIENCE = 2000,  /* With a reader that takes nothing, once a stopped run is over. */
+    READER_PATIENCE = 2000,  /* How long a stopped run waits for a reader that reads nothing. */
     STOP_POLL = 20,          /* Only a child's end wakes the supervisor, not a grandchild's. */
 };
 
@@ -50,7 +50,7 @@ struct supervisor {
     uint64_t interrupted_at;
     struct mg_time_limit time_limit;
     uint64_t kill_at;         /* 0 for never. */
-    uint64_t output_moved_at; /* Or none was waiting. */
+    uint64_t output_moved_at; /* When output was last read, or none was waiting. */
     bool emptied;             /* No process of the workload is left. */
 };
 
@@ -158,7 +158,8 @@ static void end_child(struct supervisor *self, uint32_t index, int wait_status)
         fail(self, mg_launch_launcher_name(self->job->launcher), status, signal);
 }
 
-/* Among children found dead together, one that was killed is the cause and the others its peers' errors. */
+/* Of children that are found dead together, one that was killed is blamed first: the others probably failed
+ * because they lost it. */
 static void reap(struct supervisor *self)
 {
     struct {

@@ -21,9 +21,10 @@ struct mg_assignment {
     int front;        /* Hangs up if that is killed. */
 };
 
-/* Runs the job in this process, which is good for nothing else afterwards, and fills in its outcome. */
+/* Runs the job, and fills in its outcome. It changes this process's group and environment, so exit
+ * afterwards. */
 void mg_supervisor_run(const struct mg_assignment *assignment);
 
-/* Settles an outcome that is still open. */
+/* Sets the outcome, unless it has been set: the first cause counts. */
 void mg_supervisor_conclude(struct mg_outcome *outcome, enum mg_ending ending, int status, const char *format,
                             ...) MG_PRINTF(4);

@@ -1,4 +1,4 @@
-/* Mount namespaces over a root, made by bwrap. Private to this room. */
+/* Mount namespaces over a root, made by bwrap. Private to this module. */
 #pragma once
 
 #include "base/error.h"

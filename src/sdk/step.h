@@ -1,4 +1,4 @@
-/* One tool's part in an installation, with its output in the log. Private to this room. */
+/* One tool's part in an installation, with its output in the log. Private to this module. */
 #pragma once
 
 #include "base/error.h"

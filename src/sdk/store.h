@@ -1,4 +1,4 @@
-/* The generations in an SDK's directory, as an installation changes them. Private to this room. */
+/* The generations in an SDK's directory, as an installation changes them. Private to this module. */
 #pragma once
 
 #include "sdk/sdk.h"

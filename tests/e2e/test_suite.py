@@ -251,6 +251,8 @@ def test_a_mistake_is_named_before_anything_runs(test, message):
         ('{"name": "\\ud800"}', "half of a surrogate pair"),
         ('{"name": "a\tb"}', "write \\t for a tab"),
         ('{"name": "a\n}', ":1: the line ends inside a text"),
+        ('{"timeout": NaN}', "JSON has no NaN"),
+        ('{"sdk": True}', "as true, false and null"),
         ('{"name": "a', "the file ends inside a text"),
         ('{"name": \x01}', "an invisible character"),
         ('{\u200b"name": "a"}', "an invisible character"),
