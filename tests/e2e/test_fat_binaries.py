@@ -9,6 +9,7 @@ import pytest
 from harness import compile_c, in_sdk, morgana, on_gpu, program
 
 MIXED = r"""
+    #include <dlfcn.h>
     #include <hip/hip_runtime.h>
     #if PART == 1
     __global__ void present(int *out) { *out = 1; }
@@ -23,6 +24,11 @@ MIXED = r"""
     __global__ void absent(float) { variable++; }
     extern "C" void launches() { absent<<<1, 1>>>(0); }
     extern "C" int copies() { return hipMemcpyToSymbol(variable, "four", 4); }
+    extern "C" int asks_through_dlsym() { // As XLA does.
+        void *find = dlsym(dlopen("libamdhip64.so.7", RTLD_LAZY), "hipGetFuncBySymbol");
+        hipFunction_t function;
+        return ((decltype(hipGetFuncBySymbol) *)find)(&function, (void *)absent);
+    }
     extern "C" int builds_a_graph() {
         hipGraph_t graph;
         hipGraphNode_t node;
@@ -45,7 +51,7 @@ def mixed(tmp_path_factory):
     (directory / "part.hip").write_text(MIXED)
     script = """
         hipcc -c -fPIC -DPART=1 --offload-arch=gfx950 part.hip -o 1.o
-        hipcc -c -fPIC -DPART=2 --offload-arch=gfx1100 --offload-arch=gfx942 --offload-compress part.hip -o 2.o
+        hipcc -c -fPIC -DPART=2 --offload-arch=gfx1100,gfx942 --offload-compress part.hip -o 2.o
         hipcc -shared 1.o 2.o -o libmixed.so
     """
     in_sdk("sh", "-ec", script, cwd=directory)
@@ -68,6 +74,7 @@ def test_code_for_another_target_that_is_not_used_is_not_mentioned(mixed, start)
         ("before", "launches", "absent(float)"),
         ("after", "launches", "absent(float)"),
         ("before", "copies", "variable"),
+        ("before", "asks_through_dlsym", "absent(float)"),
         ("before", "builds_a_graph", "absent(float)"),
     ],
 )
@@ -85,10 +92,15 @@ def test_its_first_use_names_the_library_and_the_nearest_profile(mixed, start, f
 def test_a_program_for_another_target_fails_and_is_explained():
     flags, env = ["--profile", "mi300x"], {"AMD_LOG_LEVEL": 1}
     result = on_gpu(program("driver"), "kernel_runs", flags=flags, status=None, env=env)
-    assert result.returncode != 0
     assert "No compatible code objects found" in result.stderr
+    assert result.returncode != 0
     assert "driver has GPU code for gfx950, but none for mi300x (gfx942)" in result.stderr
     assert "use --profile mi350x, or build it with --offload-arch=gfx942" in result.stderr
+
+
+def test_without_deferred_loading_the_message_comes_at_the_start(mixed):
+    result = python_on_gpu(f"CDLL('{mixed}')", env={"HIP_ENABLE_DEFERRED_LOADING": 0}, status=None)
+    assert result.returncode != 0 and f"{mixed} has GPU code for gfx1100, gfx942" in result.stderr
 
 
 def msgpack(value):
