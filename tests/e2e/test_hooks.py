@@ -62,6 +62,15 @@ def test_old_and_new_ranks_of_a_grown_communicator_are_compared(mock_rccl, tmp_p
     assert mismatches(findings) == all_reduces(6) and len(findings) == 1
 
 
+def test_captured_calls_are_followed_through_clones_updates_and_child_graphs(mock_rccl, tmp_path):
+    outcome = recorded(
+        tmp_path, "python3", SCRIPT, mock_rccl, "graphs", flags=CHECKED, cwd=tmp_path, status=1
+    )
+    # The four are folded, since they come from the same two lines and differ only in their operators.
+    (finding,) = outcome.findings
+    assert mismatches([finding]) == all_reduces(7) and finding["count"] == 4
+
+
 @pytest.mark.conformance
 @BLOCKING
 def test_the_same_with_the_real_rccl(env, tmp_path):

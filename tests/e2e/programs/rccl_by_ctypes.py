@@ -88,6 +88,44 @@ def grow():
     reduce_differently(grown, 6)
 
 
+def graphs():
+    """Rank 0 makes its calls by launching graphs, and rank 1 makes them directly."""
+    hip = ctypes.CDLL("libamdhip64.so")
+
+    def made_by(function, *arguments):
+        handle = c_void_p()
+        assert function(byref(handle), *arguments) == 0
+        return handle
+
+    def capture(count):
+        graph = c_void_p()
+        assert hip.hipStreamBeginCapture(stream, 0) == 0
+        assert rccl.ncclAllReduce(data, data, c_size_t(count), FLOAT32, SUM, world, stream) == 0
+        assert hip.hipStreamEndCapture(stream, byref(graph)) == 0
+        return graph
+
+    def launch(graph):
+        executable = made_by(hip.hipGraphInstantiate, graph, None, None, c_size_t(0))
+        assert hip.hipGraphDestroy(graph) == hip.hipGraphLaunch(executable, stream) == 0
+        return executable
+
+    if rank == 1:
+        for count in (7, 8, 9, 10):
+            reduce_differently(world, count)
+        return
+    stream = made_by(hip.hipStreamCreate)
+    assert hip.hipGraphDestroy(capture(1000)) == 0
+    launch(made_by(hip.hipGraphCreate, 0))  # It may have the address of the one that was destroyed.
+    executable = launch(made_by(hip.hipGraphClone, capture(7)))
+    assert hip.hipGraphExecUpdate(executable, capture(8), byref(c_void_p()), byref(c_int())) == 0
+    assert hip.hipGraphLaunch(executable, stream) == 0
+    parent = made_by(hip.hipGraphCreate, 0)
+    for count in (9, 10):
+        made_by(hip.hipGraphAddChildGraphNode, parent, None, c_size_t(0), capture(count))
+    launch(parent)
+    assert hip.hipStreamSynchronize(stream) == 0
+
+
 if hasattr(rccl, "mock_count_calls"):
     os.open("/dev/kfd", os.O_RDWR)  # This connects the process to its monitor.
     synchronize = rccl.mock_count_calls
