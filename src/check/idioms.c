@@ -1,6 +1,4 @@
 /* Recognises accesses that are encoded as plain ones, and that only the code after them shows to be more. */
-#include <string.h>
-
 #include "check/checkers.h"
 #include "wave/tlb.h"
 
@@ -96,7 +94,8 @@ bool mg_idiom_begins_compare_swap(struct mg_wave *wave, uint64_t pc)
     struct decoded code[REACH];
     unsigned count = decode_from(wave, pc, code);
     for (const struct decoded *step = code; step < code + count; step++)
-        if (strstr(mg_isa_op_info(step->instruction.op)->name, "cmpswap"))
+        if (mg_isa_op_info(step->instruction.op)->flags & MG_OP_FLAG_COMPARE_SWAP &&
+            step->instruction.format != MG_FORMAT_DS)
             return true;
     return false;
 }

@@ -1,8 +1,6 @@
 /* Reads an instruction's registers, counters and kind of access out of its decoded form. */
 #include "check/plan.h"
 
-#include <string.h>
-
 #include "base/macros.h"
 
 static void add(struct mg_registers *list, uint8_t *count, const struct mg_operand *operand)
@@ -125,7 +123,7 @@ const struct mg_access_plan *mg_plan_access(struct mg_code_cache *cache,
     plan->is_scalar = step->access.form >= MG_ADDRESS_SCALAR;
     plan->is_atomic = rights == (MG_READ | MG_WRITE);
     plan->is_verbatim = rights == MG_WRITE && !is_formatted && !plan->is_scalar;
-    plan->replaces = strstr(info->name, "_swap") || strstr(info->name, "xchg");
+    plan->replaces = info->flags & MG_OP_FLAG_SWAP;
     plan->listens =
         plan->is_atomic ? instruction->dst.kind != MG_OPERAND_NONE : is_coherent && rights == MG_READ;
     plan->signals = plan->is_atomic || (is_coherent && rights == MG_WRITE);

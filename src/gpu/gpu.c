@@ -9,17 +9,40 @@
 #include "gpu/pool.h"
 #include "gpu/queue.h"
 
+static const struct mg_gpu_traits cdna2 = {
+    .lds_granule = 512,
+    .lds_block = 512,
+    .vgpr_granule_dwords = 8 * 64,
+    .scratch_granule = 1024,
+};
+
+static const struct mg_gpu_traits cdna3 = {
+    .lds_granule = 512,
+    .lds_block = 512,
+    .vgpr_granule_dwords = 8 * 64,
+    .scratch_granule = 1024,
+    .architected_flat_scratch = true,
+};
+
+static const struct mg_gpu_traits cdna4 = {
+    .lds_granule = 1280,
+    .lds_block = 1280,
+    .vgpr_granule_dwords = 8 * 64,
+    .scratch_granule = 1024,
+    .architected_flat_scratch = true,
+};
+
+static const struct mg_gpu_traits rdna3 = {
+    .lds_granule = 512,
+    .lds_block = 1024,
+    .vgpr_granule_dwords = 8 * 32,
+    .scratch_granule = 256,
+    .architected_flat_scratch = true,
+    .has_wave32 = true,
+};
+
 static const struct mg_gpu_traits *traits_of(enum mg_target target)
 {
-    static const struct mg_gpu_traits cdna2 = {512, 512, 8 * 64, 1024, .architected_flat_scratch = false},
-                                      cdna3 = {512, 512, 8 * 64, 1024, .architected_flat_scratch = true},
-                                      cdna4 = {1280, 1280, 8 * 64, 1024, .architected_flat_scratch = true},
-                                      rdna3 = {512,
-                                               1024,
-                                               8 * 32,
-                                               256,
-                                               .architected_flat_scratch = true,
-                                               .has_wave32 = true};
     switch (target) {
     case MG_GFX90A:
         return &cdna2;

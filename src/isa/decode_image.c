@@ -3,48 +3,28 @@
 
 #include "isa/decoder.h"
 
-static bool is_named(const struct mg_decoder *decoder, const char *word)
+static bool has(const struct mg_decoder *decoder, uint64_t flag)
 {
-    size_t length = strlen(word);
-    for (const char *at = decoder->info->name; (at = strchr(at, '_'));) {
-        if (strncmp(++at, word, length) == 0 && (at[length] == '_' || at[length] == '\0'))
-            return true;
-    }
-    return false;
+    return decoder->info->flags & flag;
 }
 
-static bool is_ray(const struct mg_decoder *decoder)
-{
-    return is_named(decoder, "ray");
-}
-
-static bool gathers(const struct mg_decoder *decoder)
-{
-    return strstr(decoder->info->name, "gather4") || is_named(decoder, "msaa");
-}
-
-static bool has_sampler(const struct mg_decoder *decoder)
-{
-    return is_named(decoder, "sample") || is_named(decoder, "lod") || strstr(decoder->info->name, "gather4");
-}
-
-/* The words of the mnemonic say which values come with the coordinates. */
 static unsigned address_dwords(const struct mg_decoder *decoder)
 {
     static const uint8_t coordinates[8] = {1, 2, 3, 3, 2, 3, 3, 4}, axes[8] = {1, 2, 3, 2, 1, 2, 2, 2};
     unsigned dimension = decoder->instruction->image.dimension;
     bool a16 = decoder->instruction->image.a16;
-    if (is_ray(decoder))
-        return (a16 ? 8 : 11) + is_named(decoder, "bvh64");
-    if (is_named(decoder, "resinfo"))
+    if (has(decoder, MG_OP_FLAG_RAY))
+        return (a16 ? 8 : 11) + has(decoder, MG_OP_FLAG_WIDE_NODE);
+    if (has(decoder, MG_OP_FLAG_NO_COORDINATES))
         return 1;
-    unsigned dwords = coordinates[dimension] +
-                      (is_named(decoder, "mip") || is_named(decoder, "l") || is_named(decoder, "cl"));
+    unsigned dwords = coordinates[dimension] + has(decoder, MG_OP_FLAG_LEVEL);
     if (a16)
         dwords = (dwords + 1) / 2;
-    if (is_named(decoder, "d"))
-        dwords += 2 * (is_named(decoder, "g16") ? (axes[dimension] + 1U) / 2 : axes[dimension]);
-    return dwords + is_named(decoder, "o") + is_named(decoder, "b") + is_named(decoder, "c");
+    if (has(decoder, MG_OP_FLAG_GRADIENTS))
+        dwords +=
+            2 * (has(decoder, MG_OP_FLAG_HALF_GRADIENTS) ? (axes[dimension] + 1U) / 2 : axes[dimension]);
+    return dwords + has(decoder, MG_OP_FLAG_TEXEL_OFFSET) + has(decoder, MG_OP_FLAG_BIAS) +
+           has(decoder, MG_OP_FLAG_DEPTH_COMPARE);
 }
 
 static void decode_rdna_fields(struct mg_decoder *decoder)
@@ -86,12 +66,13 @@ void mg_isa_decode_image(struct mg_decoder *decoder)
     instruction->memory.vaddr = mg_isa_vgpr(decoder, mg_isa_field(decoder, 39, 32), 1, false);
     instruction->memory.vaddr.dwords = rdna ? address_dwords(decoder) : 1;
     instruction->memory.sbase =
-        mg_isa_sgpr(decoder, 4 * mg_isa_field(decoder, 52, 48), is_ray(decoder) ? 4 : 8);
-    if (has_sampler(decoder))
+        mg_isa_sgpr(decoder, 4 * mg_isa_field(decoder, 52, 48), has(decoder, MG_OP_FLAG_RAY) ? 4 : 8);
+    if (has(decoder, MG_OP_FLAG_SAMPLER))
         instruction->image.sampler =
             mg_isa_sgpr(decoder, 4 * mg_isa_field(decoder, rdna ? 62 : 57, rdna ? 58 : 53), 4);
 
-    unsigned channels = gathers(decoder) ? 4 : mg_max(__builtin_popcount(instruction->image.dmask), 1);
+    unsigned channels =
+        has(decoder, MG_OP_FLAG_GATHERS) ? 4 : mg_max(__builtin_popcount(instruction->image.dmask), 1);
     unsigned dwords = (instruction->image.d16 ? (channels + 1) / 2 : channels) + instruction->memory.tfe;
     *(decoder->info->src[0] == MG_TYPE_NONE ? &instruction->dst : &instruction->src[0]) =
         mg_isa_vgpr(decoder, mg_isa_field(decoder, 47, 40), dwords, !rdna && mg_isa_bit(decoder, 16));

@@ -184,7 +184,7 @@ unsigned mg_isa_split_buffer_format(unsigned format);
 /* Whether DPP permutes source n. */
 static inline bool mg_isa_is_permuted(const struct mg_instruction *instruction, unsigned n)
 {
-    unsigned reversed =
+    uint64_t reversed =
         MG_OP_FLAG_REVERSED | (mg_isa_is_rdna(instruction->target) ? 0 : MG_OP_FLAG_REVERSED_ON_CDNA);
     return instruction->dpp.present && n == (mg_isa_op_info(instruction->op)->flags & reversed ? 1 : 0);
 }

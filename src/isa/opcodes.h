@@ -37,7 +37,7 @@ enum mg_shape {
 };
 
 enum mg_op_flag {
-#define FLAG(name, bit) MG_OP_FLAG_##name = 1 << (bit),
+#define FLAG(name, bit) MG_OP_FLAG_##name = UINT64_C(1) << (bit),
 #include "isa/table/flags.def"
 #undef FLAG
 };
@@ -47,7 +47,7 @@ struct mg_op_info {
     enum mg_shape shape;
     enum mg_type dst;
     enum mg_type src[3];
-    uint32_t flags;
+    uint64_t flags;
 };
 
 const struct mg_op_info *mg_isa_op_info(enum mg_op op);

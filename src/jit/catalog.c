@@ -2,7 +2,6 @@
 #include "jit/catalog.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/alloc.h"
 #include "base/macros.h"
@@ -55,12 +54,6 @@ static void add_scalar(struct mg_kind kind, const struct row *row)
 {
     kind.role = MG_ROLE_SCALAR;
     kind.definition = row->scalar_definition;
-    if (strncmp(row->operation, "s_and_b", 7) == 0)
-        kind.logic = MG_LOGIC_AND;
-    else if (strncmp(row->operation, "s_andn2_b", 9) == 0)
-        kind.logic = MG_LOGIC_AND_NOT;
-    else if (strncmp(row->operation, "s_or_b", 6) == 0)
-        kind.logic = MG_LOGIC_OR;
     add(kind);
 }
 
@@ -87,7 +80,7 @@ static void add_row(const struct row *row, mg_handler *handler, bool clamps)
         return;
     case MG_SHAPE_BRANCH:
         add((struct mg_kind){handler, MG_ROLE_BRANCH, row->operation,
-                             .reads_vcc = strstr(row->operation, "vcc") != NULL});
+                             .reads_vcc = info->flags & MG_OP_FLAG_TESTS_VCC});
         return;
     case MG_SHAPE_COMPARE:
     case MG_SHAPE_DOUBLE_COMPARE:

@@ -24,13 +24,7 @@ struct mg_kind {
     uint8_t dst_dwords, src_dwords[3];
     bool makes_mask, reads_vcc, reads_dst;
     bool swaps_exec; /* It also reads and writes EXEC. */
-    enum {
-        MG_LOGIC_OTHER,
-        MG_LOGIC_AND,
-        MG_LOGIC_AND_NOT,
-        MG_LOGIC_OR,
-    } logic;       /* Of a scalar operation, for what it does to EXEC. */
-    enum mg_op op; /* Unless it clamps, or is no instruction's own step. */
+    enum mg_op op;   /* Unless it clamps, or is no instruction's own step. */
 };
 
 /* NULL for a step that has to be called. One thread at a time. */

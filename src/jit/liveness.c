@@ -48,9 +48,10 @@ static enum mg_exec_change scalar_exec_change(const struct mg_kind *kind, const 
         return MG_EXEC_REPLACED;
     bool is_first = !kind->swaps_exec && step->src[0] == exec,
          is_source = is_first || kind->swaps_exec || step->src[1] == exec;
-    if ((kind->logic == MG_LOGIC_AND && is_source) || (kind->logic == MG_LOGIC_AND_NOT && is_first))
+    uint64_t flags = mg_isa_op_info(kind->op)->flags;
+    if ((flags & MG_OP_FLAG_BITWISE_AND && is_source) || (flags & MG_OP_FLAG_BITWISE_AND_NOT && is_first))
         return MG_EXEC_NARROWED;
-    return kind->logic == MG_LOGIC_OR && is_source ? MG_EXEC_WIDENED : MG_EXEC_REPLACED;
+    return flags & MG_OP_FLAG_BITWISE_OR && is_source ? MG_EXEC_WIDENED : MG_EXEC_REPLACED;
 }
 
 static void add_address(struct mg_liveness *reads, const struct mg_step *step)

@@ -129,7 +129,7 @@ static inline bool mg_lower_overlap(const struct mg_operand *a, const struct mg_
     return a->kind == b->kind && a->index < b->index + b->dwords && b->index < a->index + a->dwords;
 }
 
-static inline bool mg_lower_has_flag(const struct mg_lowering *lowering, uint32_t flags)
+static inline bool mg_lower_has_flag(const struct mg_lowering *lowering, uint64_t flags)
 {
     return lowering->info->flags & flags;
 }
