@@ -1,4 +1,4 @@
-/* The state of one GPU, private to this room. */
+/* The state of one GPU, private to this module. */
 #pragma once
 
 #include "gpu/gpu.h"

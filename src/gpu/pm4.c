@@ -251,7 +251,7 @@ static bool run_next(struct mg_worker *worker)
     return true;
 }
 
-/* Returns whether the stream has run dry. */
+/* Returns whether the stream has no more commands. */
 static bool run_stream(struct mg_worker *worker)
 {
     const struct mg_stream *stream = &worker->queue->stream;

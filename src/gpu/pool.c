@@ -95,7 +95,7 @@ static void process_commands(struct mg_worker *worker, void *progressed)
     *(bool *)progressed = processors[worker->queue->type](worker);
 }
 
-static bool be_command_processor(struct mg_worker *worker)
+static bool run_command_processor(struct mg_worker *worker)
 {
     bool progressed = false;
     worker->queue->processing = true;
@@ -109,7 +109,7 @@ static bool be_command_processor(struct mg_worker *worker)
     return progressed;
 }
 
-/* Returns whether it got anywhere. */
+/* Returns whether it made progress. */
 static bool visit(struct mg_worker *worker, struct mg_queue *queue)
 {
     bool progressed = false;
@@ -117,7 +117,7 @@ static bool visit(struct mg_worker *worker, struct mg_queue *queue)
     worker->budget = (int64_t)VISIT_BUDGET * (queue->settings.priority + 1);
     queue->visitors++;
     for (bool go_on = true; go_on && worker->budget > 0 && is_running(queue);) {
-        go_on = has_commands(queue) && be_command_processor(worker);
+        go_on = has_commands(queue) && run_command_processor(worker);
         if (worker->budget > 0 && is_running(queue))
             go_on |= mg_schedule_take_turn(worker) != MG_TURN_FRUITLESS;
         progressed |= go_on;
@@ -175,7 +175,8 @@ static void *work(void *unused)
     (void)unused;
     prctl(PR_SET_NAME, "morgana-gpu");
     prctl(PR_SET_TIMERSLACK, (unsigned long)TIMER_SLACK_NS);
-    struct mg_worker worker = {.tlb = mg_tlb_create()};
+    struct mg_executor *executor = mg_executor_create();
+    struct mg_worker worker = {.executor = executor, .tlb = executor->tlb};
     struct mg_backoff backoff = {0};
     unsigned fruitless_rounds = 0;
 

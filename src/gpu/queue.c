@@ -30,7 +30,7 @@ static bool are_valid(const struct mg_queue_settings *settings)
            settings->percentage <= MAX_PERCENTAGE;
 }
 
-/* KFD deals the bits of a CU mask round the XCCs first, then their shader engines, then the arrays. On RDNA
+/* KFD spreads the bits of a CU mask over the XCCs first, then their shader engines, then the arrays. On RDNA
  * it deals pairs, and HW_ID1 names the pair. */
 static struct mg_compute_unit locate_compute_unit(const struct mg_gpu *gpu, uint32_t bit)
 {
@@ -81,7 +81,8 @@ int mg_gpu_create_queue(struct mg_gpu *gpu, const struct mg_queue_config *config
     apply_cu_mask(queue, NULL, 0);
     mg_schedule_init(&queue->schedule);
 
-    /* A ring is seen as a change. An AQL doorbell gets a packet's index, so its first value is 0. */
+    /* A write to the doorbell is detected as a change of its value. An AQL doorbell gets a packet's index, so
+     * its first value is 0. */
     queue->last_doorbell = config->type == MG_QUEUE_AQL ? UINT64_MAX : 0;
     __atomic_store_n(config->doorbell, queue->last_doorbell, __ATOMIC_RELEASE);
     if (mg_check_enabled() & MG_CHECK_RACE)

@@ -1,4 +1,4 @@
-/* The state of one queue, private to this room. */
+/* The state of one queue, private to this module. */
 #pragma once
 
 #include <stdatomic.h>
@@ -32,7 +32,7 @@ struct mg_queue {
     struct mg_queue *next;
     unsigned visitors; /* Workers that are using the queue with the lock dropped. */
     unsigned pauses;
-    bool processing;   /* A worker is being its command processor. */
+    bool processing;   /* A worker is processing its packets. */
     bool had_work;     /* It had unfinished packets when that worker began. */
     uint64_t progress; /* Turns in which it did more than wait. */
     struct mg_schedule schedule;
@@ -41,8 +41,8 @@ struct mg_queue {
 
     /* The command processor's. */
     uint64_t last_doorbell;
-    bool unfinished;         /* It has more to do, even if the doorbell stays silent. */
-    uint64_t packet_address; /* Of the packet in hand, for messages. */
+    bool unfinished;         /* It has more to do, even if the doorbell does not change. */
+    uint64_t packet_address; /* Of the current packet, for messages. */
     struct mg_awaited_word {
         uint64_t address; /* 0 unless that packet is waiting. */
         bool is_signal;
@@ -50,7 +50,7 @@ struct mg_queue {
     uint64_t launches;
     struct mg_stream stream;
     struct mg_aql aql;
-    uint64_t bytes_done;               /* Of the SDMA copy or fill in hand. */
+    uint64_t bytes_done;               /* Of the current SDMA copy or fill. */
     struct mg_event_copy *traced_copy; /* NULL unless it is traced, or has only just ended. */
     uint32_t compute_registers[MG_PM4_COMPUTE_REGISTERS];
 };

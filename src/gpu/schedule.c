@@ -19,10 +19,10 @@
 enum {
     /* After this many turns with no workgroup ending, every few turns go to a new one. This is what breaks
      * a wait that the interpreter does not recognise. */
-    PATIENCE_TURNS = 128,
+    STALL_TURNS = 128,
     TURNS_PER_ADMISSION = 4,
 
-    CROWD_PER_WORKER = 4,
+    MANY_WAITING_PER_WORKER = 4,
 
     /* A preempted workgroup goes first again this many times, while its state is in the caches. */
     MAX_STREAK = 8,
@@ -153,7 +153,7 @@ static struct mg_dispatch *find_admissible(const struct mg_queue *queue)
     return NULL;
 }
 
-/* Claims about as many workgroups as the budget will pay for, leaving room for the other workers. */
+/* Claims about as many workgroups as will end within the budget, and leaves some for the other workers. */
 static struct mg_group_range claim_batch(const struct mg_worker *worker, struct mg_dispatch *dispatch)
 {
     struct mg_queue *queue = worker->queue;
@@ -205,7 +205,7 @@ static struct mg_workgroup *admit(struct mg_worker *worker, struct mg_dispatch *
     return group;
 }
 
-static void dismiss(struct mg_worker *worker, struct mg_workgroup *group)
+static void retire(struct mg_worker *worker, struct mg_workgroup *group)
 {
     struct mg_schedule *schedule = &worker->queue->schedule;
     const struct mg_dispatch *dispatch = group->dispatch;
@@ -222,16 +222,16 @@ static void dismiss(struct mg_worker *worker, struct mg_workgroup *group)
 }
 
 /* The dispatch that should get another resident workgroup now, if any. */
-static struct mg_dispatch *find_newcomer(const struct mg_queue *queue)
+static struct mg_dispatch *find_to_admit(const struct mg_queue *queue)
 {
     const struct mg_schedule *schedule = &queue->schedule;
-    if (schedule->stalled_turns >= PATIENCE_TURNS && schedule->stalled_turns % TURNS_PER_ADMISSION == 0)
+    if (schedule->stalled_turns >= STALL_TURNS && schedule->stalled_turns % TURNS_PER_ADMISSION == 0)
         return find_admissible(queue);
 
-    /* A crowd that waits while the oldest is at work probably waits for it, and so would a newcomer. */
-    bool crowded = schedule->waiting.count >= CROWD_PER_WORKER * mg_pool_size() &&
-                   TAILQ_FIRST(&schedule->residents)->is_working;
-    return schedule->ready.count || crowded ? NULL : find_admissible(queue);
+    /* Many workgroups that wait while the oldest works probably wait for it, and so would a new one. */
+    bool many_wait = schedule->waiting.count >= MANY_WAITING_PER_WORKER * mg_pool_size() &&
+                     TAILQ_FIRST(&schedule->residents)->is_working;
+    return schedule->ready.count || many_wait ? NULL : find_admissible(queue);
 }
 
 /* The workgroup that starts in that place. */
@@ -255,7 +255,7 @@ struct turn {
 static bool choose(struct mg_worker *worker, struct turn *turn)
 {
     struct mg_schedule *schedule = &worker->queue->schedule;
-    struct mg_dispatch *admissible = find_newcomer(worker->queue);
+    struct mg_dispatch *admissible = find_to_admit(worker->queue);
     if (schedule->waiting.count && (schedule->poll_next || (!admissible && !schedule->ready.count))) {
         turn->is_poll = true;
         worker->group = pop(&schedule->waiting);
@@ -284,31 +284,31 @@ static void run_turn(struct mg_worker *worker, void *context)
     } while (turn->state == MG_GROUP_ENDED && turn->batch.first < turn->batch.end && worker->budget > 0);
 }
 
-static void put_away(struct mg_worker *worker, enum mg_group_state state)
+static void requeue(struct mg_worker *worker, enum mg_group_state state)
 {
     struct mg_schedule *schedule = &worker->queue->schedule;
     struct mg_workgroup *group = worker->group;
     worker->group = NULL;
     group->is_working = false;
     if (state == MG_GROUP_ENDED)
-        dismiss(worker, group);
+        retire(worker, group);
     else if (state == MG_GROUP_WAITING)
         push(&schedule->waiting, group, false);
     else
         push(&schedule->ready, group, ++group->streak % MAX_STREAK != 0);
 }
 
-/* Waiting workgroups get a turn after each other turn, and keep getting them while waits end. But once the
- * queue has stalled they only alternate, lest a wait that looks like progress keep the others out. */
+/* Every other turn polls a waiting workgroup, and a poll that makes progress is followed by another. That
+ * stops once the queue has stalled, or a wait that looks like progress would starve the other workgroups. */
 static void note_outcome(struct mg_schedule *schedule, const struct turn *turn, bool progressed)
 {
     if (turn->finished)
         schedule->stalled_turns = 0;
-    else if (progressed && !(turn->is_poll && schedule->stalled_turns >= PATIENCE_TURNS))
+    else if (progressed && !(turn->is_poll && schedule->stalled_turns >= STALL_TURNS))
         schedule->stalled_turns++;
     if (turn->is_poll)
         schedule->waits_are_ending = progressed;
-    schedule->poll_next = !turn->is_poll || (progressed && schedule->stalled_turns < PATIENCE_TURNS);
+    schedule->poll_next = !turn->is_poll || (progressed && schedule->stalled_turns < STALL_TURNS);
 }
 
 enum mg_turn mg_schedule_take_turn(struct mg_worker *worker)
@@ -330,7 +330,7 @@ enum mg_turn mg_schedule_take_turn(struct mg_worker *worker)
     mg_pool_lock();
 
     bool progressed = turn.tally.progressed || turn.is_batch || turn.state != MG_GROUP_WAITING;
-    put_away(worker, turn.state);
+    requeue(worker, turn.state);
     note_outcome(schedule, &turn, progressed);
     if (turn.batch.first < turn.batch.end)
         return_batch(dispatch, turn.batch);
@@ -353,7 +353,7 @@ enum mg_turn mg_schedule_take_turn(struct mg_worker *worker)
 
     if (progressed)
         return MG_TURN_PROGRESSED;
-    return schedule->ready.count || find_newcomer(queue) ? MG_TURN_POLLED : MG_TURN_FRUITLESS;
+    return schedule->ready.count || find_to_admit(queue) ? MG_TURN_POLLED : MG_TURN_FRUITLESS;
 }
 
 unsigned mg_schedule_demand(struct mg_queue *queue)

@@ -20,10 +20,10 @@ struct mg_schedule {
 
     /* All resident workgroups, in the order in which the real device would have started them. */
     TAILQ_HEAD(mg_residents, mg_workgroup) residents;
-    struct mg_group_list ready, waiting; /* Those that no worker has in hand. */
+    struct mg_group_list ready, waiting; /* Those that no worker is running. */
 
     bool poll_next;         /* A waiting workgroup has the next turn. */
-    bool waits_are_ending;  /* The last one to have a turn got somewhere. */
+    bool waits_are_ending;  /* The last one to have a turn made progress. */
     unsigned stalled_turns; /* Since a workgroup last ended. */
     struct mg_scratch_slots scratch_slots[MG_SCRATCH_KINDS];
 };

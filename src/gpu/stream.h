@@ -18,7 +18,7 @@ struct mg_stream {
 
 /* These act on the stream of the worker's queue. */
 
-/* How many dwords can be read from the ring, or from the buffer in hand. */
+/* How many dwords can be read from the ring, or from the current indirect buffer. */
 uint64_t mg_stream_available(const struct mg_worker *worker);
 
 /* Whether a packet of this length is all there. In a buffer it never will be, which ends the work. */

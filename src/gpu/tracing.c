@@ -70,11 +70,11 @@ void mg_tracing_run_wave(struct mg_worker *worker, struct mg_event_code *code, s
     if ((uint64_t)random * period > UINT32_MAX) {
         if (!__atomic_load_n(&code->is_sampled, __ATOMIC_RELAXED))
             __atomic_store_n(&code->is_sampled, true, __ATOMIC_RELAXED);
-        mg_wave_run(wave, worker->tlb, budget);
+        mg_wave_run(wave, worker->executor, budget);
         return;
     }
     struct mg_mix mix = {0};
-    mg_wave_run_counting(wave, worker->tlb, budget, &mix);
+    mg_wave_run_counting(wave, worker->executor, budget, &mix);
     for (unsigned i = 0; i < MG_MIX_CLASSES; i++)
         if (mix.counts[i])
             __atomic_fetch_add(&code->mix[i], (uint64_t)mix.counts[i] * period, __ATOMIC_RELAXED);

@@ -16,7 +16,7 @@ bool mg_worker_run(struct mg_worker *worker, void (*work)(struct mg_worker *work
                    void *context)
 {
     mg_wave_prepare_thread();
-    mg_tlb_enter(worker->tlb, worker->queue->gpu->space);
+    mg_executor_enter(worker->executor, worker->queue->gpu->space);
     if (sigsetjmp(worker->escape, 0) == 0) {
         working = worker;
         work(worker, context);

@@ -6,7 +6,8 @@
 #include <stdint.h>
 
 #include "base/macros.h"
-#include "gpu/stock.h"
+#include "gpu/free_list.h"
+#include "wave/executor.h"
 #include "wave/wave.h"
 
 /* The error that stops a queue: either exceptions with their text, or else a memory fault. */
@@ -18,7 +19,8 @@ struct mg_incident {
 };
 
 struct mg_worker {
-    struct mg_tlb *tlb;
+    struct mg_executor *executor;
+    struct mg_tlb *tlb; /* The executor's. */
     struct mg_queue *queue;
     int64_t budget; /* What is left of this visit to the queue, in instructions or their worth. */
 
@@ -26,7 +28,7 @@ struct mg_worker {
     unsigned wave_index;
     uint64_t traced_slices;
 
-    struct mg_stock_cache spare_waves, spare_groups;
+    struct mg_free_list_cache spare_waves, spare_groups;
     struct mg_incident incident;
     sigjmp_buf escape;
 };

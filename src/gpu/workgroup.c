@@ -22,7 +22,7 @@ enum {
 
 enum {
     MESSAGE_INTERRUPT = 1,
-    MESSAGE_ID_BITS = 8, /* All that the device libraries can be relied on to put in M0. */
+    MESSAGE_ID_BITS = 8, /* The device libraries set only these bits of M0. */
     TRAP_ABORT = 2,
     TRAP_DEBUG = 3,
 };
@@ -34,13 +34,14 @@ enum {
     GROUP_INFO_FIRST_WAVE_SHIFT = 31,
 };
 
-static struct mg_stock wave_stock = {.block_size = sizeof(struct mg_wave), .lock = PTHREAD_MUTEX_INITIALIZER};
-static struct mg_stock group_stock = {.block_size = sizeof(struct mg_workgroup),
-                                      .lock = PTHREAD_MUTEX_INITIALIZER};
+static struct mg_free_list free_waves = {.block_size = sizeof(struct mg_wave),
+                                         .lock = PTHREAD_MUTEX_INITIALIZER};
+static struct mg_free_list free_groups = {.block_size = sizeof(struct mg_workgroup),
+                                          .lock = PTHREAD_MUTEX_INITIALIZER};
 
 struct mg_workgroup *mg_workgroup_create(struct mg_worker *worker, struct mg_dispatch *dispatch)
 {
-    struct mg_workgroup *group = mg_stock_take(&group_stock, &worker->spare_groups);
+    struct mg_workgroup *group = mg_free_list_take(&free_groups, &worker->spare_groups);
     group->dispatch = dispatch;
     group->list = NULL;
     group->streak = 0;
@@ -53,7 +54,7 @@ static void end_wave(struct mg_worker *worker, struct mg_workgroup *group, unsig
 {
     struct mg_wave_slot *slot = &group->slots[index];
     if (slot->wave)
-        mg_stock_give(&wave_stock, worker ? &worker->spare_waves : NULL, slot->wave);
+        mg_free_list_give(&free_waves, worker ? &worker->spare_waves : NULL, slot->wave);
     slot->wave = NULL;
     group->live &= ~(1U << index);
 }
@@ -64,19 +65,19 @@ void mg_workgroup_destroy(struct mg_worker *worker, struct mg_workgroup *group)
         end_wave(worker, group, __builtin_ctz(group->live));
     if (group->checked)
         mg_check_destroy_group(group->checked);
-    mg_stock_give(&group_stock, worker ? &worker->spare_groups : NULL, group);
+    mg_free_list_give(&free_groups, worker ? &worker->spare_groups : NULL, group);
 }
 
 void mg_workgroup_trim_spares(void)
 {
-    mg_stock_trim(&wave_stock);
-    mg_stock_trim(&group_stock);
+    mg_free_list_trim(&free_waves);
+    mg_free_list_trim(&free_groups);
 }
 
 void mg_workgroup_forget_spares(void)
 {
-    mg_stock_forget(&wave_stock);
-    mg_stock_forget(&group_stock);
+    mg_free_list_forget(&free_waves);
+    mg_free_list_forget(&free_groups);
 }
 
 void mg_workgroup_begin(struct mg_workgroup *group, const struct mg_queue *queue, uint64_t index)
@@ -146,13 +147,13 @@ static void set_scalar_registers(struct mg_wave *wave, const struct mg_workgroup
     mg_wave_set_sgpr_pair(wave, MG_SGPR_EXEC, UINT64_MAX >> (64 - active));
 }
 
-/* A wave is taken only when it first runs. So while waves run straight to their end, the same one serves
- * for all of them and never leaves the cache. */
+/* A wave gets its registers only when it first runs. So while waves run straight to their end, they all use
+ * the same memory, which stays in the host's cache. */
 static inline __attribute__((always_inline)) struct mg_wave *
 start_wave(struct mg_worker *worker, struct mg_workgroup *group, unsigned index)
 {
     const struct mg_dispatch *dispatch = group->dispatch;
-    struct mg_wave *wave = mg_stock_take(&wave_stock, &worker->spare_waves);
+    struct mg_wave *wave = mg_free_list_take(&free_waves, &worker->spare_waves);
     group->slots[index].wave = wave;
 
     uint32_t first = index * dispatch->launch.lanes;
@@ -218,7 +219,7 @@ _Noreturn static void refuse_instruction(struct mg_worker *worker, const struct 
 /* What the waves did in one pass over them. */
 struct pass {
     bool progressed;
-    bool looked_outside; /* One of them may be waiting for something that no sibling will do. */
+    bool waits_outside; /* One of them may be waiting for something that no sibling will do. */
 };
 
 static inline __attribute__((always_inline)) void handle_stop(struct mg_worker *worker, unsigned index,
@@ -238,7 +239,7 @@ static inline __attribute__((always_inline)) void handle_stop(struct mg_worker *
         return;
     case MG_STOP_SPIN:
     case MG_STOP_SLEEP:
-        pass->looked_outside = true;
+        pass->waits_outside = true;
         return;
     case MG_STOP_SPIN_LDS:
         return;
@@ -273,7 +274,7 @@ static inline __attribute__((always_inline)) void run_wave(struct mg_worker *wor
     struct mg_wave *wave = slot->wave ? slot->wave : start_wave(worker, group, index);
     if (MG_UNLIKELY(group->at_gws & 1U << index)) {
         if (!mg_gws_is_released(&worker->queue->gpu->gws, wave->gws.resource, slot->gws_ticket)) {
-            pass->looked_outside = true;
+            pass->waits_outside = true;
             return;
         }
         group->at_gws &= ~(1U << index);
@@ -286,7 +287,7 @@ static inline __attribute__((always_inline)) void run_wave(struct mg_worker *wor
     if (MG_UNLIKELY(group->dispatch->traced.code))
         mg_tracing_run_wave(worker, group->dispatch->traced.code, wave, budget);
     else
-        mg_wave_run(wave, worker->tlb, budget);
+        mg_wave_run(wave, worker->executor, budget);
     uint64_t executed = wave->executed - before;
     tally->executed += executed;
     tally->interpreted += wave->interpreted;
@@ -335,7 +336,7 @@ enum mg_group_state mg_workgroup_run(struct mg_worker *worker, struct mg_group_t
                 mg_check_pass_barrier(group->checked, group->live, worker->tlb);
             group->at_barrier = 0;
         }
-        if (pass.looked_outside && !pass.progressed)
+        if (pass.waits_outside && !pass.progressed)
             return MG_GROUP_WAITING;
         if (worker->budget <= 0)
             return MG_GROUP_PREEMPTED;

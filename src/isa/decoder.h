@@ -1,4 +1,4 @@
-/* What the decoders of the formats share. Private to this room. */
+/* What the decoders of the formats share. Private to this module. */
 #pragma once
 
 #include "base/macros.h"

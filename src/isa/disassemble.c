@@ -21,11 +21,11 @@ static void (*const printers[MG_FORMAT_COUNT])(struct mg_printer *printer) = {
 
 void mg_isa_print(struct mg_printer *printer, const char *format, ...)
 {
-    size_t room = sizeof printer->out.text - printer->length;
+    size_t bytes_left = sizeof printer->out.text - printer->length;
     va_list arguments;
     va_start(arguments, format);
     printer->length +=
-        mg_min(vsnprintf(printer->out.text + printer->length, room, format, arguments), room - 1);
+        mg_min(vsnprintf(printer->out.text + printer->length, bytes_left, format, arguments), bytes_left - 1);
     va_end(arguments);
 }
 

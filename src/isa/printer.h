@@ -1,4 +1,4 @@
-/* What the printers of the formats share. Private to this room. */
+/* What the printers of the formats share. Private to this module. */
 #pragma once
 
 #include "base/macros.h"

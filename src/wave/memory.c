@@ -13,10 +13,10 @@ void mg_memory_fault(struct mg_wave *wave, uint64_t pc, unsigned lane, uint64_t 
         (struct mg_wave_fault){address, rights, lane, .mapped = mg_tlb_find(wave->tlb, address) != NULL};
 }
 
-/* Of an access with `room` bytes left before the limit: whole dwords count, or all of a smaller one. */
-static uint32_t bytes_in_range(int64_t room, unsigned bytes)
+/* Of an access with `bytes_left` before the limit: whole dwords count, or all of a smaller one. */
+static uint32_t bytes_in_range(int64_t bytes_left, unsigned bytes)
 {
-    return room >= bytes ? bytes : room > 0 ? (uint32_t)room & ~3U : 0;
+    return bytes_left >= bytes ? bytes : bytes_left > 0 ? (uint32_t)bytes_left & ~3U : 0;
 }
 
 static struct mg_place in_lds(const struct mg_wave *wave, uint32_t offset, unsigned bytes)
@@ -185,7 +185,8 @@ bool mg_memory_read(struct mg_wave *wave, const struct mg_step *step, unsigned l
 bool mg_memory_write(struct mg_wave *wave, const struct mg_step *step, unsigned lane, struct mg_place place,
                      const void *from)
 {
-    wave->tlb->unfenced |= !place.in_lds;
+    if (!place.in_lds)
+        mg_memory_note_store(wave->executor);
     return transfer(wave, step, lane, place, (uint8_t *)from, MG_WRITE);
 }
 

@@ -1,6 +1,7 @@
 /* What all memory instructions share: where a lane points, faults, order, and noticing a spin. */
 #pragma once
 
+#include "wave/executor.h"
 #include "wave/step.h"
 #include "wave/tlb.h"
 
@@ -31,26 +32,26 @@ void mg_memory_fault(struct mg_wave *wave, uint64_t pc, unsigned lane, uint64_t 
 /* x86 lets a load pass an earlier store, which the GPU's memory model forbids at these scopes. */
 static inline void mg_memory_fence(struct mg_wave *wave)
 {
-    mg_tlb_forget_hole(wave->tlb);
-    if (wave->tlb->unfenced) {
-        wave->tlb->unfenced = false;
+    mg_holes_forget(&wave->executor->holes);
+    if (wave->executor->unfenced) {
+        wave->executor->unfenced = false;
         __atomic_thread_fence(__ATOMIC_SEQ_CST);
     }
 }
 
-static inline void mg_memory_note_store(struct mg_tlb *tlb)
+static inline void mg_memory_note_store(struct mg_executor *executor)
 {
-    tlb->unfenced = true;
-    mg_tlb_forget_hole(tlb);
+    executor->unfenced = true;
+    mg_holes_forget(&executor->holes);
 }
 
 /* Enough that straight-line code rereading a few words is not taken for a spin. */
 #define MG_SPIN_REPEATS 8
 
-/* Once a run has got somewhere, only a poll can tell more. A wait in LDS can be noticed a little late. */
+/* Once a wave is known to advance, only its polls are watched, and those of LDS only later in its turn. */
 static inline bool mg_memory_is_worth_observing(const struct mg_wave *wave, bool polls, bool in_lds)
 {
-    return !wave->spin.is_calm || (polls && (!in_lds || wave->budget < wave->spin.lds_budget));
+    return !wave->spin.is_advancing || (polls && (!in_lds || wave->budget < wave->spin.lds_budget));
 }
 
 /* Notes an access by its first lane. A wave spins when it has seen nothing new for several polls. */
@@ -58,16 +59,16 @@ static inline void mg_memory_observe(struct mg_wave *wave, const struct mg_step 
                                      uint32_t value, bool in_lds)
 {
     if (!in_lds && step->access.polls)
-        mg_tlb_forget_hole(wave->tlb);
+        mg_holes_forget(&wave->executor->holes);
     uint32_t signature =
         (uint32_t)(((step->pc << 20) + (address ^ (uint64_t)value << 32)) * 0x9e3779b97f4a7c15 >> 32);
     uint64_t *bucket = &wave->spin.seen[signature / (UINT32_MAX / MG_SPIN_BUCKETS + 1)];
     if ((uint32_t)*bucket != signature && *bucket >> 32 != signature) {
         *bucket = *bucket << 32 | signature;
         wave->spin.repeats = wave->spin.memory_repeats = 0;
-        wave->progressed = wave->spin.is_calm = true;
+        wave->progressed = wave->spin.is_advancing = true;
     } else if (step->access.polls) {
-        wave->spin.is_calm = false;
+        wave->spin.is_advancing = false;
         if (!in_lds) {
             wave->spin.memory_repeats++;
             wave->spin.address = address;

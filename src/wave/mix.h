@@ -21,7 +21,7 @@ struct mg_mix {
 };
 
 /* As mg_wave_run, but it interprets even compiled code, and adds each block that it runs to `mix`. */
-enum mg_stop mg_wave_run_counting(struct mg_wave *wave, struct mg_tlb *tlb, int64_t budget,
+enum mg_stop mg_wave_run_counting(struct mg_wave *wave, struct mg_executor *executor, int64_t budget,
                                   struct mg_mix *mix) __attribute__((nonnull));
 
 void mg_mix_add_block(struct mg_mix *mix, const struct mg_wave *wave, uint64_t pc, uint32_t instructions);

@@ -63,7 +63,7 @@ static struct mg_block *link_jump(struct mg_wave *wave, const struct mg_step *ju
 
 static __attribute__((noinline)) void take_sample(struct mg_wave *wave, struct mg_block *block)
 {
-    wave->tlb->until_sample = engine ? engine->sample_interval : INT32_MAX;
+    wave->executor->until_sample = engine ? engine->sample_interval : INT32_MAX;
     if (engine && !(wave->mode & MG_MODE_GPR_INDEX))
         engine->sample(wave, block);
 }
@@ -72,7 +72,7 @@ static inline __attribute__((always_inline)) const struct mg_step *
 run_block(struct mg_wave *wave, struct mg_block *block, struct mg_mix *mix)
 {
     const struct mg_step *compiled = __atomic_load_n(&block->compiled, __ATOMIC_ACQUIRE);
-    if (!compiled && MG_UNLIKELY((wave->tlb->until_sample -= block->instructions) < 0)) {
+    if (!compiled && MG_UNLIKELY((wave->executor->until_sample -= block->instructions) < 0)) {
         take_sample(wave, block);
         compiled = __atomic_load_n(&block->compiled, __ATOMIC_ACQUIRE);
     }
@@ -106,14 +106,15 @@ static inline __attribute__((always_inline)) void run_blocks(struct mg_wave *wav
 }
 
 /* It is compiled twice, so that counting costs nothing where there is no `mix`. */
-static inline __attribute__((always_inline)) enum mg_stop run(struct mg_wave *wave, struct mg_tlb *tlb,
-                                                              int64_t budget, struct mg_mix *mix)
+static inline __attribute__((always_inline)) enum mg_stop
+run(struct mg_wave *wave, struct mg_executor *executor, int64_t budget, struct mg_mix *mix)
 {
-    wave->tlb = tlb;
-    wave->rdna = tlb->rdna;
-    /* What a wave does after a barrier tells nothing: its siblings have got as far, or are about to. */
+    wave->executor = executor;
+    wave->tlb = executor->tlb;
+    wave->rdna = executor->rdna;
+    /* Accesses right after a barrier are not watched: passing it is no progress, but it is no wait either. */
     wave->progressed = !wave->executed;
-    wave->spin.is_calm = wave->progressed || wave->stop == MG_STOP_BARRIER;
+    wave->spin.is_advancing = wave->progressed || wave->stop == MG_STOP_BARRIER;
     wave->stop = MG_STOP_NONE;
     wave->spin.lds_budget = budget - UNWATCHED_INSTRUCTIONS;
     wave->spin.repeats = wave->spin.memory_repeats = 0;
@@ -126,20 +127,21 @@ static inline __attribute__((always_inline)) enum mg_stop run(struct mg_wave *wa
 
     if (MG_UNLIKELY(wave->invalidates_code)) {
         wave->invalidates_code = false;
-        mg_tlb_refresh_code(tlb);
+        mg_tlb_refresh_code(wave->tlb);
+        mg_holes_forget(&executor->holes); /* The mappings may have changed meanwhile. */
     }
     if (wave->stop == MG_STOP_NONE)
         wave->stop = MG_STOP_BUDGET;
     return wave->stop;
 }
 
-enum mg_stop mg_wave_run(struct mg_wave *wave, struct mg_tlb *tlb, int64_t budget)
+enum mg_stop mg_wave_run(struct mg_wave *wave, struct mg_executor *executor, int64_t budget)
 {
-    return run(wave, tlb, budget, NULL);
+    return run(wave, executor, budget, NULL);
 }
 
-enum mg_stop mg_wave_run_counting(struct mg_wave *wave, struct mg_tlb *tlb, int64_t budget,
+enum mg_stop mg_wave_run_counting(struct mg_wave *wave, struct mg_executor *executor, int64_t budget,
                                   struct mg_mix *mix)
 {
-    return run(wave, tlb, budget, mix);
+    return run(wave, executor, budget, mix);
 }

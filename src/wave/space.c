@@ -75,6 +75,11 @@ void mg_space_set_hole_finder(struct mg_space *space, mg_hole_finder *finder, vo
     space->hole_context = context;
 }
 
+bool mg_space_finds_holes(const struct mg_space *space)
+{
+    return space->hole_finder;
+}
+
 uint64_t mg_space_measure_hole(const struct mg_space *space, const void *host, uint64_t size)
 {
     return space->hole_finder(space->hole_context, host, size);
@@ -99,9 +104,6 @@ void mg_tlb_enter(struct mg_tlb *tlb, struct mg_space *space)
     if (tlb->stamp != earlier_stamp)
         memset(tlb->windows, 0, sizeof tlb->windows);
     tlb->code = space->code;
-    tlb->rdna = mg_isa_is_rdna(space->target);
-    tlb->hole_credit = space->hole_finder ? MG_TLB_HOLE_CREDIT : 0;
-    mg_tlb_forget_hole(tlb);
 }
 
 void mg_tlb_leave(struct mg_tlb *tlb)

@@ -46,26 +46,9 @@ void *mg_tlb_translate(struct mg_tlb *tlb, uint64_t address, unsigned rights, ui
     const struct mg_mapping *mapping = mg_tlb_find(tlb, address);
     if (!mapping || (mapping->rights & rights) != rights)
         return NULL;
-    if (rights & MG_WRITE)
-        mg_tlb_forget_hole(tlb);
     if (contiguous)
         *contiguous = mapping->start + mapping->size - address;
     return mapping->host + (address - mapping->start);
-}
-
-uint64_t mg_tlb_hole_above(struct mg_tlb *tlb, uint64_t address)
-{
-    if (address - tlb->hole_start >= tlb->hole_size) {
-        if (tlb->hole_credit <= MG_TLB_HOLE_HIT_COST && tlb->hole_size)
-            return 0; /* The hole in hand is worth more than the last of the credit. */
-        uint64_t page = address / MG_PAGE_SIZE * MG_PAGE_SIZE, size;
-        const void *host = mg_tlb_translate(tlb, page, MG_WRITE, &size);
-        tlb->hole_start = page;
-        tlb->hole_size = host ? mg_space_measure_hole(tlb->space, host, size) : 0;
-        tlb->hole_credit -= tlb->hole_size ? MG_TLB_HOLE_HIT_COST : MG_TLB_HOLE_MISS_COST;
-    }
-    tlb->hole_credit += tlb->hole_size != 0;
-    return tlb->hole_size ? tlb->hole_start + tlb->hole_size - address : 0;
 }
 
 /* Copies to `to`, or from `from` when that is given. */

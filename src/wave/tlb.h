@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/macros.h"
-#include "wave/pattern.h"
 #include "wave/space.h"
 
 struct mg_code_cache;
@@ -32,32 +31,17 @@ enum {
     MG_TLB_REGION_SHIFT = 21,
     MG_TLB_REGIONS = 256,
     MG_TLB_PAGES = 256,
-    MG_TLB_ACCESSES = 512,
-
-    /* Looking for a hole is a system call, which must be paid for in stores that it saves. */
-    MG_TLB_HOLE_CREDIT = 128,
-    MG_TLB_HOLE_HIT_COST = 16,
-    MG_TLB_HOLE_MISS_COST = 64,
 };
 
 /* An entry holds a whole mapping, so a stream through a large buffer misses once in 2 MiB. Small
  * mappings that share a region fall back on the entries by page. */
 struct mg_tlb {
     struct mg_space *space;
-    struct mg_code_cache *code;
-    bool rdna;
-    uint64_t stamp; /* Names one state of one space. Entries with another stamp are stale. */
-    unsigned stripe;
-    int64_t until_sample; /* Interpreted instructions before the compiling engine is next called. */
-    bool unfenced;        /* This thread has stored to GPU memory since its last full fence. */
+    struct mg_code_cache *code; /* The space's, which is not freed before the thread leaves. */
+    uint64_t stamp;             /* Names one state of one space. Entries with another stamp are stale. */
+    unsigned stripe;            /* Which of the space's counters of threads inside it uses. */
 
-    /* Writable memory that was untouched when looked up: see handlers/zero_store.h. */
-    uint64_t hole_start, hole_size;
-    int hole_credit; /* What this thread may still spend on looking, until it next enters. */
-
-    struct mg_pattern patterns[MG_PATTERNS];
     struct mg_tlb_window windows[2][MG_TLB_WINDOWS]; /* Readable ones, and writable ones. */
-    uintptr_t last_accesses[MG_TLB_ACCESSES];        /* See handlers/prefetch.h. */
     struct mg_tlb_entry by_region[MG_TLB_REGIONS];
     struct mg_tlb_entry by_page[MG_TLB_PAGES];
 };
@@ -86,8 +70,8 @@ static inline const struct mg_mapping *mg_tlb_find(struct mg_tlb *tlb, uint64_t 
 
 bool mg_tlb_move_window(struct mg_tlb *tlb, struct mg_tlb_window *window, uint64_t address, unsigned rights);
 
-/* Finds MG_TLB_WINDOW_BYTES for an instruction that has any number of its own, in half the time of a look-up.
- */
+/* Translates MG_TLB_WINDOW_BYTES through the mapping that this instruction used last, which takes half the
+ * time of mg_tlb_find. `instruction` is any number that tells it from its neighbours. */
 static inline __attribute__((always_inline)) bool
 mg_tlb_find_in_window(struct mg_tlb *tlb, unsigned instruction, uint64_t address, bool writes, uint8_t **host)
 {
@@ -99,14 +83,7 @@ mg_tlb_find_in_window(struct mg_tlb *tlb, unsigned instruction, uint64_t address
     return true;
 }
 
-/* How many bytes from `address` up are known to be writable and never to have been touched. */
-uint64_t mg_tlb_hole_above(struct mg_tlb *tlb, uint64_t address);
-
-static inline void mg_tlb_forget_hole(struct mg_tlb *tlb)
-{
-    tlb->hole_size = 0;
-}
-
+bool mg_space_finds_holes(const struct mg_space *space);
 uint64_t mg_space_measure_hole(const struct mg_space *space, const void *host, uint64_t size);
 
 /* Reads the page table itself. With `for_code`, unmapping the result will drop decoded code. */

@@ -9,6 +9,8 @@
 
 #define MG_MAX_LANES 64
 
+struct mg_executor;
+
 /* Why mg_wave_run returned. Up to MG_STOP_TRAP, running the wave again carries on. */
 enum mg_stop {
     MG_STOP_NONE,
@@ -102,12 +104,13 @@ struct mg_wave {
     bool rdna;
     bool invalidates_code; /* s_icache_inv is waiting for its block to end. */
     uint32_t trap_status;
-    struct mg_tlb *tlb;
+    struct mg_executor *executor;
+    struct mg_tlb *tlb; /* The executor's. */
     int64_t budget;
     uint64_t root; /* Where it started, or last came by an indirect jump. */
     struct {
         uint32_t repeats, memory_repeats;
-        bool is_calm;                 /* It has progressed or passed a barrier, and repeated no poll since. */
+        bool is_advancing;            /* It has progressed or passed a barrier, and repeated no poll since. */
         int64_t lds_budget;           /* Reads of LDS are watched once the budget is below this. */
         uint64_t address, pc;         /* Of the last poll outside LDS that found nothing new. */
         uint64_t lds_address, lds_pc; /* The same in LDS. */
@@ -128,8 +131,8 @@ void mg_wave_prepare_thread(void);
 /* Clears the interpreter's state for a new wave. Registers keep their values, as on hardware. */
 void mg_wave_reset(struct mg_wave *wave);
 
-/* Runs about `budget` instructions in the space that `tlb` has entered. */
-enum mg_stop mg_wave_run(struct mg_wave *wave, struct mg_tlb *tlb, int64_t budget);
+/* Runs about `budget` instructions in the space that the executor has entered. */
+enum mg_stop mg_wave_run(struct mg_wave *wave, struct mg_executor *executor, int64_t budget);
 
 static inline uint64_t mg_wave_sgpr_pair(const struct mg_wave *wave, unsigned index)
 {

@@ -1,4 +1,4 @@
-"""Keeps the books on which instructions are tested.
+"""Records which instructions are tested.
 
 A test claims an instruction through a parameter named `mnemonic`, or with `@pytest.mark.executes("a b c")`.
 The claim holds for each generation that has the instruction, or for those in the mark's `on`. A test fails

@@ -7,6 +7,7 @@
 
 #include "isa/encoding.h"
 #include "jit/jit.h"
+#include "wave/executor.h"
 #include "wave/wave.h"
 
 #define EXPORT __attribute__((visibility("default")))
@@ -54,7 +55,7 @@ struct guarded {
 
 static struct mg_wave wave;
 static struct mg_space *spaces[MG_TARGET_COUNT];
-static struct mg_tlb *tlb;
+static struct mg_executor *executor;
 static struct guarded code_block, lds_block, mapping_blocks[MAX_MAPPINGS];
 
 /* The tests copy states of a few MiB all the time. Fresh pages for each would take a third of their time. */
@@ -160,13 +161,13 @@ static void run_wave(const struct job *job, struct mg_space *space, struct outco
     /* The interpreter leaves MXCSR as the wave's MODE wants it, which would change the reference's sums. */
     unsigned mxcsr = _mm_getcsr();
     mg_wave_prepare_thread();
-    mg_tlb_enter(tlb, space);
+    mg_executor_enter(executor, space);
     for (unsigned run = 0; run < job->runs && run < MAX_RUNS; run++) {
-        outcome->stop = outcome->stops[run] = mg_wave_run(&wave, tlb, job->budget);
+        outcome->stop = outcome->stops[run] = mg_wave_run(&wave, executor, job->budget);
         if (outcome->stop > MG_STOP_TRAP)
             break;
     }
-    mg_tlb_leave(tlb);
+    mg_tlb_leave(executor->tlb);
     _mm_setcsr(mxcsr);
 
     outcome->pc = wave.pc;
@@ -205,8 +206,8 @@ static int find_stray_write(const struct job *job)
  * although the records do not hold it, or NO_STRAY. */
 EXPORT int runner_run(const struct job *job, uint8_t *records, struct outcome *outcomes)
 {
-    if (!tlb)
-        tlb = mg_tlb_create();
+    if (!executor)
+        executor = mg_executor_create();
     if (!spaces[job->target])
         spaces[job->target] = mg_space_create(job->target);
     struct mg_space *space = spaces[job->target];
@@ -232,8 +233,8 @@ EXPORT void runner_select_engine(const char *name)
 {
     mg_jit_select_engine(name);
     mg_jit_keep_final_registers();
-    mg_tlb_destroy(tlb); /* It counts down to the engine's next sample. */
-    tlb = NULL;
+    mg_executor_destroy(executor); /* It counts down to the engine's next sample. */
+    executor = NULL;
 }
 
 /* The target's number, or -1. */

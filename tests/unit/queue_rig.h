@@ -9,7 +9,7 @@
 #include "gpu/gpu.h"
 #include "profile/profile.h"
 
-/* The GPU sees one stretch of host memory here. Its upper half is for `record_state`. */
+/* The GPU sees one range of host memory here. Its upper half is for `record_state`. */
 #define RIG_BASE 0x10000000U
 #define RIG_SIZE (16U << 20)
 #define RIG_RECORDS 0x10800000U

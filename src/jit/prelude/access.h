@@ -21,7 +21,7 @@ ALWAYS_INLINE bool try_scalar_load(struct mg_wave *wave, struct mg_tlb *tlb, uin
                                    unsigned bytes, unsigned number)
 {
     uint8_t *host;
-    if (!wave->spin.is_calm || !mg_tlb_find_in_window(tlb, number, address, false, &host))
+    if (!wave->spin.is_advancing || !mg_tlb_find_in_window(tlb, number, address, false, &host))
         return false;
     __builtin_memcpy(mg_step_register(wave, dst), host, bytes);
     return true;
@@ -80,7 +80,8 @@ ALWAYS_INLINE bool try_in_memory(struct mg_wave *wave, struct mg_tlb *tlb, struc
                                  struct mg_pattern *pattern, unsigned lane_count)
 {
     uint32_t *data = mg_step_register(wave, site.data);
-    if ((site.stores && MG_UNLIKELY(!data[0] && !data[lane_count - 1] && tlb->hole_credit > 0)) ||
+    if ((site.stores &&
+         MG_UNLIKELY(!data[0] && !data[lane_count - 1] && wave->executor->holes.lookup_budget > 0)) ||
         !is_in_order(wave, site, pattern, UINT64_MAX >> (MG_MAX_LANES - lane_count)))
         return false;
     uint64_t base = site.form == MG_ADDRESS_BASED
@@ -96,14 +97,14 @@ ALWAYS_INLINE bool try_in_memory(struct mg_wave *wave, struct mg_tlb *tlb, struc
     for (unsigned done = 0; done < lane_count * 4; done += CACHE_LINE)
         __builtin_prefetch(later + done);
     if (site.stores)
-        mg_memory_note_store(tlb);
+        mg_memory_note_store(wave->executor);
     return true;
 }
 
 ALWAYS_INLINE bool try_access(struct mg_wave *wave, struct mg_tlb *tlb, struct site site, unsigned lane_count)
 {
-    struct mg_pattern *pattern = &tlb->patterns[site.pattern];
-    return wave->spin.is_calm &&
+    struct mg_pattern *pattern = &wave->executor->patterns[site.pattern];
+    return wave->spin.is_advancing &&
            (site.form == MG_ADDRESS_LDS ? try_in_lds(wave, site, pattern, lane_count)
                                         : try_in_memory(wave, tlb, site, pattern, lane_count));
 }

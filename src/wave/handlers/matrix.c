@@ -159,7 +159,8 @@ __attribute__((noinline)) static void float_product(struct mg_wave *wave, const 
         flush_panel(d, count, MG_TYPE_F32);
 }
 
-/* A third of the work of looking at each. It also fails if their products overflow. */
+/* Whether all of A and B is finite, in a third of the time of testing each. Products that overflow fail too.
+ */
 ALWAYS_INLINE bool products_are_finite(const float *a, const float *b)
 {
     vf32 sums[2] = {{0}, {0}};

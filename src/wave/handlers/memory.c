@@ -93,14 +93,14 @@ ALWAYS_INLINE const uint32_t *vector_address(struct request request)
 /* For indices that no other access shares. */
 ALWAYS_INLINE struct mg_pattern *own_pattern(struct request request, const uint32_t *values, bool are_signed)
 {
-    struct mg_pattern *pattern = request.wave->tlb->patterns;
+    struct mg_pattern *pattern = request.wave->executor->patterns;
     find_pattern(pattern, (struct indices){values, 0, are_signed}, request.lanes);
     return pattern;
 }
 
 ALWAYS_INLINE struct mg_pattern *shared_pattern(struct request request, unsigned shift, bool are_signed)
 {
-    struct mg_pattern *pattern = &request.wave->tlb->patterns[request.step->access.pattern];
+    struct mg_pattern *pattern = &request.wave->executor->patterns[request.step->access.pattern];
     if (!request.step->access.pattern_is_known)
         find_pattern(pattern, (struct indices){vector_address(request), shift, are_signed}, request.lanes);
     return pattern;
@@ -140,7 +140,7 @@ ALWAYS_INLINE bool in_memory(struct request request, uint64_t base, struct mg_pa
         if (!move_in_memory(request, address, pattern))
             return false;
         if (request.stores)
-            mg_memory_note_store(request.wave->tlb);
+            mg_memory_note_store(request.wave->executor);
     }
     observe(request, address, false);
     return true;
@@ -265,12 +265,13 @@ ALWAYS_INLINE bool by_lds(struct request request)
 }
 
 /* A buffer of plain bytes, where each lane is wholly in range or wholly out of it. */
-static __attribute__((noinline)) bool at_edge_of_buffer(struct request request, uint64_t base, int64_t room)
+static __attribute__((noinline)) bool at_edge_of_buffer(struct request request, uint64_t base,
+                                                        int64_t bytes_left)
 {
     const struct mg_step *step = request.step;
     unsigned bytes = step->access.bytes;
-    uint32_t whole_below = room >= bytes ? (uint32_t)(room - bytes + 1) : 0,
-             part_below = room > 0 ? (uint32_t)room : 0;
+    uint32_t whole_below = bytes_left >= bytes ? (uint32_t)(bytes_left - bytes + 1) : 0,
+             part_below = bytes_left > 0 ? (uint32_t)bytes_left : 0;
     _Alignas(64) uint32_t offsets[MG_MAX_LANES];
     uint64_t whole = 0, part = 0;
 #pragma GCC unroll 4
@@ -292,16 +293,16 @@ static __attribute__((noinline)) bool at_edge_of_buffer(struct request request, 
     return true;
 }
 
-ALWAYS_INLINE bool in_raw_buffer(struct request request, uint64_t base, int64_t room)
+ALWAYS_INLINE bool in_raw_buffer(struct request request, uint64_t base, int64_t bytes_left)
 {
     const struct mg_step *step = request.step;
     if (step->access.has_offset) {
         struct mg_pattern *pattern = shared_pattern(request, 0, false);
-        int64_t above = room - step->access.bytes - step->offset - (int64_t)pattern->offset;
+        int64_t above = bytes_left - step->access.bytes - step->offset - (int64_t)pattern->offset;
         if (above >= 0 && pattern_fits(pattern, pattern->offset, above))
             return in_memory(request, base + (uint64_t)step->offset, pattern);
     }
-    return at_edge_of_buffer(request, base, room);
+    return at_edge_of_buffer(request, base, bytes_left);
 }
 
 ALWAYS_INLINE bool by_buffer(struct request request)

@@ -5,9 +5,9 @@
  * loops. */
 #pragma once
 
+#include "wave/executor.h"
 #include "wave/handlers/patterns.h"
 #include "wave/step.h"
-#include "wave/tlb.h"
 
 enum {
     CACHE_LINE = 64,
@@ -18,7 +18,8 @@ enum {
  * the same wave of the next. */
 ALWAYS_INLINE const uint8_t *later_access(struct mg_wave *wave, uint64_t instruction, const uint8_t *host)
 {
-    uintptr_t *last = &wave->tlb->last_accesses[(instruction + wave->number * 67) % MG_TLB_ACCESSES];
+    uintptr_t *last =
+        &wave->executor->last_accesses[(instruction + wave->number * 67) % MG_PREFETCHED_INSTRUCTIONS];
     const uint8_t *later = (const uint8_t *)((uintptr_t)host + 2 * ((uintptr_t)host - *last));
     *last = (uintptr_t)host;
     return later;

@@ -1,4 +1,4 @@
-/* Moving a wave's data between registers and one contiguous stretch of host memory. */
+/* Moving a wave's data between registers and one contiguous range of host memory. */
 #pragma once
 
 #include "wave/handlers/elements.h"

@@ -21,14 +21,15 @@ static __attribute__((noinline)) bool stores_zero_to_hole(struct mg_wave *wave, 
     }
     if (any_bits(bits))
         return false;
-    uint64_t room = mg_tlb_hole_above(wave->tlb, address);
-    return room >= step->access.bytes && pattern_fits(pattern, 0, room - step->access.bytes);
+    uint64_t bytes_left = mg_holes_bytes_above(&wave->executor->holes, wave->tlb, address);
+    return bytes_left >= step->access.bytes && pattern_fits(pattern, 0, bytes_left - step->access.bytes);
 }
 
 ALWAYS_INLINE bool store_is_needless(struct mg_wave *wave, const struct mg_step *step, uint64_t lanes,
                                      uint64_t address, const struct mg_pattern *pattern)
 {
     const uint32_t *data = mg_step_register(wave, step->dst);
-    return MG_UNLIKELY(!(data[first_of(lanes)] | data[last_of(lanes)])) && wave->tlb->hole_credit > 0 &&
+    return MG_UNLIKELY(!(data[first_of(lanes)] | data[last_of(lanes)])) &&
+           wave->executor->holes.lookup_budget > 0 &&
            stores_zero_to_hole(wave, step, lanes, address, pattern);
 }

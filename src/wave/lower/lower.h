@@ -25,7 +25,7 @@ struct mg_lowering {
     unsigned instructions;
     bool follows_barrier, has_read_lds; /* The second, only in a block of which the first is true. */
 
-    /* The instruction at hand. */
+    /* The current instruction. */
     struct mg_instruction instruction;
     const struct mg_op_info *info;
     uint64_t pc, next_pc;

@@ -69,6 +69,7 @@ static bool update(struct mg_wave *wave, const struct mg_step *step, unsigned la
     void *host = mg_tlb_translate(wave->tlb, place.address, MG_READ | MG_WRITE, NULL);
     if (!host || place.address % place.bytes)
         return fault(wave, step, lane, place.address, host ? place.bytes : 0);
+    mg_holes_forget(&wave->executor->holes);
     *old = update_memory(host, place.bytes, operation, atomic);
     return true;
 }

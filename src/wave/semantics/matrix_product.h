@@ -7,7 +7,8 @@
 
 #define DEFAULT_NAN_F32 0xffc00000U
 
-/* As many as leave room for B, and at least enough to hide the latency of two FMA units. */
+/* Sums kept in host registers: as many as fit beside B, and at least enough to hide the latency of two FMA
+ * units. */
 #define ACCUMULATORS (LANES == 16 ? 16 : 8)
 
 /* D += A * B, on panels (see matrix_panels.h). */

@@ -1,0 +1,23 @@
+/* What a thread that runs waves keeps from one wave to the next. */
+#pragma once
+
+#include "wave/holes.h"
+#include "wave/pattern.h"
+
+#define MG_PREFETCHED_INSTRUCTIONS 512
+
+struct mg_executor {
+    struct mg_tlb *tlb;
+    bool rdna;            /* Of the space that it has entered. */
+    bool unfenced;        /* The thread has stored to GPU memory since its last full fence. */
+    int64_t until_sample; /* Interpreted instructions before the compiling engine is next called. */
+    struct mg_holes holes;
+    struct mg_pattern patterns[MG_PATTERNS];
+    uintptr_t last_accesses[MG_PREFETCHED_INSTRUCTIONS]; /* See handlers/prefetch.h. */
+};
+
+struct mg_executor *mg_executor_create(void);
+void mg_executor_destroy(struct mg_executor *executor);
+
+/* Enters the space with its TLB, for running waves. Leave it with mg_tlb_leave. */
+void mg_executor_enter(struct mg_executor *executor, struct mg_space *space);
