@@ -123,7 +123,7 @@ MISTAKE(too_little_lds)
 __global__ void index_local_array(float *values, int index)
 {
     volatile float local[64];
-    local[index] = values[0];
+    local[index % 64] = values[0];
     values[0] = local[index];
 }
 

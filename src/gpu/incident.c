@@ -43,8 +43,24 @@ static void describe_fault(const struct mg_incident *incident, struct mg_finding
     mg_finding_say(finding, "%s %s 0x%" PRIx64, access, place, fault->address);
 }
 
+static void describe_stack_overflow(const struct mg_worker *worker, struct mg_finding *finding)
+{
+    const struct mg_wave *wave = worker->group->slots[worker->wave_index].wave;
+    uint64_t into = worker->incident.fault.address - wave->scratch,
+             row_bytes = wave->lanes * sizeof(uint32_t);
+    finding->address = into / row_bytes * sizeof(uint32_t) + into % sizeof(uint32_t);
+    mg_finding_say(finding, "stack overflow: write at offset %d of a work-item's scratch",
+                   (int32_t)finding->address);
+    /* A PM4 dispatch gives no size but the slot's. */
+    mg_finding_note(
+        finding, "the stack limit of this launch is %" PRIu64 " bytes",
+        (uint64_t)mg_min(worker->group->dispatch->launch.private_size, wave->scratch_size / wave->lanes));
+}
+
 static enum mg_finding_kind kind_of(const struct mg_incident *incident)
 {
+    if (incident->fault.overruns_scratch)
+        return MG_FINDING_STACK_OVERFLOW;
     if (!incident->exceptions)
         return MG_FINDING_MEMORY_FAULT;
     if (incident->exceptions & (MG_EXCEPTION_WAVE_ABORT | MG_EXCEPTION_WAVE_TRAP))
@@ -78,6 +94,8 @@ static void tell_user(const struct mg_worker *worker)
     struct mg_finding finding = mg_finding_of(kind_of(incident), (int32_t)gpu->index);
     if (incident->exceptions) {
         mg_finding_say(&finding, "%s", incident->text);
+    } else if (incident->fault.overruns_scratch) {
+        describe_stack_overflow(worker, &finding);
     } else {
         describe_fault(incident, &finding);
         if (!incident->vanished && gpu->callbacks->describe_address)
@@ -107,6 +125,7 @@ void mg_incident_report(const struct mg_worker *worker)
     else if (worker->group && is_outside_apertures(incident))
         gpu->callbacks->queue_exception(gpu->driver, queue->id, MG_EXCEPTION_WAVE_APERTURE_VIOLATION);
     else
-        gpu->callbacks->memory_fault(gpu->driver, fault->address, fault->alignment ? 0 : fault->rights,
+        gpu->callbacks->memory_fault(gpu->driver, fault->address,
+                                     fault->alignment || fault->overruns_scratch ? 0 : fault->rights,
                                      fault->mapped);
 }

@@ -137,6 +137,7 @@ static void set_scalar_registers(struct mg_wave *wave, const struct mg_workgroup
 
     uint64_t scratch_offset = (uint64_t)group->slots[index].scratch_slot * dispatch->launch.scratch.slot_size;
     uint64_t scratch = wave->scratch = dispatch->launch.scratch.base + scratch_offset;
+    wave->scratch_size = dispatch->launch.scratch.slot_size;
     if (!dispatch->traits.architected_flat_scratch) {
         wave->sgpr[dispatch->scratch_offset_sgpr] = scratch_offset;
         scratch = 0;

@@ -21,7 +21,8 @@ static uint32_t bytes_in_range(int64_t bytes_left, unsigned bytes)
 
 static struct mg_place in_lds(const struct mg_wave *wave, uint32_t offset, unsigned bytes)
 {
-    return (struct mg_place){offset, 0, bytes_in_range((int64_t)wave->lds_size - offset, bytes), true};
+    return (struct mg_place){offset, .bytes = bytes_in_range((int64_t)wave->lds_size - offset, bytes),
+                             .in_lds = true};
 }
 
 /* `count` records are interleaved by dword. */
@@ -29,12 +30,14 @@ static struct mg_place interleaved(uint64_t base, uint32_t offset, unsigned reco
                                    unsigned bytes)
 {
     return (struct mg_place){base + (uint64_t)(offset & ~3U) * count + record * 4 + offset % 4, count * 4,
-                             bytes, false};
+                             .bytes = bytes};
 }
 
 static struct mg_place in_scratch(const struct mg_wave *wave, uint32_t offset, unsigned lane, unsigned bytes)
 {
-    return interleaved(mg_wave_scratch(wave), offset, lane, wave->lanes, bytes);
+    struct mg_place place = interleaved(mg_wave_scratch(wave), offset, lane, wave->lanes, bytes);
+    place.in_own_scratch = mg_wave_scratch(wave) == wave->scratch;
+    return place;
 }
 
 static uint32_t bytes_in_buffer(const struct mg_buffer *buffer, uint32_t index, uint32_t offset,
@@ -71,15 +74,18 @@ static struct mg_place in_buffer(struct mg_wave *wave, const struct mg_step *ste
 
     uint64_t base = buffer.base + scalar_offset;
     if (!buffer.index_stride)
-        return (struct mg_place){base + (uint64_t)index * buffer.stride + offset, 0, bytes, false};
+        return (struct mg_place){base + (uint64_t)index * buffer.stride + offset, .bytes = bytes};
     uint32_t record = index % buffer.index_stride;
     base += (uint64_t)(index - record) * buffer.stride;
-    if (buffer.element_bytes == 4)
-        return interleaved(base, offset, record, buffer.index_stride, bytes);
+    if (buffer.element_bytes == 4) {
+        struct mg_place place = interleaved(base, offset, record, buffer.index_stride, bytes);
+        place.in_own_scratch = buffer.base == wave->scratch; /* As gfx90a's kernels set it up. */
+        return place;
+    }
     /* An access may not leave its element. */
     uint64_t element = (uint64_t)(offset / buffer.element_bytes) * buffer.index_stride + record;
-    return (struct mg_place){base + element * buffer.element_bytes + offset % buffer.element_bytes, 0, bytes,
-                             false};
+    return (struct mg_place){base + element * buffer.element_bytes + offset % buffer.element_bytes,
+                             .bytes = bytes};
 }
 
 static struct mg_place for_scalar(struct mg_wave *wave, const struct mg_step *step, unsigned bytes)
@@ -94,7 +100,7 @@ static struct mg_place for_scalar(struct mg_wave *wave, const struct mg_step *st
         base = buffer.base;
         bytes = (int64_t)offset < 0 ? 0 : bytes_in_range(size - (int64_t)offset, bytes);
     }
-    return (struct mg_place){mg_memory_scalar_address(base, offset, 0), 0, bytes, false};
+    return (struct mg_place){mg_memory_scalar_address(base, offset, 0), .bytes = bytes};
 }
 
 struct mg_place mg_memory_locate(struct mg_wave *wave, const struct mg_step *step, unsigned lane,
@@ -128,7 +134,7 @@ struct mg_place mg_memory_locate(struct mg_wave *wave, const struct mg_step *ste
     default:
         return for_scalar(wave, step, bytes);
     }
-    return (struct mg_place){address + (uint64_t)step->offset, 0, bytes, false};
+    return (struct mg_place){address + (uint64_t)step->offset, .bytes = bytes};
 }
 
 /* One host access for each size that the GPU makes whole, since memcpy may split or repeat its own. */
@@ -158,8 +164,11 @@ static inline bool transfer(struct mg_wave *wave, const struct mg_step *step, un
     for (uint64_t done = 0, piece; done < place.bytes; done += piece) {
         uint8_t *host = place.in_lds ? wave->lds + place.address
                                      : mg_tlb_translate(wave->tlb, place.address, rights, &piece);
-        if (!host) {
+        bool overruns =
+            place.in_own_scratch && rights == MG_WRITE && mg_memory_overruns_scratch(wave, place.address + 1);
+        if (!host || overruns) {
             mg_memory_fault(wave, step->pc, lane, place.address, rights);
+            wave->fault.overruns_scratch = overruns;
             return false;
         }
         piece = place.in_lds ? place.bytes : mg_min(piece, place.bytes - done);

@@ -11,6 +11,7 @@ struct mg_place {
     uint32_t dword_stride; /* From one dword to the next where lanes are interleaved, else 0. */
     uint32_t bytes;        /* How many are in range. The rest read as 0, and are not written. */
     bool in_lds;
+    bool in_own_scratch;
 };
 
 /* `bytes` is the size of the access, which a formatted one takes from its format. */
@@ -28,6 +29,12 @@ bool mg_memory_load_lanes(struct mg_wave *wave, const struct mg_step *step, uint
 bool mg_memory_store_lanes(struct mg_wave *wave, const struct mg_step *step, uint64_t lanes);
 
 void mg_memory_fault(struct mg_wave *wave, uint64_t pc, unsigned lane, uint64_t address, unsigned rights);
+
+/* Whether bytes that end at `end` lie beyond the wave's scratch. The hardware would write another wave's. */
+static inline bool mg_memory_overruns_scratch(const struct mg_wave *wave, uint64_t end)
+{
+    return end - wave->scratch > wave->scratch_size;
+}
 
 /* x86 lets a load pass an earlier store, which the GPU's memory model forbids at these scopes. */
 static inline void mg_memory_fence(struct mg_wave *wave)

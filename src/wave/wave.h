@@ -31,8 +31,9 @@ struct mg_wave_fault {
     uint64_t address;
     unsigned rights; /* What the access needed. */
     unsigned lane;
-    bool mapped;       /* The page is there, but lacks the rights. */
-    uint8_t alignment; /* Unless it is 0, the access is an atomic whose address is no multiple of this. */
+    bool mapped;           /* The page is there, but lacks the rights. */
+    uint8_t alignment;     /* Unless it is 0, the access is an atomic whose address is no multiple of this. */
+    bool overruns_scratch; /* It is a write past the end of the wave's scratch. */
 };
 
 /* Fields of the MODE register. Bits 7:0 are the kernel descriptor's FLOAT_MODE. */
@@ -75,7 +76,9 @@ enum {
 struct mg_wave {
     /* Set by whoever starts the wave, after mg_wave_reset. */
     uint32_t sgpr[MG_SGPR_FILE];
-    uint64_t scratch; /* On RDNA, the GPU address of this wave's scratch. CDNA has it in FLAT_SCRATCH. */
+    uint64_t
+        scratch; /* The GPU address of this wave's scratch. CDNA's instructions use FLAT_SCRATCH instead. */
+    uint64_t scratch_size;
     uint64_t pc;
     uint32_t mode;
     uint32_t lanes;

@@ -20,7 +20,7 @@ MISTAKES = {
         "memory.h",
         ["staging[threadIdx.x] ="],
     ),
-    "local_array_overrun": ("memory", "scratch-out-of-bounds", "index_local", "memory.h", ["local[index] ="]),
+    "local_array_overrun": ("memory", "scratch-out-of-bounds", "index_local", "memory.h", ["= local[index]"]),
     "leak": ("memory", "leak", "", "memory.h", ["hipMalloc(&workspace"]),
     "missing_barrier": ("race", "lds-race", "reverse<false>", "races.h", ["tile[threadIdx.x] =", "= tile["]),
     "tile_reused_too_soon": (

@@ -42,6 +42,28 @@ def test_scratch_that_may_be_used_only_once():
 
 
 @pytest.mark.parametrize(
+    ("profile", "engine"),
+    [("mi350x", "interp"), ("mi350x", "jit"), ("mi210", "interp"), ("strix-halo", "interp")],
+)
+def test_a_stack_overflow_names_the_limit(profile, engine):
+    flags = ("--profile", profile, "--engine", engine)
+    done = run_device("recursion_outgrows_its_stack", flags=flags, status=ABORTED)
+    offset = re.search(r"stack overflow: write at offset (\d+) .*\n  in recurse\(", done.stderr)
+    assert 2048 <= int(offset[1]) < 2048 + 128
+    assert "the stack limit of this launch is 2048 bytes" in done.stderr
+    assert "hipLimitStackSize" in done.stderr
+    assert run_device("recursion_fits_a_raised_limit", flags=flags).stdout.endswith(" ok\n")
+
+
+@pytest.mark.parametrize("profile", ["mi350x", "mi210", "strix-halo"])
+def test_a_write_far_past_a_local_array_names_its_lane(profile):
+    done = run_device("one_lane_writes_far_past_a_local_array", flags=("--profile", profile), status=ABORTED)
+    assert re.search(
+        r"stack overflow: write at offset 40\d\d .*\n  in write_local_array.* lane 1\n", done.stderr
+    )
+
+
+@pytest.mark.parametrize(
     ("scenario", "ours", "rocms"),
     [
         (

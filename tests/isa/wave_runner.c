@@ -147,6 +147,7 @@ static void start_wave(const struct job *job)
     wave.pc = job->code_address;
     wave.lanes = job->lanes;
     wave.scratch = job->rdna_scratch;
+    wave.scratch_size = UINT64_MAX;
     wave.lds = guarded_bytes(&lds_block, job->lds_size);
     wave.lds_size = job->lds_size;
     wave.shared_aperture = job->shared_aperture;

@@ -155,7 +155,8 @@ static bool in_scratch_row(struct request request, uint64_t base, uint32_t offse
     uint64_t address = base + (uint64_t)(offset & ~3U) * wave->lanes, row_bytes = wave->lanes * 4;
     const struct mg_mapping *mapping = mg_tlb_find(wave->tlb, address);
     if (offset % 4 + mg_min(bytes, 4) > 4 || !mapping || (~mapping->rights & (MG_READ | MG_WRITE)) ||
-        address - mapping->start + dwords * row_bytes > mapping->size)
+        address - mapping->start + dwords * row_bytes > mapping->size ||
+        (request.stores && mg_memory_overruns_scratch(wave, address + dwords * row_bytes)))
         return false;
 
     unsigned spare = bytes < 4 ? 32 - 8 * bytes : 0;
@@ -203,6 +204,10 @@ static __attribute__((noinline)) bool in_scratch_apart(struct request request, u
         return false;
     request.step = &piece;
     struct mg_pattern *pattern = own_pattern(request, interleaved, false);
+    uint64_t end =
+        base + pattern->offset + pattern->above + (dwords - 1) * 4 * request.wave->lanes + piece.access.bytes;
+    if (request.stores && mg_memory_overruns_scratch(request.wave, end))
+        return false;
     for (unsigned dword = 0; dword < dwords; dword++, piece.dst += MG_VGPR_BYTES)
         if (!move_in_memory(request, base + pattern->offset + dword * 4 * request.wave->lanes, pattern))
             return false;

@@ -297,6 +297,49 @@ CASE(resident_waves_have_their_own_scratch)
     EXPECT_EQUAL(word_at(wrong), 0);
 }
 
+__device__ __noinline__ unsigned sum_down_from(unsigned depth)
+{
+    volatile unsigned frame[8];
+    frame[depth % 8] = depth;
+    return depth ? sum_down_from(depth - 1) + frame[depth % 8] : 0;
+}
+
+__global__ void recurse(unsigned depth, unsigned *sum)
+{
+    atomicAdd(sum, sum_down_from(depth));
+    __syncthreads();
+}
+
+static void recurse_under_limit(size_t bytes)
+{
+    DeviceWords sum;
+    HIP_CHECK(hipDeviceSetLimit(hipLimitStackSize, bytes));
+    recurse<<<1, 128>>>(100, sum);
+    EXPECT_EQUAL(word_at(sum), 128 * 5050);
+}
+
+SCENARIO(recursion_outgrows_its_stack)
+{
+    recurse_under_limit(2048);
+}
+
+SCENARIO(recursion_fits_a_raised_limit)
+{
+    recurse_under_limit(16384);
+}
+
+__global__ void write_local_array(unsigned stride, unsigned *result)
+{
+    volatile unsigned words[64];
+    words[threadIdx.x * stride] = 1;
+    *result = words[0];
+}
+
+SCENARIO(one_lane_writes_far_past_a_local_array)
+{
+    write_local_array<<<1, 2>>>(1000, DeviceWords());
+}
+
 static size_t resident_shared_bytes()
 {
     std::FILE *status = std::fopen("/proc/self/status", "r");
