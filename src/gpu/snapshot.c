@@ -88,7 +88,8 @@ static enum mg_wave_state state_of_wave(const struct mg_workgroup *group, unsign
         return MG_WAVE_STATE_AT_GRID_BARRIER;
     /* A shuffled turn may be too short for a wave to be found spinning. */
     bool waits = wave->stop == MG_STOP_SPIN || wave->stop == MG_STOP_SPIN_LDS ||
-                 wave->stop == MG_STOP_SLEEP || (wave->stop == MG_STOP_BUDGET && group->shuffle_state);
+                 wave->stop == MG_STOP_SLEEP || wave->stop == MG_STOP_PACE ||
+                 (wave->stop == MG_STOP_BUDGET && group->shuffle_state);
     if (waits && wave->spin.repeats)
         return wave->spin.memory_repeats ? MG_WAVE_STATE_POLLING : MG_WAVE_STATE_POLLING_LDS;
     return wave->stop == MG_STOP_SLEEP ? MG_WAVE_STATE_SLEEPING : MG_WAVE_STATE_RUNNING;

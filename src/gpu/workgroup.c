@@ -108,6 +108,7 @@ void mg_workgroup_begin(struct mg_workgroup *group, const struct mg_queue *queue
     group->live = UINT32_MAX >> (32 - group->wave_count);
     group->at_barrier = 0;
     group->at_gws = 0;
+    group->pace = MG_PACE_AT_START;
     if (MG_UNLIKELY(group->checked))
         mg_check_begin_group(group->checked, group->id, group->wave_count, group->lds);
 }
@@ -221,6 +222,8 @@ _Noreturn static void refuse_instruction(struct mg_worker *worker, const struct 
 struct pass {
     bool progressed;
     bool waits_outside; /* One of them may be waiting for something that no sibling will do. */
+    bool holds_work;    /* One is held by the pace, and seems to wait for nothing else. */
+    struct mg_pace pace;
 };
 
 static inline __attribute__((always_inline)) void handle_stop(struct mg_worker *worker, unsigned index,
@@ -237,6 +240,9 @@ static inline __attribute__((always_inline)) void handle_stop(struct mg_worker *
         break;
     case MG_STOP_BARRIER:
         group->at_barrier |= 1U << index;
+        wave->pace.clock = 0;
+        return;
+    case MG_STOP_PACE:
         return;
     case MG_STOP_SPIN:
     case MG_STOP_SLEEP:
@@ -276,11 +282,16 @@ static inline __attribute__((always_inline)) void run_wave(struct mg_worker *wor
     if (MG_UNLIKELY(group->at_gws & 1U << index)) {
         if (!mg_gws_is_released(&worker->queue->gpu->gws, wave->gws.resource, slot->gws_ticket)) {
             pass->waits_outside = true;
+            mg_pace_skip_wait(wave, &group->pace);
             return;
         }
         group->at_gws &= ~(1U << index);
         pass->progressed = true;
     }
+    if (group->shuffle_state || (group->live & ~group->at_barrier) == 1U << index)
+        mg_pace_lift_limits(wave);
+    else if (!mg_pace_limit(wave, &group->pace, &pass->pace))
+        return;
 
     worker->wave_index = index;
     uint64_t before = wave->executed;
@@ -297,10 +308,29 @@ static inline __attribute__((always_inline)) void run_wave(struct mg_worker *wor
     if (MG_UNLIKELY(wave->stop <= MG_STOP_SLEEP)) {
         if (wave->stop == MG_STOP_BUDGET && budget < WAVE_BUDGET)
             return; /* Too short a run to tell work from a wait. */
-        tally->is_busy |= wave->spin.repeats ? executed > (uint64_t)wave->spin.repeats * BUSY_POLL_INTERVAL
-                                             : wave->stop == MG_STOP_SLEEP;
+        tally->is_busy |= wave->spin.repeats
+                              ? budget - wave->budget > (int64_t)wave->spin.repeats * BUSY_POLL_INTERVAL
+                              : wave->stop == MG_STOP_SLEEP;
+        if (wave->spin.repeats && wave->stop != MG_STOP_BUDGET)
+            mg_pace_skip_wait(wave, &group->pace);
     }
     handle_stop(worker, index, pass);
+}
+
+static inline __attribute__((always_inline)) void run_pass(struct mg_worker *worker, struct pass *pass,
+                                                           struct mg_group_tally *tally)
+{
+    struct mg_workgroup *group = worker->group;
+    for (uint32_t ready = group->live & ~group->at_barrier; ready; ready &= ready - 1) {
+        unsigned index = __builtin_ctz(ready);
+        run_wave(worker, index, WAVE_BUDGET, pass, tally);
+        const struct mg_wave *wave = group->slots[index].wave;
+        if (wave && !((group->at_barrier | group->at_gws) >> index & 1)) {
+            mg_pace_add_wave(&pass->pace, wave);
+            pass->holds_work |= wave->stop == MG_STOP_PACE && wave->spin.is_advancing;
+        }
+    }
+    group->pace = pass->pace;
 }
 
 static __attribute__((noinline)) void run_shuffled_pass(struct mg_worker *worker, struct pass *pass,
@@ -322,12 +352,11 @@ enum mg_group_state mg_workgroup_run(struct mg_worker *worker, struct mg_group_t
 {
     struct mg_workgroup *group = worker->group;
     for (;;) {
-        struct pass pass = {0};
+        struct pass pass = {.pace = MG_PACE_OF_NO_WAVES};
         if (MG_UNLIKELY(group->shuffle_state))
             run_shuffled_pass(worker, &pass, tally);
         else
-            for (uint32_t ready = group->live & ~group->at_barrier; ready; ready &= ready - 1)
-                run_wave(worker, __builtin_ctz(ready), WAVE_BUDGET, &pass, tally);
+            run_pass(worker, &pass, tally);
         tally->progressed |= pass.progressed;
 
         if (!group->live)
@@ -336,8 +365,9 @@ enum mg_group_state mg_workgroup_run(struct mg_worker *worker, struct mg_group_t
             if (MG_UNLIKELY(group->checked))
                 mg_check_pass_barrier(group->checked, group->live, worker->tlb);
             group->at_barrier = 0;
+            group->pace = MG_PACE_AT_START;
         }
-        if (pass.waits_outside && !pass.progressed)
+        if (pass.waits_outside && !pass.progressed && !pass.holds_work)
             return MG_GROUP_WAITING;
         if (worker->budget <= 0)
             return MG_GROUP_PREEMPTED;

@@ -6,6 +6,7 @@
 #include <sys/queue.h>
 
 #include "gpu/dispatch.h"
+#include "gpu/pace.h"
 #include "gpu/worker.h"
 
 struct mg_wave_slot {
@@ -30,6 +31,7 @@ struct mg_workgroup {
     uint64_t shuffle_state;           /* 0 without --schedule-seed. */
 
     uint32_t live, at_barrier, at_gws; /* One bit for each wave. */
+    struct mg_pace pace;               /* After the last pass over them. */
     struct mg_wave_slot slots[MG_MAX_GROUP_WAVES];
 
     /* The slack lets the interpreter load a whole vector at the last address. */

@@ -59,13 +59,19 @@ static void write_call(struct emitter *emitter, const struct mg_action *action)
     emitter->after_call = ftell(emitter->out);
 }
 
-/* Every loop has a jump that does not go forward, and that is where the wave may have to stop. */
+/* Every loop has a jump that does not go forward, and that is where the budget may end the wave's turn. The
+ * pace may hold it before any node that accesses shared memory. */
 static void write_jump(struct emitter *emitter, const struct mg_node *from, uint64_t target)
 {
     int index = mg_jit_find_node(emitter->graph, target);
     if (index != MG_NODE_UNKNOWN && emitter->graph->nodes[index].compiled) {
-        fprintf(emitter->out, "%sgoto node%d;\n", target <= from->pc ? "if (may_go_on(wave)) " : "", index);
-        if (target > from->pc)
+        enum mg_pace_access access = emitter->graph->nodes[index].pace.access;
+        if (target <= from->pc)
+            fputs("if (may_go_on(wave)) ", emitter->out);
+        if (access != MG_PACE_NO_ACCESS)
+            fprintf(emitter->out, "if (mg_pace_allows(&wave->pace, %d)) ", access);
+        fprintf(emitter->out, "goto node%d;\n", index);
+        if (target > from->pc && access == MG_PACE_NO_ACCESS)
             return;
     }
     fprintf(emitter->out, "return &table[%zu];\n", add_jump(&emitter->emitted, target));
@@ -152,7 +158,8 @@ static void write_node(struct emitter *emitter, const struct mg_node *node)
 {
     const struct mg_action *actions = &emitter->graph->actions[node->first_action];
     memset(emitter->stretch.values, 0, sizeof emitter->stretch.values);
-    fprintf(emitter->out, "node%td: {\nBEGIN_BLOCK(%u);\n", node - emitter->graph->nodes, node->instructions);
+    fprintf(emitter->out, "node%td: {\nBEGIN_BLOCK(%u, %u);\n", node - emitter->graph->nodes,
+            node->instructions, node->pace.duration);
     for (unsigned n = 0; n < node->action_count; n++)
         if (!actions[n].is_dead)
             write_action(emitter, node, &actions[n]);

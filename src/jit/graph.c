@@ -46,8 +46,7 @@ static void find_targets(const struct mg_lowering *lowering, struct mg_node *nod
             node->targets[node->target_count++] = last[-1].pc;
         if (!branches || lowering->instruction.op != MG_OP_s_branch)
             node->targets[node->target_count++] = last->pc;
-    } else if (is_stop(last, MG_STOP_BARRIER) || is_stop(last, MG_STOP_SPIN_LDS) ||
-               is_stop(last, MG_STOP_SLEEP)) {
+    } else if (is_stop(last, MG_STOP_BARRIER) || is_stop(last, MG_STOP_SLEEP)) {
         node->targets[node->target_count++] = lowering->next_pc;
     } else {
         node->leaves = !is_stop(last, MG_STOP_END);
@@ -157,8 +156,7 @@ static bool add_node(struct mg_graph *graph, const struct mg_wave *wave, uint64_
     mg_lower_begin(lowering, wave, pc);
     while (!lowering->ends_block) {
         unsigned first = lowering->step_count;
-        /* A block that may yet stop for the wave's siblings must get there. */
-        runs_on = lowering->next_pc == next && !lowering->has_read_lds;
+        runs_on = lowering->next_pc == next;
         if (runs_on)
             mg_lower_jump(lowering, next);
         else
@@ -166,6 +164,7 @@ static bool add_node(struct mg_graph *graph, const struct mg_wave *wave, uint64_
         add_instruction(graph, &addresses, lowering, first);
     }
     node.instructions = lowering->instructions;
+    node.pace = lowering->pace;
     node.action_count = (unsigned)graph->action_count - node.first_action;
     find_targets(lowering, &node);
     graph->nodes = mg_alloc_grow(graph->nodes, &graph->node_capacity, graph->node_count + 1, sizeof node);

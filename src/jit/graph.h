@@ -40,6 +40,7 @@ enum {
 struct mg_node {
     uint64_t pc;
     unsigned instructions;
+    struct mg_block_pace pace;
     unsigned first_action, action_count;
     unsigned target_count;
     uint64_t targets[2];

@@ -29,6 +29,7 @@ void mg_wave_reset(struct mg_wave *wave)
     wave->stop = MG_STOP_NONE;
     wave->executed = wave->interpreted = 0;
     wave->root = 0;
+    wave->pace = (struct mg_wave_pace){.limits = {INT64_MAX, INT64_MAX, INT64_MAX}};
     wave->scc = false;
     wave->trap_status = 0;
     mg_wave_set_sgpr_pair(wave, MG_SGPR_ZERO, 0);
@@ -82,12 +83,19 @@ run_block(struct mg_wave *wave, struct mg_block *block, struct mg_mix *mix)
         return compiled->run(wave, compiled);
     wave->budget -= block->instructions;
     wave->interpreted += block->instructions;
+    wave->pace.clock += block->pace.duration;
     return block->steps[0].run(wave, block->steps);
 }
 
 static inline __attribute__((always_inline)) void run_blocks(struct mg_wave *wave, struct mg_mix *mix)
 {
     for (struct mg_block *block = find_block(wave); block;) {
+        if (!mg_pace_allows(&wave->pace, block->pace.access)) {
+            wave->stop = MG_STOP_PACE;
+            wave->detail = block->pace.access;
+            wave->pc = block->pc;
+            return;
+        }
         const struct mg_step *jump = run_block(wave, block, mix);
         if (MG_UNLIKELY(wave->stop != MG_STOP_NONE || wave->budget <= 0)) {
             if (jump)
@@ -105,6 +113,18 @@ static inline __attribute__((always_inline)) void run_blocks(struct mg_wave *wav
     }
 }
 
+static inline void begin_turn(struct mg_wave *wave, int64_t budget)
+{
+    wave->progressed = !wave->executed;
+    /* Accesses right after a barrier are not watched: passing it is no progress, but it is no wait either. */
+    wave->spin.is_advancing = wave->progressed || wave->stop == MG_STOP_BARRIER;
+    wave->spin.lds_budget = budget - UNWATCHED_INSTRUCTIONS;
+    wave->spin.repeats = wave->spin.memory_repeats = 0;
+    wave->budget = budget;
+    if (!wave->root)
+        wave->root = wave->pc;
+}
+
 /* It is compiled twice, so that counting costs nothing where there is no `mix`. */
 static inline __attribute__((always_inline)) enum mg_stop
 run(struct mg_wave *wave, struct mg_executor *executor, int64_t budget, struct mg_mix *mix)
@@ -112,16 +132,10 @@ run(struct mg_wave *wave, struct mg_executor *executor, int64_t budget, struct m
     wave->executor = executor;
     wave->tlb = executor->tlb;
     wave->rdna = executor->rdna;
-    /* Accesses right after a barrier are not watched: passing it is no progress, but it is no wait either. */
-    wave->progressed = !wave->executed;
-    wave->spin.is_advancing = wave->progressed || wave->stop == MG_STOP_BARRIER;
+    if (wave->stop != MG_STOP_PACE)
+        begin_turn(wave, budget);
     wave->stop = MG_STOP_NONE;
-    wave->spin.lds_budget = budget - UNWATCHED_INSTRUCTIONS;
-    wave->spin.repeats = wave->spin.memory_repeats = 0;
-
-    if (!wave->root)
-        wave->root = wave->pc;
-    wave->budget = budget;
+    budget = wave->budget;
     run_blocks(wave, mix);
     wave->executed += (uint64_t)(budget - wave->budget);
 

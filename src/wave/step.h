@@ -82,10 +82,11 @@ struct mg_block {
     uint64_t pc;
     uint64_t state; /* All else that its steps depend on: MODE, indexing, back end, wave size. */
     struct mg_block *next_in_bucket;
-    const struct mg_step *compiled; /* Runs in place of the steps, and charges the budget itself. */
+    const struct mg_step *compiled; /* Runs in place of the steps, and updates budget and clock. */
     struct mg_region *region;       /* This and `heat` are the compiling engine's. */
     uint32_t heat;
     uint32_t instructions;
+    struct mg_block_pace pace;
     struct mg_step steps[];
 };
 

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "isa/instruction.h"
+#include "wave/pace.h"
 #include "wave/space.h"
 
 #define MG_MAX_LANES 64
@@ -18,10 +19,11 @@ enum mg_stop {
     MG_STOP_SPIN,     /* It keeps rereading memory that does not change. */
     MG_STOP_SPIN_LDS, /* The same in LDS alone, so it waits for a wave of its own workgroup. */
     MG_STOP_SLEEP,    /* s_sleep */
-    MG_STOP_BARRIER,  /* s_barrier */
-    MG_STOP_MESSAGE,  /* s_sendmsg: `detail` is its simm16, and M0 its payload. */
-    MG_STOP_GWS,      /* ds_gws_*: `detail` is the enum mg_op, and `gws` its operands. */
-    MG_STOP_TRAP,     /* s_trap: `detail` is the trap id. */
+    MG_STOP_PACE, /* It is ahead of its siblings: `detail` is the enum mg_pace_access that it is held at. */
+    MG_STOP_BARRIER, /* s_barrier */
+    MG_STOP_MESSAGE, /* s_sendmsg: `detail` is its simm16, and M0 its payload. */
+    MG_STOP_GWS,     /* ds_gws_*: `detail` is the enum mg_op, and `gws` its operands. */
+    MG_STOP_TRAP,    /* s_trap: `detail` is the trap id. */
     MG_STOP_END,
     MG_STOP_FAULT,   /* A bad access, described by `fault`. */
     MG_STOP_ILLEGAL, /* No instruction, or one that is not implemented: `detail` is the enum mg_op. */
@@ -110,7 +112,8 @@ struct mg_wave {
     struct mg_executor *executor;
     struct mg_tlb *tlb; /* The executor's. */
     int64_t budget;
-    uint64_t root; /* Where it started, or last came by an indirect jump. */
+    struct mg_wave_pace pace; /* Its limits are set by whoever runs the wave. After a reset there are none. */
+    uint64_t root;            /* Where it started, or last came by an indirect jump. */
     struct {
         uint32_t repeats, memory_repeats;
         bool is_advancing;            /* It has progressed or passed a barrier, and repeated no poll since. */
@@ -134,7 +137,8 @@ void mg_wave_prepare_thread(void);
 /* Clears the interpreter's state for a new wave. Registers keep their values, as on hardware. */
 void mg_wave_reset(struct mg_wave *wave);
 
-/* Runs about `budget` instructions in the space that the executor has entered. */
+/* Runs about `budget` instructions in the space that the executor has entered. After MG_STOP_PACE it
+ * continues that turn instead, with what is left of its budget. */
 enum mg_stop mg_wave_run(struct mg_wave *wave, struct mg_executor *executor, int64_t budget);
 
 static inline uint64_t mg_wave_sgpr_pair(const struct mg_wave *wave, unsigned index)

@@ -7,7 +7,7 @@ import pytest
 from harness import BUILD, WITHOUT_CORE, on_gpu, program
 
 ABORTED = 128 + signal.SIGABRT
-PROGRESS_CASES = 8
+PROGRESS_CASES = 7
 
 
 def run_device(*cases, flags=(), **options):
@@ -21,8 +21,9 @@ def test_kernels_that_wait_for_each_other_end(profile, threads):
     assert done.stdout.count(" ok\n") == PROGRESS_CASES
 
 
-def test_compiled_waves_also_leave_a_barrier_together():
-    done = run_device("waves_leave_a_barrier_together", flags=("--engine", "jit", "--threads", 1))
+@pytest.mark.parametrize("engine", ["interp", "jit"])
+def test_waves_leave_a_barrier_together(engine):
+    done = run_device("waves_leave_a_barrier_together", flags=("--engine", engine, "--threads", 1))
     assert done.stdout == "waves_leave_a_barrier_together ok\n"
 
 

@@ -64,7 +64,9 @@ ALWAYS_INLINE bool may_go_on(const struct mg_wave *wave)
     struct mg_tlb *const tlb = wave->tlb;            \
     const vu32 none = {0}
 
-#define BEGIN_BLOCK(instructions) wave->budget -= (instructions)
+#define BEGIN_BLOCK(instructions, duration) \
+    wave->budget -= (instructions);         \
+    wave->pace.clock += (duration)
 
 #define CALL(index)                             \
     if (!table[index].run(wave, &table[index])) \

@@ -121,30 +121,6 @@ static bool lower_instruction(struct mg_lowering *lowering)
     return true;
 }
 
-/* It may be fooled by the tail of a longer instruction, which costs only a turn. */
-static bool follows_barrier(struct mg_lowering *lowering)
-{
-    uint8_t bytes[MG_INSTRUCTION_MAX_BYTES] = {0};
-    struct mg_instruction before;
-    fetch(lowering, lowering->next_pc - 4, bytes);
-    return mg_isa_decode_for_wave(mg_space_target(lowering->space), lowering->lanes, bytes, sizeof bytes,
-                                  &before) &&
-           before.op == MG_OP_s_barrier;
-}
-
-/* Waves leave a barrier together, so on hardware all have read what it guarded in LDS before one is back from
- * memory to overwrite it. Programs that lack a second barrier rely on that, so the others get their turn
- * first. */
-static bool lets_siblings_read(struct mg_lowering *lowering)
-{
-    enum mg_shape shape = mg_isa_op_info(lowering->instruction.op)->shape;
-    enum mg_format format = lowering->instruction.format;
-    if (lowering->follows_barrier && format == MG_FORMAT_DS)
-        lowering->has_read_lds |= shape == MG_SHAPE_LOAD || shape == MG_SHAPE_LOAD2;
-    return lowering->has_read_lds &&
-           (shape == MG_SHAPE_BRANCH || (format > MG_FORMAT_DS && shape != MG_SHAPE_STORE));
-}
-
 void mg_lower_begin(struct mg_lowering *lowering, const struct mg_wave *wave, uint64_t pc)
 {
     memset(lowering, 0, offsetof(struct mg_lowering, steps));
@@ -156,7 +132,6 @@ void mg_lower_begin(struct mg_lowering *lowering, const struct mg_wave *wave, ui
     lowering->lanes = wave->lanes;
     lowering->m0 = wave->sgpr[MG_SGPR_M0];
     lowering->next_pc = pc;
-    lowering->follows_barrier = follows_barrier(lowering);
 }
 
 bool mg_lower_next(struct mg_lowering *lowering)
@@ -172,16 +147,13 @@ bool mg_lower_next(struct mg_lowering *lowering)
     /* Each instruction under register indexing may change M0, and so what the next one means. */
     bool full = lowering->step_count + MG_LOWER_STEPS_PER_INSTRUCTION > MG_LOWER_STEPS_PER_BLOCK ||
                 lowering->instructions >= (lowering->mode & MG_MODE_GPR_INDEX ? 1 : MG_LOWER_STEPS_PER_BLOCK);
-    if (cut_short || full) {
+    if (cut_short || full || (decoded && mg_lower_pace_ends_block(lowering))) {
         mg_lower_jump(lowering, lowering->pc);
-        return false;
-    }
-    if (decoded && lets_siblings_read(lowering)) {
-        mg_lower_stop(lowering, MG_STOP_SPIN_LDS, 0);
         return false;
     }
     lowering->next_pc = lowering->pc + lowering->instruction.size;
     lowering->instructions++;
+    mg_lower_add_to_pace(lowering);
     unsigned steps_before = lowering->step_count;
     if (!decoded || !lower_instruction(lowering)) {
         lowering->step_count = steps_before;
@@ -207,6 +179,7 @@ struct mg_block *mg_lower_block(const struct mg_wave *wave, uint64_t pc, uint64_
     block->pc = pc;
     block->state = state;
     block->instructions = lowering.instructions;
+    block->pace = lowering.pace;
     memcpy(block->steps, lowering.steps, step_bytes);
     mg_code_cache_add(lowering.cache, block);
     return block;

@@ -23,7 +23,15 @@ struct mg_lowering {
     struct mg_code_copy *copy;
     uint32_t mode, lanes, m0;
     unsigned instructions;
-    bool follows_barrier, has_read_lds; /* The second, only in a block of which the first is true. */
+
+    /* What pace.c knows of the block so far. */
+    struct mg_block_pace pace;
+    bool has_read;
+    enum {
+        MG_LOADS_NONE,
+        MG_LOADS_IN_FLIGHT,
+        MG_LOADS_AWAITED,
+    } loads; /* From global memory, to vector registers. */
 
     /* The current instruction. */
     struct mg_instruction instruction;
@@ -84,6 +92,10 @@ void mg_lower_set_scalar(struct mg_lowering *lowering, uint32_t to, uint64_t val
 /* These end the block. A stop goes on at the next instruction, if it goes on. */
 void mg_lower_jump(struct mg_lowering *lowering, uint64_t target);
 void mg_lower_stop(struct mg_lowering *lowering, enum mg_stop reason, uint32_t detail);
+
+/* Whether the current instruction must start a new block, so that a wave can be held before it. */
+bool mg_lower_pace_ends_block(const struct mg_lowering *lowering);
+void mg_lower_add_to_pace(struct mg_lowering *lowering);
 
 /* The steps of wave/observer.h, if there is an observer. Each goes before the steps that it is about. */
 void mg_lower_observe_instruction(struct mg_lowering *lowering);

@@ -161,7 +161,7 @@ __global__ void reuse_lds_after_a_load(const unsigned *zeros, unsigned *sum)
     atomicAdd(sum, shared + words[255 - threadIdx.x]);
 }
 
-CASE(waves_leave_a_barrier_together)
+SCENARIO(waves_leave_a_barrier_together)
 {
     DeviceWords zeros(2), sum;
     reuse_lds_after_a_load<<<1, 256>>>(zeros, sum);

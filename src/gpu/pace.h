@@ -1,0 +1,73 @@
+/* Keeping the waves of a workgroup at the hardware's pace with each other, by their clocks (wave/pace.h).
+ *
+ * The waves take turns in passes. Each pass sets their limits from what the pass before it found, and since
+ * clocks only advance, a limit is never too late. The slowest wave is never held. */
+#pragma once
+
+#include "base/macros.h"
+#include "wave/wave.h"
+
+enum {
+    /* Held writes that are this close go in one pass, so that a short branch does not put waves out of step.
+     */
+    MG_PACE_TIE = 8,
+
+    /* How far past the slowest sibling a wave may read. It bounds the lead that a polling wave builds up. */
+    MG_PACE_LONGEST_LEAD = 4096,
+
+    /* A polling wave is moved up to this far behind a held one. It runs the rest, since it may only be in a
+     * loop that rereads one word, a turn behind its siblings. */
+    MG_PACE_POLLING_LAG = 256,
+};
+
+#define MG_PACE_NEVER (INT64_MAX / 2)
+
+/* The earliest clocks among the waves that wait at no barrier. */
+struct mg_pace {
+    int64_t slowest;
+    int64_t first_held, first_held_write;
+};
+
+#define MG_PACE_OF_NO_WAVES ((struct mg_pace){MG_PACE_NEVER, MG_PACE_NEVER, MG_PACE_NEVER})
+#define MG_PACE_AT_START ((struct mg_pace){0, MG_PACE_NEVER, MG_PACE_NEVER})
+
+static inline int64_t mg_pace_earlier(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+/* Sets a wave's limits from the last pass and from this one so far. Returns false if it is still held. */
+static inline bool mg_pace_limit(struct mg_wave *wave, const struct mg_pace *last,
+                                 const struct mg_pace *current)
+{
+    struct mg_wave_pace *pace = &wave->pace;
+    bool is_held = wave->stop == MG_STOP_PACE;
+    int64_t first_write = mg_pace_earlier(last->first_held_write, current->first_held_write);
+    pace->limits[MG_PACE_READS] =
+        mg_pace_earlier(first_write + MG_PACE_RESOLUTION, last->slowest + MG_PACE_LONGEST_LEAD);
+    pace->limits[MG_PACE_WRITES] =
+        is_held && pace->clock <= last->slowest + MG_PACE_TIE ? pace->clock : last->slowest;
+    return !is_held || mg_pace_allows(pace, wave->detail);
+}
+
+static inline void mg_pace_lift_limits(struct mg_wave *wave)
+{
+    wave->pace.limits[MG_PACE_READS] = wave->pace.limits[MG_PACE_WRITES] = INT64_MAX;
+}
+
+/* A wave that waits would pass any amount of time in the same way, so nobody need wait while it does. */
+static inline void mg_pace_skip_wait(struct mg_wave *wave, const struct mg_pace *last)
+{
+    if (last->first_held != MG_PACE_NEVER && wave->pace.clock < last->first_held - MG_PACE_POLLING_LAG)
+        wave->pace.clock = last->first_held - MG_PACE_POLLING_LAG;
+}
+
+static inline void mg_pace_add_wave(struct mg_pace *pace, const struct mg_wave *wave)
+{
+    pace->slowest = mg_pace_earlier(pace->slowest, wave->pace.clock);
+    if (wave->stop != MG_STOP_PACE)
+        return;
+    pace->first_held = mg_pace_earlier(pace->first_held, wave->pace.clock);
+    if (wave->detail == MG_PACE_WRITES)
+        pace->first_held_write = mg_pace_earlier(pace->first_held_write, wave->pace.clock);
+}

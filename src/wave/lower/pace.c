@@ -1,0 +1,69 @@
+/* How long a block takes, what it does to shared memory, and where it must end for waves to keep pace. */
+#include "wave/lower/lower.h"
+
+static bool reads(const struct mg_instruction *instruction)
+{
+    switch (mg_isa_op_info(instruction->op)->shape) {
+    case MG_SHAPE_LOAD:
+    case MG_SHAPE_LOAD2:
+    case MG_SHAPE_LOAD_FORMAT:
+    case MG_SHAPE_LOAD_TO_LDS:
+        return true;
+    case MG_SHAPE_ATOMIC:
+    case MG_SHAPE_ATOMIC2:
+        return instruction->dst.kind != MG_OPERAND_NONE;
+    default:
+        return mg_isa_op_info(instruction->op)->flags & MG_OP_FLAG_READS_LDS;
+    }
+}
+
+static bool writes(const struct mg_instruction *instruction)
+{
+    switch (mg_isa_op_info(instruction->op)->shape) {
+    case MG_SHAPE_STORE:
+    case MG_SHAPE_STORE2:
+    case MG_SHAPE_STORE_FORMAT:
+    case MG_SHAPE_ATOMIC:
+    case MG_SHAPE_ATOMIC2:
+        return true;
+    default:
+        return instruction->memory.to_lds || mg_isa_op_info(instruction->op)->flags & MG_OP_FLAG_WRITES_LDS;
+    }
+}
+
+static enum mg_pace_access access_of(const struct mg_instruction *instruction)
+{
+    if (instruction->format == MG_FORMAT_SCRATCH && !instruction->memory.to_lds)
+        return MG_PACE_NO_ACCESS;
+    return writes(instruction) ? MG_PACE_WRITES : reads(instruction) ? MG_PACE_READS : MG_PACE_NO_ACCESS;
+}
+
+bool mg_lower_pace_ends_block(const struct mg_lowering *lowering)
+{
+    enum mg_pace_access access = access_of(&lowering->instruction);
+    if (access == MG_PACE_NO_ACCESS)
+        return false;
+    bool is_late = lowering->instructions >= MG_PACE_RESOLUTION || lowering->loads == MG_LOADS_AWAITED;
+    return is_late || (access == MG_PACE_WRITES && lowering->has_read);
+}
+
+void mg_lower_add_to_pace(struct mg_lowering *lowering)
+{
+    const struct mg_instruction *instruction = &lowering->instruction;
+    enum mg_pace_access access = access_of(instruction);
+    bool is_shared_read = access != MG_PACE_NO_ACCESS && reads(instruction);
+    lowering->pace.access = mg_max(lowering->pace.access, access);
+    lowering->pace.duration++;
+    /* What a load brings to LDS is in no register, so no later write depends on it. */
+    lowering->has_read |= is_shared_read && !instruction->memory.to_lds;
+
+    /* The loads before a wait overlap, so their latency counts once. */
+    if (is_shared_read && instruction->format > MG_FORMAT_DS && lowering->loads == MG_LOADS_NONE) {
+        lowering->loads = MG_LOADS_IN_FLIGHT;
+        lowering->pace.duration += MG_PACE_MEMORY_LATENCY;
+    } else if (instruction->op == MG_OP_s_waitcnt && lowering->loads == MG_LOADS_IN_FLIGHT) {
+        lowering->loads = MG_LOADS_AWAITED;
+    } else if (instruction->op == MG_OP_s_sleep) {
+        lowering->pace.duration += (mg_bits(instruction->simm16, 6, 0) + 1) * MG_PACE_SLEEP_UNIT;
+    }
+}
