@@ -5,31 +5,20 @@
 #include <string.h>
 
 #include "base/macros.h"
+#include "wave/host_cpu.h"
 #include "wave/scalar/scalar.h"
 
 const struct mg_backend *mg_wave_backend;
 
-/* Every CPU with AVX2 and FMA has the rest of x86-64-v3. */
-static bool has_avx2(void)
-{
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
-}
-
-static bool has_avx512(void)
-{
-    return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
-}
-
 /* Best first. */
 static const struct {
     const char *name;
-    bool (*is_supported)(void);
+    unsigned level; /* Of x86-64, as the build and the JIT compile it. */
     void (*bind)(struct mg_backend *);
 } choices[] = {
-    {"avx512", has_avx512, mg_wave_bind_avx512},
-    {"avx2", has_avx2, mg_wave_bind_avx2},
-    {"portable", NULL, mg_wave_bind_portable},
+    {"avx512", 4, mg_wave_bind_avx512},
+    {"avx2", 3, mg_wave_bind_avx2},
+    {"portable", 1, mg_wave_bind_portable},
 };
 
 static const struct mg_backend *bound(unsigned index)
@@ -50,14 +39,14 @@ static const struct mg_backend *bound(unsigned index)
 
 const char *mg_wave_select_backend(const char *name)
 {
-    __builtin_cpu_init();
+    unsigned level = mg_cpu_level(mg_cpu_read_features());
     if (!name)
         name = getenv("MORGANA_SIMD");
     bool forced = name && *name;
     for (unsigned i = 0; i < MG_COUNT(choices); i++) {
         if (forced && strcmp(name, choices[i].name) != 0)
             continue;
-        if (!choices[i].is_supported || choices[i].is_supported()) {
+        if (choices[i].level <= level) {
             mg_wave_backend = bound(i);
             return NULL;
         }
