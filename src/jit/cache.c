@@ -12,10 +12,9 @@
 #include "base/path.h"
 #include "base/user_cache.h"
 #include "jit/compiler.h"
-#include "jit/object.h"
 
 #define CACHE_NAME "jit"
-#define FORMAT_VERSION 1 /* Also counts changes to the compiler's flags. */
+#define FORMAT_VERSION 1
 #define MOST_BYTES (256 << 20)
 
 /* Against accidents only: nobody else can write to the cache. */
@@ -34,7 +33,8 @@ static struct mg_jit_key hash(struct mg_jit_key state, const void *bytes, size_t
 struct mg_jit_key mg_jit_key_of(const char *source, const char *backend)
 {
     struct mg_jit_key key = hash((struct mg_jit_key){{FORMAT_VERSION}}, source, strlen(source));
-    return hash(hash(key, backend, strlen(backend)), mg_jit_prelude,
+    MG_AUTO_FREE char *compiler = mg_jit_describe_compiler(backend);
+    return hash(hash(key, compiler, strlen(compiler)), mg_jit_prelude,
                 (size_t)(mg_jit_prelude_end - mg_jit_prelude));
 }
 
@@ -44,7 +44,7 @@ static char *entry_path(const char *directory, struct mg_jit_key key, const char
                           FORMAT_VERSION, suffix);
 }
 
-static mg_handler *load_entry(const char *path, struct mg_jit_key key, struct mg_error *error)
+static struct mg_jit_object *load_entry(const char *path, struct mg_jit_key key, struct mg_error *error)
 {
     size_t size = 0;
     MG_AUTO_FREE char *bytes = mg_path_read(path, &size);
@@ -59,7 +59,7 @@ static mg_handler *load_entry(const char *path, struct mg_jit_key key, struct mg
     return mg_jit_load_object((const uint8_t *)bytes, size, error);
 }
 
-mg_handler *mg_jit_cache_find(struct mg_jit_key key)
+struct mg_jit_object *mg_jit_cache_find(struct mg_jit_key key)
 {
     struct mg_error ignored;
     MG_AUTO_FREE char *directory = mg_user_cache_make(CACHE_NAME, &ignored);
@@ -81,8 +81,8 @@ static bool seal(const char *partial, const char *path, struct mg_jit_key key, s
     return sealed;
 }
 
-mg_handler *mg_jit_cache_fill(struct mg_jit_key key, const char *source, const char *backend,
-                              struct mg_error *error)
+struct mg_jit_object *mg_jit_cache_fill(struct mg_jit_key key, const char *source, const char *backend,
+                                        struct mg_error *error)
 {
     MG_AUTO_FREE char *directory = mg_user_cache_make(CACHE_NAME, error);
     if (!directory)
@@ -93,11 +93,11 @@ mg_handler *mg_jit_cache_fill(struct mg_jit_key key, const char *source, const c
 
     /* The lock only saves ranks from all compiling the same thing: the rename is what keeps entries whole. */
     int lock = mg_path_lock(lock_path, LOCK_EX);
-    mg_handler *region = load_entry(path, key, error);
-    if (!region) {
+    struct mg_jit_object *object = load_entry(path, key, error);
+    if (!object) {
         mg_user_cache_trim(CACHE_NAME, MOST_BYTES);
         if (mg_jit_compile(source, backend, partial, error) && seal(partial, path, key, error))
-            region = load_entry(path, key, error);
+            object = load_entry(path, key, error);
         unlink(partial);
     }
     unlink(lock_path);
@@ -105,5 +105,5 @@ mg_handler *mg_jit_cache_fill(struct mg_jit_key key, const char *source, const c
         flock(lock, LOCK_UN); /* A child forked meanwhile shares the lock. */
         close(lock);
     }
-    return region;
+    return object;
 }

@@ -1,10 +1,9 @@
 /* The user's cache of compiled regions, in $XDG_CACHE_HOME/morgana/jit. */
 #pragma once
 
-#include "base/error.h"
-#include "wave/step.h"
+#include "jit/object.h"
 
-/* A hash of all that goes to the compiler, and so of the GPU code, its MODE and the semantics. */
+/* A hash of the compiler and of all that goes to it, and so of the GPU code, its MODE and the semantics. */
 struct mg_jit_key {
     uint64_t words[2];
 };
@@ -12,8 +11,8 @@ struct mg_jit_key {
 struct mg_jit_key mg_jit_key_of(const char *source, const char *backend);
 
 /* NULL if there is no entry, or it is damaged. */
-mg_handler *mg_jit_cache_find(struct mg_jit_key key);
+struct mg_jit_object *mg_jit_cache_find(struct mg_jit_key key);
 
 /* Compiles the entry, unless another process does so first. */
-mg_handler *mg_jit_cache_fill(struct mg_jit_key key, const char *source, const char *backend,
-                              struct mg_error *error);
+struct mg_jit_object *mg_jit_cache_fill(struct mg_jit_key key, const char *source, const char *backend,
+                                        struct mg_error *error);

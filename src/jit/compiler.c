@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -119,6 +120,23 @@ static void add_flags(struct mg_words *words, const char *backend, const char *o
                                      "-fno-tree-slp-vectorize", "-fPIE", "-std=gnu17",
                                      "-Werror=implicit-function-declaration", "-O2", "-pipe", "-c", "-x", "c",
                                      "-", "-o", output));
+}
+
+/* Asking for its version would start a process, even where the cache has all that is needed. */
+char *mg_jit_describe_compiler(const char *backend)
+{
+    MG_AUTO_FREE char *compiler = find_compiler();
+    MG_AUTO_FREE char *file = compiler ? realpath(compiler, NULL) : NULL;
+    struct stat status;
+    if (!file || stat(file, &status) != 0)
+        return mg_text_format("none");
+    char *text = mg_text_format("%s %s %lld %lld", basename(compiler), file, (long long)status.st_size,
+                                (long long)status.st_mtime);
+    MG_AUTO_WORDS struct mg_words flags = {0};
+    add_flags(&flags, backend, "");
+    for (size_t i = 0; i < flags.count; i++)
+        mg_text_append(&text, " %s", flags.items[i]);
+    return text;
 }
 
 static bool write_input(int input, const char *source)

@@ -44,6 +44,11 @@ static struct mg_block *block_at(const struct mg_wave *wave, uint64_t pc, uint64
     return block ? block : mg_lower_block(wave, pc, state, &unfetched);
 }
 
+static void release_unit(void *unit)
+{
+    mg_jit_release_unit(unit);
+}
+
 static void form_region(const struct mg_wave *wave, struct mg_block *hot, bool eager)
 {
     struct mg_graph graph;
@@ -53,7 +58,8 @@ static void form_region(const struct mg_wave *wave, struct mg_block *hot, bool e
 
     struct mg_region *region =
         mg_code_cache_alloc(wave->tlb->code, sizeof *region + (graph.node_count + 1) * sizeof(struct member));
-    region->unit = mg_jit_unit_for(emitted.source);
+    region->unit = mg_jit_acquire_unit(emitted.source);
+    mg_code_cache_on_destroy(wave->tlb->code, release_unit, region->unit);
     region->source = region->unit->code ? NULL : keep(wave, emitted.source, emitted.source_length + 1);
     const struct mg_step *table = keep(wave, emitted.table, emitted.table_count * sizeof *table);
     for (size_t i = 0; i < graph.node_count; i++) {
@@ -78,7 +84,7 @@ static void install(struct mg_region *region)
     for (struct member *member = region->members; member < region->members + region->count; member++) {
         if (member->entry.run)
             return;
-        member->entry.run = region->unit->code;
+        member->entry.run = region->unit->code->region;
         __atomic_store_n(&member->block->compiled, &member->entry, __ATOMIC_RELEASE);
     }
 }

@@ -132,7 +132,7 @@ static mg_handler *link_image(const struct object *object, struct mg_error *erro
     return NULL;
 }
 
-mg_handler *mg_jit_load_object(const uint8_t *bytes, size_t size, struct mg_error *error)
+struct mg_jit_object *mg_jit_load_object(const uint8_t *bytes, size_t size, struct mg_error *error)
 {
     struct object object = {0};
     const Elf64_Ehdr *header = &object.elf.header;
@@ -152,5 +152,16 @@ mg_handler *mg_jit_load_object(const uint8_t *bytes, size_t size, struct mg_erro
             munmap(object.image, object.image_size);
     }
     free(object.places);
-    return region;
+    if (!region)
+        return NULL;
+    struct mg_jit_object *loaded = mg_alloc(sizeof *loaded);
+    *loaded = (struct mg_jit_object){region, object.image, object.image_size};
+    return loaded;
+}
+
+void mg_jit_unload_object(struct mg_jit_object *loaded)
+{
+    if (loaded)
+        munmap(loaded->image, loaded->image_size);
+    free(loaded);
 }

@@ -5,5 +5,14 @@
 #include "base/error.h"
 #include "wave/step.h"
 
-/* Maps the object for good and returns its function `region`, or NULL. */
-mg_handler *mg_jit_load_object(const uint8_t *bytes, size_t size, struct mg_error *error);
+struct mg_jit_object {
+    mg_handler *region; /* Its function of that name. */
+    void *image;
+    size_t image_size;
+};
+
+/* NULL if it cannot be loaded. */
+struct mg_jit_object *mg_jit_load_object(const uint8_t *bytes, size_t size, struct mg_error *error);
+
+/* `loaded` may be NULL. */
+void mg_jit_unload_object(struct mg_jit_object *loaded);

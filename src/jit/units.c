@@ -35,7 +35,7 @@ void mg_jit_forget_units(void)
     units = (struct units){.lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
-struct mg_unit *mg_jit_unit_for(const char *source)
+struct mg_unit *mg_jit_acquire_unit(const char *source)
 {
     struct mg_jit_key key = mg_jit_key_of(source, mg_wave_backend_name());
     pthread_mutex_lock(&units.lock);
@@ -47,8 +47,45 @@ struct mg_unit *mg_jit_unit_for(const char *source)
         *unit = (struct mg_unit){key, mg_jit_cache_find(key), .older = units.newest};
         units.newest = unit;
     }
+    unit->users++;
     pthread_mutex_unlock(&units.lock);
     return unit;
+}
+
+/* One that the child of a fork has inherited is in no list. */
+static void make_newest(struct mg_unit *unit)
+{
+    struct mg_unit **link = &units.newest;
+    while (*link && *link != unit)
+        link = &(*link)->older;
+    if (*link)
+        *link = unit->older;
+    unit->older = units.newest;
+    units.newest = unit;
+}
+
+static void free_oldest_idle_units(void)
+{
+    unsigned idle = 0;
+    for (struct mg_unit **link = &units.newest, *unit; (unit = *link);) {
+        if (unit->users || ++idle <= MG_JIT_IDLE_UNITS) {
+            link = &unit->older;
+            continue;
+        }
+        *link = unit->older;
+        mg_jit_unload_object(unit->code);
+        free(unit);
+    }
+}
+
+void mg_jit_release_unit(struct mg_unit *unit)
+{
+    pthread_mutex_lock(&units.lock);
+    if (--unit->users == 0) {
+        make_newest(unit);
+        free_oldest_idle_units();
+    }
+    pthread_mutex_unlock(&units.lock);
 }
 
 static void do_job(struct job *job, void (*report)(const char *, ...))
@@ -62,6 +99,7 @@ static void do_job(struct job *job, void (*report)(const char *, ...))
                        (double)(mg_clock_ns() - start) / 1e9);
     else
         report("GPU code cannot be compiled, and stays with the interpreter: %s", error.text);
+    mg_jit_release_unit(job->unit);
     free(job->source);
     free(job);
 }
@@ -95,6 +133,9 @@ void mg_jit_request_unit(struct mg_unit *unit, const char *source, bool waits)
         return;
     struct job *job = mg_alloc(sizeof *job);
     *job = (struct job){unit, mg_text_format("%s", source), mg_wave_backend_name(), NULL};
+    pthread_mutex_lock(&units.lock);
+    unit->users++;
+    pthread_mutex_unlock(&units.lock);
     if (waits) {
         do_job(job, mg_log);
         return;

@@ -25,6 +25,12 @@ struct mg_code_chunk {
     struct mg_code_chunk *older;
 };
 
+struct mg_code_cleanup {
+    void (*clean_up)(void *);
+    void *argument;
+    struct mg_code_cleanup *next;
+};
+
 struct mg_code_cache *mg_code_cache_create(void)
 {
     struct mg_code_cache *cache = mg_alloc(sizeof *cache);
@@ -32,8 +38,19 @@ struct mg_code_cache *mg_code_cache_create(void)
     return cache;
 }
 
+void mg_code_cache_on_destroy(struct mg_code_cache *cache, void (*clean_up)(void *), void *argument)
+{
+    struct mg_code_cleanup *cleanup = mg_code_cache_alloc(cache, sizeof *cleanup);
+    pthread_mutex_lock(&cache->lock);
+    *cleanup = (struct mg_code_cleanup){clean_up, argument, cache->cleanups};
+    cache->cleanups = cleanup;
+    pthread_mutex_unlock(&cache->lock);
+}
+
 void mg_code_cache_destroy(struct mg_code_cache *cache)
 {
+    for (const struct mg_code_cleanup *cleanup = cache->cleanups; cleanup; cleanup = cleanup->next)
+        cleanup->clean_up(cleanup->argument);
     for (struct mg_code_chunk *chunk = cache->newest, *older; chunk; chunk = older) {
         older = chunk->older;
         free(chunk);

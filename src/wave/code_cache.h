@@ -12,9 +12,10 @@
 #define MG_CODE_COPIES 256 /* Beyond that many pages, comparing them costs more than decoding anew. */
 
 struct mg_code_cache {
-    pthread_mutex_t lock; /* Of the chunks, and for adding to the copies. */
+    pthread_mutex_t lock; /* Of the chunks and cleanups, and for adding to the copies. */
     struct mg_code_chunk *newest;
     char *unused, *end;
+    struct mg_code_cleanup *cleanups;
 
     struct mg_code_copy *copies[MG_CODE_COPIES]; /* One for each page that code was read from. */
     atomic_uint copy_count;
@@ -25,6 +26,9 @@ struct mg_code_cache {
 
 struct mg_code_cache *mg_code_cache_create(void);
 void mg_code_cache_destroy(struct mg_code_cache *cache);
+
+/* For what the blocks hold outside the cache. By then no thread runs them. */
+void mg_code_cache_on_destroy(struct mg_code_cache *cache, void (*clean_up)(void *), void *argument);
 
 /* Zeroed memory, aligned to 64 bytes, that lives as long as the cache. */
 void *mg_code_cache_alloc(struct mg_code_cache *cache, size_t size);

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -14,6 +15,11 @@
 #include "base/user_cache.h"
 #include "jit/cache.h"
 #include "jit/catalog.h"
+#include "jit/jit.h"
+#include "jit/units.h"
+#include "wave/code_cache.h"
+#include "wave/executor.h"
+#include "wave/tlb.h"
 
 /* It needs a relocation to a constant, and one to a function of morgana's. */
 #define SOURCE                                                                             \
@@ -37,18 +43,28 @@ static int remove_cache(void **state MG_UNUSED)
     return !mg_path_remove(home, &(struct mg_error){0});
 }
 
-static void assert_runs(mg_handler *region)
+static void assert_runs(struct mg_jit_object *object)
 {
     static struct mg_wave wave;
     struct mg_step entry = {.control = 1};
-    assert_non_null(region);
-    assert_ptr_equal(region(&wave, &entry), &entry);
+    assert_non_null(object);
+    assert_ptr_equal(object->region(&wave, &entry), &entry);
     assert_int_equal(wave.sgpr[0], 0x40400000);
+    mg_jit_unload_object(object);
 }
 
-static mg_handler *fill(const char *source, const char *backend, struct mg_error *error)
+static struct mg_jit_object *fill(const char *source, const char *backend, struct mg_error *error)
 {
     return mg_jit_cache_fill(mg_jit_key_of(source, backend), source, backend, error);
+}
+
+static void assert_compiles(const char *source, const char *backend)
+{
+    struct mg_error error;
+    struct mg_jit_object *object = fill(source, backend, &error);
+    if (!object)
+        fail_msg("%s: %s", backend, error.text);
+    mg_jit_unload_object(object);
 }
 
 static void count_child_signal(int number MG_UNUSED)
@@ -81,10 +97,8 @@ static void an_entry_is_made_unseen_and_remade_when_cut_short(void **state MG_UN
 /* The code is not run, so this holds on any CPU. */
 static void every_back_end_compiles(void **state MG_UNUSED)
 {
-    struct mg_error error;
     for (char *const *backend = MG_WORDS("avx512", "avx2", "portable"); *backend; backend++)
-        if (!fill(SOURCE, *backend, &error))
-            fail_msg("%s: %s", *backend, error.text);
+        assert_compiles(SOURCE, *backend);
 }
 
 static void a_missing_or_failing_compiler_is_an_error(void **state MG_UNUSED)
@@ -98,6 +112,75 @@ static void a_missing_or_failing_compiler_is_an_error(void **state MG_UNUSED)
     assert_non_null(strstr(error.text, "false failed"));
     MG_AUTO_WORDS struct mg_words names = mg_path_list(cache);
     assert_int_equal(names.count, 0);
+}
+
+static void write_compiler(const char *path, const char *script)
+{
+    assert_true(mg_path_write(path, script, &(struct mg_error){0}));
+    assert_int_equal(chmod(path, 0700), 0);
+}
+
+static void another_or_a_changed_compiler_has_its_own_entries(void **state MG_UNUSED)
+{
+    struct mg_error error;
+    MG_AUTO_FREE char *compiler = mg_text_format("%s/compiler", home);
+    write_compiler(compiler, "#!/bin/sh\nexec cc \"$@\"\n");
+    setenv("MORGANA_JIT_CC", compiler, 1);
+    assert_runs(fill(SOURCE, "portable", &error));
+    setenv("MORGANA_JIT_CC", "false", 1);
+    assert_null(mg_jit_cache_find(mg_jit_key_of(SOURCE, "portable")));
+    setenv("MORGANA_JIT_CC", compiler, 1);
+    assert_runs(mg_jit_cache_find(mg_jit_key_of(SOURCE, "portable")));
+    write_compiler(compiler, "#!/bin/sh\nexec cc -g0 \"$@\"\n");
+    assert_null(mg_jit_cache_find(mg_jit_key_of(SOURCE, "portable")));
+}
+
+static bool is_mapped(void *page)
+{
+    return msync(page, MG_PAGE_SIZE, MS_ASYNC) == 0;
+}
+
+static void use_other_units(unsigned count)
+{
+    static unsigned used;
+    while (count-- > 0) {
+        MG_AUTO_FREE char *source = mg_text_format("/* %u */", used++);
+        mg_jit_release_unit(mg_jit_acquire_unit(source));
+    }
+}
+
+/* Compiles and runs an s_endpgm, and returns a page of the compiled code. */
+static void *run_compiled(struct mg_space *space)
+{
+    static _Alignas(MG_PAGE_SIZE) uint32_t code[MG_PAGE_SIZE / 4] = {0xbf810000};
+    static struct mg_wave wave = {.pc = MG_PAGE_SIZE, .lanes = 64};
+    assert_null(mg_wave_select_backend("portable"));
+    assert_null(mg_jit_select_engine("jit"));
+    mg_space_map(space, MG_PAGE_SIZE, sizeof code, code, MG_READ | MG_EXECUTE);
+    struct mg_executor *executor = mg_executor_create();
+    mg_executor_enter(executor, space);
+    mg_wave_reset(&wave);
+    assert_int_equal(mg_wave_run(&wave, executor, 100), MG_STOP_END);
+    const struct mg_block *block = executor->tlb->code->buckets[MG_PAGE_SIZE / 4];
+    assert_non_null(block->compiled);
+    uintptr_t address = (uintptr_t)block->compiled->run;
+    mg_tlb_leave(executor->tlb);
+    mg_executor_destroy(executor);
+    return (void *)(address - address % MG_PAGE_SIZE);
+}
+
+static void compiled_code_is_freed_some_time_after_its_module(void **state MG_UNUSED)
+{
+    struct mg_space *space = mg_space_create(MG_GFX950);
+    void *page = run_compiled(space);
+    use_other_units(2 * MG_JIT_IDLE_UNITS);
+    assert_true(is_mapped(page));
+    mg_space_unmap(space, MG_PAGE_SIZE, MG_PAGE_SIZE);
+    use_other_units(MG_JIT_IDLE_UNITS - 1);
+    assert_true(is_mapped(page));
+    use_other_units(1);
+    assert_false(is_mapped(page));
+    mg_space_destroy(space);
 }
 
 static void a_cache_that_others_can_write_is_refused(void **state MG_UNUSED)
@@ -137,9 +220,7 @@ static void the_prelude_serves_every_instruction_that_is_written_in_line(void **
         if (kinds[i].definition)
             mg_text_append(&source, "%s\n", kinds[i].definition);
     mg_text_append(&source, "%s", SOURCE);
-    struct mg_error error;
-    if (!fill(source, "portable", &error))
-        fail_msg("%s", error.text);
+    assert_compiles(source, "portable");
 }
 
 #define TEST(function) cmocka_unit_test_setup_teardown(function, use_empty_cache, remove_cache)
@@ -150,6 +231,8 @@ int main(void)
         TEST(an_entry_is_made_unseen_and_remade_when_cut_short),
         TEST(every_back_end_compiles),
         TEST(a_missing_or_failing_compiler_is_an_error),
+        TEST(another_or_a_changed_compiler_has_its_own_entries),
+        TEST(compiled_code_is_freed_some_time_after_its_module),
         TEST(a_cache_that_others_can_write_is_refused),
         TEST(trimming_keeps_the_newest),
         TEST(the_prelude_serves_every_instruction_that_is_written_in_line),
