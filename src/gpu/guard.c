@@ -58,8 +58,9 @@ static void handle(int signal, siginfo_t *info, void *context)
     static const struct sigaction default_action = {.sa_handler = SIG_DFL};
     bool was_sent = info->si_code <= 0;
     if (!was_sent) {
-        const ucontext_t *interrupted = context;
-        mg_worker_catch_host_fault(info->si_addr, interrupted->uc_mcontext.gregs[REG_ERR] & PAGE_FAULT_WRITE);
+        const greg_t *registers = ((const ucontext_t *)context)->uc_mcontext.gregs;
+        mg_worker_catch_host_fault(info, registers[REG_ERR] & PAGE_FAULT_WRITE,
+                                   (uintptr_t)registers[REG_RIP]);
     }
 
     struct sigaction action = program_action(signal);

@@ -18,7 +18,21 @@ static bool is_outside_apertures(const struct mg_incident *incident)
     return (uint64_t)mg_sign_extend(address, 48) != address;
 }
 
-static void describe_fault(const struct mg_incident *incident, struct mg_finding *finding)
+static const char *host_fault_place(const struct mg_gpu *gpu, const struct mg_incident *incident)
+{
+    bool is_gpus =
+        gpu->callbacks->find_home && gpu->callbacks->find_home(gpu->driver, incident->gpu_address) >= 0;
+    if (incident->host_fault == MG_HOST_FAULT_UNBACKED)
+        return is_gpus ? "GPU memory for which the host has no page left (the program is not at fault), at"
+                       : "host memory with no page behind it (its file was cut short, or its file system is "
+                         "full), at";
+    return is_gpus ? "GPU memory that the host no longer maps (a bug in morgana, unless the program called "
+                     "munmap or mprotect on it), at"
+                   : "registered host memory that has since been freed or protected, at";
+}
+
+static void describe_fault(const struct mg_gpu *gpu, const struct mg_incident *incident,
+                           struct mg_finding *finding)
 {
     const struct mg_wave_fault *fault = &incident->fault;
     finding->address = fault->address;
@@ -34,8 +48,8 @@ static void describe_fault(const struct mg_incident *incident, struct mg_finding
         access = "jump to";
 
     const char *place = "an unmapped address";
-    if (incident->vanished)
-        place = "registered host memory that has since been freed or protected, at";
+    if (incident->host_fault)
+        place = host_fault_place(gpu, incident);
     else if (is_outside_apertures(incident))
         place = "an address outside the GPU's address space,";
     else if (fault->mapped)
@@ -75,7 +89,7 @@ static struct mg_site locate_wave(const struct mg_worker *worker)
     const struct mg_incident *incident = &worker->incident;
     const struct mg_wave *wave = worker->group->slots[worker->wave_index].wave;
     struct mg_position position = mg_workgroup_position(worker->group, 0, (int)worker->wave_index, -1);
-    if (!incident->vanished) {
+    if (!incident->host_fault) {
         uint64_t exec = mg_wave_exec(wave);
         position.pc = wave->stop_pc;
         position.lane = !incident->exceptions ? (int)incident->fault.lane : exec ? __builtin_ctzll(exec) : -1;
@@ -97,8 +111,8 @@ static void tell_user(const struct mg_worker *worker)
     } else if (incident->fault.overruns_scratch) {
         describe_stack_overflow(worker, &finding);
     } else {
-        describe_fault(incident, &finding);
-        if (!incident->vanished && gpu->callbacks->describe_address)
+        describe_fault(gpu, incident, &finding);
+        if (!incident->host_fault && gpu->callbacks->describe_address)
             gpu->callbacks->describe_address(gpu->driver, finding.address, &finding);
     }
     if (worker->group) {

@@ -175,8 +175,8 @@ static void *work(void *unused)
     (void)unused;
     prctl(PR_SET_NAME, "morgana-gpu");
     prctl(PR_SET_TIMERSLACK, (unsigned long)TIMER_SLACK_NS);
-    struct mg_executor *executor = mg_executor_create();
-    struct mg_worker worker = {.executor = executor, .tlb = executor->tlb};
+    struct mg_worker worker;
+    mg_worker_init(&worker);
     struct mg_backoff backoff = {0};
     unsigned fruitless_rounds = 0;
 

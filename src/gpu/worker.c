@@ -1,16 +1,27 @@
 /* Running a piece of a queue's work, so that an error anywhere in it stops only that queue. */
 #include "gpu/worker.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/log.h"
 #include "gpu/device.h"
 #include "gpu/guard.h"
 #include "gpu/incident.h"
 #include "gpu/queue.h"
+#include "wave/host_address.h"
 
 /* Other TLS models may allocate on first use, which a signal handler must not. */
 static _Thread_local struct mg_worker *volatile working __attribute__((tls_model("initial-exec")));
+static _Thread_local volatile bool is_worker __attribute__((tls_model("initial-exec")));
+
+void mg_worker_init(struct mg_worker *worker)
+{
+    struct mg_executor *executor = mg_executor_create();
+    *worker = (struct mg_worker){.executor = executor, .tlb = executor->tlb};
+    is_worker = true;
+}
 
 bool mg_worker_run(struct mg_worker *worker, void (*work)(struct mg_worker *worker, void *context),
                    void *context)
@@ -48,15 +59,25 @@ void mg_worker_fault(struct mg_worker *worker, struct mg_wave_fault fault)
     siglongjmp(worker->escape, 1);
 }
 
-void mg_worker_catch_host_fault(void *address, bool write)
+void mg_worker_catch_host_fault(const siginfo_t *info, bool write, uintptr_t instruction)
 {
     struct mg_worker *worker = working;
-    /* Nothing is ever mapped there, so that is a mistake of morgana's and not the program's. */
-    if (!worker || (uintptr_t)address < MG_PAGE_SIZE)
+    uint64_t gpu_address;
+    if (worker && mg_space_find_by_host(worker->tlb, info->si_addr, &gpu_address)) {
+        worker->incident = (struct mg_incident){
+            .fault = {.address = (uintptr_t)info->si_addr, .rights = write ? MG_WRITE : MG_READ},
+            .host_fault = info->si_signo == SIGBUS ? MG_HOST_FAULT_UNBACKED : MG_HOST_FAULT_UNMAPPED,
+            .gpu_address = gpu_address,
+        };
+        siglongjmp(worker->escape, 1);
+    }
+    if (!is_worker)
         return;
-    worker->incident = (struct mg_incident){
-        .fault = {.address = (uintptr_t)address, .rights = write ? MG_WRITE : MG_READ},
-        .vanished = true,
-    };
-    siglongjmp(worker->escape, 1);
+    is_worker = false; /* Once, even if the program's handler returns and the fault repeats. */
+    mg_log("internal error: a worker thread of morgana's crashed with %s at 0x%" PRIxPTR
+           ", in host code at 0x%" PRIxPTR "\n"
+           "  that address is in no memory of the GPU, so no kernel is at fault\n"
+           "  this is a bug in morgana, unless the program's host code has overwritten morgana's memory: "
+           "please report it",
+           info->si_signo == SIGBUS ? "SIGBUS" : "SIGSEGV", (uintptr_t)info->si_addr, instruction);
 }

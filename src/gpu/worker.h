@@ -2,6 +2,7 @@
 #pragma once
 
 #include <setjmp.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -10,12 +11,20 @@
 #include "wave/executor.h"
 #include "wave/wave.h"
 
+/* Why the host refused a worker a page that the GPU's page table has. */
+enum mg_host_fault {
+    MG_HOST_FAULT_NONE,
+    MG_HOST_FAULT_UNMAPPED, /* SIGSEGV */
+    MG_HOST_FAULT_UNBACKED, /* SIGBUS */
+};
+
 /* The error that stops a queue: either exceptions with their text, or else a memory fault. */
 struct mg_incident {
     uint64_t exceptions;
     char text[200];
     struct mg_wave_fault fault;
-    bool vanished; /* The page table had the page but the host did not, and the address is the host's. */
+    enum mg_host_fault host_fault; /* With one, the address in `fault` is the host's. */
+    uint64_t gpu_address;          /* Of a host fault. */
 };
 
 struct mg_worker {
@@ -33,6 +42,9 @@ struct mg_worker {
     sigjmp_buf escape;
 };
 
+/* Makes the calling thread a worker for good. */
+void mg_worker_init(struct mg_worker *worker);
+
 /* Calls `work` with access to the memory of the worker's queue. If an error ends the work early, it
  * stops the queue, reports why and returns false. The pool's lock must not be held. */
 bool mg_worker_run(struct mg_worker *worker, void (*work)(struct mg_worker *worker, void *context),
@@ -43,5 +55,6 @@ _Noreturn void mg_worker_raise(struct mg_worker *worker, uint64_t exceptions, co
     MG_PRINTF(3);
 _Noreturn void mg_worker_fault(struct mg_worker *worker, struct mg_wave_fault fault);
 
-/* For the handler of SIGSEGV and SIGBUS. It returns if the fault cannot be a GPU's. */
-void mg_worker_catch_host_fault(void *address, bool write);
+/* For the handler of SIGSEGV and SIGBUS. It returns unless this thread is a worker that touched memory of its
+ * GPU. Any other crash of a worker is morgana's own, which it says first. */
+void mg_worker_catch_host_fault(const siginfo_t *info, bool write, uintptr_t instruction);

@@ -10,6 +10,7 @@
 
 #include "base/alloc.h"
 #include "wave/code_cache.h"
+#include "wave/host_address.h"
 #include "wave/tlb.h"
 
 enum {
@@ -164,6 +165,31 @@ bool mg_space_find(struct mg_space *space, uint64_t address, bool for_code, stru
     }
     pthread_mutex_unlock(&space->table_lock);
     return mapped;
+}
+
+static bool maps_host(const struct mg_mapping *mapping, const void *host, uint64_t *address)
+{
+    uint64_t into = (uintptr_t)host - (uintptr_t)mapping->host;
+    *address = mapping->start + into;
+    return into < mapping->size;
+}
+
+bool mg_space_find_by_host(const struct mg_tlb *tlb, const void *host, uint64_t *address)
+{
+    /* The TLB needs no lock, and still has a mapping whose removal is waiting for this thread. */
+    for (const struct mg_tlb_entry *entry = tlb->by_region; entry < tlb->by_region + MG_TLB_REGIONS; entry++)
+        if (entry->stamp == tlb->stamp && maps_host(&entry->mapping, host, address))
+            return true;
+
+    struct mg_space *space = tlb->space;
+    struct timespec deadline = {.tv_sec = time(NULL) + 2}; /* This thread may have crashed with the lock. */
+    if (pthread_mutex_timedlock(&space->table_lock, &deadline) != 0)
+        return false;
+    bool found = false;
+    for (size_t i = 0; i < space->count && !found; i++)
+        found = maps_host(&space->mappings[i], host, address);
+    pthread_mutex_unlock(&space->table_lock);
+    return found;
 }
 
 static struct mg_mapping part_of(struct mg_mapping mapping, uint64_t from, uint64_t to)

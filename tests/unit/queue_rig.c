@@ -22,6 +22,8 @@ struct rig rig;
 static void interrupt(void *driver, uint32_t event_id, unsigned valid_bits)
 {
     (void)driver, (void)valid_bits;
+    if (rig.on_interrupt)
+        rig.on_interrupt();
     rig.last_interrupt = event_id;
     rig.interrupts++;
 }

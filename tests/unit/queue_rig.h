@@ -86,6 +86,7 @@ struct rig {
     struct rig_queue queues[8];
     unsigned queue_count;
 
+    void (*on_interrupt)(void); /* Unless NULL, the worker calls it. */
     atomic_uint interrupts, last_interrupt;
     _Atomic uint64_t exceptions;
     _Atomic uint64_t fault_address;
