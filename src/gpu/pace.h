@@ -36,18 +36,35 @@ static inline int64_t mg_pace_earlier(int64_t a, int64_t b)
     return a < b ? a : b;
 }
 
-/* Sets a wave's limits from the last pass and from this one so far. Returns false if it is still held. */
-static inline bool mg_pace_limit(struct mg_wave *wave, const struct mg_pace *last,
-                                 const struct mg_pace *current)
+/* The latest clocks at which the waves of one pass may read and write. */
+struct mg_pace_limits {
+    int64_t read, write;
+};
+
+static inline void mg_pace_hold_reads(struct mg_pace_limits *limits, const struct mg_pace *pace)
+{
+    limits->read = mg_pace_earlier(limits->read, pace->first_held_write + MG_PACE_RESOLUTION);
+}
+
+static inline struct mg_pace_limits mg_pace_limits_after(const struct mg_pace *last)
+{
+    struct mg_pace_limits limits = {.read = last->slowest + MG_PACE_LONGEST_LEAD, .write = last->slowest};
+    mg_pace_hold_reads(&limits, last);
+    return limits;
+}
+
+/* Returns false if the wave is still held. */
+static inline bool mg_pace_set_limits(struct mg_wave *wave, const struct mg_pace_limits *limits)
 {
     struct mg_wave_pace *pace = &wave->pace;
-    bool is_held = wave->stop == MG_STOP_PACE;
-    int64_t first_write = mg_pace_earlier(last->first_held_write, current->first_held_write);
-    pace->limits[MG_PACE_READS] =
-        mg_pace_earlier(first_write + MG_PACE_RESOLUTION, last->slowest + MG_PACE_LONGEST_LEAD);
-    pace->limits[MG_PACE_WRITES] =
-        is_held && pace->clock <= last->slowest + MG_PACE_TIE ? pace->clock : last->slowest;
-    return !is_held || mg_pace_allows(pace, wave->detail);
+    pace->limits[MG_PACE_READS] = limits->read;
+    pace->limits[MG_PACE_WRITES] = limits->write;
+    if (wave->stop != MG_STOP_PACE)
+        return true;
+    if (pace->clock > limits->write + MG_PACE_TIE)
+        return mg_pace_allows(pace, wave->detail);
+    pace->limits[MG_PACE_WRITES] = pace->clock;
+    return true;
 }
 
 static inline void mg_pace_lift_limits(struct mg_wave *wave)

@@ -157,6 +157,7 @@ start_wave(struct mg_worker *worker, struct mg_workgroup *group, unsigned index)
     const struct mg_dispatch *dispatch = group->dispatch;
     struct mg_wave *wave = mg_free_list_take(&free_waves, &worker->spare_waves);
     group->slots[index].wave = wave;
+    group->slots[index].counted = 0;
 
     uint32_t first = index * dispatch->launch.lanes;
     if (MG_LIKELY(group->size[0] == dispatch->launch.group_size[0] &&
@@ -223,43 +224,38 @@ struct pass {
     bool progressed;
     bool waits_outside; /* One of them may be waiting for something that no sibling will do. */
     bool holds_work;    /* One is held by the pace, and seems to wait for nothing else. */
-    struct mg_pace pace;
 };
 
-static inline __attribute__((always_inline)) void handle_stop(struct mg_worker *worker, unsigned index,
-                                                              struct pass *pass)
+/* Every stop but those at a barrier, at the end and for the pace, which are too frequent to take a call. */
+static __attribute__((noinline)) void handle_rare_stop(struct mg_worker *worker, int64_t budget,
+                                                       struct pass *pass, struct mg_group_tally *tally)
 {
     struct mg_workgroup *group = worker->group;
-    struct mg_wave_slot *slot = &group->slots[index];
+    struct mg_wave_slot *slot = &group->slots[worker->wave_index];
     struct mg_wave *wave = slot->wave;
-    if (MG_UNLIKELY(group->checked) && (wave->stop == MG_STOP_END || wave->stop == MG_STOP_BARRIER))
-        mg_check_stop_wave(wave);
+    if (wave->stop == MG_STOP_BUDGET && budget < WAVE_BUDGET)
+        return; /* Too short a run to tell work from a wait. */
+    if (wave->stop <= MG_STOP_SLEEP) {
+        tally->is_busy |= wave->spin.repeats
+                              ? budget - wave->budget > (int64_t)wave->spin.repeats * BUSY_POLL_INTERVAL
+                              : wave->stop == MG_STOP_SLEEP;
+        if (wave->spin.repeats && wave->stop != MG_STOP_BUDGET)
+            mg_pace_skip_wait(wave, &group->pace);
+    }
     switch (wave->stop) {
-    case MG_STOP_END:
-        end_wave(worker, group, index);
-        break;
-    case MG_STOP_BARRIER:
-        group->at_barrier |= 1U << index;
-        wave->pace.clock = 0;
-        return;
-    case MG_STOP_PACE:
-        return;
     case MG_STOP_SPIN:
     case MG_STOP_SLEEP:
         pass->waits_outside = true;
         return;
     case MG_STOP_SPIN_LDS:
         return;
-    case MG_STOP_NONE:
-    case MG_STOP_BUDGET:
-        break;
     case MG_STOP_MESSAGE:
         send_message(worker, wave);
         break;
     case MG_STOP_GWS:
         slot->gws_ticket =
             mg_gws_execute(&worker->queue->gpu->gws, wave->detail, wave->gws.resource, wave->gws.value);
-        group->at_gws |= 1U << index;
+        group->at_gws |= 1U << worker->wave_index;
         break;
     case MG_STOP_TRAP:
         take_trap(worker, wave->detail);
@@ -268,95 +264,138 @@ static inline __attribute__((always_inline)) void handle_stop(struct mg_worker *
         mg_worker_fault(worker, wave->fault);
     case MG_STOP_ILLEGAL:
         refuse_instruction(worker, wave);
+    default:
+        break;
     }
     pass->progressed = true;
 }
 
-static inline __attribute__((always_inline)) void run_wave(struct mg_worker *worker, unsigned index,
-                                                           int64_t budget, struct pass *pass,
+/* Done when a wave ends and when its workgroup stops running, to keep it out of each switch. */
+static void count_instructions(struct mg_wave_slot *slot, struct mg_group_tally *tally)
+{
+    tally->executed += slot->wave->executed - slot->counted;
+    tally->interpreted += slot->wave->interpreted;
+    slot->counted = slot->wave->executed;
+    slot->wave->interpreted = 0;
+}
+
+/* Returns whether the wave has neither ended nor come to a barrier. `is_watched` is false if the workgroup is
+ * known to be neither checked nor traced. */
+static inline __attribute__((always_inline)) bool run_wave(struct mg_worker *worker,
+                                                           struct mg_workgroup *group, struct mg_wave *wave,
+                                                           int64_t budget, bool is_watched, struct pass *pass,
                                                            struct mg_group_tally *tally)
 {
-    struct mg_workgroup *group = worker->group;
-    const struct mg_wave_slot *slot = &group->slots[index];
-    struct mg_wave *wave = slot->wave ? slot->wave : start_wave(worker, group, index);
-    if (MG_UNLIKELY(group->at_gws & 1U << index)) {
-        if (!mg_gws_is_released(&worker->queue->gpu->gws, wave->gws.resource, slot->gws_ticket)) {
-            pass->waits_outside = true;
-            mg_pace_skip_wait(wave, &group->pace);
-            return;
-        }
-        group->at_gws &= ~(1U << index);
-        pass->progressed = true;
-    }
-    if (group->shuffle_state || (group->live & ~group->at_barrier) == 1U << index)
-        mg_pace_lift_limits(wave);
-    else if (!mg_pace_limit(wave, &group->pace, &pass->pace))
-        return;
-
-    worker->wave_index = index;
+    worker->wave_index = wave->number;
     uint64_t before = wave->executed;
-    tally->interpreted -= wave->interpreted;
-    if (MG_UNLIKELY(group->dispatch->traced.code))
+    if (is_watched && group->dispatch->traced.code)
         mg_tracing_run_wave(worker, group->dispatch->traced.code, wave, budget);
     else
         mg_wave_run(wave, worker->executor, budget);
-    uint64_t executed = wave->executed - before;
-    tally->executed += executed;
-    tally->interpreted += wave->interpreted;
-    worker->budget -= (int64_t)executed + SWITCH_COST;
+    worker->budget -= (int64_t)(wave->executed - before) + SWITCH_COST;
     pass->progressed |= wave->progressed;
-    if (MG_UNLIKELY(wave->stop <= MG_STOP_SLEEP)) {
-        if (wave->stop == MG_STOP_BUDGET && budget < WAVE_BUDGET)
-            return; /* Too short a run to tell work from a wait. */
-        tally->is_busy |= wave->spin.repeats
-                              ? budget - wave->budget > (int64_t)wave->spin.repeats * BUSY_POLL_INTERVAL
-                              : wave->stop == MG_STOP_SLEEP;
-        if (wave->spin.repeats && wave->stop != MG_STOP_BUDGET)
-            mg_pace_skip_wait(wave, &group->pace);
+
+    if (is_watched && group->checked && (wave->stop == MG_STOP_END || wave->stop == MG_STOP_BARRIER))
+        mg_check_stop_wave(wave);
+    if (wave->stop == MG_STOP_BARRIER) {
+        group->at_barrier |= 1U << wave->number;
+        wave->pace.clock = 0;
+        return false;
     }
-    handle_stop(worker, index, pass);
+    if (wave->stop == MG_STOP_PACE)
+        return true;
+    if (wave->stop == MG_STOP_END) {
+        count_instructions(&group->slots[wave->number], tally);
+        end_wave(worker, group, wave->number);
+        pass->progressed = true;
+        return false;
+    }
+    handle_rare_stop(worker, budget, pass, tally);
+    return wave->stop != MG_STOP_GWS;
 }
 
-static inline __attribute__((always_inline)) void run_pass(struct mg_worker *worker, struct pass *pass,
+static __attribute__((noinline)) void poll_gws(struct mg_worker *worker, struct pass *pass)
+{
+    struct mg_workgroup *group = worker->group;
+    for (uint32_t waiting = group->at_gws; waiting; waiting &= waiting - 1) {
+        const struct mg_wave_slot *slot = &group->slots[__builtin_ctz(waiting)];
+        mg_pace_skip_wait(slot->wave, &group->pace);
+        if (mg_gws_is_released(&worker->queue->gpu->gws, slot->wave->gws.resource, slot->gws_ticket)) {
+            group->at_gws &= ~(1U << slot->wave->number);
+            mg_pace_add_wave(&group->pace, slot->wave);
+            pass->progressed = true;
+        } else {
+            pass->waits_outside = true;
+        }
+    }
+}
+
+static inline __attribute__((always_inline)) struct mg_wave *
+wave_at(struct mg_worker *worker, struct mg_workgroup *group, unsigned index)
+{
+    return group->slots[index].wave ? group->slots[index].wave : start_wave(worker, group, index);
+}
+
+static inline __attribute__((always_inline)) void run_pass(struct mg_worker *worker, uint32_t ready,
+                                                           bool is_watched, struct pass *pass,
                                                            struct mg_group_tally *tally)
 {
     struct mg_workgroup *group = worker->group;
-    for (uint32_t ready = group->live & ~group->at_barrier; ready; ready &= ready - 1) {
-        unsigned index = __builtin_ctz(ready);
-        run_wave(worker, index, WAVE_BUDGET, pass, tally);
-        const struct mg_wave *wave = group->slots[index].wave;
-        if (wave && !((group->at_barrier | group->at_gws) >> index & 1)) {
-            mg_pace_add_wave(&pass->pace, wave);
-            pass->holds_work |= wave->stop == MG_STOP_PACE && wave->spin.is_advancing;
-        }
+    struct mg_pace_limits limits = mg_pace_limits_after(&group->pace);
+    struct mg_pace pace = MG_PACE_OF_NO_WAVES;
+    for (; ready; ready &= ready - 1) {
+        struct mg_wave *wave = wave_at(worker, group, __builtin_ctz(ready));
+        bool is_alone = !(ready & (ready - 1)) && pace.slowest == MG_PACE_NEVER;
+        if (is_alone)
+            mg_pace_lift_limits(wave);
+        if ((is_alone || mg_pace_set_limits(wave, &limits)) &&
+            !run_wave(worker, group, wave, WAVE_BUDGET, is_watched, pass, tally))
+            continue;
+        mg_pace_add_wave(&pace, wave);
+        mg_pace_hold_reads(&limits, &pace);
+        pass->holds_work |= wave->stop == MG_STOP_PACE && wave->spin.is_advancing;
     }
-    group->pace = pass->pace;
+    group->pace = pace;
 }
 
-static __attribute__((noinline)) void run_shuffled_pass(struct mg_worker *worker, struct pass *pass,
-                                                        struct mg_group_tally *tally)
+static __attribute__((noinline)) void run_watched_pass(struct mg_worker *worker, uint32_t ready,
+                                                       struct pass *pass, struct mg_group_tally *tally)
+{
+    run_pass(worker, ready, true, pass, tally);
+}
+
+/* No wave gets limits, so there is no pace. */
+static __attribute__((noinline)) void run_shuffled_pass(struct mg_worker *worker, uint32_t ready,
+                                                        struct pass *pass, struct mg_group_tally *tally)
 {
     struct mg_workgroup *group = worker->group;
-    for (uint32_t ready = group->live & ~group->at_barrier; ready;) {
+    while (ready) {
         uint64_t random = mg_shuffle_next(&group->shuffle_state);
         uint32_t rest = ready;
         for (unsigned skipped = (uint32_t)random % __builtin_popcount(ready); skipped; skipped--)
             rest &= rest - 1;
         unsigned index = __builtin_ctz(rest);
         ready &= ~(1U << index);
-        run_wave(worker, index, WAVE_BUDGET >> (random >> 32) % SHUFFLED_BUDGET_STEPS, pass, tally);
+        run_wave(worker, group, wave_at(worker, group, index),
+                 WAVE_BUDGET >> (random >> 32) % SHUFFLED_BUDGET_STEPS, true, pass, tally);
     }
 }
 
-enum mg_group_state mg_workgroup_run(struct mg_worker *worker, struct mg_group_tally *tally)
+static enum mg_group_state run_passes(struct mg_worker *worker, struct mg_group_tally *tally)
 {
     struct mg_workgroup *group = worker->group;
+    bool is_watched = group->checked || group->dispatch->traced.code;
     for (;;) {
-        struct pass pass = {.pace = MG_PACE_OF_NO_WAVES};
+        struct pass pass = {0};
+        if (MG_UNLIKELY(group->at_gws))
+            poll_gws(worker, &pass);
+        uint32_t ready = group->live & ~(group->at_barrier | group->at_gws);
         if (MG_UNLIKELY(group->shuffle_state))
-            run_shuffled_pass(worker, &pass, tally);
+            run_shuffled_pass(worker, ready, &pass, tally);
+        else if (MG_UNLIKELY(is_watched))
+            run_watched_pass(worker, ready, &pass, tally);
         else
-            run_pass(worker, &pass, tally);
+            run_pass(worker, ready, false, &pass, tally);
         tally->progressed |= pass.progressed;
 
         if (!group->live)
@@ -372,4 +411,12 @@ enum mg_group_state mg_workgroup_run(struct mg_worker *worker, struct mg_group_t
         if (worker->budget <= 0)
             return MG_GROUP_PREEMPTED;
     }
+}
+
+enum mg_group_state mg_workgroup_run(struct mg_worker *worker, struct mg_group_tally *tally)
+{
+    enum mg_group_state state = run_passes(worker, tally);
+    for (uint32_t live = worker->group->live; live; live &= live - 1)
+        count_instructions(&worker->group->slots[__builtin_ctz(live)], tally);
+    return state;
 }

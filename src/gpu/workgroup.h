@@ -13,6 +13,7 @@ struct mg_wave_slot {
     struct mg_wave *wave; /* NULL before it starts and after it ends. */
     uint32_t scratch_slot;
     uint64_t gws_ticket;
+    uint64_t counted; /* Of its instructions, those that a tally has. */
 };
 
 struct mg_workgroup {

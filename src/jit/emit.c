@@ -126,7 +126,10 @@ static void write_action(struct emitter *emitter, const struct mg_node *node, co
     if (!action->kind || action->kind->role >= MG_ROLE_BRANCH)
         mg_jit_save_everything(&emitter->stretch, &action->live);
     if (!action->kind) {
-        write_call(emitter, action);
+        if (step->run == mg_step_stop)
+            fprintf(emitter->out, "STOP(%zu);\n", add_to_table(&emitter->emitted, step, 1));
+        else
+            write_call(emitter, action);
         return;
     }
     switch (action->kind->role) {

@@ -9,6 +9,7 @@
 
 #include "wave/memory.h"
 #include "wave/scalar/shapes.h"
+#include "wave/scalar/stop.h"
 #include "wave/semantics/branch.h"
 #include "wave/semantics/compare.h"
 #include "wave/semantics/double.h"
@@ -71,6 +72,8 @@ ALWAYS_INLINE bool may_go_on(const struct mg_wave *wave)
 #define CALL(index)                             \
     if (!table[index].run(wave, &table[index])) \
     return NULL
+
+#define STOP(index) return mg_stop_wave(wave, &table[index])
 
 #define SCALAR_LOAD(dst, base, added, offset, bytes, index)                                                 \
     if (MG_UNLIKELY(!try_scalar_load(wave, tlb, dst,                                                        \

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/macros.h"
 #include "wave/scalar/scalar.h"
+#include "wave/scalar/stop.h"
 #include "wave/semantics/branch.h"
 #include "wave/soft_float.h"
 
@@ -19,10 +20,7 @@ static const struct mg_step *go_to(struct mg_wave *wave, uint64_t pc)
 
 const struct mg_step *mg_step_stop(struct mg_wave *wave, const struct mg_step *step)
 {
-    wave->stop = step->control;
-    wave->detail = step->src[0];
-    wave->stop_pc = step->pc;
-    return go_to(wave, (uint64_t)step->offset);
+    return mg_stop_wave(wave, step);
 }
 
 const struct mg_step *mg_step_set_rounding(struct mg_wave *wave, const struct mg_step *step)
