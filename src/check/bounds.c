@@ -33,7 +33,7 @@ static void report_on_heap(struct mg_wave *wave, const struct mg_access_plan *pl
                    mg_checked_access_name(plan), finding.address,
                    is_freed ? "after it was freed" : "out of bounds");
     mg_checked_add_wave(&finding, "in", wave, plan->step.pc, plan->is_scalar ? -1 : (int)lane);
-    mg_heap_describe_at(bad, origin->blocks_time, &finding);
+    mg_heap_describe(bad, origin->blocks_time, &finding);
     mg_report_submit(&finding);
 }
 

@@ -180,7 +180,8 @@ static __attribute__((noinline)) void meet(struct visit *visit, uint64_t address
                         visit->wave, plan->step.pc,
                         plan->is_scalar ? -1 : (int)lane_at(visit->footprint, address));
     if (mg_heap_holds(address))
-        mg_heap_describe(address, &finding);
+        mg_heap_describe(address, mg_checked(visit->wave)->group->kernel->kernel.origin.blocks_time,
+                         &finding);
     mg_report_submit(&finding);
 }
 

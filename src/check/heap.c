@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "check/blocks.h"
+#include "finding/caller.h"
 #include "link/report.h"
 
 enum {
@@ -90,20 +91,20 @@ static void keep_lock_from_children(void)
     pthread_atfork(take_lock, release_lock, release_lock);
 }
 
-void mg_heap_add(uint64_t start, uint64_t size)
+void mg_heap_add(uint64_t start, uint64_t size, uint64_t reserved)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, keep_lock_from_children);
     pthread_mutex_lock(&lock);
     /* Any that overlap it were released in a way that we do not see. */
-    uint64_t end = start + size + MG_HEAP_RED_ZONE;
+    uint64_t end = start + reserved;
     size_t place;
     while ((place = first_above(end - 1)) &&
            heap.items[place - 1].start + heap.items[place - 1].reserved > start)
         forget(&heap.items[place - 1]);
     heap.items = mg_alloc_grow(heap.items, &heap.capacity, heap.count + 1, sizeof *heap.items);
     memmove(&heap.items[place + 1], &heap.items[place], (heap.count++ - place) * sizeof *heap.items);
-    heap.items[place] = (struct mg_allocation){.start = start, .size = size, .reserved = end - start};
+    heap.items[place] = (struct mg_allocation){.start = start, .size = size, .reserved = reserved};
     mg_heap_generation++;
     pthread_mutex_unlock(&lock);
 }
@@ -244,6 +245,14 @@ bool mg_heap_holds(uint64_t address)
     return holds;
 }
 
+const struct mg_python_line *mg_heap_python_line(uint64_t address, uint64_t time)
+{
+    pthread_mutex_lock(&lock);
+    struct mg_allocation allocation = around(address) ? *around(address) : (struct mg_allocation){0};
+    pthread_mutex_unlock(&lock);
+    return narrow_to_block(&allocation, address, time) ? mg_caller_python_line(allocation.allocator) : NULL;
+}
+
 /* 0 inside it. The runtime's own allocations are less likely to be what was meant. */
 static uint64_t distance_to(const struct mg_allocation *allocation, uint64_t address)
 {
@@ -273,12 +282,7 @@ static bool find_nearest(uint64_t address, struct mg_allocation *nearest)
     return least < NEARBY_BYTES;
 }
 
-bool mg_heap_describe(uint64_t address, struct mg_finding *finding)
-{
-    return mg_heap_describe_at(address, mg_blocks_now(), finding);
-}
-
-bool mg_heap_describe_at(uint64_t address, uint64_t time, struct mg_finding *finding)
+bool mg_heap_describe(uint64_t address, uint64_t time, struct mg_finding *finding)
 {
     struct mg_allocation near = {0};
     if (!find_nearest(address, &near))

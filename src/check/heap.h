@@ -12,8 +12,8 @@
 /* Poison touches every page, and GPU memory is otherwise free until it is used. */
 #define MG_MOST_POISONED_BYTES (64 << 20)
 
-/* `size` is without the red zone. */
-void mg_heap_add(uint64_t start, uint64_t size);
+/* `reserved` is `size` with the red zone. */
+void mg_heap_add(uint64_t start, uint64_t size, uint64_t reserved);
 
 /* Says that an allocation is the program's, and who asked for it. Returns false if it is unknown. */
 bool mg_heap_claim(uint64_t start, uint64_t size, const void *caller);
@@ -58,8 +58,10 @@ enum mg_heap_verdict mg_heap_judge(uint64_t address, uint64_t time, struct mg_he
 
 bool mg_heap_holds(uint64_t address);
 
+/* The line of Python that allocated what was at an address at that time, or NULL. */
+const struct mg_python_line *mg_heap_python_line(uint64_t address, uint64_t time);
+
 /* Notes the live or freed allocation nearest to an address, with its sites. Returns false if none is near. */
-bool mg_heap_describe(uint64_t address, struct mg_finding *finding);
-bool mg_heap_describe_at(uint64_t address, uint64_t time, struct mg_finding *finding);
+bool mg_heap_describe(uint64_t address, uint64_t time, struct mg_finding *finding);
 
 void mg_heap_report_leaks(void);

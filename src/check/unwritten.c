@@ -26,15 +26,32 @@ void mg_unwritten_begin_group(struct mg_checked_group *group, uint8_t *lds)
     group->taints.origin_count = 0;
 }
 
-/* hipMemcpy may copy what is unwritten, and passes the poison on. */
-static bool is_runtimes(struct mg_checked_kernel *kernel)
+static enum mg_kernel_author author_of(struct mg_checked_kernel *kernel)
 {
-    if (!kernel->is_runtimes) {
+    if (!kernel->author) {
         char name[MG_KERNEL_NAME_SIZE];
         mg_site_name_kernel(&kernel->kernel, name);
-        kernel->is_runtimes = mg_text_starts_with(name, RUNTIME_KERNEL_PREFIX) ? 1 : -1;
+        const char *qualified = name + (mg_text_starts_with(name, "void ") ? strlen("void ") : 0);
+        if (mg_text_starts_with(name, RUNTIME_KERNEL_PREFIX))
+            kernel->author = MG_AUTHOR_RUNTIME;
+        else if (mg_text_starts_with(qualified, "at::") || mg_text_starts_with(qualified, "rocprim::"))
+            kernel->author = MG_AUTHOR_FRAMEWORK;
+        else
+            kernel->author = MG_AUTHOR_OTHER;
     }
-    return kernel->is_runtimes > 0;
+    return kernel->author;
+}
+
+/* PyTorch sizes an operator's temporaries for the worst case, fills a part, and scans the whole to save a
+ * wait for the GPU. The user never sees the rest. A temporary is known by being allocated in the call that
+ * launches. */
+static bool is_of_a_temporary(struct mg_checked_group *group, struct mg_taint taint)
+{
+    const struct mg_origin *launch = &group->kernel->kernel.origin;
+    const struct mg_taint_origin *origin = &group->taints.origins[taint.origin];
+    return launch->line && origin->kind == MG_FINDING_UNWRITTEN_MEMORY &&
+           author_of(group->kernel) == MG_AUTHOR_FRAMEWORK &&
+           mg_heap_python_line(origin->address, launch->blocks_time) == launch->line;
 }
 
 /* Such a read has been reported as what it is. */
@@ -50,7 +67,8 @@ void mg_unwritten_report(struct mg_wave *wave, struct mg_taint taint, uint64_t p
     struct mg_checked_group *group = mg_checked(wave)->group;
     const struct mg_taint_origin *origin = &group->taints.origins[taint.origin];
     struct mg_finding finding;
-    if (is_runtimes(group->kernel) || is_out_of_bounds(origin) ||
+    /* hipMemcpy may copy what is unwritten, and passes the poison on. */
+    if (author_of(group->kernel) == MG_AUTHOR_RUNTIME || is_out_of_bounds(origin) ||
         !mg_report_begin(&finding, origin->kind, origin->read.pc, (uintptr_t)origin->read.kernel.origin.line))
         return;
     finding.address = origin->address;
@@ -68,7 +86,7 @@ void mg_unwritten_report(struct mg_wave *wave, struct mg_taint taint, uint64_t p
     if (pc != origin->read.pc)
         mg_checked_add_wave(&finding, role, wave, pc, __builtin_ctzll(taint.lanes));
     if (origin->kind == MG_FINDING_UNWRITTEN_MEMORY)
-        mg_heap_describe_at(origin->address, origin->read.kernel.origin.blocks_time, &finding);
+        mg_heap_describe(origin->address, origin->read.kernel.origin.blocks_time, &finding);
     mg_report_submit(&finding);
 }
 
@@ -222,7 +240,7 @@ static void store_to_memory(struct mg_wave *wave, const struct mg_access_plan *p
         }
         whole.lanes &= taint.lanes;
     }
-    if (whole.lanes)
+    if (whole.lanes && !is_of_a_temporary(mg_checked(wave)->group, whole))
         mg_unwritten_report(wave, whole, plan->step.pc, "is stored");
 }
 

@@ -7,11 +7,18 @@
 /* Puts the checkers' steps into all code that is decoded from now on. */
 void mg_check_observe_waves(void);
 
+enum mg_kernel_author {
+    MG_AUTHOR_UNKNOWN, /* Until somebody asks. */
+    MG_AUTHOR_RUNTIME,
+    MG_AUTHOR_FRAMEWORK, /* PyTorch, or the rocPRIM in it. */
+    MG_AUTHOR_OTHER,
+};
+
 struct mg_checked_kernel {
     struct mg_kernel kernel;
     uint32_t lds_size, private_size; /* As the launch asked, without rounding. */
     struct mg_kernel_order order;    /* Under --check race. */
-    _Atomic int8_t is_runtimes;      /* 1 if it is one of HIP's own, -1 if not, 0 until somebody asks. */
+    _Atomic uint8_t author;          /* enum mg_kernel_author */
 };
 
 /* Like the workgroup that it belongs to, it serves for one index after another. */

@@ -60,5 +60,5 @@ void mg_bad_address_describe(struct mg_device *device, uint64_t address, struct 
         describe_nearby(device, address, finding);
     pthread_mutex_unlock(&device->process->shared_lock);
     if (!is_on_peer) /* Under --check memory, the allocations themselves are known. */
-        mg_heap_describe(address, finding);
+        mg_heap_describe(address, 0, finding);
 }

@@ -42,13 +42,16 @@ MG_EXPORT int hsa_amd_memory_pool_allocate(uint64_t pool, size_t size, uint32_t 
         MG_LIBRARY_NEXT(hsa_amd_memory_pool_allocate, MG_LIBRARY_ROCR);
     if (!is_checked() || !size || size >= IMPOSSIBLE_SIZE)
         return allocate(pool, size, flags, pointer);
-    int status = allocate(pool, size + MG_HEAP_RED_ZONE, flags, pointer);
+    size_t reserved = size + MG_HEAP_RED_ZONE;
+    int status = allocate(pool, reserved, flags, pointer);
     if (status) { /* Even with nothing in quarantine, which another thread may just have emptied. */
         release_quarantined(MG_LIBRARY_NEXT(hsa_amd_memory_pool_free, MG_LIBRARY_ROCR), true);
-        status = allocate(pool, size + MG_HEAP_RED_ZONE, flags, pointer);
+        status = allocate(pool, reserved, flags, pointer);
     }
+    if (status) /* What fits without the check must fit with it. */
+        status = allocate(pool, reserved = size, flags, pointer);
     if (!status)
-        mg_heap_add((uintptr_t)*pointer, size);
+        mg_heap_add((uintptr_t)*pointer, size, reserved);
     return status;
 }
 

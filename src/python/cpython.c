@@ -140,12 +140,16 @@ uintptr_t mg_cpython_instruction_word(const struct mg_cpython_frame *frame)
     return frame->address + layout->frame.instruction;
 }
 
-int mg_cpython_line(const struct mg_cpython_frame *frame)
+int mg_cpython_offset(const struct mg_cpython_frame *frame)
 {
     uintptr_t instruction = field(frame->thread, mg_cpython_instruction_word(frame), 0);
-    return PyCode_Addr2Line(frame->code, layout->frame.index_unit
-                                             ? (int)instruction * layout->frame.index_unit
-                                             : (int)(instruction - frame->code - layout->code.bytecode));
+    return layout->frame.index_unit ? (int)instruction * layout->frame.index_unit
+                                    : (int)(instruction - frame->code - layout->code.bytecode);
+}
+
+int mg_cpython_line(const struct mg_cpython_frame *frame, int offset)
+{
+    return PyCode_Addr2Line(frame->code, offset);
 }
 
 static bool read_text(const struct mg_cpython_frame *frame, size_t offset, struct mg_cpython_text *text)

@@ -30,7 +30,9 @@ struct mg_cpython_frame {
 /* Start with only `thread` set. Each call goes one frame outward, and returns false past the last. */
 bool mg_cpython_next_frame(struct mg_cpython_frame *frame);
 
-int mg_cpython_line(const struct mg_cpython_frame *frame);
+/* How far into its bytecode the frame is, and the line of that. */
+int mg_cpython_offset(const struct mg_cpython_frame *frame);
+int mg_cpython_line(const struct mg_cpython_frame *frame, int offset);
 
 /* The word that changes when the frame goes on to another instruction. */
 uintptr_t mg_cpython_instruction_word(const struct mg_cpython_frame *frame);

@@ -85,8 +85,9 @@ static const struct file *file_of(const struct mg_cpython_frame *frame)
 static const struct mg_python_line *line_of(const struct mg_cpython_frame *frame)
 {
     static struct mg_intern_table lines;
-    struct mg_python_line line = {file_of(frame)->path, .number = (uint32_t)mg_cpython_line(frame)};
-    uint64_t key = mg_hash_mix((uintptr_t)line.file, line.number);
+    int offset = mg_cpython_offset(frame);
+    struct mg_python_line line = {file_of(frame)->path, .number = (uint32_t)mg_cpython_line(frame, offset)};
+    uint64_t key = mg_hash_mix(mg_hash_mix((uintptr_t)line.file, line.number), (uint64_t)offset);
     const struct mg_python_line *known = mg_intern_find(&lines, key);
     struct mg_cpython_text name;
     if (known || !line.file || !mg_cpython_read_function_name(frame, &name))

@@ -9,7 +9,8 @@ struct mg_python_line {
     uint32_t number;
 };
 
-/* NULL in a process or a thread that is not Python's. A line is kept for good, and has one address. */
+/* NULL in a process or a thread that is not Python's. It is kept for good, and each call on a line has an
+ * address of its own. */
 const struct mg_python_line *mg_python_current_line(void);
 
 /* Whether a file belongs to Python itself, or to an installed package. */

@@ -186,10 +186,18 @@ def test_a_bad_option_is_explained(flags, complaint):
 @pytest.mark.parametrize(
     ("scenario", "flags", "status", "owner"),
     [
-        ("of_an_allocation", ("--check", "memory"), 1, "16-byte allocation"),
-        ("of_a_buffer", (), 134, "4194304-byte buffer"),
+        ("overrun_of_an_allocation", ("--check", "memory"), 1, "16-byte allocation"),
+        ("overrun_of_a_buffer", (), 134, "4194304-byte buffer"),
     ],
 )
 def test_an_overrun_is_not_blamed_on_older_memory_at_that_address(scenario, flags, status, owner, tmp_path):
-    (finding,) = recorded(tmp_path, program("reused_address"), scenario, flags=flags, status=status).findings
+    (finding,) = recorded(tmp_path, program("allocations"), scenario, flags=flags, status=status).findings
     assert finding["note"].startswith(f"0 bytes past the end of a {owner}")
+
+
+def test_the_largest_allocation_is_the_same_under_a_check(tmp_path):
+    plain, checked = (
+        recorded(tmp_path, program("allocations"), "largest", flags=("--vram", "128M", *flags)).stdout
+        for flags in ((), ("--check", "memory"))
+    )
+    assert plain == checked and int(plain.split()[0]) > 64 << 20

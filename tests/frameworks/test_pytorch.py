@@ -94,6 +94,7 @@ def test_mistakes_inside_the_caching_allocator_are_found_at_their_lines(python, 
         ("out-of-bounds", line_of("overrun: launch"), source_of("overrun: allocation")),
         ("use-after-free", line_of("stale: launch"), source_of("stale: release")),
         ("unwritten-memory", line_of("unwritten: launch"), source_of("unwritten: allocation")),
+        ("unwritten-memory", line_of("unwritten on one line"), source_of("unwritten on one line")),
         ("out-of-bounds", line_of("backward: launch"), source_of("overrun: allocation")),
     }
     assert findings[0]["note"].startswith("0 bytes past the end of a 4096-byte allocation")

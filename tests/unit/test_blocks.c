@@ -11,7 +11,7 @@ static uint64_t add_segment(void)
 {
     static uint64_t next = UINT64_C(1) << 40;
     next += 64 * SEGMENT_BYTES;
-    mg_heap_add(next, SEGMENT_BYTES);
+    mg_heap_add(next, SEGMENT_BYTES, SEGMENT_BYTES + MG_HEAP_RED_ZONE);
     return next;
 }
 
@@ -31,7 +31,7 @@ static void expect_note(uint64_t address, uint64_t time, const char *start)
 {
     static struct mg_finding finding;
     finding = mg_finding_of(MG_FINDING_OUT_OF_BOUNDS, 0);
-    assert_true(mg_heap_describe_at(address, time, &finding));
+    assert_true(mg_heap_describe(address, time, &finding));
     finding.note[strlen(start)] = '\0';
     assert_string_equal(finding.note, start);
 }
@@ -106,7 +106,7 @@ static void blocks_end_with_their_segment(void **state)
     add_tensor(segment, 400);
     mg_blocks_free(segment, NULL);
     assert_false(mg_heap_free(segment));
-    mg_heap_add(segment, 1000);
+    mg_heap_add(segment, 1000, 1000 + MG_HEAP_RED_ZONE);
     assert_int_equal(judge(segment + 600, mg_blocks_now()), MG_HEAP_ALLOWED);
 }
 
@@ -114,12 +114,12 @@ static void an_overrun_is_not_blamed_on_what_was_there_before(void **state)
 {
     (void)state;
     uint64_t start = add_segment() + 8 * SEGMENT_BYTES;
-    mg_heap_add(start, 500);
+    mg_heap_add(start, 500, 500 + MG_HEAP_RED_ZONE);
     mg_heap_claim(start, 500, mg_heap_claim);
     assert_true(mg_heap_free(start));
     assert_int_equal(mg_heap_evict(true), start);
     expect_note(start + 16, 0, "16 bytes into a freed 500-byte allocation");
-    mg_heap_add(start, 16);
+    mg_heap_add(start, 16, 16 + MG_HEAP_RED_ZONE);
     expect_note(start + 16, 0, "0 bytes past the end of a 16-byte allocation");
 }
 

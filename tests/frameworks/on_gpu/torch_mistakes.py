@@ -35,6 +35,8 @@ def memory():
     assert sums.data_ptr() == stale.data_ptr()
     sums += values  # unwritten: launch
 
+    torch.empty(1024, device="cuda").cumsum(0)  # unwritten on one line
+
     weights = torch.ones(1025, device="cuda", requires_grad=True)
     (weights * 2).backward(view(values.data_ptr(), 1025))  # backward: launch
     torch.cuda.synchronize()

@@ -1,4 +1,4 @@
-// Overruns a live allocation that has the address of a larger one, which was freed.
+// Allocations that take the address of a larger one which was freed, and that take all of the GPU.
 #include "cases.h"
 
 __global__ void peek(const char *address)
@@ -7,7 +7,7 @@ __global__ void peek(const char *address)
 }
 
 // Without a check, a fault is explained from the buffers that the driver maps.
-SCENARIO(of_a_buffer)
+SCENARIO(overrun_of_a_buffer)
 {
     constexpr size_t small = 4 << 20, large = 2 * small;
     hipMemAllocationProp properties{};
@@ -28,7 +28,7 @@ SCENARIO(of_a_buffer)
     HIP_CHECK(hipDeviceSynchronize());
 }
 
-SCENARIO(of_an_allocation)
+SCENARIO(overrun_of_an_allocation)
 {
     char *old, *large, *live;
     HIP_CHECK(hipMalloc(&old, 500));
@@ -43,6 +43,17 @@ SCENARIO(of_an_allocation)
     EXPECT(live == old);
     peek<<<1, 1>>>(live + 16);
     HIP_CHECK(hipFree(live));
+}
+
+SCENARIO(largest)
+{
+    void *memory;
+    size_t size, total;
+    HIP_CHECK(hipMemGetInfo(&size, &total));
+    for (size = total; hipMalloc(&memory, size) != hipSuccess;)
+        size -= 2 << 20;
+    std::printf("%zu\n", size);
+    HIP_CHECK(hipFree(memory));
 }
 
 int main(int argc, char **argv)
