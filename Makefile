@@ -33,9 +33,9 @@ $(VENV)/requirements.txt: tools/requirements.txt
 demo: sdk
 	$(MORGANA) demo
 
-# The first time, this builds PyTorch. `make demo-torch RUN="--check all"` passes options to `morgana run`.
+# The first time, this builds as much of PyTorch as the MLP needs. `make demo-torch RUN="--check all"` passes options to `morgana run`.
 demo-torch: sdk
-	@python=$$(tools/get-framework torch) && export PATH="$${python%/*}:$$PATH" && set -x && \
+	@python=$$(TORCH_OPERATORS=ddp tools/get-framework torch) && export PATH="$${python%/*}:$$PATH" && set -x && \
 	    $(MORGANA) run --sdk --gpus-per-node 2 $(RUN) -- torchrun --standalone --nproc_per_node=2 examples/ddp_mlp/ddp_mlp.py
 
 install: all

@@ -13,4 +13,4 @@ flags.rocblas := -std=c++17 -fPIC -w -DNDEBUG -x hip --offload-arch=gfx950 -O3 -
 
 $(call objects,$(rocblas)): obj/%.o: %
 	$(call make_with,clang++ $(flags.rocblas) $(if $(findstring src64,$<),-DROCBLAS_INTERNAL_ILP64) -c $<)
-common: $(call objects,$(rocblas))
+ddp: $(call objects,$(rocblas))
