@@ -9,7 +9,11 @@
 
 enum {
     LONGEST = 100,
-    DEEPEST = 6,
+};
+
+/* How many levels of template arguments are kept, and how many on each level. */
+struct limits {
+    unsigned depth, width;
 };
 
 struct span {
@@ -60,14 +64,16 @@ static bool tells_nothing(struct span argument)
 }
 
 /* NULL if nothing is left of it. */
-static char *shorten(struct span text, unsigned depth) // NOLINT(misc-no-recursion): `depth` bounds it.
+static char *shorten(struct span text,
+                     struct limits limits) // NOLINT(misc-no-recursion): the depth bounds it.
 {
     struct span part = last_named_part(text);
     const char *end = identifier_end(part);
     if (end == part.start)
         return NULL;
-    char *result = mg_text_format("%.*s", (int)(end - part.start), part.start);
-    if (!depth || end == part.end || *end != '<')
+    char *result = mg_text_format("%s%.*s", starts_with(text, "unsigned ") ? "unsigned " : "",
+                                  (int)(end - part.start), part.start);
+    if (!limits.depth-- || end == part.end || *end != '<')
         return result;
 
     MG_AUTO_WORDS struct mg_words kept = {0};
@@ -75,9 +81,8 @@ static char *shorten(struct span text, unsigned depth) // NOLINT(misc-no-recursi
         argument.start = argument.end + 1 + strspn(argument.end + 1, " ");
         argument.end = find_outside((struct span){argument.start, part.end}, ",>");
         bool is_anonymous = starts_with(argument, "(anonymous");
-        MG_AUTO_FREE char *word =
-            !is_anonymous && tells_nothing(argument) ? NULL : shorten(argument, depth - 1);
-        if (word && !(kept.count && mg_words_contain(kept.items, word)))
+        MG_AUTO_FREE char *word = !is_anonymous && tells_nothing(argument) ? NULL : shorten(argument, limits);
+        if (word && kept.count < limits.width && !(kept.count && mg_words_contain(kept.items, word)))
             mg_words_add(&kept, "%s", word);
     }
     for (size_t i = 0; i < kept.count; i++)
@@ -87,10 +92,12 @@ static char *shorten(struct span text, unsigned depth) // NOLINT(misc-no-recursi
 
 char *mg_kernel_name_shorten(const char *name)
 {
+    /* Functors come first, and helpers such as offset calculators last. */
+    static const struct limits attempts[] = {{6, 8}, {6, 2}, {4, 2}, {3, 2}, {2, 2}, {1, 2}};
     size_t length = strlen(name);
     char *best = mg_text_format("%s", name);
-    for (unsigned depth = DEEPEST; depth && strlen(best) > LONGEST; depth--) {
-        char *shorter = shorten((struct span){name, name + length}, depth);
+    for (size_t i = 0; i < MG_COUNT(attempts) && strlen(best) > LONGEST; i++) {
+        char *shorter = shorten((struct span){name, name + length}, attempts[i]);
         if (shorter) {
             free(best);
             best = shorter;

@@ -103,7 +103,9 @@ def test_mistakes_inside_the_caching_allocator_are_found_at_their_lines(python, 
 def test_a_fault_is_explained_without_a_check(python, tmp_path):
     outcome = record(tmp_path, python, MISTAKES, "fault", status=134)
     assert f"launched at {source_of('fault: launch')}\n" in outcome.stderr
-    assert re.search(r"\n  in \w*elementwise_kernel<CUDAFunctorOnSelf_add<float>>, ", outcome.stderr)
+    assert re.search(
+        r"\n  in unrolled_elementwise_kernel<CUDAFunctorOnSelf_add<float>[^:\n]*>, workgroup", outcome.stderr
+    )
     assert "-g" not in outcome.stderr.split()
 
 

@@ -45,6 +45,17 @@ static void numbers_casts_and_repeats_are_dropped(void **state)
         "scan_kernel<long, BFloat16>");
 }
 
+static void later_arguments_go_before_the_functors_own(void **state)
+{
+    (void)state;
+    expect(
+        "void at::native::unrolled_elementwise_kernel<at::native::CUDAFunctorOnSelf_add<float>, "
+        "std::array<char*, 2ul>, TrivialOffsetCalculator<1, unsigned int>, "
+        "at::native::memory::LoadWithoutCast, "
+        "at::native::memory::StoreWithoutCast>(int)",
+        "unrolled_elementwise_kernel<CUDAFunctorOnSelf_add<float>, TrivialOffsetCalculator<unsigned int>>");
+}
+
 static void a_name_without_structure_is_cut(void **state)
 {
     (void)state;
@@ -78,6 +89,7 @@ int main(void)
         cmocka_unit_test(the_functor_tells_the_operator),
         cmocka_unit_test(a_lambda_goes_by_the_function_that_holds_it),
         cmocka_unit_test(numbers_casts_and_repeats_are_dropped),
+        cmocka_unit_test(later_arguments_go_before_the_functors_own),
         cmocka_unit_test(a_name_without_structure_is_cut),
         cmocka_unit_test(any_part_of_a_name_gives_a_short_one),
     };
