@@ -1,4 +1,4 @@
-"""Checks what torch.distributed's collectives promise on GPUs, and appends the verdicts to DIRECTORY/rankN.csv."""
+"""Checks what torch.distributed promises of collectives on GPUs. Verdicts go to DIRECTORY/rankN.csv."""
 
 import os
 import sys

@@ -1,5 +1,5 @@
-"""PyTorch for ROCm under torchrun, and what morgana finds in its programs. It is the build of tools/get-framework,
-or the one in $TORCH_VENV. $PROFILE names the GPU."""
+"""PyTorch for ROCm under torchrun, and what morgana finds in its programs. It is the build of
+tools/get-framework, or the one in $TORCH_VENV. $PROFILE names the GPU."""
 
 import os
 import re

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 from harness import INSTALL_TIME_LIMIT, ROOT, in_sdk, morgana, on_gpu, program
-from mlp_reference import assert_trained_as_on_cpu
 from runs import by_rank
 
 ON_GPU = Path(__file__).parent / "on_gpu"

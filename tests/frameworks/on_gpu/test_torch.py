@@ -1,4 +1,4 @@
-"""PyTorch on two GPUs against PyTorch on the CPU. On gfx950, the tests named `library` or `sort` have no code."""
+"""PyTorch on two GPUs against the CPU. The tests named `library` or `sort` have no code for gfx950."""
 
 import copy
 

@@ -1,4 +1,4 @@
-"""A seeded sample of the inputs that PyTorch's own operator tests use (OpInfo), on the GPU against the CPU."""
+"""A seeded sample of the inputs of PyTorch's own operator tests (OpInfo), on the GPU against the CPU."""
 
 import copy
 import random
@@ -24,7 +24,7 @@ INCOMPARABLE = {
     r"(new_)?empty|resize": "its result is uninitialised memory",
     r"rand|normal|log_normal|uniform|bernoulli|multinomial|cauchy|exponential|geometric|.*dropout|.*rrelu"
     r"|.*fractional_max|.*_lowrank|.*multi_head_attention": "the GPU has its own random numbers",
-    r"nonzero_static": "PyTorch tests it only on the CPU, and for a GPU divides by the size of an empty input",
+    r"nonzero_static": "PyTorch tests it only on the CPU, and on a GPU divides by an empty input's size",
     r"to$": "its samples name devices, and are made in FP64 on the GPU",
     r"tensor_split": "one of its tensors must stay on the CPU",
     r"linalg.lstsq": "its samples name LAPACK drivers that only the CPU has",
@@ -77,7 +77,9 @@ def in_fp64(value):
 
 def on_cpu(value):
     """An operator may change its inputs."""
-    return copy.deepcopy(value) if isinstance(value, torch.Tensor) and value.layout == torch.strided else value
+    return (
+        copy.deepcopy(value) if isinstance(value, torch.Tensor) and value.layout == torch.strided else value
+    )
 
 
 def agree(actual, expected):

@@ -1,5 +1,5 @@
-"""Under torchrun, trains a transformer with DDP and with FSDP, and holds the losses against one process's on the
-CPU. Rank 0 prints the name of each case that passed on all ranks."""
+"""Under torchrun, trains a transformer with DDP and with FSDP, and holds the losses against one
+process's on the CPU. Rank 0 prints the name of each case that passed on all ranks."""
 
 import os
 
