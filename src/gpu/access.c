@@ -105,8 +105,8 @@ bool mg_access_atomic(struct mg_worker *worker, unsigned operation, uint64_t add
     return old == compare;
 }
 
-bool mg_access_poll(struct mg_worker *worker, uint64_t address, uint32_t mask, unsigned function,
-                    uint32_t reference)
+bool mg_access_poll(struct mg_worker *worker, uint64_t address, unsigned size, uint64_t mask,
+                    unsigned function, uint64_t reference)
 {
     enum {
         ALWAYS,
@@ -118,7 +118,7 @@ bool mg_access_poll(struct mg_worker *worker, uint64_t address, uint32_t mask, u
         GREATER
     };
     worker->queue->awaited = (struct mg_awaited_word){.address = address};
-    uint32_t value = mg_access_load(worker, address, 4) & mask;
+    uint64_t value = mg_access_load(worker, address, size) & mask;
     switch (function) {
     case ALWAYS:
         return true;

@@ -38,9 +38,9 @@ enum mg_atomic {
 bool mg_access_atomic(struct mg_worker *worker, unsigned operation, uint64_t address, uint64_t value,
                       uint64_t compare);
 
-/* Whether a polled value meets the FUNCTION field of POLL_REGMEM or WAIT_REG_MEM. */
-bool mg_access_poll(struct mg_worker *worker, uint64_t address, uint32_t mask, unsigned function,
-                    uint32_t reference);
+/* Whether a polled value of 4 or 8 bytes meets the FUNCTION field of POLL_REGMEM or WAIT_REG_MEM. */
+bool mg_access_poll(struct mg_worker *worker, uint64_t address, unsigned size, uint64_t mask,
+                    unsigned function, uint64_t reference);
 
 void mg_access_interrupt(struct mg_worker *worker, uint32_t event_id, unsigned valid_bits);
 

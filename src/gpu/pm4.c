@@ -76,7 +76,8 @@ static bool wait_reg_mem(struct mg_worker *worker, const struct command *command
     const uint32_t *dword = command->dword;
     bool in_memory = mg_bits(dword[1], 4, 4);
     if (in_memory)
-        return mg_access_poll(worker, mg_dword_pair(&dword[2]), dword[5], mg_bits(dword[1], 2, 0), dword[4]);
+        return mg_access_poll(worker, mg_dword_pair(&dword[2]), 4, dword[5], mg_bits(dword[1], 2, 0),
+                              dword[4]);
     /* That form flushes the host data path, which has nothing to flush here. */
     if (mg_bits(dword[1], 7, 6) != WRITE_THEN_WAIT)
         refuse(worker, command, " on a register");

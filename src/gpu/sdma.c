@@ -26,14 +26,26 @@ enum opcode {
 enum sub_opcode {
     COPY_LINEAR = 0,
     COPY_SUB_WINDOW = 4,
+    COPY_SWAP = 9,
+    COPY_LARGE_SUB_WINDOW = 36,
     TIMESTAMP_GET = 1,
     TIMESTAMP_GET_GLOBAL = 2,
     CACHE_REQUEST_USER = 1,
 };
 
+/* Bits in the header of a linear copy. Each adds dwords to the packet. */
+#define BROADCAST (1U << 27)
+#define WAITS (1U << 30)
+#define SIGNALS (1U << 31)
+
 enum {
-    MAX_FIXED_DWORDS = 13,
-    BROADCAST = 1 << 27, /* In the header of a linear copy. */
+    MAX_FIXED_DWORDS = 21,
+    LINEAR_DWORDS = 7,
+    BROADCAST_DWORDS = 2,
+    WAIT_DWORDS = 7,
+    SIGNAL_DWORDS = 5,
+    FIRST_VERSION_THAT_SIGNALS = 7 << 16 | 1 << 8, /* That of gfx1250. */
+    SWAP_ALIGNMENT = 64,
 
     /* A large packet is done in pieces, between which the worker can turn to other queues. */
     PIECE_SIZE = 1 << 20,
@@ -72,45 +84,132 @@ static uint64_t copy_piece(struct mg_worker *worker, uint64_t to, uint64_t from,
     return size;
 }
 
+/* A wait, if there is one, lies between the header and the copy's own dwords. A signal comes last. */
 static bool copy_linear(struct mg_worker *worker, const uint32_t *packet)
 {
     const uint64_t *done = &worker->queue->bytes_done;
-    uint64_t size = mg_bits(packet[1], 29, 0) + 1;
-    uint64_t from = mg_dword_pair(&packet[3]);
+    const uint32_t *copy = packet + (packet[0] & WAITS ? WAIT_DWORDS : 0);
+    if (packet[0] & WAITS && *done == 0 &&
+        !mg_access_poll(worker, mg_dword_pair(&packet[2]), 8, mg_dword_pair(&packet[6]),
+                        mg_bits(packet[1], 2, 0), mg_dword_pair(&packet[4])))
+        return false;
+
+    uint64_t size = mg_bits(copy[1], 29, 0) + 1;
+    uint64_t from = mg_dword_pair(&copy[3]);
     unsigned destinations = packet[0] & BROADCAST ? 2 : 1;
     while (*done < size * destinations && worker->budget > 0) {
-        uint64_t to = mg_dword_pair(&packet[*done < size ? 5 : 7]);
+        uint64_t to = mg_dword_pair(&copy[*done < size ? 5 : 7]);
         uint64_t offset = *done % size;
         account(worker, copy_piece(worker, to + offset, from + offset, size - offset));
     }
-    return *done == size * destinations;
+    if (*done < size * destinations)
+        return false;
+
+    const uint32_t *signal = copy + LINEAR_DWORDS + (packet[0] & BROADCAST ? BROADCAST_DWORDS : 0);
+    if (packet[0] & SIGNALS)
+        mg_access_atomic(worker, mg_bits(signal[0], 6, 0), mg_dword_pair(&signal[1]),
+                         mg_dword_pair(&signal[3]), 0);
+    return true;
 }
 
-/* The address of a row, from the five dwords that describe one side of a sub-window copy. */
-static uint64_t row_address(const uint32_t *side, unsigned element_shift, uint64_t y, uint64_t z)
+/* The dwords that the header of a linear copy adds to it. rocSHMEM can build a copy that signals for gfx950,
+ * whose engine would take it for a plain copy from address 0. */
+static unsigned linear_options(struct mg_worker *worker, uint32_t header)
 {
-    uint64_t pitch = mg_bits(side[3], 31, 13) + 1;
-    uint64_t slice_pitch = mg_bits(side[4], 27, 0) + 1;
-    uint64_t element = mg_bits(side[2], 13, 0) + (mg_bits(side[2], 29, 16) + y) * pitch +
-                       (mg_bits(side[3], 10, 0) + z) * slice_pitch;
-    return mg_dword_pair(side) + (element << element_shift);
+    uint32_t version = worker->queue->gpu->profile->sdma_version;
+    if (header & (WAITS | SIGNALS) && version < FIRST_VERSION_THAT_SIGNALS)
+        mg_worker_raise(worker, MG_EXCEPTION_PACKET_UNSUPPORTED,
+                        "a copy that waits or signals needs SDMA 7.1, and this GPU has %u.%u: "
+                        "use separate poll and atomic packets",
+                        version >> 16, version >> 8 & 0xff);
+    return (header & BROADCAST ? BROADCAST_DWORDS : 0) + (header & WAITS ? WAIT_DWORDS : 0) +
+           (header & SIGNALS ? SIGNAL_DWORDS : 0);
+}
+
+/* Exchanges some of the bytes, and returns how many. */
+static uint64_t swap_piece(struct mg_worker *worker, uint64_t a, uint64_t b, uint64_t size)
+{
+    uint8_t saved[MG_PAGE_SIZE];
+    if (MG_UNLIKELY(mg_journal_is_open) && !worker->queue->bytes_done)
+        mg_tracing_begin_copy(worker->queue, b, &a);
+    size = mg_min(size, sizeof saved);
+    void *host_a = mg_access_span(worker, a, MG_WRITE, &size);
+    void *host_b = mg_access_span(worker, b, MG_WRITE, &size);
+    memcpy(saved, host_a, size);
+    memmove(host_a, host_b, size);
+    memcpy(host_b, saved, size);
+    return size;
+}
+
+static bool copy_swap(struct mg_worker *worker, const uint32_t *packet)
+{
+    const uint64_t *done = &worker->queue->bytes_done;
+    uint64_t size = mg_bits(packet[1], 29, 0) + 1;
+    uint64_t a = mg_dword_pair(&packet[3]) / SWAP_ALIGNMENT * SWAP_ALIGNMENT;
+    uint64_t b = mg_dword_pair(&packet[5]) / SWAP_ALIGNMENT * SWAP_ALIGNMENT;
+    while (*done < size && worker->budget > 0)
+        account(worker, swap_piece(worker, a + *done, b + *done, size - *done));
+    return *done == size;
+}
+
+/* One side of a sub-window copy, in bytes. */
+struct window {
+    uint64_t corner, pitch, slice_pitch;
+};
+
+static struct window window_at(uint64_t base, uint64_t x, uint64_t y, uint64_t z, uint64_t pitch,
+                               uint64_t slice_pitch)
+{
+    return (struct window){
+        .corner = base + x + y * pitch + z * slice_pitch,
+        .pitch = pitch,
+        .slice_pitch = slice_pitch,
+    };
+}
+
+static bool copy_window(struct mg_worker *worker, struct window to, struct window from, uint64_t width,
+                        uint64_t height, uint64_t depth)
+{
+    const uint64_t *done = &worker->queue->bytes_done;
+    for (;;) {
+        uint64_t x = *done % width;
+        uint64_t y = *done / width % height;
+        uint64_t z = *done / width / height;
+        if (z == depth || worker->budget <= 0)
+            return z == depth;
+        account(worker, copy_piece(worker, to.corner + x + y * to.pitch + z * to.slice_pitch,
+                                   from.corner + x + y * from.pitch + z * from.slice_pitch, width - x));
+    }
+}
+
+/* From five dwords, which count elements. */
+static struct window small_window(const uint32_t *side, unsigned element_shift)
+{
+    return window_at(mg_dword_pair(side), mg_bits(side[2], 13, 0) << element_shift, mg_bits(side[2], 29, 16),
+                     mg_bits(side[3], 10, 0), (mg_bits(side[3], 31, 13) + 1) << element_shift,
+                     (mg_bits(side[4], 27, 0) + 1) << element_shift);
 }
 
 static bool copy_sub_window(struct mg_worker *worker, const uint32_t *packet)
 {
-    const uint64_t *done = &worker->queue->bytes_done;
     unsigned element_shift = mg_bits(packet[0], 31, 29);
-    uint64_t width = (mg_bits(packet[11], 13, 0) + 1) << element_shift;
-    uint64_t height = mg_bits(packet[11], 29, 16) + 1;
-    uint64_t size = width * height * (mg_bits(packet[12], 10, 0) + 1);
-    while (*done < size && worker->budget > 0) {
-        uint64_t x = *done % width;
-        uint64_t y = *done / width % height;
-        uint64_t z = *done / width / height;
-        account(worker, copy_piece(worker, row_address(&packet[6], element_shift, y, z) + x,
-                                   row_address(&packet[1], element_shift, y, z) + x, width - x));
-    }
-    return *done == size;
+    return copy_window(worker, small_window(&packet[6], element_shift),
+                       small_window(&packet[1], element_shift),
+                       (mg_bits(packet[11], 13, 0) + 1) << element_shift, mg_bits(packet[11], 29, 16) + 1,
+                       mg_bits(packet[12], 10, 0) + 1);
+}
+
+/* From eight dwords, which count bytes. */
+static struct window large_window(const uint32_t *side)
+{
+    return window_at(mg_dword_pair(side), side[2], side[3], side[4], side[5] + 1ULL,
+                     mg_bits(mg_dword_pair(&side[6]), 47, 0) + 1);
+}
+
+static bool copy_large_sub_window(struct mg_worker *worker, const uint32_t *packet)
+{
+    return copy_window(worker, large_window(&packet[9]), large_window(&packet[1]), packet[17] + 1ULL,
+                       packet[18] + 1ULL, packet[19] + 1ULL);
 }
 
 /* Fills some of the bytes, and returns how many. Byte i gets byte i % 4 of the pattern. */
@@ -179,7 +278,7 @@ static bool trap(struct mg_worker *worker, const uint32_t *packet)
 static bool poll(struct mg_worker *worker, const uint32_t *packet)
 {
     bool in_memory = mg_bits(packet[0], 31, 31);
-    return !in_memory || mg_access_poll(worker, mg_dword_pair(&packet[1]), packet[4],
+    return !in_memory || mg_access_poll(worker, mg_dword_pair(&packet[1]), 4, packet[4],
                                         mg_bits(packet[0], 30, 28), packet[3]);
 }
 
@@ -203,8 +302,10 @@ static const struct form {
     handler *run;   /* NULL where moving on is all there is to do. */
 } forms[] = {
     {NOP, 0, 1, NULL},
-    {COPY, COPY_LINEAR, 7, copy_linear},
+    {COPY, COPY_LINEAR, LINEAR_DWORDS, copy_linear},
     {COPY, COPY_SUB_WINDOW, 13, copy_sub_window},
+    {COPY, COPY_SWAP, 7, copy_swap},
+    {COPY, COPY_LARGE_SUB_WINDOW, 20, copy_large_sub_window},
     {WRITE, 0, 4, write_inline},
     {INDIRECT, 0, 6, NULL},
     {FENCE, 0, 4, fence},
@@ -235,7 +336,7 @@ static bool run_next(struct mg_worker *worker)
     struct mg_queue *queue = worker->queue;
     uint32_t packet[MAX_FIXED_DWORDS] = {mg_stream_peek(worker, 0)};
     const struct form *form = find_form(worker, packet[0]);
-    uint64_t length = form->dwords + (form->run == copy_linear && (packet[0] & BROADCAST) ? 2 : 0);
+    uint64_t length = form->dwords + (form->run == copy_linear ? linear_options(worker, packet[0]) : 0);
     if (!mg_stream_holds(worker, length))
         return false;
     for (uint64_t i = 1; i < length; i++)

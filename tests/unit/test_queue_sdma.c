@@ -81,6 +81,98 @@ static void a_sub_window_copy_moves_only_its_box(void **state)
     assert_memory_equal(to, expected, sizeof expected);
 }
 
+static void a_large_sub_window_counts_bytes_beyond_the_small_ones_fields(void **state)
+{
+    (void)state;
+    enum {
+        PITCH = (1 << 19) + 5,
+        X = (1 << 14) + 3,
+        WIDTH = (1 << 14) + 7
+    };
+    const uint64_t slice_pitch = 1ULL << 33, base = 1ULL << 44;
+    uint8_t(*from)[3][PITCH] = (void *)numbered_bytes(2 * sizeof *from);
+    for (unsigned z = 0; z < 2; z++)
+        mg_space_map(mg_gpu_space(rig.gpu), base + (1 + z) * slice_pitch,
+                     mg_round_up(sizeof *from, MG_PAGE_SIZE), from[z], MG_READ);
+    uint8_t(*to)[4][WIDTH + 2] = rig_allocate(4 * sizeof *to);
+
+    struct rig_queue *queue = rig_queue(MG_QUEUE_SDMA);
+    RIG_SUBMIT(queue, COPY | 36 << 8,                                             /**/
+               RIG_LOW(base), RIG_HIGH(base), X, 1, 1,                            /* from (X,1,1) */
+               PITCH - 1, RIG_LOW(slice_pitch - 1), RIG_HIGH(slice_pitch - 1),    /**/
+               RIG_AT(to), 1, 2, 2, sizeof **to - 1, sizeof *to - 1, 0xffff0000U, /* to (1,2,2) */
+               WIDTH - 1, 2 - 1, 2 - 1);
+    drain(queue);
+    uint8_t(*expected)[4][WIDTH + 2] = rig_allocate(4 * sizeof *to);
+    for (unsigned z = 0; z < 2; z++)
+        for (unsigned y = 0; y < 2; y++)
+            memcpy(&expected[2 + z][2 + y][1], &from[z][1 + y][X], WIDTH);
+    assert_memory_equal(to, expected, 4 * sizeof *to);
+}
+
+static void a_swap_exchanges_two_ranges_and_ignores_the_low_address_bits(void **state)
+{
+    (void)state;
+    enum {
+        SIZE = 3 * MG_PAGE_SIZE + 100
+    };
+    uint8_t *a = numbered_bytes(SIZE + 1), *b = rig_allocate(64 + SIZE + 1);
+    const uint8_t *old_a = numbered_bytes(SIZE + 1);
+    const uint8_t *old_b = memset(rig_allocate(SIZE + 1), 0xfe, SIZE + 1);
+    b = memcpy(b + 64, old_b, SIZE + 1);
+    struct rig_queue *queue = rig_queue(MG_QUEUE_SDMA);
+    RIG_SUBMIT(queue, COPY | 9 << 8, SIZE - 1, 0, RIG_AT(a), RIG_AT(b + 63));
+    drain(queue);
+    assert_memory_equal(a, old_b, SIZE);
+    assert_memory_equal(b, old_a, SIZE);
+    assert_int_equal(a[SIZE], old_a[SIZE]);
+    assert_int_equal(b[SIZE], old_b[SIZE]);
+}
+
+static void a_copy_waits_and_signals_on_sdma_7_1(void **state)
+{
+    (void)state;
+    enum {
+        AT_LEAST = 5,
+        ADD_64 = 111,
+        SUBTRACT_64 = 112
+    };
+    rig.profile.sdma_version = 0x070100;
+    uint8_t *from = numbered_bytes(200), *to = rig_allocate(200);
+    _Atomic uint64_t *gate = rig_allocate(8), *signal = rig_allocate(8);
+    *gate = 1ULL << 40 | 1ULL << 32 | 9;
+    struct rig_queue *queue = rig_queue(MG_QUEUE_SDMA);
+    RIG_SUBMIT(queue, COPY | 3U << 30, AT_LEAST, RIG_AT(gate), 0, 2, ~0U, 0xff, /**/
+               100 - 1, 0, RIG_AT(from), RIG_AT(to), ADD_64, RIG_AT(signal), 7, 1);
+    rig_linger();
+    assert_int_equal(to[0], 0);
+    assert_int_equal(*signal, 0);
+    *gate = 2ULL << 32;
+    RIG_AWAIT(*signal != 0);
+    assert_memory_equal(to, from, 100);
+    assert_int_equal(*signal, 1ULL << 32 | 7);
+
+    /* A packet that does not wait has no dwords for a wait. */
+    RIG_SUBMIT(queue, COPY | 1U << 31, 100 - 1, 0, RIG_AT(from + 100), RIG_AT(to + 100), /**/
+               SUBTRACT_64, RIG_AT(signal), 8, 0);
+    drain(queue);
+    assert_memory_equal(to, from, 200);
+    assert_int_equal(*signal, 0xffffffff);
+}
+
+static void a_copy_that_signals_stops_an_older_engine(void **state)
+{
+    (void)state;
+    uint8_t *from = numbered_bytes(8), *to = rig_allocate(8);
+    uint64_t *signal = rig_allocate(8);
+    RIG_SUBMIT(rig_queue(MG_QUEUE_SDMA), COPY | 1U << 31, 0, 0, 0, 0, 0, 0, 0, /**/
+               8 - 1, 0, RIG_AT(from), RIG_AT(to), 111, RIG_AT(signal), 1, 0);
+    RIG_AWAIT(rig.exceptions != 0);
+    assert_int_equal(rig.exceptions, MG_EXCEPTION_PACKET_UNSUPPORTED);
+    assert_int_equal(to[0], 0);
+    assert_int_equal(*signal, 0);
+}
+
 static void fills_count_bytes_or_whole_dwords(void **state)
 {
     (void)state;
@@ -241,6 +333,10 @@ int main(void)
         RIG_TEST(a_long_copy_crosses_mappings),
         RIG_TEST(a_broadcast_copy_has_two_destinations),
         RIG_TEST(a_sub_window_copy_moves_only_its_box),
+        RIG_TEST(a_large_sub_window_counts_bytes_beyond_the_small_ones_fields),
+        RIG_TEST(a_swap_exchanges_two_ranges_and_ignores_the_low_address_bits),
+        RIG_TEST(a_copy_waits_and_signals_on_sdma_7_1),
+        RIG_TEST(a_copy_that_signals_stops_an_older_engine),
         RIG_TEST(fills_count_bytes_or_whole_dwords),
         RIG_TEST(a_fill_with_zero_touches_no_untouched_page),
         RIG_TEST(a_poll_holds_up_the_fence_and_trap_behind_it),
