@@ -68,6 +68,16 @@ static char *share_profile(struct mg_container *container, const char *name)
     return inside;
 }
 
+static char *share_input(struct mg_container *container, const char *path)
+{
+    MG_AUTO_FREE char *real = realpath(path, NULL);
+    if (!real)
+        mg_cli_misuse("cannot find %s: %m", path);
+    char *inside = mg_text_format(MG_CONTAINER_PREFIX "/inputs%s", real);
+    mg_container_mount(container, real, inside, true);
+    return inside;
+}
+
 static void repeat_option(struct mg_container *container, const struct mg_given *given)
 {
     const char *name = given->option->name;
@@ -76,6 +86,8 @@ static void repeat_option(struct mg_container *container, const struct mg_given 
     MG_AUTO_FREE char *moved = NULL;
     if (strcmp(name, "profile") == 0)
         moved = share_profile(container, given->value);
+    else if (strcmp(name, "suppressions") == 0)
+        moved = share_input(container, given->value);
     else if (strcmp(name, "record") == 0 || strcmp(name, "trace") == 0)
         moved = share_output(container, given->value, strcmp(name, "record") == 0);
     if (given->value)

@@ -10,13 +10,15 @@
 
 #define NOT_GIVEN UINT32_MAX
 
-static struct mg_words checks, injections;
+static struct mg_words checks, injections, suppression_files;
 static const char *seed;
 static uint32_t hang_seconds, error_status = NOT_GIVEN;
 
 const struct mg_option mg_cli_debugging_options[] = {
     {"check", 0, "LIST", "look for mistakes: collectives, memory, race, wait, or all", .list = &checks,
      .choices = "collectives memory race wait all"},
+    {"suppressions", 0, "FILE", "silence the findings that this file lists (repeatable)",
+     .list = &suppression_files},
     {"error-exitcode", 0, "N", "exit with N after any finding (default: 1, after those of a check)",
      .count = &error_status, .most = UINT8_MAX},
     {"hang-timeout", 0, "SECONDS", "stop a run that has hung for this long, and exit with 124",
@@ -63,6 +65,17 @@ static void check_settings(const struct mg_job *job)
                       seed ? "--schedule-seed" : MG_SCHEDULE_SEED_VARIABLE, UINT32_MAX, text);
 }
 
+static void read_suppressions(struct mg_job *job)
+{
+    struct mg_error error;
+    const char *inherited = value_of(job, MG_SUPPRESSIONS_VARIABLE);
+    if (inherited && *inherited && !mg_suppressions_read(&job->suppressions, inherited, &error))
+        mg_cli_misuse(MG_SUPPRESSIONS_VARIABLE ": %s", error.text);
+    for (size_t i = 0; i < suppression_files.count; i++)
+        if (!mg_suppressions_read(&job->suppressions, suppression_files.items[i], &error))
+            mg_cli_misuse("--suppressions: %s", error.text);
+}
+
 void mg_cli_apply_debugging(struct mg_job *job, struct mg_words *settings)
 {
     add_setting(settings, MG_CHECK_VARIABLE, &checks, ",");
@@ -73,4 +86,5 @@ void mg_cli_apply_debugging(struct mg_job *job, struct mg_words *settings)
     job->hang_seconds = hang_seconds;
     job->error_status = error_status == NOT_GIVEN ? -1 : (int)error_status;
     check_settings(job);
+    read_suppressions(job);
 }

@@ -75,6 +75,7 @@ int mg_cli_run_workload(struct mg_job *job)
 
     MG_AUTO_FREE struct mg_outcome *outcome = mg_alloc(sizeof *outcome);
     mg_launch_run(job, outcome);
+    mg_suppressions_free(&job->suppressions);
     if (mg_cli_wants_json()) {
         /* On stderr, because stdout is the workload's. */
         json_t *report = mg_launch_describe(job, outcome);

@@ -34,6 +34,19 @@ void mg_finding_note(struct mg_finding *finding, const char *format, ...)
     va_end(arguments);
 }
 
+void mg_finding_advise(struct mg_finding *finding, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(finding->advice, sizeof finding->advice, format, arguments);
+    va_end(arguments);
+}
+
+const char *mg_finding_advice(const struct mg_finding *finding)
+{
+    return finding->advice[0] ? finding->advice : mg_finding_kind_info(finding->kind)->advice;
+}
+
 void mg_finding_add_site(struct mg_finding *finding, struct mg_site site)
 {
     assert(finding->site_count < MG_FINDING_MAX_SITES);
@@ -82,7 +95,7 @@ char *mg_finding_text(const struct mg_finding *finding, int32_t rank, char *cons
     if (finding->note[0])
         mg_text_append(&text, "\n  %s", finding->note);
     append_sites(&text, finding, sources, true);
-    const char *advice = mg_finding_kind_info(finding->kind)->advice;
+    const char *advice = mg_finding_advice(finding);
     if (advice)
         mg_text_append(&text, "\n  %s", advice);
     return text;

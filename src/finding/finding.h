@@ -27,7 +27,8 @@ struct mg_finding {
     uint64_t key;     /* Its repeats in the process have the same. */
     uint64_t address; /* Or an offset in LDS or scratch. MG_NO_ADDRESS for none. */
     char message[256];
-    char note[256]; /* It follows the sites on GPUs, and leads up to those on the host. */
+    char note[256];   /* It follows the sites on GPUs, and leads up to those on the host. */
+    char advice[512]; /* Empty for that of its kind. */
     uint32_t site_count;
     struct mg_site sites[MG_FINDING_MAX_SITES];
 };
@@ -39,7 +40,11 @@ static inline struct mg_finding mg_finding_of(enum mg_finding_kind kind, int32_t
 
 void mg_finding_say(struct mg_finding *finding, const char *format, ...) MG_PRINTF(2);
 void mg_finding_note(struct mg_finding *finding, const char *format, ...) MG_PRINTF(2);
+void mg_finding_advise(struct mg_finding *finding, const char *format, ...) MG_PRINTF(2);
 void mg_finding_add_site(struct mg_finding *finding, struct mg_site site);
+
+/* Its own, or that of its kind, or NULL. */
+const char *mg_finding_advice(const struct mg_finding *finding);
 
 /* Notes where an address lies against some memory: "0 bytes past the end of a 4096-byte `what` at …". */
 void mg_finding_note_range(struct mg_finding *finding, uint64_t address, uint64_t start, uint64_t size,

@@ -4,6 +4,7 @@
 #include <jansson.h>
 #include <limits.h>
 
+#include "finding/suppressions.h"
 #include "launch/outside.h"
 #include "node/directory.h"
 
@@ -46,6 +47,7 @@ struct mg_job {
     uint32_t timeout_seconds;      /* 0 for no limit. */
     uint32_t hang_seconds;         /* 0 to let a hang go on. */
     int error_status; /* To exit with after a finding. -1 for 1, and only after those of checks. */
+    struct mg_suppressions suppressions;
 
     const char *record_directory; /* NULL for no record. */
     const char *trace_path;       /* NULL for no trace. */

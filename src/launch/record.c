@@ -188,7 +188,8 @@ static void append_findings(char **page, const char *directory)
     json_array_foreach (json_object_get(document, "findings"), i, finding) {
         MG_AUTO_FREE char *kind = mg_json_show(json_object_get(finding, "kind"));
         MG_AUTO_FREE char *text = mg_text_format("%s", mg_json_get_text(finding, "text"));
-        mg_text_append(page, "\n## %s\n\n", kind);
+        mg_text_append(page, "\n## %s%s\n\n", kind,
+                       json_is_true(json_object_get(finding, "suppressed")) ? " (suppressed)" : "");
         for (char *rest = text, *line; (line = strsep(&rest, "\r\n"));)
             mg_text_append(page, "    %s\n", line);
     }

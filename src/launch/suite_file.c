@@ -15,7 +15,7 @@
 
 /* Settings at the top of the file hold for all steps, or only for the tests, unless a step has its own. */
 #define SHARED_KEYS "env", "workdir", "sdk", "profile"
-#define TEST_KEYS "ranks", "num_nodes", "gpus_per_node", "vram", "launcher", "timeout"
+#define TEST_KEYS "ranks", "num_nodes", "gpus_per_node", "vram", "launcher", "timeout", "suppressions"
 
 struct reader {
     struct mg_json_source source;
@@ -107,15 +107,27 @@ static char *resolve(const struct reader *reader, const char *path)
     return mg_text_format("%.*s%s", parent_length, reader->source.origin, path);
 }
 
+static bool add_suppressions(const struct reader *reader, const char *given, struct mg_words *command)
+{
+    MG_AUTO_FREE char *path = resolve(reader, given);
+    __attribute__((cleanup(mg_suppressions_free))) struct mg_suppressions list = {0};
+    struct mg_error error;
+    mg_words_add(command, "--suppressions=%s", path);
+    return mg_suppressions_read(&list, path, &error) || reject(reader, "suppressions", "%s", error.text);
+}
+
 static bool add_surroundings(const struct reader *reader, const json_t *step, struct mg_words *command)
 {
-    const char *directory = NULL;
+    const char *directory = NULL, *suppressions = NULL;
     const json_t *sdk = json_object_get(step, "sdk");
     if (sdk && !json_is_boolean(sdk))
         return reject(reader, "sdk", "\"sdk\" must be true or false");
     if (json_is_true(sdk))
         mg_words_add(command, "--sdk");
-    if (!read_text(reader, step, "workdir", &directory))
+    if (!read_text(reader, step, "workdir", &directory) ||
+        !read_text(reader, step, "suppressions", &suppressions))
+        return false;
+    if (suppressions && !add_suppressions(reader, suppressions, command))
         return false;
     if (directory) {
         MG_AUTO_FREE char *resolved = resolve(reader, directory);

@@ -287,6 +287,7 @@ static bool start_monitor(struct supervisor *self, const char *record, struct mg
     struct mg_monitor_options options = {
         .directory = self->session.directory,
         .findings_path = findings,
+        .suppressions = &self->job->suppressions,
         .hang_seconds = self->job->hang_seconds,
         .sees_all_ranks = !self->job->task && !self->job->join,
         .world_size = self->job->world_size,

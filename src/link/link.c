@@ -38,7 +38,7 @@ void mg_link_send(enum mg_link_kind kind, const void *payload, size_t size)
     errno = saved_errno;
 }
 
-bool mg_link_deliver(const struct mg_finding *finding)
+bool mg_link_deliver(const struct mg_finding *finding, bool *is_suppressed)
 {
     int socket = directory ? mg_socket_open(directory, name, false) : -1;
     struct mg_link_header receipt;
@@ -46,6 +46,7 @@ bool mg_link_deliver(const struct mg_finding *finding)
                      TEMP_FAILURE_RETRY(recv(socket, &receipt, sizeof receipt, 0)) > 0;
     if (socket >= 0)
         close(socket);
+    *is_suppressed = delivered && receipt.kind == MG_LINK_SUPPRESSED;
     return delivered;
 }
 
@@ -85,8 +86,10 @@ static void forget_in_child(void)
 static void find_monitor(void)
 {
     const char *path = getenv(MG_MONITOR_VARIABLE);
-    if (!path || !*path)
+    if (!path || !*path) {
+        mg_report_read_suppressions();
         return;
+    }
     name = mg_text_format("%s", basename(path));
     directory = mg_path_parent(path);
     pthread_atfork(NULL, NULL, forget_in_child);

@@ -20,5 +20,5 @@ void mg_link_open(const struct mg_link_answers *answers);
 
 void mg_link_send(enum mg_link_kind kind, const void *payload, size_t size);
 
-/* Returns when the monitor has shown the finding, or false if there is none to show it. */
-bool mg_link_deliver(const struct mg_finding *finding);
+/* Returns when the monitor has dealt with the finding, or false if there is no monitor. */
+bool mg_link_deliver(const struct mg_finding *finding, bool *is_suppressed);

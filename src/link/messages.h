@@ -4,7 +4,7 @@
 #include "finding/finding.h"
 #include "link/call.h"
 
-#define MG_LINK_VERSION 3
+#define MG_LINK_VERSION 4
 
 /* The path of the monitor's socket. */
 #define MG_MONITOR_VARIABLE "MORGANA_MONITOR"
@@ -12,6 +12,7 @@
 enum mg_link_kind {
     /* Each on a connection of its own, which the monitor answers when it has dealt with it. */
     MG_LINK_FINDING,
+    MG_LINK_SUPPRESSED, /* The answer to a finding that the user does not want to see. */
     MG_LINK_SHOW_WAVES, /* From `morgana ps`. The answer is a descriptor. */
 
     /* The rest are on a process's lasting connection. */

@@ -11,6 +11,11 @@ bool mg_report_begin(struct mg_finding *finding, enum mg_finding_kind kind, uint
 /* Returns once the user has been told: by the run's monitor, or without one on stderr. */
 void mg_report_submit(const struct mg_finding *finding);
 
+/* For a process that has no monitor. A bad file is fatal. The second says how many findings it has covered.
+ */
+void mg_report_read_suppressions(void);
+void mg_report_count_suppressed(void);
+
 /* Tells the monitor of the counts that have grown. The final call tells all, since the monitor drops a count
  * that overtakes its finding. */
 void mg_report_send_repeats(bool is_final);

@@ -28,7 +28,8 @@ struct entry {
     char *place; /* For the summary. */
     json_t *description;
     uint64_t count;
-    bool is_shown;
+    struct mg_words suppressions; /* The entries that would suppress it. */
+    bool is_shown, is_suppressed;
 };
 
 /* A process's own count of one of its findings. */
@@ -42,6 +43,7 @@ struct mg_findings {
     void (*say)(void *context, const char *text);
     void *context;
     const char *path;
+    const struct mg_suppressions *suppressions;
     struct mg_symbols *symbols;
     uint64_t start_ns;
     struct entry *entries;
@@ -71,12 +73,14 @@ static void write_file(struct mg_findings *findings)
 }
 
 struct mg_findings *mg_findings_create(void (*say)(void *context, const char *text), void *context,
-                                       const char *path, struct mg_symbols *symbols)
+                                       const char *path, const struct mg_suppressions *suppressions,
+                                       struct mg_symbols *symbols)
 {
     struct mg_findings *findings = mg_alloc(sizeof *findings);
     findings->say = say;
     findings->context = context;
     findings->path = path ? mg_text_format("%s", path) : NULL;
+    findings->suppressions = suppressions;
     findings->symbols = symbols;
     findings->start_ns = mg_clock_ns();
     write_file(findings);
@@ -104,6 +108,8 @@ struct news {
     const char *kernel, *place; /* May be empty. */
     uint64_t time_ns;
     json_t *details;
+    const struct mg_words *suppressions;
+    bool is_suppressed;
 };
 
 static bool is_by_a_check(enum mg_finding_kind kind)
@@ -118,7 +124,7 @@ static struct entry *add(struct mg_findings *findings, struct news news)
     struct entry *entry = fold(findings, news.kind, news.key, json_object_get(news.details, "ranks"));
     if (entry)
         return entry;
-    if (is_by_a_check(news.kind)) {
+    if (is_by_a_check(news.kind) && !news.is_suppressed) {
         if (findings->by_checks == MOST_KEPT) {
             findings->has_dropped = true;
             return NULL;
@@ -127,8 +133,8 @@ static struct entry *add(struct mg_findings *findings, struct news news)
     }
     unsigned alike = 0;
     for (size_t i = 0; i < findings->count; i++)
-        alike +=
-            findings->entries[i].kind == news.kind && strcmp(findings->entries[i].kernel, news.kernel) == 0;
+        alike += findings->entries[i].is_shown && findings->entries[i].kind == news.kind &&
+                 strcmp(findings->entries[i].kernel, news.kernel) == 0;
 
     const struct mg_finding_kind_info *info = mg_finding_kind_info(news.kind);
     findings->entries =
@@ -139,12 +145,20 @@ static struct entry *add(struct mg_findings *findings, struct news news)
                             mg_text_format("%s", news.kernel),
                             mg_text_format("%s", news.place),
                             .count = 1,
-                            .is_shown = alike < MOST_SHOWN || !news.kernel[0]};
+                            .is_shown = !news.is_suppressed && (alike < MOST_SHOWN || !news.kernel[0]),
+                            .is_suppressed = news.is_suppressed};
+    json_t *suppressions = json_array();
+    for (size_t i = 0; i < news.suppressions->count; i++) {
+        mg_words_add(&entry->suppressions, "%s", news.suppressions->items[i]);
+        json_array_append_new(suppressions, mg_json_text(news.suppressions->items[i]));
+    }
     entry->description =
         json_pack("{s:s, s:s, s:o, s:s?, s:o, s:o}", "check", info->check, "kind", info->name, "message",
                   mg_json_text(news.message), "advice", info->advice, "text", mg_json_text(news.text),
                   "seconds", mg_json_seconds(news.time_ns - mg_min(findings->start_ns, news.time_ns)));
     json_object_set_new(entry->description, "clock_ns", json_integer((json_int_t)news.time_ns));
+    json_object_set_new(entry->description, "suppressed", json_boolean(news.is_suppressed));
+    json_object_set_new(entry->description, "suppressions", suppressions);
     json_object_update(entry->description, news.details);
     if (entry->is_shown) {
         const char *hint = mg_symbols_take_hint(findings->symbols);
@@ -168,7 +182,7 @@ static char *name_site(const struct mg_site *site, const char *source)
                           launch ? launch : "");
 }
 
-void mg_findings_add_from_process(struct mg_findings *findings, pid_t pid,
+bool mg_findings_add_from_process(struct mg_findings *findings, pid_t pid,
                                   const struct mg_link_header *header, const struct mg_finding *finding)
 {
     char *sources[MG_FINDING_MAX_SITES] = {0};
@@ -199,14 +213,19 @@ void mg_findings_add_from_process(struct mg_findings *findings, pid_t pid,
         json_pack("{s:o, s:o, s:o, s:o, s:o}", "ranks", ranks, "gpu", mg_json_index(finding->gpu), "address",
                   finding->address != MG_NO_ADDRESS ? mg_json_address(finding->address) : json_null(), "note",
                   mg_json_text(finding->note[0] ? finding->note : NULL), "sites", sites);
-    const struct entry *entry = add(findings, (struct news){finding->kind, key, finding->message, text,
-                                                            kernel, first, header->time_ns, details});
+    json_object_set_new(details, "advice", mg_json_text(mg_finding_advice(finding)));
+    MG_AUTO_WORDS struct mg_words entries = {0};
+    bool is_suppressed = mg_suppressions_cover(findings->suppressions, finding, sources, &entries);
+    const struct entry *entry =
+        add(findings, (struct news){finding->kind, key, finding->message, text, kernel, first,
+                                    header->time_ns, details, &entries, is_suppressed});
     if (!entry)
-        return;
+        return true;
     findings->tallies = mg_alloc_grow(findings->tallies, &findings->tally_capacity, findings->tally_count + 1,
                                       sizeof(struct tally));
     findings->tallies[findings->tally_count++] =
         (struct tally){pid, finding->key, .entry = (size_t)(entry - findings->entries)};
+    return !entry->is_suppressed;
 }
 
 void mg_findings_add_repeats(struct mg_findings *findings, pid_t pid, const struct mg_link_repeats *repeats)
@@ -226,7 +245,15 @@ void mg_findings_add(struct mg_findings *findings, enum mg_finding_kind kind, co
     const char *advice = mg_finding_kind_info(kind)->advice;
     MG_AUTO_FREE char *text =
         mg_text_format("%s%s%s%s", message, body, advice ? "\n  " : "", advice ? advice : "");
-    add(findings, (struct news){kind, key, message, text, "", "", mg_clock_ns(), details});
+    MG_AUTO_WORDS struct mg_words places = {0}, entries = {0};
+    size_t i;
+    const json_t *call;
+    json_array_foreach (json_object_get(details, "calls"), i, call)
+        if (mg_json_get_text(call, "source"))
+            mg_words_add(&places, "%s", mg_json_get_text(call, "source"));
+    bool is_suppressed = mg_suppressions_cover_calls(findings->suppressions, kind, &places, &entries);
+    add(findings,
+        (struct news){kind, key, message, text, "", "", mg_clock_ns(), details, &entries, is_suppressed});
     json_decref(details);
 }
 
@@ -244,16 +271,36 @@ static void append_summary(char **text, const struct entry *entry)
         mg_text_append(text, ", on %s", who);
 }
 
+static void offer_suppressions(char **text, const struct mg_findings *findings)
+{
+    MG_AUTO_WORDS struct mg_words offered = {0};
+    for (const struct entry *entry = findings->entries; entry < findings->entries + findings->count;
+         entry++) {
+        for (size_t i = 0; !entry->is_suppressed && i < entry->suppressions.count; i++) {
+            const char *line = entry->suppressions.items[i];
+            if (!offered.count)
+                mg_text_append(
+                    text,
+                    "\n  to silence what is not yours to mend, add its line to a file for --suppressions:");
+            else if (mg_words_contain(offered.items, line))
+                continue;
+            mg_words_add(&offered, "%s", line);
+            mg_text_append(text, "\n    %s", line);
+        }
+    }
+}
+
 struct mg_findings_count mg_findings_conclude(struct mg_findings *findings)
 {
     struct mg_findings_count count = {.by_checks = findings->by_checks};
     MG_AUTO_FREE char *lines = NULL;
-    uint32_t hidden = 0;
+    uint32_t hidden = 0, suppressed = 0;
     bool has_repeats = false;
     for (const struct entry *entry = findings->entries; entry < findings->entries + findings->count;
          entry++) {
         count.injections += entry->kind == MG_FINDING_INJECTED;
-        if (entry->kind == MG_FINDING_INJECTED)
+        suppressed += entry->is_suppressed;
+        if (entry->kind == MG_FINDING_INJECTED || entry->is_suppressed)
             continue;
         count.all++;
         has_repeats |= entry->count > 1;
@@ -266,9 +313,15 @@ struct mg_findings_count mg_findings_conclude(struct mg_findings *findings)
     if (findings->has_dropped)
         mg_text_append(&lines, "\n  the checks found more than these %d, and the rest are not kept",
                        MOST_KEPT);
+    offer_suppressions(&lines, findings);
     if (count.by_checks || has_repeats || hidden) {
         MG_AUTO_FREE char *text =
             mg_text_format("%u finding%s%s", count.all, count.all == 1 ? "" : "s", lines);
+        findings->say(findings->context, text);
+    }
+    if (suppressed) {
+        MG_AUTO_FREE char *text =
+            mg_text_format("%u finding%s suppressed", suppressed, suppressed == 1 ? " was" : "s were");
         findings->say(findings->context, text);
     }
     write_file(findings);

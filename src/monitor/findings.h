@@ -1,6 +1,7 @@
 /* The findings of a whole run: folded across ranks, shown once, and kept for the record. */
 #pragma once
 
+#include "finding/suppressions.h"
 #include "link/messages.h"
 #include "monitor/symbols.h"
 
@@ -8,9 +9,11 @@ struct mg_findings;
 
 /* `say` gets each report, without "morgana: ". `path` is the file to keep them in, or NULL. */
 struct mg_findings *mg_findings_create(void (*say)(void *context, const char *text), void *context,
-                                       const char *path, struct mg_symbols *symbols);
+                                       const char *path, const struct mg_suppressions *suppressions,
+                                       struct mg_symbols *symbols);
 
-void mg_findings_add_from_process(struct mg_findings *findings, pid_t pid,
+/* Returns false if it is suppressed. */
+bool mg_findings_add_from_process(struct mg_findings *findings, pid_t pid,
                                   const struct mg_link_header *header, const struct mg_finding *finding);
 void mg_findings_add_repeats(struct mg_findings *findings, pid_t pid, const struct mg_link_repeats *repeats);
 
@@ -20,7 +23,7 @@ void mg_findings_add(struct mg_findings *findings, enum mg_finding_kind kind, co
                      const char *message, const char *body, json_t *details);
 
 struct mg_findings_count {
-    uint32_t all; /* Without injections. */
+    uint32_t all; /* Without injections, and those that are suppressed. */
     uint32_t injections;
     uint32_t by_checks; /* Those that --check asked for. */
 };

@@ -50,8 +50,8 @@ struct mg_monitor *mg_monitor_create(const struct mg_monitor_options *options, s
     self->options = *options;
     self->address = mg_text_format("%s/%s", options->directory, name);
     self->symbols = mg_symbols_create();
-    self->findings =
-        mg_findings_create(options->say, options->context, options->findings_path, self->symbols);
+    self->findings = mg_findings_create(options->say, options->context, options->findings_path,
+                                        options->suppressions, self->symbols);
     self->collectives = mg_collectives_create(self->findings, self->symbols);
     self->progress.hosts = mg_hosts_create();
     return self;
@@ -87,8 +87,10 @@ static void receive(void *context, struct mg_peer *peer, const struct mg_link_me
     struct mg_monitor *self = context;
     switch (message->header.kind) {
     case MG_LINK_FINDING:
-        mg_findings_add_from_process(self->findings, peer->pid, &message->header, &message->finding);
-        mg_peers_ask(peer, MG_LINK_FINDING);
+        mg_peers_ask(
+            peer, mg_findings_add_from_process(self->findings, peer->pid, &message->header, &message->finding)
+                      ? MG_LINK_FINDING
+                      : MG_LINK_SUPPRESSED);
         self->progress.findings++;
         break;
     case MG_LINK_SHOW_WAVES:

@@ -13,6 +13,7 @@ struct mg_monitor;
 struct mg_monitor_options {
     const char *directory;     /* The run's, for the socket. */
     const char *findings_path; /* NULL to keep none. */
+    const struct mg_suppressions *suppressions;
     uint32_t world_size;
     uint32_t hang_seconds; /* After which a hang ends the run. 0 for never. */
     bool sees_all_ranks;   /* Not so for one task of srun's, whose peers may be slow unseen. */

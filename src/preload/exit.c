@@ -4,6 +4,7 @@
 
 #include "check/heap.h"
 #include "check/settings.h"
+#include "finding/suppressions.h"
 #include "link/link.h"
 #include "link/report.h"
 
@@ -14,6 +15,8 @@ static void conclude(int status, void *unused MG_UNUSED)
 {
     if (status == 0 && getpid() == started_as)
         mg_heap_report_leaks();
+    if (getpid() == started_as)
+        mg_report_count_suppressed();
     mg_report_send_repeats(true);
     if (status == 0)
         mg_link_send(MG_LINK_GOODBYE, NULL, 0);
@@ -23,6 +26,6 @@ static void conclude(int status, void *unused MG_UNUSED)
 __attribute__((constructor)) static void await_exit(void)
 {
     started_as = getpid();
-    if (getenv(MG_CHECK_VARIABLE))
+    if (getenv(MG_CHECK_VARIABLE) || getenv(MG_SUPPRESSIONS_VARIABLE))
         on_exit(conclude, NULL);
 }

@@ -115,7 +115,8 @@ static void add_finding(struct mg_timeline *self, json_t *finding, struct mg_rec
     if (!kind)
         return;
     json_array_append(self->findings, finding);
-    if (!clock.start_ns || !get_time(finding, "clock_ns"))
+    if (!clock.start_ns || !get_time(finding, "clock_ns") ||
+        json_is_true(json_object_get(finding, "suppressed")))
         return;
     uint64_t time = mg_draft_time(clock, get_time(finding, "clock_ns"));
     const json_t *ranks = json_object_get(finding, "ranks");

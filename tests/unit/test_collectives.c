@@ -25,7 +25,8 @@ static void say(void *context MG_UNUSED, const char *text)
 static int set_up(void **state MG_UNUSED)
 {
     struct mg_symbols *symbols = mg_symbols_create();
-    collectives = mg_collectives_create(mg_findings_create(say, NULL, NULL, symbols), symbols);
+    static const struct mg_suppressions none;
+    collectives = mg_collectives_create(mg_findings_create(say, NULL, NULL, &none, symbols), symbols);
     free(said);
     said = mg_text_format("%s", "");
     reports = 0;

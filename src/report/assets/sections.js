@@ -14,7 +14,7 @@ function showOutcome() {
       ["GPUs", `${summary.num_nodes * summary.gpus_per_node} × ${summary.profile}`],
       ["Ranks", summary.world_size],
       ["Kernel launches", formatCount(sum(run.totals.kernels, (kernel) => kernel.count))],
-      ["Findings", run.findings.length],
+      ["Findings", run.findings.filter((finding) => !finding.suppressed).length],
       ["Launcher", summary.launcher],
       ["Started", summary.started],
       ["Host", summary.host],
@@ -34,7 +34,7 @@ function showFindings() {
     const show = finding.slice != null && button("Show on the timeline", () => revealSlice(finding.slice));
     if (show) show.classList.add("last");
     return element("div.card.finding",
-      element("div.row", element("h3", finding.kind), element("span.faint", [where, times].filter(Boolean).join(" · ")), show),
+      element("div.row", element("h3", finding.kind), element("span.faint", [finding.suppressed && "suppressed", where, times].filter(Boolean).join(" · ")), show),
       element("pre", finding.text));
   }));
 }
