@@ -112,11 +112,13 @@ static const struct {
     {{.type = MG_QUEUE_SDMA, .packets = PACKETS(
         1, 99, 0, DATA, 0, OUTPUT, 0,                                            /* copy */
         1 | 4 << 8, DATA, 0, 3, 11 << 13, 83, OUTPUT, 0, 1, 9 << 13, 59, 3 | 2 << 16, 1, /* of a window */
-        1 | 36 << 8, DATA, 0, 3, 1, 0, 15, 63, 0, OUTPUT, 0, 1, 0, 1, 7, 31, 0, 3, 2, 1, /* of a large one */
-        1 | 9 << 8, 99, 0, OUTPUT, 0, OUTPUT + 128, 0,                           /* swap */
         11, OUTPUT, 0, 0x11223344, 4,                                            /* fill */
         2, OUTPUT, 0, 1, 5, 6,                                                   /* write */
         13 | 2 << 8, OUTPUT, 0,                                                  /* timestamp */
+        5, SIGNAL + 8, 0, 0)},                                                   /* fence */
+    {{.type = MG_QUEUE_SDMA, .packets = PACKETS(
+        1 | 36 << 8, DATA, 0, 3, 1, 0, 15, 63, 0, OUTPUT, 0, 1, 0, 1, 7, 31, 0, 3, 2, 1, /* large window */
+        1 | 9 << 8, 99, 0, OUTPUT, 0, OUTPUT + 128, 0,                           /* swap */
         5, SIGNAL + 8, 0, 0)},                                                   /* fence */
     {{.type = MG_QUEUE_PM4, KERNEL, .packets = PACKETS(
         RIG_PM4(0x76, 4), 0x20c, CODE >> 8, 0,                /* SET_SH_REG: the code, */
