@@ -137,11 +137,15 @@ static int map_buffer(struct buffer *buffer, struct mg_device *device)
         return 0;
     unsigned rights = MG_READ | (buffer->flags & KFD_MEMORY_WRITABLE ? MG_WRITE : 0) |
                       (buffer->flags & KFD_MEMORY_EXECUTABLE ? MG_EXECUTE : 0);
-    int home = mg_backing_home(buffer->backing);
-    int error = mg_mappings_add(device, buffer->address, buffer->size, buffer->host, rights, buffer, home);
+    struct mg_mapping pages = {.start = buffer->address,
+                               .size = buffer->size,
+                               .host = buffer->host,
+                               .rights = rights,
+                               .type = mg_mappings_choose_type(device, buffer->flags, -1)};
+    int error = mg_mappings_add(device, pages, buffer->backing, buffer);
+    pages.start += buffer->size;
     if (!error && buffer->flags & KFD_MEMORY_AQL_RING)
-        error = mg_mappings_add(device, buffer->address + buffer->size, buffer->size, buffer->host, rights,
-                                buffer, home);
+        error = mg_mappings_add(device, pages, buffer->backing, buffer);
     if (error)
         unmap_buffer(buffer, device);
     else

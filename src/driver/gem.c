@@ -136,9 +136,11 @@ static int map_part(struct mg_device *device, struct mg_gem_handle *handle, cons
     unsigned rights = (request->flags & AMDGPU_PAGE_READABLE ? MG_READ : 0) |
                       (request->flags & AMDGPU_PAGE_WRITABLE ? MG_WRITE : 0) |
                       (request->flags & AMDGPU_PAGE_EXECUTABLE ? MG_EXECUTE : 0);
-    int error =
-        mg_mappings_add(device, request->address, request->size, handle->backing->host + request->offset,
-                        rights, handle, mg_backing_home(handle->backing));
+    struct mg_mapping pages = {.start = request->address,
+                               .size = request->size,
+                               .host = (uint8_t *)handle->backing->host + request->offset,
+                               .rights = rights};
+    int error = mg_mappings_add(device, pages, handle->backing, handle);
     if (error)
         return error;
     handle->addresses = mg_alloc_grow(handle->addresses, &handle->address_capacity, handle->address_count + 1,

@@ -156,6 +156,9 @@ struct kfd_wait_events {
 #define KFD_MEMORY_USERPTR (1U << 2)
 #define KFD_MEMORY_DOORBELL (1U << 3)
 #define KFD_MEMORY_MMIO (1U << 4)
+#define KFD_MEMORY_EXT_COHERENT (1U << 24)
+#define KFD_MEMORY_UNCACHED (1U << 25)
+#define KFD_MEMORY_COHERENT (1U << 26)
 #define KFD_MEMORY_AQL_RING (1U << 27)
 #define KFD_MEMORY_PUBLIC (1U << 29)
 #define KFD_MEMORY_EXECUTABLE (1U << 30)
@@ -205,6 +208,7 @@ struct kfd_import_ipc {
 #define KFD_SVM_READ_ONLY 0x8U
 #define KFD_SVM_EXECUTABLE 0x10U
 #define KFD_SVM_READ_MOSTLY 0x20U
+#define KFD_SVM_EXT_COHERENT 0x80U
 #define KFD_SVM_IN_HOST_MEMORY 0U
 #define KFD_SVM_NO_LOCATION UINT32_MAX
 

@@ -7,6 +7,8 @@
 
 #include "base/alloc.h"
 #include "check/heap.h"
+#include "driver/kfd_abi.h"
+#include "wave/tlb.h"
 
 /* Ranges that overlap count as equal. */
 static int compare_ranges(const void *left, const void *right)
@@ -39,13 +41,27 @@ int mg_mappings_find_home(struct mg_device *device, uint64_t address)
     return home;
 }
 
-int mg_mappings_add(struct mg_device *device, uint64_t address, uint64_t size, void *host, unsigned rights,
-                    const void *owner, int home)
+struct mg_memory_type mg_mappings_choose_type(struct mg_device *device, uint32_t flags, int home)
 {
+    enum mg_grain grain = flags & KFD_MEMORY_UNCACHED       ? MG_GRAIN_UNCACHED
+                          : flags & KFD_MEMORY_EXT_COHERENT ? MG_GRAIN_EXTENDED
+                          : flags & KFD_MEMORY_COHERENT     ? MG_GRAIN_FINE
+                                                            : MG_GRAIN_COARSE;
+    return mg_memory_type_of(mg_space_target(mg_gpu_space(mg_process_gpu(device))), grain,
+                             home < 0                     ? MG_HOME_HOST
+                             : home == (int)device->index ? MG_HOME_OWN
+                                                          : MG_HOME_PEER);
+}
+
+int mg_mappings_add(struct mg_device *device, struct mg_mapping pages, const struct mg_backing *backing,
+                    const void *owner)
+{
+    uint64_t address = pages.start, size = pages.size;
+    int home = mg_backing_home(backing);
     if (!mg_mappings_is_valid_range(address, size) || mg_mappings_find(device, address, size))
         return EINVAL;
     struct mg_mapped_buffer *mapping = mg_alloc(sizeof *mapping);
-    *mapping = (struct mg_mapped_buffer){address, address + size, host, owner, home};
+    *mapping = (struct mg_mapped_buffer){address, address + size, (const char *)pages.host, owner, home};
     pthread_mutex_lock(&device->process->shared_lock);
     bool added = tsearch(mapping, &device->mappings, compare_ranges) != NULL;
     pthread_mutex_unlock(&device->process->shared_lock);
@@ -54,7 +70,11 @@ int mg_mappings_add(struct mg_device *device, uint64_t address, uint64_t size, v
         return ENOMEM;
     }
     mg_svm_forget(device->process, address, size);
-    mg_space_map(mg_gpu_space(mg_process_gpu(device)), address, size, host, rights);
+    if (backing) {
+        pages.physical = backing->block.offset + (uint64_t)((char *)pages.host - backing->host);
+        pages.type = mg_mappings_choose_type(device, backing->block.flags, home);
+    }
+    mg_space_add(mg_gpu_space(mg_process_gpu(device)), pages);
     return 0;
 }
 

@@ -2,7 +2,7 @@
  * need the process's lock, and mg_mappings_find needs either of its locks. */
 #pragma once
 
-#include "driver/process.h"
+#include "driver/backing.h"
 
 /* A GPU's addresses are the lower half of the host's, but for the first pages. */
 #define MG_FIRST_GPU_ADDRESS 0x10000ULL
@@ -18,9 +18,13 @@ struct mg_mapped_buffer {
 /* Whether it is whole pages, not empty, and within a GPU's addresses. */
 bool mg_mappings_is_valid_range(uint64_t address, uint64_t size);
 
-/* Returns 0, or EINVAL if the range is not valid or not free. */
-int mg_mappings_add(struct mg_device *device, uint64_t address, uint64_t size, void *host, unsigned rights,
-                    const void *owner, int home);
+/* How a GPU caches memory that was allocated with KFD's `flags`. `home` is as above. */
+struct mg_memory_type mg_mappings_choose_type(struct mg_device *device, uint32_t flags, int home);
+
+/* Maps a part of `backing`, or with NULL the program's own memory, whose type the caller has then set.
+ * Returns 0, or EINVAL if the range is not valid or not free. */
+int mg_mappings_add(struct mg_device *device, struct mg_mapping pages, const struct mg_backing *backing,
+                    const void *owner);
 
 /* Returns false unless one of the owner's mappings starts there. */
 bool mg_mappings_remove(struct mg_device *device, uint64_t address, const void *owner);

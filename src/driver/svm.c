@@ -89,17 +89,30 @@ static unsigned rights_on(const struct attributes *attributes, unsigned gpu)
            (attributes->flags & KFD_SVM_EXECUTABLE ? MG_EXECUTE : 0);
 }
 
+/* As the flags of a buffer would say it. */
+static uint32_t coherence_of(const struct attributes *attributes)
+{
+    return (attributes->flags & KFD_SVM_COHERENT ? KFD_MEMORY_COHERENT : 0) |
+           (attributes->flags & KFD_SVM_EXT_COHERENT ? KFD_MEMORY_EXT_COHERENT : 0);
+}
+
 static void change_range(struct mg_process *process, struct mg_svm_range *range,
                          const struct attributes *wanted)
 {
     uint64_t size = range->end - range->start;
     for (unsigned gpu = 0; gpu < process->config->gpu_count; gpu++) {
         unsigned rights = rights_on(wanted, gpu);
-        if (rights == rights_on(&range->attributes, gpu))
+        if (rights == rights_on(&range->attributes, gpu) &&
+            (!rights || coherence_of(wanted) == coherence_of(&range->attributes)))
             continue;
         struct mg_space *space = mg_gpu_space(mg_process_gpu(&process->devices[gpu]));
         if (rights)
-            mg_space_map(space, range->start, size, mg_user_pointer(range->start), rights);
+            mg_space_add(space, (struct mg_mapping){.start = range->start,
+                                                    .size = size,
+                                                    .host = mg_user_pointer(range->start),
+                                                    .rights = rights,
+                                                    .type = mg_mappings_choose_type(
+                                                        &process->devices[gpu], coherence_of(wanted), -1)});
         else
             mg_space_unmap(space, range->start, size);
     }

@@ -1,1 +1,1 @@
-morgana_module(node USES profile bundle)
+morgana_module(node USES profile check bundle)

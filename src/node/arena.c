@@ -44,7 +44,7 @@ bool mg_arena_create(struct mg_arena *arena, struct mg_error *error)
         return false;
     }
     *arena = (struct mg_arena){.file = mg_kept_file_of(file)};
-    insert_range(arena, 0, MG_ARENA_GRANULE, MG_ARENA_SIZE / MG_ARENA_GRANULE * MG_ARENA_GRANULE);
+    insert_range(arena, 0, MG_ARENA_GRANULE, MG_SHADOW_LIMIT);
     return true;
 }
 
@@ -56,7 +56,7 @@ void mg_arena_destroy(struct mg_arena *arena)
 
 uint64_t mg_arena_allocate(struct mg_arena *arena, uint64_t size)
 {
-    if (size == 0 || size > MG_ARENA_SIZE)
+    if (size == 0 || size > MG_SHADOW_LIMIT)
         return 0;
     size = mg_round_up(size, MG_ARENA_GRANULE);
     for (size_t i = 0; i < arena->free_count; i++) {
@@ -72,11 +72,18 @@ uint64_t mg_arena_allocate(struct mg_arena *arena, uint64_t size)
     return 0;
 }
 
+static bool punch_hole(struct mg_arena *arena, uint64_t start, uint64_t end)
+{
+    return fallocate(mg_kept_file_number(&arena->file), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                     (off_t)start, (off_t)(end - start)) == 0;
+}
+
 void mg_arena_free(struct mg_arena *arena, uint64_t offset, uint64_t size)
 {
     size = mg_round_up(size, MG_ARENA_GRANULE);
-    if (fallocate(mg_kept_file_number(&arena->file), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-                  (off_t)offset, (off_t)size) != 0) {
+    if (!punch_hole(arena, offset, offset + size) ||
+        !punch_hole(arena, mg_shadow_of_lines(offset), mg_shadow_of_lines(offset + size)) ||
+        !punch_hole(arena, mg_shadow_of_dwords(offset), mg_shadow_of_dwords(offset + size))) {
         mg_log("cannot release freed GPU memory, which stays in use: %s", strerror(errno));
         return;
     }

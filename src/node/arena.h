@@ -5,9 +5,11 @@
 
 #include "base/error.h"
 #include "base/kept_file.h"
+#include "check/shadow_layout.h"
 
-/* Enough for the most GPUs with the most VRAM. No other file has this size, so it identifies an arena. */
-#define MG_ARENA_SIZE ((1ULL << 49) + 0x6d6f7000)
+/* Buffers lie below MG_SHADOW_LIMIT, which is enough for the most GPUs with the most VRAM, and the race
+ * checker's shared state above it. No other file has this size, so it identifies an arena. */
+#define MG_ARENA_SIZE (MG_SHADOW_FILE_SIZE + 0x6d6f7000)
 
 /* Every range starts on a multiple of this, and none at 0. */
 #define MG_ARENA_GRANULE 0x10000U

@@ -195,6 +195,7 @@ bool mg_space_find_by_host(const struct mg_tlb *tlb, const void *host, uint64_t 
 static struct mg_mapping part_of(struct mg_mapping mapping, uint64_t from, uint64_t to)
 {
     mapping.host += from - mapping.start;
+    mapping.physical += mapping.physical ? from - mapping.start : 0;
     mapping.start = from;
     mapping.size = to - from;
     return mapping;
@@ -238,10 +239,16 @@ static void replace(struct mg_space *space, uint64_t start, uint64_t end, const 
     pthread_mutex_unlock(&space->change_lock);
 }
 
+void mg_space_add(struct mg_space *space, struct mg_mapping mapping)
+{
+    replace(space, mapping.start, mapping.start + mapping.size, &mapping);
+}
+
 void mg_space_map(struct mg_space *space, uint64_t address, uint64_t size, void *host, unsigned rights)
 {
-    struct mg_mapping fresh = {.start = address, .size = size, .host = host, .rights = rights};
-    replace(space, address, address + size, &fresh);
+    struct mg_memory_type type = mg_memory_type_of(space->target, MG_GRAIN_COARSE, MG_HOME_OWN);
+    mg_space_add(space, (struct mg_mapping){
+                            .start = address, .size = size, .host = host, .rights = rights, .type = type});
 }
 
 void mg_space_unmap(struct mg_space *space, uint64_t address, uint64_t size)

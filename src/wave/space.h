@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "isa/target.h"
+#include "wave/memory_type.h"
 
 #define MG_PAGE_SIZE 4096U
 
@@ -14,12 +14,25 @@ enum mg_rights {
     MG_EXECUTE = 4,
 };
 
+/* Pages that are contiguous both for the GPU and on the host. */
+struct mg_mapping {
+    uint64_t start, size;
+    uint8_t *host;
+    uint64_t physical; /* What all of a node's processes know `host` by. 0 for the program's own memory. */
+    uint32_t rights;
+    struct mg_memory_type type;
+    bool has_code; /* Something has been decoded from it. */
+};
+
 struct mg_space;
 
 struct mg_space *mg_space_create(enum mg_target target);
 void mg_space_destroy(struct mg_space *space);
 
 /* Maps whole pages onto host memory, replacing whatever was there. */
+void mg_space_add(struct mg_space *space, struct mg_mapping mapping);
+
+/* The same for the GPU's own coarse-grained memory, which no other process has. */
 void mg_space_map(struct mg_space *space, uint64_t address, uint64_t size, void *host, unsigned rights);
 
 /* Unmaps any pages in the range, and returns when no thread can still reach them. */
@@ -35,7 +48,7 @@ void mg_space_set_hole_finder(struct mg_space *space, mg_hole_finder *finder, vo
 void mg_space_invalidate_code(struct mg_space *space);
 
 /* One thread's cache of translations. A thread reaches GPU memory only between enter and leave. It
- * must leave soon, since an unmap waits for it, and must not call the three functions above meanwhile. */
+ * must leave soon, since an unmap waits for it, and must not call the functions above meanwhile. */
 struct mg_tlb;
 
 struct mg_tlb *mg_tlb_create(void);

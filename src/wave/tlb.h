@@ -6,14 +6,6 @@
 
 struct mg_code_cache;
 
-/* Pages that are contiguous both for the GPU and on the host. */
-struct mg_mapping {
-    uint64_t start, size;
-    uint8_t *host;
-    uint32_t rights;
-    bool has_code; /* Something has been decoded from it. */
-};
-
 struct mg_tlb_entry {
     struct mg_mapping mapping;
     uint64_t stamp;
