@@ -100,16 +100,10 @@ static void *find_hooked(void *handle, const char *name)
 }
 
 /* The hooks' own lookups must find the real functions. */
-static bool is_ours(const void *code)
-{
-    struct mg_library_place place, own;
-    return mg_library_find(code, &place) && mg_library_find(is_ours, &own) && place.base == own.base;
-}
-
 static __attribute__((used)) finder *choose_finder(const void *handle, const char *name, const void *caller)
 {
-    bool is_hooked =
-        handle != RTLD_NEXT && provider_of(name) && !is_ours(caller) && find_from(find_hooked, name);
+    bool is_hooked = handle != RTLD_NEXT && provider_of(name) && !mg_library_is_ours(caller) &&
+                     find_from(find_hooked, name);
     return is_hooked ? find_hooked : libc_dlsym();
 }
 

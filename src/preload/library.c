@@ -69,12 +69,26 @@ static int complete_path(struct dl_phdr_info *library, size_t size, void *name)
     return 1;
 }
 
-void *mg_library_find_next(const void *caller, const char *function, const char *provider)
+bool mg_library_is_ours(const void *code)
+{
+    struct mg_library_place place, own;
+    return mg_library_find(code, &place) && mg_library_find(mg_library_is_ours, &own) &&
+           place.base == own.base;
+}
+
+void *mg_library_find_from(const void *code, const char *function)
 {
     struct mg_library_place place;
+    void *found = mg_library_find(code, &place) && !place.is_program ? find_in(place.path, function) : NULL;
+    dlerror();
+    return found;
+}
+
+void *mg_library_find_next(const void *caller, const char *function, const char *provider)
+{
     void *found = dlsym(RTLD_NEXT, function);
-    if (!found && mg_library_find(caller, &place) && !place.is_program)
-        found = find_in(place.path, function);
+    if (!found && !mg_library_is_ours(caller)) /* There it would find the hook. */
+        found = mg_library_find_from(caller, function);
     const char *path = provider;
     if (!found && dl_iterate_phdr(complete_path, (void *)&path))
         found = find_in(path, function);

@@ -23,6 +23,12 @@ bool mg_library_find(const void *address, struct mg_library_place *place);
 /* Whether the text is among the file's constants. It tells one build of ROCm from another. */
 bool mg_library_mentions(const struct mg_library_place *place, const char *text);
 
+/* Whether the code is libmorgana.so's. */
+bool mg_library_is_ours(const void *code);
+
+/* A function of the library that has `code`, or of one that it needs, or NULL. */
+void *mg_library_find_from(const void *code, const char *function);
+
 /* The function that the library at `caller` would have been bound to without us, else that of the library
  * whose path contains `provider`. Under Python, ROCm is not in the global scope. Having none is fatal. */
 void *mg_library_find_next(const void *caller, const char *function, const char *provider);

@@ -22,7 +22,7 @@ def test_it_needs_only_libc_and_exports_only_what_it_interposes():
     exported = execute("nm", "-D", "--defined-only", "--format=just-symbols", LIBRARY).stdout.split()
     libc = ctypes.CDLL("libc.so.6")
     foreign = {name for name in exported if not hasattr(libc, name) and not re.match("__[fl]?xstat", name)}
-    first_uses = re.findall(r"^HOOK\((\w+)", (ROOT / "src/preload/first_use.def").read_text(), re.MULTILINE)
+    first_uses = re.findall(r"^MG_HOOK\((\w+)", (ROOT / "src/preload/first_use.def").read_text(), re.MULTILINE)
     families = ("nccl", "_ZN3c10", "MPI_", "hipGraph", "hipStreamEndCapture", "hipStreamQuery")
     assert {name for name in foreign - set(first_uses) if not name.startswith(families)} == {
         "__asan_default_options",
