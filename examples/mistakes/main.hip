@@ -1,5 +1,6 @@
 // Mistakes in kernels that morgana names, each beside its correction. docs/debugging.md shows the reports.
 // hipcc: -g --offload-arch=gfx950 --offload-arch=gfx90a --offload-arch=gfx1151
+#include "allocators.h"
 #include "faults.h"
 #include "hangs.h"
 #include "memory.h"

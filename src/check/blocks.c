@@ -40,6 +40,11 @@ uint64_t mg_blocks_now(void)
     return now;
 }
 
+uint64_t mg_blocks_tick(void)
+{
+    return ++now;
+}
+
 static uint64_t end_of(const struct block *block)
 {
     return block->allocation.start + block->allocation.reserved;
@@ -77,8 +82,8 @@ void mg_blocks_add(uint64_t start, uint64_t reserved, const void *caller)
     blocks.latest = mg_alloc_grow(blocks.latest, &blocks.capacity, blocks.count + 1, sizeof *blocks.latest);
     memmove(&blocks.latest[first + 1], &blocks.latest[end], (blocks.count - end) * sizeof *blocks.latest);
     blocks.count += first + 1 - end;
-    blocks.latest[first] =
-        (struct block){{start, reserved, reserved, .allocator = caller}, .allocated = ++now};
+    blocks.latest[first] = (struct block){
+        {.start = start, .size = reserved, .reserved = reserved, .allocator = caller}, .allocated = ++now};
     mg_blocks_unlock();
 }
 
@@ -100,6 +105,29 @@ void mg_blocks_free(uint64_t start, const void *caller)
         block->freed = ++now;
     }
     mg_blocks_unlock();
+}
+
+uint64_t mg_blocks_mark_pooled(uint64_t start)
+{
+    mg_blocks_lock();
+    struct block *block = latest_at(start);
+    uint64_t name = block ? block->allocation.pool_block = block->allocated : 0;
+    mg_blocks_unlock();
+    return name;
+}
+
+uint64_t mg_blocks_free_pooled(uint64_t start, const void *caller)
+{
+    mg_blocks_lock();
+    struct block *block = latest_at(start);
+    uint64_t name =
+        block && block->allocation.start == start && !block->freed ? block->allocation.pool_block : 0;
+    if (name) {
+        block->allocation.freer = caller;
+        block->freed = ++now;
+    }
+    mg_blocks_unlock();
+    return name;
 }
 
 static bool was_at(const struct block *block, uint64_t address, uint64_t time)

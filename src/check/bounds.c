@@ -2,10 +2,14 @@
 #include <inttypes.h>
 
 #include "check/checkers.h"
+#include "check/copies.h"
+#include "check/pools.h"
+#include "wave/tlb.h"
 
 /* The end of the run of allowed addresses from `address` on, which is `address` itself if that is not. */
-static uint64_t allowed_end(struct mg_checked_group *group, uint64_t address)
+static uint64_t allowed_end(struct mg_wave *wave, const struct mg_access_plan *plan, uint64_t address)
 {
+    struct mg_checked_group *group = mg_checked(wave)->group;
     struct mg_bounds *bounds = &group->bounds;
     uint64_t generation = mg_heap_generation, time = group->kernel->kernel.origin.blocks_time;
     for (const struct mg_heap_range *range = bounds->allowed;
@@ -14,7 +18,15 @@ static uint64_t allowed_end(struct mg_checked_group *group, uint64_t address)
             range->time == time)
             return range->end;
     struct mg_heap_range *range = &bounds->allowed[bounds->oldest++ % MG_COUNT(bounds->allowed)];
-    return mg_heap_judge(address, time, range) == MG_HEAP_ALLOWED ? range->end : address;
+    if (mg_heap_judge(address, time, range) != MG_HEAP_ALLOWED)
+        return address;
+    /* Each launch has a time of its own, so its first access to a block always comes here. */
+    if (range->pool_block)
+        mg_pools_note_use(
+            range->pool_block,
+            &(struct mg_pool_use){mg_checked_position(group, plan->step.pc, (int)mg_checked(wave)->index, -1),
+                                  wave->tlb->space, address, mg_checked_access_name(plan)});
+    return range->end;
 }
 
 static void report_on_heap(struct mg_wave *wave, const struct mg_access_plan *plan,
@@ -25,6 +37,8 @@ static void report_on_heap(struct mg_wave *wave, const struct mg_access_plan *pl
     bool is_freed = verdict == MG_HEAP_FREED;
     struct mg_finding finding;
     if (verdict == MG_HEAP_ALLOWED ||
+        (mg_copies_were_reported(bad) &&
+         mg_kernel_author(mg_checked(wave)->group->kernel) == MG_AUTHOR_RUNTIME) ||
         !mg_report_begin(&finding, is_freed ? MG_FINDING_USE_AFTER_FREE : MG_FINDING_OUT_OF_BOUNDS,
                          plan->step.pc, (uintptr_t)origin->line))
         return;
@@ -54,12 +68,11 @@ static bool is_widened(struct mg_wave *wave, const struct mg_access_plan *plan, 
 static void check_on_heap(struct mg_wave *wave, const struct mg_access_plan *plan,
                           const struct mg_footprint *footprint)
 {
-    struct mg_checked_group *group = mg_checked(wave)->group;
-    if (MG_LIKELY(allowed_end(group, footprint->base + footprint->low) >= mg_footprint_end(footprint)))
+    if (MG_LIKELY(allowed_end(wave, plan, footprint->base + footprint->low) >= mg_footprint_end(footprint)))
         return;
     for (uint64_t lanes = footprint->lanes; lanes;) {
         unsigned lane = mg_take_lane(&lanes);
-        uint64_t address = mg_footprint_address(footprint, lane), end = allowed_end(group, address);
+        uint64_t address = mg_footprint_address(footprint, lane), end = allowed_end(wave, plan, address);
         if (address + footprint->bytes > end && end != UINT64_MAX && !is_widened(wave, plan, address, end)) {
             report_on_heap(wave, plan, footprint, lane, end);
             return;

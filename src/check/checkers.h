@@ -44,6 +44,8 @@ struct mg_group_taints {
     uint8_t in_lds[MG_CHECKED_LDS_DWORDS]; /* The origin of each dword's value, or 0. */
 };
 
+enum mg_kernel_author mg_kernel_author(struct mg_checked_kernel *kernel);
+
 void mg_unwritten_begin_group(struct mg_checked_group *group, uint8_t *lds);
 void mg_unwritten_check(struct mg_wave *wave, const struct mg_access_plan *plan,
                         const struct mg_footprint *footprint);

@@ -93,6 +93,11 @@ static void keep_lock_from_children(void)
 
 void mg_heap_add(uint64_t start, uint64_t size, uint64_t reserved)
 {
+    mg_heap_add_mapped(MG_ALLOCATION_OF_RUNTIME, start, size, reserved);
+}
+
+void mg_heap_add_mapped(enum mg_allocation_source source, uint64_t start, uint64_t size, uint64_t reserved)
+{
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, keep_lock_from_children);
     pthread_mutex_lock(&lock);
@@ -104,8 +109,31 @@ void mg_heap_add(uint64_t start, uint64_t size, uint64_t reserved)
         forget(&heap.items[place - 1]);
     heap.items = mg_alloc_grow(heap.items, &heap.capacity, heap.count + 1, sizeof *heap.items);
     memmove(&heap.items[place + 1], &heap.items[place], (heap.count++ - place) * sizeof *heap.items);
-    heap.items[place] = (struct mg_allocation){.start = start, .size = size, .reserved = reserved};
+    heap.items[place] = (struct mg_allocation){source, .start = start, .size = size, .reserved = reserved};
     mg_heap_generation++;
+    pthread_mutex_unlock(&lock);
+}
+
+void mg_heap_remove(uint64_t start)
+{
+    pthread_mutex_lock(&lock);
+    struct mg_allocation *allocation = starting_at(start);
+    if (allocation && allocation->source != MG_ALLOCATION_OF_RUNTIME)
+        forget(allocation);
+    pthread_mutex_unlock(&lock);
+}
+
+/* HIP reserves a range of addresses for each node that allocates. */
+void mg_heap_claim_for_graph(uint64_t start, uint64_t size, const void *caller)
+{
+    pthread_mutex_lock(&lock);
+    struct mg_allocation *range = starting_at(start);
+    if (range && range->source == MG_ALLOCATION_ADDRESS_RANGE) {
+        range->source = MG_ALLOCATION_OF_GRAPH;
+        range->size = mg_min(size, range->size);
+        range->allocator = caller;
+        mg_heap_generation++;
+    }
     pthread_mutex_unlock(&lock);
 }
 
@@ -131,13 +159,24 @@ void mg_heap_note_freer(uint64_t start, const void *caller)
     pthread_mutex_unlock(&lock);
 }
 
-uint64_t mg_heap_reserved_size(uint64_t start)
+uint64_t mg_heap_export(uint64_t start)
 {
     pthread_mutex_lock(&lock);
-    const struct mg_allocation *allocation = starting_at(start);
+    struct mg_allocation *allocation = starting_at(start);
+    if (allocation)
+        allocation->is_exported = true;
     uint64_t size = allocation ? allocation->reserved : 0;
     pthread_mutex_unlock(&lock);
     return size;
+}
+
+bool mg_heap_is_shared(uint64_t address)
+{
+    pthread_mutex_lock(&lock);
+    const struct mg_allocation *allocation = around(address);
+    bool is_shared = allocation && (allocation->is_exported || allocation->source == MG_ALLOCATION_OF_PEER);
+    pthread_mutex_unlock(&lock);
+    return is_shared;
 }
 
 bool mg_heap_free(uint64_t start)
@@ -225,13 +264,14 @@ enum mg_heap_verdict mg_heap_judge(uint64_t address, uint64_t time, struct mg_he
     if (address - below.start >= below.reserved)
         *range = (struct mg_heap_range){below.start + below.reserved,
                                         above < heap.count ? heap.items[above].start : UINT64_MAX,
-                                        mg_heap_generation, time};
+                                        mg_heap_generation, time, 0};
     else if (!narrow_to_block(&below, address, time) || address - below.start >= below.size)
         verdict = MG_HEAP_PAST_THE_END;
     else if (below.is_freed)
         verdict = MG_HEAP_FREED;
     else
-        *range = (struct mg_heap_range){below.start, below.start + below.size, mg_heap_generation, time};
+        *range = (struct mg_heap_range){below.start, below.start + below.size, mg_heap_generation, time,
+                                        below.pool_block};
     pthread_mutex_unlock(&lock);
     return verdict;
 }
@@ -258,6 +298,8 @@ static uint64_t distance_to(const struct mg_allocation *allocation, uint64_t add
 {
     if (address - allocation->start < allocation->size)
         return 0;
+    if (allocation->source == MG_ALLOCATION_ADDRESS_RANGE)
+        return NEARBY_BYTES;
     uint64_t gap = address < allocation->start ? allocation->start - address
                                                : address - allocation->start - allocation->size + 1;
     return gap + (allocation->allocator ? 0 : MG_HEAP_RED_ZONE);
@@ -291,9 +333,20 @@ bool mg_heap_describe(uint64_t address, uint64_t time, struct mg_finding *findin
         mg_finding_note(finding, "a caching allocator has reserved this memory, but has not handed it out");
         return true;
     }
-    mg_finding_note_range(finding, address, near.start, near.size, "allocation", near.is_freed);
+    static const struct {
+        const char *what, *role;
+    } words[] = {
+        [MG_ALLOCATION_OF_RUNTIME] = {"allocation", "allocated at"},
+        [MG_ALLOCATION_OF_PEER] = {"allocation of another process", "opened at"},
+        [MG_ALLOCATION_OF_GRAPH] = {"allocation of a graph", "allocated at"},
+        [MG_ALLOCATION_ADDRESS_RANGE] = {"range of addresses", "reserved at"},
+    };
+    /* After a fault, the driver has said what is or was mapped in the range. */
+    if (near.source != MG_ALLOCATION_ADDRESS_RANGE || !finding->note[0])
+        mg_finding_note_range(finding, address, near.start, near.size, words[near.source].what,
+                              near.is_freed);
     if (near.allocator)
-        mg_finding_add_site(finding, mg_site_on_host("allocated at", near.allocator));
+        mg_finding_add_site(finding, mg_site_on_host(words[near.source].role, near.allocator));
     if (near.is_freed && near.freer)
         mg_finding_add_site(finding, mg_site_on_host("freed at", near.freer));
     return true;
@@ -326,7 +379,8 @@ void mg_heap_report_leaks(void)
     MG_AUTO_FREE struct mg_allocation *live = mg_alloc((heap.count + 1) * sizeof *live);
     size_t count = 0;
     for (size_t i = 0; i < heap.count; i++)
-        if (heap.items[i].allocator && !heap.items[i].is_freed && !heap.items[i].freer)
+        if (heap.items[i].source == MG_ALLOCATION_OF_RUNTIME && heap.items[i].allocator &&
+            !heap.items[i].is_freed && !heap.items[i].freer)
             live[count++] = heap.items[i];
     pthread_mutex_unlock(&lock);
 

@@ -1,6 +1,7 @@
 /* The allocations of the GPU runtime, to the byte, under --check memory. */
 #pragma once
 
+#include "check/allocation.h"
 #include "finding/finding.h"
 
 /* Each allocation is this much longer than was asked for, so that an overrun does not land in the next. */
@@ -15,12 +16,20 @@
 /* `reserved` is `size` with the red zone. */
 void mg_heap_add(uint64_t start, uint64_t size, uint64_t reserved);
 
+/* Memory that comes and goes by mapping, and so has no quarantine. */
+void mg_heap_add_mapped(enum mg_allocation_source source, uint64_t start, uint64_t size, uint64_t reserved);
+void mg_heap_remove(uint64_t start);
+
 /* Says that an allocation is the program's, and who asked for it. Returns false if it is unknown. */
 bool mg_heap_claim(uint64_t start, uint64_t size, const void *caller);
+void mg_heap_claim_for_graph(uint64_t start, uint64_t size, const void *caller);
 void mg_heap_note_freer(uint64_t start, const void *caller);
 
-/* The size with the red zone of the allocation at `start`, or 0. */
-uint64_t mg_heap_reserved_size(uint64_t start);
+/* Notes that other processes may open the allocation at `start`. Returns its size with the red zone, or 0. */
+uint64_t mg_heap_export(uint64_t start);
+
+/* Whether another process can write the address, through IPC. */
+bool mg_heap_is_shared(uint64_t address);
 
 /* Returns true if the allocation goes into quarantine, so that it is not to be released yet. */
 bool mg_heap_free(uint64_t start);
@@ -39,9 +48,10 @@ enum mg_heap_block {
 enum mg_heap_block mg_heap_add_block(uint64_t start, uint64_t reserved, bool is_for_graph,
                                      const void *caller);
 
-/* Addresses from `start` to before `end` that may be accessed, as long as the other two are the same. */
+/* Addresses from `start` to before `end` that may be accessed, as long as the next two are the same. */
 struct mg_heap_range {
     uint64_t start, end, generation, time;
+    uint64_t pool_block; /* Or 0. */
 };
 
 extern _Atomic uint64_t mg_heap_generation;

@@ -26,7 +26,7 @@ void mg_unwritten_begin_group(struct mg_checked_group *group, uint8_t *lds)
     group->taints.origin_count = 0;
 }
 
-static enum mg_kernel_author author_of(struct mg_checked_kernel *kernel)
+enum mg_kernel_author mg_kernel_author(struct mg_checked_kernel *kernel)
 {
     if (!kernel->author) {
         char name[MG_KERNEL_NAME_SIZE];
@@ -50,7 +50,7 @@ static bool is_of_a_temporary(struct mg_checked_group *group, struct mg_taint ta
     const struct mg_origin *launch = &group->kernel->kernel.origin;
     const struct mg_taint_origin *origin = &group->taints.origins[taint.origin];
     return launch->line && origin->kind == MG_FINDING_UNWRITTEN_MEMORY &&
-           author_of(group->kernel) == MG_AUTHOR_FRAMEWORK &&
+           mg_kernel_author(group->kernel) == MG_AUTHOR_FRAMEWORK &&
            mg_heap_python_line(origin->address, launch->blocks_time) == launch->line;
 }
 
@@ -68,7 +68,7 @@ void mg_unwritten_report(struct mg_wave *wave, struct mg_taint taint, uint64_t p
     const struct mg_taint_origin *origin = &group->taints.origins[taint.origin];
     struct mg_finding finding;
     /* hipMemcpy may copy what is unwritten, and passes the poison on. */
-    if (author_of(group->kernel) == MG_AUTHOR_RUNTIME || is_out_of_bounds(origin) ||
+    if (mg_kernel_author(group->kernel) == MG_AUTHOR_RUNTIME || is_out_of_bounds(origin) ||
         !mg_report_begin(&finding, origin->kind, origin->read.pc, (uintptr_t)origin->read.kernel.origin.line))
         return;
     finding.address = origin->address;

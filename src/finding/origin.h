@@ -7,6 +7,7 @@
 struct mg_origin {
     const struct mg_python_line *line; /* Or NULL. */
     uint64_t blocks_time;              /* By the clock of check/blocks.h, or 0. */
+    uint64_t queue;                    /* The address of its hsa_queue_t, or 0. */
 };
 
 /* `queue` is the address of the hsa_queue_t, whose ring holds `ring_packets`. */

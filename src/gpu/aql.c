@@ -2,6 +2,7 @@
 #include "gpu/aql.h"
 
 #include "base/clock.h"
+#include "check/pools.h"
 #include "gpu/access.h"
 #include "gpu/amd_queue.h"
 #include "gpu/aql_dispatch.h"
@@ -9,6 +10,7 @@
 #include "gpu/packet.h"
 #include "gpu/pm4.h"
 #include "gpu/queue.h"
+#include "gpu/ring.h"
 
 enum {
     PACKET_COST = 100, /* Of the worker's budget. */
@@ -34,6 +36,8 @@ static bool retire_next(struct mg_worker *worker)
     mg_access_store(worker, queue->read_pointer, 8, ++aql->retired);
 
     if (flight->completion_signal) {
+        if (MG_UNLIKELY(mg_pools_are_used()))
+            mg_pools_note_signal(mg_ring_origin(queue, aql->retired - 1));
         if (queue->order)
             mg_order_publish(queue->order);
         if (mg_access_load(worker, mg_amd_queue_address(queue, MG_AMD_QUEUE_PROPERTIES), 4) &

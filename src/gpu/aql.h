@@ -18,7 +18,9 @@ struct mg_aql_flight {
 };
 
 struct mg_aql {
-    uint64_t retired, launched, submitted; /* Packet indices, in rising order. */
+    /* Packet indices, in rising order. Other queues' workers may read the first. */
+    _Atomic uint64_t retired;
+    uint64_t launched, submitted;
     struct mg_aql_flight flights[MG_AQL_MAX_IN_FLIGHT];
 
     /* Progress within the packet at `launched`. */

@@ -6,6 +6,7 @@
 #include "gpu/access.h"
 #include "gpu/amd_queue.h"
 #include "gpu/device.h"
+#include "gpu/ring.h"
 
 struct kernel_descriptor {
     uint32_t group_segment_size, private_segment_size, kernarg_size, reserved0;
@@ -82,9 +83,7 @@ bool mg_aql_dispatch(struct mg_worker *worker, const struct mg_aql_dispatch *pac
         .lds_size = packet->group_segment_size,
         .private_size = packet->private_segment_size,
         .packet = worker->queue->aql.launched,
-        .origin = mg_origin_find(mg_amd_queue_address(worker->queue, MG_AMD_QUEUE_START),
-                                 worker->queue->settings.ring_size / MG_AQL_PACKET_SIZE,
-                                 worker->queue->aql.launched),
+        .origin = mg_ring_origin(worker->queue, worker->queue->aql.launched),
         .end_ticks = end_ticks,
     };
     for (unsigned axis = 0; axis < 3; axis++) {

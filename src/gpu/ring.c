@@ -31,6 +31,12 @@ struct mg_ring_range mg_ring_range_of(const struct mg_queue *queue, uint64_t fir
                                   .end = mg_min(end, first + ring_packets)};
 }
 
+struct mg_origin mg_ring_origin(const struct mg_queue *queue, uint64_t packet)
+{
+    return mg_origin_find(mg_amd_queue_address(queue, MG_AMD_QUEUE_START),
+                          queue->settings.ring_size / MG_AQL_PACKET_SIZE, packet);
+}
+
 /* Zeros if it cannot be read. */
 static struct mg_aql_dispatch read_packet(const struct mg_ring_range *range, struct mg_tlb *tlb,
                                           uint64_t index)

@@ -17,6 +17,8 @@ struct mg_ring_range {
 /* Needs the pool's lock. */
 struct mg_ring_range mg_ring_range_of(const struct mg_queue *queue, uint64_t first, uint64_t end);
 
+struct mg_origin mg_ring_origin(const struct mg_queue *queue, uint64_t packet);
+
 /* The first kernel among packets that have not been launched. Returns false if there is none. */
 bool mg_ring_find_next_kernel(const struct mg_ring_range *range, struct mg_tlb *tlb,
                               struct mg_kernel *kernel);

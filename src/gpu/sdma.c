@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "check/copies.h"
+#include "check/settings.h"
 #include "gpu/access.h"
 #include "gpu/device.h"
 #include "gpu/queue.h"
@@ -68,12 +70,20 @@ static void account(struct mg_worker *worker, uint64_t size)
         mg_tracing_advance_copy(worker->queue, size);
 }
 
+static void check_bounds(const struct mg_worker *worker, uint64_t address, uint64_t size, bool writes)
+{
+    if (MG_UNLIKELY(mg_check_enabled() & MG_CHECK_MEMORY))
+        mg_copies_check_packet(worker->queue->gpu->index, address, size, writes);
+}
+
 /* Copies some of the bytes, and returns how many. */
 static uint64_t copy_piece(struct mg_worker *worker, uint64_t to, uint64_t from, uint64_t size)
 {
     bool is_large = worker->queue->bytes_done + size >= MIN_STREAMED_SIZE;
     if (MG_UNLIKELY(mg_journal_is_open) && !worker->queue->bytes_done)
         mg_tracing_begin_copy(worker->queue, to, &from);
+    check_bounds(worker, from, size, false);
+    check_bounds(worker, to, size, true);
     size = mg_min(size, PIECE_SIZE);
     const void *source = mg_access_span(worker, from, MG_READ, &size);
     void *destination = mg_access_span(worker, to, MG_WRITE, &size);
@@ -132,6 +142,8 @@ static uint64_t swap_piece(struct mg_worker *worker, uint64_t a, uint64_t b, uin
     uint8_t saved[MG_PAGE_SIZE];
     if (MG_UNLIKELY(mg_journal_is_open) && !worker->queue->bytes_done)
         mg_tracing_begin_copy(worker->queue, b, &a);
+    check_bounds(worker, a, size, true);
+    check_bounds(worker, b, size, true);
     size = mg_min(size, sizeof saved);
     void *host_a = mg_access_span(worker, a, MG_WRITE, &size);
     void *host_b = mg_access_span(worker, b, MG_WRITE, &size);
@@ -218,6 +230,7 @@ static uint64_t fill_piece(struct mg_worker *worker, uint64_t to, uint32_t patte
     const struct mg_gpu *gpu = worker->queue->gpu;
     if (MG_UNLIKELY(mg_journal_is_open) && !worker->queue->bytes_done)
         mg_tracing_begin_copy(worker->queue, to, NULL);
+    check_bounds(worker, to, size, true);
     size = mg_min(size, PIECE_SIZE);
     uint8_t *host = mg_access_span(worker, to, MG_WRITE, &size);
     if (pattern == 0 && size >= MIN_DISCARD_SIZE && gpu->callbacks->discard_pages) {

@@ -2,7 +2,9 @@
  * on.
  *
  * ROCr's functions see every allocation and every release. HIP's tell which are the program's own. */
+#include "check/blocks.h"
 #include "check/heap.h"
+#include "check/pools.h"
 #include "check/settings.h"
 #include "driver/mappings.h"
 #include "finding/caller.h"
@@ -58,7 +60,7 @@ MG_EXPORT int hsa_amd_memory_pool_allocate(uint64_t pool, size_t size, uint32_t 
 /* ROCr wants the size that it allocated. */
 MG_EXPORT int hsa_amd_ipc_memory_create(void *pointer, size_t size, void *handle)
 {
-    uint64_t reserved = is_checked() ? mg_heap_reserved_size((uintptr_t)pointer) : 0;
+    uint64_t reserved = is_checked() ? mg_heap_export((uintptr_t)pointer) : 0;
     return MG_LIBRARY_NEXT(hsa_amd_ipc_memory_create, MG_LIBRARY_ROCR)(pointer, reserved ? reserved : size,
                                                                        handle);
 }
@@ -92,7 +94,17 @@ MG_EXPORT int hipExtMallocWithFlags(void **pointer, size_t size, unsigned flags)
 
 MG_EXPORT int hipFree(void *pointer)
 {
-    if (is_checked())
-        mg_heap_note_freer((uintptr_t)pointer, mg_caller_find(__builtin_return_address(0)));
-    return MG_LIBRARY_NEXT(hipFree, MG_LIBRARY_HIP)(pointer);
+    __typeof__(hipFree) *release = MG_LIBRARY_NEXT(hipFree, MG_LIBRARY_HIP);
+    if (!is_checked())
+        return release(pointer);
+    const void *caller = mg_caller_find(__builtin_return_address(0));
+    uint64_t block = mg_blocks_free_pooled((uintptr_t)pointer, caller);
+    if (!block) {
+        mg_heap_note_freer((uintptr_t)pointer, caller);
+        return release(pointer);
+    }
+    mg_pools_begin_free(block);
+    int status = release(pointer);
+    mg_pools_end_free_at_once(block);
+    return status;
 }

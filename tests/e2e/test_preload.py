@@ -22,18 +22,30 @@ def test_it_needs_only_libc_and_exports_only_what_it_interposes():
     exported = execute("nm", "-D", "--defined-only", "--format=just-symbols", LIBRARY).stdout.split()
     libc = ctypes.CDLL("libc.so.6")
     foreign = {name for name in exported if not hasattr(libc, name) and not re.match("__[fl]?xstat", name)}
-    first_uses = re.findall(r"^MG_HOOK\((\w+)", (ROOT / "src/preload/first_use.def").read_text(), re.MULTILINE)
+    sources = "".join(path.read_text() for path in (ROOT / "src/preload").iterdir())
+    stubs = re.findall(r"^MG_HOOK\((\w+)", sources, re.MULTILINE)
     families = ("nccl", "_ZN3c10", "MPI_", "hipGraph", "hipStreamEndCapture", "hipStreamQuery")
-    assert {name for name in foreign - set(first_uses) if not name.startswith(families)} == {
+    assert {name for name in foreign - set(stubs) if not name.startswith(families)} == {
         "__asan_default_options",
         "__hipRegisterFatBinary",
         "hipEventQuery",
         "hipExtMallocWithFlags",
         "hipFree",
+        "hipFreeAsync",
+        "hipIpcOpenMemHandle",
         "hipMalloc",
+        "hipMallocAsync",
+        "hipMallocFromPoolAsync",
+        "hipMemAddressReserve",
+        "hsa_amd_ipc_memory_attach",
         "hsa_amd_ipc_memory_create",
+        "hsa_amd_ipc_memory_detach",
         "hsa_amd_memory_pool_allocate",
         "hsa_amd_memory_pool_free",
+        "hsa_amd_vmem_address_free",
+        "hsa_amd_vmem_address_reserve",
+        "hsa_amd_vmem_address_reserve_align",
+        "hsa_amd_vmem_handle_create",
         "hsa_code_object_reader_create_from_memory",
         "hsa_code_object_reader_destroy",
         "hsa_queue_add_write_index_screlease",

@@ -1,0 +1,66 @@
+"""--check memory with pools, graphs, IPC and copies. test_checks.py has the mistakes of the examples."""
+
+import pytest
+from findings import recorded
+from harness import ROOT, program
+
+MEMORY = ("--check", "memory")
+PROGRAMS = ROOT / "tests" / "e2e" / "programs"
+WITHOUT_LINES = {"MORGANA_SYMBOLIZER": ""}
+
+
+def run(directory, *scenarios, status=1, flags=(), env=WITHOUT_LINES):
+    command = (program("checked_memory"), *scenarios)
+    return recorded(directory, *command, flags=(*MEMORY, *flags), env=env, status=status)
+
+
+@pytest.mark.parametrize("uses_virtual_memory", [0, 1])
+def test_no_way_to_order_a_free_is_reported(uses_virtual_memory, tmp_path):
+    env = {**WITHOUT_LINES, "HIP_MEM_POOL_USE_VM": uses_virtual_memory}
+    assert run(tmp_path, "ordered_frees", flags=("--threads", 2), env=env, status=0).findings == []
+
+
+@pytest.mark.parametrize("scenario", ["kernel_before_free", "kernel_after_free", "kernel_before_plain_free"])
+def test_a_free_that_does_not_wait_is_found_whichever_comes_first(scenario, tmp_path):
+    (finding,) = run(tmp_path, scenario).findings
+    assert finding["kind"] == "unordered-free"
+    assert [site["role"] for site in finding["sites"]] == ["in", "allocated at", "freed at"]
+
+
+def test_the_memory_of_a_graph_node_is_checked(tmp_path):
+    outcome = run(tmp_path, "allocation_node")
+    assert outcome.kinds() == ["unwritten-memory", "out-of-bounds"]
+    assert outcome.findings[1]["note"].startswith("0 bytes past the end of a 1024-byte allocation of a graph")
+
+
+def test_a_peers_buffer_is_checked_to_the_byte(tmp_path):
+    assert run(tmp_path, "peer_within_bounds", status=0).findings == []
+    overrun, _ = run(tmp_path, "peer_overrun").findings  # A read and a write.
+    assert overrun["note"].startswith("0 bytes past the end of a 1024-byte allocation of another process")
+    assert overrun["sites"][-1]["role"] == "opened at"
+    (unwritten,) = run(tmp_path, "peer_unwritten").findings
+    assert unwritten["note"].startswith("1020 bytes into a 1024-byte allocation of another process")
+    assert unwritten["advice"].startswith("two processes share this memory")
+
+
+def test_each_copy_or_fill_that_is_too_long_is_reported_once(tmp_path):
+    outcome = run(tmp_path, "copies_and_fills", "sdma_overrun")
+    assert outcome.stderr.index("all have fitted") < outcome.stderr.index("out of bounds")
+    assert [finding["message"].split(" at 0x")[0] for finding in outcome.findings] == [
+        "hipMemcpyAsync reads 1000 bytes",
+        "hipMemcpyPeer writes 1001 bytes",
+        "hipMemcpy2D writes 1001 bytes",
+        "hipMemsetD16 writes 1002 bytes",
+        "hipMemsetD32Async writes 1004 bytes",
+        "hipMemset2D writes 1001 bytes",
+        "an SDMA packet writes 1025 bytes",
+    ]
+
+
+def test_calls_through_ctypes_are_checked(tmp_path):
+    script = PROGRAMS / "hip_by_ctypes.py"
+    assert recorded(tmp_path, "python3", script, 0, flags=MEMORY).findings == []
+    plain, pooled = recorded(tmp_path, "python3", script, 1, flags=MEMORY, status=1).findings
+    assert plain["note"].startswith("0 bytes past the end of a 100-byte allocation")
+    assert pooled["note"].startswith("0 bytes past the end of a 512-byte allocation")
+    assert [site["source"] for site in pooled["sites"]] == ["hip_by_ctypes.py:14", "hip_by_ctypes.py:13"]
