@@ -3,6 +3,7 @@
 
 #include "check/footprint.h"
 #include "check/heap.h"
+#include "check/late_writes.h"
 #include "check/waves.h"
 #include "link/report.h"
 
@@ -36,10 +37,9 @@ struct mg_wave_taints {
 struct mg_group_taints {
     struct mg_taint_origin {
         enum mg_finding_kind kind;
-        uint64_t address;
-        struct mg_position read;
+        struct mg_watch watch;
     } origins[UINT8_MAX + 1]; /* From 1. */
-    unsigned origin_count;
+    unsigned origin_count, barriers_passed;
     bool lds_has_any;
     uint8_t in_lds[MG_CHECKED_LDS_DWORDS]; /* The origin of each dword's value, or 0. */
 };

@@ -51,14 +51,14 @@ static bool is_of_a_temporary(struct mg_checked_group *group, struct mg_taint ta
     const struct mg_taint_origin *origin = &group->taints.origins[taint.origin];
     return launch->line && origin->kind == MG_FINDING_UNWRITTEN_MEMORY &&
            mg_kernel_author(group->kernel) == MG_AUTHOR_FRAMEWORK &&
-           mg_heap_python_line(origin->address, launch->blocks_time) == launch->line;
+           mg_heap_python_line(origin->watch.address, launch->blocks_time) == launch->line;
 }
 
 /* Such a read has been reported as what it is. */
 static bool is_out_of_bounds(const struct mg_taint_origin *origin)
 {
     return origin->kind == MG_FINDING_UNWRITTEN_MEMORY &&
-           mg_heap_judge(origin->address, origin->read.kernel.origin.blocks_time,
+           mg_heap_judge(origin->watch.address, origin->watch.read.kernel.origin.blocks_time,
                          &(struct mg_heap_range){0}) != MG_HEAP_ALLOWED;
 }
 
@@ -69,25 +69,29 @@ void mg_unwritten_report(struct mg_wave *wave, struct mg_taint taint, uint64_t p
     struct mg_finding finding;
     /* hipMemcpy may copy what is unwritten, and passes the poison on. */
     if (mg_kernel_author(group->kernel) == MG_AUTHOR_RUNTIME || is_out_of_bounds(origin) ||
-        !mg_report_begin(&finding, origin->kind, origin->read.pc, (uintptr_t)origin->read.kernel.origin.line))
+        !mg_report_begin(&finding, origin->kind, origin->watch.read.pc,
+                         (uintptr_t)origin->watch.read.kernel.origin.line))
         return;
-    finding.address = origin->address;
+    finding.address = origin->watch.address;
     if (origin->kind == MG_FINDING_UNWRITTEN_MEMORY) {
-        mg_finding_say(&finding, "read of 0x%" PRIx64 ", which nothing has written", origin->address);
+        mg_finding_say(&finding, "read of 0x%" PRIx64 ", which nothing has written", origin->watch.address);
     } else if (origin->kind == MG_FINDING_UNWRITTEN_LDS) {
         mg_finding_say(&finding, "read of offset %" PRIu64 " of LDS, which nothing has written",
-                       origin->address);
+                       origin->watch.address);
     } else {
-        mg_finding_say(&finding, "read of offset %d of LDS, out of bounds", (int32_t)origin->address);
+        mg_finding_say(&finding, "read of offset %d of LDS, out of bounds", (int32_t)origin->watch.address);
         mg_finding_note(&finding, "the workgroup has %u bytes", group->kernel->lds_size);
     }
-    mg_checked_add_site(&finding, "in", origin->read, wave->tlb);
+    mg_checked_add_site(&finding, "in", origin->watch.read, wave->tlb);
     MG_AUTO_FREE char *role = mg_text_format("its value %s in", use);
-    if (pc != origin->read.pc)
+    if (pc != origin->watch.read.pc)
         mg_checked_add_wave(&finding, role, wave, pc, __builtin_ctzll(taint.lanes));
     if (origin->kind == MG_FINDING_UNWRITTEN_MEMORY)
-        mg_heap_describe(origin->address, origin->read.kernel.origin.blocks_time, &finding);
-    mg_report_submit(&finding);
+        mg_heap_describe(origin->watch.address, origin->watch.read.kernel.origin.blocks_time, &finding);
+    if (origin->kind == MG_FINDING_UNWRITTEN_MEMORY && mg_heap_is_shared(origin->watch.address))
+        mg_finding_advise(&finding, "two processes share this memory: check that one writes this part, and "
+                                    "that the read waits for it");
+    mg_late_writes_hold(&finding, &origin->watch, wave->tlb);
 }
 
 /* One entry for each instruction, which tells of its latest such read. */
@@ -98,13 +102,20 @@ static uint8_t note_origin(struct mg_wave *wave, const struct mg_access_plan *pl
     struct mg_group_taints *taints = &checked->group->taints;
     unsigned index = 1;
     while (index <= taints->origin_count && index < UINT8_MAX &&
-           (taints->origins[index].read.pc != plan->step.pc || taints->origins[index].kind != kind))
+           (taints->origins[index].watch.read.pc != plan->step.pc || taints->origins[index].kind != kind))
         index++;
     taints->origin_count = (unsigned)mg_max(taints->origin_count, index);
-    taints->origins[index] =
-        (struct mg_taint_origin){kind, address,
-                                 mg_checked_position(checked->group, plan->step.pc, (int)checked->index,
-                                                     plan->is_scalar ? -1 : (int)lane)};
+    taints->origins[index] = (struct mg_taint_origin){
+        kind,
+        {
+            .state = kind == MG_FINDING_LDS_OUT_OF_BOUNDS ? MG_WATCH_CLOSED : MG_WATCH_OPEN,
+            .memory = kind == MG_FINDING_UNWRITTEN_MEMORY ? MG_IN_GLOBAL : MG_IN_LDS,
+            .address = address,
+            .launch = checked->group->kernel,
+            .barriers_passed = taints->barriers_passed,
+            .read = mg_checked_position(checked->group, plan->step.pc, (int)checked->index,
+                                        plan->is_scalar ? -1 : (int)lane),
+        }};
     return (uint8_t)index;
 }
 
@@ -256,5 +267,11 @@ void mg_unwritten_check(struct mg_wave *wave, const struct mg_access_plan *plan,
         store_to_lds(wave, plan, footprint);
     } else if (mg_checked(wave)->taints.count) {
         store_to_memory(wave, plan, footprint);
+    }
+    if (plan->rights & MG_WRITE) {
+        struct mg_group_taints *taints = &mg_checked(wave)->group->taints;
+        for (unsigned i = 1; i <= taints->origin_count; i++)
+            mg_watch_see(&taints->origins[i].watch, wave, plan, footprint);
+        mg_late_writes_see(wave, plan, footprint);
     }
 }

@@ -135,6 +135,7 @@ void mg_check_stop_wave(struct mg_wave *wave)
 
 void mg_check_pass_barrier(struct mg_checked_group *group, uint32_t waves, struct mg_tlb *tlb)
 {
+    group->taints.barriers_passed++;
     if (!(checks & MG_CHECK_RACE))
         return;
     mg_barrier_check(group, waves, tlb);

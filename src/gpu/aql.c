@@ -2,6 +2,7 @@
 #include "gpu/aql.h"
 
 #include "base/clock.h"
+#include "check/late_writes.h"
 #include "check/pools.h"
 #include "gpu/access.h"
 #include "gpu/amd_queue.h"
@@ -35,6 +36,8 @@ static bool retire_next(struct mg_worker *worker)
     mg_access_store(worker, queue->packet_address, 4, (start & ~0xffffU) | MG_AQL_INVALID);
     mg_access_store(worker, queue->read_pointer, 8, ++aql->retired);
 
+    if (MG_UNLIKELY(mg_late_writes_are_awaited()))
+        mg_late_writes_release(mg_ring_oldest_time());
     if (flight->completion_signal) {
         if (MG_UNLIKELY(mg_pools_are_used()))
             mg_pools_note_signal(mg_ring_origin(queue, aql->retired - 1));

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "check/late_writes.h"
 #include "gpu/device.h"
 #include "gpu/queue.h"
 #include "gpu/worker.h"
@@ -131,6 +132,7 @@ void mg_incident_report(const struct mg_worker *worker)
     const struct mg_gpu *gpu = queue->gpu;
     const struct mg_incident *incident = &worker->incident;
     const struct mg_wave_fault *fault = &incident->fault;
+    mg_late_writes_release_all();
     tell_user(worker);
     if (worker->group && worker->group->dispatch->traced.event)
         mg_tracing_stop_kernel(worker->group->dispatch);

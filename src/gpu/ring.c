@@ -37,6 +37,17 @@ struct mg_origin mg_ring_origin(const struct mg_queue *queue, uint64_t packet)
                           queue->settings.ring_size / MG_AQL_PACKET_SIZE, packet);
 }
 
+uint64_t mg_ring_oldest_time(void)
+{
+    uint64_t oldest = UINT64_MAX;
+    mg_pool_lock();
+    for (const struct mg_queue *queue = mg_pool_queues(); queue; queue = queue->next)
+        if (queue->type == MG_QUEUE_AQL)
+            oldest = mg_min(oldest, mg_ring_origin(queue, queue->aql.retired).blocks_time ?: UINT64_MAX);
+    mg_pool_unlock();
+    return oldest;
+}
+
 /* Zeros if it cannot be read. */
 static struct mg_aql_dispatch read_packet(const struct mg_ring_range *range, struct mg_tlb *tlb,
                                           uint64_t index)

@@ -19,6 +19,10 @@ struct mg_ring_range mg_ring_range_of(const struct mg_queue *queue, uint64_t fir
 
 struct mg_origin mg_ring_origin(const struct mg_queue *queue, uint64_t packet);
 
+/* When the oldest unfinished packet of all queues was queued, by the clock of check/blocks.h, or UINT64_MAX.
+ */
+uint64_t mg_ring_oldest_time(void);
+
 /* The first kernel among packets that have not been launched. Returns false if there is none. */
 bool mg_ring_find_next_kernel(const struct mg_ring_range *range, struct mg_tlb *tlb,
                               struct mg_kernel *kernel);

@@ -9,6 +9,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "check/late_writes.h"
 #include "gpu/pool.h"
 #include "gpu/queue.h"
 #include "gpu/shuffle.h"
@@ -70,6 +71,8 @@ static struct mg_workgroup *pop(struct mg_group_list *list)
 static void finish(struct mg_queue *queue, struct mg_dispatch *dispatch)
 {
     mg_statistics_add_kernel(queue, dispatch);
+    if (MG_UNLIKELY(mg_late_writes_are_awaited()))
+        mg_late_writes_end_kernel(&dispatch->checked);
     if (queue->order)
         mg_order_end_kernel(&dispatch->checked.order);
     queue->schedule.unfinished--;

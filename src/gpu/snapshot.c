@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "check/late_writes.h"
 #include "gpu/pool.h"
 #include "gpu/queue.h"
 #include "gpu/ring.h"
@@ -226,6 +227,7 @@ static void send_item(struct item *item, struct mg_tlb *tlb)
 
 static void send_snapshot(void)
 {
+    mg_late_writes_release_all();
     mg_calls_send_unreturned();
     struct snapshot snapshot = {0};
     mg_pool_pause_all();

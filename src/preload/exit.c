@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "check/heap.h"
+#include "check/late_writes.h"
 #include "check/settings.h"
 #include "finding/suppressions.h"
 #include "link/link.h"
@@ -13,10 +14,12 @@ static pid_t started_as;
 
 static void conclude(int status, void *unused MG_UNUSED)
 {
-    if (status == 0 && getpid() == started_as)
-        mg_heap_report_leaks();
-    if (getpid() == started_as)
+    if (getpid() == started_as) {
+        mg_late_writes_release_all();
+        if (status == 0)
+            mg_heap_report_leaks();
         mg_report_count_suppressed();
+    }
     mg_report_send_repeats(true);
     if (status == 0)
         mg_link_send(MG_LINK_GOODBYE, NULL, 0);
