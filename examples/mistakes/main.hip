@@ -4,6 +4,7 @@
 #include "faults.h"
 #include "hangs.h"
 #include "memory.h"
+#include "misuses.h"
 #include "races.h"
 #include "waits.h"
 

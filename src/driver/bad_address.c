@@ -41,11 +41,21 @@ static bool describe_on_peer(const struct mg_device *device, uint64_t address, s
     if (mg_mappings_find(device, address, 1))
         return false;
     for (unsigned i = 0; i < device->process->config->gpu_count; i++) {
-        if (mg_mappings_find(&device->process->devices[i], address, 1)) {
-            mg_finding_note(finding, "it is mapped on GPU %u but not on this one: is peer access enabled?",
-                            i);
-            return true;
+        const struct mg_mapped_buffer *mapping = mg_mappings_find(&device->process->devices[i], address, 1);
+        if (!mapping)
+            continue;
+        if (mapping->home < 0 || mapping->home == (int)device->index) {
+            mg_finding_note(finding, "it is mapped on GPU %u, but not on this one", i);
+            mg_finding_advise(finding, "give this GPU access, as with hipMemSetAccess, or check the pointer");
+        } else {
+            mg_finding_note(finding, "it is memory of GPU %d, to which GPU %u has no peer access",
+                            mapping->home, device->index);
+            mg_finding_advise(
+                finding,
+                "check which device is current, or call hipDeviceEnablePeerAccess while this one is; "
+                "memory of a pool needs hipMemPoolSetAccess, and mapped memory hipMemSetAccess");
         }
+        return true;
     }
     return false;
 }

@@ -4,7 +4,7 @@
 #include "finding/finding.h"
 #include "link/call.h"
 
-#define MG_LINK_VERSION 4
+#define MG_LINK_VERSION 5
 
 /* The path of the monitor's socket. */
 #define MG_MONITOR_VARIABLE "MORGANA_MONITOR"
@@ -19,6 +19,7 @@ enum mg_link_kind {
     MG_LINK_HELLO,
     MG_LINK_GOODBYE, /* It is exiting with status 0. */
     MG_LINK_REPEATS,
+    MG_LINK_JOINING, /* A rank is about to join a communicator. */
 
     /* Questions from the monitor. */
     MG_LINK_HEARTBEAT, /* The answer is a POLLER for each thread that polls, and then a HEARTBEAT. */
@@ -129,6 +130,13 @@ struct mg_link_call {
     struct mg_code_place caller;
 };
 
+struct mg_link_joining {
+    struct mg_link_call call;
+    int32_t device; /* By HIP's numbers, which differ from process to process. */
+    uint32_t host;  /* RCCL tells GPUs apart by this and their address on the bus. */
+    char bus[16];
+};
+
 struct mg_link_message {
     struct mg_link_header header;
     union {
@@ -140,6 +148,7 @@ struct mg_link_message {
         struct mg_link_kernel kernel;
         struct mg_link_waves waves;
         struct mg_link_call call;
+        struct mg_link_joining joining;
         uint64_t thread; /* ACCEPTED and REFUSED */
     };
 };

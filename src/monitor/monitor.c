@@ -13,6 +13,7 @@
 #include "monitor/peers.h"
 #include "monitor/progress.h"
 #include "monitor/ranks.h"
+#include "monitor/shared_gpus.h"
 #include "monitor/snapshot.h"
 #include "node/protocol.h"
 #include "json/json.h"
@@ -33,6 +34,7 @@ struct mg_monitor {
     struct mg_symbols *symbols;
     struct mg_findings *findings;
     struct mg_collectives *collectives;
+    struct mg_shared_gpus shared_gpus;
     struct mg_progress progress;
     bool is_ticking, stands_down;
     bool has_reported_hang, has_given_up;
@@ -103,6 +105,9 @@ static void receive(void *context, struct mg_peer *peer, const struct mg_link_me
         break;
     case MG_LINK_REPEATS:
         mg_findings_add_repeats(self->findings, peer->pid, &message->repeats);
+        break;
+    case MG_LINK_JOINING:
+        mg_shared_gpus_add(&self->shared_gpus, message, self->findings, self->symbols);
         break;
     case MG_LINK_POLLER:
         add_poller(&peer->next_pollers, &message->poller);

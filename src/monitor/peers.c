@@ -60,7 +60,7 @@ static bool is_sound(const struct mg_link_message *message)
     if (kind == MG_LINK_FINDING)
         return message->finding.kind < MG_FINDING_KINDS &&
                message->finding.site_count <= MG_FINDING_MAX_SITES;
-    return (kind != MG_LINK_CALL && kind != MG_LINK_CURRENT_CALL) ||
+    return (kind != MG_LINK_CALL && kind != MG_LINK_CURRENT_CALL && kind != MG_LINK_JOINING) ||
            message->call.call.operation < MG_CALL_OPERATIONS;
 }
 

@@ -3,6 +3,7 @@
  * It must come before HIP's function, in which HIP 7.2 crashes. */
 #include "driver/user_memory.h"
 #include "preload/before.h"
+#include "preload/grid_check.h"
 #include "preload/target_check.h"
 
 #define KERNEL_NODE_FUNCTION 24 /* offsetof(hipKernelNodeParams, func) */
@@ -23,6 +24,18 @@ static void launch(const struct mg_hook *hook, const struct mg_hooked_call *call
     mg_target_check_launch(call->arguments[hook->parameters[0]]);
 }
 
+static void launch_with_sizes(const struct mg_hook *hook, const struct mg_hooked_call *call)
+{
+    launch(hook, call);
+    mg_grid_check_arguments(call);
+}
+
+static void launch_with_configuration(const struct mg_hook *hook, const struct mg_hooked_call *call)
+{
+    launch(hook, call);
+    mg_grid_check_configuration(hook, call);
+}
+
 static void use(const struct mg_hook *hook, const struct mg_hooked_call *call)
 {
     mg_target_check_use(call->arguments[hook->parameters[0]]);
@@ -34,6 +47,12 @@ static void use_member(const struct mg_hook *hook, const struct mg_hooked_call *
     if (mg_user_read((uintptr_t)call->arguments[hook->parameters[0]] + hook->parameters[1], &address,
                      sizeof address))
         mg_target_check_use(address);
+}
+
+static void use_kernel_node(const struct mg_hook *hook, const struct mg_hooked_call *call)
+{
+    use_member(hook, call);
+    mg_grid_check_node(hook, call);
 }
 
 #include "preload/first_use.def"

@@ -29,12 +29,19 @@ static struct mg_call enter(void *handle, enum mg_operation operation, const voi
     return call;
 }
 
-static struct mg_call enter_join(uint64_t id, int size, int rank, const void *caller)
+static struct mg_call join_call(uint64_t id, int size, int rank)
 {
     struct mg_call call = mg_rccl_bare_call(MG_CALL_JOIN);
     call.communicator = id;
     call.rank = (uint32_t)rank;
     call.size = (uint32_t)size;
+    return call;
+}
+
+static struct mg_call enter_join(const void *rccl, uint64_t id, int size, int rank, const void *caller)
+{
+    struct mg_call call = join_call(id, size, rank);
+    mg_rccl_announce_gpu(rccl, &call, MG_RCCL_CURRENT_DEVICE, caller);
     mg_rccl_add(NULL, NULL, &call, caller);
     mg_rccl_enter();
     return call;
@@ -54,20 +61,21 @@ static int leave_join(int result, void *const *handle, const struct mg_call *cal
 
 MG_EXPORT int ncclCommInitRank(void **handle, int size, struct unique_id id, int rank)
 {
-    struct mg_call call = enter_join(hash_of(&id), size, rank, CALLER);
+    struct mg_call call = enter_join(NEXT(ncclCommInitRank), hash_of(&id), size, rank, CALLER);
     return leave_join(NEXT(ncclCommInitRank)(handle, size, id, rank), handle, &call, CALLER);
 }
 
 MG_EXPORT int ncclCommInitRankConfig(void **handle, int size, struct unique_id id, int rank, void *config)
 {
-    struct mg_call call = enter_join(hash_of(&id), size, rank, CALLER);
+    struct mg_call call = enter_join(NEXT(ncclCommInitRankConfig), hash_of(&id), size, rank, CALLER);
     return leave_join(NEXT(ncclCommInitRankConfig)(handle, size, id, rank, config), handle, &call, CALLER);
 }
 
 MG_EXPORT int ncclCommInitRankScalable(void **handle, int size, int rank, int id_count, struct unique_id *ids,
                                        void *config)
 {
-    struct mg_call call = enter_join(hash_of(id_count > 0 ? ids : NULL), size, rank, CALLER);
+    struct mg_call call =
+        enter_join(NEXT(ncclCommInitRankScalable), hash_of(id_count > 0 ? ids : NULL), size, rank, CALLER);
     return leave_join(NEXT(ncclCommInitRankScalable)(handle, size, rank, id_count, ids, config), handle,
                       &call, CALLER);
 }
@@ -75,9 +83,14 @@ MG_EXPORT int ncclCommInitRankScalable(void **handle, int size, int rank, int id
 MG_EXPORT int ncclCommInitAll(void **handles, int count, const int *devices)
 {
     static _Atomic uint64_t made;
+    uint64_t id = mg_hash_mix((uint64_t)getpid(), ++made);
+    for (int rank = 0; devices && rank < count; rank++) {
+        struct mg_call join = join_call(id, count, rank);
+        mg_rccl_announce_gpu(NEXT(ncclCommInitAll), &join, devices[rank], CALLER);
+    }
     mg_rccl_enter();
     int result = mg_rccl_leave(NEXT(ncclCommInitAll)(handles, count, devices));
-    struct mg_call call = {mg_hash_mix((uint64_t)getpid(), ++made), .size = (uint32_t)count};
+    struct mg_call call = {id, .size = (uint32_t)count};
     for (; result == MG_RCCL_SUCCESS && call.rank < call.size; call.rank++)
         mg_calls_join(handles[call.rank], &call, CALLER);
     return result;
@@ -99,9 +112,10 @@ MG_EXPORT int ncclCommGrow(void *parent, int size, const struct unique_id *id, i
 {
     struct mg_call old = {0};
     mg_children_recognise(parent);
-    struct mg_call call = mg_calls_identify(parent, &old)
-                              ? enter_join(mg_calls_grow(parent), size, (int)old.rank, CALLER)
-                              : enter_join(hash_of(id), size, rank, CALLER);
+    struct mg_call call =
+        mg_calls_identify(parent, &old)
+            ? enter_join(NEXT(ncclCommGrow), mg_calls_grow(parent), size, (int)old.rank, CALLER)
+            : enter_join(NEXT(ncclCommGrow), hash_of(id), size, rank, CALLER);
     return leave_join(NEXT(ncclCommGrow)(parent, size, id, rank, handle, config), handle, &call, CALLER);
 }
 

@@ -63,6 +63,13 @@ void mg_children_note_ready(const void *parent);
 /* The program uses a handle. If it is a child's that has yet to be joined, this joins it. */
 void mg_children_recognise(void *handle);
 
+/* rccl_gpus.c */
+
+#define MG_RCCL_CURRENT_DEVICE INT32_MIN
+
+/* Before RCCL sees a rank's `call` to join. `rccl` is any of its functions, and `device` is HIP's number. */
+void mg_rccl_announce_gpu(const void *rccl, const struct mg_call *call, int device, const void *caller);
+
 /* rccl_graphs.c */
 
 /* Whether `stream` is being captured into a graph, and if so under which id. */

@@ -1,0 +1,68 @@
+/* Compares the GPUs of the ranks that are making a communicator. */
+#include "monitor/shared_gpus.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "monitor/communicators.h"
+#include "monitor/ranks.h"
+
+struct mg_joiner {
+    struct mg_link_joining joining;
+    int32_t world_rank;
+};
+
+static void report(const struct mg_joiner *one, const struct mg_joiner *other, struct mg_findings *findings,
+                   struct mg_symbols *symbols)
+{
+    bool swaps = one->joining.call.call.rank > other->joining.call.call.rank;
+    const struct mg_joiner *pair[] = {swaps ? other : one, swaps ? one : other};
+    json_t *ranks = json_array(), *calls = json_array();
+    MG_AUTO_FREE char *body = NULL;
+    for (size_t i = 0; i < MG_COUNT(pair); i++) {
+        const struct mg_link_call *call = &pair[i]->joining.call;
+        MG_AUTO_FREE char *place = mg_call_caller_text(symbols, &call->caller);
+        mg_text_append(&body, "\n  rank %u joins with HIP's device %d at %s", call->call.rank,
+                       pair[i]->joining.device, place);
+        mg_ranks_add(ranks, pair[i]->world_rank);
+        json_array_append_new(calls, mg_call_describe(symbols, call, 0, pair[i]->world_rank));
+    }
+    MG_AUTO_FREE char *message =
+        mg_text_format("ranks %u and %u of a communicator have the same GPU, %.*s, which RCCL refuses",
+                       pair[0]->joining.call.call.rank, pair[1]->joining.call.call.rank,
+                       (int)sizeof one->joining.bus, one->joining.bus);
+    mg_findings_add(findings, MG_FINDING_RANKS_SHARE_GPU, "", message, body,
+                    json_pack("{s:o, s:o}", "ranks", ranks, "calls", calls));
+}
+
+void mg_shared_gpus_add(struct mg_shared_gpus *self, const struct mg_link_message *message,
+                        struct mg_findings *findings, struct mg_symbols *symbols)
+{
+    const struct mg_joiner new = {message->joining, message->header.rank};
+    const struct mg_call *call = &new.joining.call.call;
+    const struct mg_joiner *rival = NULL;
+    uint32_t joined = 1;
+    for (const struct mg_joiner *old = self->joiners; old < self->joiners + self->count; old++) {
+        if (old->joining.call.call.communicator != call->communicator ||
+            old->joining.call.call.rank == call->rank)
+            continue;
+        joined++;
+        if (!rival &&
+            old->joining.host ==
+                new.joining.host &&strncmp(old->joining.bus, new.joining.bus, sizeof new.joining.bus) == 0)
+            rival = old;
+    }
+    if (rival)
+        report(rival, &new, findings, symbols);
+    if (joined < call->size) {
+        self->joiners = mg_alloc_grow(self->joiners, &self->capacity, self->count + 1, sizeof new);
+        self->joiners[self->count++] = new;
+        return;
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < self->count; i++)
+        if (self->joiners[i].joining.call.call.communicator != call->communicator)
+            self->joiners[kept++] = self->joiners[i];
+    self->count = kept;
+}
