@@ -103,12 +103,13 @@ static int save(const char *name, struct mg_profile *profile)
 static int create(char **arguments)
 {
     const char *base = MG_DEFAULT_PROFILE, *vram = NULL;
-    uint32_t nodes = 0, gpus = 0;
+    uint32_t nodes = 0, gpus = 0, nics = UINT32_MAX;
     const struct mg_option options[] = {
         {"base", 0, "PROFILE", "the profile to start from (default: " MG_DEFAULT_PROFILE ")", .text = &base},
         {"vram", 0, "SIZE", "the memory of each GPU", .text = &vram},
         {"num-nodes", 0, "N", "nodes, unless a run says otherwise", .count = &nodes, 1, MG_MAX_NODES},
         {"gpus-per-node", 0, "N", "GPUs in each node, likewise", .count = &gpus, 1, MG_MAX_GPUS},
+        {"nics-per-node", 0, "N", "RDMA NICs in each node, likewise", .count = &nics, 0, MG_MAX_NICS},
         {0},
     };
     const struct mg_syntax syntax = {
@@ -126,6 +127,7 @@ static int create(char **arguments)
         mg_cli_misuse("%s", error.text);
     profile.nodes = nodes ? nodes : profile.nodes;
     profile.gpus_per_node = gpus ? gpus : profile.gpus_per_node;
+    profile.nics_per_node = nics != UINT32_MAX ? nics : profile.nics_per_node;
     return save(name, &profile);
 }
 

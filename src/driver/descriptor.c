@@ -33,9 +33,11 @@ bool mg_descriptor_identify(int descriptor, struct mg_device_file *file)
     int saved_errno = errno;
     uint64_t position = (uint64_t)lseek(descriptor, 0, SEEK_CUR);
     errno = saved_errno;
+    unsigned minor = (unsigned)mg_bits(position, 7, 0);
     *file = (struct mg_device_file){
-        .device =
-            position & KFD_BIT ? makedev(MG_KFD_MAJOR, 0) : makedev(MG_DRM_MAJOR, mg_bits(position, 7, 0)),
+        .device = position & KFD_BIT
+                      ? makedev(MG_KFD_MAJOR, 0)
+                      : makedev(minor >= MG_FIRST_UVERBS_MINOR ? MG_UVERBS_MAJOR : MG_DRM_MAJOR, minor),
         .opener = (pid_t)mg_bits(position, 51, 30),
         .identity = position,
     };

@@ -23,6 +23,8 @@
 
 static bool exists(dev_t device, const struct mg_node_config *config)
 {
+    if (major(device) == MG_UVERBS_MAJOR)
+        return minor(device) - MG_FIRST_UVERBS_MINOR < config->profile.nics_per_node;
     return major(device) == MG_KFD_MAJOR ||
            (minor(device) < 2 * MG_FIRST_RENDER_MINOR && mg_descriptor_gpu(device) < config->gpu_count);
 }
@@ -113,7 +115,8 @@ static int run_handler(const struct mg_ioctl *ioctl, struct mg_ioctl_call call, 
 static int dispatch(const struct mg_device_file *file, unsigned long request, void *argument)
 {
     bool is_kfd = major(file->device) == MG_KFD_MAJOR;
-    if (_IOC_TYPE(request) != (is_kfd ? KFD_IOCTL_TYPE : DRM_IOCTL_TYPE))
+    if (major(file->device) == MG_UVERBS_MAJOR ||
+        _IOC_TYPE(request) != (is_kfd ? KFD_IOCTL_TYPE : DRM_IOCTL_TYPE))
         return ENOTTY;
     if (is_kfd && file->opener != getpid())
         return EBADF; /* KFD refuses a descriptor that another process opened. */

@@ -30,7 +30,17 @@ static const char *const prefixes[] = {
     CHARACTER_DEVICES(MG_KFD_MAJOR),
     "/sys/devices/pci" MG_PCI_DOMAIN_TEXT ":",
     "/sys/class/pci_bus/" MG_PCI_DOMAIN_TEXT ":",
-    "/sys/bus/pci/devices/" MG_PCI_DOMAIN_TEXT ":",
+    "/sys/bus/pci/devices",
+};
+
+/* A node without NICs leaves these to the host. */
+static const char *const nic_prefixes[] = {
+    "/dev/infiniband",
+    "/sys/class/infiniband",
+    "/sys/class/infiniband_verbs",
+    "/sys/bus/pci/drivers/mlx5_core",
+    "/sys/kernel/mm/memory_peers",
+    CHARACTER_DEVICES(MG_UVERBS_MAJOR),
 };
 
 static char node_directory[PATH_MAX];
@@ -80,16 +90,29 @@ static const char *skip_prefix(const char *path, const char *prefix)
     return path;
 }
 
+static bool is_below_any(const char *path, const char *const *list, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const char *rest = skip_prefix(path, list[i]);
+        if (rest && (!*rest || *rest == '/' || rest[-1] == ':'))
+            return true;
+    }
+    return false;
+}
+
+bool mg_paths_has_nics(void)
+{
+    const struct mg_node_config *config = mg_paths_node_config();
+    return config && config->profile.nics_per_node;
+}
+
 bool mg_paths_is_ours(const char *path)
 {
     if (!path || !(skip_prefix(path, "/sys/") || skip_prefix(path, "/dev/")))
         return false;
-    for (size_t i = 0; i < MG_COUNT(prefixes); i++) {
-        const char *rest = skip_prefix(path, prefixes[i]);
-        if (rest && (!*rest || *rest == '/' || rest[-1] == ':'))
-            return mg_paths_node_directory() != NULL;
-    }
-    return false;
+    if (is_below_any(path, prefixes, MG_COUNT(prefixes)))
+        return mg_paths_node_directory() != NULL;
+    return is_below_any(path, nic_prefixes, MG_COUNT(nic_prefixes)) && mg_paths_has_nics();
 }
 
 const char *mg_paths_locate(const char *path, char *buffer)
@@ -109,13 +132,11 @@ void mg_paths_disguise(char *real_path)
         memmove(real_path, real_path + length, strlen(real_path + length) + 1);
 }
 
-static dev_t drm_device(const char *path, const char *prefix, uint32_t first_minor)
+static bool read_device_number(const char *path, const char *prefix, uint32_t first, uint32_t count,
+                               uint32_t *number)
 {
-    const char *number = skip_prefix(path, prefix);
-    uint32_t minor;
-    bool is_node = mg_text_to_number(number, &minor) && (number[0] != '0' || !number[1]) &&
-                   minor - first_minor < MG_MAX_GPUS;
-    return is_node ? makedev(MG_DRM_MAJOR, minor) : 0;
+    const char *digits = skip_prefix(path, prefix);
+    return mg_text_to_number(digits, number) && (digits[0] != '0' || !digits[1]) && *number - first < count;
 }
 
 dev_t mg_paths_device(const char *path)
@@ -123,8 +144,13 @@ dev_t mg_paths_device(const char *path)
     const char *rest = skip_prefix(path, "/dev/kfd");
     if (rest && !*rest)
         return makedev(MG_KFD_MAJOR, 0);
-    dev_t render_node = drm_device(path, "/dev/dri/renderD", MG_FIRST_RENDER_MINOR);
-    return render_node ? render_node : drm_device(path, "/dev/dri/card", 0);
+    uint32_t number;
+    if (read_device_number(path, "/dev/dri/renderD", MG_FIRST_RENDER_MINOR, MG_MAX_GPUS, &number) ||
+        read_device_number(path, "/dev/dri/card", 0, MG_MAX_GPUS, &number))
+        return makedev(MG_DRM_MAJOR, number);
+    if (read_device_number(path, "/dev/infiniband/uverbs", 0, MG_MAX_NICS, &number))
+        return makedev(MG_UVERBS_MAJOR, MG_FIRST_UVERBS_MINOR + number);
+    return 0;
 }
 
 void mg_paths_describe_device(dev_t device, struct stat *status)

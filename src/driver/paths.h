@@ -12,6 +12,8 @@ const char *mg_paths_node_directory(void);
 /* The node's description. Returns NULL if there is no node, or if it cannot be read, which is logged. */
 const struct mg_node_config *mg_paths_node_config(void);
 
+bool mg_paths_has_nics(void);
+
 /* Whether the path is one that the driver provides. Quick for all others. */
 bool mg_paths_is_ours(const char *path);
 
@@ -21,7 +23,7 @@ const char *mg_paths_locate(const char *path, char *buffer);
 /* The reverse, in place, for a path without links. Leaves any other path as it is. */
 void mg_paths_disguise(char *real_path);
 
-/* The device number of /dev/kfd or a DRM node, or 0 for any other path. */
+/* The device number of /dev/kfd, a DRM node or a NIC's, or 0 for any other path. */
 dev_t mg_paths_device(const char *path);
 
 /* Turns a placeholder's status into a character device's. */

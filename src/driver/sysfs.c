@@ -1,4 +1,4 @@
-/* The PCI and DRM devices in sysfs, and the placeholders in /dev. */
+/* The node's sysfs, and amdgpu's part of it. */
 #include "driver/sysfs.h"
 
 #include <errno.h>
@@ -9,78 +9,23 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "driver/infiniband.h"
 #include "driver/metrics.h"
 #include "driver/topology.h"
 #include "node/identity.h"
 
-#define PCI_CLASS_BRIDGE 0x060400
-
-/* A PCI function: "00ad:01:00.0", and its directory. */
-struct function {
-    char address[24];
-    char path[96];
-};
-
-static void write_pci_function(struct mg_tree *tree, const struct function *function, unsigned class,
-                               unsigned device, unsigned revision)
-{
-    mg_tree_enter(tree, "sys/bus/pci/devices");
-    mg_tree_link(tree, function->address, "%s", function->path);
-    mg_tree_enter(tree, "%s", function->path);
-    mg_tree_link(tree, "subsystem", "sys/bus/pci");
-    mg_tree_write(tree, "class", "0x%06x\n", class);
-    mg_tree_write(tree, "vendor", "0x%04x\n", MG_PCI_VENDOR);
-    mg_tree_write(tree, "device", "0x%04x\n", device);
-    mg_tree_write(tree, "subsystem_vendor", "0x%04x\n", MG_PCI_VENDOR);
-    mg_tree_write(tree, "subsystem_device", "0x%04x\n", device);
-    mg_tree_write(tree, "revision", "0x%02x\n", revision);
-    mg_tree_write(tree, "numa_node", "0\n");
-    mg_tree_write(tree, "max_link_speed", "32.0 GT/s PCIe\n");
-    mg_tree_write(tree, "current_link_speed", "32.0 GT/s PCIe\n");
-    mg_tree_write(tree, "max_link_width", "16\n");
-    mg_tree_write(tree, "current_link_width", "16\n");
-}
-
-static void write_bus(struct mg_tree *tree, const char *parent, unsigned bus)
-{
-    char name[24];
-    snprintf(name, sizeof name, MG_PCI_DOMAIN_TEXT ":%02x", bus);
-    mg_tree_enter(tree, "%s/pci_bus/%s", parent, name);
-    mg_tree_enter(tree, "sys/class/pci_bus");
-    mg_tree_link(tree, name, "%s/pci_bus/%s", parent, name);
-}
-
-/* `path` is the device's directory in sysfs, and ends in the name that it has in /dev. */
-static void write_character_device(struct mg_tree *tree, const char *path, const char *class,
-                                   const char *dev_folder, unsigned major, unsigned minor)
-{
-    const char *name = strrchr(path, '/') + 1;
-    char number[24];
-    snprintf(number, sizeof number, "%u:%u", major, minor);
-    mg_tree_enter(tree, "dev/%s", dev_folder);
-    mg_tree_write(tree, name, "%s", "");
-    mg_tree_enter(tree, "sys/dev/char");
-    mg_tree_link(tree, number, "%s", path);
-    mg_tree_enter(tree, "sys/class/%s", class);
-    mg_tree_link(tree, name, "%s", path);
-    mg_tree_enter(tree, "%s", path);
-    mg_tree_link(tree, "subsystem", "sys/class/%s", class);
-    mg_tree_write(tree, "dev", "%s\n", number);
-    mg_tree_write(tree, "uevent", "MAJOR=%u\nMINOR=%u\nDEVNAME=%s%s\n", major, minor, dev_folder, name);
-}
-
-static void write_drm_minor(struct mg_tree *tree, const struct function *gpu, const char *kind,
+static void write_drm_minor(struct mg_tree *tree, const struct mg_pci_function *gpu, const char *kind,
                             unsigned minor)
 {
     char path[MG_TREE_PATH_SIZE];
     snprintf(path, sizeof path, "%s/drm/%s%u", gpu->path, kind, minor);
-    write_character_device(tree, path, "drm", "dri/", MG_DRM_MAJOR, minor);
+    mg_tree_write_character_device(tree, path, "drm", "dri/", MG_DRM_MAJOR, minor);
     mg_tree_link(tree, "device", "%s", gpu->path);
 }
 
 /* Sensors are left out, so tools show "N/A" and not a made-up temperature. */
 static void write_amdgpu_attributes(struct mg_tree *tree, const struct mg_node_config *config, unsigned gpu,
-                                    const struct function *function)
+                                    const struct mg_pci_function *function)
 {
     const struct mg_profile *profile = &config->profile;
     mg_tree_enter(tree, "sys/bus/pci/drivers/amdgpu");
@@ -133,7 +78,7 @@ static void write_amdgpu_attributes(struct mg_tree *tree, const struct mg_node_c
 
 /* Runtimes that do without ROCr choose their register layouts by these. */
 static void write_ip_versions(struct mg_tree *tree, const struct mg_profile *profile,
-                              const struct function *gpu)
+                              const struct mg_pci_function *gpu)
 {
     const struct {
         unsigned hardware_id, version;
@@ -146,26 +91,18 @@ static void write_ip_versions(struct mg_tree *tree, const struct mg_profile *pro
     }
 }
 
-static void write_gpu(struct mg_tree *tree, const struct mg_node_config *config, unsigned gpu)
+static void write_devices(struct mg_tree *tree, const struct mg_node_config *config)
 {
-    unsigned bus = mg_identity_bus(gpu);
-    char host_bridge[40];
-    struct function port, device;
-    snprintf(host_bridge, sizeof host_bridge, "sys/devices/pci" MG_PCI_DOMAIN_TEXT ":%02x", bus - 1);
-    snprintf(port.address, sizeof port.address, MG_PCI_DOMAIN_TEXT ":%02x:01.0", bus - 1);
-    snprintf(device.address, sizeof device.address, MG_PCI_DOMAIN_TEXT ":%02x:00.0", bus);
-    snprintf(port.path, sizeof port.path, "%s/%s", host_bridge, port.address);
-    snprintf(device.path, sizeof device.path, "%s/%s/%s", host_bridge, port.address, device.address);
-
-    write_bus(tree, host_bridge, bus - 1);
-    write_pci_function(tree, &port, PCI_CLASS_BRIDGE, 0x1501, 0);
-    write_bus(tree, port.path, bus);
-    write_pci_function(tree, &device, config->profile.pci_class, config->profile.device_id,
-                       config->profile.revision_id);
-    write_amdgpu_attributes(tree, config, gpu, &device);
-    write_ip_versions(tree, &config->profile, &device);
-    write_drm_minor(tree, &device, "card", gpu);
-    write_drm_minor(tree, &device, "renderD", MG_FIRST_RENDER_MINOR + gpu);
+    struct mg_pci_function gpus[MG_MAX_GPUS], nics[MG_MAX_NICS];
+    mg_pci_write(tree, config, gpus, nics);
+    for (unsigned gpu = 0; gpu < config->gpu_count; gpu++) {
+        write_amdgpu_attributes(tree, config, gpu, &gpus[gpu]);
+        write_ip_versions(tree, &config->profile, &gpus[gpu]);
+        write_drm_minor(tree, &gpus[gpu], "card", gpu);
+        write_drm_minor(tree, &gpus[gpu], "renderD", MG_FIRST_RENDER_MINOR + gpu);
+    }
+    if (config->profile.nics_per_node)
+        mg_infiniband_write(tree, config, nics);
 }
 
 bool mg_driver_write_sysfs(const char *directory, const struct mg_node_config *config, struct mg_error *error)
@@ -186,11 +123,10 @@ bool mg_driver_write_sysfs(const char *directory, const struct mg_node_config *c
     mg_tree_write(&tree, "version", "6.14.14\n");
     mg_tree_enter(&tree, "sys/module/ttm/parameters");
     mg_tree_write(&tree, "pages_limit", "%" PRIu64 "\n", mg_identity_gtt_size(&config->profile) >> 12);
-    write_character_device(&tree, MG_KFD_SYSFS, "kfd", "", MG_KFD_MAJOR, 0);
+    mg_tree_write_character_device(&tree, MG_KFD_SYSFS, "kfd", "", MG_KFD_MAJOR, 0);
     mg_tree_link(&tree, "proc", "../" MG_NODE_PROCESSES_DIRECTORY);
     mg_topology_write(&tree, config);
-    for (unsigned gpu = 0; gpu < config->gpu_count; gpu++)
-        write_gpu(&tree, config, gpu);
+    write_devices(&tree, config);
     close(tree.root);
     return !tree.failed;
 }

@@ -163,7 +163,7 @@ static void write_node(struct mg_tree *tree, const struct mg_node_config *config
         {"gfx_target_version", profile->gfx_target_version},
         {"vendor_id", is_gpu ? MG_PCI_VENDOR : 0},
         {"device_id", profile->device_id},
-        {"location_id", is_gpu ? mg_identity_bus(gpu) << 8 : 0},
+        {"location_id", is_gpu ? mg_identity_bus(config, gpu) << 8 : 0},
         {"domain", is_gpu ? MG_PCI_DOMAIN : 0},
         {"drm_render_minor", is_gpu ? MG_FIRST_RENDER_MINOR + gpu : 0},
         {"hive_id", xgmi_peers ? mg_identity_hive(config) : 0},

@@ -76,3 +76,29 @@ void mg_tree_link(struct mg_tree *tree, const char *name, const char *target_for
     va_end(arguments);
     check(tree, symlinkat(target, tree->root, path) == 0, path);
 }
+
+void mg_tree_link_to_host(struct mg_tree *tree, const char *name, const char *target)
+{
+    char path[2 * MG_TREE_PATH_SIZE];
+    snprintf(path, sizeof path, "%s/%s", tree->here, name);
+    if (!tree->failed)
+        check(tree, symlinkat(target, tree->root, path) == 0, path);
+}
+
+void mg_tree_write_character_device(struct mg_tree *tree, const char *path, const char *class,
+                                    const char *dev_folder, unsigned major, unsigned minor)
+{
+    const char *name = strrchr(path, '/') + 1;
+    char number[24];
+    snprintf(number, sizeof number, "%u:%u", major, minor);
+    mg_tree_enter(tree, "dev/%s", dev_folder);
+    mg_tree_write(tree, name, "%s", "");
+    mg_tree_enter(tree, "sys/dev/char");
+    mg_tree_link(tree, number, "%s", path);
+    mg_tree_enter(tree, "sys/class/%s", class);
+    mg_tree_link(tree, name, "%s", path);
+    mg_tree_enter(tree, "%s", path);
+    mg_tree_link(tree, "subsystem", "sys/class/%s", class);
+    mg_tree_write(tree, "dev", "%s\n", number);
+    mg_tree_write(tree, "uevent", "MAJOR=%u\nMINOR=%u\nDEVNAME=%s%s\n", major, minor, dev_folder, name);
+}

@@ -23,3 +23,9 @@ void mg_tree_write_bytes(struct mg_tree *tree, const char *name, const void *byt
 
 /* Makes a relative link in the current directory, to a target given from the root. */
 void mg_tree_link(struct mg_tree *tree, const char *name, const char *target_format, ...) MG_PRINTF(3);
+void mg_tree_link_to_host(struct mg_tree *tree, const char *name, const char *target);
+
+/* Writes a device's entries in sysfs and its placeholder in /dev. `path` is its directory in sysfs, ends in
+ * the name that it has in /dev, and becomes the current one. */
+void mg_tree_write_character_device(struct mg_tree *tree, const char *path, const char *class,
+                                    const char *dev_folder, unsigned major, unsigned minor);

@@ -75,12 +75,12 @@ json_t *mg_launch_describe(const struct mg_job *job, const struct mg_outcome *ou
     const struct mg_profile *profile = &job->node.profile;
     json_t *gtt = profile->gtt_bytes ? json_integer((json_int_t)profile->gtt_bytes) : json_null();
     MG_AUTO_WORDS struct mg_words command = mg_secrets_mask_command(job);
-    json_t *description =
-        json_pack("{s:i, s:o, s:s?, s:o, s:I, s:o, s:i, s:i, s:i}", "version", MG_DESCRIPTION_VERSION,
-                  "command", mg_json_words(command.items), "launcher", launcher, "profile",
-                  mg_json_text(profile->name), "vram_bytes", (json_int_t)profile->vram_bytes, "gtt_bytes",
-                  gtt, "num_nodes", job->task ? job->task->host_count : job->node_count, "gpus_per_node",
-                  job->node.gpu_count, "world_size", job->world_size);
+    json_t *description = json_pack(
+        "{s:i, s:o, s:s?, s:o, s:I, s:o, s:i, s:i, s:i, s:i}", "version", MG_DESCRIPTION_VERSION, "command",
+        mg_json_words(command.items), "launcher", launcher, "profile", mg_json_text(profile->name),
+        "vram_bytes", (json_int_t)profile->vram_bytes, "gtt_bytes", gtt, "num_nodes",
+        job->task ? job->task->host_count : job->node_count, "gpus_per_node", job->node.gpu_count,
+        "nics_per_node", profile->nics_per_node, "world_size", job->world_size);
     if (!outcome)
         return description;
     bool ended = outcome->ending != MG_ENDING_NONE;

@@ -15,7 +15,8 @@
 
 /* Settings at the top of the file hold for all steps, or only for the tests, unless a step has its own. */
 #define SHARED_KEYS "env", "workdir", "sdk", "profile"
-#define TEST_KEYS "ranks", "num_nodes", "gpus_per_node", "vram", "launcher", "timeout", "suppressions"
+#define TEST_KEYS \
+    "ranks", "num_nodes", "gpus_per_node", "nics_per_node", "vram", "launcher", "timeout", "suppressions"
 
 struct reader {
     struct mg_json_source source;
@@ -66,17 +67,23 @@ static bool read_text(const struct reader *reader, const json_t *object, const c
     return (*text && **text) || reject(reader, key, "\"%s\" must be text, and not empty", key);
 }
 
-static bool read_count(const struct reader *reader, const json_t *object, const char *key, uint32_t most,
-                       uint32_t *count)
+static bool read_range(const struct reader *reader, const json_t *object, const char *key, uint32_t least,
+                       uint32_t most, uint32_t *count)
 {
     const json_t *value = json_object_get(object, key);
     if (!value)
         return true;
     uint64_t number;
-    if (!mg_json_read_whole_number(value, &number) || number < 1 || number > most)
-        return reject(reader, key, "\"%s\" must be a whole number from 1 to %u", key, most);
+    if (!mg_json_read_whole_number(value, &number) || number < least || number > most)
+        return reject(reader, key, "\"%s\" must be a whole number from %u to %u", key, least, most);
     *count = (uint32_t)number;
     return true;
+}
+
+static bool read_count(const struct reader *reader, const json_t *object, const char *key, uint32_t most,
+                       uint32_t *count)
+{
+    return read_range(reader, object, key, 1, most, count);
 }
 
 static bool read_environment(const struct reader *reader, const json_t *object, struct mg_words *command)
@@ -153,6 +160,7 @@ static bool add_device(const struct reader *reader, const json_t *step, struct m
     if (vram && !mg_profile_set_vram(profile, vram, &error))
         return reject(reader, "vram", "%s", error.text);
     if (!read_count(reader, step, "gpus_per_node", MG_MAX_GPUS, &profile->gpus_per_node) ||
+        !read_range(reader, step, "nics_per_node", 0, MG_MAX_NICS, &profile->nics_per_node) ||
         !read_count(reader, step, "num_nodes", MG_MAX_NODES, &profile->nodes))
         return false;
     mg_words_add(command, "--profile=%s", name);
@@ -160,6 +168,8 @@ static bool add_device(const struct reader *reader, const json_t *step, struct m
         mg_words_add(command, "--vram=%s", vram);
     if (profile->gpus_per_node)
         mg_words_add(command, "--gpus-per-node=%u", profile->gpus_per_node);
+    if (json_object_get(step, "nics_per_node"))
+        mg_words_add(command, "--nics-per-node=%u", profile->nics_per_node);
     return true;
 }
 

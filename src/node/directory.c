@@ -7,8 +7,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "node/identity.h"
 #include "node/usage.h"
 
+#define PCI_BUSES 256
 #define CONFIG_FILE "config"
 #define CONFIG_MAGIC "morgana node v1"
 
@@ -40,6 +42,14 @@ bool mg_node_create(const char *directory, const struct mg_node_config *config, 
 {
     if (config->gpu_count < 1 || config->gpu_count > MG_MAX_GPUS)
         return mg_error_set(error, "a node has 1 to %d GPUs, not %u", MG_MAX_GPUS, config->gpu_count);
+    uint32_t nics = config->profile.nics_per_node;
+    if (mg_identity_root_bus(config, config->gpu_count) > PCI_BUSES)
+        return mg_error_set(
+            error, "%u GPUs and %u NICs do not fit on a node's %d PCI buses: a GPU takes 4, and a NIC 1",
+            config->gpu_count, nics, PCI_BUSES);
+    if (nics && mg_identity_lid(config->node_rank, nics - 1) > MG_LAST_UNICAST_LID)
+        return mg_error_set(error, "at most %u nodes can have NICs",
+                            mg_identity_node_of(MG_LAST_UNICAST_LID));
     int handle = -1;
     if (mkdir(directory, 0700) == 0 || errno == EEXIST)
         handle = open(directory, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);

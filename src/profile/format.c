@@ -43,6 +43,7 @@ static const struct field fields[] = {
     {FIELD(first_rocm), TEXT, 1, 15},
     {"num_nodes", AT(nodes), OPTIONAL_COUNT, 1, MG_MAX_NODES},
     {FIELD(gpus_per_node), OPTIONAL_COUNT, 1, MG_MAX_GPUS},
+    {FIELD(nics_per_node), OPTIONAL_COUNT, 0, MG_MAX_NICS},
     {FIELD(device_id), IDENTIFIER, 1, UINT16_MAX},
     {FIELD(revision_id), IDENTIFIER, 0, UINT8_MAX},
     {FIELD(pci_class), IDENTIFIER, 0, 0xffffff},

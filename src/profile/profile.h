@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #define MG_MAX_GPUS 64
+#define MG_MAX_NICS 16
 #define MG_MAX_NODES 256
 #define MG_PROFILE_NAME_SIZE 64
 #define MG_DEFAULT_PROFILE "mi350x"
@@ -17,6 +18,7 @@ struct mg_profile {
 
     uint32_t nodes; /* Defaults for a run, or 0 where the profile gives none. */
     uint32_t gpus_per_node;
+    uint32_t nics_per_node;
 
     uint32_t device_id; /* PCI */
     uint32_t revision_id;
