@@ -81,13 +81,28 @@ static char *drop_comment(char *line)
     return line;
 }
 
+/* In a name, one of these would keep the entry from ever matching, with nothing to show why. */
+static bool check_characters(const char *entry, struct mg_error *error)
+{
+    static const char *const strays[][2] = {
+        {"\xc2\xa0", "a no-break space: replace it with a plain one"},
+        {"\x1b", "a terminal's colour code: remove it"},
+        {"\xe2\x80\x8b", "an invisible character: type the line again"},
+        {BYTE_ORDER_MARK, "an invisible character: type the line again"},
+    };
+    for (size_t i = 0; i < MG_COUNT(strays); i++)
+        if (strstr(entry, strays[i][0]))
+            return mg_error_set(error, "here is %s", strays[i][1]);
+    return true;
+}
+
 static bool read_line(struct mg_suppressions *list, char *line, struct mg_error *error)
 {
     char *name = trim(drop_comment(line));
     if (!*name)
         return true;
-    if (strstr(name, "\xc2\xa0"))
-        return mg_error_set(error, "here is a no-break space: replace it with a plain one");
+    if (!check_characters(name, error))
+        return false;
     char *kind = trim(strsep(&name, ":"));
     if (!name || !*kind || !*(name = trim(name)))
         return mg_error_set(error, "an entry is KIND:NAME, such as lds-race:my_kernel");
@@ -114,10 +129,13 @@ bool mg_suppressions_read(struct mg_suppressions *list, const char *path, struct
     if (length > MOST_BYTES)
         return mg_error_set(error, "%s is too large: it may have at most %d bytes", path, MOST_BYTES);
     if (strlen(text) != length)
-        return mg_error_set(error, "%s is not UTF-8 text: save it in that encoding", path);
+        return mg_error_set(error, "%s is not UTF-8 text, since it has a NUL byte: save it in that encoding",
+                            path);
 
-    char *line = text + (mg_text_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
+    char *line = text;
     for (unsigned number = 1; *line; number++) {
+        if (mg_text_starts_with(line, BYTE_ORDER_MARK)) /* Files may have been joined with cat. */
+            line += strlen(BYTE_ORDER_MARK);
         char *end = line + strcspn(line, "\r\n");
         char *next = end + (mg_text_starts_with(end, "\r\n") ? 2 : *end != '\0');
         *end = '\0';

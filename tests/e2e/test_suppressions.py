@@ -55,7 +55,7 @@ def test_an_entry_must_match_the_kind_and_a_whole_name(tmp_path):
 
 
 def test_the_file_may_be_saved_as_editors_do(tmp_path):
-    text = "\ufeff# Known\r\n\r\n\tOut-Of-Bounds : scale  # since 2.1\r\nleak:*"
+    text = "\ufeff# Known\r\n\r\n\tOut-Of-Bounds : scale  # since 2.1\r\n\ufeffleak:*"
     outcome = suppressing(tmp_path, text, "overrun", "leak", env=WITHOUT_LINES)
     assert {finding["kind"] for finding in outcome.findings if finding["suppressed"]} == {
         "out-of-bounds",
@@ -111,6 +111,8 @@ def test_a_suite_names_a_file_beside_it(tmp_path):
         ("overflow:scale", "unknown kind 'overflow'"),
         ("memory-fault:scale", "'memory-fault' cannot be suppressed"),
         ("leak:\u00a0scale", "no-break space"),
+        ("leak:\x1b[1mmemory.h\x1b[0m", "colour code"),
+        ("leak:memory\u200b.h", "invisible character"),
         ("leak:*".encode("utf-16"), "is not UTF-8"),
         (b"#" * (2 << 20), "is too large"),
     ],
