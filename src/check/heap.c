@@ -345,6 +345,10 @@ bool mg_heap_describe(uint64_t address, uint64_t time, struct mg_finding *findin
     if (near.source != MG_ALLOCATION_ADDRESS_RANGE || !finding->note[0])
         mg_finding_note_range(finding, address, near.start, near.size, words[near.source].what,
                               near.is_freed);
+    if (near.source == MG_ALLOCATION_OF_GRAPH && finding->kind == MG_FINDING_MEMORY_FAULT &&
+        address - near.start < near.size)
+        mg_finding_advise(
+            finding, "it has memory only from the graph's allocation until its free: use it between them");
     if (near.allocator)
         mg_finding_add_site(finding, mg_site_on_host(words[near.source].role, near.allocator));
     if (near.is_freed && near.freer)

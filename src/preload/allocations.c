@@ -9,6 +9,7 @@
 #include "driver/mappings.h"
 #include "finding/caller.h"
 #include "inject/inject.h"
+#include "preload/before.h"
 #include "preload/library.h"
 #include "preload/next.h"
 
@@ -108,3 +109,12 @@ MG_EXPORT int hipFree(void *pointer)
     mg_pools_end_free_at_once(block);
     return status;
 }
+
+static void note_freer(const struct mg_hook *hook MG_UNUSED, const struct mg_hooked_call *call)
+{
+    if (is_checked())
+        mg_heap_note_freer(call->numbers[0], mg_caller_find(call->return_address));
+}
+
+MG_HOOK(hipHostFree, note_freer, 0)
+MG_HOOK(hipFreeHost, note_freer, 0)

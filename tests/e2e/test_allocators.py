@@ -33,6 +33,20 @@ def test_the_memory_of_a_graph_node_is_checked(tmp_path):
     assert outcome.findings[1]["note"].startswith("0 bytes past the end of a 1024-byte allocation of a graph")
 
 
+def test_a_use_after_a_graphs_free_names_the_allocation(tmp_path):
+    fault = run(tmp_path, "freed_by_a_graph", status=134).only("memory-fault")
+    assert fault["note"].startswith("0 bytes into a 1024-byte allocation of a graph")
+    assert "until its free" in fault["advice"]
+
+
+def test_pinned_memory_is_kept_from_reuse_after_its_free(tmp_path):
+    findings = run(tmp_path, "pinned_memory_freed").findings
+    assert {(item["kind"], item["sites"][0]["kernel"]) for item in findings} == {
+        ("use-after-free", "increment(int*)")
+    }
+    assert findings[0]["sites"][-1]["role"] == "freed at"
+
+
 def test_a_peers_buffer_is_checked_to_the_byte(tmp_path):
     assert run(tmp_path, "peer_within_bounds", status=0).findings == []
     overrun, _ = run(tmp_path, "peer_overrun").findings  # A read and a write.

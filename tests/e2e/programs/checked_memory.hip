@@ -132,6 +132,32 @@ SCENARIO(allocation_node)
     HIP_CHECK(hipDeviceSynchronize());
 }
 
+SCENARIO(freed_by_a_graph)
+{
+    hipStream_t stream = new_stream();
+    hipGraph_t graph;
+    hipGraphExec_t executable;
+    int *temporary;
+    HIP_CHECK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+    HIP_CHECK(hipMallocAsync(&temporary, bytes, stream));
+    HIP_CHECK(hipFreeAsync(temporary, stream));
+    HIP_CHECK(hipStreamEndCapture(stream, &graph));
+    HIP_CHECK(hipGraphInstantiateWithFlags(&executable, graph, 0));
+    HIP_CHECK(hipGraphLaunch(executable, stream));
+    put<<<1, threads, 0, stream>>>(temporary, 1);
+    HIP_CHECK(hipDeviceSynchronize());
+}
+
+SCENARIO(pinned_memory_freed)
+{
+    int *pinned;
+    HIP_CHECK(hipHostMalloc(&pinned, bytes));
+    put<<<1, threads>>>(pinned, 1);
+    HIP_CHECK(hipHostFree(pinned));
+    increment<<<1, 1>>>(pinned);
+    HIP_CHECK(hipDeviceSynchronize());
+}
+
 // The child opens the parent's second buffer, which shares a block of ROCr's with the first.
 static void use_a_peers_buffer(int written, int used)
 {

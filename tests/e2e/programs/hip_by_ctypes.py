@@ -1,4 +1,4 @@
-"""Allocates and fills through ctypes, with ROCm outside the global scope. Its argument is the excess in bytes."""
+"""Allocates and fills through ctypes, with ROCm outside the global scope. Argument: the excess in bytes."""
 
 import ctypes
 import sys
