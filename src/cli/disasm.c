@@ -7,7 +7,9 @@
 #include "base/alloc.h"
 #include "base/path.h"
 #include "cli/cli.h"
+#include "cli/hazards.h"
 #include "isa/disassemble.h"
+#include "isa/kernel_descriptor.h"
 #include "isa/unpack/fat_binary.h"
 #include "json/json.h"
 
@@ -16,9 +18,9 @@
 struct listing {
     const char *target_name; /* NULL for all that morgana knows. */
     const char *pattern;
-    bool names_only, wave64;
+    bool names_only, wave64, hazards;
     json_t *functions; /* NULL without --json. */
-    size_t objects, listed;
+    size_t objects, matched, listed, certain_hazards;
     struct mg_words processors; /* All that the file has code for. */
 };
 
@@ -64,16 +66,22 @@ static void list_code(struct machine machine, const struct mg_symbol *function, 
     }
 }
 
-static void list_function(struct listing *listing, struct machine machine, const struct mg_symbol *function)
+/* `allocation` is NULL unless the function is a kernel. */
+static void list_function(struct listing *listing, struct machine machine, const struct mg_symbol *function,
+                          const mg_allocation *allocation)
 {
-    json_t *instructions = NULL;
+    json_t *instructions = NULL, *hazards = NULL;
+    listing->matched++;
+    if (listing->hazards && !(hazards = mg_cli_find_hazards(machine.target, machine.lanes, function,
+                                                            allocation, &listing->certain_hazards)))
+        return;
     if (listing->functions) {
-        instructions = listing->names_only ? NULL : json_array();
+        instructions = listing->names_only || hazards ? NULL : json_array();
         json_array_append_new(
             listing->functions,
-            json_pack("{s:s, s:o, s:I, s:I, s:o*}", "target", mg_isa_target_name(machine.target), "name",
-                      mg_json_text(function->name), "address", (json_int_t)function->address, "size",
-                      (json_int_t)function->size, "instructions", instructions));
+            json_pack("{s:s, s:o, s:I, s:I, s:o*, s:O*}", "target", mg_isa_target_name(machine.target),
+                      "name", mg_json_text(function->name), "address", (json_int_t)function->address, "size",
+                      (json_int_t)function->size, "instructions", instructions, "hazards", hazards));
     } else {
         printf("%s%s ", listing->listed && !listing->names_only ? "\n" : "",
                mg_isa_target_name(machine.target));
@@ -82,8 +90,11 @@ static void list_function(struct listing *listing, struct machine machine, const
         puts(listing->names_only ? "" : ":");
     }
     listing->listed++;
-    if (!listing->names_only)
+    if (!listing->names_only && !hazards)
         list_code(machine, function, instructions);
+    else if (!listing->names_only && !listing->functions)
+        mg_cli_print_hazards(hazards);
+    json_decref(hazards);
 }
 
 static int by_place(const void *a, const void *b)
@@ -118,17 +129,37 @@ static struct mg_symbol *find_functions(const struct mg_code_object *object, siz
     return functions;
 }
 
-/* A compiler gives all the code of an object one wave size, which a kernel's descriptor records. */
-static unsigned lanes_of(const struct mg_code_object *object, enum mg_target target)
+struct kernel {
+    uint64_t entry;
+    mg_allocation allocation;
+    bool is_wave32;
+};
+
+static int by_entry(const void *a, const void *b)
 {
-    const size_t properties_high_byte = 57;
-    const unsigned wave32_bit = 1 << 2;
+    const struct kernel *first = a, *second = b;
+    return (first->entry > second->entry) - (first->entry < second->entry);
+}
+
+/* Sorted by entry. Release with free. */
+static struct kernel *find_kernels(const struct mg_code_object *object, enum mg_target target, size_t *count)
+{
+    struct kernel *kernels = mg_alloc(sizeof *kernels);
+    size_t capacity = 1;
+    *count = 0;
     struct mg_symbol symbol;
-    for (size_t cursor = 0; mg_isa_is_rdna(target) && mg_isa_next_symbol(object, &cursor, &symbol);) {
-        if (mg_isa_kernel_name_length(&symbol) && symbol.available > properties_high_byte)
-            return symbol.bytes[properties_high_byte] & wave32_bit ? 32 : 64;
+    for (size_t cursor = 0; mg_isa_next_symbol(object, &cursor, &symbol);) {
+        struct mg_kernel_descriptor descriptor;
+        if (!mg_isa_kernel_name_length(&symbol) || symbol.available < sizeof descriptor)
+            continue;
+        memcpy(&descriptor, symbol.bytes, sizeof descriptor);
+        kernels = mg_alloc_grow(kernels, &capacity, *count + 1, sizeof *kernels);
+        kernels[(*count)++] = (struct kernel){symbol.address + (uint64_t)descriptor.entry_offset,
+                                              mg_isa_allocation(target, descriptor.rsrc1, descriptor.rsrc3),
+                                              descriptor.properties & MG_KERNEL_WAVE32};
     }
-    return mg_isa_usual_lanes(target);
+    qsort(kernels, *count, sizeof *kernels, by_entry);
+    return kernels;
 }
 
 static bool list_object(const struct mg_code_object *object, void *context, struct mg_error *error)
@@ -142,12 +173,17 @@ static bool list_object(const struct mg_code_object *object, void *context, stru
         (listing->target_name && strcmp(listing->target_name, object->processor) != 0))
         return true;
     listing->objects++;
-    struct machine machine = {target, listing->wave64 ? 64 : lanes_of(object, target)};
-    size_t count;
+    size_t count, kernel_count;
+    MG_AUTO_FREE struct kernel *kernels = find_kernels(object, target, &kernel_count);
+    /* A compiler gives all the code of an object one wave size, which a kernel's descriptor records. */
+    bool is_wave32 = mg_isa_is_rdna(target) && !listing->wave64 && (!kernel_count || kernels->is_wave32);
+    struct machine machine = {target, is_wave32 ? 32 : 64};
     struct mg_symbol *functions = find_functions(object, &count);
     for (size_t i = 0; i < count; i++) {
+        const struct kernel *kernel = bsearch(&(struct kernel){.entry = functions[i].address}, kernels,
+                                              kernel_count, sizeof *kernels, by_entry);
         if (!listing->pattern || strstr(functions[i].name, listing->pattern))
-            list_function(listing, machine, &functions[i]);
+            list_function(listing, machine, &functions[i], kernel ? &kernel->allocation : NULL);
     }
     free(functions);
     return true;
@@ -173,7 +209,7 @@ static bool list_file(struct listing *listing, const void *image, size_t size, s
         return mg_error_set(error, "it has code for %s, and none for %s", found,
                             listing->target_name ? listing->target_name : known);
     }
-    if (listing->listed == 0 && listing->pattern)
+    if (listing->matched == 0 && listing->pattern)
         return mg_error_set(error, "no function has '%s' in its name; --list shows them", listing->pattern);
     return true;
 }
@@ -187,6 +223,8 @@ int mg_cli_disasm(char **arguments)
          .text = &listing.target_name},
         {"function", 'f', "TEXT", "only functions with TEXT in their mangled name", .text = &listing.pattern},
         {"list", 'l', NULL, "name the functions, without their code", .flag = &listing.names_only},
+        {"hazards", 0, NULL, "list only hazards, and exit with 1 if one is certain",
+         .flag = &listing.hazards},
         {"raw", 0, NULL, "FILE is bare machine code for --target", .flag = &raw},
         {"wave64", 0, NULL, "RDNA code is for waves of 64, where no kernel says so", .flag = &listing.wave64},
         {0},
@@ -213,7 +251,7 @@ int mg_cli_disasm(char **arguments)
     struct mg_error error;
     if (raw)
         list_function(&listing, (struct machine){target, listing.wave64 ? 64 : mg_isa_usual_lanes(target)},
-                      &(struct mg_symbol){.name = file, .bytes = (uint8_t *)image, .size = size});
+                      &(struct mg_symbol){.name = file, .bytes = (uint8_t *)image, .size = size}, NULL);
     bool listed = raw || list_file(&listing, image, size, &error);
     mg_words_free(&listing.processors);
     if (!listed) {
@@ -223,5 +261,7 @@ int mg_cli_disasm(char **arguments)
     if (listing.functions)
         mg_cli_print_json(
             json_pack("{s:i, s:o}", "version", MG_RESULT_VERSION, "functions", listing.functions));
-    return 0;
+    else if (listing.hazards && !listing.listed)
+        printf("no hazard in %zu function%s\n", listing.matched, listing.matched == 1 ? "" : "s");
+    return listing.certain_hazards > 0;
 }

@@ -1,0 +1,81 @@
+/* Compares the registers that an instruction names with those that its wave has. */
+#include "isa/allocation.h"
+
+#include <stdio.h>
+
+#include "base/macros.h"
+
+enum {
+    SGPR_BLOCK = 16,
+    ACC_OFFSET_GRANULE = 4,
+    FIRST_ACC = MG_USED_FIRST_VGPR + MG_VGPR_FIRST_ACC,
+
+    /* gfx1100 and gfx1151 hand out three of the descriptor's granules at a time. */
+    RDNA_GRANULES_PER_BLOCK = 3,
+};
+
+mg_allocation mg_isa_allocation(enum mg_target target, uint32_t rsrc1, uint32_t rsrc3)
+{
+    uint64_t of_cdna = mg_bits(rsrc3, 5, 0) << 6 | mg_bits(rsrc1, 9, 7) << 12;
+    return (mg_allocation)(mg_bits(rsrc1, 5, 0) | (mg_isa_is_rdna(target) ? 0 : of_cdna));
+}
+
+/* Of one kind of register: the number of the first, how many the kernel asks for, and how many work. */
+struct limits {
+    unsigned first, asked, working;
+};
+
+static struct limits limits_for(unsigned number, enum mg_target target, unsigned lanes,
+                                mg_allocation allocation)
+{
+    bool rdna = mg_isa_is_rdna(target);
+    if (number < MG_USED_FIRST_VGPR) {
+        unsigned count = rdna ? MG_SGPR_COUNT : ((unsigned)mg_bits(allocation, 14, 12) + 1) * SGPR_BLOCK;
+        return (struct limits){0, count, count};
+    }
+    unsigned granule = rdna && lanes == 64 ? 4 : 8;
+    unsigned total = ((unsigned)mg_bits(allocation, 5, 0) + 1) * granule;
+    if (rdna)
+        return (struct limits){MG_USED_FIRST_VGPR, total,
+                               (unsigned)mg_round_up(total, granule * RDNA_GRANULES_PER_BLOCK)};
+    /* CDNA's AccVGPRs take the rest of the allocation from this offset on. */
+    unsigned offset = (unsigned)mg_min((mg_bits(allocation, 11, 6) + 1) * ACC_OFFSET_GRANULE, total);
+    return number < FIRST_ACC ? (struct limits){MG_USED_FIRST_VGPR, offset, total}
+                              : (struct limits){FIRST_ACC, total - offset, total - offset};
+}
+
+bool mg_isa_find_excess(enum mg_target target, unsigned lanes, mg_allocation allocation,
+                        const struct mg_usage *usage, struct mg_excess *excess)
+{
+    bool found = false;
+    for (uint32_t uses = usage->uses; uses; uses &= uses - 1) {
+        struct mg_used_registers used = usage->registers[__builtin_ctz(uses)];
+        if ((used.first >= MG_SGPR_FLAT_SCRATCH && used.first < MG_USED_FIRST_VGPR) ||
+            used.first >= MG_USED_FIRST_HARDWARE)
+            continue;
+        struct limits limits = limits_for(used.first, target, lanes, allocation);
+        unsigned last = used.first + used.count - 1U;
+        if (last - limits.first >= limits.asked && (!found || excess->is_doubtful)) {
+            *excess = (struct mg_excess){(uint16_t)last, (uint16_t)limits.asked,
+                                         last - limits.first < limits.working};
+            found = true;
+        }
+    }
+    return found;
+}
+
+struct mg_hazard_text mg_isa_explain_excess(const struct mg_excess *excess, enum mg_target target)
+{
+    struct mg_hazard_text text;
+    unsigned number = excess->register_number;
+    bool is_scalar = number < MG_USED_FIRST_VGPR, is_acc = number >= FIRST_ACC;
+    snprintf(text.problem, sizeof text.problem, "%s is beyond the %u %s that the kernel allocates",
+             mg_isa_name_register(number).text, excess->allocated,
+             is_scalar ? "SGPRs"
+             : is_acc  ? "AccVGPRs"
+                       : "VGPRs");
+    snprintf(text.remedy, sizeof text.remedy, "name it among the asm's clobbers, or raise %s%s",
+             is_scalar ? ".amdhsa_next_free_sgpr" : ".amdhsa_next_free_vgpr",
+             is_scalar || is_acc || mg_isa_is_rdna(target) ? "" : " and .amdhsa_accum_offset");
+    return text;
+}
