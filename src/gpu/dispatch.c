@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "gpu/queue.h"
+#include "wave/tlb.h"
 
 enum {
     RSRC1_DX10_CLAMP = 1 << 21,
@@ -122,6 +123,7 @@ struct mg_dispatch *mg_dispatch_create(struct mg_worker *worker, const struct mg
     struct mg_dispatch dispatch = {
         .launch = *launch,
         .mode = initial_mode(launch->rsrc1),
+        .allocation = mg_isa_allocation(mg_space_target(gpu->space), launch->rsrc1, launch->rsrc3),
         .shader_clock_mhz = gpu->profile->engine_mhz,
         .traits = *gpu->traits,
         .work_item_id_mask = (1U << WORK_ITEM_ID_BITS * mg_min(mg_bits(launch->rsrc2, 12, 11) + 1, 3)) - 1,

@@ -25,7 +25,7 @@ struct mg_launch {
     uint32_t skipped_bytes; /* Waves start this far into the code. */
     uint64_t grid_size[3];  /* In work-items. */
     uint32_t group_size[3], first_group[3];
-    uint32_t lanes, rsrc1, rsrc2, lds_size;
+    uint32_t lanes, rsrc1, rsrc2, rsrc3, lds_size;
     uint32_t private_size; /* Of a work-item's scratch, before rounding. */
     uint64_t packet;       /* Its index in an AQL queue. */
     struct mg_origin origin;
@@ -48,6 +48,7 @@ struct mg_dispatch {
     uint32_t lds_size;
 
     uint32_t mode;
+    mg_allocation allocation;
     uint32_t shader_clock_mhz;
     /* The registers that get each of these. MG_SGPR_UNUSED takes those that the kernel does not want. */
     uint8_t group_id_sgpr[3], group_info_sgpr, scratch_offset_sgpr;

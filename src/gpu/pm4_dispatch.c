@@ -16,6 +16,7 @@ enum {
     PGM_RSRC1 = 0x12,
     PGM_RSRC2 = 0x13,
     TMPRING_SIZE = 0x18,
+    CDNA_PGM_RSRC3 = 0x2d,
     USER_DATA_0 = 0x40,
     USER_DATA_COUNT = 16,
 };
@@ -63,6 +64,7 @@ void mg_pm4_dispatch(struct mg_worker *worker, const uint32_t dimensions[3], uin
         .lanes = queue->gpu->traits->has_wave32 && (initiator & WAVE32) ? 32 : 64,
         .rsrc1 = registers[PGM_RSRC1],
         .rsrc2 = registers[PGM_RSRC2],
+        .rsrc3 = registers[CDNA_PGM_RSRC3],
         .lds_size = mg_bits(registers[PGM_RSRC2], 23, 15) * queue->gpu->traits->lds_granule,
         .private_size = UINT32_MAX,
     };

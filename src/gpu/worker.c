@@ -43,6 +43,11 @@ bool mg_worker_run(struct mg_worker *worker, void (*work)(struct mg_worker *work
     return false;
 }
 
+struct mg_worker *mg_worker_current(void)
+{
+    return working;
+}
+
 void mg_worker_raise(struct mg_worker *worker, uint64_t exceptions, const char *format, ...)
 {
     worker->incident = (struct mg_incident){.exceptions = exceptions};

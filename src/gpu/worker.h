@@ -50,6 +50,9 @@ void mg_worker_init(struct mg_worker *worker);
 bool mg_worker_run(struct mg_worker *worker, void (*work)(struct mg_worker *worker, void *context),
                    void *context);
 
+/* The calling thread's worker, inside mg_worker_run. */
+struct mg_worker *mg_worker_current(void);
+
 /* These end the work that mg_worker_run called. */
 _Noreturn void mg_worker_raise(struct mg_worker *worker, uint64_t exceptions, const char *format, ...)
     MG_PRINTF(3);

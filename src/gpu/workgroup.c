@@ -172,6 +172,7 @@ start_wave(struct mg_worker *worker, struct mg_workgroup *group, unsigned index)
     wave->pc = dispatch->launch.code + dispatch->launch.skipped_bytes;
     wave->mode = dispatch->mode;
     wave->lanes = dispatch->launch.lanes;
+    wave->allocation = dispatch->allocation;
     wave->number = index;
     wave->lds = group->lds;
     wave->lds_size = dispatch->lds_size;

@@ -112,10 +112,12 @@ struct news {
     bool is_suppressed;
 };
 
+/* Hazards are a check that is always on. */
 static bool is_by_a_check(enum mg_finding_kind kind)
 {
+    const char *name = mg_finding_kind_info(kind)->check;
     unsigned check;
-    return mg_check_parse(mg_finding_kind_info(kind)->check, &check, &(struct mg_error){0});
+    return strcmp(name, "hazard") == 0 || mg_check_parse(name, &check, &(struct mg_error){0});
 }
 
 /* Returns NULL if the checks have used up MOST_KEPT. */

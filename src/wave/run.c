@@ -30,15 +30,18 @@ void mg_wave_reset(struct mg_wave *wave)
     wave->executed = wave->interpreted = 0;
     wave->root = 0;
     wave->pace = (struct mg_wave_pace){.limits = {INT64_MAX, INT64_MAX, INT64_MAX}};
-    wave->scc = false;
+    wave->scc = wave->follows_hazards = false;
     wave->trap_status = 0;
     mg_wave_set_sgpr_pair(wave, MG_SGPR_ZERO, 0);
 }
 
 static uint64_t decoding_state(const struct mg_wave *wave)
 {
-    uint64_t indexing = wave->mode & MG_MODE_GPR_INDEX ? wave->sgpr[MG_SGPR_M0] & 0xffff : 0;
-    return wave->mode | indexing << 32 | (uint64_t)mg_wave_backend->index << 48 | (uint64_t)wave->lanes << 56;
+    /* Bits 11:8 of M0 play no part in indexing, which leaves them for the three smallest fields. */
+    uint32_t indexing = wave->mode & MG_MODE_GPR_INDEX ? wave->sgpr[MG_SGPR_M0] & 0xf0ff : 0;
+    uint32_t upper = indexing | mg_wave_backend->index << 8 | (wave->lanes / MG_MAX_LANES) << 10 |
+                     (uint32_t)wave->follows_hazards << 11 | (uint32_t)wave->allocation << 16;
+    return wave->mode | (uint64_t)upper << 32;
 }
 
 /* The block at the wave's pc. NULL, with the wave stopped, if its code cannot be fetched. */
@@ -65,7 +68,7 @@ static struct mg_block *link_jump(struct mg_wave *wave, const struct mg_step *ju
 static __attribute__((noinline)) void take_sample(struct mg_wave *wave, struct mg_block *block)
 {
     wave->executor->until_sample = engine ? engine->sample_interval : INT32_MAX;
-    if (engine && !(wave->mode & MG_MODE_GPR_INDEX))
+    if (engine && !(wave->mode & MG_MODE_GPR_INDEX) && !wave->follows_hazards)
         engine->sample(wave, block);
 }
 

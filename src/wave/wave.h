@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "isa/allocation.h"
 #include "isa/instruction.h"
 #include "wave/pace.h"
 #include "wave/space.h"
@@ -84,6 +85,7 @@ struct mg_wave {
     uint64_t pc;
     uint32_t mode;
     uint32_t lanes;
+    mg_allocation allocation;
     uint32_t number; /* In its workgroup. */
     uint8_t *lds;    /* Aligned to 64 bytes. */
     uint32_t lds_size;
@@ -108,6 +110,7 @@ struct mg_wave {
     bool scc;
     bool rdna;
     bool invalidates_code; /* s_icache_inv is waiting for its block to end. */
+    bool follows_hazards;  /* See lower/hazards.c. */
     uint32_t trap_status;
     struct mg_executor *executor;
     struct mg_tlb *tlb; /* The executor's. */
@@ -124,6 +127,10 @@ struct mg_wave {
     } spin;
 
     _Alignas(64) uint32_t vgpr[MG_VGPR_FILE][MG_MAX_LANES];
+
+    /* While it follows hazards */
+    uint8_t hazard_source_count;
+    struct mg_hazard_source hazard_sources[MG_HAZARD_REACH];
 };
 
 /* Chooses the SIMD back end: "avx512", "avx2", "portable", or NULL for MORGANA_SIMD and else the best

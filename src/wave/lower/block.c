@@ -23,6 +23,15 @@ static size_t fetch(struct mg_lowering *lowering, uint64_t pc, uint8_t bytes[MG_
     return count;
 }
 
+static bool decode_ahead(void *context, uint64_t pc, struct mg_instruction *instruction)
+{
+    struct mg_lowering *lowering = context;
+    uint8_t bytes[MG_INSTRUCTION_MAX_BYTES];
+    size_t count = fetch(lowering, pc, bytes);
+    return mg_isa_decode_for_wave(mg_space_target(lowering->space), lowering->lanes, bytes, count,
+                                  instruction);
+}
+
 static bool is_scalar_format(enum mg_format format)
 {
     return format <= MG_FORMAT_SMEM;
@@ -131,7 +140,10 @@ void mg_lower_begin(struct mg_lowering *lowering, const struct mg_wave *wave, ui
     lowering->mode = wave->mode & ~(wave->rdna ? MG_MODE_GPR_INDEX | MG_MODE_VSKIP : 0);
     lowering->lanes = wave->lanes;
     lowering->m0 = wave->sgpr[MG_SGPR_M0];
+    lowering->allocation = wave->allocation;
+    lowering->follows_hazards = wave->follows_hazards;
     lowering->next_pc = pc;
+    mg_isa_begin_scan(&lowering->scan, decode_ahead, lowering);
 }
 
 bool mg_lower_next(struct mg_lowering *lowering)
@@ -144,9 +156,11 @@ bool mg_lower_next(struct mg_lowering *lowering)
     bool decoded = mg_isa_decode_for_wave(mg_space_target(lowering->space), lowering->lanes, bytes,
                                           sizeof bytes, &lowering->instruction);
     bool cut_short = lowering->fetched < (decoded ? lowering->instruction.size : 4U);
-    /* Each instruction under register indexing may change M0, and so what the next one means. */
+    /* Each instruction under register indexing may change M0, and so what the next one means. A wave that
+     * follows hazards may stop doing so after any. */
+    bool is_single = lowering->mode & MG_MODE_GPR_INDEX || lowering->follows_hazards;
     bool full = lowering->step_count + MG_LOWER_STEPS_PER_INSTRUCTION > MG_LOWER_STEPS_PER_BLOCK ||
-                lowering->instructions >= (lowering->mode & MG_MODE_GPR_INDEX ? 1 : MG_LOWER_STEPS_PER_BLOCK);
+                lowering->instructions >= (is_single ? 1 : MG_LOWER_STEPS_PER_BLOCK);
     if (cut_short || full || (decoded && mg_lower_pace_ends_block(lowering))) {
         mg_lower_jump(lowering, lowering->pc);
         return false;
@@ -155,11 +169,14 @@ bool mg_lower_next(struct mg_lowering *lowering)
     lowering->instructions++;
     mg_lower_add_to_pace(lowering);
     unsigned steps_before = lowering->step_count;
+    bool may_be_hazard = decoded && mg_lower_find_hazards(lowering);
     if (!decoded || !lower_instruction(lowering)) {
         lowering->step_count = steps_before;
         lowering->next_pc = lowering->pc;
         mg_lower_stop(lowering, MG_STOP_ILLEGAL, lowering->instruction.op);
     }
+    if (may_be_hazard && !lowering->ends_block)
+        mg_lower_leave_to_follow_hazards(lowering);
     return true;
 }
 

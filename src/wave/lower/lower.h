@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/macros.h"
+#include "isa/hazard_scan.h"
 #include "wave/backend.h"
 #include "wave/tlb.h"
 
@@ -22,6 +23,8 @@ struct mg_lowering {
     struct mg_mapping mapping; /* That the last fetch came from. */
     struct mg_code_copy *copy;
     uint32_t mode, lanes, m0;
+    mg_allocation allocation;
+    bool follows_hazards;
     unsigned instructions;
 
     /* What pace.c knows of the block so far. */
@@ -49,6 +52,8 @@ struct mg_lowering {
 
     unsigned step_count;
     struct mg_step steps[MG_LOWER_STEPS_PER_BLOCK];
+
+    struct mg_hazard_scan scan;
 };
 
 /* A block, one instruction at a time: each true from mg_lower_next has added the steps of one. */
@@ -100,6 +105,11 @@ void mg_lower_add_to_pace(struct mg_lowering *lowering);
 /* The steps of wave/observer.h, if there is an observer. Each goes before the steps that it is about. */
 void mg_lower_observe_instruction(struct mg_lowering *lowering);
 void mg_lower_observe_access(struct mg_lowering *lowering, const struct mg_step *access, unsigned rights);
+
+/* The steps for wave/hazards.h, which go before all others. After a true, the block must end with the second.
+ */
+bool mg_lower_find_hazards(struct mg_lowering *lowering);
+void mg_lower_leave_to_follow_hazards(struct mg_lowering *lowering);
 
 /* The families. Each returns false for an instruction that it cannot run. */
 bool mg_lower_scalar_instruction(struct mg_lowering *lowering);

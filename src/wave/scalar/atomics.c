@@ -1,6 +1,7 @@
 /* The handlers of atomic instructions. sdst names the data, with any second value right after it. */
 #include <string.h>
 
+#include "wave/hazards.h"
 #include "wave/memory.h"
 #include "wave/scalar/scalar.h"
 #include "wave/semantics/atomic.h"
@@ -51,6 +52,14 @@ static bool fault(struct mg_wave *wave, const struct mg_step *step, unsigned lan
     return false;
 }
 
+/* Before gfx942 only L2 has float atomics, and fine-grained memory sends them past it. The fabric drops them,
+ * and answers 0. */
+static bool is_lost(const struct mg_wave *wave, const struct mg_mapping *mapping, enum mg_type type)
+{
+    return mapping->type.grain != MG_GRAIN_COARSE && mg_isa_is_float(type) &&
+           (wave->rdna || mg_space_target(wave->tlb->space) == MG_GFX90A);
+}
+
 static bool update(struct mg_wave *wave, const struct mg_step *step, unsigned lane, struct mg_place place,
                    atomic_operation *operation, const struct atomic *atomic, uint64_t *old)
 {
@@ -66,11 +75,17 @@ static bool update(struct mg_wave *wave, const struct mg_step *step, unsigned la
         uint64_t updated = operation(atomic, *old);
         return mg_memory_write(wave, step, lane, place, &updated);
     }
-    void *host = mg_tlb_translate(wave->tlb, place.address, MG_READ | MG_WRITE, NULL);
-    if (!host || place.address % place.bytes)
-        return fault(wave, step, lane, place.address, host ? place.bytes : 0);
+    const struct mg_mapping *mapping = mg_tlb_find(wave->tlb, place.address);
+    bool is_allowed = mapping && !(~mapping->rights & (MG_READ | MG_WRITE));
+    if (!is_allowed || place.address % place.bytes)
+        return fault(wave, step, lane, place.address, is_allowed ? place.bytes : 0);
+    if (MG_UNLIKELY(is_lost(wave, mapping, atomic->type))) {
+        if (mg_wave_hazard_listener)
+            mg_wave_hazard_listener->lost_atomic(wave, step->pc, lane, place.address, mapping->type.home);
+        return true;
+    }
     mg_holes_forget(&wave->executor->holes);
-    *old = update_memory(host, place.bytes, operation, atomic);
+    *old = update_memory(mapping->host + (place.address - mapping->start), place.bytes, operation, atomic);
     return true;
 }
 
