@@ -3,12 +3,12 @@
 
 #include "check/footprint.h"
 #include "check/heap.h"
+#include "check/idioms.h"
 #include "check/late_writes.h"
+#include "check/race/global.h"
+#include "check/race/lds.h"
 #include "check/waves.h"
 #include "link/report.h"
-
-#define MG_CHECKED_WAVES 32
-#define MG_CHECKED_LDS_DWORDS ((320 << 10) / 4)
 
 /* bounds.c */
 
@@ -56,81 +56,6 @@ void mg_unwritten_report(struct mg_wave *wave, struct mg_taint taint, uint64_t p
 void mg_taint_set(struct mg_wave_taints *taints, unsigned number, struct mg_taint taint);
 void mg_taint_follow(struct mg_wave *wave, const struct mg_instruction_plan *plan);
 
-/* lds_race.c */
-
-struct mg_lds_access {
-    uint32_t time;
-    int32_t pc; /* From the kernel's entry. */
-    uint8_t wave, lane;
-    uint8_t bytes; /* A bit for each of the dword's. */
-    bool is_atomic : 1;
-    bool is_agreed : 1; /* Several waves have stored this same value. */
-};
-
-#define MG_LDS_GRANULE 32
-
-enum mg_lds_use {
-    MG_LDS_READ,
-    MG_LDS_WRITE,
-    MG_LDS_ATOMIC,
-    MG_LDS_USES,
-};
-
-struct mg_lds_races {
-    uint32_t time, barrier_time;
-    uint32_t signalled[MG_CHECKED_WAVES];
-    uint32_t learned[MG_CHECKED_WAVES][MG_CHECKED_WAVES]; /* By a wave, of each other's signals. */
-
-    /* Since the barrier: a bit for each wave that has come near a granule. Accesses wait in a list, and go
-     * into the cells only when two waves come near each other. */
-    uint32_t visitors[MG_LDS_USES][MG_CHECKED_LDS_DWORDS * 4 / MG_LDS_GRANULE];
-    uint32_t granules_used;
-    unsigned listed_count;
-    struct mg_listed_access {
-        bool writes;
-        struct mg_lds_access access;
-        struct mg_footprint footprint;
-    } list[512];
-
-    struct mg_lds_cell {
-        struct mg_lds_access write, reads[2];
-    } cells[MG_CHECKED_LDS_DWORDS];
-};
-
-void mg_lds_race_pass_barrier(struct mg_lds_races *races);
-void mg_lds_race_check(struct mg_wave *wave, const struct mg_access_plan *plan,
-                       const struct mg_footprint *footprint);
-
-/* idioms.c */
-
-#define MG_POLLING_ANSWERS 64
-
-struct mg_polling_answer {
-    uint64_t pc, stamp; /* The stamp is the address space's. */
-    bool polls;
-};
-
-/* Whether the load at `pc` belongs to a loop that waits for what it reads to change. */
-bool mg_idiom_is_poll(struct mg_wave *wave, uint64_t pc);
-
-/* Whether it fetches the first guess of a loop of compare-and-swap. */
-bool mg_idiom_begins_compare_swap(struct mg_wave *wave, uint64_t pc);
-
-/* Whether the store is that of an HSA signal to its mailbox, which is atomic. Device printf makes one. */
-bool mg_idiom_fills_mailbox(struct mg_wave *wave, uint64_t pc);
-
-/* global_race.c */
-
-struct mg_global_races {
-    struct mg_group_order order;
-    uint64_t heard_at[MG_MAX_LANES + 1]; /* Addresses of a coherent load that the order has yet to take in. */
-    unsigned heard_count;
-};
-
-void mg_global_race_check(struct mg_wave *wave, const struct mg_access_plan *plan,
-                          const struct mg_footprint *footprint);
-void mg_global_race_end_wave(struct mg_checked_group *group);
-
 /* barrier.c */
 
 struct mg_barriers {
@@ -162,6 +87,8 @@ void mg_wait_check(struct mg_wave *wave, const struct mg_instruction_plan *plan)
 struct mg_checked_wave {
     struct mg_checked_group *group;
     unsigned index;
+    struct mg_race_wave *clocks; /* NULL without --check race. */
+    struct mg_race_listener listener;
     struct mg_wave_taints taints;
     struct mg_waits waits;
 };
@@ -170,11 +97,10 @@ struct mg_checked_group {
     struct mg_checked_group *next_spare;
     struct mg_checked_kernel *kernel;
     uint32_t id[3];
-    unsigned wave_count;
+    unsigned wave_count, running_waves;
     struct mg_bounds bounds;
-    struct mg_global_races global_races;
+    struct mg_race_group clocks;
     struct mg_barriers barriers;
-    struct mg_polling_answer polls[MG_POLLING_ANSWERS];
     struct mg_group_taints taints;
     struct mg_lds_races lds_races;
     struct mg_checked_wave waves[MG_CHECKED_WAVES];

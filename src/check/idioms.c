@@ -1,5 +1,6 @@
 /* Recognises accesses that are encoded as plain ones, and that only the code after them shows to be more. */
-#include "check/checkers.h"
+#include "check/idioms.h"
+
 #include "wave/tlb.h"
 
 enum {
@@ -48,45 +49,96 @@ static bool moves_address(const struct mg_instruction *instruction, const struct
                               overlap(&instruction->dual.dst, &load->memory.vaddr));
 }
 
-/* A compiler would have taken any other load of an unchanging address out of a loop that stores nothing. */
+/* A compiler would have taken any other plain load of an unchanging address out of a loop that stores
+ * nothing. */
 static bool rereads(const struct decoded *loop, const struct decoded *end, const struct mg_instruction *poll)
 {
     const struct mg_instruction *load = NULL;
     for (const struct decoded *step = loop; step < end && !load; step++)
         if (step->instruction.op == poll->op && step->instruction.memory.offset == poll->memory.offset)
             load = &step->instruction;
+    bool is_plain = !poll->memory.sc0 && !poll->memory.sc1 && !poll->memory.nt;
     for (const struct decoded *step = loop; step < end && load; step++)
-        if (moves_address(&step->instruction, load) || shape_of(step) == MG_SHAPE_STORE ||
-            shape_of(step) == MG_SHAPE_STORE2)
+        if (moves_address(&step->instruction, load) ||
+            (is_plain && (shape_of(step) == MG_SHAPE_STORE || shape_of(step) == MG_SHAPE_STORE2)))
             return false;
     return load;
 }
 
-static bool examine(struct mg_wave *wave, uint64_t pc)
+/* The registers whose values depend on a load. */
+struct dependents {
+    bool registers[MG_REGISTERS];
+    bool has_branched; /* A later write may then be on another path. */
+};
+
+static void mark(struct dependents *dependents, struct mg_registers registers, bool depends)
 {
-    struct decoded code[REACH], loop[REACH];
-    unsigned count = decode_from(wave, pc, code);
-    for (const struct decoded *step = code; step < code + count; step++) {
-        if (step->instruction.op == MG_OP_s_sleep)
-            return true;
-        int16_t distance = (int16_t)step->instruction.simm16;
-        if (shape_of(step) != MG_SHAPE_BRANCH || distance >= 0)
-            continue;
-        unsigned decoded = decode_from(wave, step->pc + 4 + (uint64_t)(distance * 4L), loop), length = 0;
-        while (length < decoded && loop[length].pc != step->pc)
-            length++;
-        if (length < decoded && rereads(loop, loop + length, &code[0].instruction))
-            return true;
-    }
-    return false;
+    for (unsigned i = 0; i < registers.count; i++)
+        dependents->registers[registers.first + i] = depends;
 }
 
-bool mg_idiom_is_poll(struct mg_wave *wave, uint64_t pc)
+/* Follows the value through an instruction, and returns whether that compares it. */
+static bool compares(struct dependents *dependents, const struct decoded *step)
 {
-    struct mg_polling_answer *answer = &mg_checked(wave)->group->polls[pc / 4 % MG_POLLING_ANSWERS];
-    if (answer->pc != pc || answer->stamp != wave->tlb->stamp)
-        *answer = (struct mg_polling_answer){pc, wave->tlb->stamp, examine(wave, pc)};
-    return answer->polls;
+    struct mg_instruction_plan plan = {.instruction = step->instruction};
+    mg_plan_list_registers(&plan);
+    enum mg_shape shape = shape_of(step);
+    bool reads = false;
+    for (unsigned i = 0; i < plan.read_count; i++)
+        for (unsigned n = 0; n < plan.reads[i].count; n++)
+            reads |= dependents->registers[plan.reads[i].first + n];
+    for (unsigned i = 0; i < plan.write_count; i++)
+        if (reads || !dependents->has_branched || shape == MG_SHAPE_LOAD)
+            mark(dependents, plan.writes[i], reads && shape != MG_SHAPE_LOAD);
+    dependents->has_branched |= shape == MG_SHAPE_BRANCH;
+    return reads && (shape == MG_SHAPE_COMPARE || shape == MG_SHAPE_DOUBLE_COMPARE ||
+                     shape == MG_SHAPE_SCALAR_COMPARE);
+}
+
+static void examine_loop(struct mg_wave *wave, const struct decoded *branch,
+                         const struct mg_instruction *load, struct dependents dependents,
+                         struct mg_idioms *idioms)
+{
+    struct decoded loop[REACH];
+    unsigned length = 0;
+    unsigned decoded =
+        decode_from(wave, branch->pc + 4 + (uint64_t)((int16_t)branch->instruction.simm16 * 4L), loop);
+    for (; length < decoded && loop[length].pc != branch->pc; length++)
+        idioms->is_tested |= compares(&dependents, &loop[length]);
+    if (length == decoded || !rereads(loop, loop + length, load))
+        return;
+    idioms->polls = true;
+    for (const struct decoded *step = loop; step < loop + length; step++) {
+        struct mg_cache_operation operation = mg_coherence_operation(&step->instruction);
+        if (load->format == MG_FORMAT_SMEM)
+            operation.invalidates = operation.invalidates_scalar ? MG_SCOPE_AGENT : MG_SCOPE_WAVE;
+        idioms->loop_invalidates = (uint8_t)mg_max(idioms->loop_invalidates, operation.invalidates);
+    }
+}
+
+struct mg_idioms mg_idioms_examine(struct mg_wave *wave, uint64_t pc)
+{
+    struct decoded code[REACH];
+    struct mg_idioms idioms = {.is_known = true};
+    unsigned count = decode_from(wave, pc, code);
+    if (!count)
+        return idioms;
+    const struct mg_instruction *load = &code[0].instruction;
+    struct dependents dependents = {0};
+    mark(&dependents, mg_plan_registers(&load->dst), true);
+    for (const struct decoded *step = code + 1; step < code + count; step++) {
+        const struct mg_instruction *instruction = &step->instruction;
+        idioms.is_tested |= compares(&dependents, step);
+        idioms.polls |= instruction->op == MG_OP_s_sleep;
+        if (shape_of(step) == MG_SHAPE_ATOMIC &&
+            (instruction->format == MG_FORMAT_DS) == (load->format == MG_FORMAT_DS))
+            idioms.precedes_atomic |=
+                idioms.is_tested || mg_isa_op_info(instruction->op)->flags & MG_OP_FLAG_COMPARE_SWAP;
+        if (shape_of(step) == MG_SHAPE_BRANCH && (int16_t)instruction->simm16 < 0)
+            examine_loop(wave, step, load, dependents, &idioms);
+    }
+    idioms.polls &= idioms.is_tested;
+    return idioms;
 }
 
 bool mg_idiom_begins_compare_swap(struct mg_wave *wave, uint64_t pc)

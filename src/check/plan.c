@@ -10,7 +10,7 @@ static void add(struct mg_registers *list, uint8_t *count, const struct mg_opera
         list[(*count)++] = registers;
 }
 
-static void list_registers(struct mg_instruction_plan *plan)
+void mg_plan_list_registers(struct mg_instruction_plan *plan)
 {
     const struct mg_instruction *instruction = &plan->instruction;
     const struct mg_operand *sources[] = {
@@ -51,7 +51,11 @@ static void read_wait(struct mg_instruction_plan *plan)
 {
     unsigned immediate = plan->instruction.simm16, vm = UINT8_MAX, lgkm = UINT8_MAX;
     bool rdna = mg_isa_is_rdna(plan->instruction.target);
+    plan->most_stores = UINT8_MAX;
     switch (plan->instruction.op) {
+    case MG_OP_s_waitcnt_vscnt:
+        plan->most_stores = (uint8_t)mg_bits(immediate, 5, 0);
+        return;
     case MG_OP_s_waitcnt:
         vm = rdna ? mg_bits(immediate, 15, 10) : mg_bits(immediate, 15, 14) << 4 | mg_bits(immediate, 3, 0);
         lgkm = rdna ? mg_bits(immediate, 9, 4) : mg_bits(immediate, 11, 8);
@@ -63,15 +67,29 @@ static void read_wait(struct mg_instruction_plan *plan)
         lgkm = mg_bits(immediate, 5, 0);
         break;
     case MG_OP_s_wait_idle:
-        vm = lgkm = 0;
+        vm = lgkm = plan->most_stores = 0;
         break;
     default:
         return;
     }
+    enum {
+        CDNA_NO_WAIT = 63
+    };
+    if (!rdna && vm != CDNA_NO_WAIT)
+        plan->most_stores = (uint8_t)vm;
     plan->waits = true;
     plan->most[MG_COUNTER_VECTOR] = (uint8_t)vm;
     plan->most[MG_COUNTER_LDS] = (uint8_t)lgkm;
     plan->most[MG_COUNTER_SCALAR] = lgkm ? UINT8_MAX : 0;
+}
+
+bool mg_plan_orders_memory(const struct mg_instruction *instruction)
+{
+    struct mg_instruction_plan plan = {.instruction = *instruction};
+    read_wait(&plan);
+    return plan.waits || plan.most_stores != UINT8_MAX ||
+           mg_isa_op_info(instruction->op)->shape == MG_SHAPE_FENCE ||
+           mg_coherence_operation(instruction).invalidates_scalar;
 }
 
 const struct mg_instruction_plan *mg_plan_instruction(struct mg_code_cache *cache,
@@ -82,7 +100,9 @@ const struct mg_instruction_plan *mg_plan_instruction(struct mg_code_cache *cach
     plan->instruction = *instruction;
     plan->info = mg_isa_op_info(instruction->op);
     plan->counter = counter_of(instruction, plan->info);
-    list_registers(plan);
+    mg_plan_list_registers(plan);
+    plan->orders_memory = mg_plan_orders_memory(instruction);
+    plan->cache_operation = mg_coherence_operation(instruction);
     read_wait(plan);
     return plan;
 }
@@ -112,9 +132,6 @@ const struct mg_access_plan *mg_plan_access(struct mg_code_cache *cache,
     const struct mg_op_info *info = mg_isa_op_info(instruction->op);
     bool is_formatted = step->access.form == MG_ADDRESS_BUFFER &&
                         (info->shape == MG_SHAPE_LOAD_FORMAT || info->shape == MG_SHAPE_STORE_FORMAT);
-    bool is_coherent = step->access.form != MG_ADDRESS_LDS &&
-                       (instruction->memory.sc0 || instruction->memory.sc1 || instruction->memory.nt);
-    bool has_scopes = instruction->target == MG_GFX942 || instruction->target == MG_GFX950;
 
     struct mg_access_plan *plan = mg_code_cache_alloc(cache, sizeof *plan);
     plan->step = *step;
@@ -124,11 +141,13 @@ const struct mg_access_plan *mg_plan_access(struct mg_code_cache *cache,
     plan->is_atomic = rights == (MG_READ | MG_WRITE);
     plan->is_verbatim = rights == MG_WRITE && !is_formatted && !plan->is_scalar;
     plan->replaces = info->flags & MG_OP_FLAG_SWAP;
-    plan->listens =
-        plan->is_atomic ? instruction->dst.kind != MG_OPERAND_NONE : is_coherent && rights == MG_READ;
-    plan->signals = plan->is_atomic || (is_coherent && rights == MG_WRITE);
-    plan->reaches_host =
-        !has_scopes || (instruction->memory.sc1 && (plan->is_atomic || instruction->memory.sc0));
+    plan->returns = plan->is_atomic && instruction->dst.kind != MG_OPERAND_NONE;
+    plan->is_float_atomic = plan->is_atomic && mg_isa_is_float(info->src[0]);
+    plan->counts_as_store = !plan->is_scalar && step->access.form != MG_ADDRESS_LDS &&
+                            (!mg_isa_is_rdna(instruction->target) || (rights & MG_WRITE && !plan->returns));
+    plan->policy = mg_coherence_policy(instruction, rights);
+    plan->idioms = (struct mg_idioms){.is_known = rights != MG_READ && !plan->returns};
+    plan->has_raced = false;
     plan->data = data_registers(instruction, plan);
     return plan;
 }

@@ -1,7 +1,10 @@
 /* What is worked out about an instruction once, when it is decoded, for the checkers. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "wave/code_cache.h"
+#include "wave/coherence.h"
 
 /* Scalar and vector registers in one row of numbers, with slack for a tuple that starts at the last. */
 enum {
@@ -39,8 +42,20 @@ struct mg_instruction_plan {
     uint8_t counter;           /* enum mg_counter */
     bool waits;                /* It is an s_waitcnt. */
     uint8_t most[MG_COUNTERS]; /* That it leaves outstanding. UINT8_MAX for any number. */
+    uint8_t most_stores;       /* The same for the counter that has the stores to global memory. */
+    bool orders_memory;
+    struct mg_cache_operation cache_operation;
     const struct mg_op_info *info;
     struct mg_instruction instruction;
+};
+
+/* What the code after a load does with its value. See idioms.h. */
+struct mg_idioms {
+    bool is_known : 1;
+    bool is_tested : 1;
+    bool polls : 1;               /* Its loop waits for the value to change. */
+    bool precedes_atomic : 1;     /* It only guesses what an atomic will find. */
+    uint8_t loop_invalidates : 2; /* The enum mg_scope of an acquire in that loop. */
 };
 
 struct mg_access_plan {
@@ -50,10 +65,22 @@ struct mg_access_plan {
     struct mg_registers data; /* Loaded or stored. None if they are the interpreter's own. */
     bool is_verbatim;         /* The registers at step.dst hold the very bytes that are stored. */
     bool is_scalar, is_atomic;
-    bool replaces;         /* An atomic that takes no notice of the old value. */
-    bool listens, signals; /* It is coherent, so it may be half of a handshake. */
-    bool reaches_host;
+    bool replaces;        /* An atomic that takes no notice of the old value. */
+    bool returns;         /* An atomic that gives the old value. */
+    bool is_float_atomic; /* It adds to a sum, and is no signal. */
+    bool counts_as_store; /* On the counter that a wait for stores looks at. */
+    struct mg_cache_policy policy;
+
+    /* These change as it runs. */
+    _Atomic struct mg_idioms idioms;
+    atomic_bool has_raced;
 };
+
+/* Fills in the reads and writes of a plan that has only its instruction. */
+void mg_plan_list_registers(struct mg_instruction_plan *plan);
+
+/* Whether it is a wait or a cache instruction. */
+bool mg_plan_orders_memory(const struct mg_instruction *instruction);
 
 const struct mg_instruction_plan *mg_plan_instruction(struct mg_code_cache *cache,
                                                       const struct mg_instruction *instruction, uint64_t pc);

@@ -15,15 +15,37 @@ static struct mg_checked_group *spares;
 static const void *plan_instruction(struct mg_code_cache *cache, const struct mg_instruction *instruction,
                                     uint64_t pc)
 {
-    return checks & (MG_CHECK_MEMORY | MG_CHECK_WAIT) ? mg_plan_instruction(cache, instruction, pc) : NULL;
+    return checks & (MG_CHECK_MEMORY | MG_CHECK_WAIT) || mg_plan_orders_memory(instruction)
+               ? mg_plan_instruction(cache, instruction, pc)
+               : NULL;
+}
+
+/* The observer comes before an access, and the race checker has some things to do after it. */
+static inline void finish_access(struct mg_wave *wave)
+{
+    const struct mg_checked_wave *checked = mg_checked(wave);
+    if (checked->clocks->storing)
+        mg_clocks_end_store(checked->clocks);
+    if (checked->listener.count)
+        mg_race_finish_listening(wave);
+}
+
+static __attribute__((noinline)) void follow_order(struct mg_wave *wave,
+                                                   const struct mg_instruction_plan *plan)
+{
+    finish_access(wave);
+    mg_clocks_follow(mg_checked(wave)->clocks, plan);
 }
 
 static const struct mg_step *before_instruction(struct mg_wave *wave, const struct mg_step *step)
 {
+    const struct mg_instruction_plan *plan = step->data;
+    if (plan->orders_memory && mg_checked(wave)->clocks)
+        follow_order(wave, plan);
     if (checks & MG_CHECK_WAIT)
-        mg_wait_check(wave, step->data);
+        mg_wait_check(wave, plan);
     if (mg_checked(wave)->taints.count)
-        mg_taint_follow(wave, step->data);
+        mg_taint_follow(wave, plan);
     return mg_step_next(wave, step);
 }
 
@@ -40,23 +62,28 @@ static void check_for_races(struct mg_wave *wave, const struct mg_access_plan *p
     const struct mg_checked_wave *checked = mg_checked(wave);
     if (footprint->kind == MG_IN_LDS || plan->rights == MG_WRITE)
         checked->group->barriers.working |= 1U << checked->index;
-    if (checked->group->wave_count > 1)
-        mg_lds_race_check(wave, plan, footprint);
     if (footprint->kind == MG_IN_GLOBAL)
-        mg_global_race_check(wave, plan, footprint);
+        mg_race_check_global(wave, plan, footprint);
+    else if (checked->group->wave_count > 1)
+        mg_race_check_lds(wave, plan, footprint);
 }
 
 /* Apart from its caller, whose tail call its footprint would prevent. */
 static __attribute__((noinline)) void check_access(struct mg_wave *wave, const struct mg_access_plan *plan)
 {
     struct mg_footprint footprint;
+    struct mg_race_wave *clocks = mg_checked(wave)->clocks;
+    if (clocks) {
+        finish_access(wave);
+        clocks->counted += clocks->counted && plan->counts_as_store;
+    }
     for (uint64_t lanes = plan->is_scalar ? 1 : mg_wave_exec(wave);
          lanes && mg_footprint_next(wave, plan, &lanes, &footprint);) {
         if (checks & MG_CHECK_MEMORY) {
             mg_bounds_check(wave, plan, &footprint);
             mg_unwritten_check(wave, plan, &footprint);
         }
-        if (checks & MG_CHECK_RACE && footprint.kind != MG_IN_SCRATCH)
+        if (clocks && footprint.kind != MG_IN_SCRATCH)
             check_for_races(wave, plan, &footprint);
     }
 }
@@ -96,6 +123,11 @@ void mg_check_destroy_group(struct mg_checked_group *group)
     pthread_mutex_unlock(&spares_lock);
 }
 
+static bool checks_races(const struct mg_checked_group *group)
+{
+    return group->kernel->race.queue;
+}
+
 void mg_check_begin_group(struct mg_checked_group *group, const uint32_t id[3], unsigned wave_count,
                           uint8_t *lds)
 {
@@ -103,12 +135,16 @@ void mg_check_begin_group(struct mg_checked_group *group, const uint32_t id[3], 
     group->wave_count = wave_count;
     if (checks & MG_CHECK_MEMORY)
         mg_unwritten_begin_group(group, lds);
-    if (checks & MG_CHECK_RACE) {
-        group->global_races =
-            (struct mg_global_races){.order = {.kernel = &group->kernel->order, .id = group->id}};
-        group->barriers = (struct mg_barriers){0};
-        mg_lds_race_pass_barrier(&group->lds_races);
+    if (!checks_races(group))
+        return;
+    if (group->clocks.time > INT32_MAX) {
+        group->clocks.time = 0;
+        memset(&group->lds_races, 0, sizeof group->lds_races);
     }
+    group->barriers = (struct mg_barriers){0};
+    group->running_waves = wave_count;
+    mg_clocks_begin_group(&group->clocks, &group->kernel->race, group->id, wave_count);
+    mg_race_clear_lds(&group->lds_races);
 }
 
 void mg_check_begin_wave(struct mg_checked_group *group, unsigned index, struct mg_wave *wave)
@@ -116,6 +152,8 @@ void mg_check_begin_wave(struct mg_checked_group *group, unsigned index, struct 
     struct mg_checked_wave *checked = wave->observed = &group->waves[index];
     checked->group = group;
     checked->index = index;
+    checked->clocks = checks_races(group) ? &group->clocks.waves[index] : NULL;
+    checked->listener.count = 0;
     if (checked->taints.count)
         memset(&checked->taints, 0, sizeof checked->taints);
     memcpy(checked->waits.arrived, checked->waits.issued, sizeof checked->waits.arrived);
@@ -124,22 +162,39 @@ void mg_check_begin_wave(struct mg_checked_group *group, unsigned index, struct 
 void mg_check_stop_wave(struct mg_wave *wave)
 {
     const struct mg_checked_wave *checked = mg_checked(wave);
-    if (!(checks & MG_CHECK_RACE))
+    struct mg_checked_group *group = checked->group;
+    if (!checked->clocks)
         return;
-    checked->group->barriers.stopped_at[checked->index] = wave->stop_pc;
-    if (wave->stop == MG_STOP_END) {
-        checked->group->barriers.ended |= 1U << checked->index;
-        mg_global_race_end_wave(checked->group);
-    }
+    finish_access(wave);
+    group->barriers.stopped_at[checked->index] = wave->stop_pc;
+    if (wave->stop != MG_STOP_END)
+        return;
+    group->barriers.ended |= 1U << checked->index;
+    mg_clocks_end_wave(checked->clocks);
+    if (--group->running_waves == 0)
+        mg_clocks_end_group(&group->clocks);
+}
+
+void mg_check_signal_gws(struct mg_wave *wave, _Atomic uint32_t *signals)
+{
+    if (mg_checked(wave)->clocks)
+        mg_history_accumulate(signals, mg_clocks_signal(mg_checked(wave)->clocks));
+}
+
+void mg_check_pass_gws(struct mg_wave *wave, uint32_t signals)
+{
+    if (mg_checked(wave)->clocks)
+        mg_clocks_hear(mg_checked(wave)->clocks, signals, false);
 }
 
 void mg_check_pass_barrier(struct mg_checked_group *group, uint32_t waves, struct mg_tlb *tlb)
 {
     group->taints.barriers_passed++;
-    if (!(checks & MG_CHECK_RACE))
+    if (!checks_races(group))
         return;
     mg_barrier_check(group, waves, tlb);
-    mg_lds_race_pass_barrier(&group->lds_races);
+    mg_clocks_pass_barrier(&group->clocks);
+    mg_race_clear_lds(&group->lds_races);
 }
 
 void mg_checked_add_site(struct mg_finding *finding, const char *role, struct mg_position position,

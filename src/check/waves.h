@@ -1,7 +1,7 @@
 /* How the device tells the checkers of waves what runs. All of it is for when MG_CHECKS_OF_WAVES are on. */
 #pragma once
 
-#include "check/order.h"
+#include "check/race/queue.h"
 #include "wave/wave.h"
 
 /* Puts the checkers' steps into all code that is decoded from now on. */
@@ -17,8 +17,8 @@ enum mg_kernel_author {
 struct mg_checked_kernel {
     struct mg_kernel kernel;
     uint32_t lds_size, private_size; /* As the launch asked, without rounding. */
-    struct mg_kernel_order order;    /* Under --check race. */
-    _Atomic uint8_t author;          /* enum mg_kernel_author */
+    struct mg_race_launch race;
+    _Atomic uint8_t author; /* enum mg_kernel_author */
 };
 
 /* Like the workgroup that it belongs to, it serves for one index after another. */
@@ -31,8 +31,12 @@ void mg_check_begin_group(struct mg_checked_group *group, const uint32_t id[3], 
 
 void mg_check_begin_wave(struct mg_checked_group *group, unsigned index, struct mg_wave *wave);
 
-/* The wave has stopped at a barrier or at its end. */
+/* The wave has stopped, for any reason. */
 void mg_check_stop_wave(struct mg_wave *wave);
 
 /* All the waves that have not ended, one bit each, are at a barrier and now go on. */
 void mg_check_pass_barrier(struct mg_checked_group *group, uint32_t waves, struct mg_tlb *tlb);
+
+/* The wave arrives at a resource of the global wave sync, which keeps `signals`, or goes on from there. */
+void mg_check_signal_gws(struct mg_wave *wave, _Atomic uint32_t *signals);
+void mg_check_pass_gws(struct mg_wave *wave, uint32_t signals);

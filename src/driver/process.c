@@ -9,6 +9,8 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/path.h"
+#include "check/race/host.h"
+#include "check/settings.h"
 #include "driver/callbacks.h"
 #include "driver/clones.h"
 #include "driver/paths.h"
@@ -46,6 +48,11 @@ static void leave_arena_out_of_core_dumps(void)
     close(file);
 }
 
+static int arena_of(void *node)
+{
+    return mg_client_arena(node);
+}
+
 static struct mg_process *create_process(void)
 {
     const struct mg_node_config *config = mg_paths_node_config();
@@ -66,6 +73,8 @@ static struct mg_process *create_process(void)
 
     leave_arena_out_of_core_dumps();
     mg_journal_open(config->node_rank);
+    if (mg_check_enabled() & MG_CHECK_RACE)
+        mg_race_open((struct mg_shadow_file){arena_of, node});
     struct mg_process *process = mg_alloc(sizeof *process + config->gpu_count * sizeof *process->devices);
     process->pid = getpid();
     process->config = config;

@@ -69,6 +69,13 @@ void mg_finding_note_range(struct mg_finding *finding, uint64_t address, uint64_
                     is_freed ? "freed " : "", size, what, start);
 }
 
+static bool spans_gpus(const struct mg_finding *finding)
+{
+    const struct mg_site *sites = finding->sites;
+    return finding->site_count > 1 && !sites[0].on_host && !sites[1].on_host &&
+           (sites[0].rank != sites[1].rank || sites[0].gpu != sites[1].gpu);
+}
+
 static void append_sites(char **text, const struct mg_finding *finding, char *const *sources, bool on_host)
 {
     for (uint32_t i = 0; i < finding->site_count; i++) {
@@ -76,6 +83,10 @@ static void append_sites(char **text, const struct mg_finding *finding, char *co
         if (site->on_host != on_host)
             continue;
         mg_site_append_text(text, "  ", site, sources[i]);
+        if (!on_host && spans_gpus(finding) && site->rank >= 0)
+            mg_text_append(text, "\n      on rank %d, GPU %d", site->rank, site->gpu);
+        else if (!on_host && spans_gpus(finding))
+            mg_text_append(text, "\n      on GPU %d", site->gpu);
         /* Once is enough for two sites of one launch. */
         if (i + 1 == finding->site_count ||
             memcmp(&site[0].launch, &site[1].launch, sizeof site->launch) != 0)

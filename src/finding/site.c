@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/rank.h"
 #include "base/text.h"
 #include "finding/caller.h"
 #include "finding/kernel_name.h"
@@ -34,7 +35,13 @@ static void disassemble(struct mg_site *site, struct mg_tlb *tlb, unsigned lanes
 struct mg_site mg_site_on_gpu(const char *role, const struct mg_position *position, struct mg_tlb *tlb)
 {
     struct mg_site site = {
-        .pc = position->pc, .entry = position->kernel.entry, .wave = position->wave, .lane = position->lane};
+        .rank = mg_rank(),
+        .gpu = (int32_t)position->kernel.index->gpu,
+        .pc = position->pc,
+        .entry = position->kernel.entry,
+        .wave = position->wave,
+        .lane = position->lane,
+    };
     snprintf(site.role, sizeof site.role, "%s", role);
     memcpy(site.workgroup, position->workgroup, sizeof site.workgroup);
     mg_site_name_kernel(&position->kernel, site.kernel);
@@ -124,6 +131,10 @@ void mg_site_append_text(char **text, const char *indent, const struct mg_site *
     if (site->on_host) {
         MG_AUTO_FREE char *place = mg_site_place_text(&site->place, source);
         mg_text_append(text, "%s", place);
+        return;
+    }
+    if (site->is_copy) {
+        mg_text_append(text, MG_SITE_COPY);
         return;
     }
     MG_AUTO_FREE char *kernel = mg_kernel_name_shorten(site->kernel);

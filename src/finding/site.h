@@ -9,6 +9,7 @@
 #include "wave/space.h"
 
 #define MG_KERNEL_NAME_SIZE 8192
+#define MG_SITE_COPY "an SDMA copy or fill"
 
 /* A line of Python, in a form that can be sent to the monitor. */
 struct mg_python_place {
@@ -20,6 +21,7 @@ struct mg_python_place {
 struct mg_code_place {
     char image[512]; /* A path, or a URI of ROCr's loader. Empty if unknown. */
     uint64_t address;
+    int32_t pid;                   /* Of the process that has the image, or 0 for the one that tells of it. */
     struct mg_python_place python; /* On the host, the user's line that led there. */
 };
 
@@ -29,6 +31,8 @@ struct mg_site {
     bool on_host;
 
     /* On a GPU. */
+    int32_t rank, gpu; /* The rank may be -1. */
+    bool is_copy;      /* By a copy engine, so it has only these and MG_SITE_COPY for a kernel. */
     char kernel[MG_KERNEL_NAME_SIZE];
     struct mg_python_place launch;
     char instruction[128];

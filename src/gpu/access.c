@@ -105,8 +105,7 @@ bool mg_access_atomic(struct mg_worker *worker, unsigned operation, uint64_t add
     return old == compare;
 }
 
-bool mg_access_poll(struct mg_worker *worker, uint64_t address, unsigned size, uint64_t mask,
-                    unsigned function, uint64_t reference)
+static bool meets(struct mg_worker *worker, uint64_t value, unsigned function, uint64_t reference)
 {
     enum {
         ALWAYS,
@@ -117,8 +116,6 @@ bool mg_access_poll(struct mg_worker *worker, uint64_t address, unsigned size, u
         GREATER_EQUAL,
         GREATER
     };
-    worker->queue->awaited = (struct mg_awaited_word){.address = address};
-    uint64_t value = mg_access_load(worker, address, size) & mask;
     switch (function) {
     case ALWAYS:
         return true;
@@ -138,6 +135,23 @@ bool mg_access_poll(struct mg_worker *worker, uint64_t address, unsigned size, u
         mg_worker_raise(worker, MG_EXCEPTION_PACKET_UNSUPPORTED, "a poll with the reserved function %u",
                         function);
     }
+}
+
+bool mg_access_poll(struct mg_worker *worker, uint64_t address, unsigned size, uint64_t mask,
+                    unsigned function, uint64_t reference)
+{
+    struct mg_queue *queue = worker->queue;
+    queue->awaited = (struct mg_awaited_word){.address = address};
+    bool is_met = meets(worker, mg_access_load(worker, address, size) & mask, function, reference);
+    if (is_met && queue->race)
+        mg_race_hear(queue->race, worker->tlb, address);
+    return is_met;
+}
+
+void mg_access_note_signal(struct mg_worker *worker, uint64_t address)
+{
+    if (worker->queue->race)
+        mg_race_signal(worker->queue->race, worker->tlb, address);
 }
 
 void mg_access_interrupt(struct mg_worker *worker, uint32_t event_id, unsigned valid_bits)

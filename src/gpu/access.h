@@ -42,6 +42,9 @@ bool mg_access_atomic(struct mg_worker *worker, unsigned operation, uint64_t add
 bool mg_access_poll(struct mg_worker *worker, uint64_t address, unsigned size, uint64_t mask,
                     unsigned function, uint64_t reference);
 
+/* For the race checker, before a write that others may be waiting for. */
+void mg_access_note_signal(struct mg_worker *worker, uint64_t address);
+
 void mg_access_interrupt(struct mg_worker *worker, uint32_t event_id, unsigned valid_bits);
 
 static inline uint64_t mg_dword_pair(const uint32_t *dwords)

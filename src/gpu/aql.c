@@ -15,6 +15,8 @@
 
 enum {
     PACKET_COST = 100, /* Of the worker's budget. */
+    ACQUIRE_SHIFT = 9,
+    RELEASE_SHIFT = 11,
 };
 
 static uint64_t slot_address(const struct mg_queue *queue, uint64_t index)
@@ -38,11 +40,11 @@ static bool retire_next(struct mg_worker *worker)
 
     if (MG_UNLIKELY(mg_late_writes_are_awaited()))
         mg_late_writes_release(mg_ring_oldest_time());
+    if (queue->race)
+        mg_race_retire(queue->race, flight->race_launch, flight->release);
     if (flight->completion_signal) {
         if (MG_UNLIKELY(mg_pools_are_used()))
             mg_pools_note_signal(mg_ring_origin(queue, aql->retired - 1));
-        if (queue->order)
-            mg_order_publish(queue->order);
         if (mg_access_load(worker, mg_amd_queue_address(queue, MG_AMD_QUEUE_PROPERTIES), 4) &
             MG_AMD_QUEUE_PROFILING)
             mg_signal_stamp(worker, flight->completion_signal, flight->start_ticks, flight->end_ticks);
@@ -57,8 +59,10 @@ static bool pass_barrier(struct mg_worker *worker, const union mg_aql_packet *pa
     unsigned *seen = &worker->queue->aql.signals_seen;
     for (unsigned i = 0; i < MG_AQL_BARRIER_SIGNALS; i++) {
         uint64_t signal = packet->barrier.signals[i];
-        if (!(*seen & 1U << i) && (signal ? mg_signal_poll(worker, signal) == 0 : needs_all))
+        if (!(*seen & 1U << i) && (signal ? mg_signal_poll(worker, signal) == 0 : needs_all)) {
             *seen |= 1U << i;
+            mg_signal_end_wait(worker, signal);
+        }
     }
     return needs_all ? *seen == (1U << MG_AQL_BARRIER_SIGNALS) - 1 : *seen != 0;
 }
@@ -94,12 +98,31 @@ static bool execute(struct mg_worker *worker, const union mg_aql_packet *packet)
     if (type != MG_AQL_VENDOR)
         mg_worker_raise(worker, MG_EXCEPTION_PACKET_UNSUPPORTED, "a GPU cannot run an AQL packet of type %u",
                         type);
-    if (format == MG_AQL_VENDOR_BARRIER_VALUE)
-        return pass_barrier_value(worker, packet);
+    if (format == MG_AQL_VENDOR_BARRIER_VALUE) {
+        bool has_passed = pass_barrier_value(worker, packet);
+        if (has_passed)
+            mg_signal_end_wait(worker, packet->barrier_value.signal);
+        return has_passed;
+    }
     if (format == MG_AQL_VENDOR_PM4)
         return mg_pm4_run_indirect(worker, packet->body);
     mg_worker_raise(worker, MG_EXCEPTION_VENDOR_PACKET_UNSUPPORTED,
                     "the vendor AQL packet of format %u is not implemented", format);
+}
+
+/* PM4 has fences of its own, which are taken to be of system scope. */
+static enum mg_scope fence_scope(const union mg_aql_packet *packet, unsigned shift)
+{
+    static const enum mg_scope scopes[] = {MG_SCOPE_WAVE, MG_SCOPE_AGENT, MG_SCOPE_SYSTEM, MG_SCOPE_SYSTEM};
+    bool is_pm4 = (packet->header & 0xff) == MG_AQL_VENDOR && (packet->setup & 0xff) == MG_AQL_VENDOR_PM4;
+    return is_pm4 ? MG_SCOPE_SYSTEM : scopes[packet->header >> shift & 3];
+}
+
+/* A kernel's acquire comes before it, and a barrier's after its wait. */
+static void acquire(const struct mg_queue *queue, const union mg_aql_packet *packet)
+{
+    if (queue->race)
+        mg_race_acquire(queue->race, fence_scope(packet, ACQUIRE_SHIFT));
 }
 
 static bool launch_next(struct mg_worker *worker)
@@ -121,7 +144,10 @@ static bool launch_next(struct mg_worker *worker)
 
     struct mg_aql_flight *flight = &aql->flights[aql->launched % MG_AQL_MAX_IN_FLIGHT];
     flight->completion_signal = packet.completion_signal;
+    if (queue->race && !aql->start_ticks)
+        mg_race_begin_packet(queue->race, aql->launched, header & MG_AQL_BARRIER_BIT);
     if ((header & 0xff) == MG_AQL_KERNEL_DISPATCH) {
+        acquire(queue, &packet);
         flight->start_ticks = mg_clock_gpu_ticks();
         if (!mg_aql_dispatch(worker, &packet.dispatch, &flight->end_ticks))
             return false;
@@ -130,8 +156,13 @@ static bool launch_next(struct mg_worker *worker)
             aql->start_ticks = mg_clock_gpu_ticks();
         if (!execute(worker, &packet))
             return false;
+        acquire(queue, &packet);
         flight->start_ticks = aql->start_ticks;
         flight->end_ticks = mg_clock_gpu_ticks();
+    }
+    if (queue->race) {
+        flight->race_launch = mg_race_last_launch(queue->race);
+        flight->release = fence_scope(&packet, RELEASE_SHIFT);
     }
     aql->launched++;
     aql->start_ticks = 0;
@@ -153,6 +184,8 @@ bool mg_aql_process(struct mg_worker *worker)
             mg_scratch_connect(worker);
         queue->last_doorbell = doorbell;
         aql->submitted = mg_access_load(worker, queue->write_pointer, 8);
+        if (queue->race)
+            mg_race_see_doorbell(queue->race, worker->tlb, queue->write_pointer);
     }
 
     bool advanced = false;

@@ -13,6 +13,8 @@
 /* A packet that has been launched, but whose completion has not been signalled. */
 struct mg_aql_flight {
     uint64_t completion_signal;
+    uint32_t race_launch; /* The last one up to this packet. */
+    uint8_t release;      /* enum mg_scope */
     uint64_t start_ticks;
     _Atomic uint64_t end_ticks; /* 0 until it has ended. */
 };

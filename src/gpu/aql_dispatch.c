@@ -95,6 +95,6 @@ bool mg_aql_dispatch(struct mg_worker *worker, const struct mg_aql_dispatch *pac
         return false;
     fill_user_sgprs(worker, packet, &kernel, &launch);
     *end_ticks = 0;
-    mg_schedule_add(worker->queue, mg_dispatch_create(worker, &launch));
+    mg_schedule_add(worker, mg_dispatch_create(worker, &launch));
     return true;
 }

@@ -147,6 +147,7 @@ struct mg_dispatch *mg_dispatch_create(struct mg_worker *worker, const struct mg
 
 void mg_dispatch_destroy(struct mg_dispatch *dispatch)
 {
+    mg_race_free_launch(&dispatch->checked.race);
     free(dispatch->returned);
     free(dispatch);
 }

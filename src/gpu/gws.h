@@ -13,6 +13,7 @@
 struct mg_gws_resource {
     int64_t counter;
     uint64_t tickets, released;
+    _Atomic uint32_t signals; /* For the race checker. */
 };
 
 struct mg_gws {

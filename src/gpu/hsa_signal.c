@@ -24,9 +24,13 @@ int64_t mg_signal_poll(struct mg_worker *worker, uint64_t handle)
     int64_t value = mg_signal_load(worker, handle);
     if (value || !queue->awaited.address)
         queue->awaited = (struct mg_awaited_word){handle + VALUE, true};
-    if (queue->order)
-        mg_order_learn(queue->order);
     return value;
+}
+
+void mg_signal_end_wait(struct mg_worker *worker, uint64_t handle)
+{
+    if (worker->queue->race && handle)
+        mg_race_hear(worker->queue->race, worker->tlb, handle + VALUE);
 }
 
 static void change(struct mg_worker *worker, uint64_t handle, enum mg_atomic operation, uint64_t operand)
@@ -34,6 +38,7 @@ static void change(struct mg_worker *worker, uint64_t handle, enum mg_atomic ope
     /* A waiter may destroy the signal as soon as it sees the new value. */
     uint64_t mailbox = mg_access_load(worker, handle + MAILBOX, 8);
     uint32_t event_id = mg_access_load(worker, handle + EVENT_ID, 4);
+    mg_access_note_signal(worker, handle + VALUE);
     mg_access_atomic(worker, operation | MG_ATOMIC_64, handle + VALUE, operand, 0);
     if (mailbox) {
         mg_access_store(worker, mailbox, 8, event_id);

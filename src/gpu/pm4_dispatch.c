@@ -74,5 +74,5 @@ void mg_pm4_dispatch(struct mg_worker *worker, const uint32_t dimensions[3], uin
     if (launch.rsrc2 & MG_RSRC2_SCRATCH) /* Such a queue runs on one XCC. */
         launch.scratch = mg_scratch_describe(queue->gpu, address_in(&registers[SCRATCH_BASE_LO]),
                                              registers[TMPRING_SIZE], 1);
-    mg_schedule_add(queue, mg_dispatch_create(worker, &launch));
+    mg_schedule_add(worker, mg_dispatch_create(worker, &launch));
 }

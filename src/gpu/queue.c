@@ -6,14 +6,18 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "check/settings.h"
 #include "gpu/device.h"
 #include "gpu/pool.h"
+#include "link/unchecked.h"
+#include "wave/tlb.h"
 
 enum {
     MAX_PRIORITY = 15,
     MAX_PERCENTAGE = 100,
     MIN_RING_SIZE = 64,
+    HIP_DEFAULT_HW_QUEUES = 4,
 };
 
 const char *mg_queue_type_name(enum mg_queue_type type)
@@ -21,6 +25,16 @@ const char *mg_queue_type_name(enum mg_queue_type type)
     static const char *const names[] = {
         [MG_QUEUE_AQL] = "AQL", [MG_QUEUE_SDMA] = "SDMA", [MG_QUEUE_PM4] = "PM4"};
     return names[type];
+}
+
+bool mg_queue_is_hip_at_limit(const struct mg_gpu *gpu)
+{
+    uint32_t count = 0, limit;
+    for (const struct mg_queue *queue = mg_pool_queues(); queue; queue = queue->next)
+        count += queue->gpu == gpu && queue->type == MG_QUEUE_AQL;
+    bool is_set = mg_text_to_number(getenv("GPU_MAX_HW_QUEUES"), &limit);
+    /* One of them is ROCr's own. */
+    return count > (is_set ? limit : HIP_DEFAULT_HW_QUEUES);
 }
 
 static bool are_valid(const struct mg_queue_settings *settings)
@@ -59,8 +73,8 @@ static void apply_cu_mask(struct mg_queue *queue, const uint32_t *mask, unsigned
 
 static void free_queue(struct mg_queue *queue)
 {
-    if (queue->order)
-        mg_order_remove_queue(queue->order);
+    if (queue->race)
+        mg_race_remove_queue(queue->race);
     free(queue->compute_units);
     free(queue);
 }
@@ -86,12 +100,18 @@ int mg_gpu_create_queue(struct mg_gpu *gpu, const struct mg_queue_config *config
     queue->last_doorbell = config->type == MG_QUEUE_AQL ? UINT64_MAX : 0;
     __atomic_store_n(config->doorbell, queue->last_doorbell, __ATOMIC_RELEASE);
     if (mg_check_enabled() & MG_CHECK_RACE)
-        queue->order = mg_order_add_queue(config->type == MG_QUEUE_AQL ? config->doorbell : NULL);
+        queue->race = mg_race_add_queue(config->type == MG_QUEUE_SDMA, gpu->index,
+                                        mg_space_target(gpu->space), config->doorbell);
 
     if (!mg_pool_add_queue(queue)) {
         free_queue(queue);
         return ENOMEM;
     }
+    mg_pool_lock();
+    bool hides_races = queue->race && mg_queue_is_hip_at_limit(gpu);
+    mg_pool_unlock();
+    if (hides_races)
+        mg_unchecked_note(MG_UNCHECKED_SHARED_QUEUES);
     *created = queue;
     return 0;
 }

@@ -21,7 +21,7 @@ struct mg_queue {
     uint32_t id;
     uint64_t read_pointer, write_pointer;
     const uint64_t *doorbell;
-    struct mg_queue_order *order; /* NULL without --check race. */
+    struct mg_race_queue *race; /* NULL without --check race. */
 
     /* These change only while the queue is paused. */
     struct mg_queue_settings settings;
@@ -56,6 +56,10 @@ struct mg_queue {
 };
 
 const char *mg_queue_type_name(enum mg_queue_type type);
+
+/* Whether HIP has made all the queues that it will on the GPU, so that further streams share them. It needs
+ * the pool's lock. */
+bool mg_queue_is_hip_at_limit(const struct mg_gpu *gpu);
 
 static inline uint64_t mg_queue_read_doorbell(const struct mg_queue *queue)
 {

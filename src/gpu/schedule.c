@@ -73,8 +73,8 @@ static void finish(struct mg_queue *queue, struct mg_dispatch *dispatch)
     mg_statistics_add_kernel(queue, dispatch);
     if (MG_UNLIKELY(mg_late_writes_are_awaited()))
         mg_late_writes_end_kernel(&dispatch->checked);
-    if (queue->order)
-        mg_order_end_kernel(&dispatch->checked.order);
+    if (queue->race)
+        mg_race_end_launch(&dispatch->checked.race);
     queue->schedule.unfinished--;
     if (dispatch->launch.end_ticks)
         *dispatch->launch.end_ticks = mg_clock_gpu_ticks();
@@ -99,12 +99,23 @@ static void inject(struct mg_gpu *gpu, const struct mg_dispatch *dispatch)
         gpu->callbacks->lost(gpu->driver);
 }
 
-void mg_schedule_add(struct mg_queue *queue, struct mg_dispatch *dispatch)
+static void begin_race_check(const struct mg_worker *worker, struct mg_dispatch *dispatch)
 {
+    enum {
+        RSRC1_WGP_MODE = 1 << 29
+    };
+    struct mg_checked_kernel *checked = &dispatch->checked;
+    checked->race.spans_two_caches = dispatch->traits.has_wave32 && dispatch->launch.rsrc1 & RSRC1_WGP_MODE;
+    mg_race_launch(worker->queue->race, &checked->race, &checked->kernel, worker->tlb,
+                   dispatch->launch.end_ticks);
+}
+
+void mg_schedule_add(const struct mg_worker *worker, struct mg_dispatch *dispatch)
+{
+    struct mg_queue *queue = worker->queue;
     inject(queue->gpu, dispatch);
-    if (queue->order)
-        dispatch->checked.order =
-            mg_order_launch(queue->order, dispatch->launch.packet, &dispatch->checked.kernel);
+    if (queue->race)
+        begin_race_check(worker, dispatch);
     dispatch->shuffle_seed = mg_shuffle_seed(queue->launches++);
     if (dispatch->shuffle_seed)
         dispatch->shuffle_window =

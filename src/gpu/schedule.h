@@ -31,7 +31,7 @@ struct mg_schedule {
 void mg_schedule_init(struct mg_schedule *schedule);
 
 /* Takes over a new dispatch. The pool's lock must not be held. */
-void mg_schedule_add(struct mg_queue *queue, struct mg_dispatch *dispatch);
+void mg_schedule_add(const struct mg_worker *worker, struct mg_dispatch *dispatch);
 
 enum mg_turn {
     MG_TURN_FRUITLESS,

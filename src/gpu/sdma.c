@@ -76,6 +76,12 @@ static void check_bounds(const struct mg_worker *worker, uint64_t address, uint6
         mg_copies_check_packet(worker->queue->gpu->index, address, size, writes);
 }
 
+static void check_races(const struct mg_worker *worker, uint64_t address, uint64_t size, bool writes)
+{
+    if (MG_UNLIKELY(worker->queue->race))
+        mg_race_copy(worker->queue->race, worker->tlb, address, size, writes);
+}
+
 /* Copies some of the bytes, and returns how many. */
 static uint64_t copy_piece(struct mg_worker *worker, uint64_t to, uint64_t from, uint64_t size)
 {
@@ -87,6 +93,8 @@ static uint64_t copy_piece(struct mg_worker *worker, uint64_t to, uint64_t from,
     size = mg_min(size, PIECE_SIZE);
     const void *source = mg_access_span(worker, from, MG_READ, &size);
     void *destination = mg_access_span(worker, to, MG_WRITE, &size);
+    check_races(worker, from, size, false);
+    check_races(worker, to, size, true);
     if (is_large && size >= MG_PAGE_SIZE)
         mg_uncached_copy(destination, source, size);
     else
@@ -116,9 +124,11 @@ static bool copy_linear(struct mg_worker *worker, const uint32_t *packet)
         return false;
 
     const uint32_t *signal = copy + LINEAR_DWORDS + (packet[0] & BROADCAST ? BROADCAST_DWORDS : 0);
-    if (packet[0] & SIGNALS)
+    if (packet[0] & SIGNALS) {
+        mg_access_note_signal(worker, mg_dword_pair(&signal[1]));
         mg_access_atomic(worker, mg_bits(signal[0], 6, 0), mg_dword_pair(&signal[1]),
                          mg_dword_pair(&signal[3]), 0);
+    }
     return true;
 }
 
@@ -147,6 +157,8 @@ static uint64_t swap_piece(struct mg_worker *worker, uint64_t a, uint64_t b, uin
     size = mg_min(size, sizeof saved);
     void *host_a = mg_access_span(worker, a, MG_WRITE, &size);
     void *host_b = mg_access_span(worker, b, MG_WRITE, &size);
+    check_races(worker, a, size, true);
+    check_races(worker, b, size, true);
     memcpy(saved, host_a, size);
     memmove(host_a, host_b, size);
     memcpy(host_b, saved, size);
@@ -233,6 +245,7 @@ static uint64_t fill_piece(struct mg_worker *worker, uint64_t to, uint32_t patte
     check_bounds(worker, to, size, true);
     size = mg_min(size, PIECE_SIZE);
     uint8_t *host = mg_access_span(worker, to, MG_WRITE, &size);
+    check_races(worker, to, size, true);
     if (pattern == 0 && size >= MIN_DISCARD_SIZE && gpu->callbacks->discard_pages) {
         uint64_t whole_pages = size / MG_PAGE_SIZE * MG_PAGE_SIZE;
         if (to % MG_PAGE_SIZE != 0)
@@ -269,13 +282,16 @@ static uint64_t inline_dwords(const uint32_t *packet)
 
 static bool write_inline(struct mg_worker *worker, const uint32_t *packet)
 {
-    for (uint64_t i = 0; i < inline_dwords(packet); i++)
+    for (uint64_t i = 0; i < inline_dwords(packet); i++) {
+        mg_access_note_signal(worker, mg_dword_pair(&packet[1]) + i * 4);
         mg_access_store(worker, mg_dword_pair(&packet[1]) + i * 4, 4, mg_stream_peek(worker, 4 + i));
+    }
     return true;
 }
 
 static bool fence(struct mg_worker *worker, const uint32_t *packet)
 {
+    mg_access_note_signal(worker, mg_dword_pair(&packet[1]));
     mg_access_store(worker, mg_dword_pair(&packet[1]), 4, packet[3]);
     return true;
 }
@@ -298,6 +314,7 @@ static bool poll(struct mg_worker *worker, const uint32_t *packet)
 static bool atomic(struct mg_worker *worker, const uint32_t *packet)
 {
     bool loops_until_equal = mg_bits(packet[0], 16, 16);
+    mg_access_note_signal(worker, mg_dword_pair(&packet[1]));
     return mg_access_atomic(worker, mg_bits(packet[0], 31, 25), mg_dword_pair(&packet[1]),
                             mg_dword_pair(&packet[3]), mg_dword_pair(&packet[5])) ||
            !loops_until_equal;
@@ -358,7 +375,11 @@ static bool run_next(struct mg_worker *worker)
         length += mg_bits(packet[0], 29, 16);
     else if (form->opcode == WRITE)
         length += inline_dwords(packet);
-    if (!mg_stream_holds(worker, length) || (form->run && !form->run(worker, packet)))
+    if (!mg_stream_holds(worker, length))
+        return false;
+    if (MG_UNLIKELY(queue->race))
+        mg_race_begin_packet(queue->race, queue->stream.read * 4, false);
+    if (form->run && !form->run(worker, packet))
         return false;
 
     if (MG_UNLIKELY(queue->traced_copy))
@@ -376,7 +397,10 @@ static bool run_next(struct mg_worker *worker)
 bool mg_sdma_process(struct mg_worker *worker)
 {
     struct mg_queue *queue = worker->queue;
-    queue->last_doorbell = mg_queue_read_doorbell(queue);
+    uint64_t doorbell = mg_queue_read_doorbell(queue);
+    if (queue->race && doorbell != queue->last_doorbell)
+        mg_race_see_doorbell(queue->race, worker->tlb, queue->write_pointer);
+    queue->last_doorbell = doorbell;
     queue->stream.write = mg_max(queue->stream.write, queue->last_doorbell / 4);
 
     int64_t budget = worker->budget;

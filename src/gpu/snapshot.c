@@ -18,8 +18,6 @@
 /* Of one kernel. Running waves are all over its code. */
 #define MOST_WAVE_SETS 32
 
-#define HIP_DEFAULT_HW_QUEUES 4
-
 /* A line of the snapshot. The workers are paused while these are taken, so names and memory are read later.
  */
 struct item {
@@ -162,22 +160,12 @@ static enum mg_queue_state state_of_queue(const struct mg_queue *queue)
     return queue->awaited.address ? MG_QUEUE_STATE_WAITING : MG_QUEUE_STATE_BUSY;
 }
 
-static bool has_hip_used_all_queues(const struct mg_gpu *gpu)
-{
-    uint32_t count = 0, limit;
-    for (const struct mg_queue *queue = mg_pool_queues(); queue; queue = queue->next)
-        count += queue->gpu == gpu && queue->type == MG_QUEUE_AQL;
-    bool is_set = mg_text_to_number(getenv("GPU_MAX_HW_QUEUES"), &limit);
-    /* One of them is ROCr's own. */
-    return count > (is_set ? limit : HIP_DEFAULT_HW_QUEUES);
-}
-
 static void add_queue(struct snapshot *snapshot, const struct mg_queue *queue)
 {
     struct item *item = add_item(snapshot, MG_LINK_QUEUE, queue);
     item->queue = (struct mg_link_queue){queue->gpu->index, queue->id, state_of_queue(queue),
                                          .packets = unfinished_packets(queue),
-                                         .may_be_shared = has_hip_used_all_queues(queue->gpu)};
+                                         .may_be_shared = mg_queue_is_hip_at_limit(queue->gpu)};
     snprintf(item->queue.type, sizeof item->queue.type, "%s", mg_queue_type_name(queue->type));
     if (item->queue.state == MG_QUEUE_STATE_WAITING) {
         item->queue.awaits_signal = queue->awaited.is_signal;

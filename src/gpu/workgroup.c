@@ -220,6 +220,11 @@ _Noreturn static void refuse_instruction(struct mg_worker *worker, const struct 
                     mg_isa_op_info(wave->detail)->name, dwords[0], dwords[1]);
 }
 
+static _Atomic uint32_t *gws_signals(const struct mg_worker *worker, const struct mg_wave *wave)
+{
+    return &worker->queue->gpu->gws.resources[wave->gws.resource % MG_GWS_RESOURCES].signals;
+}
+
 /* What the waves did in one pass over them. */
 struct pass {
     bool progressed;
@@ -254,6 +259,8 @@ static __attribute__((noinline)) void handle_rare_stop(struct mg_worker *worker,
         send_message(worker, wave);
         break;
     case MG_STOP_GWS:
+        if (group->checked)
+            mg_check_signal_gws(wave, gws_signals(worker, wave));
         slot->gws_ticket =
             mg_gws_execute(&worker->queue->gpu->gws, wave->detail, wave->gws.resource, wave->gws.value);
         group->at_gws |= 1U << worker->wave_index;
@@ -296,7 +303,7 @@ static inline __attribute__((always_inline)) bool run_wave(struct mg_worker *wor
     worker->budget -= (int64_t)(wave->executed - before) + SWITCH_COST;
     pass->progressed |= wave->progressed;
 
-    if (is_watched && group->checked && (wave->stop == MG_STOP_END || wave->stop == MG_STOP_BARRIER))
+    if (is_watched && group->checked)
         mg_check_stop_wave(wave);
     if (wave->stop == MG_STOP_BARRIER) {
         group->at_barrier |= 1U << wave->number;
@@ -322,6 +329,8 @@ static __attribute__((noinline)) void poll_gws(struct mg_worker *worker, struct 
         const struct mg_wave_slot *slot = &group->slots[__builtin_ctz(waiting)];
         mg_pace_skip_wait(slot->wave, &group->pace);
         if (mg_gws_is_released(&worker->queue->gpu->gws, slot->wave->gws.resource, slot->gws_ticket)) {
+            if (group->checked)
+                mg_check_pass_gws(slot->wave, *gws_signals(worker, slot->wave));
             group->at_gws &= ~(1U << slot->wave->number);
             mg_pace_add_wave(&group->pace, slot->wave);
             pass->progressed = true;

@@ -19,7 +19,8 @@ enum mg_link_kind {
     MG_LINK_HELLO,
     MG_LINK_GOODBYE, /* It is exiting with status 0. */
     MG_LINK_REPEATS,
-    MG_LINK_JOINING, /* A rank is about to join a communicator. */
+    MG_LINK_UNCHECKED, /* A set of enum mg_unchecked. */
+    MG_LINK_JOINING,   /* A rank is about to join a communicator. */
 
     /* Questions from the monitor. */
     MG_LINK_HEARTBEAT, /* The answer is a POLLER for each thread that polls, and then a HEARTBEAT. */
@@ -149,6 +150,7 @@ struct mg_link_message {
         struct mg_link_waves waves;
         struct mg_link_call call;
         struct mg_link_joining joining;
+        uint32_t unchecked;
         uint64_t thread; /* ACCEPTED and REFUSED */
     };
 };

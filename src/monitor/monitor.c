@@ -10,6 +10,7 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "link/unchecked.h"
 #include "monitor/peers.h"
 #include "monitor/progress.h"
 #include "monitor/ranks.h"
@@ -35,6 +36,7 @@ struct mg_monitor {
     struct mg_findings *findings;
     struct mg_collectives *collectives;
     struct mg_shared_gpus shared_gpus;
+    unsigned unchecked;
     struct mg_progress progress;
     bool is_ticking, stands_down;
     bool has_reported_hang, has_given_up;
@@ -84,15 +86,27 @@ static void keep_heartbeat(struct mg_peer *peer, const struct mg_link_heartbeat 
     peer->owes_heartbeat = false;
 }
 
+/* A site may name another process, whose number holds here only if the two share a namespace. */
+static bool add_finding(struct mg_monitor *self, const struct mg_peer *peer,
+                        const struct mg_link_message *message)
+{
+    struct mg_finding finding = message->finding;
+    for (size_t i = 0; i < MG_FINDING_MAX_SITES; i++) {
+        struct mg_code_place *place = &finding.sites[i].place;
+        bool is_peer = false;
+        for (size_t n = 0; n < self->peers.count; n++)
+            is_peer |= self->peers.items[n]->pid == place->pid;
+        place->pid = is_peer ? place->pid : 0;
+    }
+    return mg_findings_add_from_process(self->findings, peer->pid, &message->header, &finding);
+}
+
 static void receive(void *context, struct mg_peer *peer, const struct mg_link_message *message)
 {
     struct mg_monitor *self = context;
     switch (message->header.kind) {
     case MG_LINK_FINDING:
-        mg_peers_ask(
-            peer, mg_findings_add_from_process(self->findings, peer->pid, &message->header, &message->finding)
-                      ? MG_LINK_FINDING
-                      : MG_LINK_SUPPRESSED);
+        mg_peers_ask(peer, add_finding(self, peer, message) ? MG_LINK_FINDING : MG_LINK_SUPPRESSED);
         self->progress.findings++;
         break;
     case MG_LINK_SHOW_WAVES:
@@ -105,6 +119,9 @@ static void receive(void *context, struct mg_peer *peer, const struct mg_link_me
         break;
     case MG_LINK_REPEATS:
         mg_findings_add_repeats(self->findings, peer->pid, &message->repeats);
+        break;
+    case MG_LINK_UNCHECKED:
+        self->unchecked |= message->unchecked;
         break;
     case MG_LINK_JOINING:
         mg_shared_gpus_add(&self->shared_gpus, message, self->findings, self->symbols);
@@ -323,5 +340,9 @@ struct mg_findings_count mg_monitor_conclude(struct mg_monitor *self)
     close(self->peers.events);
     mg_collectives_review(self->collectives, MG_REVIEW_ENDED);
     mg_symbols_stop_tools(self->symbols);
-    return mg_findings_conclude(self->findings);
+    struct mg_findings_count count = mg_findings_conclude(self->findings);
+    MG_AUTO_FREE char *unchecked = mg_unchecked_text(self->unchecked);
+    if (unchecked)
+        self->options.say(self->options.context, unchecked);
+    return count;
 }

@@ -104,7 +104,7 @@ static char *choose_line(const json_t *frames)
 
 static struct mg_source look_up(struct mg_symbols *symbols, pid_t pid, const struct mg_code_place *place)
 {
-    struct image *image = open_image(symbols, pid, place->image);
+    struct image *image = open_image(symbols, place->pid ? place->pid : pid, place->image);
     image->last_use = symbols->count + 1;
     bool has_lines = image->file >= 0;
     MG_AUTO_FREE char *output =
@@ -168,6 +168,8 @@ json_t *mg_symbols_describe(const struct mg_site *site, struct mg_source source)
                   source.frames ? json_incref(source.frames) : json_array());
     if (site->on_host)
         return description;
+    json_object_set_new(description, "rank", mg_json_index(site->rank));
+    json_object_set_new(description, "gpu", mg_json_index(site->gpu));
     json_object_set_new(description, "launch", mg_symbols_describe_python(&site->launch));
     json_object_update_new(
         description,

@@ -2,6 +2,7 @@
 #include <stdatomic.h>
 
 #include "link/link.h"
+#include "preload/hsa_signals.h"
 #include "preload/library.h"
 #include "preload/next.h"
 #include "quirks/host_wait.h"
@@ -38,6 +39,7 @@ MG_EXPORT int64_t hsa_signal_wait_scacquire(uint64_t signal, enum mg_hsa_conditi
                                                   (double)timeout * 1e9 / (double)ticks_per_second)
                         : wait(signal, condition, reference, timeout, state);
     mg_link_host_waiters--;
+    mg_signals_note_value(signal, value);
     return value;
 }
 

@@ -42,6 +42,7 @@ def test_it_needs_only_libc_and_exports_only_what_it_interposes():
         "hsa_amd_ipc_memory_detach",
         "hsa_amd_memory_pool_allocate",
         "hsa_amd_memory_pool_free",
+        "hsa_amd_signal_async_handler",
         "hsa_amd_vmem_address_free",
         "hsa_amd_vmem_address_reserve",
         "hsa_amd_vmem_address_reserve_align",
@@ -49,6 +50,9 @@ def test_it_needs_only_libc_and_exports_only_what_it_interposes():
         "hsa_code_object_reader_create_from_memory",
         "hsa_code_object_reader_destroy",
         "hsa_queue_add_write_index_screlease",
+        "hsa_signal_destroy",
+        "hsa_signal_load_relaxed",
+        "hsa_signal_silent_store_relaxed",
         "hsa_signal_wait_scacquire",
     }
     assert not {"mmap", "munmap", "close", "malloc"} & set(exported)

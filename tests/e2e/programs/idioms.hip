@@ -20,19 +20,20 @@ CASE(atomic_on_the_last_half)
     HIP_CHECK(hipFree(halves));
 }
 
-__global__ void pass_on_by_plain_flag(float *turn, float *total)
+__global__ void pass_on_by_volatile_flag(volatile float *turn, float *total)
 {
     while (*turn < blockIdx.x)
-        __threadfence();
-    *total += 1;
+        continue;
+    __threadfence();
+    total[threadIdx.x] += 1;
     __threadfence();
     *turn = blockIdx.x + 1;
 }
 
-CASE(flag_of_plain_accesses_and_fences)
+CASE(flag_of_volatile_accesses_and_fences)
 {
     DeviceArray turn(1), total(1);
-    pass_on_by_plain_flag<<<8, 1>>>(turn.data, total.data);
+    pass_on_by_volatile_flag<<<8, 1>>>(turn.data, total.data);
     EXPECT_EQUAL(total.download()[0], 8);
 }
 

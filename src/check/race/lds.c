@@ -1,8 +1,9 @@
 /* Finds two waves of a workgroup at the same bytes of LDS, one of them writing, with nothing to order them.
  *
- * A barrier orders everything. Waves also meet through flags and counters: an atomic or a coherent store
- * signals all that a wave has done, and an atomic, a coherent load or a polling loop learns of all signals so
- * far. */
+ * A barrier orders everything. Waves also meet through flags and counters: an atomic or a poll learns of the
+ * signals at its address. A plain store is encoded like an atomic one, so any may be a signal. */
+#include "check/race/lds.h"
+
 #include <string.h>
 
 #include "check/checkers.h"
@@ -10,31 +11,25 @@
 struct visit {
     struct mg_wave *wave;
     struct mg_lds_races *races;
+    struct mg_race_wave *clocks;       /* Of the wave that made the access. */
     const struct mg_access_plan *plan; /* NULL for a listed access, which races with nothing before it. */
     const struct mg_footprint *footprint;
     struct mg_lds_access access;
-    bool is_settled; /* It has been reported, or has turned out to be a handshake. */
+    bool listens;
+    bool is_settled; /* It has been reported. */
 };
 
-void mg_lds_race_pass_barrier(struct mg_lds_races *races)
+void mg_race_clear_lds(struct mg_lds_races *races)
 {
-    if (races->time > INT32_MAX)
-        memset(races, 0, sizeof *races);
-    races->barrier_time = ++races->time;
     for (enum mg_lds_use use = 0; use < MG_LDS_USES; use++)
         memset(races->visitors[use], 0, races->granules_used * sizeof(uint32_t));
     races->granules_used = races->listed_count = 0;
 }
 
-static void learn(struct mg_lds_races *races, unsigned wave)
-{
-    memcpy(races->learned[wave], races->signalled, sizeof races->signalled);
-}
-
 static inline bool is_unordered(const struct visit *visit, const struct mg_lds_access *earlier)
 {
-    return earlier->time >= visit->races->barrier_time && earlier->wave != visit->access.wave &&
-           earlier->time >= visit->races->learned[visit->access.wave][earlier->wave];
+    return earlier->time > visit->clocks->group->barrier_time && earlier->wave != visit->access.wave &&
+           earlier->time > mg_clocks_of(visit->clocks)[earlier->wave].issued;
 }
 
 static inline bool conflicts(const struct visit *visit, const struct mg_lds_access *earlier)
@@ -47,8 +42,26 @@ static uint64_t pc_of(const struct visit *visit, const struct mg_lds_access *acc
     return mg_checked(visit->wave)->group->kernel->kernel.entry + (uint64_t)(int64_t)access->pc;
 }
 
+static bool is_ordered_through_global_memory(const struct visit *visit, const struct mg_lds_access *earlier)
+{
+    const struct mg_race_group *group = visit->clocks->group;
+    struct mg_question question = {
+        .number = group->record,
+        .earlier = {.wave = earlier->wave,
+                    .slot = group->launch->slot,
+                    .launch = group->launch->number,
+                    .group = group->record,
+                    .time = earlier->time},
+        .is_brief = visit->plan->has_raced,
+    };
+    return group->has_heard && mg_clocks_judge(visit->clocks, &question) == MG_VISIBLE;
+}
+
 static void report(struct visit *visit, const struct mg_lds_access *earlier, bool earlier_wrote)
 {
+    if (is_ordered_through_global_memory(visit, earlier))
+        return;
+    ((struct mg_access_plan *)visit->plan)->has_raced = true;
     uint64_t pc = visit->plan->step.pc, earlier_pc = pc_of(visit, earlier);
     struct mg_finding finding;
     visit->is_settled = true;
@@ -66,18 +79,6 @@ static void report(struct visit *visit, const struct mg_lds_access *earlier, boo
     mg_report_submit(&finding);
 }
 
-static void meet_write(struct visit *visit, const struct mg_lds_access *write)
-{
-    if (!mg_idiom_is_poll(visit->wave, visit->plan->step.pc)) {
-        report(visit, write, true);
-        return;
-    }
-    struct mg_lds_races *races = visit->races;
-    races->signalled[write->wave] = (uint32_t)mg_max(races->signalled[write->wave], write->time + 1);
-    races->time++;
-    learn(races, visit->access.wave);
-}
-
 /* One instruction may come to the bytes of a dword in several lanes. */
 static inline void keep(struct mg_lds_access *slot, struct mg_lds_access access)
 {
@@ -88,9 +89,17 @@ static inline void keep(struct mg_lds_access *slot, struct mg_lds_access access)
 
 static inline void read_cell(struct visit *visit, struct mg_lds_cell *cell)
 {
-    if (visit->plan && MG_UNLIKELY(conflicts(visit, &cell->write)) && !cell->write.is_agreed &&
-        !visit->is_settled)
-        meet_write(visit, &cell->write);
+    const struct mg_lds_access *write = &cell->write;
+    if (visit->listens) {
+        if (conflicts(visit, write)) {
+            mg_clocks_cut(&visit->clocks->group->waves[write->wave]);
+            mg_clocks_hear_sibling(visit->clocks, write->wave, write->time);
+        }
+        return;
+    }
+    if (visit->plan && MG_UNLIKELY(conflicts(visit, write)) && !write->is_agreed &&
+        !(write->is_atomic && visit->access.is_atomic) && !visit->is_settled)
+        report(visit, write, true);
     /* With reads by two waves, a write by any wave meets one that is not its own. */
     keep(&cell->reads[is_unordered(visit, &cell->reads[0])], visit->access);
 }
@@ -105,8 +114,7 @@ static __attribute__((noinline)) bool overwrite(struct visit *visit, struct mg_l
     if (is_contested && !visit->is_settled)
         report(visit, &cell->write, true);
     for (const struct mg_lds_access *read = cell->reads; read < cell->reads + MG_COUNT(cell->reads); read++)
-        if (!visit->is_settled && conflicts(visit, read) &&
-            !mg_idiom_is_poll(visit->wave, pc_of(visit, read)))
+        if (!visit->is_settled && conflicts(visit, read) && !(read->is_atomic && visit->access.is_atomic))
             report(visit, read, false);
     return true;
 }
@@ -142,7 +150,8 @@ static void enter_listed(struct mg_wave *wave, struct mg_lds_races *races)
 {
     for (const struct mg_listed_access *listed = races->list; listed < races->list + races->listed_count;
          listed++) {
-        struct visit visit = {wave, races, .footprint = &listed->footprint, .access = listed->access};
+        struct visit visit = {wave, races, &mg_checked(wave)->clocks->group->waves[listed->access.wave],
+                              .footprint = &listed->footprint, .access = listed->access};
         if (listed->writes)
             visit_cells(&visit, true);
         else
@@ -180,6 +189,8 @@ static void check_in_lds(struct visit *visit)
     bool may_race = come_near(races, use, 1U << visit->access.wave, footprint->low / MG_LDS_GRANULE, end);
     if (may_race || races->listed_count == MG_COUNT(races->list))
         enter_listed(visit->wave, races);
+    if (!may_race && visit->listens)
+        return;
     if (!may_race) {
         struct mg_listed_access *listed = &races->list[races->listed_count++];
         listed->writes = writes;
@@ -192,22 +203,53 @@ static void check_in_lds(struct visit *visit)
     }
 }
 
-void mg_lds_race_check(struct mg_wave *wave, const struct mg_access_plan *plan,
+static uint64_t buckets_of(const struct mg_footprint *footprint)
+{
+    uint64_t buckets = 0;
+    for (uint64_t lanes = footprint->lanes; lanes;)
+        buckets |= UINT64_C(1) << footprint->offsets[mg_take_lane(&lanes)] / 4 % MG_LDS_SIGNAL_BUCKETS;
+    return buckets;
+}
+
+static void listen(const struct visit *visit)
+{
+    for (uint64_t buckets = buckets_of(visit->footprint); buckets;) {
+        const uint32_t *signalled = visit->races->signalled[mg_take_lane(&buckets)];
+        for (unsigned sibling = 0; sibling < visit->clocks->group->wave_count; sibling++)
+            if (signalled[sibling] > mg_clocks_of(visit->clocks)[sibling].issued)
+                mg_clocks_hear_sibling(visit->clocks, sibling, signalled[sibling]);
+    }
+}
+
+static void signal_siblings(const struct visit *visit)
+{
+    uint32_t time = mg_clocks_cut(visit->clocks);
+    for (uint64_t buckets = buckets_of(visit->footprint); buckets;)
+        visit->races->signalled[mg_take_lane(&buckets)][visit->access.wave] = time;
+}
+
+void mg_race_check_lds(struct mg_wave *wave, const struct mg_access_plan *plan,
                        const struct mg_footprint *footprint)
 {
     const struct mg_checked_wave *checked = mg_checked(wave);
-    struct mg_lds_races *races = &checked->group->lds_races;
-    if (footprint->kind == MG_IN_LDS && !(plan->listens && !plan->is_atomic)) {
-        struct mg_lds_access access = {
-            .time = races->time,
-            .pc = (int32_t)(plan->step.pc - checked->group->kernel->kernel.entry),
-            .wave = (uint8_t)checked->index,
-            .is_atomic = plan->signals,
-        };
-        check_in_lds(&(struct visit){wave, races, plan, footprint, .access = access});
-    }
-    if (plan->signals)
-        races->signalled[checked->index] = ++races->time;
-    if (plan->listens || (plan->is_atomic && footprint->kind == MG_IN_LDS))
-        learn(races, checked->index);
+    struct mg_idioms idioms = mg_idioms_of(wave, plan);
+    /* A flat access has scope bits. Those of `volatile` are the system's, and make nothing atomic. */
+    bool is_atomic = plan->is_atomic || plan->policy.scope == MG_SCOPE_WORKGROUP;
+    struct visit visit = {
+        .wave = wave,
+        .races = &checked->group->lds_races,
+        .clocks = checked->clocks,
+        .plan = plan,
+        .footprint = footprint,
+        .access = {.time = checked->clocks->group->time,
+                   .pc = (int32_t)(plan->step.pc - checked->group->kernel->kernel.entry),
+                   .wave = (uint8_t)checked->index,
+                   .is_atomic = is_atomic || idioms.precedes_atomic},
+        .listens = plan->rights == MG_READ && (idioms.polls || is_atomic),
+    };
+    if (visit.listens || plan->returns)
+        listen(&visit);
+    check_in_lds(&visit);
+    if (plan->rights & MG_WRITE && !plan->is_float_atomic && (is_atomic || footprint->low == footprint->high))
+        signal_siblings(&visit);
 }

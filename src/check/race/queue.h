@@ -1,0 +1,64 @@
+/* The order that packets make: barriers, fences and signals. A queue's command processor calls these. */
+#pragma once
+
+#include "check/race/history.h"
+#include "finding/site.h"
+#include "wave/coherence.h"
+
+struct mg_race_queue;
+
+/* Returns NULL if the node has too many. */
+struct mg_race_queue *mg_race_add_queue(bool copies, unsigned gpu, enum mg_target target,
+                                        const uint64_t *doorbell);
+void mg_race_remove_queue(struct mg_race_queue *queue);
+
+/* The doorbell has changed. Whoever rang it first moved the write pointer, and that may have been a kernel.
+ */
+void mg_race_see_doorbell(struct mg_race_queue *queue, struct mg_tlb *tlb, uint64_t write_pointer);
+
+/* `position` is in the doorbell's units. */
+void mg_race_begin_packet(struct mg_race_queue *queue, uint64_t position, bool has_barrier);
+
+/* A packet's fences, with MG_SCOPE_WAVE for none. The second follows the end of all launches up to one. */
+void mg_race_acquire(struct mg_race_queue *queue, enum mg_scope scope);
+void mg_race_retire(struct mg_race_queue *queue, uint32_t launch, enum mg_scope scope);
+
+uint32_t mg_race_last_launch(const struct mg_race_queue *queue);
+
+/* The queue is about to write a word that others may wait for, or has finished waiting for one. */
+void mg_race_signal(struct mg_race_queue *queue, struct mg_tlb *tlb, uint64_t address);
+void mg_race_hear(struct mg_race_queue *queue, struct mg_tlb *tlb, uint64_t address);
+
+/* A copy engine is about to access bytes that lie in one mapping. */
+void mg_race_copy(struct mg_race_queue *queue, struct mg_tlb *tlb, uint64_t address, uint64_t size,
+                  bool writes);
+
+/* What a launch knows from its start. */
+struct mg_race_launch {
+    struct mg_race_queue *queue; /* NULL if it is not checked. */
+    uint32_t number, past;
+    uint32_t visible_before; /* Every access in an earlier record is ordered and visible. */
+    uint16_t slot, gpu;
+    enum mg_target target;
+    bool spans_two_caches; /* Its workgroups may use both CUs of an RDNA workgroup processor. */
+
+    unsigned slot_count;
+    struct mg_race_known {
+        struct mg_progress progress;
+        uint32_t acquired_l1, acquired_l2; /* The last launch that had ended when packets did that. */
+    } * known;
+
+    _Atomic uint32_t heard; /* By its workgroups that have ended. */
+    atomic_bool has_released_l2;
+
+    /* Lines that scalar loads have read: half of a line's number, and then the time of the first. */
+    _Atomic uint64_t scalar_lines[64];
+};
+
+/* `is_timed_by_packets` is false for a launch by PM4, whose end and fences are not followed. */
+void mg_race_launch(struct mg_race_queue *queue, struct mg_race_launch *launch,
+                    const struct mg_kernel *kernel, struct mg_tlb *tlb, bool is_timed_by_packets);
+
+/* Any worker may call it. */
+void mg_race_end_launch(struct mg_race_launch *launch);
+void mg_race_free_launch(struct mg_race_launch *launch);

@@ -1,0 +1,64 @@
+/* Tells the race checker when HIP learns that a packet or a copy is complete. Work that the host submits
+ * after that is ordered behind it, whereas work that merely comes later is not. */
+#include "preload/hsa_signals.h"
+
+#include <string.h>
+
+#include "check/race/host.h"
+#include "check/settings.h"
+#include "preload/library.h"
+#include "preload/next.h"
+
+#define VALUE_OFFSET 8 /* In amd_signal_t. */
+
+static bool checks_races(void)
+{
+    return mg_check_enabled() & MG_CHECK_RACE;
+}
+
+void mg_signals_note_value(uint64_t signal, int64_t value)
+{
+    if (value <= 0 && checks_races())
+        mg_race_host_see(signal + VALUE_OFFSET);
+}
+
+static bool is_in_hip(const void *caller)
+{
+    static _Atomic(const void *) known;
+    struct mg_library_place place;
+    if (caller != known && mg_library_find(caller, &place) && strstr(place.path, MG_LIBRARY_HIP))
+        known = caller;
+    return caller == known;
+}
+
+/* HIP sets each of its completion signals this way before it uses it. */
+MG_EXPORT void hsa_signal_silent_store_relaxed(uint64_t signal, int64_t value)
+{
+    if (value > 0 && checks_races() && is_in_hip(__builtin_return_address(0)))
+        mg_race_host_arm(signal + VALUE_OFFSET);
+    MG_LIBRARY_NEXT(hsa_signal_silent_store_relaxed, MG_LIBRARY_ROCR)(signal, value);
+}
+
+MG_EXPORT int64_t hsa_signal_load_relaxed(uint64_t signal)
+{
+    int64_t value = MG_LIBRARY_NEXT(hsa_signal_load_relaxed, MG_LIBRARY_ROCR)(signal);
+    mg_signals_note_value(signal, value);
+    return value;
+}
+
+MG_EXPORT int hsa_amd_signal_async_handler(uint64_t signal, int condition, int64_t reference, void *handler,
+                                           void *argument)
+{
+    if (checks_races())
+        mg_race_host_disarm(signal + VALUE_OFFSET);
+    return MG_LIBRARY_NEXT(hsa_amd_signal_async_handler, MG_LIBRARY_ROCR)(signal, condition, reference,
+                                                                          handler, argument);
+}
+
+/* Another owner may get a signal at the same address. */
+MG_EXPORT int hsa_signal_destroy(uint64_t signal)
+{
+    if (checks_races())
+        mg_race_host_disarm(signal + VALUE_OFFSET);
+    return MG_LIBRARY_NEXT(hsa_signal_destroy, MG_LIBRARY_ROCR)(signal);
+}
