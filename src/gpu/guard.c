@@ -2,9 +2,11 @@
 #include "gpu/guard.h"
 
 #include <pthread.h>
+#include <setjmp.h>
 #include <stdatomic.h>
 #include <ucontext.h>
 
+#include "base/thread.h"
 #include "gpu/gpu.h"
 #include "gpu/worker.h"
 
@@ -25,6 +27,7 @@ struct chain {
 
 static struct chain segv_chain, bus_chain;
 static atomic_bool installed;
+static MG_THREAD_LOCAL sigjmp_buf *volatile escape; /* Set inside mg_guard_try. */
 
 static struct chain *chain_of(int signal)
 {
@@ -57,6 +60,10 @@ static void handle(int signal, siginfo_t *info, void *context)
 {
     static const struct sigaction default_action = {.sa_handler = SIG_DFL};
     bool was_sent = info->si_code <= 0;
+    if (!was_sent && escape) {
+        pthread_sigmask(SIG_SETMASK, &((const ucontext_t *)context)->uc_sigmask, NULL);
+        siglongjmp(*escape, 1);
+    }
     if (!was_sent) {
         const greg_t *registers = ((const ucontext_t *)context)->uc_mcontext.gregs;
         mg_worker_catch_host_fault(info, registers[REG_ERR] & PAGE_FAULT_WRITE,
@@ -81,7 +88,7 @@ static void handle(int signal, siginfo_t *info, void *context)
         action.sa_handler(signal);
 }
 
-void mg_guard_install(void)
+static void install(void)
 {
     static const int guarded[] = {SIGSEGV, SIGBUS};
     for (size_t i = 0; i < MG_COUNT(guarded); i++) {
@@ -90,6 +97,25 @@ void mg_guard_install(void)
         stand_in_for(guarded[i], &action);
     }
     installed = true;
+}
+
+void mg_guard_install(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, install);
+}
+
+bool mg_guard_try(void (*access)(void *argument), void *argument)
+{
+    sigjmp_buf here;
+    if (sigsetjmp(here, 0)) {
+        escape = NULL;
+        return false;
+    }
+    escape = &here;
+    access(argument);
+    escape = NULL;
+    return true;
 }
 
 int mg_gpu_sigaction(int signal, const struct sigaction *action, struct sigaction *old_action)

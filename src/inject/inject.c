@@ -15,8 +15,10 @@
 #include "base/text.h"
 #include "link/report.h"
 
-static char *const action_names[] = {"kill", "stall", "lose-gpu", "fail", NULL};
-static char *const event_names[] = {"launch", "collective", "allocation", NULL};
+static char *const action_names[] = {"kill", "stall", "lose-gpu", "fail", "link-down", NULL};
+static char *const event_names[] = {"launch", "collective", "allocation", "request", NULL};
+
+void (*_Atomic mg_inject_take_links_down)(int nic, uint32_t seconds);
 
 static struct mg_injections own;
 static atomic_uint occurrences[MG_MAX_INJECTIONS];
@@ -36,7 +38,8 @@ static bool parse_field(char *field, struct mg_injection *injection, struct mg_e
     int event = index_of(event_names, name);
     if (event < 0 && !mg_words_contain(MG_WORDS("rank", "seconds", "kernel"), name))
         return mg_error_set(
-            error, "unknown field '%s' (choose from launch, collective, allocation, rank, seconds, kernel)",
+            error,
+            "unknown field '%s' (choose from launch, collective, allocation, request, rank, seconds, kernel)",
             name);
     if (strcmp(name, "kernel") == 0) {
         size_t size = sizeof injection->kernel;
@@ -47,7 +50,7 @@ static bool parse_field(char *field, struct mg_injection *injection, struct mg_e
     if (!mg_text_to_number(field, &number) || number < least)
         return mg_error_set(error, "%s= takes a number from %u up", name, least);
     if (event >= 0 && injection->occurrence)
-        return mg_error_set(error, "give only one of launch=, collective= and allocation=");
+        return mg_error_set(error, "give only one of launch=, collective=, allocation= and request=");
     if (event >= 0) {
         injection->event = event;
         injection->occurrence = number;
@@ -64,16 +67,22 @@ static bool parse_one(char *text, struct mg_injection *injection, struct mg_erro
     const char *name = strsep(&text, ",");
     int action = index_of(action_names, name);
     if (action < 0)
-        return mg_error_set(error, "unknown action '%s' (choose from kill, stall, lose-gpu, fail)", name);
+        return mg_error_set(error, "unknown action '%s' (choose from kill, stall, lose-gpu, fail, link-down)",
+                            name);
     *injection = (struct mg_injection){.action = action, .rank = -1};
     while (text)
         if (!parse_field(strsep(&text, ","), injection, error))
             return false;
     bool fails = action == MG_INJECT_FAIL;
     if (!injection->occurrence || fails != (injection->event == MG_INJECT_ALLOCATION))
-        return mg_error_set(error, "%s needs %s", name, fails ? "allocation=N" : "launch=N or collective=N");
-    if (injection->seconds && action != MG_INJECT_STALL)
-        return mg_error_set(error, "seconds= is only for stall");
+        return mg_error_set(error, "%s needs %s", name,
+                            fails                           ? "allocation=N"
+                            : action == MG_INJECT_LINK_DOWN ? "request=N, launch=N or collective=N"
+                                                            : "launch=N or collective=N");
+    if (injection->event == MG_INJECT_REQUEST && action != MG_INJECT_KILL && action != MG_INJECT_LINK_DOWN)
+        return mg_error_set(error, "request= is only for kill and link-down");
+    if (injection->seconds && action != MG_INJECT_STALL && action != MG_INJECT_LINK_DOWN)
+        return mg_error_set(error, "seconds= is only for stall and link-down");
     if (injection->kernel[0] && injection->event != MG_INJECT_LAUNCH)
         return mg_error_set(error, "kernel= needs launch=N");
     return true;
@@ -108,16 +117,19 @@ void mg_inject_configure(void)
 static void announce(const struct mg_injection *injection, const struct mg_kernel *kernel, const char *name)
 {
     static const char *const effects[] = {"the process is killed", "the process stalls", "the GPU is lost",
-                                          "it fails"};
+                                          "it fails", "the link goes down"};
     struct mg_finding finding = mg_finding_of(MG_FINDING_INJECTED, kernel ? (int32_t)kernel->index->gpu : -1);
     mg_finding_say(&finding, "injected at %s %u: %s", event_names[injection->event], injection->occurrence,
                    effects[injection->action]);
-    if (kernel)
+    if (injection->action == MG_INJECT_LINK_DOWN && !mg_inject_take_links_down)
+        mg_finding_note(&finding, "the process has opened no NIC, so this has no effect");
+    else if (kernel)
         mg_finding_note(&finding, "the kernel is %s", name);
     mg_report_submit(&finding);
 }
 
-/* The next injection after `previous` that is due at this event. A kill does not return. */
+/* The next injection after `previous` that is due at this event. A kill does not return, and the loss of
+ * links at a launch or a collective is dealt with here. */
 static const struct mg_injection *next_due(const struct mg_injection *previous, enum mg_inject_event event,
                                            const struct mg_kernel *kernel)
 {
@@ -134,7 +146,10 @@ static const struct mg_injection *next_due(const struct mg_injection *previous, 
         announce(injection, kernel, name);
         if (injection->action == MG_INJECT_KILL)
             raise(SIGKILL);
-        return injection;
+        if (injection->action != MG_INJECT_LINK_DOWN || event == MG_INJECT_REQUEST)
+            return injection;
+        if (mg_inject_take_links_down)
+            mg_inject_take_links_down(-1, injection->seconds);
     }
     return NULL;
 }
@@ -174,4 +189,10 @@ bool mg_inject_fails_allocation(void)
     for (const struct mg_injection *due = NULL; (due = next_due(due, MG_INJECT_ALLOCATION, NULL));)
         fails = true;
     return fails;
+}
+
+void mg_inject_before_request(unsigned nic)
+{
+    for (const struct mg_injection *due = NULL; (due = next_due(due, MG_INJECT_REQUEST, NULL));)
+        mg_inject_take_links_down((int)nic, due->seconds);
 }

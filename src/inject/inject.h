@@ -14,12 +14,14 @@ enum mg_inject_action {
     MG_INJECT_STALL,
     MG_INJECT_LOSE_GPU,
     MG_INJECT_FAIL,
+    MG_INJECT_LINK_DOWN,
 };
 
 enum mg_inject_event {
     MG_INJECT_LAUNCH,
     MG_INJECT_COLLECTIVE,
     MG_INJECT_ALLOCATION,
+    MG_INJECT_REQUEST,
 };
 
 struct mg_injection {
@@ -27,7 +29,7 @@ struct mg_injection {
     enum mg_inject_event event;
     uint32_t occurrence; /* From 1. */
     int64_t rank;        /* -1 for every rank. */
-    uint32_t seconds;    /* Of a stall. 0 for ever. */
+    uint32_t seconds;    /* Of a stall, or of a link's failure. 0 for ever. */
     char kernel[128];    /* Only launches whose kernel has this in its name count. */
 };
 
@@ -54,3 +56,7 @@ struct mg_launch_fate {
 struct mg_launch_fate mg_inject_before_launch(const struct mg_kernel *kernel);
 void mg_inject_before_collective(void);
 bool mg_inject_fails_allocation(void);
+void mg_inject_before_request(unsigned nic);
+
+/* Set once the process has opened a NIC. `nic` is -1 for all of the node's. */
+extern void (*_Atomic mg_inject_take_links_down)(int nic, uint32_t seconds);

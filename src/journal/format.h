@@ -1,4 +1,5 @@
-/* A journal: the file of one process's events. A change here needs a new MG_JOURNAL_VERSION.
+/* A journal: the file of one process's events. A change here, other than a new kind of event, needs a new
+ * MG_JOURNAL_VERSION.
  *
  * It is a header and then events, up to the first of kind 0. Times are those of mg_clock_ns. The event of a
  * kernel or a copy is written when it starts and kept up to date in place, so it is right whenever the
@@ -43,6 +44,7 @@ enum mg_event_kind {
     MG_EVENT_CALL,
     MG_EVENT_BATCH,
     MG_EVENT_PACKETS,
+    MG_EVENT_TRANSFER,
     MG_EVENT_KINDS,
 };
 
@@ -85,6 +87,24 @@ struct mg_event_copy {
     uint64_t bytes;
     int16_t from, to; /* A GPU or MG_JOURNAL_HOST. */
     uint32_t is_fill;
+};
+
+enum mg_transfer_kind {
+    MG_TRANSFER_SEND,
+    MG_TRANSFER_WRITE,
+    MG_TRANSFER_READ,
+    MG_TRANSFER_ATOMIC,
+    MG_TRANSFER_KINDS,
+};
+
+/* Work requests of one kind that a queue pair has completed with no pause between them. */
+struct mg_event_transfer {
+    struct mg_event event;
+    uint64_t start_ns, end_ns;
+    uint64_t bytes, requests;
+    uint32_t queue_pair, peer_node;
+    int32_t peer_rank; /* -1 if it has none. */
+    uint16_t nic, kind;
 };
 
 struct mg_event_memory {

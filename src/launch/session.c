@@ -18,6 +18,7 @@
 #include "base/path.h"
 #include "driver/sysfs.h"
 #include "launch/ports.h"
+#include "nic/fabric.h"
 #include "node/daemon.h"
 #include "node/shared_files.h"
 #include "profile/load.h"
@@ -148,6 +149,7 @@ static bool create(struct mg_session *session, const struct mg_job *job, const c
         MG_AUTO_FREE char *directory = mg_registry_node_directory(session->directory, node);
         if (!mg_node_create(directory, &config, error) || !mg_driver_write_sysfs(directory, &config, error) ||
             !mg_shared_files_begin(directory, error) ||
+            (config.profile.nics_per_node && !mg_fabric_add_node(session->directory, directory, error)) ||
             (!config.in_process && !start_daemon(session, node, error)))
             return false;
     }

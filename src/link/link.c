@@ -21,6 +21,7 @@ atomic_uint mg_link_host_waiters;
 static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
 static char *directory, *name; /* Of the monitor's socket. */
 static const struct mg_link_answers *answerer;
+static _Atomic(const struct mg_link_answers *) nic_answerer;
 static struct mg_kept_file connection = {.number = -1};
 
 static bool send_on(int socket, enum mg_link_kind kind, const void *payload, size_t size)
@@ -50,11 +51,19 @@ bool mg_link_deliver(const struct mg_finding *finding, bool *is_suppressed)
     return delivered;
 }
 
+void mg_link_answer_for_nics(const struct mg_link_answers *answers)
+{
+    nic_answerer = answers;
+}
+
 static void answer(enum mg_link_kind question)
 {
+    const struct mg_link_answers *nics = nic_answerer;
     if (question == MG_LINK_HEARTBEAT) {
         struct mg_link_heartbeat heartbeat = {.waits_for_gpu = mg_link_host_waiters};
         answerer->take_heartbeat(&heartbeat);
+        if (nics)
+            nics->take_heartbeat(&heartbeat);
         mg_report_send_repeats(false);
         mg_polls_send();
         mg_link_send(MG_LINK_HEARTBEAT, &heartbeat, sizeof heartbeat);
@@ -62,6 +71,8 @@ static void answer(enum mg_link_kind question)
         answerer->print_statistics();
     } else {
         answerer->send_snapshot();
+        if (nics)
+            nics->send_snapshot();
         mg_link_send(MG_LINK_SNAPSHOT, NULL, 0);
     }
 }

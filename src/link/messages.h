@@ -4,7 +4,7 @@
 #include "finding/finding.h"
 #include "link/call.h"
 
-#define MG_LINK_VERSION 5
+#define MG_LINK_VERSION 6
 
 /* The path of the monitor's socket. */
 #define MG_MONITOR_VARIABLE "MORGANA_MONITOR"
@@ -35,6 +35,7 @@ enum mg_link_kind {
     MG_LINK_KERNEL,
     MG_LINK_QUEUED_KERNEL, /* The next in its queue, which has not started. */
     MG_LINK_CURRENT_CALL,
+    MG_LINK_QUEUE_PAIR, /* Of a NIC. These follow the GPUs' queues. */
     MG_LINK_WAVES,
 
     /* A communicator's life. The payload is a call. */
@@ -124,6 +125,13 @@ struct mg_link_waves {
     struct mg_site site;
 };
 
+struct mg_link_queue_pair {
+    uint32_t nic, number;
+    int32_t peer_rank; /* -1 if it is not known. */
+    char state[8];
+    char peer[96], wait[320]; /* Empty if it has none. */
+};
+
 /* A batch is what one thread hands to RCCL at once: a group, or a call outside any. */
 struct mg_link_call {
     struct mg_call call;
@@ -148,6 +156,7 @@ struct mg_link_message {
         struct mg_link_queue queue;
         struct mg_link_kernel kernel;
         struct mg_link_waves waves;
+        struct mg_link_queue_pair queue_pair;
         struct mg_link_call call;
         struct mg_link_joining joining;
         uint32_t unchecked;

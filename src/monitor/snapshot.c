@@ -19,7 +19,7 @@ struct layout {
     char **text;
     json_t *description, *queue, *kernel; /* The last of each so far. */
     bool queue_may_be_shared;
-    unsigned idle_queues;
+    unsigned idle_queues, idle_queue_pairs, waiting_queue_pairs;
 };
 
 static const char *plural(uint64_t count)
@@ -150,13 +150,43 @@ static void add_waves(struct layout *layout, const struct mg_link_waves *waves)
         mg_text_append(layout->text, "%s", is_shown ? lines : "\n        and waves elsewhere");
 }
 
+static void add_queue_pair(struct layout *layout, const struct mg_link_queue_pair *pair)
+{
+    MG_AUTO_FREE char *nic = mg_text_format("mlx5_%u", pair->nic);
+    json_array_append_new(json_object_get(layout->description, "queue_pairs"),
+                          json_pack("{s:s, s:i, s:o, s:o, s:o, s:o}", "nic", nic, "number", pair->number,
+                                    "state", mg_json_text(pair->state), "peer",
+                                    mg_json_text(*pair->peer ? pair->peer : NULL), "peer_rank",
+                                    mg_json_index(pair->peer_rank), "wait",
+                                    mg_json_text(*pair->wait ? pair->wait : NULL)));
+    if (!*pair->wait)
+        layout->idle_queue_pairs++;
+    else if (layout->waiting_queue_pairs++ < MOST_SHOWN)
+        mg_text_append(layout->text, "\n    %s, queue pair 0x%x (%s)%s%s\n      %s", nic, pair->number,
+                       pair->state, *pair->peer ? ", to " : "", pair->peer, pair->wait);
+}
+
+static void add_counts(const struct layout *layout)
+{
+    unsigned hidden = layout->waiting_queue_pairs - (unsigned)mg_min(layout->waiting_queue_pairs, MOST_SHOWN);
+    if (hidden)
+        mg_text_append(layout->text, "\n    %u more waiting queue pair%s", hidden, plural(hidden));
+    if (layout->idle_queue_pairs)
+        mg_text_append(layout->text, "\n    %u idle queue pair%s", layout->idle_queue_pairs,
+                       plural(layout->idle_queue_pairs));
+    if (layout->idle_queues)
+        mg_text_append(layout->text, "\n    %u idle queue%s", layout->idle_queues,
+                       plural(layout->idle_queues));
+}
+
 json_t *mg_snapshot_show(const struct mg_peer *process, struct mg_collectives *collectives,
                          struct mg_symbols *symbols, char **text)
 {
     struct layout layout = {process, collectives, symbols, .text = text};
-    layout.description = json_pack("{s:o, s:i, s:b, s:b, s:[], s:[]}", "rank", mg_json_index(process->rank),
-                                   "pid", process->pid, "responding", !process->owes_snapshot,
-                                   "waits_for_gpu", process->heartbeat.waits_for_gpu, "calls", "queues");
+    layout.description =
+        json_pack("{s:o, s:i, s:b, s:b, s:[], s:[], s:[]}", "rank", mg_json_index(process->rank), "pid",
+                  process->pid, "responding", !process->owes_snapshot, "waits_for_gpu",
+                  process->heartbeat.waits_for_gpu, "calls", "queues", "queue_pairs");
     mg_text_append(text, "\n  ");
     if (process->rank >= 0)
         mg_text_append(text, "rank %d, ", process->rank);
@@ -179,12 +209,13 @@ json_t *mg_snapshot_show(const struct mg_peer *process, struct mg_collectives *c
             add_kernel(&layout, &message->kernel, message->header.time_ns);
         else if (message->header.kind == MG_LINK_QUEUED_KERNEL)
             add_queued_kernel(&layout, &message->kernel);
+        else if (message->header.kind == MG_LINK_QUEUE_PAIR)
+            add_queue_pair(&layout, &message->queue_pair);
         else if (message->header.kind == MG_LINK_CURRENT_CALL)
             add_call(&layout, message);
         else
             add_waves(&layout, &message->waves);
     }
-    if (layout.idle_queues)
-        mg_text_append(text, "\n    %u idle queue%s", layout.idle_queues, plural(layout.idle_queues));
+    add_counts(&layout);
     return layout.description;
 }

@@ -1,11 +1,13 @@
 /* The libc functions that open files, and ioctl. */
 #include <errno.h>
+#include <linux/netlink.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/sysmacros.h>
 
 #include "driver/clones.h"
 #include "driver/driver.h"
+#include "nic/nic.h"
 #include "node/identity.h"
 #include "preload/hip_check.h"
 #include "preload/library.h"
@@ -116,6 +118,15 @@ MG_EXPORT FILE *fopen(const char *path, const char *mode)
 }
 MG_ALIAS(fopen64, fopen);
 
+/* libibverbs looks for devices in sysfs only if Linux cannot list them, and Linux would list the host's. */
+MG_EXPORT int socket(int domain, int type, int protocol)
+{
+    if (domain != AF_NETLINK || protocol != NETLINK_RDMA || !mg_paths_has_nics())
+        return mg_next()->socket(domain, type, protocol);
+    errno = EPROTONOSUPPORT;
+    return -1;
+}
+
 MG_EXPORT int ioctl(int descriptor, unsigned long request, ...)
 {
     va_list arguments;
@@ -124,7 +135,8 @@ MG_EXPORT int ioctl(int descriptor, unsigned long request, ...)
     va_end(arguments);
 
     int error;
-    if (!mg_driver_ioctl(descriptor, request, argument, &error))
+    if (!mg_driver_ioctl(descriptor, request, argument, &error) &&
+        !mg_nic_ioctl(descriptor, request, argument, &error))
         return mg_next()->ioctl(descriptor, request, argument);
     if (error)
         errno = error;

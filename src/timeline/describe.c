@@ -36,6 +36,13 @@ static json_t *describe_copy(const struct mg_event_copy *copy)
                      copy->is_fill ? NULL : describe_place(copy->from), "to", describe_place(copy->to));
 }
 
+static json_t *describe_transfer(const struct mg_event_transfer *transfer)
+{
+    return json_pack("{s:I, s:I, s:o, s:o*}", "bytes", (json_int_t)transfer->bytes, "work_requests",
+                     (json_int_t)transfer->requests, "queue_pair", json_sprintf("0x%x", transfer->queue_pair),
+                     "peer_rank", transfer->peer_rank < 0 ? NULL : json_integer(transfer->peer_rank));
+}
+
 json_t *mg_timeline_describe(const struct mg_slice *slice)
 {
     json_t *details;
@@ -43,6 +50,8 @@ json_t *mg_timeline_describe(const struct mg_slice *slice)
         details = json_copy(slice->details);
     else if (slice->event->kind == MG_EVENT_KERNEL)
         details = describe_kernel((const void *)slice->event, slice->launcher);
+    else if (slice->event->kind == MG_EVENT_TRANSFER)
+        details = describe_transfer((const void *)slice->event);
     else
         details = describe_copy((const void *)slice->event);
     if (slice->is_unfinished)

@@ -111,7 +111,9 @@ static void sum_up(struct mg_timeline *self, const struct mg_slice *slice)
         label->instructions += kernel->instructions;
         label->interpreted += kernel->interpreted;
     } else if (label->kind == MG_SLICE_COPY) {
-        label->bytes += ((const struct mg_event_copy *)slice->event)->bytes;
+        label->bytes += slice->event->kind == MG_EVENT_TRANSFER
+                            ? ((const struct mg_event_transfer *)slice->event)->bytes
+                            : ((const struct mg_event_copy *)slice->event)->bytes;
     }
 }
 

@@ -11,6 +11,7 @@
 /* The order of a process's tracks, in the high bits. */
 #define THREAD_TRACKS (1ULL << 56)
 #define QUEUE_TRACKS (2ULL << 56)
+#define NIC_TRACKS (3ULL << 56)
 
 #define MOST_CALLS_SHOWN 8
 
@@ -124,6 +125,27 @@ static bool read_copy(struct reader *self, const struct mg_event *event)
            add_span(self, event, &copy->span, mg_draft_label(self->timeline, MG_SLICE_COPY, name_copy(copy)));
 }
 
+static bool read_transfer(struct reader *self, const struct mg_event *event)
+{
+    static const char *const names[MG_TRANSFER_KINDS] = {"RDMA send", "RDMA write", "RDMA read",
+                                                         "RDMA atomic"};
+    const struct mg_event_transfer *transfer = (const void *)event;
+    if (transfer->kind >= MG_TRANSFER_KINDS || !is_time(self->clock, transfer->start_ns) ||
+        !is_time(self->clock, transfer->end_ns))
+        return false;
+    uint64_t order = NIC_TRACKS | (uint64_t)transfer->nic << 32 | transfer->peer_node;
+    mg_draft_add_slice(self->timeline,
+                       (struct mg_slice){
+                           .start = time_of(self, transfer->start_ns),
+                           .end = time_of(self, transfer->end_ns),
+                           .track = mg_draft_track(self->timeline, self->group, order, MG_JOURNAL_HOST,
+                                                   "NIC %u to node %u", transfer->nic, transfer->peer_node),
+                           .label = mg_draft_label(self->timeline, MG_SLICE_COPY, names[transfer->kind]),
+                           .event = event,
+                       });
+    return true;
+}
+
 static bool read_memory(struct reader *self, const struct mg_event *event)
 {
     const struct mg_event_memory *memory = (const void *)event;
@@ -229,6 +251,7 @@ static bool read_events(struct reader *self, struct mg_mapped_file file)
         [MG_EVENT_CALL] = {sizeof(struct mg_event_call), read_call},
         [MG_EVENT_BATCH] = {sizeof(struct mg_event_batch), read_batch},
         [MG_EVENT_PACKETS] = {sizeof(struct mg_event_packets), read_packets},
+        [MG_EVENT_TRANSFER] = {sizeof(struct mg_event_transfer), read_transfer},
     };
     size_t offset = sizeof *self->header;
     while (file.size - offset >= sizeof(struct mg_event)) {
