@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 
-from harness import BUILD, ROOT, WITHOUT_CORE, morgana
+from harness import BUILD, ROOT, WITHOUT_CORE, in_sdk, morgana
 
 
 @dataclass
@@ -34,6 +34,23 @@ def recorded(directory, *command, flags=(), sdk=True, **options):
 
 def make(directory, *names, fixed=False, program="mistakes", **options):
     return recorded(directory, BUILD / "examples" / program, *(["--fixed"] * fixed), *names, **options)
+
+
+def compile_kernels(directory, source):
+    """A code object for gfx950. Without HIP's headers it takes a fraction of a second."""
+    path = directory / "kernels.co"
+    options = ("-O2", "-nogpuinc", "-nogpulib", "--offload-arch=gfx950", "--offload-device-only")
+    in_sdk("clang++", *options, "--no-gpu-bundle-output", "-x", "hip", "-", "-o", path, input=source)
+    return path
+
+
+def run_kernels(directory, code_object, kernels, buffer, threads=64, **options):
+    """Runs a workgroup of each on a copy of `buffer`. Returns each finding with its kernel, and the copies."""
+    given, left = directory / "given", directory / "left"
+    given.write_bytes(buffer)
+    command = (BUILD / "tests" / "run_kernels", code_object, given, left, 1, threads, *kernels)
+    outcome = recorded(directory, *command, env={"MORGANA_SYMBOLIZER": ""}, **options)
+    return [(finding["sites"][0]["kernel"], finding) for finding in outcome.findings], left.read_bytes()
 
 
 def line_of(file, text, program="mistakes"):

@@ -67,3 +67,44 @@ MISTAKE(scalar_loads_taken_in_order)
     (fixed ? load_scalars<0> : load_scalars<1>)<<<1, 1>>>(values.data);
     finish();
 }
+
+// A load that goes straight to LDS counts in vmcnt, and ds_read does not wait for it. RDNA has none.
+template <int outstanding> __global__ void stage_in_lds([[maybe_unused]] float *values)
+{
+#if defined(__GFX9__)
+    float staged;
+    auto resource = __builtin_amdgcn_make_buffer_rsrc(values, 0, 64 * sizeof(float), 0x20000);
+    unsigned offset = threadIdx.x * sizeof(float);
+    asm volatile("s_mov_b32 m0, 0\n s_nop 4\n buffer_load_dword %0, %1, 0 offen lds" ::"v"(offset),
+                 "s"(resource));
+    asm volatile("s_waitcnt vmcnt(%2)\n ds_read_b32 %0, %1" : "=v"(staged) : "v"(offset), "n"(outstanding));
+    asm volatile("s_waitcnt vmcnt(0) lgkmcnt(0)" : "+v"(staged));
+    values[threadIdx.x] = 2 * staged;
+#endif
+}
+
+MISTAKE(load_to_lds_not_awaited)
+{
+    DeviceArray values(64);
+    (fixed ? stage_in_lds<0> : stage_in_lds<1>)<<<1, 64, 64 * sizeof(float)>>>(values.data);
+    finish();
+}
+
+// __syncthreads() waits for the wave's stores to LDS. The bare instruction does not.
+template <bool waits> __global__ void swap_halves(float *values)
+{
+    __shared__ float halves[128];
+    halves[threadIdx.x] = values[threadIdx.x];
+    if (waits)
+        __syncthreads();
+    else
+        asm volatile("s_barrier" ::: "memory");
+    values[threadIdx.x] = halves[threadIdx.x ^ 64];
+}
+
+MISTAKE(barrier_without_wait)
+{
+    DeviceArray values(128);
+    (fixed ? swap_halves<true> : swap_halves<false>)<<<1, 128>>>(values.data);
+    finish();
+}

@@ -7,6 +7,7 @@
 #include "check/late_writes.h"
 #include "check/race/global.h"
 #include "check/race/lds.h"
+#include "check/wait.h"
 #include "check/waves.h"
 #include "link/report.h"
 
@@ -68,19 +69,6 @@ struct mg_barriers {
 };
 
 void mg_barrier_check(struct mg_checked_group *group, uint32_t waves, struct mg_tlb *tlb);
-
-/* wait.c */
-
-struct mg_waits {
-    uint64_t issued[MG_COUNTERS], arrived[MG_COUNTERS];
-    struct mg_awaited {
-        uint64_t number; /* Of its load, on that counter. */
-        uint64_t lanes, pc;
-        enum mg_counter counter;
-    } registers[MG_REGISTERS];
-};
-
-void mg_wait_check(struct mg_wave *wave, const struct mg_instruction_plan *plan);
 
 /* All of it together. It is large, but only what a kernel uses is touched. */
 

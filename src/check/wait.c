@@ -2,6 +2,8 @@
  *
  * The interpreter's loads are done at once, so the kernel's results are right here, and wrong only on a GPU.
  */
+#include <string.h>
+
 #include "check/checkers.h"
 
 static void report(struct mg_wave *wave, const struct mg_instruction_plan *plan, unsigned number,
@@ -62,6 +64,7 @@ static void issue(struct mg_wave *wave, const struct mg_instruction_plan *plan, 
     struct mg_waits *waits = &mg_checked(wave)->waits;
     if (plan->counter == MG_COUNTER_FLAT)
         waits->issued[counter == MG_COUNTER_LDS ? MG_COUNTER_VECTOR : MG_COUNTER_LDS]++;
+    waits->loads_to_lds = plan->instruction.memory.to_lds;
     struct mg_awaited awaited = {++waits->issued[counter], mg_wave_exec(wave), plan->pc, counter};
     for (unsigned n = 0; plan->write_count && n < plan->writes[0].count; n++)
         waits->registers[plan->writes[0].first + n] = awaited;
@@ -70,12 +73,23 @@ static void issue(struct mg_wave *wave, const struct mg_instruction_plan *plan, 
     wait_for(waits, MG_COUNTER_LDS, wave->rdna ? 63 : 15);
 }
 
+void mg_wait_begin_wave(struct mg_waits *waits)
+{
+    memcpy(waits->arrived, waits->issued, sizeof waits->arrived);
+    waits->barriers = waits->writes.count = 0;
+}
+
 void mg_wait_check(struct mg_wave *wave, const struct mg_instruction_plan *plan)
 {
     struct mg_waits *waits = &mg_checked(wave)->waits;
-    for (enum mg_counter counter = MG_COUNTER_VECTOR; plan->waits && counter < MG_COUNTERS; counter++)
-        if (plan->most[counter] != UINT8_MAX)
-            wait_for(waits, counter, plan->most[counter]);
+    if (plan->waits) {
+        for (enum mg_counter counter = MG_COUNTER_VECTOR; counter < MG_COUNTERS; counter++)
+            if (plan->most[counter] != UINT8_MAX)
+                wait_for(waits, counter, plan->most[counter]);
+        mg_wait_drop_finished_writes(waits);
+    } else if (plan->instruction.op == MG_OP_s_barrier) {
+        mg_wait_reach_barrier(waits);
+    }
 
     enum mg_counter counter =
         plan->counter == MG_COUNTER_FLAT ? counter_of_flat(wave, &plan->instruction) : plan->counter;

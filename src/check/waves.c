@@ -52,8 +52,10 @@ static const struct mg_step *before_instruction(struct mg_wave *wave, const stru
 static const void *plan_access(struct mg_code_cache *cache, const struct mg_instruction *instruction,
                                const struct mg_step *step, unsigned rights)
 {
-    return checks & (MG_CHECK_MEMORY | MG_CHECK_RACE) ? mg_plan_access(cache, instruction, step, rights)
-                                                      : NULL;
+    bool may_reach_lds = step->access.form == MG_ADDRESS_LDS || step->access.form == MG_ADDRESS_FLAT;
+    return checks & (MG_CHECK_MEMORY | MG_CHECK_RACE) || may_reach_lds
+               ? mg_plan_access(cache, instruction, step, rights)
+               : NULL;
 }
 
 static void check_for_races(struct mg_wave *wave, const struct mg_access_plan *plan,
@@ -83,6 +85,8 @@ static __attribute__((noinline)) void check_access(struct mg_wave *wave, const s
             mg_bounds_check(wave, plan, &footprint);
             mg_unwritten_check(wave, plan, &footprint);
         }
+        if (checks & MG_CHECK_WAIT && footprint.kind == MG_IN_LDS)
+            mg_wait_check_lds(wave, plan, &footprint);
         if (clocks && footprint.kind != MG_IN_SCRATCH)
             check_for_races(wave, plan, &footprint);
     }
@@ -156,7 +160,7 @@ void mg_check_begin_wave(struct mg_checked_group *group, unsigned index, struct 
     checked->listener.count = 0;
     if (checked->taints.count)
         memset(&checked->taints, 0, sizeof checked->taints);
-    memcpy(checked->waits.arrived, checked->waits.issued, sizeof checked->waits.arrived);
+    mg_wait_begin_wave(&checked->waits);
 }
 
 void mg_check_stop_wave(struct mg_wave *wave)

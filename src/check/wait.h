@@ -1,0 +1,40 @@
+/* --check wait: what a wave has issued and not yet waited for. Private to this module. */
+#pragma once
+
+#include "check/footprint.h"
+
+/* Writes to LDS that may not have happened yet. Each counter reaches 63, and an instruction can make two. */
+struct mg_unfinished_writes {
+    unsigned count;
+    struct mg_unfinished_write {
+        uint64_t number, pc;
+        enum mg_counter counter; /* That of vector memory for a load that goes straight to LDS. */
+        bool is_atomic;
+        struct mg_footprint footprint;
+    } list[3 * 64];
+};
+
+struct mg_waits {
+    uint64_t issued[MG_COUNTERS], arrived[MG_COUNTERS];
+    bool loads_to_lds; /* The current instruction does. */
+    struct mg_awaited {
+        uint64_t number; /* Of its load, on that counter. */
+        uint64_t lanes, pc;
+        enum mg_counter counter;
+    } registers[MG_REGISTERS];
+
+    /* A wave may be at the next barrier while its siblings still depend on the last, so it keeps two. */
+    unsigned barriers; /* That it has come to. */
+    struct mg_unfinished_writes writes, at_barrier[2];
+};
+
+void mg_wait_begin_wave(struct mg_waits *waits);
+
+/* Before each instruction, and then before each of its accesses to LDS. */
+void mg_wait_check(struct mg_wave *wave, const struct mg_instruction_plan *plan);
+void mg_wait_check_lds(struct mg_wave *wave, const struct mg_access_plan *plan,
+                       const struct mg_footprint *footprint);
+
+/* Between wait.c and wait_lds.c */
+void mg_wait_drop_finished_writes(struct mg_waits *waits);
+void mg_wait_reach_barrier(struct mg_waits *waits);
