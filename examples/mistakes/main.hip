@@ -3,6 +3,7 @@
 #include "allocators.h"
 #include "faults.h"
 #include "hangs.h"
+#include "hazards.h"
 #include "memory.h"
 #include "misuses.h"
 #include "races.h"

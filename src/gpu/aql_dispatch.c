@@ -7,27 +7,15 @@
 #include "gpu/amd_queue.h"
 #include "gpu/device.h"
 #include "gpu/ring.h"
-
-struct kernel_descriptor {
-    uint32_t group_segment_size, private_segment_size, kernarg_size, reserved0;
-    int64_t entry_offset;
-    uint32_t reserved1[5];
-    uint32_t rsrc3, rsrc1, rsrc2;
-    uint16_t properties, kernarg_preload;
-    uint32_t reserved2;
-};
-
-static_assert(sizeof(struct kernel_descriptor) == 64, "a kernel descriptor is 64 bytes");
+#include "isa/kernel_descriptor.h"
 
 enum {
-    PROPERTY_WAVE32 = 1 << 10,
-
     /* A kernel with preloaded arguments opens with this much code that loads them, for older firmware. */
     PRELOAD_PROLOGUE_SIZE = 256,
 };
 
 static void fill_user_sgprs(struct mg_worker *worker, const struct mg_aql_dispatch *packet,
-                            const struct kernel_descriptor *kernel, struct mg_launch *launch)
+                            const struct mg_kernel_descriptor *kernel, struct mg_launch *launch)
 {
     const struct mg_queue *queue = worker->queue;
     uint64_t queue_address = mg_amd_queue_address(queue, MG_AMD_QUEUE_START);
@@ -71,15 +59,16 @@ bool mg_aql_dispatch(struct mg_worker *worker, const struct mg_aql_dispatch *pac
         mg_worker_raise(worker, MG_EXCEPTION_DIMENSIONS_INVALID, "a dispatch has no dimensions");
     if (!packet->kernel_object)
         mg_worker_raise(worker, MG_EXCEPTION_CODE_INVALID, "a dispatch has no kernel");
-    struct kernel_descriptor kernel;
+    struct mg_kernel_descriptor kernel;
     mg_access_read(worker, packet->kernel_object, &kernel, sizeof kernel);
 
     struct mg_launch launch = {
         .kernel_object = packet->kernel_object,
         .code = packet->kernel_object + (uint64_t)kernel.entry_offset,
-        .lanes = worker->queue->gpu->traits->has_wave32 && (kernel.properties & PROPERTY_WAVE32) ? 32 : 64,
+        .lanes = worker->queue->gpu->traits->has_wave32 && (kernel.properties & MG_KERNEL_WAVE32) ? 32 : 64,
         .rsrc1 = kernel.rsrc1,
         .rsrc2 = kernel.rsrc2,
+        .rsrc3 = kernel.rsrc3,
         .lds_size = packet->group_segment_size,
         .private_size = packet->private_segment_size,
         .packet = worker->queue->aql.launched,

@@ -15,6 +15,7 @@
 #include "check/settings.h"
 #include "gpu/backoff.h"
 #include "gpu/guard.h"
+#include "gpu/hazards.h"
 #include "gpu/pm4.h"
 #include "gpu/queue.h"
 #include "gpu/sdma.h"
@@ -270,6 +271,7 @@ static void set_up_process(void)
         mg_log_fatal("MORGANA_ENGINE: %s", problem);
     if (observes)
         mg_check_observe_waves();
+    mg_hazards_listen();
     mg_inject_configure();
     mg_statistics_configure();
     mg_guard_install();

@@ -194,6 +194,11 @@ static bool awaits_valu(const struct mg_usage *usage)
            (usage->op == MG_OP_s_waitcnt_depctr && mg_bits(usage->simm16, 15, 12) == 0);
 }
 
+static bool awaits_stores(const struct mg_usage *usage)
+{
+    return usage->op == MG_OP_s_waitcnt && !mg_bits(usage->simm16, 15, 14) && !mg_bits(usage->simm16, 3, 0);
+}
+
 /* A SIMD runs one MFMA at a time. The wait for the source itself is not counted, since the manuals' numbers
  * for two MFMAs in a row are in addition to it. */
 static void reach_instruction(struct mg_hazard_source *source, const struct mg_usage *next, uint64_t pc)
@@ -241,7 +246,8 @@ static void pass_instruction(struct mg_hazard_source *source, const struct mg_us
     source->transcendentals += (passed->classes & MG_CLASS_TRANSCENDENTAL) != 0;
     if (awaits_valu(passed) || source->transcendentals > 1)
         source->rules &= ~sets.ending_with_wait;
-    if (++source->instructions == MG_HAZARD_REACH)
+    if (++source->instructions == MG_HAZARD_REACH ||
+        (source->usage.classes & MG_CLASS_WIDE_STORE && awaits_stores(passed)))
         source->rules = 0;
     drop_met_rules(source);
     const uint32_t writes = source->rules ? (1U << MG_WRITING_USES) - 1 : 0;

@@ -25,10 +25,15 @@ static void conclude(int status, void *unused MG_UNUSED)
         mg_link_send(MG_LINK_GOODBYE, NULL, 0);
 }
 
+/* Hazards and misuses are found with no check. */
+static void count_repeats(int status MG_UNUSED, void *unused MG_UNUSED)
+{
+    mg_report_send_repeats(true);
+}
+
 /* Registered this early, it runs after the program's own handlers and destructors, which may free memory. */
 __attribute__((constructor)) static void await_exit(void)
 {
     started_as = getpid();
-    if (getenv(MG_CHECK_VARIABLE) || getenv(MG_SUPPRESSIONS_VARIABLE))
-        on_exit(conclude, NULL);
+    on_exit(getenv(MG_CHECK_VARIABLE) || getenv(MG_SUPPRESSIONS_VARIABLE) ? conclude : count_repeats, NULL);
 }

@@ -146,12 +146,15 @@ struct rig_descriptor *rig_kernel(const uint32_t *code, size_t size)
     enum {
         CODE_OFFSET = 256,
         KERNARG_POINTER = 1 << 3,
-        VGPRS_16 = 1
+        VGPRS_16 = 1,
+        SGPRS_32 = 3 << 6,
     };
     /* Fetching reads past the last instruction, where no other thread may be writing. */
     struct rig_descriptor *kernel = rig_allocate(CODE_OFFSET + size + MG_INSTRUCTION_MAX_BYTES);
-    *kernel = (struct rig_descriptor){
-        .entry_offset = CODE_OFFSET, .rsrc1 = VGPRS_16, .rsrc2 = 2 << 1, .properties = KERNARG_POINTER};
+    *kernel = (struct rig_descriptor){.entry_offset = CODE_OFFSET,
+                                      .rsrc1 = VGPRS_16 | SGPRS_32,
+                                      .rsrc2 = 2 << 1,
+                                      .properties = KERNARG_POINTER};
     memcpy((uint8_t *)kernel + CODE_OFFSET, code, size);
     return kernel;
 }
