@@ -2,6 +2,7 @@
 // hipcc: -g --offload-arch=gfx950 --offload-arch=gfx90a --offload-arch=gfx1151
 #include "allocators.h"
 #include "faults.h"
+#include "fences.h"
 #include "hangs.h"
 #include "hazards.h"
 #include "memory.h"

@@ -116,6 +116,18 @@ static void examine_loop(struct mg_wave *wave, const struct decoded *branch,
     }
 }
 
+/* A loop of compare-and-swap starts with a plain load, and so does `if (*p < value) atomicMax(p, value)`. */
+static bool checks_guess(const struct mg_instruction *atomic, const struct mg_instruction *load,
+                         struct mg_idioms idioms)
+{
+    const struct mg_operand *base = &load->memory.sbase;
+    bool is_alike = atomic->memory.offset == load->memory.offset &&
+                    (base->kind == MG_OPERAND_NONE ? atomic->memory.sbase.kind == MG_OPERAND_NONE
+                                                   : overlap(base, &atomic->memory.sbase));
+    return (atomic->format == MG_FORMAT_DS) == (load->format == MG_FORMAT_DS) &&
+           (mg_isa_op_info(atomic->op)->flags & MG_OP_FLAG_COMPARE_SWAP || (idioms.is_tested && is_alike));
+}
+
 struct mg_idioms mg_idioms_examine(struct mg_wave *wave, uint64_t pc)
 {
     struct decoded code[REACH];
@@ -130,14 +142,13 @@ struct mg_idioms mg_idioms_examine(struct mg_wave *wave, uint64_t pc)
         const struct mg_instruction *instruction = &step->instruction;
         idioms.is_tested |= compares(&dependents, step);
         idioms.polls |= instruction->op == MG_OP_s_sleep;
-        if (shape_of(step) == MG_SHAPE_ATOMIC &&
-            (instruction->format == MG_FORMAT_DS) == (load->format == MG_FORMAT_DS))
-            idioms.precedes_atomic |=
-                idioms.is_tested || mg_isa_op_info(instruction->op)->flags & MG_OP_FLAG_COMPARE_SWAP;
+        idioms.precedes_atomic |=
+            shape_of(step) == MG_SHAPE_ATOMIC && checks_guess(instruction, load, idioms);
         if (shape_of(step) == MG_SHAPE_BRANCH && (int16_t)instruction->simm16 < 0)
             examine_loop(wave, step, load, dependents, &idioms);
     }
     idioms.polls &= idioms.is_tested;
+    idioms.precedes_atomic &= !idioms.polls;
     return idioms;
 }
 

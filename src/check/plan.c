@@ -87,9 +87,9 @@ bool mg_plan_orders_memory(const struct mg_instruction *instruction)
 {
     struct mg_instruction_plan plan = {.instruction = *instruction};
     read_wait(&plan);
-    return plan.waits || plan.most_stores != UINT8_MAX ||
-           mg_isa_op_info(instruction->op)->shape == MG_SHAPE_FENCE ||
-           mg_coherence_operation(instruction).invalidates_scalar;
+    struct mg_cache_operation operation = mg_coherence_operation(instruction);
+    return plan.waits || plan.most_stores != UINT8_MAX || operation.writes_back || operation.invalidates ||
+           operation.invalidates_scalar;
 }
 
 const struct mg_instruction_plan *mg_plan_instruction(struct mg_code_cache *cache,

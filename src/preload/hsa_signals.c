@@ -62,3 +62,55 @@ MG_EXPORT int hsa_signal_destroy(uint64_t signal)
         mg_race_host_disarm(signal + VALUE_OFFSET);
     return MG_LIBRARY_NEXT(hsa_signal_destroy, MG_LIBRARY_ROCR)(signal);
 }
+
+/* ROCr leaves out a copy's wait for a signal that it finds complete. */
+static void watch(uint32_t count, const uint64_t *signals, bool begins)
+{
+    for (uint32_t i = 0; signals && checks_races() && i < count; i++)
+        mg_race_host_watch(signals[i] + VALUE_OFFSET, begins);
+}
+
+MG_EXPORT int hsa_amd_memory_async_copy(void *to, uint64_t to_agent, const void *from, uint64_t from_agent,
+                                        size_t size, uint32_t count, const uint64_t *awaited,
+                                        uint64_t completion)
+{
+    watch(count, awaited, true);
+    int status = MG_LIBRARY_NEXT(hsa_amd_memory_async_copy, MG_LIBRARY_ROCR)(
+        to, to_agent, from, from_agent, size, count, awaited, completion);
+    watch(count, awaited, false);
+    return status;
+}
+
+MG_EXPORT int hsa_amd_memory_async_copy_on_engine(void *to, uint64_t to_agent, const void *from,
+                                                  uint64_t from_agent, size_t size, uint32_t count,
+                                                  const uint64_t *awaited, uint64_t completion, int engine,
+                                                  bool needs_sdma)
+{
+    watch(count, awaited, true);
+    int status = MG_LIBRARY_NEXT(hsa_amd_memory_async_copy_on_engine, MG_LIBRARY_ROCR)(
+        to, to_agent, from, from_agent, size, count, awaited, completion, engine, needs_sdma);
+    watch(count, awaited, false);
+    return status;
+}
+
+MG_EXPORT int hsa_amd_memory_async_copy_rect(const void *to, const void *to_offset, const void *from,
+                                             const void *from_offset, const void *range, uint64_t agent,
+                                             int direction, uint32_t count, const uint64_t *awaited,
+                                             uint64_t completion)
+{
+    watch(count, awaited, true);
+    int status = MG_LIBRARY_NEXT(hsa_amd_memory_async_copy_rect, MG_LIBRARY_ROCR)(
+        to, to_offset, from, from_offset, range, agent, direction, count, awaited, completion);
+    watch(count, awaited, false);
+    return status;
+}
+
+MG_EXPORT int hsa_amd_memory_async_batch_copy(const void *copies, uint32_t copy_count, uint32_t count,
+                                              const uint64_t *awaited)
+{
+    watch(count, awaited, true);
+    int status =
+        MG_LIBRARY_NEXT(hsa_amd_memory_async_batch_copy, MG_LIBRARY_ROCR)(copies, copy_count, count, awaited);
+    watch(count, awaited, false);
+    return status;
+}

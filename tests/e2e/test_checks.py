@@ -78,6 +78,28 @@ MISTAKES = {
         ["parts[1 + block", "sum += parts"],
     ),
     "streams_without_event": ("race", "stream-race", "scale(", "common.h", ["values[i] *= 2", "x] = value"]),
+    "waves_without_barrier": (
+        "race",
+        "wave-race",
+        "mirror<false>",
+        "fences.h",
+        ["staged[threadIdx", "= staged["],
+    ),
+    "flag_without_release": (
+        "race",
+        "missing-release",
+        "pass_on<0, 2>",
+        "fences.h",
+        ["message[threadIdx.x] =", "= message["],
+    ),
+    "flag_without_acquire": (
+        "race",
+        "missing-acquire",
+        "pass_on<3, 0>",
+        "fences.h",
+        ["message[threadIdx.x] =", "= message["],
+    ),
+    "plain_poll": ("race", "stale-flag", "wait_for_first<false>", "fences.h", ["(flag, 2,", ": *flag"]),
     "barrier_in_a_branch": ("race", "divergent-barrier", "shift_some<false>", "races.h", []),
     "wait_count_too_high": ("wait", "missing-wait", "add_pair<1>", "waits.h", ["vmcnt(%2)", "offset:4"]),
     "lds_read_not_awaited": (

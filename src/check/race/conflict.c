@@ -262,7 +262,8 @@ void mg_conflict_read_after_write(struct mg_visit *visit, union mg_shadow_access
     struct mg_race race = describe(visit, old, true, &question, key, false);
     race.is_scalar = is_scalar;
     if (!visit->idioms.polls) {
-        report(visit, race, MG_RACE_BY_VERDICT, verdict);
+        report(visit, race, is_flag && verdict == MG_UNORDERED ? MG_RACE_NARROW_ATOMIC : MG_RACE_BY_VERDICT,
+               verdict);
     } else if (reach_of_load(visit) < distance) {
         report(visit, race, MG_RACE_CACHED_POLL, verdict);
     } else if (verdict < MG_UNACQUIRED) {

@@ -11,6 +11,7 @@
 struct armed_signal {
     uint64_t address;
     uint32_t unseen; /* What the host will learn from it. */
+    int watchers;
     bool is_armed, is_written;
 };
 
@@ -136,7 +137,7 @@ void mg_race_host_arm(uint64_t address)
     pthread_mutex_unlock(&host->lock);
 }
 
-static void see(uint64_t address, bool disarms)
+static void see(uint64_t address, bool disarms, int more_watchers)
 {
     if (!host)
         return;
@@ -145,25 +146,31 @@ static void see(uint64_t address, bool disarms)
     if (signal) {
         learn_from(signal);
         signal->is_armed &= !disarms;
+        signal->watchers += more_watchers;
     }
     pthread_mutex_unlock(&host->lock);
 }
 
 void mg_race_host_see(uint64_t address)
 {
-    see(address, false);
+    see(address, false, 0);
 }
 
 void mg_race_host_disarm(uint64_t address)
 {
-    see(address, true);
+    see(address, true, 0);
+}
+
+void mg_race_host_watch(uint64_t address, bool begins)
+{
+    see(address, false, begins ? 1 : -1);
 }
 
 bool mg_host_keep_for_signal(uint64_t address, uint32_t record)
 {
     pthread_mutex_lock(&host->lock);
     struct armed_signal *signal = find_signal(address);
-    bool is_armed = signal && signal->is_armed;
+    bool is_armed = signal && signal->is_armed && signal->watchers <= 0;
     if (signal)
         signal->is_written = true;
     if (is_armed)

@@ -18,6 +18,9 @@ void mg_race_host_arm(uint64_t address);
 void mg_race_host_see(uint64_t address);
 void mg_race_host_disarm(uint64_t address);
 
+/* ROCr is about to look at the signal by itself, or has finished. */
+void mg_race_host_watch(uint64_t address, bool begins);
+
 /* The rest is for queues. */
 
 #define MG_PENDING_LESSONS 64

@@ -129,11 +129,10 @@ static void explain_flag(const struct mg_race *race, struct mg_finding *finding)
                           wording->scope, wording->fence);
     } else {
         mg_finding_say(finding,
-                       "an atomic on 0x%" PRIx64 " may be lost: it is done in a cache that %s does "
-                       "not see",
+                       "atomic accesses to 0x%" PRIx64
+                       " may miss each other: one stays in a cache that %s does not see",
                        race->address, wording->reader);
-        mg_finding_advise(finding, "give both __HIP_MEMORY_SCOPE_%s, as atomicAdd_system does",
-                          wording->scope);
+        mg_finding_advise(finding, "give both __HIP_MEMORY_SCOPE_%s", wording->scope);
     }
 }
 
