@@ -198,7 +198,8 @@ bool mg_findings_add_from_process(struct mg_findings *findings, pid_t pid,
         sources[i] = source.text;
         json_array_append_new(sites, mg_symbols_describe(site, source));
         MG_AUTO_FREE char *place = name_site(site, source.text);
-        if (!site->on_host || finding->kind == MG_FINDING_LEAK)
+        /* A finding with no kernel is a call's. A copy engine's fault has only its allocation's site. */
+        if (!site->on_host || (i == 0 && finding->kind != MG_FINDING_MEMORY_FAULT))
             mg_words_add(&places, "%s", place);
         if (!site->on_host && !*kernel)
             kernel = site->kernel;

@@ -1,7 +1,7 @@
 """--check memory with pools, graphs, IPC and copies. test_checks.py has the mistakes of the examples."""
 
 import pytest
-from findings import recorded
+from findings import make, recorded
 from harness import ROOT, program
 
 MEMORY = ("--check", "memory")
@@ -69,6 +69,13 @@ def test_each_copy_or_fill_that_is_too_long_is_reported_once(tmp_path):
         "hipMemset2D writes 1001 bytes",
         "an SDMA packet writes 1025 bytes",
     ]
+
+
+def test_a_bad_copy_on_every_rank_is_one_finding(tmp_path):
+    outcome = make(
+        tmp_path, "copy_too_long", flags=(*MEMORY, "--nproc-per-node", 2), env=WITHOUT_LINES, status=1
+    )
+    assert [(finding["count"], finding["ranks"]) for finding in outcome.findings] == [(2, [0, 1])]
 
 
 def test_calls_through_ctypes_are_checked(tmp_path):

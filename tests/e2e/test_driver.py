@@ -165,7 +165,7 @@ def test_a_fault_names_the_kernel_and_the_buffer():
 def test_a_fault_on_a_peers_memory_suggests_peer_access():
     stderr = run("driver", "writes_to_a_peer_without_access", status=ABORTED).stderr
     assert "Memory access fault by GPU node-2" in stderr
-    assert "it is mapped on GPU 0 but not on this one" in stderr
+    assert "it is memory of GPU 0, to which GPU 1 has no peer access" in stderr
 
 
 def test_advice_ends_with_its_memory():
