@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "check/checkers.h"
 #include "wave/tlb.h"
+#include "wave/weak_memory.h"
 
 #define RUNTIME_KERNEL_PREFIX "__amd_rocclr_"
 
@@ -157,7 +158,9 @@ static enum mg_finding_kind judge(struct mg_wave *wave, enum mg_memory_kind kind
     uint32_t value = 0;
     if (kind == MG_IN_GLOBAL) {
         const uint32_t *host = mg_tlb_translate(wave->tlb, address & ~UINT64_C(3), MG_READ, NULL);
-        return host && *host == MG_POISON ? MG_FINDING_UNWRITTEN_MEMORY : MG_FINDING_KINDS;
+        bool is_unwritten =
+            host && *host == MG_POISON && !(wave->weak_unit && mg_weak_holds_store(wave, address));
+        return is_unwritten ? MG_FINDING_UNWRITTEN_MEMORY : MG_FINDING_KINDS;
     }
     if ((int32_t)address >= DELIBERATE_LDS_OFFSET)
         return MG_FINDING_KINDS;

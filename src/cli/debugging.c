@@ -7,11 +7,13 @@
 #include "check/settings.h"
 #include "gpu/gpu.h"
 #include "inject/inject.h"
+#include "wave/weak_memory.h"
 
 #define NOT_GIVEN UINT32_MAX
 
 static struct mg_words checks, injections, suppression_files;
 static const char *seed;
+static bool weak_memory;
 static uint32_t hang_seconds, error_status = NOT_GIVEN;
 
 const struct mg_option mg_cli_debugging_options[] = {
@@ -24,6 +26,8 @@ const struct mg_option mg_cli_debugging_options[] = {
     {"hang-timeout", 0, "SECONDS", "stop a run that has hung for this long, and exit with 124",
      .count = &hang_seconds, .least = 1, .most = UINT32_MAX},
     {"schedule-seed", 0, "N", "shuffle the order of workgroups and waves", .text = &seed},
+    {"weak-memory", 0, NULL, "let loads return stale data, and hold stores back until they are released",
+     .flag = &weak_memory},
     {"inject", 0, "WHAT", "cause a failure, such as kill,rank=1,launch=5 (repeatable)", .list = &injections},
     {0},
 };
@@ -82,6 +86,8 @@ void mg_cli_apply_debugging(struct mg_job *job, struct mg_words *settings)
     add_setting(settings, MG_INJECT_VARIABLE, &injections, ";");
     if (seed)
         mg_words_add(settings, MG_SCHEDULE_SEED_VARIABLE "=%s", seed);
+    if (weak_memory)
+        mg_words_add(settings, MG_WEAK_MEMORY_VARIABLE "=1");
     job->settings = settings->items;
     job->hang_seconds = hang_seconds;
     job->error_status = error_status == NOT_GIVEN ? -1 : (int)error_status;

@@ -84,6 +84,7 @@ bool mg_mappings_remove(struct mg_device *device, uint64_t address, const void *
     if (!mapping || mapping->start != address || mapping->owner != owner)
         return false;
     mg_space_unmap(mg_gpu_space(device->gpu), address, mapping->end - address);
+    mg_gpu_flush_caches(device->gpu);
     pthread_mutex_lock(&device->process->shared_lock);
     device->unmapped[device->unmapped_count++ % MG_COUNT(device->unmapped)] =
         (struct mg_unmapped){address, mapping->end};

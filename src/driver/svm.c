@@ -115,6 +115,7 @@ static void change_range(struct mg_process *process, struct mg_svm_range *range,
                                                         &process->devices[gpu], coherence_of(wanted), -1)});
         else
             mg_space_unmap(space, range->start, size);
+        mg_gpu_flush_caches(process->devices[gpu].gpu);
     }
     range->attributes = *wanted;
 }

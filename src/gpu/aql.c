@@ -7,6 +7,7 @@
 #include "gpu/access.h"
 #include "gpu/amd_queue.h"
 #include "gpu/aql_dispatch.h"
+#include "gpu/device.h"
 #include "gpu/hsa_signal.h"
 #include "gpu/packet.h"
 #include "gpu/pm4.h"
@@ -40,6 +41,8 @@ static bool retire_next(struct mg_worker *worker)
 
     if (MG_UNLIKELY(mg_late_writes_are_awaited()))
         mg_late_writes_release(mg_ring_oldest_time());
+    if (queue->gpu->caches)
+        mg_weak_release(queue->gpu->caches, flight->release);
     if (queue->race)
         mg_race_retire(queue->race, flight->race_launch, flight->release);
     if (flight->completion_signal) {
@@ -121,6 +124,8 @@ static enum mg_scope fence_scope(const union mg_aql_packet *packet, unsigned shi
 /* A kernel's acquire comes before it, and a barrier's after its wait. */
 static void acquire(const struct mg_queue *queue, const union mg_aql_packet *packet)
 {
+    if (queue->gpu->caches)
+        mg_weak_acquire(queue->gpu->caches, fence_scope(packet, ACQUIRE_SHIFT));
     if (queue->race)
         mg_race_acquire(queue->race, fence_scope(packet, ACQUIRE_SHIFT));
 }
@@ -160,10 +165,9 @@ static bool launch_next(struct mg_worker *worker)
         flight->start_ticks = aql->start_ticks;
         flight->end_ticks = mg_clock_gpu_ticks();
     }
-    if (queue->race) {
+    flight->release = fence_scope(&packet, RELEASE_SHIFT);
+    if (queue->race)
         flight->race_launch = mg_race_last_launch(queue->race);
-        flight->release = fence_scope(&packet, RELEASE_SHIFT);
-    }
     aql->launched++;
     aql->start_ticks = 0;
     aql->signals_seen = 0;

@@ -5,6 +5,7 @@
 #include "gpu/gws.h"
 #include "isa/target.h"
 #include "profile/profile.h"
+#include "wave/weak_memory.h"
 
 /* What the command processor and the wave launcher do differently on each target. */
 struct mg_gpu_traits {
@@ -25,5 +26,6 @@ struct mg_gpu {
     struct mg_space *space;
     struct mg_code_index code;
     struct mg_gws gws;
+    struct mg_weak_gpu *caches; /* NULL without --weak-memory. */
     _Atomic bool is_lost;
 };

@@ -78,6 +78,8 @@ struct mg_gpu *mg_gpu_create(const struct mg_profile *profile, unsigned index,
         .gws = {.lock = PTHREAD_MUTEX_INITIALIZER},
     };
     mg_space_set_hole_finder(gpu->space, callbacks->measure_hole, driver);
+    if (mg_weak_is_on())
+        gpu->caches = mg_weak_create(target, profile->xccs, profile->l1_bytes, profile->l2_bytes);
     return gpu;
 }
 
@@ -95,6 +97,10 @@ void mg_gpu_destroy(struct mg_gpu *gpu)
 {
     for (struct mg_queue *queue = any_queue(gpu); queue; queue = any_queue(gpu))
         mg_gpu_destroy_queue(queue);
+    if (gpu->caches) {
+        mg_weak_flush(gpu->caches);
+        mg_weak_destroy(gpu->caches);
+    }
     mg_space_destroy(gpu->space);
     free(gpu);
 }

@@ -86,6 +86,9 @@ void mg_gpu_destroy(struct mg_gpu *gpu);
 
 struct mg_space *mg_gpu_space(struct mg_gpu *gpu);
 
+/* Call it after a mapping has been removed or replaced, and before its memory is freed. */
+void mg_gpu_flush_caches(struct mg_gpu *gpu);
+
 enum mg_queue_type {
     MG_QUEUE_AQL,
     MG_QUEUE_SDMA,

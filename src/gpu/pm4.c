@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "gpu/access.h"
+#include "gpu/caches.h"
 #include "gpu/device.h"
 #include "gpu/queue.h"
 
@@ -44,6 +45,7 @@ _Noreturn static void refuse(struct mg_worker *worker, const struct command *com
 
 static void acquire_mem(struct mg_worker *worker, const struct command *command)
 {
+    mg_caches_fence(worker->queue->gpu);
     /* The instruction cache has a bit in COHER_CNTL, and on RDNA two in GCR_CNTL. */
     if (worker->queue->gpu->traits->has_wave32 ? mg_bits(command->dword[7], 1, 0)
                                                : mg_bits(command->dword[1], 29, 29))
@@ -128,6 +130,7 @@ static bool dispatch(struct mg_worker *worker, const struct command *command, bo
     uint32_t dimensions[3] = {command->dword[1], command->dword[2], command->dword[3]};
     if (indirect)
         mg_access_read(worker, mg_dword_pair(&command->dword[1]), dimensions, sizeof dimensions);
+    mg_caches_fence(worker->queue->gpu);
     mg_pm4_dispatch(worker, dimensions, command->dword[indirect ? 3 : 4]);
     return true;
 }
@@ -160,6 +163,7 @@ static void release_mem(struct mg_worker *worker, const struct command *command)
     unsigned interrupt = mg_bits(dword[2], 26, 24);
     if (data > DATA_CLOCK)
         refuse(worker, command, " with this data source");
+    mg_caches_fence(worker->queue->gpu);
     if (data != NO_DATA)
         mg_access_store(worker, mg_dword_pair(&dword[3]), data == DATA_32 ? 4 : 8,
                         data == DATA_CLOCK ? mg_clock_gpu_ticks() : mg_dword_pair(&dword[5]));
@@ -182,6 +186,8 @@ static bool execute(struct mg_worker *worker, const struct command *command)
     case INDIRECT_BUFFER:
         return true;
     case EVENT_WRITE:
+        if (kernels_have_ended)
+            mg_caches_fence(worker->queue->gpu);
         return kernels_have_ended;
     case RELEASE_MEM:
         if (kernels_have_ended)

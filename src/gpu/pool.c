@@ -24,6 +24,7 @@
 #include "gpu/workgroup.h"
 #include "inject/inject.h"
 #include "jit/jit.h"
+#include "wave/weak_memory.h"
 
 enum {
     /* For each step of priority. At the normal priority, 7, a visit takes about 0.2 ms. */
@@ -285,7 +286,7 @@ bool mg_pool_add_queue(struct mg_queue *queue)
 
     mg_pool_lock();
     if (!pool.size)
-        pool.size = choose_size();
+        pool.size = mg_weak_is_on() ? 1 : choose_size();
     if (!pool.awake)
         mg_pool_call_helper();
     bool served = pool.awake;

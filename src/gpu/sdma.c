@@ -7,6 +7,7 @@
 #include "check/copies.h"
 #include "check/settings.h"
 #include "gpu/access.h"
+#include "gpu/caches.h"
 #include "gpu/device.h"
 #include "gpu/queue.h"
 #include "gpu/uncached_copy.h"
@@ -296,6 +297,12 @@ static bool fence(struct mg_worker *worker, const uint32_t *packet)
     return true;
 }
 
+static bool cache_request(struct mg_worker *worker, MG_UNUSED const uint32_t *packet)
+{
+    mg_caches_fence(worker->queue->gpu);
+    return true;
+}
+
 static bool trap(struct mg_worker *worker, const uint32_t *packet)
 {
     mg_access_interrupt(worker, packet[1], 28);
@@ -345,7 +352,7 @@ static const struct form {
     {CONSTANT_FILL, 0, 5, constant_fill},
     {TIMESTAMP, TIMESTAMP_GET, 3, timestamp},
     {TIMESTAMP, TIMESTAMP_GET_GLOBAL, 3, timestamp},
-    {CACHE_REQUEST, CACHE_REQUEST_USER, 5, NULL},
+    {CACHE_REQUEST, CACHE_REQUEST_USER, 5, cache_request},
 };
 
 static const struct form *find_form(struct mg_worker *worker, uint32_t header)

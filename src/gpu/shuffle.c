@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "gpu/gpu.h"
+#include "wave/weak_memory.h"
 
 static bool shuffles;
 static uint32_t user_seed;
@@ -16,6 +17,7 @@ bool mg_shuffle_configure(void)
     shuffles = setting && *setting;
     if (shuffles && !mg_text_to_number(setting, &user_seed))
         mg_log_fatal(MG_SCHEDULE_SEED_VARIABLE " is '%s', and must be a number", setting);
+    shuffles |= mg_weak_is_on();
     return shuffles;
 }
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "gpu/access.h"
+#include "gpu/caches.h"
 #include "gpu/device.h"
 #include "gpu/queue.h"
 #include "gpu/shuffle.h"
@@ -46,6 +47,7 @@ struct mg_workgroup *mg_workgroup_create(struct mg_worker *worker, struct mg_dis
     group->list = NULL;
     group->streak = 0;
     group->live = 0;
+    group->weak_units[0] = group->weak_units[1] = NULL;
     group->checked = mg_wave_observer ? mg_check_create_group(&dispatch->checked) : NULL;
     return group;
 }
@@ -87,6 +89,8 @@ void mg_workgroup_begin(struct mg_workgroup *group, const struct mg_queue *queue
     const struct mg_compute_unit *unit = &queue->compute_units[(uint32_t)index % queue->compute_unit_count];
     group->hw_id = unit->hw_id;
     group->xcc_id = unit->xcc_id;
+    if (MG_UNLIKELY(group->shuffle_state) && queue->gpu->caches)
+        mg_caches_place_group(group, queue, index);
 
     group->work_items = 1;
     for (unsigned i = 0; i < 3; i++) {
@@ -182,6 +186,7 @@ start_wave(struct mg_worker *worker, struct mg_workgroup *group, unsigned index)
                   (index % 4) << (dispatch->traits.has_wave32 ? HW_ID1_SIMD_SHIFT : HW_ID_SIMD_SHIFT) |
                   index / 4;
     wave->xcc_id = group->xcc_id;
+    wave->weak_unit = group->weak_units[index % 2];
     wave->shader_clock_mhz = dispatch->shader_clock_mhz;
     if (MG_UNLIKELY(group->checked))
         mg_check_begin_wave(group->checked, index, wave);
@@ -425,6 +430,8 @@ static enum mg_group_state run_passes(struct mg_worker *worker, struct mg_group_
 
 enum mg_group_state mg_workgroup_run(struct mg_worker *worker, struct mg_group_tally *tally)
 {
+    if (MG_UNLIKELY(worker->group->weak_units[0]))
+        mg_caches_begin_turn(worker->group, worker->queue);
     enum mg_group_state state = run_passes(worker, tally);
     for (uint32_t live = worker->group->live; live; live &= live - 1)
         count_instructions(&worker->group->slots[__builtin_ctz(live)], tally);

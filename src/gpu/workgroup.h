@@ -28,8 +28,9 @@ struct mg_workgroup {
     uint32_t id[3], size[3]; /* It is smaller than the dispatch's at the edge of an uneven grid. */
     uint32_t work_items, wave_count;
     uint32_t hw_id, xcc_id;
-    struct mg_checked_group *checked; /* NULL unless waves are checked. */
-    uint64_t shuffle_state;           /* 0 without --schedule-seed. */
+    struct mg_checked_group *checked;   /* NULL unless waves are checked. */
+    struct mg_weak_unit *weak_units[2]; /* Of its even and odd waves. NULL without --weak-memory. */
+    uint64_t shuffle_state;             /* 0 without --schedule-seed. */
 
     uint32_t live, at_barrier, at_gws; /* One bit for each wave. */
     struct mg_pace pace;               /* After the last pass over them. */

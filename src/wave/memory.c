@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "wave/buffer.h"
+#include "wave/weak_memory.h"
 
 void mg_memory_fault(struct mg_wave *wave, uint64_t pc, unsigned lane, uint64_t address, unsigned rights)
 {
@@ -158,6 +159,11 @@ static inline void move(void *to, const void *from, uint64_t bytes)
     }
 }
 
+static bool is_scratch(const struct mg_wave *wave, const struct mg_step *step, uint64_t address)
+{
+    return step->access.form == MG_ADDRESS_SCRATCH || address - wave->scratch < wave->scratch_size;
+}
+
 static inline bool transfer(struct mg_wave *wave, const struct mg_step *step, unsigned lane,
                             struct mg_place place, uint8_t *data, unsigned rights)
 {
@@ -172,15 +178,17 @@ static inline bool transfer(struct mg_wave *wave, const struct mg_step *step, un
             return false;
         }
         piece = place.in_lds ? place.bytes : mg_min(piece, place.bytes - done);
-        if (place.dword_stride) {
+        if (place.dword_stride)
             piece = mg_min(piece, 4 - place.address % 4);
-            place.address += (place.address + piece) % 4 ? 0 : place.dword_stride - 4;
-        }
-        place.address += piece;
-        if (rights == MG_WRITE)
+        if (MG_UNLIKELY(wave->weak_unit) && !place.in_lds && !is_scratch(wave, step, place.address))
+            mg_weak_transfer(wave, place.address, data + done, (unsigned)piece, rights);
+        else if (rights == MG_WRITE)
             move(host, data + done, piece);
         else
             move(data + done, host, piece);
+        place.address += piece;
+        if (place.dword_stride && place.address % 4 == 0)
+            place.address += place.dword_stride - 4;
     }
     return true;
 }

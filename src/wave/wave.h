@@ -12,6 +12,7 @@
 #define MG_MAX_LANES 64
 
 struct mg_executor;
+struct mg_weak_unit;
 
 /* Why mg_wave_run returned. Up to MG_STOP_TRAP, running the wave again carries on. */
 enum mg_stop {
@@ -92,7 +93,8 @@ struct mg_wave {
     uint32_t shared_aperture, private_aperture; /* Bits 63:32 of their flat addresses. */
     uint32_t hw_id, xcc_id;                     /* As s_getreg reads them. */
     uint32_t shader_clock_mhz;
-    void *observed; /* The observer's own record of the wave. */
+    struct mg_weak_unit *weak_unit; /* Its CU. NULL without --weak-memory. */
+    void *observed;                 /* The observer's own record of the wave. */
 
     /* Results of mg_wave_run. */
     enum mg_stop stop;

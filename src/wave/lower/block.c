@@ -3,6 +3,7 @@
 
 #include "wave/code_cache.h"
 #include "wave/lower/lower.h"
+#include "wave/weak_memory.h"
 
 /* Copies the bytes at pc, as far as they can be executed, and returns how many those are. */
 static size_t fetch(struct mg_lowering *lowering, uint64_t pc, uint8_t bytes[MG_INSTRUCTION_MAX_BYTES])
@@ -116,6 +117,8 @@ static bool lower_instruction(struct mg_lowering *lowering)
         index_registers(instruction, lowering->m0, mg_lower_has_flag(lowering, MG_OP_FLAG_READS_DST));
     if (reads_lds_direct(instruction))
         return false;
+    if (mg_weak_is_on())
+        mg_lower_weak_instruction(lowering);
     mg_lower_observe_instruction(lowering);
     struct mg_operand results[] = {instruction->dst, instruction->sdst};
     if (lowering->info->shape == MG_SHAPE_CONTROL) /* s_movreld can write any register. */

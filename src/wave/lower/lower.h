@@ -111,6 +111,10 @@ void mg_lower_observe_access(struct mg_lowering *lowering, const struct mg_step 
 bool mg_lower_find_hazards(struct mg_lowering *lowering);
 void mg_lower_leave_to_follow_hazards(struct mg_lowering *lowering);
 
+/* The steps of --weak-memory, likewise. An access may get another handler. */
+void mg_lower_weak_instruction(struct mg_lowering *lowering);
+void mg_lower_weak_access(struct mg_lowering *lowering, struct mg_step *step, unsigned rights);
+
 /* The families. Each returns false for an instruction that it cannot run. */
 bool mg_lower_scalar_instruction(struct mg_lowering *lowering);
 bool mg_lower_vector_instruction(struct mg_lowering *lowering);

@@ -1,6 +1,7 @@
 /* The steps of memory instructions. */
 #include "wave/lower/lower.h"
 #include "wave/scalar/scalar.h"
+#include "wave/weak_memory.h"
 
 static enum mg_address_form address_form(const struct mg_lowering *lowering)
 {
@@ -67,6 +68,8 @@ static void emit(struct mg_lowering *lowering, mg_handler *handler, struct mg_st
     step.dst = data;
     if (rights)
         mg_lower_observe_access(lowering, &step, rights);
+    if (rights && mg_weak_is_on())
+        mg_lower_weak_access(lowering, &step, rights);
     *mg_lower_emit(lowering, handler) = step;
 }
 

@@ -5,6 +5,7 @@
 #include "wave/memory.h"
 #include "wave/scalar/scalar.h"
 #include "wave/semantics/atomic.h"
+#include "wave/weak_memory.h"
 
 typedef uint64_t atomic_operation(const struct atomic *atomic, uint64_t old);
 
@@ -85,6 +86,10 @@ static bool update(struct mg_wave *wave, const struct mg_step *step, unsigned la
         return true;
     }
     mg_holes_forget(&wave->executor->holes);
+    if (MG_UNLIKELY(wave->weak_unit) && mg_weak_begin_atomic(wave, place.address, place.bytes, old)) {
+        mg_weak_end_atomic(wave, place.address, place.bytes, *old, operation(atomic, *old));
+        return true;
+    }
     *old = update_memory(mapping->host + (place.address - mapping->start), place.bytes, operation, atomic);
     return true;
 }

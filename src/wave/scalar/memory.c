@@ -23,6 +23,11 @@ static __attribute__((noinline)) bool load_from_anywhere(struct mg_wave *wave, c
     return true;
 }
 
+const struct mg_step *mg_step_scalar_load_from_anywhere(struct mg_wave *wave, const struct mg_step *step)
+{
+    return load_from_anywhere(wave, step) ? mg_step_next(wave, step) : NULL;
+}
+
 /* Returns false, having done nothing, unless all the bytes are readable in one mapping. */
 static bool load_from_one_mapping(struct mg_wave *wave, uint32_t dst, uint64_t address, unsigned bytes)
 {
@@ -47,7 +52,7 @@ const struct mg_step *mg_step_scalar_load(struct mg_wave *wave, const struct mg_
                                                 *mg_step_register(wave, step->src[2]), step->offset);
     bool plain = step->access.form == MG_ADDRESS_SCALAR && !step->access.polls;
     if (MG_UNLIKELY(!plain || !load_from_one_mapping(wave, step->dst, address, step->access.bytes)))
-        return load_from_anywhere(wave, step) ? mg_step_next(wave, step) : NULL;
+        return mg_step_scalar_load_from_anywhere(wave, step);
     if (mg_memory_is_worth_observing(wave, false, false))
         mg_memory_observe(wave, step, address, 0, false);
     return mg_step_next(wave, step);

@@ -16,6 +16,7 @@ mg_handler mg_step_set_rounding; /* Of the host, to the enum mg_rounding in cont
 mg_handler mg_step_fence;
 mg_handler mg_step_wave_sync; /* Gathers the operands of a ds_gws_* for the stop that follows. */
 mg_handler mg_step_scalar_load;
+mg_handler mg_step_scalar_load_from_anywhere; /* Without the short cut for plain loads. */
 mg_handler mg_step_scalar_store;
 mg_handler mg_step_load_format;
 mg_handler mg_step_store_format;
