@@ -112,7 +112,7 @@ class Program:
             poll = self.atomic("load", flag, order=order.load)
         return [
             "outcome = UNSEEN;",
-            f"for (Patience patience(control, {writer}); patience.lasts();) {{",
+            f"for (Patience patience(control, place, {writer}); patience.lasts();) {{",
             f"    if ({poll}) {{",
             *indented(["outcome = FRESH;", *self.fence(order.fence_after), *then, "break;"], 2),
             "    }",

@@ -2,6 +2,7 @@
 //
 //   program PLACEMENT MEMORY ROUNDS [NAME...]
 //
+// With LITMUS_GIVE_UP set, a thread stops polling some tries after the writer has finished.
 // For each test it prints the name, the rounds with the forbidden outcome, and those in which a flag never
 // came.
 #pragma once
@@ -21,9 +22,12 @@ enum Outcome {
 
 // Each word has a cache line of its own, and a neighbour in it that nobody writes.
 struct Words {
-    alignas(256) int data, beside_data;
-    alignas(256) int flag, beside_flag;
-    alignas(256) int other_flag, beside_other_flag;
+    alignas(256) int data;
+    int beside_data;
+    alignas(256) int flag;
+    int beside_flag;
+    alignas(256) int other_flag;
+    int beside_other_flag;
 };
 
 // In uncached memory, and only ever accessed by relaxed atomics, which order nothing.
@@ -35,6 +39,7 @@ struct alignas(256) Control {
 // A launch runs the threads from `first` on, in every `stride`th of its waves.
 struct Place {
     int first, stride, threads;
+    bool gives_up;
 };
 
 __device__ inline int peek(int *word)
@@ -82,18 +87,23 @@ __device__ inline void end(Control *control, Place place, int thread, Outcome ou
     meet(&control->ended, thread, place.threads);
 }
 
-// A flag of too narrow a scope may never arrive, so a poll gives up some tries after the writer has finished.
+// In weak memory, a flag of too narrow a scope may never arrive. Elsewhere a thread must not ask whether the
+// writer has finished, because the answer would order the test's accesses.
 struct Patience {
     Control *control;
+    bool gives_up;
     int writer, tries = 16;
 
-    __device__ Patience(Control *control, int writer) : control(control), writer(writer)
+    __device__ Patience(Control *control, Place place, int writer)
+        : control(control), gives_up(place.gives_up), writer(writer)
     {
     }
 
     __device__ bool lasts()
     {
-        tries -= peek(&control->ended) >> writer & 1;
+        __builtin_amdgcn_s_sleep(1);
+        if (gives_up)
+            tries -= peek(&control->ended) >> writer & 1;
         finish_accesses();
         return tries > 0;
     }
@@ -135,7 +145,7 @@ class Runner
                 return;
             HIP_CHECK(hipSetDevice(gpu));
             test.kernel<<<groups, waves * wave_spacing, 0, streams[gpu][stream]>>>(
-                words + slot, controls + slot, Place{first, stride, test.threads});
+                words + slot, controls + slot, Place{first, stride, test.threads, gives_up});
             HIP_CHECK(hipGetLastError());
         };
         int last = test.threads - 1;
@@ -212,6 +222,7 @@ class Runner
     std::string placement;
     size_t slots;
     Rank rank;
+    bool gives_up = std::getenv("LITMUS_GIVE_UP");
     int connection = -1;
     hipStream_t streams[2][max_threads] = {};
     Words *words;

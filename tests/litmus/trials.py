@@ -18,7 +18,10 @@ from litmus.reasons import reason_for_miss
 
 HERE = Path(__file__).resolve().parent
 PROFILES = ("mi210", "mi350x", "w7900")
-TOOLS = {"race": ("--check", "race", "--error-exitcode", 0), "weak": ("--weak-memory",)}
+TOOLS = {
+    "race": ("--check", "race", "--error-exitcode", 0),
+    "weak": ("--weak-memory", "--env", "LITMUS_GIVE_UP=1"),
+}
 ROUNDS = {"race": 1, "weak": 8}
 
 
