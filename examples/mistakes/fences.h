@@ -1,4 +1,4 @@
-// Flags that lack a fence, for --check race. Each passes on most runs, here and on a GPU.
+// Flags that lack a fence, for --check race and --weak-memory. Each passes on most runs, here and on a GPU.
 #pragma once
 
 #include "common.h"
@@ -18,17 +18,20 @@ template <int store_order, int load_order> __global__ void pass_on(float *messag
     }
 }
 
-inline void send_message(void (*kernel)(float *, int *, float *))
+// Returns the last word that was received.
+inline float send_message(void (*kernel)(float *, int *, float *))
 {
     DeviceArray message(wave_items), flag(1), copy(wave_items);
     kernel<<<2, wave_items>>>(message.data, reinterpret_cast<int *>(flag.data), copy.data);
     finish();
+    return copy.download().back();
 }
 
 MISTAKE(flag_without_release)
 {
-    send_message(fixed ? pass_on<__ATOMIC_RELEASE, __ATOMIC_ACQUIRE>
-                       : pass_on<__ATOMIC_RELAXED, __ATOMIC_ACQUIRE>);
+    float last = send_message(fixed ? pass_on<__ATOMIC_RELEASE, __ATOMIC_ACQUIRE>
+                                    : pass_on<__ATOMIC_RELAXED, __ATOMIC_ACQUIRE>);
+    std::printf("the message ends with %g\n", last);
 }
 
 MISTAKE(flag_without_acquire)

@@ -1,8 +1,6 @@
 /* Turns --check, --inject and their kin into a job's settings. */
 #include "cli/debugging.h"
 
-#include <stdlib.h>
-
 #include "base/log.h"
 #include "check/settings.h"
 #include "gpu/gpu.h"
@@ -42,28 +40,22 @@ static void add_setting(struct mg_words *settings, const char *variable, const s
         mg_words_add(settings, "%s=%s", variable, joined);
 }
 
-static const char *value_of(const struct mg_job *job, const char *variable)
-{
-    const char *value = mg_launch_setting(job, variable);
-    return value ? value : getenv(variable);
-}
-
 static void check_settings(const struct mg_job *job)
 {
     struct mg_error error;
     unsigned chosen;
-    if (!mg_check_parse(value_of(job, MG_CHECK_VARIABLE), &chosen, &error))
+    if (!mg_check_parse(mg_launch_variable(job, MG_CHECK_VARIABLE), &chosen, &error))
         mg_cli_misuse("%s: %s", checks.count ? "--check" : MG_CHECK_VARIABLE, error.text);
     if (chosen & MG_CHECK_COLLECTIVES && (job->task || job->join))
         mg_log("collectives are not checked: this morgana does not see the job's other ranks");
 
     struct mg_injections parsed;
     const char *origin = injections.count ? "--inject" : MG_INJECT_VARIABLE;
-    if (!mg_inject_parse(value_of(job, MG_INJECT_VARIABLE), &parsed, &error))
+    if (!mg_inject_parse(mg_launch_variable(job, MG_INJECT_VARIABLE), &parsed, &error))
         mg_cli_misuse("%s: %s", origin, error.text);
 
     uint32_t number;
-    const char *text = value_of(job, MG_SCHEDULE_SEED_VARIABLE);
+    const char *text = mg_launch_variable(job, MG_SCHEDULE_SEED_VARIABLE);
     if (text && *text && !mg_text_to_number(text, &number))
         mg_cli_misuse("%s takes a number from 0 to %u, not '%s'",
                       seed ? "--schedule-seed" : MG_SCHEDULE_SEED_VARIABLE, UINT32_MAX, text);
@@ -72,7 +64,7 @@ static void check_settings(const struct mg_job *job)
 static void read_suppressions(struct mg_job *job)
 {
     struct mg_error error;
-    const char *inherited = value_of(job, MG_SUPPRESSIONS_VARIABLE);
+    const char *inherited = mg_launch_variable(job, MG_SUPPRESSIONS_VARIABLE);
     if (inherited && *inherited && !mg_suppressions_read(&job->suppressions, inherited, &error))
         mg_cli_misuse(MG_SUPPRESSIONS_VARIABLE ": %s", error.text);
     for (size_t i = 0; i < suppression_files.count; i++)

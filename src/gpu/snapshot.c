@@ -113,6 +113,7 @@ static void add_wave(struct snapshot *snapshot, size_t first_set, const struct m
     struct item *set = add_item(snapshot, MG_LINK_WAVES, queue);
     set->waves.state = state;
     set->waves.count = 1;
+    set->waves.has_weak_memory = wave->weak_unit;
     set->position = mg_workgroup_position(group, pc, (int)index, -1);
     if (state == MG_WAVE_STATE_POLLING) {
         set->waves.word.address = wave->spin.address;

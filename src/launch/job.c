@@ -55,6 +55,12 @@ const char *mg_launch_setting(const struct mg_job *job, const char *name)
     return value;
 }
 
+const char *mg_launch_variable(const struct mg_job *job, const char *name)
+{
+    const char *value = mg_launch_setting(job, name);
+    return value ? value : getenv(name);
+}
+
 static json_t *describe_ranks(const struct mg_job *job, const struct mg_outcome *outcome)
 {
     json_t *ranks = json_array();

@@ -90,6 +90,9 @@ json_t *mg_launch_describe(const struct mg_job *job, const struct mg_outcome *ou
 /* The value that the job's settings give to a variable, or NULL. */
 const char *mg_launch_setting(const struct mg_job *job, const char *name);
 
+/* The same, or else the value that the ranks inherit. */
+const char *mg_launch_variable(const struct mg_job *job, const char *name);
+
 /* Whether a run, and so its directories, can have this name. */
 bool mg_launch_check_run_id(const char *id, struct mg_error *error);
 

@@ -10,7 +10,9 @@
 #include <unistd.h>
 
 #include "base/path.h"
+#include "gpu/gpu.h"
 #include "sdk/packages.h"
+#include "wave/weak_memory.h"
 #include "json/json.h"
 
 #define LOG_HEAD_BYTES 65536 /* RCCL gives its version in its first lines. */
@@ -34,9 +36,14 @@ static json_t *describe_setting(const struct mg_job *job, const char *root, time
     gethostname(host, sizeof host - 1);
     MG_AUTO_FREE char *rocm = mg_sdk_rocm_version(root);
     MG_AUTO_FREE char *rccl = mg_sdk_rccl_version(root);
-    return json_pack("{s:o, s:o, s:b, s:s, s:s?, s:s?}", "started", mg_record_time(now), "host",
+    const char *weak = mg_launch_variable(job, MG_WEAK_MEMORY_VARIABLE);
+    uint32_t seed;
+    bool has_seed = mg_text_to_number(mg_launch_variable(job, MG_SCHEDULE_SEED_VARIABLE), &seed);
+    return json_pack("{s:o, s:o, s:b, s:s, s:s?, s:s?, s:b, s:o}", "started", mg_record_time(now), "host",
                      mg_json_text(host), "sdk", job->sdk_directory != NULL, "morgana_version", MG_VERSION,
-                     "rocm_version", rocm, "rccl_version", rccl);
+                     "rocm_version", rocm, "rccl_version", rccl, "weak_memory",
+                     weak && *weak && strcmp(weak, "0") != 0, "schedule_seed",
+                     has_seed ? json_integer(seed) : json_null());
 }
 
 /* mkdir is the claim, so two runs never get the same directory. */
@@ -149,19 +156,28 @@ static char *format_manifest(const json_t *summary)
 static char *format_page(const json_t *summary)
 {
     static const char *const rows[][2] = {
-        {"Run", "run_id"},        {"Exit status", "exit_status"},
-        {"Reason", "reason"},     {"Command", "command"},
-        {"Launcher", "launcher"}, {"Profile", "profile"},
-        {"Nodes", "num_nodes"},   {"GPUs per node", "gpus_per_node"},
-        {"Ranks", "world_size"},  {"Started", "started"},
-        {"Seconds", "seconds"},   {"ROCm", "rocm_version"},
-        {"RCCL", "rccl_version"}, {"Findings", "findings"},
+        {"Run", "run_id"},
+        {"Exit status", "exit_status"},
+        {"Reason", "reason"},
+        {"Command", "command"},
+        {"Launcher", "launcher"},
+        {"Profile", "profile"},
+        {"Nodes", "num_nodes"},
+        {"GPUs per node", "gpus_per_node"},
+        {"Ranks", "world_size"},
+        {"Started", "started"},
+        {"Seconds", "seconds"},
+        {"ROCm", "rocm_version"},
+        {"RCCL", "rccl_version"},
+        {"Weak memory", "weak_memory"},
+        {"Schedule seed", "schedule_seed"},
+        {"Findings", "findings"},
     };
     char *page =
         mg_text_format("# Outcome: %s\n\n| | |\n| --- | --- |\n", mg_json_get_text(summary, "outcome"));
     for (size_t i = 0; i < MG_COUNT(rows); i++) {
         const json_t *value = json_object_get(summary, rows[i][1]);
-        if (json_is_null(value))
+        if (json_is_null(value) || json_is_false(value))
             continue;
         mg_text_append(&page, "| %s |", rows[i][0]);
         append_cell(&page, value);

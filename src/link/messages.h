@@ -121,6 +121,7 @@ enum mg_wave_state {
 /* Waves that are in one state at one instruction. The site and the word are those of the first. */
 struct mg_link_waves {
     uint32_t state, count;
+    bool has_weak_memory;
     struct mg_link_word word;
     struct mg_site site;
 };

@@ -18,7 +18,7 @@ struct layout {
     struct mg_symbols *symbols;
     char **text;
     json_t *description, *queue, *kernel; /* The last of each so far. */
-    bool queue_may_be_shared;
+    bool queue_may_be_shared, polls_weak_memory;
     unsigned idle_queues, idle_queue_pairs, waiting_queue_pairs;
 };
 
@@ -142,6 +142,7 @@ static void add_waves(struct layout *layout, const struct mg_link_waves *waves)
         mg_text_format("\n        %u wave%s %s", waves->count, plural(waves->count), state[1]);
     if (waves->state == MG_WAVE_STATE_POLLING || waves->state == MG_WAVE_STATE_POLLING_LDS)
         add_word(&lines, description, &waves->word);
+    layout->polls_weak_memory |= waves->state == MG_WAVE_STATE_POLLING && waves->has_weak_memory;
     mg_text_append(&lines, "\n          ");
     if (source.text)
         mg_text_append(&lines, "at %s, ", source.text);
@@ -177,6 +178,11 @@ static void add_counts(const struct layout *layout)
     if (layout->idle_queues)
         mg_text_append(layout->text, "\n    %u idle queue%s", layout->idle_queues,
                        plural(layout->idle_queues));
+    if (layout->polls_weak_memory)
+        mg_text_append(
+            layout->text,
+            "\n    under --weak-memory, the store that a wave polls for may be in its writer's L2:"
+            "\n    make it an atomic store of the reader's scope, or follow it with a release fence");
 }
 
 json_t *mg_snapshot_show(const struct mg_peer *process, struct mg_collectives *collectives,

@@ -27,9 +27,36 @@ static const struct mg_step *load(struct mg_wave *wave, const struct mg_step *st
     return mg_memory_load_lanes(wave, step, mg_wave_exec(wave)) ? mg_step_next(wave, step) : NULL;
 }
 
+/* As in handlers/zero_store.h. A page may be untouched only because a store to it is held back, though. */
+static bool stores_zero_to_hole(struct mg_wave *wave, const struct mg_step *step, uint64_t lanes)
+{
+    const struct mg_weak_unit *unit = wave->weak_unit;
+    struct mg_holes *holes = &wave->executor->holes;
+    if (unit->in_flight.count || unit->l2->dirty_count || holes->lookup_budget <= 0)
+        return false;
+    const uint32_t *data = mg_step_register(wave, step->dst);
+    for (unsigned dword = 0; dword < mg_memory_dwords(step); dword++)
+        for (uint64_t rest = lanes; rest; rest &= rest - 1)
+            if (data[dword * MG_MAX_LANES + __builtin_ctzll(rest)])
+                return false;
+    uint64_t start = 0, size = 0;
+    for (; lanes; lanes &= lanes - 1) {
+        struct mg_place place = mg_memory_locate(wave, step, __builtin_ctzll(lanes), step->access.bytes);
+        if (place.in_lds || place.dword_stride)
+            return false;
+        if (!size)
+            size = mg_holes_bytes_above(holes, wave->tlb, start = place.address);
+        if (size < place.bytes || place.address - start > size - place.bytes)
+            return false;
+    }
+    return true;
+}
+
 static const struct mg_step *store(struct mg_wave *wave, const struct mg_step *step)
 {
-    return mg_memory_store_lanes(wave, step, mg_wave_exec(wave)) ? mg_step_next(wave, step) : NULL;
+    uint64_t lanes = mg_wave_exec(wave);
+    bool is_done = stores_zero_to_hole(wave, step, lanes) || mg_memory_store_lanes(wave, step, lanes);
+    return is_done ? mg_step_next(wave, step) : NULL;
 }
 
 static const struct mg_step *control_caches(struct mg_wave *wave, const struct mg_step *step)
@@ -68,7 +95,10 @@ static const struct mg_step *wait_for_stores(struct mg_wave *wave, const struct 
         wave->stop_pc = wave->pc = step->pc;
         return NULL;
     }
-    mg_flight_finish_own(unit, wave);
+    if (store) {
+        mg_flight_finish_own(unit, wave);
+        mg_holes_forget(&wave->executor->holes);
+    }
     /* x86 would let a later load pass the stores that have arrived. */
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
     return mg_step_next(wave, step);

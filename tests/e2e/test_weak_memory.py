@@ -1,0 +1,103 @@
+"""--weak-memory: missing fences fail, and right programs do not."""
+
+import json
+
+import pytest
+from findings import make, recorded
+from harness import BUILD, morgana, on_gpu, program
+from mlp_reference import assert_trained_as_on_cpu
+
+WEAK = ("--weak-memory",)
+PROFILES = ["mi350x", "mi210", "strix-halo"]
+
+
+def stale(scenario, *flags):
+    """What was stale without the fence, and with it."""
+    return tuple(on_gpu(program("stale_data"), scenario, flags=flags).stdout.split()[:2])
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+def test_a_flag_overtakes_its_data_without_a_release(profile, tmp_path):
+    flags = (*WEAK, "--profile", profile)
+    assert "ends with 0\n" in make(tmp_path, "flag_without_release", flags=flags).stdout
+    assert "ends with 31\n" in make(tmp_path, "flag_without_release", flags=flags, fixed=True).stdout
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+@pytest.mark.parametrize("scenario", ["line_in_l1", "line_in_the_scalar_cache"])
+def test_a_line_stays_until_it_is_invalidated(scenario, profile):
+    assert stale(scenario, *WEAK, "--profile", profile) == ("1", "0")
+
+
+@pytest.mark.parametrize("scenario", ["line_in_l2", "event_without_a_system_fence"])
+def test_only_fences_of_system_scope_reach_a_single_l2(scenario):
+    assert stale(scenario, *WEAK, "--profile", "mi210") == ("1", "0")
+    assert stale(scenario, *WEAK, "--profile", "mi350x") == ("0", "0")
+    assert stale(scenario, "--profile", "mi210") == ("0", "0")
+
+
+def test_a_seed_repeats_which_stores_are_overtaken():
+    first, again, other = (
+        stale("siblings_store_in_flight", *WEAK, "--schedule-seed", seed) for seed in (1, 1, 2)
+    )
+    assert first == again and first != other
+    assert "1" in first[0] and "1" not in first[1] + other[1]
+
+
+def test_a_store_that_is_never_released_hangs_its_reader(tmp_path):
+    flags = (*WEAK, "--gpus-per-node", 2, "--hang-timeout", 1)
+    outcome = recorded(
+        tmp_path, program("stale_data"), "store_to_a_peer_stays_in_l2", flags=flags, status=124
+    )
+    assert outcome.stdout == "greeted\n"
+    assert "under --weak-memory" in outcome.only("hang")["text"]
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+def test_a_wave_sees_its_own_stores_and_so_do_the_checks(profile, tmp_path):
+    outcome = recorded(tmp_path, program("stale_data"), flags=(*WEAK, "--profile", profile, "--check", "all"))
+    assert (outcome.findings, outcome.stdout.count(" ok\n")) == ([], 2)
+
+
+def test_the_race_checker_names_what_went_stale(tmp_path):
+    outcome = make(tmp_path, "flag_without_release", flags=(*WEAK, "--check", "race"), status=1)
+    assert "ends with 0\n" in outcome.stdout and len(outcome.findings) == 1
+
+
+def test_a_suite_sets_it_for_one_test(tmp_path):
+    command = [str(BUILD / "examples" / "mistakes"), "flag_without_release"]
+    test = {"name": "weak", "command": command, "env": {"MORGANA_WEAK_MEMORY": "1"}}
+    (tmp_path / "suite.json").write_text(json.dumps({"version": 1, "sdk": True, "tests": [test]}))
+    morgana("suite", "--output-dir", tmp_path, tmp_path / "suite.json")
+    assert "ends with 0\n" in (tmp_path / "test-local.out").read_text()
+
+
+@pytest.mark.parametrize(
+    ("flags", "env", "expected"),
+    [
+        ((), {}, (False, None)),
+        ((*WEAK, "--schedule-seed", 7), {}, (True, 7)),
+        ((), {"MORGANA_WEAK_MEMORY": "1"}, (True, None)),
+        ((), {"MORGANA_WEAK_MEMORY": "0"}, (False, None)),
+    ],
+)
+def test_a_record_says_how_to_repeat_the_run(flags, env, expected, tmp_path):
+    summary = recorded(tmp_path, "true", flags=flags, env=env, sdk=False).summary
+    assert (summary["weak_memory"], summary["schedule_seed"]) == expected
+
+
+@pytest.mark.conformance
+@pytest.mark.parametrize("profile", PROFILES)
+@pytest.mark.parametrize("name", ["device", "runtime", "idioms"])
+def test_the_test_programs(name, profile):
+    flags = (*WEAK, "--profile", profile, "--gpus-per-node", 2)
+    assert on_gpu(program(name), flags=flags, timeout=900).stdout.endswith(" ok\n")
+
+
+@pytest.mark.conformance
+@pytest.mark.parametrize("profile", ["mi350x", "mi300x", "w7900"])
+@pytest.mark.parametrize("nodes", [1, 2])
+def test_the_mlp_example(nodes, profile):
+    flags = (*WEAK, "--profile", profile, "--num-nodes", nodes, "--nproc-per-node", 2 // nodes)
+    result = on_gpu(BUILD / "examples" / "ddp_mlp", flags=(*flags, "--env", "DDP_STEPS=5"), timeout=900)
+    assert_trained_as_on_cpu(result.stdout, 2, 5)
