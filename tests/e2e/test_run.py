@@ -38,7 +38,7 @@ def test_ranks_know_their_place(flag):
     ]
     heads = {(rank[f"{p}_ADDR"], rank[f"{p}_PORT"]) for rank in ranks for p in ("MASTER", "MIRAGE_HEAD")}
     assert heads == {("127.0.0.1", ranks[0]["MASTER_PORT"])}
-    for name in ("NCCL_HOSTID", "MORGANA_NODE_DIR"):
+    for name in ("NCCL_HOSTID", "ROCSHMEM_BOOTSTRAP_HOSTID", "MORI_NODE_ID", "MORGANA_NODE_DIR"):
         assert [rank[name] == ranks[0][name] for rank in ranks] == [True] * 3 + [False] * 3
 
 
@@ -88,7 +88,9 @@ def test_it_adds_to_ld_preload_once():
 
 
 def test_defaults_yield_to_the_user():
-    assert environment_of(env={"NCCL_SOCKET_IFNAME": None})["NCCL_SOCKET_IFNAME"] == "lo"
+    interfaces = [f"{library}_SOCKET_IFNAME" for library in ("NCCL", "GLOO", "ROCSHMEM_BOOTSTRAP", "MORI")]
+    defaults = environment_of(env=dict.fromkeys(interfaces))
+    assert [defaults[name] for name in interfaces] == ["lo"] * 4
     assert environment_of(env={"NCCL_SOCKET_IFNAME": "eth9"})["NCCL_SOCKET_IFNAME"] == "eth9"
     assert environment_of("--env", "GLOO_SOCKET_IFNAME=eth9")["GLOO_SOCKET_IFNAME"] == "eth9"
 
