@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from figures import Figure, from_measurements, geometric_mean, markdown
@@ -136,6 +136,24 @@ def all_reduce(options: argparse.Namespace) -> Iterator[Figure]:
         yield from from_measurements(len(CORES), output)
 
 
+def between_nodes(options: argparse.Namespace) -> Iterator[Figure]:
+    # The two take turns, so that a busy spell of the machine slows both.
+    outputs: dict[int, list[str]] = {0: [], 1: []}
+    for _ in range(3 if options.warm_up else 1):
+        for nics, kept in outputs.items():
+            kept.append(run(f"--num-nodes 2 --nics-per-node {nics}", PROGRAMS / "all_reduce").output)
+    figures = {
+        nics: [figure for output in kept for figure in from_measurements(len(CORES), output)]
+        for nics, kept in outputs.items()
+    }
+    for name in dict.fromkeys(figure.name for figure in figures[0]):
+        sockets, nic = (
+            min((one for one in figures[nics] if one.name == name), key=lambda one: one.value)
+            for nics in (0, 1)
+        )
+        yield replace(nic, name=name.replace("ranks", "nodes, by NIC"), baselines={"sockets": sockets.value})
+
+
 def demo(_: argparse.Namespace) -> Iterator[Figure]:
     flags = "--profile mi350x --gpus-per-node 2 --nproc-per-node 2 --env DDP_STEPS=50"
     example = BUILD / "examples" / "ddp_mlp"
@@ -185,6 +203,7 @@ SECTIONS: dict[str, Callable[[argparse.Namespace], Iterator[Figure]]] = {
     "triton": triton,
     "copies": copies,
     "all-reduce": all_reduce,
+    "between-nodes": between_nodes,
     "demo": demo,
     "idle": idle,
     "first-all-reduce": first_all_reduce,

@@ -27,7 +27,7 @@ EXAMPLES := $(sort $(patsubst examples/%/,build/examples/%,$(dir $(wildcard exam
 TEST_PROGRAMS := $(patsubst tests/e2e/programs/%.hip,build/tests/%,$(wildcard tests/e2e/programs/*.hip))
 BENCH_PROGRAMS := $(patsubst bench/%.hip,build/bench/%,$(wildcard bench/*.hip))
 
-.PHONY: bench-packages examples test-programs bench-programs bench conformance soak
+.PHONY: bench-packages verbs-packages examples test-programs bench-programs bench conformance soak
 examples: $(EXAMPLES)
 test-programs: $(TEST_PROGRAMS)
 bench-programs: $(BENCH_PROGRAMS) build/bench/kernels_on_pocl
@@ -43,6 +43,11 @@ $(TEST_PROGRAMS): build/tests/%: tests/e2e/programs/%.hip $$(wildcard tests/e2e/
 $(BENCH_PROGRAMS): build/bench/%: bench/%.hip $(wildcard bench/*.h bench/*/*.h) $(HIP_HEADERS) | sdk
 	$(hip_compile)
 
+verbs-packages: sdk
+	@$(MORGANA) sdk install libibverbs-dev
+
+build/examples/rdma_from_kernel build/tests/verbs: | verbs-packages
+
 build/bench/kernels: build/bench/host.o
 build/bench/host.o: bench/kernels/host.c bench/kernels/host.h bench/kernels/arithmetic.h | sdk
 	@mkdir -p $(@D)
@@ -50,7 +55,7 @@ build/bench/host.o: bench/kernels/host.c bench/kernels/host.h bench/kernels/arit
 
 # The baselines, and rocBLAS.
 bench-packages: sdk
-	@$(MORGANA) sdk install pocl-opencl-icd ocl-icd-opencl-dev libopenblas-dev librocblas-dev
+	@$(MORGANA) sdk install pocl-opencl-icd ocl-icd-opencl-dev libopenblas-dev librocblas-dev libibverbs-dev
 
 build/bench/matrix_products: | bench-packages
 build/bench/kernels_on_pocl: bench/kernels_on_pocl.cpp build/bench/host.o $(wildcard bench/*.h bench/*/*.h) | bench-packages

@@ -74,6 +74,7 @@ void mg_infiniband_write(struct mg_tree *tree, const struct mg_node_config *conf
     /* By this RCCL learns that GPU memory can be registered by its address. */
     mg_tree_enter(tree, "sys/kernel/mm/memory_peers/amdkfd");
     mg_tree_write(tree, "version", "1.0\n");
-    for (unsigned nic = 0; nic < config->profile.nics_per_node; nic++)
+    /* libibverbs lists NICs in the order of the directory, and tmpfs lists the newest entry first. */
+    for (unsigned nic = config->profile.nics_per_node; nic-- > 0;)
         write_nic(tree, config, nic, &nics[nic]);
 }

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "launch/installation.h"
 #include "launch/process.h"
@@ -101,6 +102,15 @@ static bool supervise(struct mg_assignment *assignment, uint64_t started, struct
     return true;
 }
 
+/* Without it RCCL would use sockets, and say nothing. */
+static bool check_verbs(const struct mg_job *job, const struct mg_sdk *sdk, struct mg_error *error)
+{
+    MG_AUTO_FREE char *provider =
+        sdk->root ? mg_text_format("%s/etc/libibverbs.d/mlx5.driver", sdk->root) : NULL;
+    return !provider || !job->node.profile.nics_per_node || mg_path_exists(provider) ||
+           mg_error_set(error, "the SDK has no library for NICs: run `morgana sdk install libibverbs-dev`");
+}
+
 void mg_launch_run(const struct mg_job *job, struct mg_outcome *outcome)
 {
     uint64_t started = mg_clock_ns();
@@ -123,6 +133,7 @@ void mg_launch_run(const struct mg_job *job, struct mg_outcome *outcome)
                                        .outcome = shared};
     mg_launch_block_signals(&assignment.signals, &assignment.inheritance.signal_mask);
     if (!library || (job->sdk_directory && !mg_sdk_open(job->sdk_directory, &sdk, &error)) ||
+        !check_verbs(job, &sdk, &error) ||
         (job->record_directory &&
          !mg_record_create(&record, job, sdk.root ? sdk.root : "", shared, &error)) ||
         !mg_tracing_begin(&tracing, job, shared, record.directory, started, &error) ||

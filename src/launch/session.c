@@ -17,6 +17,7 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "driver/sysfs.h"
+#include "gateway/gateway.h"
 #include "launch/ports.h"
 #include "nic/fabric.h"
 #include "node/daemon.h"
@@ -28,6 +29,7 @@
 #define DAEMON_STDERR_NAME "daemon-stderr"
 #define RANK_LIST_PREFIX "ranks-"
 #define DAEMON_EXIT_MS 2000
+#define GATEWAY_PORT_DISTANCE 1000 /* Programs often take the ports just after MASTER_PORT too. */
 
 static int open_fifo(const char *directory, const char *name, int access, struct mg_error *error)
 {
@@ -52,7 +54,8 @@ static void close_all_but(const int *kept, size_t kept_count)
     }
 }
 
-static _Noreturn void become_daemon(const char *directory, int listener, int lifeline, int messages)
+static _Noreturn void become_daemon(const char *directory, int listener, int lifeline, int messages,
+                                    const struct mg_gateway *gateway)
 {
     setsid();
     prctl(PR_SET_NAME, "morgana-node");
@@ -61,22 +64,46 @@ static _Noreturn void become_daemon(const char *directory, int listener, int lif
     dup2(null, STDOUT_FILENO);
     /* It may outlive this morgana, whose caller would wait for as long as its streams stay open. */
     dup2(messages, STDERR_FILENO);
-    close_all_but((int[]){listener, lifeline}, 2);
+    close_all_but((int[]){listener, lifeline, gateway->local_listener, gateway->network_listener}, 4);
+    if (gateway->local_listener >= 0)
+        mg_gateway_start(gateway);
     struct mg_error error;
     if (!mg_node_serve(directory, listener, lifeline, &error))
         mg_log_fatal("%s", error.text);
+    mg_gateway_drain();
     _exit(0);
 }
 
-static bool start_daemon(struct mg_session *session, uint32_t node, struct mg_error *error)
+static bool needs_gateway(const struct mg_job *job)
+{
+    return job->node.profile.nics_per_node && job->task && job->task->host_count > 1;
+}
+
+static bool open_gateway(const struct mg_session *session, const struct mg_job *job, const char *directory,
+                         struct mg_gateway *gateway, struct mg_error *error)
+{
+    /* All hosts agree on MASTER_PORT, and a user who must move one port can move this with it. */
+    uint32_t port = mg_json_get_number(session->description, "master_port");
+    return mg_gateway_open(gateway, directory, job->node.node_rank, job->task->job,
+                           mg_json_get_text(session->description, "master_addr"),
+                           (uint16_t)(port < UINT16_MAX - GATEWAY_PORT_DISTANCE
+                                          ? port + GATEWAY_PORT_DISTANCE
+                                          : port - GATEWAY_PORT_DISTANCE),
+                           error);
+}
+
+static bool start_daemon(struct mg_session *session, const struct mg_job *job, uint32_t node,
+                         struct mg_error *error)
 {
     MG_AUTO_FREE char *directory = mg_registry_node_directory(session->directory, node);
-    int listener = mg_node_listen(directory, error);
+    struct mg_gateway gateway = {.local_listener = -1, .network_listener = -1};
+    bool is_ready = !needs_gateway(job) || open_gateway(session, job, directory, &gateway, error);
+    int listener = is_ready ? mg_node_listen(directory, error) : -1;
     int lifeline = listener < 0 ? -1 : open_fifo(session->directory, LIFELINE_NAME, O_RDONLY, error);
     int messages = lifeline < 0 ? -1 : open_fifo(directory, DAEMON_STDERR_NAME, O_RDWR, error);
     pid_t daemon = messages < 0 ? -1 : fork();
     if (daemon == 0)
-        become_daemon(directory, listener, lifeline, messages);
+        become_daemon(directory, listener, lifeline, messages, &gateway);
     if (daemon > 0)
         session->daemons[node] = daemon;
     else if (messages >= 0)
@@ -84,6 +111,7 @@ static bool start_daemon(struct mg_session *session, uint32_t node, struct mg_er
     close(listener);
     close(lifeline);
     close(messages);
+    mg_gateway_close(&gateway);
     return daemon > 0;
 }
 
@@ -138,6 +166,9 @@ static bool describe_run(struct mg_session *session, const struct mg_job *job, c
 static bool create(struct mg_session *session, const struct mg_job *job, const char *id,
                    struct mg_error *error)
 {
+    if (needs_gateway(job) && job->node.in_process)
+        return mg_error_set(error,
+                            "NICs reach other hosts through the daemon, so --in-process cannot be used");
     if (!describe_run(session, job, id, error) ||
         !mg_path_make_directories(session->directory, S_IRWXU, error))
         return false;
@@ -150,7 +181,7 @@ static bool create(struct mg_session *session, const struct mg_job *job, const c
         if (!mg_node_create(directory, &config, error) || !mg_driver_write_sysfs(directory, &config, error) ||
             !mg_shared_files_begin(directory, error) ||
             (config.profile.nics_per_node && !mg_fabric_add_node(session->directory, directory, error)) ||
-            (!config.in_process && !start_daemon(session, node, error)))
+            (!config.in_process && !start_daemon(session, job, node, error)))
             return false;
     }
     MG_AUTO_FREE char *path = mg_text_format("%s/" MG_REGISTRY_DESCRIPTION, session->directory);
@@ -169,6 +200,9 @@ static bool attach(struct mg_session *session, const struct mg_job *job, const c
         return false;
     json_auto_t *their_gpu = mg_profile_to_json(&theirs.profile);
     json_auto_t *our_gpu = mg_profile_to_json(&job->node.profile);
+    if (theirs.profile.nics_per_node != job->node.profile.nics_per_node)
+        return mg_error_set(error, "the tasks on a host share a node, but another asked for %u NICs",
+                            theirs.profile.nics_per_node);
     if (!json_equal(their_gpu, our_gpu) || theirs.gpu_count != job->node.gpu_count ||
         theirs.in_process != job->node.in_process)
         return mg_error_set(error,

@@ -71,12 +71,12 @@ const char *mg_regions_access_name(uint32_t access)
 static void explain_overrun(const struct mg_region *region, struct mg_keyed_range range, char *reason)
 {
     bool is_before = range.address < region->address;
+    uint64_t distance = is_before ? region->address - range.address
+                                  : range.address + range.size - (region->address + region->size);
     snprintf(reason, MG_REASON_SIZE,
-             "the %u bytes at 0x%" PRIx64 " %s %" PRIu64 " bytes %s the %" PRIu64 "-byte region at 0x%" PRIx64
-             " (key 0x%x)",
-             range.size, range.address, is_before ? "start" : "end",
-             is_before ? region->address - range.address
-                       : range.address + range.size - (region->address + region->size),
+             "the %u bytes at 0x%" PRIx64 " %s %" PRIu64 " byte%s %s the %" PRIu64
+             "-byte region at 0x%" PRIx64 " (key 0x%x)",
+             range.size, range.address, is_before ? "start" : "end", distance, distance == 1 ? "" : "s",
              is_before ? "before" : "past", region->size, region->address, range.key);
 }
 

@@ -72,7 +72,7 @@ void mg_reports_failure(const struct mg_queue_pair *queue_pair, const struct mg_
     /* A lost peer fails every queue pair to it, and one report serves them all. */
     struct mg_finding finding;
     if (!mg_report_begin(
-            &finding, MG_FINDING_BAD_PACKET, (uint64_t)syndrome << 8 | request->opcode,
+            &finding, MG_FINDING_WORK_REQUEST, (uint64_t)syndrome << 8 | request->opcode,
             mg_hash_mix(queue_pair->attributes.dest.dlid, mg_hash(reason, strcspn(reason, "0123456789")))))
         return;
     MG_AUTO_FREE char *what = name_request(request);
@@ -91,7 +91,7 @@ void mg_reports_failure(const struct mg_queue_pair *queue_pair, const struct mg_
 void mg_reports_overrun(const struct mg_queue_pair *queue_pair, const struct mg_completion_queue *queue)
 {
     struct mg_finding finding;
-    if (!mg_report_begin(&finding, MG_FINDING_BAD_PACKET, queue->size, 0))
+    if (!mg_report_begin(&finding, MG_FINDING_COMPLETION_OVERRUN, queue->size, 0))
         return;
     mg_finding_say(&finding, "a completion queue of %u entries on " MG_NIC_NAME " has overrun", queue->size,
                    queue->object.context->nic);

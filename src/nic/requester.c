@@ -298,7 +298,8 @@ bool mg_requester_take_response(const struct mg_packet *response)
         response->attempt != queue_pair->requester.attempt ||
         response->sequence != queue_pair->requester.oldest_sequence)
         return false;
-    queue_pair->peer_rank = response->from_rank;
+    if (response->from_rank >= 0)
+        queue_pair->peer_rank = response->from_rank;
     if (response->kind == MG_PACKET_DONE) {
         take_success(queue_pair, response);
         return true;

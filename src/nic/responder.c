@@ -194,13 +194,7 @@ static void finish_message(struct mg_queue_pair *queue_pair, const struct mg_pac
 
 bool mg_responder_take_request(const struct mg_packet *request, struct mg_packet *response)
 {
-    *response = *request;
-    response->kind = MG_PACKET_DONE;
-    response->payload_size = 0;
-    response->to_lid = request->from_lid;
-    response->to_number = request->from_number;
-    response->from_rank = mg_engine_rank();
-
+    *response = mg_packet_response_to(request, MG_PACKET_DONE, mg_engine_rank());
     struct mg_queue_pair *queue_pair = mg_queue_pairs_find(request->to_lid, request->to_number);
     if (!admits(queue_pair, request, response))
         return true;

@@ -128,7 +128,9 @@ static int check_kind(const struct ib_uverbs_ex_create_qp *request, const struct
     const uint32_t harmless =
         MLX5_QP_FLAG_SCATTER_CQE | MLX5_QP_FLAG_ALLOW_SCATTER_CQE | MLX5_QP_FLAG_UAR_PAGE_INDEX;
     if (request->qp_type != IB_UVERBS_QPT_RC)
-        mg_ioctl_refuse("a queue pair of type %u, which is not a reliable connection,", request->qp_type);
+        mg_ioctl_refuse("a %s queue pair", request->qp_type == IB_UVERBS_QPT_UD   ? "UD"
+                                           : request->qp_type == IB_UVERBS_QPT_UC ? "UC"
+                                                                                  : "DC, XRC or raw");
     else if (request->is_srq || request->create_flags || request->comp_mask || own->flags & ~harmless)
         mg_ioctl_refuse("a queue pair with the flags %#x and mlx5's flags %#x", request->create_flags,
                         own->flags & ~harmless);

@@ -7,7 +7,18 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from harness import BUILD, INSTALL_TIME_LIMIT, MORGANA, ROOT, execute, finish, morgana, start, wait_until
+from harness import (
+    BUILD,
+    INSTALL_TIME_LIMIT,
+    MORGANA,
+    ROOT,
+    execute,
+    finish,
+    morgana,
+    program,
+    start,
+    wait_until,
+)
 from hosts import IS_ROOT, Hosts
 from runs import variables
 
@@ -94,6 +105,50 @@ def test_the_tasks_on_a_host_share_a_node_and_all_agree_on_the_rendezvous(reques
 def test_training_across_two_hosts(request, launcher):
     command = [MORGANA, "run", "--sdk", "--env", "DDP_STEPS=10", BUILD / "examples" / "ddp_mlp"]
     assert "ddp_mlp_ok" in execute(*request.getfixturevalue(launcher), *command, timeout=1200).stdout
+
+
+@pytest.mark.conformance
+@pytest.mark.parametrize("launcher", ["mpirun", "srun"])
+def test_training_across_two_hosts_through_their_nics(request, launcher):
+    flags = ["--sdk", "--nics-per-node", 1, "--env", "DDP_STEPS=10", "--env", "NCCL_DEBUG=INFO"]
+    command = [MORGANA, "run", *flags, BUILD / "examples" / "ddp_mlp"]
+    output = execute(*request.getfixturevalue(launcher), *command, timeout=1200).stdout
+    assert "ddp_mlp_ok" in output
+    assert "via NET/IB/0/GDRDMA" in output
+
+
+def verbs_on_both(hosts, scenario, second=None):
+    """Runs a scenario of programs/verbs as srun would, with one task on each host. `second` changes the second's variables."""
+    tasks = []
+    for rank, changes in enumerate([{}, second or {}]):
+        place = slurm_task(rank, NUM_TASKS=2, TASKS_PER_NODE="1(x2)", NODELIST="host[1-2]")
+        place |= {"SLURM_LOCALID": 0, "SLURM_NODEID": rank, "MASTER_PORT": 21000, "MORGANA_NIC_KEY": None}
+        command = [MORGANA, "run", "--sdk", "--nics-per-node", 1, program("verbs"), scenario]
+        tasks.append(start(*hosts.enter(f"host{rank + 1}"), *command, env=place | changes))
+    return [finish(task) for task in tasks]
+
+
+def test_the_nics_of_hosts_that_share_a_home_reach_each_other(hosts):
+    for scenario in ("exchanges_with_a_peer", "ends_as_soon_as_it_has_the_peers_word"):
+        for result in verbs_on_both(hosts, scenario):
+            assert (result.stdout, result.stderr) == (f"{scenario} ok\n", "")
+    assert Path("config/morgana/nic-key").stat().st_mode & 0o777 == 0o600
+    assert "the peer's process has ended" in verbs_on_both(hosts, "writes_to_a_peer_that_has_ended")[0].stderr
+
+
+@pytest.mark.parametrize("stranger", [{"MORGANA_NIC_KEY": "the key of another user"}, {"SLURM_JOB_ID": 13}])
+def test_a_nic_lets_in_no_other_user_and_no_other_job(hosts, stranger):
+    refused = verbs_on_both(hosts, "writes_from_outside_the_job", stranger)[1]
+    assert "10.77.0.1:22000: it has another key" in refused.stderr
+
+
+def test_a_key_that_others_can_read_is_refused():
+    key = Path("config/morgana/nic-key")
+    key.parent.mkdir(parents=True)
+    key.write_text("a secret that is long enough")
+    key.chmod(0o644)
+    result = morgana("run", "--nics-per-node", 1, "true", env=slurm_task(0, NODELIST="localhost"), status=1)
+    assert "nic-key must be yours alone" in result.stderr
 
 
 @pytest.mark.conformance

@@ -1,5 +1,5 @@
 # Each file in targets/ becomes a seeded property test and, for `make fuzz`, a program of libFuzzer's.
-add_library(fuzz_support STATIC support.c)
+add_library(fuzz_support STATIC support.c nic_rig.c)
 target_include_directories(fuzz_support PUBLIC .)
 target_link_libraries(fuzz_support PUBLIC unit_support mg_isa_unpack test_basis)
 

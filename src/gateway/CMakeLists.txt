@@ -1,0 +1,1 @@
+morgana_module(gateway USES nic)

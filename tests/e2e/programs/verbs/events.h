@@ -1,0 +1,55 @@
+// Completion events.
+#pragma once
+
+#include "rig.h"
+
+static void expect_event(const End &end)
+{
+    ibv_cq *queue;
+    void *context;
+    VERBS_CHECK(ibv_get_cq_event(end.channel, &queue, &context));
+    EXPECT(queue == end.queue);
+    ibv_ack_cq_events(queue, 1);
+}
+
+static void send_one(Link &link, unsigned flags)
+{
+    link.b.post_receive({});
+    link.a.carry_out(request_of(IBV_WR_SEND, IBV_SEND_SIGNALED | flags), {});
+    link.b.expect();
+    link.b.settle();
+}
+
+CASE(each_arming_gives_one_event)
+{
+    Link link;
+    for (int i = 0; i < 6; i++) {
+        send_one(link, 0);
+        EXPECT(!is_readable(link.b.channel->fd));
+        VERBS_CHECK(ibv_req_notify_cq(link.b.queue, 0));
+        link.b.settle();
+        EXPECT(!is_readable(link.b.channel->fd));
+        send_one(link, 0);
+        expect_event(link.b);
+    }
+    EXPECT(!is_readable(link.a.channel->fd));
+}
+
+CASE(an_arming_can_be_for_solicited_messages)
+{
+    Link link;
+    VERBS_CHECK(ibv_req_notify_cq(link.b.queue, 1));
+    send_one(link, 0);
+    EXPECT(!is_readable(link.b.channel->fd));
+    send_one(link, IBV_SEND_SOLICITED);
+    expect_event(link.b);
+}
+
+// Otherwise ibv_destroy_cq would wait for the event to be acknowledged.
+CASE(an_unread_event_goes_with_its_queue)
+{
+    Link link;
+    VERBS_CHECK(ibv_req_notify_cq(link.b.queue, 0));
+    send_one(link, 0);
+    EXPECT(is_readable(link.b.channel->fd));
+}
