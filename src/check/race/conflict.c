@@ -22,6 +22,12 @@ static bool is_marked(union mg_shadow_access access)
     return access.state >= MG_ACCESS_MARKED;
 }
 
+/* A plain store serves as a marked one where it is encoded alike, or where the memory is not cached. */
+static bool may_be_marked(const struct mg_visit *visit, enum mg_scope reach)
+{
+    return !has_scope_bits(visit) || reach == MG_SCOPE_SYSTEM;
+}
+
 /* Returns false for a command processor's write, or for what has been forgotten. */
 static bool find_segment(uint32_t number, struct mg_question *question)
 {
@@ -185,8 +191,8 @@ enum mg_overwrite mg_conflict_write_after_write(struct mg_visit *visit, union mg
 void mg_conflict_write_after_read(struct mg_visit *visit, union mg_shadow_access old, uint64_t key)
 {
     struct mg_question question;
-    bool may_be_marked = visit->is_marked || (visit->wave && !has_scope_bits(visit));
-    if (visit->is_settled || (is_marked(old) && may_be_marked) ||
+    bool is_flag = visit->is_marked || (visit->wave && may_be_marked(visit, visit->reach));
+    if (visit->is_settled || (is_marked(old) && is_flag) ||
         (old.state == MG_ACCESS_AGREED && visit->is_marked) || !find_segment(old.record, &question))
         return;
     if (judge(visit, &question) == MG_UNORDERED && !stores_the_same(visit, key))
@@ -240,8 +246,8 @@ void mg_conflict_read_after_write(struct mg_visit *visit, union mg_shadow_access
         return;
     const struct mg_segment *earlier = &question.earlier;
     enum mg_scope distance = question.distance = distance_to(visit, earlier);
-    bool may_be_marked = is_marked(old) || (!has_scope_bits(visit) && !is_by_copy(earlier));
-    bool is_flag = visit->idioms.polls || (visit->is_marked && may_be_marked);
+    bool is_marked_store = is_marked(old) || (!is_by_copy(earlier) && may_be_marked(visit, earlier->reach));
+    bool is_flag = visit->idioms.polls || (visit->is_marked && is_marked_store);
     bool is_coherent = is_flag && earlier->reach >= distance && reach_of_load(visit) >= distance;
     /* A value that is tested may be old without harm. One that is not has been promised by another flag. */
     if (is_coherent && visit->idioms.is_tested)
