@@ -71,10 +71,16 @@ struct dependents {
     bool has_branched; /* A later write may then be on another path. */
 };
 
-static void mark(struct dependents *dependents, struct mg_registers registers, bool depends)
+static void mark(struct dependents *dependents, struct mg_registers registers, bool value)
 {
     for (unsigned i = 0; i < registers.count; i++)
-        dependents->registers[registers.first + i] = depends;
+        dependents->registers[registers.first + i] = value;
+}
+
+static bool depends(const struct dependents *dependents, const struct mg_operand *operand)
+{
+    struct mg_registers registers = mg_plan_registers(operand);
+    return registers.count && dependents->registers[registers.first];
 }
 
 /* Follows the value through an instruction, and returns whether that compares it. */
@@ -140,6 +146,9 @@ struct mg_idioms mg_idioms_examine(struct mg_wave *wave, uint64_t pc)
     mark(&dependents, mg_plan_registers(&load->dst), true);
     for (const struct decoded *step = code + 1; step < code + count; step++) {
         const struct mg_instruction *instruction = &step->instruction;
+        idioms.is_pointer |= load->dst.dwords == 2 && shape_of(step) == MG_SHAPE_LOAD &&
+                             (depends(&dependents, &instruction->memory.vaddr) ||
+                              depends(&dependents, &instruction->memory.sbase));
         idioms.is_tested |= compares(&dependents, step);
         idioms.polls |= instruction->op == MG_OP_s_sleep;
         idioms.precedes_atomic |=

@@ -55,6 +55,7 @@ struct mg_idioms {
     bool is_tested : 1;
     bool polls : 1;               /* Its loop waits for the value to change. */
     bool precedes_atomic : 1;     /* It only guesses what an atomic will find. */
+    bool is_pointer : 1;          /* A load goes through it. */
     uint8_t loop_invalidates : 2; /* The enum mg_scope of an acquire in that loop. */
 };
 

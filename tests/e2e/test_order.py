@@ -48,7 +48,7 @@ def test_each_flaw_between_two_ranks_is_named_with_both_sides(tmp_path):
 @pytest.mark.parametrize("flags", [(), ("--threads", 3, "--schedule-seed", 2)], ids=["in order", "shuffled"])
 def test_right_programs_have_no_findings(flags, tmp_path):
     outcome = run(tmp_path, flags=flags)
-    assert (outcome.findings, outcome.stdout.count(" ok\n")) == ([], 5)
+    assert (outcome.findings, outcome.stdout.count(" ok\n")) == ([], 6)
 
 
 @pytest.mark.parametrize(

@@ -161,7 +161,7 @@ void mg_clocks_hear_hosts(struct mg_race_wave *wave)
     wave->hosts_heard = record;
 }
 
-static void add_fence(struct mg_race_wave *wave, unsigned effects)
+void mg_clocks_add_fence(struct mg_race_wave *wave, unsigned effects)
 {
     struct mg_race_group *group = wave->group;
     if (!(effects & ~wave->effects))
@@ -195,7 +195,7 @@ static void write_back(struct mg_race_wave *wave, enum mg_scope scope)
         wave->writing_back = (uint8_t)mg_max(wave->writing_back, scope);
     mg_flags_write_back(&group->flags, wave->index, clocks, scope);
     if (scope == MG_SCOPE_SYSTEM) {
-        add_fence(wave, MG_RELEASED_L2);
+        mg_clocks_add_fence(wave, MG_RELEASED_L2);
         if (!group->launch->has_released_l2)
             group->launch->has_released_l2 = true;
     }
@@ -236,13 +236,14 @@ void mg_clocks_follow(struct mg_race_wave *wave, const struct mg_instruction_pla
     if (operation.writes_back >= MG_SCOPE_AGENT)
         write_back(wave, operation.writes_back);
     if (operation.invalidates_scalar)
-        add_fence(wave, MG_ACQUIRED_SCALAR);
+        mg_clocks_add_fence(wave, MG_ACQUIRED_SCALAR);
     if (operation.invalidates == MG_SCOPE_WAVE)
         return;
     wave->invalidated = wave->group->time;
     if (operation.invalidates > MG_SCOPE_WORKGROUP || group->has_heard)
-        add_fence(wave, MG_ACQUIRED_L0 | (operation.invalidates >= MG_SCOPE_AGENT ? MG_ACQUIRED_L1 : 0) |
-                            (operation.invalidates == MG_SCOPE_SYSTEM ? MG_ACQUIRED_L2 : 0));
+        mg_clocks_add_fence(wave, MG_ACQUIRED_L0 |
+                                      (operation.invalidates >= MG_SCOPE_AGENT ? MG_ACQUIRED_L1 : 0) |
+                                      (operation.invalidates == MG_SCOPE_SYSTEM ? MG_ACQUIRED_L2 : 0));
 }
 
 static uint32_t record_clocks(struct mg_race_wave *wave)

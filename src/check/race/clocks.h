@@ -99,6 +99,7 @@ static inline uint32_t mg_clocks_cut(struct mg_race_wave *wave)
 uint32_t mg_clocks_signal(struct mg_race_wave *wave);
 
 void mg_clocks_hear(struct mg_race_wave *wave, uint32_t record, bool is_guess);
+void mg_clocks_add_fence(struct mg_race_wave *wave, unsigned effects);
 void mg_clocks_hear_hosts(struct mg_race_wave *wave);
 
 /* It has seen a signal in LDS that a sibling made at that time. */

@@ -122,6 +122,7 @@ static struct mg_race describe(const struct mg_visit *visit, union mg_shadow_acc
         .address = key - visit->key_offset,
         .type = visit->type,
         .target = visit->launch->target,
+        .is_by_packets = mg_search_launch(visit->launch, question) != MG_UNORDERED,
         .has_heard = visit->wave && visit->clocks->group->has_heard,
         .wave = visit->wave,
         .lane = is_scalar ? -1 : lane_at(visit, key),
@@ -168,6 +169,7 @@ enum mg_overwrite mg_conflict_write_after_write(struct mg_visit *visit, union mg
         return keep;
     question.distance = distance_to(visit, &question.earlier);
     question.is_signal = is_marked(old);
+    question.is_observed = old.state == MG_ACCESS_OBSERVED;
     bool are_marked = are_both_marked(visit, old, &question.earlier);
     if (are_marked &&
         (!visit->plan->is_atomic || mg_min(visit->reach, question.earlier.reach) >= question.distance))
@@ -254,6 +256,7 @@ void mg_conflict_read_after_write(struct mg_visit *visit, union mg_shadow_access
         return;
     question.acquires = is_coherent || !visit->wave ? 0 : acquires_needed(visit, distance);
     question.is_signal = is_flag || is_marked(old);
+    question.is_observed = old.state == MG_ACCESS_OBSERVED;
     question.is_brief = question.wants_firm_order = is_coherent;
     enum mg_verdict verdict = judge(visit, &question);
     bool is_scalar = question.acquires & MG_ACQUIRED_SCALAR;

@@ -77,7 +77,8 @@ read_write(struct pass *pass, uint64_t *word, union mg_shadow_access old, uint64
         pass->met_write = old.whole;
         mg_conflict_read_after_write(visit, old, first_shared(dword, old, visit->access));
     }
-    if (use == LISTEN && visit->idioms.is_tested && !mg_coherence_has_scope_bits(visit->launch->target))
+    if (use == LISTEN &&
+        (mg_coherence_has_scope_bits(visit->launch->target) ? visit->idioms.polls : visit->idioms.is_tested))
         observe(word);
     if (use != READ)
         hear(pass, old.record);
@@ -431,6 +432,9 @@ void mg_race_finish_listening(struct mg_wave *wave)
     /* The value may have been the host's, which can write to any memory. */
     if (pass.has_met_host || pass.visit.idioms.polls)
         mg_clocks_hear_hosts(clocks);
+    /* What a new pointer leads to cannot be in the CU's cache yet. Device malloc counts on that. */
+    if (pass.visit.idioms.is_pointer && clocks->group->has_heard)
+        mg_clocks_add_fence(clocks, MG_ACQUIRED_L0 | MG_ACQUIRED_L1);
 }
 
 void mg_race_check_copy(const struct mg_race_launch *launch, uint32_t segment, struct mg_tlb *tlb,

@@ -52,6 +52,7 @@ enum {
     MG_ACQUIRED_L1 = 1 << 1,
     MG_ACQUIRED_SCALAR = 1 << 2,
     MG_ACQUIRED_L2 = 1 << 3,
+    MG_ACQUIRED_ALL = (1 << 4) - 1,
     MG_RELEASED_L2 = 1 << 4,
 };
 

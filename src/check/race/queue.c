@@ -16,11 +16,7 @@
 #define GPUS 256
 
 /* A packet's acquire invalidates the caches of its whole GPU, for the other queues too. */
-struct acquired {
-    _Atomic uint32_t l1, l2;
-};
-
-static struct acquired acquired_by_gpu[GPUS][MG_HISTORY_SLOTS];
+static _Atomic uint32_t acquired_by_gpu[GPUS][MG_HISTORY_SLOTS];
 
 struct mg_race_queue {
     uint16_t slot, gpu;
@@ -157,12 +153,6 @@ void mg_race_begin_packet(struct mg_race_queue *queue, uint64_t position, bool h
         mg_knowledge_copy(&queue->seen, &queue->done);
 }
 
-/* XCDs meet only in memory, so on such a GPU a packet's fence of agent scope must go all the way there. */
-static enum mg_scope true_scope(const struct mg_race_queue *queue, enum mg_scope scope)
-{
-    return scope == MG_SCOPE_AGENT && mg_coherence_has_scope_bits(queue->target) ? MG_SCOPE_SYSTEM : scope;
-}
-
 static void raise_to(_Atomic uint32_t *value, uint32_t least)
 {
     for (uint32_t old = *value; old < least && !atomic_compare_exchange_weak(value, &old, least);)
@@ -182,20 +172,15 @@ static void add_fence(const struct mg_race_queue *queue, struct mg_knowledge *kn
     }
 }
 
+/* HIP gives a kernel agent scope even after a peer's writes, and its programs count on seeing them. */
 void mg_race_acquire(struct mg_race_queue *queue, enum mg_scope scope)
 {
     if (scope < MG_SCOPE_AGENT)
         return;
-    bool reaches_l2 = true_scope(queue, scope) == MG_SCOPE_SYSTEM;
-    struct acquired *acquired = acquired_by_gpu[queue->gpu % GPUS];
-    for (unsigned slot = 0; slot < mg_history->slot_count; slot++) {
-        raise_to(&acquired[slot].l1, queue->seen.progress[slot].ended);
-        if (reaches_l2)
-            raise_to(&acquired[slot].l2, queue->seen.progress[slot].ended);
-    }
+    for (unsigned slot = 0; slot < mg_history->slot_count; slot++)
+        raise_to(&acquired_by_gpu[queue->gpu % GPUS][slot], queue->seen.progress[slot].ended);
     bool have_one_past = queue->seen.past == queue->done.past;
-    add_fence(queue, &queue->seen,
-              MG_ACQUIRED_L0 | MG_ACQUIRED_L1 | MG_ACQUIRED_SCALAR | (reaches_l2 ? MG_ACQUIRED_L2 : 0));
+    add_fence(queue, &queue->seen, MG_ACQUIRED_ALL);
     if (have_one_past)
         mg_knowledge_set_past(&queue->done, queue->seen.past);
 }
@@ -205,7 +190,9 @@ void mg_race_retire(struct mg_race_queue *queue, uint32_t launch, enum mg_scope 
     struct mg_knowledge *done = &queue->done;
     mg_knowledge_set_past(done, mg_history_join(done->past, atomic_exchange(&queue->heard, 0)));
     mg_knowledge_advance(done, queue->slot, (struct mg_progress){.ended = launch});
-    scope = true_scope(queue, scope);
+    /* XCDs meet only in memory, so a release to their GPU must go all the way there. */
+    if (scope == MG_SCOPE_AGENT && mg_coherence_has_scope_bits(queue->target))
+        scope = MG_SCOPE_SYSTEM;
     /* Which stores a kernel's own release covered is not kept past its end, so all count as covered. */
     if (queue->released_l2 > done->progress[queue->slot].system)
         scope = MG_SCOPE_SYSTEM;
@@ -237,7 +224,7 @@ static uint32_t first_in_doubt(const struct mg_race_launch *launch, bool has_cac
         bool is_near = has_caches && slot->kind == MG_SLOT_KERNELS && slot->gpu == launch->gpu;
         uint32_t visible = is_near ? known->progress.agent : known->progress.system;
         if (has_caches)
-            visible = (uint32_t)mg_min(visible, is_near ? known->acquired_l1 : known->acquired_l2);
+            visible = (uint32_t)mg_min(visible, known->acquired);
         if (slot->latest > visible)
             first = (uint32_t)mg_min(first, visible + 1);
     }
@@ -256,9 +243,9 @@ static void begin_launch(struct mg_race_queue *queue, struct mg_race_launch *lau
     launch->number = queue->last_launch = mg_history_add(record, NULL, 0);
     launch->slot_count = mg_history->slot_count;
     launch->known = mg_alloc(launch->slot_count * sizeof *launch->known);
-    const struct acquired *acquired = acquired_by_gpu[queue->gpu % GPUS];
+    const _Atomic uint32_t *acquired = acquired_by_gpu[queue->gpu % GPUS];
     for (unsigned i = 0; i < launch->slot_count; i++)
-        launch->known[i] = (struct mg_race_known){queue->seen.progress[i], acquired[i].l1, acquired[i].l2};
+        launch->known[i] = (struct mg_race_known){queue->seen.progress[i], acquired[i]};
     launch->visible_before = first_in_doubt(launch, launch != &queue->copy);
     mg_history->slots[queue->slot].latest = launch->number;
 }

@@ -45,7 +45,7 @@ struct mg_race_launch {
     unsigned slot_count;
     struct mg_race_known {
         struct mg_progress progress;
-        uint32_t acquired_l1, acquired_l2; /* The last launch that had ended when packets did that. */
+        uint32_t acquired; /* The last launch that had ended when a packet of this GPU's acquired. */
     } * known;
 
     _Atomic uint32_t heard; /* By its workgroups that have ended. */

@@ -190,7 +190,10 @@ void mg_race_report(const struct mg_race *race)
         explain_unordered(race, &finding);
     else
         explain_fence(race, &finding);
-    if (needs_other_memory(race))
+    if (race->is_by_packets)
+        mg_finding_advise(&finding, "order them by an event that lacks hipEventDisableSystemFence, or give "
+                                    "the AQL packets fences of system scope");
+    else if (needs_other_memory(race))
         mg_finding_advise(&finding, "GPUs share coarse-grained memory only between kernels: allocate it with "
                                     "hipExtMallocWithFlags and hipDeviceMallocFinegrained");
     if (race->wave && mg_heap_holds(race->address))

@@ -27,8 +27,9 @@ struct mg_race {
     uint64_t address;
     struct mg_memory_type type;
     enum mg_target target;
-    bool is_scalar; /* The scalar cache may have the line. */
-    bool has_heard; /* The later side's workgroup has read signals. */
+    bool is_scalar;     /* The scalar cache may have the line. */
+    bool is_by_packets; /* Packets order the two, and it is their fences that fall short. */
+    bool has_heard;     /* The later side's workgroup has read signals. */
 
     struct mg_wave *wave; /* The later side, if it is still running. */
     int lane;

@@ -78,10 +78,8 @@ enum mg_verdict mg_search_launch(const struct mg_race_launch *launch, const stru
     if (earlier->slot >= launch->slot_count)
         return MG_UNORDERED;
     const struct mg_race_known *known = &launch->known[earlier->slot];
-    uint32_t way = earlier->launch <= known->acquired_l2 ? MG_ACQUIRED_L2 : 0;
-    if (earlier->launch <= known->acquired_l1)
-        way |= MG_ACQUIRED_L0 | MG_ACQUIRED_L1 | MG_ACQUIRED_SCALAR;
-    return judge_progress(known->progress, way, question);
+    return judge_progress(known->progress, earlier->launch <= known->acquired ? MG_ACQUIRED_ALL : 0,
+                          question);
 }
 
 enum mg_verdict mg_search_clock(struct mg_wave_clock clock, unsigned effects,
@@ -113,6 +111,8 @@ static enum mg_verdict judge_fact(const struct fact *fact, const struct mg_quest
     if (signal->wave == earlier->wave) {
         clock.issued = signal->time;
         bool has_arrived = question->is_signal && fact->number == question->number;
+        if (has_arrived && question->is_observed)
+            clock.system = signal->time;
         clock.complete = has_arrived ? signal->time : (uint32_t)mg_max(clock.complete, signal->completed);
     }
     return mg_search_clock(clock, fact->way, question);

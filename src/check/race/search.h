@@ -25,6 +25,7 @@ struct mg_question {
     enum mg_scope distance; /* To which it must be available. MG_SCOPE_WAVE if order is enough. */
     unsigned acquires;      /* The MG_ACQUIRED_ bits that the later access needs. */
     bool is_signal;         /* Hearing of the segment itself shows that its store is complete. */
+    bool is_observed;       /* And that it has left its cache. */
     bool wants_firm_order;  /* A fault counts only if the order rests on no guess. */
     bool is_brief;          /* Give up soon, and say nothing of it. */
 };

@@ -12,7 +12,7 @@ enum mg_access_state {
     MG_ACCESS_PLAIN,
     MG_ACCESS_AGREED,   /* Several waves have stored this same value. */
     MG_ACCESS_MARKED,   /* An atomic, or it has scope bits. */
-    MG_ACCESS_OBSERVED, /* An atomic or a poll has read it. Where stores have no scope bits, that marks it. */
+    MG_ACCESS_OBSERVED, /* An atomic or a poll has read it, so it is a flag however it was stored. */
 };
 
 /* Workers share the shadow without a lock, so an access is read and written whole. */

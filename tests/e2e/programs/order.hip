@@ -280,6 +280,27 @@ CASE(lock)
     add_under_lock<<<32, threads>>>(allocate<int>(1), allocate<int>(threads));
 }
 
+// As in rocBLAS's trsv. The fences around the plain flag make it reach the poller.
+__global__ void take_turns(int *turn, int *totals)
+{
+    int zero = 0;
+    asm volatile("" : "+v"(zero)); // So that the flag is not read through the scalar cache.
+    while (turn[zero] < int(blockIdx.x))
+        __threadfence();
+    __threadfence();
+    totals[threadIdx.x]++;
+    __threadfence();
+    __syncthreads();
+    if (threadIdx.x == 0)
+        turn[zero]++;
+    __threadfence();
+}
+
+CASE(plain_flag_between_fences)
+{
+    take_turns<<<8, threads>>>(allocate<int>(1), allocate<int>(threads));
+}
+
 __global__ void rotate_across_grid(int *values)
 {
     int i = blockIdx.x * threads + threadIdx.x;
