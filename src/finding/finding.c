@@ -72,8 +72,8 @@ void mg_finding_note_range(struct mg_finding *finding, uint64_t address, uint64_
 static bool spans_gpus(const struct mg_finding *finding)
 {
     const struct mg_site *sites = finding->sites;
-    return finding->site_count > 1 && !sites[0].on_host && !sites[1].on_host &&
-           (sites[0].rank != sites[1].rank || sites[0].gpu != sites[1].gpu);
+    return finding->site_count > 1 && !sites[0].on_host && !sites[1].on_host && sites[0].gpu >= 0 &&
+           sites[1].gpu >= 0 && (sites[0].rank != sites[1].rank || sites[0].gpu != sites[1].gpu);
 }
 
 static void append_sites(char **text, const struct mg_finding *finding, char *const *sources, bool on_host)

@@ -134,7 +134,7 @@ void mg_site_append_text(char **text, const char *indent, const struct mg_site *
         return;
     }
     if (site->is_copy) {
-        mg_text_append(text, MG_SITE_COPY);
+        mg_text_append(text, "%s", site->kernel);
         return;
     }
     MG_AUTO_FREE char *kernel = mg_kernel_name_shorten(site->kernel);

@@ -9,7 +9,6 @@
 #include "wave/space.h"
 
 #define MG_KERNEL_NAME_SIZE 8192
-#define MG_SITE_COPY "an SDMA copy or fill"
 
 /* A line of Python, in a form that can be sent to the monitor. */
 struct mg_python_place {
@@ -32,7 +31,7 @@ struct mg_site {
 
     /* On a GPU. */
     int32_t rank, gpu; /* The rank may be -1. */
-    bool is_copy;      /* By a copy engine, so it has only these and MG_SITE_COPY for a kernel. */
+    bool is_copy;      /* By a copy engine or a NIC, which `kernel` names. It has none of the rest. */
     char kernel[MG_KERNEL_NAME_SIZE];
     struct mg_python_place launch;
     char instruction[128];

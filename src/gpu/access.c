@@ -5,6 +5,7 @@
 
 #include "gpu/device.h"
 #include "gpu/queue.h"
+#include "wave/tlb.h"
 
 void *mg_access_span(struct mg_worker *worker, uint64_t address, unsigned rights, uint64_t *size)
 {
@@ -144,14 +145,14 @@ bool mg_access_poll(struct mg_worker *worker, uint64_t address, unsigned size, u
     queue->awaited = (struct mg_awaited_word){.address = address};
     bool is_met = meets(worker, mg_access_load(worker, address, size) & mask, function, reference);
     if (is_met && queue->race)
-        mg_race_hear(queue->race, worker->tlb, address);
+        mg_race_hear(queue->race, mg_tlb_find(worker->tlb, address), address);
     return is_met;
 }
 
 void mg_access_note_signal(struct mg_worker *worker, uint64_t address)
 {
     if (worker->queue->race)
-        mg_race_signal(worker->queue->race, worker->tlb, address);
+        mg_race_signal(worker->queue->race, mg_tlb_find(worker->tlb, address), address);
 }
 
 void mg_access_interrupt(struct mg_worker *worker, uint32_t event_id, unsigned valid_bits)

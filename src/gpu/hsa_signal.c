@@ -3,6 +3,7 @@
 
 #include "gpu/access.h"
 #include "gpu/queue.h"
+#include "wave/tlb.h"
 
 /* Offsets in amd_signal_t. */
 enum {
@@ -30,7 +31,7 @@ int64_t mg_signal_poll(struct mg_worker *worker, uint64_t handle)
 void mg_signal_end_wait(struct mg_worker *worker, uint64_t handle)
 {
     if (worker->queue->race && handle)
-        mg_race_hear(worker->queue->race, worker->tlb, handle + VALUE);
+        mg_race_hear(worker->queue->race, mg_tlb_find(worker->tlb, handle + VALUE), handle + VALUE);
 }
 
 static void change(struct mg_worker *worker, uint64_t handle, enum mg_atomic operation, uint64_t operand)

@@ -11,6 +11,7 @@
 #include "gpu/device.h"
 #include "gpu/queue.h"
 #include "gpu/uncached_copy.h"
+#include "wave/tlb.h"
 
 enum opcode {
     NOP = 0,
@@ -80,7 +81,7 @@ static void check_bounds(const struct mg_worker *worker, uint64_t address, uint6
 static void check_races(const struct mg_worker *worker, uint64_t address, uint64_t size, bool writes)
 {
     if (MG_UNLIKELY(worker->queue->race))
-        mg_race_copy(worker->queue->race, worker->tlb, address, size, writes);
+        mg_race_copy(worker->queue->race, mg_tlb_find(worker->tlb, address), address, size, writes);
 }
 
 /* Copies some of the bytes, and returns how many. */

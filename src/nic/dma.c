@@ -5,12 +5,11 @@
 #include <string.h>
 
 #include "gpu/guard.h"
+#include "nic/races.h"
 
 typedef uint64_t sixteen_bytes __attribute__((vector_size(16)));
 
 struct access {
-    const struct mg_queue_pair *queue_pair;
-    enum mg_dma_role role;
     enum {
         READ,
         WRITE,
@@ -91,23 +90,29 @@ static void carry_out(void *argument)
     }
 }
 
-bool mg_dma_read(const struct mg_queue_pair *queue_pair, enum mg_dma_role role, struct mg_area area, void *to,
-                 size_t size)
+bool mg_dma_read(const struct mg_queue_pair *queue_pair MG_UNUSED, enum mg_dma_role role, struct mg_area area,
+                 void *to, size_t size)
 {
-    return mg_guard_try(carry_out, &(struct access){queue_pair, role, READ, area, size, to});
+    mg_nic_races_access(role, area, size, false);
+    bool is_read = mg_guard_try(carry_out, &(struct access){READ, area, size, to});
+    if (role == MG_DMA_RECORD)
+        mg_nic_races_hear(area);
+    return is_read;
 }
 
-bool mg_dma_write(const struct mg_queue_pair *queue_pair, enum mg_dma_role role, struct mg_area area,
-                  const void *from, size_t size)
+bool mg_dma_write(const struct mg_queue_pair *queue_pair MG_UNUSED, enum mg_dma_role role,
+                  struct mg_area area, const void *from, size_t size)
 {
-    return mg_guard_try(carry_out, &(struct access){queue_pair, role, WRITE, area, size, (char *)from});
+    mg_nic_races_access(role, area, size, true);
+    return mg_guard_try(carry_out, &(struct access){WRITE, area, size, (char *)from});
 }
 
-bool mg_dma_atomic(const struct mg_queue_pair *queue_pair, enum mg_dma_role role, struct mg_area area,
-                   const struct mg_nic_atomic *atomic, uint64_t *old)
+bool mg_dma_atomic(const struct mg_queue_pair *queue_pair MG_UNUSED, enum mg_dma_role role,
+                   struct mg_area area, const struct mg_nic_atomic *atomic, uint64_t *old)
 {
-    return mg_guard_try(carry_out,
-                        &(struct access){queue_pair, role, ATOMIC, area, atomic->size, (char *)old, atomic});
+    if (role == MG_DMA_PAYLOAD)
+        mg_nic_races_signal(area);
+    return mg_guard_try(carry_out, &(struct access){ATOMIC, area, atomic->size, (char *)old, atomic});
 }
 
 uint32_t mg_dma_read_record(const struct mg_queue_pair *queue_pair, struct mg_area record, unsigned offset)

@@ -12,11 +12,6 @@ static bool has_scope_bits(const struct mg_visit *visit)
     return mg_coherence_has_scope_bits(visit->launch->target);
 }
 
-static bool is_by_copy(const struct mg_segment *segment)
-{
-    return mg_history->slots[segment->slot].kind == MG_SLOT_COPIES;
-}
-
 static bool is_marked(union mg_shadow_access access)
 {
     return access.state >= MG_ACCESS_MARKED;
@@ -25,7 +20,7 @@ static bool is_marked(union mg_shadow_access access)
 /* A plain store serves as a marked one where it is encoded alike, or where the memory is not cached. */
 static bool may_be_marked(const struct mg_visit *visit, enum mg_scope reach)
 {
-    return !has_scope_bits(visit) || reach == MG_SCOPE_SYSTEM;
+    return reach == MG_SCOPE_SYSTEM || !has_scope_bits(visit);
 }
 
 /* Returns false for a command processor's write, or for what has been forgotten. */
@@ -43,7 +38,8 @@ static bool find_segment(uint32_t number, struct mg_question *question)
 /* Any two workgroups may be on different XCDs. */
 static enum mg_scope distance_to(const struct mg_visit *visit, const struct mg_segment *earlier)
 {
-    if (!visit->wave || is_by_copy(earlier) || mg_history->slots[earlier->slot].gpu != visit->launch->gpu)
+    if (!visit->wave || mg_history_is_copy(earlier) ||
+        mg_history->slots[earlier->slot].gpu != visit->launch->gpu)
         return MG_SCOPE_SYSTEM;
     if (earlier->group != visit->clocks->group->record)
         return MG_SCOPE_AGENT;
@@ -151,7 +147,7 @@ static bool stores_the_same(const struct mg_visit *visit, uint64_t key)
 static bool are_both_marked(const struct mg_visit *visit, union mg_shadow_access old,
                             const struct mg_segment *earlier)
 {
-    if (!visit->wave || is_by_copy(earlier))
+    if (!visit->wave || mg_history_is_copy(earlier))
         return false;
     if (has_scope_bits(visit))
         return is_marked(old) && visit->is_marked;
@@ -193,7 +189,7 @@ enum mg_overwrite mg_conflict_write_after_write(struct mg_visit *visit, union mg
 void mg_conflict_write_after_read(struct mg_visit *visit, union mg_shadow_access old, uint64_t key)
 {
     struct mg_question question;
-    bool is_flag = visit->is_marked || (visit->wave && may_be_marked(visit, visit->reach));
+    bool is_flag = visit->is_marked || may_be_marked(visit, visit->reach);
     if (visit->is_settled || (is_marked(old) && is_flag) ||
         (old.state == MG_ACCESS_AGREED && visit->is_marked) || !find_segment(old.record, &question))
         return;
@@ -248,7 +244,9 @@ void mg_conflict_read_after_write(struct mg_visit *visit, union mg_shadow_access
         return;
     const struct mg_segment *earlier = &question.earlier;
     enum mg_scope distance = question.distance = distance_to(visit, earlier);
-    bool is_marked_store = is_marked(old) || (!is_by_copy(earlier) && may_be_marked(visit, earlier->reach));
+    bool is_marked_store =
+        is_marked(old) ||
+        (mg_history_is_copy(earlier) ? visit->idioms.is_tested : may_be_marked(visit, earlier->reach));
     bool is_flag = visit->idioms.polls || (visit->is_marked && is_marked_store);
     bool is_coherent = is_flag && earlier->reach >= distance && reach_of_load(visit) >= distance;
     /* A value that is tested may be old without harm. One that is not has been promised by another flag. */

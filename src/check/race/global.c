@@ -25,7 +25,7 @@ struct pass {
     uint64_t met_write, met_read;
     enum mg_overwrite overwrite;
     uint32_t weighed_read, joined, join, heard;
-    bool keeps_read, has_met_host;
+    bool keeps_read, has_met_host, has_met_old_write;
 };
 
 static uint64_t first_shared(uint64_t dword, union mg_shadow_access a, union mg_shadow_access b)
@@ -53,9 +53,13 @@ static inline bool keeps_read(struct pass *pass, uint32_t record)
 static void hear(struct pass *pass, uint32_t record)
 {
     struct mg_visit *visit = &pass->visit;
-    if (record != pass->heard && !mg_conflict_is_known(visit, record))
-        mg_clocks_hear(visit->clocks, record, !visit->idioms.is_tested && !visit->plan->is_atomic);
+    if (record == pass->heard)
+        return;
     pass->heard = record;
+    if (mg_conflict_is_known(visit, record))
+        pass->has_met_old_write = true;
+    else
+        mg_clocks_hear(visit->clocks, record, !visit->idioms.is_tested && !visit->plan->is_atomic);
 }
 
 static void observe(uint64_t *word)
@@ -71,8 +75,10 @@ static inline __attribute__((always_inline)) void
 read_write(struct pass *pass, uint64_t *word, union mg_shadow_access old, uint64_t dword, enum use use)
 {
     struct mg_visit *visit = &pass->visit;
-    if (old.record < pass->visible_before)
+    if (old.record < pass->visible_before) {
+        pass->has_met_old_write |= use != READ;
         return;
+    }
     if (use != HEAR && old.bytes & visit->access.bytes && old.whole != pass->met_write) {
         pass->met_write = old.whole;
         mg_conflict_read_after_write(visit, old, first_shared(dword, old, visit->access));
@@ -283,18 +289,21 @@ static void prepare_load(struct pass *pass, enum use use)
     pass->has_met_host |= use != READ && visit->type.home == MG_HOME_HOST;
 }
 
+static void set_mapping(struct mg_visit *visit, const struct mg_mapping *mapping)
+{
+    visit->mapping_start = mapping->start;
+    visit->mapping_size = mapping->size;
+    visit->key_offset = mg_shadow_key(mapping, 0);
+    visit->type = mapping->type;
+}
+
 static bool enter_mapping(struct pass *pass, uint64_t address, enum use use)
 {
     struct mg_visit *visit = &pass->visit;
-    const struct mg_mapping *mapping = mg_tlb_find(visit->tlb, address);
+    const struct mg_mapping *mapping = visit->wave ? mg_tlb_find(visit->wave->tlb, address) : NULL;
     if (!mapping)
         return false;
-    visit->mapping_start = mapping->start;
-    visit->mapping_size = mapping->size;
-    visit->key_offset = mg_shadow_key(mapping, address) - address;
-    visit->type = mapping->type;
-    if (!visit->wave)
-        return true;
+    set_mapping(visit, mapping);
     visit->is_marked = is_marked_in(visit->plan, visit->type);
     pass->met_write = pass->met_read = pass->joined = 0;
     if (use == WRITE)
@@ -369,7 +378,6 @@ static struct pass begin_pass(struct mg_wave *wave, const struct mg_access_plan 
         .visit =
             {
                 .launch = &kernel->race,
-                .tlb = wave->tlb,
                 .wave = wave,
                 .clocks = checked->clocks,
                 .plan = plan,
@@ -391,7 +399,7 @@ static bool listens(const struct pass *pass)
     if (!visit->plan->policy.is_nontemporal)
         return false;
     const struct mg_mapping *mapping =
-        mg_tlb_find(visit->tlb, visit->footprint->base + visit->footprint->low);
+        mg_tlb_find(visit->wave->tlb, visit->footprint->base + visit->footprint->low);
     return mapping && is_marked_in(visit->plan, mapping->type);
 }
 
@@ -430,19 +438,20 @@ void mg_race_finish_listening(struct mg_wave *wave)
     visit_spans(&pass, listener->spans, listener->count, listener->plan->is_atomic ? HEAR : LISTEN);
     listener->count = 0;
     /* The value may have been the host's, which can write to any memory. */
-    if (pass.has_met_host || pass.visit.idioms.polls)
+    if (pass.has_met_host || (pass.visit.idioms.polls && pass.has_met_old_write))
         mg_clocks_hear_hosts(clocks);
     /* What a new pointer leads to cannot be in the CU's cache yet. Device malloc counts on that. */
     if (pass.visit.idioms.is_pointer && clocks->group->has_heard)
         mg_clocks_add_fence(clocks, MG_ACQUIRED_L0 | MG_ACQUIRED_L1);
 }
 
-void mg_race_check_copy(const struct mg_race_launch *launch, uint32_t segment, struct mg_tlb *tlb,
-                        uint64_t address, uint64_t size, bool writes)
+void mg_race_check_copy(const struct mg_race_launch *launch, uint32_t segment,
+                        const struct mg_mapping *mapping, uint64_t address, uint64_t size, bool writes)
 {
     struct pass pass = {
-        .visit = {.launch = launch, .tlb = tlb, .reach = MG_SCOPE_SYSTEM, .access = {.record = segment}},
+        .visit = {.launch = launch, .reach = MG_SCOPE_SYSTEM, .access = {.record = segment}},
         .visible_before = (uint32_t)mg_max(launch->visible_before, 1),
     };
+    set_mapping(&pass.visit, mapping);
     visit_spans(&pass, &(struct mg_race_span){address, address + size}, 1, writes ? WRITE : READ);
 }

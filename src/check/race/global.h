@@ -20,5 +20,5 @@ void mg_race_check_global(struct mg_wave *wave, const struct mg_access_plan *pla
 /* After it, and before the wave's next access, wait, fence or stop. */
 void mg_race_finish_listening(struct mg_wave *wave);
 
-void mg_race_check_copy(const struct mg_race_launch *launch, uint32_t segment, struct mg_tlb *tlb,
-                        uint64_t address, uint64_t size, bool writes);
+void mg_race_check_copy(const struct mg_race_launch *launch, uint32_t segment,
+                        const struct mg_mapping *mapping, uint64_t address, uint64_t size, bool writes);

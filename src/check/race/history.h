@@ -96,6 +96,7 @@ enum mg_slot_kind {
     MG_SLOT_HOST,
     MG_SLOT_KERNELS,
     MG_SLOT_COPIES,
+    MG_SLOT_NIC,
 };
 
 /* A queue, or a process's host threads. */
@@ -118,6 +119,12 @@ struct mg_history {
 };
 
 extern struct mg_history *mg_history;
+
+/* Whether a segment is a copy engine's or a NIC's. */
+static inline bool mg_history_is_copy(const struct mg_segment *segment)
+{
+    return mg_history->slots[segment->slot].kind >= MG_SLOT_COPIES;
+}
 
 /* Adds a record, and `size` bytes after it. Returns its number, or 0 once the numbers have run out. */
 uint32_t mg_history_add(union mg_record record, const void *appendix, size_t size);

@@ -85,9 +85,12 @@ bool mg_launches_find_site(const struct mg_segment *segment, int32_t pc, const c
         .lane = -1,
     };
     snprintf(site->role, sizeof site->role, "%s", role);
-    if (mg_history->slots[segment->slot].kind == MG_SLOT_COPIES) {
+    if (mg_history_is_copy(segment)) {
+        bool is_nic = mg_history->slots[segment->slot].kind == MG_SLOT_NIC;
+        site->gpu = is_nic ? -1 : site->gpu;
         site->is_copy = true;
-        snprintf(site->kernel, sizeof site->kernel, MG_SITE_COPY);
+        snprintf(site->kernel, sizeof site->kernel, "%s",
+                 is_nic ? "a transfer by the NIC" : "an SDMA copy or fill");
         return true;
     }
 

@@ -30,20 +30,21 @@ struct mg_race_queue {
     uint32_t last_launch;
     uint32_t kept_for_signal; /* The last record that went into a signal of HIP's. */
     uint32_t told_to_hosts, known_to_host[MG_HISTORY_SLOTS]; /* As last taken in. */
-    _Atomic uint32_t heard;                                  /* By kernels that have yet to retire. */
-    _Atomic uint32_t released_l2;                            /* The last launch that did so itself. */
+    uint32_t words_heard[61];
+    _Atomic uint32_t heard;       /* By kernels that have yet to retire. */
+    _Atomic uint32_t released_l2; /* The last launch that did so itself. */
 
     /* A copy engine's accesses are one launch, until it signals or learns. */
     struct mg_race_launch copy;
     uint32_t copy_segment;
 };
 
-struct mg_race_queue *mg_race_add_queue(bool copies, unsigned gpu, enum mg_target target,
+struct mg_race_queue *mg_race_add_queue(enum mg_slot_kind kind, unsigned gpu, enum mg_target target,
                                         const uint64_t *doorbell)
 {
     if (!mg_history)
         mg_race_open((struct mg_shadow_file){0});
-    int slot = mg_history_take_slot(copies ? MG_SLOT_COPIES : MG_SLOT_KERNELS, gpu);
+    int slot = mg_history_take_slot(kind, gpu);
     if (slot < 0 || mg_host_slot() < 0) {
         /* What this queue does would be missing from the order of the others. */
         mg_history->last_forgotten = UINT32_MAX;
@@ -55,8 +56,10 @@ struct mg_race_queue *mg_race_add_queue(bool copies, unsigned gpu, enum mg_targe
     queue->gpu = (uint16_t)gpu;
     queue->target = target;
     queue->lessons.doorbell = doorbell;
-    queue->lessons.doorbell_lag = !copies; /* An AQL doorbell has the last packet, not the next. */
-    mg_host_add_queue(&queue->lessons);
+    queue->lessons.doorbell_lag =
+        kind == MG_SLOT_KERNELS; /* An AQL doorbell has the last packet, not the next. */
+    if (doorbell)
+        mg_host_add_queue(&queue->lessons);
     mg_race_retire(queue, mg_history->slots[slot].latest, MG_SCOPE_SYSTEM);
     mg_race_begin_packet(queue, 0, true);
     return queue;
@@ -111,32 +114,36 @@ static void learn_from_hosts(struct mg_race_queue *queue, bool includes_own)
     learn_if_new(queue, &queue->told_to_hosts, mg_history->told_to_hosts);
 }
 
-static void learn_from_word(struct mg_race_queue *queue, struct mg_tlb *tlb, uint64_t address)
+void mg_race_hear_hosts(struct mg_race_queue *queue)
 {
-    const struct mg_mapping *mapping = mg_tlb_find(tlb, address);
-    if (mapping)
-        learn(queue, mg_shadow_signals(mg_shadow_key(mapping, address)));
+    learn_from_hosts(queue, true);
+}
+
+void mg_race_hear_word(struct mg_race_queue *queue, const struct mg_mapping *mapping, uint64_t address)
+{
+    uint32_t record = mapping ? mg_shadow_signals(mg_shadow_key(mapping, address)) : 0;
+    if (record)
+        learn_if_new(queue, &queue->words_heard[record % MG_COUNT(queue->words_heard)], record);
 }
 
 void mg_race_see_doorbell(struct mg_race_queue *queue, struct mg_tlb *tlb, uint64_t write_pointer)
 {
     learn_from_hosts(queue, false);
-    learn_from_word(queue, tlb, write_pointer);
+    mg_race_hear_word(queue, mg_tlb_find(tlb, write_pointer), write_pointer);
 }
 
-void mg_race_hear(struct mg_race_queue *queue, struct mg_tlb *tlb, uint64_t address)
+void mg_race_hear(struct mg_race_queue *queue, const struct mg_mapping *mapping, uint64_t address)
 {
-    learn_from_word(queue, tlb, address);
+    mg_race_hear_word(queue, mapping, address);
     /* SDMA waits for each half of a signal's value. */
     if (!mg_host_is_written_by_queue(address & ~UINT64_C(7)))
         learn_from_hosts(queue, true);
 }
 
-void mg_race_signal(struct mg_race_queue *queue, struct mg_tlb *tlb, uint64_t address)
+void mg_race_signal(struct mg_race_queue *queue, const struct mg_mapping *mapping, uint64_t address)
 {
     end_copy(queue);
     uint32_t record = mg_knowledge_record(&queue->done);
-    const struct mg_mapping *mapping = mg_tlb_find(tlb, address);
     if (mapping)
         mg_shadow_add_signal(mg_shadow_key(mapping, address), record);
     /* SDMA goes on to write the signal's mailbox, which tells the host no more than the signal does. */
@@ -188,6 +195,7 @@ void mg_race_acquire(struct mg_race_queue *queue, enum mg_scope scope)
 void mg_race_retire(struct mg_race_queue *queue, uint32_t launch, enum mg_scope scope)
 {
     struct mg_knowledge *done = &queue->done;
+    bool has_caches = mg_history->slots[queue->slot].kind == MG_SLOT_KERNELS;
     mg_knowledge_set_past(done, mg_history_join(done->past, atomic_exchange(&queue->heard, 0)));
     mg_knowledge_advance(done, queue->slot, (struct mg_progress){.ended = launch});
     /* XCDs meet only in memory, so a release to their GPU must go all the way there. */
@@ -200,11 +208,11 @@ void mg_race_retire(struct mg_race_queue *queue, uint32_t launch, enum mg_scope 
         return;
     for (unsigned i = 0; i < mg_history->slot_count; i++) {
         uint32_t ended = done->progress[i].ended;
-        if (ended && mg_history->slots[i].gpu == queue->gpu)
+        if (ended && (i == queue->slot || (has_caches && mg_history->slots[i].gpu == queue->gpu)))
             mg_knowledge_advance(done, i,
                                  (struct mg_progress){ended, ended, scope == MG_SCOPE_SYSTEM ? ended : 0});
     }
-    if (scope == MG_SCOPE_SYSTEM)
+    if (scope == MG_SCOPE_SYSTEM && has_caches)
         add_fence(queue, done, MG_RELEASED_L2);
 }
 
@@ -281,8 +289,8 @@ void mg_race_free_launch(struct mg_race_launch *launch)
     launch->queue = NULL;
 }
 
-void mg_race_copy(struct mg_race_queue *queue, struct mg_tlb *tlb, uint64_t address, uint64_t size,
-                  bool writes)
+void mg_race_copy(struct mg_race_queue *queue, const struct mg_mapping *mapping, uint64_t address,
+                  uint64_t size, bool writes)
 {
     struct mg_race_launch *copy = &queue->copy;
     if (!mg_history_holds(copy->number))
@@ -300,5 +308,5 @@ void mg_race_copy(struct mg_race_queue *queue, struct mg_tlb *tlb, uint64_t addr
         };
         queue->copy_segment = mg_history_add((union mg_record){.segment = segment}, NULL, 0);
     }
-    mg_race_check_copy(copy, queue->copy_segment, tlb, address, size, writes);
+    mg_race_check_copy(copy, queue->copy_segment, mapping, address, size, writes);
 }

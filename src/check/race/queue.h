@@ -7,8 +7,8 @@
 
 struct mg_race_queue;
 
-/* Returns NULL if the node has too many. */
-struct mg_race_queue *mg_race_add_queue(bool copies, unsigned gpu, enum mg_target target,
+/* Returns NULL if the node has too many. A NIC has no GPU, target or doorbell. */
+struct mg_race_queue *mg_race_add_queue(enum mg_slot_kind kind, unsigned gpu, enum mg_target target,
                                         const uint64_t *doorbell);
 void mg_race_remove_queue(struct mg_race_queue *queue);
 
@@ -25,13 +25,18 @@ void mg_race_retire(struct mg_race_queue *queue, uint32_t launch, enum mg_scope 
 
 uint32_t mg_race_last_launch(const struct mg_race_queue *queue);
 
-/* The queue is about to write a word that others may wait for, or has finished waiting for one. */
-void mg_race_signal(struct mg_race_queue *queue, struct mg_tlb *tlb, uint64_t address);
-void mg_race_hear(struct mg_race_queue *queue, struct mg_tlb *tlb, uint64_t address);
+/* The queue is about to write a word that others may wait for, or has finished waiting for one. The mapping
+ * is the address's, or NULL. */
+void mg_race_signal(struct mg_race_queue *queue, const struct mg_mapping *mapping, uint64_t address);
+void mg_race_hear(struct mg_race_queue *queue, const struct mg_mapping *mapping, uint64_t address);
+
+/* The two parts of the second: the signals at the word, and what the hosts know. */
+void mg_race_hear_word(struct mg_race_queue *queue, const struct mg_mapping *mapping, uint64_t address);
+void mg_race_hear_hosts(struct mg_race_queue *queue);
 
 /* A copy engine is about to access bytes that lie in one mapping. */
-void mg_race_copy(struct mg_race_queue *queue, struct mg_tlb *tlb, uint64_t address, uint64_t size,
-                  bool writes);
+void mg_race_copy(struct mg_race_queue *queue, const struct mg_mapping *mapping, uint64_t address,
+                  uint64_t size, bool writes);
 
 /* What a launch knows from its start. */
 struct mg_race_launch {

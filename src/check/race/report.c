@@ -22,14 +22,16 @@ static const struct wording wordings[MG_SCOPES] = {
     [MG_SCOPE_SYSTEM] = {"SYSTEM", "__threadfence_system()", "another GPU"},
 };
 
-static bool is_copy(const struct mg_race_party *party)
+static bool is_nic(const struct mg_race_party *party)
 {
-    return mg_history->slots[party->segment.slot].kind == MG_SLOT_COPIES;
+    return mg_history->slots[party->segment.slot].kind == MG_SLOT_NIC;
 }
 
 static enum mg_finding_kind kind_of_unordered(const struct mg_race *race)
 {
     const struct mg_segment *earlier = &race->earlier.segment, *later = &race->later.segment;
+    if (is_nic(&race->earlier) || is_nic(&race->later))
+        return MG_FINDING_NIC_RACE;
     if (earlier->group == later->group)
         return MG_FINDING_WAVE_RACE;
     if (earlier->launch == later->launch)
@@ -59,10 +61,11 @@ static enum mg_finding_kind kind_of(const struct mg_race *race)
 static void explain_unordered(const struct mg_race *race, struct mg_finding *finding)
 {
     const struct wording *wording = &wordings[race->distance];
-    unsigned copies = is_copy(&race->earlier) + is_copy(&race->later);
+    unsigned copies = mg_history_is_copy(&race->earlier.segment) + mg_history_is_copy(&race->later.segment);
     const char *who = finding->kind == MG_FINDING_WAVE_RACE        ? "two waves"
                       : finding->kind == MG_FINDING_WORKGROUP_RACE ? "two workgroups"
                       : finding->kind == MG_FINDING_RANK_RACE      ? "two processes"
+                      : finding->kind == MG_FINDING_NIC_RACE       ? "a GPU and the NIC"
                       : copies == 2                                ? "copies of two streams"
                       : copies                                     ? "a copy and a kernel of two streams"
                                                                    : "kernels of two streams";
@@ -80,7 +83,9 @@ static void explain_unordered(const struct mg_race *race, struct mg_finding *fin
 static void explain_fence(const struct mg_race *race, struct mg_finding *finding)
 {
     const struct wording *wording = &wordings[race->distance];
-    const char *reader = is_copy(&race->later) ? "a copy engine" : wording->reader;
+    const char *reader = is_nic(&race->later)                       ? "the NIC"
+                         : mg_history_is_copy(&race->later.segment) ? "a copy engine"
+                                                                    : wording->reader;
     if (race->verdict == MG_UNACQUIRED || race->verdict == MG_ACQUIRED_NARROWLY) {
         mg_finding_say(finding, "a read of 0x%" PRIx64 " may find old data in %s", race->address,
                        race->verdict == MG_ACQUIRED_NARROWLY
@@ -182,7 +187,7 @@ void mg_race_report(const struct mg_race *race)
     if (!mg_report_begin(&finding, kind_of(race), mg_min(first, second), mg_max(first, second)) ||
         !add_site(race, &race->earlier, &finding) || !add_site(race, &race->later, &finding))
         return;
-    finding.gpu = finding.sites[1].gpu;
+    finding.gpu = finding.sites[!is_nic(&race->later)].gpu;
     finding.address = race->address;
     if (race->fault != MG_RACE_BY_VERDICT)
         explain_flag(race, &finding);

@@ -7,7 +7,6 @@
 
 struct mg_visit {
     const struct mg_race_launch *launch;
-    struct mg_tlb *tlb;
 
     /* NULL for a copy. A load that is checked after it was made has no footprint. */
     struct mg_wave *wave;
