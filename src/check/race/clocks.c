@@ -18,8 +18,8 @@ static size_t clocks_size(const struct mg_race_group *group)
     return group->wave_count * sizeof *group->clocks;
 }
 
-/* A sibling's store counts as complete when it is issued, if a wave's own wait would leave out none of its
- * CU's. On the other targets a release always has a wait, which is then needed. */
+/* Whether a store may still be overtaken once a sibling knows of it. On gfx90a LLVM's release has only the
+ * releasing wave's wait, which must then be enough. On gfx942 it has a write-back, which waits for all. */
 static bool needs_wait_for_siblings(const struct mg_race_group *group)
 {
     return mg_coherence_has_scope_bits(group->launch->target) || group->launch->spans_two_caches;
@@ -32,7 +32,7 @@ void mg_clocks_begin_group(struct mg_race_group *group, struct mg_race_launch *l
     group->id = id;
     group->wave_count = wave_count;
     group->record = group->clocks_record = 0;
-    group->has_heard = group->has_clocks = group->has_incomplete_stores = false;
+    group->has_heard = group->has_clocks = false;
     group->barrier_time = group->time++;
     memset(group->clocks, 0, clocks_size(group));
     memset(group->fences, 0, sizeof group->fences);
@@ -117,11 +117,8 @@ void mg_clocks_pass_barrier(struct mg_race_group *group)
             past = unite(past, wave->past);
     }
     group->has_clocks = true;
-    group->has_incomplete_stores = false;
     for (struct mg_race_wave *wave = group->waves; wave < end; wave++) {
-        struct mg_wave_clock *clock = &group->clocks[wave->index];
-        advance(clock, wave, time);
-        group->has_incomplete_stores |= clock->complete < wave->stored;
+        advance(&group->clocks[wave->index], wave, time);
         set_past(wave, past);
         wave->has_own_clocks = false;
         wave->segment = wave->clocks_record = 0;
@@ -179,6 +176,7 @@ void mg_clocks_add_fence(struct mg_race_wave *wave, unsigned effects)
 
 static void release(struct mg_wave_clock *clock, uint32_t time, enum mg_scope scope)
 {
+    clock->complete = later(clock->complete, time);
     clock->agent = later(clock->agent, time);
     if (scope == MG_SCOPE_SYSTEM)
         clock->system = later(clock->system, time);
@@ -211,26 +209,12 @@ static void complete_own_stores(struct mg_race_wave *wave)
     wave->writing_back = MG_SCOPE_WAVE;
 }
 
-/* The wave's wait follows what its siblings had issued through the same cache. */
-static void complete_siblings_stores(struct mg_race_wave *wave)
-{
-    const struct mg_race_group *group = wave->group;
-    for (unsigned i = 0; i < group->wave_count; i++) {
-        struct mg_wave_clock clock = mg_clocks_of(wave)[i];
-        if (clock.complete < mg_min(clock.issued, group->waves[i].stored))
-            change_clocks(wave)[i].complete = clock.issued;
-    }
-}
-
 void mg_clocks_follow(struct mg_race_wave *wave, const struct mg_instruction_plan *plan)
 {
     const struct mg_race_group *group = wave->group;
     /* Which of several stores a wait leaves outstanding is not followed. */
     if (plan->most_stores < wave->counted)
         complete_own_stores(wave);
-    if (plan->most_stores == 0 && (group->has_incomplete_stores || wave->has_own_clocks) &&
-        mg_coherence_has_scope_bits(group->launch->target))
-        complete_siblings_stores(wave);
 
     struct mg_cache_operation operation = plan->cache_operation;
     if (operation.writes_back >= MG_SCOPE_AGENT)

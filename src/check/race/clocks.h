@@ -42,7 +42,7 @@ struct mg_race_group {
 
     /* The time goes on from one workgroup to the next, so that the shadow of LDS need not be cleared. */
     uint32_t time, barrier_time;
-    bool has_clocks, has_incomplete_stores; /* As of the last barrier. */
+    bool has_clocks; /* It has passed a barrier, and these are as of then. */
     struct mg_wave_clock clocks[MG_CHECKED_WAVES];
 
     /* Waves mostly do the same, and then share a record. */
