@@ -45,7 +45,7 @@ def compile_kernels(directory, source):
 
 
 def run_kernels(directory, code_object, kernels, buffer, threads=64, **options):
-    """Runs a workgroup of each on a copy of `buffer`. Returns each finding with its kernel, and the copies."""
+    """Runs a workgroup of each on a copy of `buffer`. Returns (kernel, finding) pairs, and the copies."""
     given, left = directory / "given", directory / "left"
     given.write_bytes(buffer)
     command = (BUILD / "tests" / "run_kernels", code_object, given, left, 1, threads, *kernels)

@@ -123,7 +123,8 @@ const struct mg_hazard_rule mg_hazard_rules[] = {
     /* RDNA */
     {{MG_CLASS_WMMA, WRITES_VGPR, 0}, {MG_CLASS_WMMA, SOURCES, 0}, RDNA(1, 1), MG_RULE_COUNTS_VALU},
     {{VALU, 1 << MG_USE_EXEC_RESULT, 0}, {PERMLANE, EXEC, 0}, RDNA(1, 1), MG_RULE_COUNTS_VALU | ONLY_LLVM},
-    {{TRANS, WRITES_VGPR, 0}, {VALU, READS, 0}, RDNA(6, NO), MG_RULE_COUNTS_VALU | MG_RULE_ENDS_WITH_WAIT | ONLY_LLVM},
+    /* LLVM tells the halves of a register apart, and these rules do not. */
+    {{TRANS, WRITES_VGPR, MG_CLASS_HALF_RESULT}, {VALU, READS, 0}, RDNA(6, NO), MG_RULE_COUNTS_VALU | MG_RULE_ENDS_WITH_WAIT | ONLY_LLVM},
 };
 /* clang-format on */
 

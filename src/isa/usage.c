@@ -85,6 +85,7 @@ static uint32_t classes_of_valu(const struct mg_instruction *instruction, const 
                        (shifts_result(instruction, info) ? MG_CLASS_SHIFTS_RESULT : 0) |
                        (info->flags & MG_OP_FLAG_TRANSCENDENTAL ? MG_CLASS_TRANSCENDENTAL : 0) |
                        (info->flags & MG_OP_FLAG_DOT ? MG_CLASS_DOT : 0) |
+                       (info->dst == MG_TYPE_F16 ? MG_CLASS_HALF_RESULT : 0) |
                        (instruction->format == MG_FORMAT_VOP3P ? MG_CLASS_PACKED : 0) |
                        (info->shape == MG_SHAPE_WAVE_MATRIX ? MG_CLASS_WMMA : 0);
     switch (instruction->op) {

@@ -33,6 +33,7 @@ enum mg_class {
     MG_CLASS_PACKED = 1 << 22,
     MG_CLASS_CONSTANT_MOVE = 1 << 23,
     MG_CLASS_WAIT = 1 << 24, /* It may hold the wave for any length of time. */
+    MG_CLASS_HALF_RESULT = 1 << 25,
 
     MG_CLASS_DGEMM = MG_CLASS_DGEMM_4X4 | MG_CLASS_DGEMM_16X16,
     MG_CLASS_MFMA = MG_CLASS_XDL | MG_CLASS_SGEMM | MG_CLASS_DGEMM,

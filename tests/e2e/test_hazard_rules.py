@@ -169,6 +169,7 @@ def test_rdna_counts_vector_instructions(target, tmp_path):
         (first, first): None,
         (WRITE, DPP): None,
         ("v_rcp_f32 v0, v1", READ): False if target == "gfx1100" else None,
+        ("v_sqrt_f16 v0.l, v1.l", "v_add_f16 v2.l, v0.h, v1.l"): None,
         ("v_rcp_f32 v0, v1", "s_waitcnt_depctr 0xfff", READ): None,
     }
     assert verdicts(tmp_path, target, list(functions)) == list(functions.values())

@@ -1,4 +1,4 @@
-"""What is reported with no --check: too few wait states, registers beyond the allocation, and lost atomics."""
+"""Findings with no --check: too few wait states, registers beyond the allocation, and lost atomics."""
 
 import struct
 
@@ -19,13 +19,14 @@ KERNELS = r"""
 #define ASM(text) asm volatile(text : : "s"(choice) : "v4", "v5", "v6", "v7", "v8", "s20", "s21", "scc")
 #define MFMA "v_mfma_f64_16x16x4f64 a[0:7], v[4:5], v[4:5], 0\n"
 #define READ "v_accvgpr_read_b32 v8, a0\n"
-#define AFTER_MFMA(text) asm volatile("" : : : "a7"); ASM("s_cmp_eq_u32 %0, 0\n" MFMA text "s_nop 15\n s_nop 15")
+#define AFTER_MFMA(text) \
+    asm volatile("" : : : "a7"); ASM("s_cmp_eq_u32 %0, 0\n" MFMA text "s_nop 15\n s_nop 15")
 
 KERNEL(taken, AFTER_MFMA("s_cbranch_scc0 1f\n s_nop 15\n s_nop 15\n 1:" READ))
 KERNEL(not_taken, AFTER_MFMA("s_cbranch_scc1 1f\n" READ "1:"))
 KERNEL(second_branch, AFTER_MFMA("s_cbranch_execz 1f\n s_cbranch_scc1 1f\n" READ "1:"))
-KERNEL(next_turn, AFTER_MFMA("s_nop 15\n s_nop 15\n s_mov_b32 s20, %0\n 1:" READ "s_sub_u32 s20, s20, 1\n" MFMA
-                             "s_cbranch_scc0 1b\n"))
+KERNEL(next_turn, AFTER_MFMA("s_nop 15\n s_nop 15\n s_mov_b32 s20, %0\n 1:" READ
+                             "s_sub_u32 s20, s20, 1\n" MFMA "s_cbranch_scc0 1b\n"))
 KERNEL(active_lanes, ASM("s_mov_b64 s[20:21], exec\n s_mov_b32 exec_hi, 0\n s_mov_b32 exec_lo, %0\n"
                          "v_mov_b32 v4, v5\n v_mov_b32_dpp v6, v4 row_shr:1\n s_mov_b64 exec, s[20:21]"))
 KERNEL(after_a_wait, AFTER_MFMA("s_waitcnt lgkmcnt(0)\n" READ))

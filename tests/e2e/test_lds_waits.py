@@ -10,7 +10,8 @@ HEADER = r"""
     extern "C" __attribute__((global)) void name(int *words) { \
         __attribute__((shared)) int tiles[512]; \
         unsigned own = __builtin_amdgcn_workitem_id_x() * 4; \
-        asm volatile("v_mov_b32 v10, %0\n v_xor_b32 v11, 256, %0\n s_waitcnt 0\n s_nop 4\n" text "s_waitcnt 0" \
+        asm volatile("v_mov_b32 v10, %0\n v_xor_b32 v11, 256, %0\n s_waitcnt 0\n s_nop 4\n" \
+                     text "s_waitcnt 0" \
                      : : "v"(own), "s"(words), "s"(__builtin_amdgcn_readfirstlane(own)), "v"(tiles) \
                      : "v10", "v11", "v12", "v13", "scc", "memory"); \
     }
