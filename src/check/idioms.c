@@ -49,6 +49,11 @@ static bool moves_address(const struct mg_instruction *instruction, const struct
                               overlap(&instruction->dual.dst, &load->memory.vaddr));
 }
 
+static bool is_plain(const struct mg_instruction *load)
+{
+    return !load->memory.sc0 && !load->memory.sc1 && !load->memory.nt;
+}
+
 /* A compiler would have taken any other plain load of an unchanging address out of a loop that stores
  * nothing. */
 static bool rereads(const struct decoded *loop, const struct decoded *end, const struct mg_instruction *poll)
@@ -57,10 +62,9 @@ static bool rereads(const struct decoded *loop, const struct decoded *end, const
     for (const struct decoded *step = loop; step < end && !load; step++)
         if (step->instruction.op == poll->op && step->instruction.memory.offset == poll->memory.offset)
             load = &step->instruction;
-    bool is_plain = !poll->memory.sc0 && !poll->memory.sc1 && !poll->memory.nt;
     for (const struct decoded *step = loop; step < end && load; step++)
         if (moves_address(&step->instruction, load) ||
-            (is_plain && (shape_of(step) == MG_SHAPE_STORE || shape_of(step) == MG_SHAPE_STORE2)))
+            (is_plain(poll) && (shape_of(step) == MG_SHAPE_STORE || shape_of(step) == MG_SHAPE_STORE2)))
             return false;
     return load;
 }
@@ -143,6 +147,7 @@ struct mg_idioms mg_idioms_examine(struct mg_wave *wave, uint64_t pc)
         return idioms;
     const struct mg_instruction *load = &code[0].instruction;
     struct dependents dependents = {0};
+    bool swaps = false;
     mark(&dependents, mg_plan_registers(&load->dst), true);
     for (const struct decoded *step = code + 1; step < code + count; step++) {
         const struct mg_instruction *instruction = &step->instruction;
@@ -153,10 +158,13 @@ struct mg_idioms mg_idioms_examine(struct mg_wave *wave, uint64_t pc)
         idioms.polls |= instruction->op == MG_OP_s_sleep;
         idioms.precedes_atomic |=
             shape_of(step) == MG_SHAPE_ATOMIC && checks_guess(instruction, load, idioms);
+        swaps |= mg_isa_op_info(instruction->op)->flags & MG_OP_FLAG_COMPARE_SWAP &&
+                 instruction->format != MG_FORMAT_DS;
         if (shape_of(step) == MG_SHAPE_BRANCH && (int16_t)instruction->simm16 < 0)
             examine_loop(wave, step, load, dependents, &idioms);
     }
-    idioms.polls &= idioms.is_tested;
+    /* A loop around a compare-and-swap rereads its first guess too. */
+    idioms.polls &= idioms.is_tested && !(swaps && is_plain(load) && load->format != MG_FORMAT_DS);
     idioms.precedes_atomic &= !idioms.polls;
     return idioms;
 }

@@ -395,6 +395,9 @@ static bool run_next(struct mg_worker *worker)
     queue->bytes_done = 0;
     mg_stream_advance(worker, length, mg_dword_pair(&packet[1]),
                       form->opcode == INDIRECT ? mg_bits(packet[3], 19, 0) : 0);
+    if (MG_UNLIKELY(queue->race)) /* A kernel that submits copies may wait for them by the read pointer. */
+        mg_race_signal_kernels(queue->race, mg_tlb_find(worker->tlb, queue->read_pointer),
+                               queue->read_pointer);
     if (queue->stream.depth == 0)
         mg_access_store(worker, queue->read_pointer, 8, queue->stream.read * 4);
     worker->budget -= PACKET_COST;

@@ -48,13 +48,14 @@ def test_each_flaw_between_two_ranks_is_named_with_both_sides(tmp_path):
 @pytest.mark.parametrize("flags", [(), ("--threads", 3, "--schedule-seed", 2)], ids=["in order", "shuffled"])
 def test_right_programs_have_no_findings(flags, tmp_path):
     outcome = run(tmp_path, flags=flags)
-    assert (outcome.findings, outcome.stdout.count(" ok\n")) == ([], 6)
+    assert (outcome.findings, outcome.stdout.count(" ok\n")) == ([], 7)
 
 
 @pytest.mark.parametrize(
     ("scenario", "kinds"),
     [
         ("coherent_data_without_a_wait", ["unfinished-store"]),
+        ("acquire_and_then_read_and_wait", ["missing-acquire"]),
         ("atomics_at_two_addresses", ["workgroup-race"]),
         ("nontemporal_accesses", ["workgroup-race"]),
         ("volatile_lds", ["lds-race"]),

@@ -31,7 +31,7 @@ void mg_clocks_begin_group(struct mg_race_group *group, struct mg_race_launch *l
     group->launch = launch;
     group->id = id;
     group->wave_count = wave_count;
-    group->record = group->clocks_record = 0;
+    group->record = group->clocks_record = group->l1_emptied = 0;
     group->has_heard = group->has_clocks = false;
     group->barrier_time = group->time++;
     memset(group->clocks, 0, clocks_size(group));
@@ -224,6 +224,10 @@ void mg_clocks_follow(struct mg_race_wave *wave, const struct mg_instruction_pla
     if (operation.invalidates == MG_SCOPE_WAVE)
         return;
     wave->invalidated = wave->group->time;
+    /* A record of its own sets it apart from the loads before it. */
+    if (operation.invalidates >= MG_SCOPE_AGENT && (wave->group->has_loaded || !group->l1_emptied))
+        wave->group->l1_emptied = mg_history_add((union mg_record){MG_RECORD_DATA}, NULL, 0);
+    wave->group->has_loaded &= operation.invalidates < MG_SCOPE_AGENT;
     if (operation.invalidates > MG_SCOPE_WORKGROUP || group->has_heard)
         mg_clocks_add_fence(wave, MG_ACQUIRED_L0 |
                                       (operation.invalidates >= MG_SCOPE_AGENT ? MG_ACQUIRED_L1 : 0) |

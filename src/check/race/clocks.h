@@ -52,6 +52,10 @@ struct mg_race_group {
         uint32_t past, effects, record;
     } fences[4];
 
+    uint32_t l1_emptied; /* By the history's time, or 0 if no wave has acquired. */
+    bool has_loaded;     /* Into L1, since then. */
+    struct mg_cached_lines l1;
+
     struct mg_flag_stores flags;
     struct mg_race_wave waves[MG_CHECKED_WAVES];
 };

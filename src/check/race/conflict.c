@@ -206,23 +206,6 @@ static enum mg_scope reach_of_load(const struct mg_visit *visit)
     return (enum mg_scope)mg_max(visit->reach, invalidated);
 }
 
-void mg_conflict_note_scalar_load(struct mg_race_launch *launch, uint64_t address)
-{
-    uint32_t line = (uint32_t)(address / MG_SHADOW_LINE_BYTES);
-    _Atomic uint64_t *entry = &launch->scalar_lines[line % MG_COUNT(launch->scalar_lines)];
-    if (*entry >> 32 != line)
-        *entry = (uint64_t)line << 32 | (uint32_t)mg_history->count;
-}
-
-/* No fence invalidates the scalar cache, and yet compilers use it after one. That does harm only if the
- * kernel has read the line before. */
-static bool may_be_in_scalar_cache(const struct mg_visit *visit, uint64_t key, uint32_t written)
-{
-    uint32_t line = (uint32_t)((key - visit->key_offset) / MG_SHADOW_LINE_BYTES);
-    uint64_t entry = visit->launch->scalar_lines[line % MG_COUNT(visit->launch->scalar_lines)];
-    return entry >> 32 == line && (uint32_t)entry <= written;
-}
-
 static unsigned acquires_needed(const struct mg_visit *visit, enum mg_scope distance)
 {
     if (visit->reach >= distance)
@@ -234,6 +217,23 @@ static unsigned acquires_needed(const struct mg_visit *visit, enum mg_scope dist
                                                     : MG_ACQUIRED_L1;
     bool needs_l2 = distance == MG_SCOPE_SYSTEM && mg_coherence_l2_goes_stale(visit->type.mtype);
     return first | (needs_l2 ? MG_ACQUIRED_L2 : 0);
+}
+
+/* Lowers what a read needs where its line cannot be in the cache. No fence invalidates the scalar cache, and
+ * yet compilers use it after one. rocSHMEM invalidates L1 before it waits for a flag, and not after. */
+static unsigned acquires_needed_for_line(const struct mg_visit *visit, uint64_t key,
+                                         const struct mg_question *question)
+{
+    const struct mg_race_group *group = visit->clocks->group;
+    uint64_t address = key - visit->key_offset;
+    unsigned acquires = question->acquires;
+    if (acquires & MG_ACQUIRED_SCALAR &&
+        !mg_cached_lines_predate(&visit->launch->scalar_cache, address, 0, question->number))
+        acquires ^= MG_ACQUIRED_SCALAR | MG_ACQUIRED_L1;
+    if (group->l1_emptied && !visit->idioms.polls &&
+        !mg_cached_lines_predate(&group->l1, address, group->l1_emptied, question->number))
+        acquires &= ~MG_ACQUIRED_L1;
+    return acquires;
 }
 
 void mg_conflict_read_after_write(struct mg_visit *visit, union mg_shadow_access old, uint64_t key)
@@ -257,17 +257,15 @@ void mg_conflict_read_after_write(struct mg_visit *visit, union mg_shadow_access
     question.is_observed = old.state == MG_ACCESS_OBSERVED;
     question.is_brief = question.wants_firm_order = is_coherent;
     enum mg_verdict verdict = judge(visit, &question);
-    bool is_scalar = question.acquires & MG_ACQUIRED_SCALAR;
-    if (verdict == MG_UNACQUIRED && is_scalar && !may_be_in_scalar_cache(visit, key, question.number)) {
-        question.acquires ^= MG_ACQUIRED_SCALAR | MG_ACQUIRED_L1;
+    if (verdict == MG_UNACQUIRED) {
+        question.acquires = acquires_needed_for_line(visit, key, &question);
         verdict = judge(visit, &question);
-        is_scalar = false;
     }
     if (verdict == MG_VISIBLE || (is_coherent && verdict == MG_UNORDERED))
         return;
 
     struct mg_race race = describe(visit, old, true, &question, key, false);
-    race.is_scalar = is_scalar;
+    race.is_scalar = question.acquires & MG_ACQUIRED_SCALAR;
     if (!visit->idioms.polls) {
         report(visit, race, is_flag && verdict == MG_UNORDERED ? MG_RACE_NARROW_ATOMIC : MG_RACE_BY_VERDICT,
                verdict);

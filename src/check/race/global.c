@@ -403,16 +403,29 @@ static bool listens(const struct pass *pass)
     return mapping && is_marked_in(visit->plan, mapping->type);
 }
 
+static void fill_caches(struct mg_race_group *group, const struct mg_access_plan *plan,
+                        const struct mg_race_span *spans, unsigned count)
+{
+    if (plan->is_scalar) {
+        mg_cached_lines_load(&group->launch->scalar_cache, spans->start, 0);
+        return;
+    }
+    group->has_loaded = true;
+    for (const struct mg_race_span *span = spans; group->l1_emptied && span < spans + count; span++)
+        for (uint64_t address = span->start; address < span->end; address += MG_CACHED_LINE_BYTES)
+            mg_cached_lines_load(&group->l1, address, group->l1_emptied);
+}
+
 void mg_race_check_global(struct mg_wave *wave, const struct mg_access_plan *plan,
                           const struct mg_footprint *footprint)
 {
     struct pass pass = begin_pass(wave, plan, footprint);
     struct mg_race_listener *listener = &mg_checked(wave)->listener;
     bool is_listener = listens(&pass);
-    if (plan->is_scalar)
-        mg_conflict_note_scalar_load(pass.visit.clocks->group->launch, footprint->base + footprint->low);
     struct mg_race_span own[MG_MAX_LANES], *spans = is_listener ? listener->spans + listener->count : own;
     unsigned count = find_spans(footprint, spans);
+    if (plan->rights == MG_READ && plan->policy.scope < MG_SCOPE_AGENT)
+        fill_caches(pass.visit.clocks->group, plan, spans, count);
     if (plan->rights & MG_WRITE) {
         visit_spans(&pass, spans, count, WRITE);
         if (pass.visit.is_marked && !plan->is_float_atomic)

@@ -140,12 +140,17 @@ void mg_race_hear(struct mg_race_queue *queue, const struct mg_mapping *mapping,
         learn_from_hosts(queue, true);
 }
 
-void mg_race_signal(struct mg_race_queue *queue, const struct mg_mapping *mapping, uint64_t address)
+void mg_race_signal_kernels(struct mg_race_queue *queue, const struct mg_mapping *mapping, uint64_t address)
 {
     end_copy(queue);
-    uint32_t record = mg_knowledge_record(&queue->done);
     if (mapping)
-        mg_shadow_add_signal(mg_shadow_key(mapping, address), record);
+        mg_shadow_add_signal(mg_shadow_key(mapping, address), mg_knowledge_record(&queue->done));
+}
+
+void mg_race_signal(struct mg_race_queue *queue, const struct mg_mapping *mapping, uint64_t address)
+{
+    mg_race_signal_kernels(queue, mapping, address);
+    uint32_t record = mg_knowledge_record(&queue->done);
     /* SDMA goes on to write the signal's mailbox, which tells the host no more than the signal does. */
     if (mg_host_keep_for_signal(address & ~UINT64_C(7), record))
         queue->kept_for_signal = record;

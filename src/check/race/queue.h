@@ -1,7 +1,7 @@
 /* The order that packets make: barriers, fences and signals. A queue's command processor calls these. */
 #pragma once
 
-#include "check/race/history.h"
+#include "check/race/cached_lines.h"
 #include "finding/site.h"
 #include "wave/coherence.h"
 
@@ -30,7 +30,10 @@ uint32_t mg_race_last_launch(const struct mg_race_queue *queue);
 void mg_race_signal(struct mg_race_queue *queue, const struct mg_mapping *mapping, uint64_t address);
 void mg_race_hear(struct mg_race_queue *queue, const struct mg_mapping *mapping, uint64_t address);
 
-/* The two parts of the second: the signals at the word, and what the hosts know. */
+/* A signal that only kernels read. */
+void mg_race_signal_kernels(struct mg_race_queue *queue, const struct mg_mapping *mapping, uint64_t address);
+
+/* The two parts of mg_race_hear: the signals at the word, and what the hosts know. */
 void mg_race_hear_word(struct mg_race_queue *queue, const struct mg_mapping *mapping, uint64_t address);
 void mg_race_hear_hosts(struct mg_race_queue *queue);
 
@@ -55,9 +58,7 @@ struct mg_race_launch {
 
     _Atomic uint32_t heard; /* By its workgroups that have ended. */
     atomic_bool has_released_l2;
-
-    /* Lines that scalar loads have read: half of a line's number, and then the time of the first. */
-    _Atomic uint64_t scalar_lines[64];
+    struct mg_cached_lines scalar_cache;
 };
 
 /* `is_timed_by_packets` is false for a launch by PM4, whose end and fences are not followed. */

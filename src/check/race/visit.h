@@ -39,8 +39,6 @@ enum mg_overwrite mg_conflict_write_after_write(struct mg_visit *visit, union mg
 void mg_conflict_write_after_read(struct mg_visit *visit, union mg_shadow_access old, uint64_t key);
 void mg_conflict_read_after_write(struct mg_visit *visit, union mg_shadow_access old, uint64_t key);
 
-void mg_conflict_note_scalar_load(struct mg_race_launch *launch, uint64_t address);
-
 /* Whether the launch knew of all that a record stands for. */
 bool mg_conflict_is_known(const struct mg_visit *visit, uint32_t record);
 

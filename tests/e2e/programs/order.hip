@@ -220,6 +220,38 @@ SCENARIO(coherent_data_without_a_wait)
     send_coherently<false><<<2, 64>>>(allocate<int>(64), allocate<int>(1), allocate<int>(64));
 }
 
+// An invalidation before the wait leaves no old line in the cache, unless a load puts it back.
+template <bool peeks> __global__ void acquire_before_waiting(int *message, int *flags, int *copies)
+{
+    auto wait_for = [](int *flag) {
+        while (!__hip_atomic_load(flag, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT))
+            continue;
+        asm volatile("" ::: "memory");
+    };
+    if (blockIdx.x == 0) {
+        wait_for(&flags[0]);
+        message[threadIdx.x] = 1;
+    } else {
+        __threadfence();
+        copies[threadIdx.x] = peeks ? message[threadIdx.x] : 0;
+    }
+    __hip_atomic_store(&flags[1 - blockIdx.x], 1, __ATOMIC_RELEASE, __HIP_MEMORY_SCOPE_AGENT);
+    if (blockIdx.x == 1) {
+        wait_for(&flags[1]);
+        copies[threadIdx.x] += message[threadIdx.x];
+    }
+}
+
+CASE(acquire_and_then_wait)
+{
+    acquire_before_waiting<false><<<2, 64>>>(allocate<int>(64), allocate<int>(2), allocate<int>(64));
+}
+
+SCENARIO(acquire_and_then_read_and_wait)
+{
+    acquire_before_waiting<true><<<2, 64>>>(allocate<int>(64), allocate<int>(2), allocate<int>(64));
+}
+
 // The atomic is at another address than any that the writer signals at.
 __global__ void read_after_unrelated_atomic(int *values, int *counters, int *copies)
 {
