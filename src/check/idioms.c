@@ -54,14 +54,32 @@ static bool is_plain(const struct mg_instruction *load)
     return !load->memory.sc0 && !load->memory.sc1 && !load->memory.nt;
 }
 
+/* The copy ahead of the loop may be a scalar load, and the one inside it a vector load. */
+static bool is_same_load(const struct mg_instruction *a, const struct mg_instruction *b)
+{
+    return mg_isa_op_info(a->op)->shape == mg_isa_op_info(b->op)->shape && a->dst.dwords == b->dst.dwords &&
+           (a->format == MG_FORMAT_DS) == (b->format == MG_FORMAT_DS) &&
+           a->memory.offset == b->memory.offset && is_plain(a) == is_plain(b);
+}
+
 /* A compiler would have taken any other plain load of an unchanging address out of a loop that stores
- * nothing. */
-static bool rereads(const struct decoded *loop, const struct decoded *end, const struct mg_instruction *poll)
+ * nothing. It may have taken a poll out too, and left a loop that only sleeps. */
+static bool waits_for(const struct decoded *loop, const struct decoded *end,
+                      const struct mg_instruction *poll)
 {
     const struct mg_instruction *load = NULL;
-    for (const struct decoded *step = loop; step < end && !load; step++)
-        if (step->instruction.op == poll->op && step->instruction.memory.offset == poll->memory.offset)
-            load = &step->instruction;
+    bool sleeps = false, loads = false;
+    for (const struct decoded *step = loop; step < end; step++) {
+        const struct mg_instruction *instruction = &step->instruction;
+        if (!load && is_same_load(instruction, poll))
+            load = instruction;
+        sleeps |= instruction->op == MG_OP_s_sleep;
+        loads |= shape_of(step) == MG_SHAPE_LOAD || shape_of(step) == MG_SHAPE_ATOMIC;
+    }
+    if (sleeps)
+        return load || !loads;
+    if (load && load->op != poll->op && poll->format != MG_FORMAT_SMEM)
+        return false;
     for (const struct decoded *step = loop; step < end && load; step++)
         if (moves_address(&step->instruction, load) ||
             (is_plain(poll) && (shape_of(step) == MG_SHAPE_STORE || shape_of(step) == MG_SHAPE_STORE2)))
@@ -115,7 +133,7 @@ static void examine_loop(struct mg_wave *wave, const struct decoded *branch,
         decode_from(wave, branch->pc + 4 + (uint64_t)((int16_t)branch->instruction.simm16 * 4L), loop);
     for (; length < decoded && loop[length].pc != branch->pc; length++)
         idioms->is_tested |= compares(&dependents, &loop[length]);
-    if (length == decoded || !rereads(loop, loop + length, load))
+    if (length == decoded || !waits_for(loop, loop + length, load))
         return;
     idioms->polls = true;
     for (const struct decoded *step = loop; step < loop + length; step++) {
@@ -155,7 +173,9 @@ struct mg_idioms mg_idioms_examine(struct mg_wave *wave, uint64_t pc)
                              (depends(&dependents, &instruction->memory.vaddr) ||
                               depends(&dependents, &instruction->memory.sbase));
         idioms.is_tested |= compares(&dependents, step);
-        idioms.polls |= instruction->op == MG_OP_s_sleep;
+        /* Its loop may be out of reach. Only for a plain load of global memory would a wrong guess hide much.
+         */
+        idioms.polls |= instruction->op == MG_OP_s_sleep && (!is_plain(load) || load->format == MG_FORMAT_DS);
         idioms.precedes_atomic |=
             shape_of(step) == MG_SHAPE_ATOMIC && checks_guess(instruction, load, idioms);
         swaps |= mg_isa_op_info(instruction->op)->flags & MG_OP_FLAG_COMPARE_SWAP &&
