@@ -32,6 +32,11 @@ static bool send_on(int socket, enum mg_link_kind kind, const void *payload, siz
     return socket >= 0 && TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) >= 0;
 }
 
+bool mg_link_has_monitor(void)
+{
+    return directory;
+}
+
 void mg_link_send(enum mg_link_kind kind, const void *payload, size_t size)
 {
     int saved_errno = errno;

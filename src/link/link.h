@@ -21,6 +21,8 @@ void mg_link_open(const struct mg_link_answers *answers);
 /* Adds to those answers. It prints no statistics. */
 void mg_link_answer_for_nics(const struct mg_link_answers *answers);
 
+bool mg_link_has_monitor(void);
+
 void mg_link_send(enum mg_link_kind kind, const void *payload, size_t size);
 
 /* Returns when the monitor has dealt with the finding, or false if there is no monitor. */

@@ -1,6 +1,8 @@
 /* Tells the monitor what was not checked, and puts that into words. */
 #include "link/unchecked.h"
 
+#include "base/alloc.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "link/link.h"
 
@@ -30,4 +32,11 @@ char *mg_unchecked_text(unsigned set)
         if (set & parts[i].what)
             mg_text_append(&text, "%s%s", text ? "; " : "not checked for races: ", parts[i].text);
     return text;
+}
+
+void mg_unchecked_conclude(void)
+{
+    MG_AUTO_FREE char *text = mg_unchecked_text(mg_unchecked_so_far);
+    if (text && !mg_link_has_monitor())
+        mg_log("%s", text);
 }

@@ -22,5 +22,8 @@ static inline void mg_unchecked_note(enum mg_unchecked what)
         mg_unchecked_send(what);
 }
 
+/* At exit: a process that has no monitor prints the line itself. */
+void mg_unchecked_conclude(void);
+
 /* The line for a set of them, or NULL for none. Release with free. */
 char *mg_unchecked_text(unsigned set);

@@ -174,6 +174,8 @@ static struct entry *add(struct mg_findings *findings, struct news news)
 /* The same on every rank, wherever its code is loaded, and for every copy of one line of source. */
 static char *name_site(const struct mg_site *site, const char *source)
 {
+    if (site->is_copy)
+        return mg_text_format("in %s", site->kernel);
     MG_AUTO_FREE char *place =
         site->on_host || source ? mg_site_place_text(&site->place, source) : mg_site_offset_text(site);
     if (site->on_host)

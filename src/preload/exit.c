@@ -8,6 +8,7 @@
 #include "finding/suppressions.h"
 #include "link/link.h"
 #include "link/report.h"
+#include "link/unchecked.h"
 
 /* The child of a fork has inherited allocations that are not its own. */
 static pid_t started_as;
@@ -19,6 +20,7 @@ static void conclude(int status, void *unused MG_UNUSED)
         if (status == 0)
             mg_heap_report_leaks();
         mg_report_count_suppressed();
+        mg_unchecked_conclude();
     }
     mg_report_send_repeats(true);
     if (status == 0)

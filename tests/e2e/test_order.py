@@ -59,6 +59,7 @@ def test_right_programs_have_no_findings(flags, tmp_path):
         ("atomics_at_two_addresses", ["workgroup-race"]),
         ("nontemporal_accesses", ["workgroup-race"]),
         ("volatile_lds", ["lds-race"]),
+        ("one_segment_at_two_addresses", ["stream-race"]),
         ("gpus_stay_in_their_caches", ["narrow-scope", "stale-flag"]),
     ],
 )

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/hash.h"
 #include "check/race/shadow.h"
@@ -23,6 +24,7 @@ struct description {
 static uint64_t identify(const struct mg_kernel *kernel, struct mg_tlb *tlb)
 {
     uint64_t code[32] = {0}, identity = mg_hash_mix(kernel->object, (uintptr_t)kernel->origin.line);
+    identity = mg_hash_mix(identity, (uint64_t)getpid()); /* The child of a fork may have another history. */
     mg_tlb_read(tlb, kernel->entry, code, sizeof code);
     for (size_t i = 0; i < MG_COUNT(code); i++)
         identity = mg_hash_mix(identity, code[i]);

@@ -149,6 +149,28 @@ SCENARIO(copies_without_events)
     copy_in_and_out(false);
 }
 
+// What counts is the memory, and not the address that a kernel knows it by.
+SCENARIO(one_segment_at_two_addresses)
+{
+    constexpr size_t size = 2 << 20;
+    hipMemAllocationProp properties{};
+    properties.type = hipMemAllocationTypePinned;
+    properties.location.type = hipMemLocationTypeDevice;
+    hipMemAccessDesc access{properties.location, hipMemAccessFlagsProtReadWrite};
+    hipMemGenericAllocationHandle_t segment;
+    HIP_CHECK(hipMemCreate(&segment, size, &properties, 0));
+    void *views[2];
+    for (void *&view : views) {
+        HIP_CHECK(hipMemAddressReserve(&view, size, 0, nullptr, 0));
+        HIP_CHECK(hipMemMap(view, size, 0, segment, 0));
+        HIP_CHECK(hipMemSetAccess(view, size, &access, 1));
+    }
+    int *copies = allocate<int>(items);
+    hipStream_t first = new_stream(), second = new_stream();
+    HIP_CHECK(hipMemsetAsync(views[0], 1, items * sizeof(int), first));
+    consume<<<groups, threads, 0, second>>>(static_cast<int *>(views[1]), copies);
+}
+
 __global__ void greet(int *theirs, int *own, bool writes_back)
 {
     __builtin_nontemporal_store(7, theirs);
