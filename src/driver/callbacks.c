@@ -76,6 +76,12 @@ static uint64_t measure_hole(void *driver, const void *host, uint64_t size)
     return mg_holes_measure(process_of(driver), host, size);
 }
 
+static bool is_shared(void *driver)
+{
+    struct mg_device *device = driver;
+    return mg_gpu_users_are_several(&device->users, device->index);
+}
+
 const struct mg_gpu_callbacks mg_driver_callbacks = {
     .interrupt = interrupt,
     .memory_fault = memory_fault,
@@ -84,6 +90,7 @@ const struct mg_gpu_callbacks mg_driver_callbacks = {
     .locate_code = locate_code,
     .describe_address = describe_address,
     .find_home = find_home,
+    .is_shared = is_shared,
     .lost = lost,
     .discard_pages = discard_pages,
     .measure_hole = measure_hole,

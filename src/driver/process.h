@@ -6,6 +6,7 @@
 
 #include "base/table.h"
 #include "driver/events.h"
+#include "driver/gpu_users.h"
 #include "driver/holes.h"
 #include "driver/svm.h"
 #include "driver/user_memory.h"
@@ -26,7 +27,8 @@ struct mg_device {
     } unmapped[256]; /* The latest mappings to be removed, to explain a fault. */
     unsigned unmapped_count;
     struct mg_backing *doorbells;
-    struct mg_table queues; /* By doorbell. */
+    struct mg_table queues;    /* By doorbell. */
+    struct mg_gpu_users users; /* Followed only under --weak-memory. */
     bool acquired, has_had_queues;
 };
 

@@ -9,6 +9,7 @@
 #include "driver/ioctls.h"
 #include "driver/save_area.h"
 #include "quirks/teardown.h"
+#include "wave/weak_memory.h"
 
 #define MAX_QUEUES 1024U
 #define MIN_RING_BYTES 1024U
@@ -111,6 +112,8 @@ int mg_kfd_create_queue(const struct mg_ioctl_call *call)
     if (!device->has_had_queues)
         mg_client_call(process->node,
                        &(struct mg_message){.kind = MG_REQUEST_QUEUES, .block.gpu = device->index}, -1, NULL);
+    if (!device->has_had_queues && mg_weak_is_on() && !process->config->in_process)
+        mg_gpu_users_join(&device->users, device->index);
     device->has_had_queues = true;
     mg_teardown_prepare_for_exit();
     request->queue_id = config.id;

@@ -50,6 +50,9 @@ void mg_caches_place_group(struct mg_workgroup *group, const struct mg_queue *qu
 
 void mg_caches_begin_turn(struct mg_workgroup *group, const struct mg_queue *queue)
 {
+    const struct mg_gpu *gpu = queue->gpu;
+    if (gpu->callbacks->is_shared && gpu->callbacks->is_shared(gpu->driver))
+        mg_weak_share(gpu->caches);
     for (unsigned i = 0; i < group->dispatch->cus_per_site; i++)
         mg_weak_begin_turn(group->weak_units[i], queue->schedule.waiting.count);
 }

@@ -66,6 +66,9 @@ struct mg_gpu_callbacks {
     /* The GPU whose memory is mapped at an address, or -1 for the host's. */
     int (*find_home)(void *driver, uint64_t address);
 
+    /* Whether another process has had a queue on this GPU meanwhile. Known only under --weak-memory. */
+    bool (*is_shared)(void *driver);
+
     /* The GPU has been taken away by --inject, and none of its queues will run again. */
     void (*lost)(void *driver);
 

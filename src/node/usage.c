@@ -2,6 +2,7 @@
  */
 #include "node/usage.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -11,7 +12,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/log.h"
+#include "base/text.h"
 
 #define PROCESS MG_NODE_PROCESSES_DIRECTORY "/%d"
 #define QUEUE PROCESS "/queues/%u"
@@ -102,4 +105,18 @@ void mg_usage_remove_process(int directory, const struct mg_node_config *config,
     unlinkat(directory, name_of(PROCESS "/queues", pid).text, AT_REMOVEDIR);
     unlinkat(directory, name_of(PROCESS "/pasid", pid).text, 0);
     unlinkat(directory, name_of(PROCESS, pid).text, AT_REMOVEDIR);
+}
+
+unsigned mg_usage_count_processes(const char *node_directory, unsigned gpu)
+{
+    MG_AUTO_FREE char *path = mg_text_format("%s/" MG_NODE_PROCESSES_DIRECTORY, node_directory);
+    DIR *processes = opendir(path);
+    if (!processes)
+        return 0;
+    unsigned count = 0;
+    for (const struct dirent *entry; (entry = readdir(processes));)
+        count +=
+            faccessat(dirfd(processes), name_of("%.16s/queues/%u", entry->d_name, gpu).text, F_OK, 0) == 0;
+    closedir(processes);
+    return count;
 }

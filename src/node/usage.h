@@ -15,3 +15,6 @@ void mg_usage_set_process(int directory, pid_t pid, uint32_t gpu_id, uint64_t vr
 /* Tools read queues only to learn which GPUs a process uses, so one stands for all on its GPU. */
 void mg_usage_add_queue(int directory, const struct mg_node_config *config, pid_t pid, unsigned gpu);
 void mg_usage_remove_process(int directory, const struct mg_node_config *config, pid_t pid);
+
+/* How many processes have a queue on the GPU. */
+unsigned mg_usage_count_processes(const char *node_directory, unsigned gpu);

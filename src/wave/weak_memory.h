@@ -26,6 +26,10 @@ void mg_weak_acquire(struct mg_weak_gpu *gpu, enum mg_scope scope);
 /* Finishes all stores, and empties L2. */
 void mg_weak_flush(struct mg_weak_gpu *gpu);
 
+/* Another process runs kernels on this GPU, with an L2 of its own here. So from now on, as between XCDs,
+ * whatever is of agent scope goes to memory. */
+void mg_weak_share(struct mg_weak_gpu *gpu);
+
 /* Small numbers, each of which names one of its kind in an XCD. */
 struct mg_weak_location {
     unsigned xcd, shader_array, compute_unit;

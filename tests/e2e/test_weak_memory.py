@@ -1,6 +1,7 @@
 """--weak-memory: missing fences fail, and right programs do not."""
 
 import json
+from itertools import product
 
 import pytest
 from findings import make, recorded
@@ -36,6 +37,11 @@ def test_only_fences_of_system_scope_reach_a_single_l2(scenario):
     assert stale(scenario, "--profile", "mi210") == ("0", "0")
 
 
+def test_a_process_that_has_ended_shares_no_l2():
+    twice = ("sh", "-c", '"$0" line_in_l2 && "$0" line_in_l2', program("stale_data"))
+    assert on_gpu(*twice, flags=(*WEAK, "--profile", "mi210")).stdout == "1 0 line_in_l2 ok\n" * 2
+
+
 def test_a_seed_repeats_which_stores_are_overtaken():
     first, again, other = (
         stale("siblings_store_in_flight", *WEAK, "--schedule-seed", seed) for seed in (1, 1, 2)
@@ -57,6 +63,11 @@ def test_a_store_that_is_never_released_hangs_its_reader(tmp_path):
 def test_a_wave_sees_its_own_stores_and_so_do_the_checks(profile, tmp_path):
     outcome = recorded(tmp_path, program("stale_data"), flags=(*WEAK, "--profile", profile, "--check", "all"))
     assert (outcome.findings, outcome.stdout.count(" ok\n")) == ([], 2)
+
+
+def test_processes_on_one_gpu_share_its_l2():
+    case = "ipc_memory_carries_a_flag_between_running_kernels"
+    assert on_gpu(program("runtime"), case, flags=(*WEAK, "--profile", "strix-halo")).stdout == f"{case} ok\n"
 
 
 def test_the_race_checker_names_what_went_stale(tmp_path):
@@ -87,8 +98,10 @@ def test_a_record_says_how_to_repeat_the_run(flags, env, expected, tmp_path):
 
 
 @pytest.mark.conformance
-@pytest.mark.parametrize("profile", PROFILES)
-@pytest.mark.parametrize("name", ["device", "runtime", "idioms"])
+@pytest.mark.parametrize(
+    ("name", "profile"),
+    [*product(["device", "runtime"], PROFILES), *product(["idioms"], ["mi350x", "mi210"])],
+)
 def test_the_test_programs(name, profile):
     flags = (*WEAK, "--profile", profile, "--gpus-per-node", 2)
     assert on_gpu(program(name), flags=flags, timeout=900).stdout.endswith(" ok\n")

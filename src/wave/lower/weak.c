@@ -11,6 +11,7 @@ enum {
     /* A wait lets other waves run while its stores arrive: the first so many times, and then now and then. */
     FIRST_WAITS = 256,
     LATER_WAITS_PER_PAUSE = 8,
+    LONG_WAITS = 16, /* The very first ones. */
 
     NO_VMCNT_LIMIT = 63,
 };
@@ -90,7 +91,7 @@ static const struct mg_step *wait_for_stores(struct mg_wave *wave, const struct 
     struct mg_weak_unit *unit = wave->weak_unit;
     const struct mg_store *store = mg_flight_find_own(unit, wave);
     if (store && (store->is_awaited || chooses_to_pause(unit, step))) {
-        mg_flight_await(unit, wave);
+        mg_flight_await(unit, wave, step->control <= LONG_WAITS);
         wave->stop = MG_STOP_SPIN;
         wave->stop_pc = wave->pc = step->pc;
         return NULL;

@@ -18,13 +18,17 @@ enum {
     UNAWAITED_PAUSE = 64,
 
     WAITING_PER_WEIGHT = 16,
+
+    /* Turns that find nothing to do let the worker sleep, so another process can run during such a pause. */
+    LONG_PAUSE_FACTOR = 32,
 };
 
 /* One pause in 8 is at least 4 times as long, one in 64 is 16 times, and one in 512 is 64 times. */
-static unsigned choose_pause(struct mg_weak_unit *unit)
+static unsigned choose_pause(struct mg_weak_unit *unit, bool is_long)
 {
     uint64_t random = unit->random = mg_hash_mix(unit->random, 0);
-    return (SHORTEST_PAUSE + random % PAUSE_RANGE) << __builtin_ctzll(random >> 8 | 512) / 3 * 2;
+    unsigned factor = 1U << __builtin_ctzll(random >> 8 | 512) / 3 * 2;
+    return (SHORTEST_PAUSE + random % PAUSE_RANGE) * mg_max(factor, is_long ? LONG_PAUSE_FACTOR : 1);
 }
 
 static void finish(struct mg_weak_unit *unit, unsigned index)
@@ -80,7 +84,7 @@ struct mg_store *mg_flight_add(struct mg_weak_unit *unit, const struct mg_wave *
         if (flight->count == MG_LINES_IN_FLIGHT)
             mg_flight_finish_all(unit);
         if (!flight->timers[false].turns)
-            flight->timers[false].turns = UNAWAITED_PAUSE + choose_pause(unit);
+            flight->timers[false].turns = UNAWAITED_PAUSE + choose_pause(unit, false);
         flight->keys[flight->count] = key;
         store = &flight->stores[flight->count++];
         store->wave = wave;
@@ -112,8 +116,9 @@ static void run_timer(struct mg_weak_unit *unit, bool of_awaited)
         else
             some_stay = true;
     }
-    flight->timers[of_awaited] = some_stay ? (struct mg_flight_timer){choose_pause(unit), timer.overtaken + 1}
-                                           : (struct mg_flight_timer){0};
+    timer.turns = choose_pause(unit, timer.is_long);
+    timer.overtaken++;
+    flight->timers[of_awaited] = some_stay ? timer : (struct mg_flight_timer){0};
 }
 
 void mg_weak_begin_turn(struct mg_weak_unit *unit, unsigned waiting)
@@ -138,11 +143,14 @@ void mg_flight_finish_own(struct mg_weak_unit *unit, const struct mg_wave *wave)
             finish(unit, index);
 }
 
-void mg_flight_await(struct mg_weak_unit *unit, const struct mg_wave *wave)
+void mg_flight_await(struct mg_weak_unit *unit, const struct mg_wave *wave, bool may_be_long)
 {
     struct mg_stores_in_flight *flight = &unit->in_flight;
-    for (unsigned index = 0; index < flight->count; index++)
-        flight->stores[index].is_awaited |= flight->stores[index].wave == wave;
+    bool is_long = false;
+    for (struct mg_store *store = flight->stores; store < flight->stores + flight->count; store++) {
+        store->is_awaited |= store->wave == wave;
+        is_long |= may_be_long && store->is_awaited && store->passes_l2;
+    }
     if (!flight->timers[true].turns)
-        flight->timers[true].turns = choose_pause(unit);
+        flight->timers[true] = (struct mg_flight_timer){choose_pause(unit, is_long), .is_long = is_long};
 }

@@ -124,6 +124,14 @@ void mg_weak_flush(struct mg_weak_gpu *gpu)
     mg_weak_acquire(gpu, MG_SCOPE_SYSTEM);
 }
 
+void mg_weak_share(struct mg_weak_gpu *gpu)
+{
+    if (gpu->l2_scope == MG_SCOPE_AGENT) {
+        mg_weak_flush(gpu);
+        gpu->l2_scope = MG_SCOPE_WORKGROUP;
+    }
+}
+
 void mg_unit_control_caches(struct mg_weak_unit *unit, struct mg_cache_operation operation)
 {
     if (operation.writes_back >= MG_SCOPE_AGENT)

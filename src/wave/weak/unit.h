@@ -38,6 +38,7 @@ struct mg_store {
 struct mg_flight_timer {
     unsigned turns;     /* Until the next stores arrive, or 0 if it does not run. */
     unsigned overtaken; /* How many instructions' stores have arrived ahead of earlier ones. */
+    bool is_long;
 };
 
 /* Stores that have not reached L2. Their CU sees them, and no other does. */
@@ -83,8 +84,8 @@ struct mg_store *mg_flight_add(struct mg_weak_unit *unit, const struct mg_wave *
 /* One of the wave's stores in flight, or NULL. */
 const struct mg_store *mg_flight_find_own(const struct mg_weak_unit *unit, const struct mg_wave *wave);
 
-/* Lets the wave's stores arrive over the next turns. */
-void mg_flight_await(struct mg_weak_unit *unit, const struct mg_wave *wave);
+/* Lets the wave's stores arrive over the next turns. A long pause is for those that other processes see. */
+void mg_flight_await(struct mg_weak_unit *unit, const struct mg_wave *wave, bool may_be_long);
 
 /* These make stores arrive at once. */
 void mg_flight_finish_line(struct mg_weak_unit *unit, uint64_t key);
