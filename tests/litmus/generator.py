@@ -161,7 +161,7 @@ PROGRAMS = [Program(*choice) for choice in product(SHAPES, ORDERS, SCOPES, ("pla
 
 
 def is_incoherent(placement, memory):
-    """HIP promises that coarse-grained memory is coherent between devices only where kernels start and end."""
+    """HIP keeps coarse-grained memory coherent between devices only where kernels start and end."""
     return PLACEMENTS[placement] == "system" and memory.endswith("coarse")
 
 

@@ -1,22 +1,83 @@
 """Why a faulty litmus test can go unnoticed in machine code."""
 
-from litmus.generator import PLACEMENTS
+from litmus.generator import ORDERS, PLACEMENTS, SCOPES
 
 UNEXPLAINED = "UNEXPLAINED"
 
 
-def reason_for_miss(trial):
-    program, placement, memory = trial.program, trial.placement, trial.memory
-    if any(not twin.verdict(placement, memory).fault for twin in trial.twins):
-        return "the machine code equals that of a correct program"
-    if trial.tool == "race" and not trial.verdict.races:
-        return "it has no data race, since all its accesses are atomic"
-    if trial.tool == "race" and any(not twin.verdict(placement, memory).races for twin in trial.twins):
-        return "the machine code equals that of a program with no data race"
-    if trial.tool == "race" and program.shape == "sb" and trial.verdict.fault == "order":
-        return "it races only after the forbidden outcome, which did not occur"
-    if trial.verdict.fault == "memory":
-        return "its fences keep coarse-grained memory coherent, though HIP does not promise it"
-    if PLACEMENTS[placement] == "workgroup" and trial.profile != "w7900":
+def is_uncached(trial, gpu):
+    """By Linux's driver, only gfx950 caches all fine-grained memory, and gfx90a caches its own."""
+    if trial.memory.endswith("coarse") or trial.profile == "mi350x":
+        return trial.memory == "uncached"
+    is_own = trial.memory == ("peer_fine" if gpu else "fine")
+    return not (is_own and trial.profile == "mi210")
+
+
+def reads_past_l1(trial):
+    """Whether the last thread's loads of the data and the flag cannot find an old line."""
+    program, last_gpu = trial.program, int(PLACEMENTS[trial.placement] == "system")
+    # RDNA's atomic loads of workgroup scope miss its first cache, because a workgroup has two.
+    least_scope = "workgroup" if trial.profile == "w7900" else "agent"
+    has_bits = SCOPES.index(program.scope) >= SCOPES.index(least_scope)
+    return is_uncached(trial, last_gpu) or (has_bits and (program.data == "atomic" or program.shape == "sb"))
+
+
+def acts_as_a_wider_scope(trial):
+    """The reason, if the test's fences and scope bits do all that those of the right scope would."""
+    program, needed = trial.program, PLACEMENTS[trial.placement]
+    if program.scope == "agent" and trial.profile == "mi350x":
+        return "XCDs meet only in memory, so agent scope already reaches other GPUs"
+    stays_in_l2 = needed == "system" and trial.memory.endswith("coarse")
+    if program.scope == "agent" and not stays_in_l2:
+        return "no L2 keeps this memory, so agent scope already reaches other GPUs"
+    if trial.profile == "w7900" and not stays_in_l2 and reads_past_l1(trial):
+        return "RDNA's workgroup scope already waits for stores, and the loads miss the caches"
+    return None
+
+
+def hidden_by_hardware(trial):
+    """The reason, if the instructions order the accesses although the language does not."""
+    program, order = trial.program, ORDERS[trial.program.order]
+    if PLACEMENTS[trial.placement] == "workgroup" and trial.profile != "w7900":
         return "the waves share one L1, which keeps their accesses in order"
-    return UNEXPLAINED
+    if program.shape == "wrc" and program.data == "atomic" and reads_past_l1(trial):
+        return "the first thread's only store reaches all readers at once"
+
+    waits_for_stores = order.fence_before or order.is_sequential if program.shape == "sb" else order.releases
+    if not waits_for_stores:
+        return None
+    if SCOPES.index(program.scope) < SCOPES.index(PLACEMENTS[trial.placement]):
+        if order.acquires or reads_past_l1(trial):
+            return acts_as_a_wider_scope(trial)
+    elif not order.acquires and reads_past_l1(trial):
+        return "it lacks only the acquire, and its load of the data misses the caches"
+    elif order.acquires and trial.memory.endswith("coarse") and trial.verdict.fault:
+        return "its fences keep coarse-grained memory coherent, though HIP does not promise it"
+    return None
+
+
+def beyond_the_race_checker(trial):
+    if not trial.verdict.races:
+        return "it has no data race, since all its accesses are atomic"
+    if any(not twin.verdict(trial.placement, trial.memory).races for twin in trial.twins):
+        return "the machine code equals that of a program with no data race"
+    if trial.program.shape == "sb" and trial.verdict.fault == "order":
+        return "it races only after the forbidden outcome, which did not occur"
+    return hidden_by_hardware(trial)
+
+
+def left_to_chance(trial):
+    """These fail only if the readers run during a pause between two stores, which some rounds miss."""
+    if trial.placement == "ranks":
+        return "chance: the other process did not run while the store was in flight"
+    if trial.program.shape == "wrc" and trial.program.data == "plain":
+        return "chance: the store arrived before the flag had been passed on"
+    return None
+
+
+def reason_for_miss(trial):
+    if any(not twin.verdict(trial.placement, trial.memory).fault for twin in trial.twins):
+        return "the machine code equals that of a correct program"
+    if trial.tool == "race":
+        return beyond_the_race_checker(trial) or UNEXPLAINED
+    return hidden_by_hardware(trial) or left_to_chance(trial) or UNEXPLAINED

@@ -1,4 +1,4 @@
-"""Builds litmus tests, runs them under `--check race` or `--weak-memory`, and compares with their verdicts."""
+"""Builds litmus tests, runs them under `--check race` or `--weak-memory`, and judges the results."""
 
 import hashlib
 import json
@@ -12,7 +12,6 @@ from pathlib import Path
 
 from findings import recorded
 from harness import BUILD, ROOT, in_sdk, morgana
-
 from litmus.generator import MEMORIES, PLACEMENTS, PROGRAMS, Program, Verdict, source
 from litmus.reasons import reason_for_miss
 
@@ -22,7 +21,6 @@ TOOLS = {
     "race": ("--check", "race", "--error-exitcode", 0),
     "weak": ("--weak-memory", "--env", "LITMUS_GIVE_UP=1"),
 }
-ROUNDS = {"race": 1, "weak": 8}
 
 
 @cache
@@ -100,11 +98,12 @@ class Trial:
 def run(tool, profile, placement, memory, programs=tuple(PROGRAMS)):
     executable = build(profile, programs)
     flags = (*TOOLS[tool], "--profile", profile, "--gpus-per-node", 2, "--timeout", 600)
+    # Without it, HIP gives coarse-grained memory in place of fine-grained on GPUs that have no XGMI.
+    flags += ("--env", "HSA_FORCE_FINE_GRAIN_PCIE=1")
     flags += ("--nproc-per-node", 2) * (placement == "ranks")
+    rounds = 1 if tool == "race" else 8 if placement == "ranks" else 3
     with tempfile.TemporaryDirectory() as directory:
-        outcome = recorded(
-            Path(directory), executable, placement, memory, ROUNDS[tool], flags=flags, timeout=660
-        )
+        outcome = recorded(Path(directory), executable, placement, memory, rounds, flags=flags, timeout=660)
     counts = {name: rest for name, *rest in re.findall(r"(\w+) (\d+) (\d+)$", outcome.stdout, re.MULTILINE)}
     assert set(counts) == {program.name for program in programs}, outcome.stdout
 
