@@ -93,8 +93,8 @@ class Runner:
         self.suite, self.run, self.log, self.scratch, self.env = suite, run, log, scratch, env
 
     def start_on_gpu(self, command):
-        words = [word.replace("$ROOT", str(ROOT)) for word in command]
-        command = [MORGANA, "run", "--sdk", *self.run.flags, "--", *words]
+        words = [word.replace("$ROOT", str(ROOT)) for word in (*self.run.flags, "--", *command)]
+        command = [MORGANA, "run", "--sdk", *words]
         seconds = SECONDS_OUTSIDE_CASES if self.run.gtest else self.run.seconds
         return Process(command, seconds, self.log, cwd=self.scratch, env=self.env)
 
