@@ -3,7 +3,9 @@
 //
 //   morgana run --sdk --num-nodes 2 --nics-per-node 1 -- build/examples/rdma_from_kernel [MISTAKE]
 //
-// MISTAKE is `overrun`, which writes past the peer's region, or `no-doorbell`, which hangs.
+// MISTAKE is `overrun`, which writes past the peer's region, or `no-doorbell`, which hangs. `--check race`
+// finds two more: `no-fence` posts without a release, and `late-wait` reads the inbox without waiting for the
+// message.
 //
 // hipcc: -libverbs -lmlx5
 #include "rendezvous.h"
@@ -14,7 +16,9 @@ constexpr int ROUNDS = 20, WORDS = 4096, THREADS = 256;
 enum class Mistake {
     none,
     overrun,
-    no_doorbell
+    no_doorbell,
+    no_fence,
+    late_wait
 };
 
 // A rank may be one round ahead of its peer, so rounds take turns with two inboxes.
@@ -45,10 +49,17 @@ __device__ static int send_outbox(SendQueue &queue, Keyed own, Keyed peer, int r
     queue.write(at(peer, inbox + (mistake == Mistake::overrun ? 8 : 0)), at(own, offsetof(Mailbox, outbox)),
                 sizeof(Mailbox::outbox));
     queue.fetch_and_add(at(peer, offsetof(Mailbox, arrivals)), 1, at(own, offsetof(Mailbox, old_value)));
-    queue.update_record();
+    int order = mistake == Mistake::no_fence ? __ATOMIC_RELAXED : __ATOMIC_RELEASE;
+    queue.update_record(order);
     if (mistake != Mistake::no_doorbell)
-        queue.ring_doorbell();
+        queue.ring_doorbell(order);
     return queue.wait_for_completion();
+}
+
+__device__ static void wait_for_message(Mailbox *mailbox, uint64_t round)
+{
+    while (__hip_atomic_load(&mailbox->arrivals, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_SYSTEM) <= round) {
+    }
 }
 
 __global__ void exchange(SendQueue queue, Mailbox *mailbox, Keyed own, Keyed peer, int rank, Mistake mistake,
@@ -58,13 +69,13 @@ __global__ void exchange(SendQueue queue, Mailbox *mailbox, Keyed own, Keyed pee
     for (int round = 0; round < ROUNDS; round++) {
         for (int i = threadIdx.x; i < WORDS; i += THREADS)
             mailbox->outbox[i] = word_from(rank, round, i);
-        __threadfence_system();
+        if (mistake != Mistake::no_fence)
+            __threadfence_system();
         __syncthreads();
         if (threadIdx.x == 0) {
             result->syndrome = syndrome = send_outbox(queue, own, peer, round, mistake);
-            while (!syndrome && __hip_atomic_load(&mailbox->arrivals, __ATOMIC_ACQUIRE,
-                                                  __HIP_MEMORY_SCOPE_SYSTEM) <= uint64_t(round)) {
-            }
+            if (!syndrome && mistake != Mistake::late_wait)
+                wait_for_message(mailbox, round);
         }
         __syncthreads();
         if (syndrome)
@@ -72,6 +83,8 @@ __global__ void exchange(SendQueue queue, Mailbox *mailbox, Keyed own, Keyed pee
         for (int i = threadIdx.x; i < WORDS; i += THREADS)
             if (mailbox->inbox[round % 2][i] != word_from(1 - rank, round, i))
                 atomicAdd(&result->wrong_words, 1);
+        if (threadIdx.x == 0 && mistake == Mistake::late_wait)
+            wait_for_message(mailbox, round);
     }
 }
 
@@ -83,10 +96,11 @@ template <typename T> static T swap_with_peer(int connection, const T &own)
 
 static Mistake parse_mistake(int argc, char **argv)
 {
-    std::string name = argc > 1 ? argv[1] : "";
-    if (argc > 2 || (argc == 2 && name != "overrun" && name != "no-doorbell"))
-        die("usage", "rdma_from_kernel [overrun | no-doorbell]");
-    return argc == 1 ? Mistake::none : name == "overrun" ? Mistake::overrun : Mistake::no_doorbell;
+    const std::string names[] = {"", "overrun", "no-doorbell", "no-fence", "late-wait"};
+    for (size_t i = 0; i < std::size(names) && argc <= 2; i++)
+        if (names[i] == (argc == 2 ? argv[1] : ""))
+            return Mistake(i);
+    die("usage", "rdma_from_kernel [overrun | no-doorbell | no-fence | late-wait]");
 }
 
 int main(int argc, char **argv)

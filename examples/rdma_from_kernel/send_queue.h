@@ -46,17 +46,17 @@ class SendQueue
         request.old_value = data_segment(old_value, sizeof(uint64_t));
     }
 
-    // The requests, and the data that they name, must reach memory before the NIC hears of them.
-    __device__ void update_record()
+    // The requests, and the data that they name, must reach memory before the NIC hears of them. So
+    // `order` must be __ATOMIC_RELEASE.
+    __device__ void update_record(int order)
     {
-        __hip_atomic_store(posted_record, __builtin_bswap32(posted), __ATOMIC_RELEASE,
-                           __HIP_MEMORY_SCOPE_SYSTEM);
+        __hip_atomic_store(posted_record, __builtin_bswap32(posted), order, __HIP_MEMORY_SCOPE_SYSTEM);
     }
 
-    __device__ void ring_doorbell()
+    __device__ void ring_doorbell(int order)
     {
         const mlx5_wqe_ctrl_seg &last = requests[(posted - 1U) % request_count].control;
-        __hip_atomic_store(doorbell, last.opmod_idx_opcode | uint64_t{last.qpn_ds} << 32, __ATOMIC_RELEASE,
+        __hip_atomic_store(doorbell, last.opmod_idx_opcode | uint64_t{last.qpn_ds} << 32, order,
                            __HIP_MEMORY_SCOPE_SYSTEM);
     }
 

@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define MG_CHANNEL_RING_SIZE (1U << 20)
+#define MG_CHANNEL_RING_SIZE (2U << 20)
 
 /* The process that a channel is meant to reach. */
 struct mg_fabric_address {

@@ -14,7 +14,7 @@ static uint32_t swap_arming(const struct mg_completion_queue *queue)
 {
     const struct mg_nic_atomic swap = {.size = sizeof(uint32_t), .operand = ARMING_TAKEN, .mask = UINT32_MAX};
     uint64_t old = ARMING_TAKEN;
-    mg_dma_atomic(NULL, MG_DMA_RECORD, mg_area_at(queue->record, MLX5_RECORD_ARM), &swap, &old);
+    mg_dma_atomic(MG_DMA_RECORD, mg_area_at(queue->record, MLX5_RECORD_ARM), &swap, &old);
     return be32toh((uint32_t)old);
 }
 
@@ -70,7 +70,7 @@ static bool has_room(const struct mg_queue_pair *queue_pair, struct mg_completio
 {
     if (queue->ignores_overrun || queue->has_overrun)
         return !queue->has_overrun;
-    uint32_t consumed = mg_dma_read_record(queue_pair, queue->record, MLX5_RECORD_CONSUMED);
+    uint32_t consumed = mg_dma_read_record(queue->record, MLX5_RECORD_CONSUMED);
     if (((queue->produced - consumed) & MLX5_NUMBER_MASK) < queue->size)
         return true;
     queue->has_overrun = true;
@@ -101,8 +101,7 @@ void mg_completions_add(const struct mg_queue_pair *queue_pair, struct mg_comple
                                     queue->produced / queue->size % 2),
     };
     uint64_t end = (queue->is_collapsed ? 1 : queue->produced % queue->size + 1ULL) * queue->stride;
-    mg_dma_write(queue_pair, MG_DMA_COMPLETION, mg_area_at(queue->ring, end - sizeof entry), &entry,
-                 sizeof entry);
+    mg_dma_write(MG_DMA_COMPLETION, mg_area_at(queue->ring, end - sizeof entry), &entry, sizeof entry);
     queue->produced++;
     bool is_urgent = completion.is_solicited || completion.syndrome;
     if (is_urgent)

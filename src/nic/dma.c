@@ -90,8 +90,7 @@ static void carry_out(void *argument)
     }
 }
 
-bool mg_dma_read(const struct mg_queue_pair *queue_pair MG_UNUSED, enum mg_dma_role role, struct mg_area area,
-                 void *to, size_t size)
+bool mg_dma_read(enum mg_dma_role role, struct mg_area area, void *to, size_t size)
 {
     mg_nic_races_access(role, area, size, false);
     bool is_read = mg_guard_try(carry_out, &(struct access){READ, area, size, to});
@@ -100,27 +99,24 @@ bool mg_dma_read(const struct mg_queue_pair *queue_pair MG_UNUSED, enum mg_dma_r
     return is_read;
 }
 
-bool mg_dma_write(const struct mg_queue_pair *queue_pair MG_UNUSED, enum mg_dma_role role,
-                  struct mg_area area, const void *from, size_t size)
+bool mg_dma_write(enum mg_dma_role role, struct mg_area area, const void *from, size_t size)
 {
     mg_nic_races_access(role, area, size, true);
     return mg_guard_try(carry_out, &(struct access){WRITE, area, size, (char *)from});
 }
 
-bool mg_dma_atomic(const struct mg_queue_pair *queue_pair MG_UNUSED, enum mg_dma_role role,
-                   struct mg_area area, const struct mg_nic_atomic *atomic, uint64_t *old)
+bool mg_dma_atomic(enum mg_dma_role role, struct mg_area area, const struct mg_nic_atomic *atomic,
+                   uint64_t *old)
 {
     if (role == MG_DMA_PAYLOAD)
         mg_nic_races_signal(area);
     return mg_guard_try(carry_out, &(struct access){ATOMIC, area, atomic->size, (char *)old, atomic});
 }
 
-uint32_t mg_dma_read_record(const struct mg_queue_pair *queue_pair, struct mg_area record, unsigned offset)
+uint32_t mg_dma_read_record(struct mg_area record, unsigned offset)
 {
     uint32_t word;
-    return mg_dma_read(queue_pair, MG_DMA_RECORD, mg_area_at(record, offset), &word, sizeof word)
-               ? be32toh(word)
-               : 0;
+    return mg_dma_read(MG_DMA_RECORD, mg_area_at(record, offset), &word, sizeof word) ? be32toh(word) : 0;
 }
 
 /* What is stored to a doorbell names a queue, and so is never 0. */

@@ -4,7 +4,7 @@
 
 #include "nic/objects.h"
 
-/* What the memory is to the queue pair. */
+/* What the memory is to the NIC. */
 enum mg_dma_role {
     MG_DMA_RECORD,     /* A doorbell record. */
     MG_DMA_REQUEST,    /* A work request, in the send or the receive queue. */
@@ -20,19 +20,16 @@ struct mg_nic_atomic {
     uint64_t compare, compare_mask;
 };
 
-/* `queue_pair` is NULL for the arming of a completion queue. */
-bool mg_dma_read(const struct mg_queue_pair *queue_pair, enum mg_dma_role role, struct mg_area area, void *to,
-                 size_t size);
+bool mg_dma_read(enum mg_dma_role role, struct mg_area area, void *to, size_t size);
 
 /* Bytes appear in the order of their addresses, since programs poll the end of a message, or of each line. */
-bool mg_dma_write(const struct mg_queue_pair *queue_pair, enum mg_dma_role role, struct mg_area area,
-                  const void *from, size_t size);
+bool mg_dma_write(enum mg_dma_role role, struct mg_area area, const void *from, size_t size);
 
-bool mg_dma_atomic(const struct mg_queue_pair *queue_pair, enum mg_dma_role role, struct mg_area area,
-                   const struct mg_nic_atomic *atomic, uint64_t *old);
+bool mg_dma_atomic(enum mg_dma_role role, struct mg_area area, const struct mg_nic_atomic *atomic,
+                   uint64_t *old);
 
 /* A word of a doorbell record, in the host's byte order, or 0 if it is unmapped. */
-uint32_t mg_dma_read_record(const struct mg_queue_pair *queue_pair, struct mg_area record, unsigned offset);
+uint32_t mg_dma_read_record(struct mg_area record, unsigned offset);
 
 /* Whether the doorbell at this place in the page has been rung since the last call. */
 bool mg_dma_take_doorbell(const struct mg_doorbell_page *page, unsigned offset);

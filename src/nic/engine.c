@@ -14,6 +14,7 @@
 #include "nic/completions.h"
 #include "nic/dma.h"
 #include "nic/links.h"
+#include "nic/nic.h"
 #include "nic/queue_pairs.h"
 #include "nic/regions.h"
 #include "nic/reports.h"
@@ -42,6 +43,7 @@ static struct {
     bool has_joined, is_running;
     int32_t rank;
     uint64_t progress;
+    _Atomic uint64_t active_ns;
     LIST_HEAD(, mg_doorbell_page) pages;
     LIST_HEAD(, mg_queue_pair) busy;
 } engine;
@@ -168,6 +170,8 @@ static bool run_round(void)
     has_moved |= advance_busy_queue_pairs();
     for (struct mg_connection *each = mg_fabric_first_connection(); each; each = LIST_NEXT(each, among_all))
         mg_channel_wake(&each->channel, each->watch.file.number);
+    if (has_moved)
+        engine.active_ns = mg_clock_ns();
     return has_moved;
 }
 
@@ -286,4 +290,9 @@ uint64_t mg_engine_progress(void)
 int32_t mg_engine_rank(void)
 {
     return engine.rank;
+}
+
+uint64_t mg_nic_active_ns(void)
+{
+    return engine.active_ns;
 }

@@ -133,7 +133,7 @@ static char *describe_wait(const struct mg_queue_pair *queue_pair)
     if (queue_pair->state == MG_QP_RESET)
         return NULL;
     if (queue_pair->sends.size &&
-        (uint16_t)mg_dma_read_record(queue_pair, queue_pair->record, MLX5_RECORD_SENDS) != requester->posted)
+        (uint16_t)mg_dma_read_record(queue_pair->record, MLX5_RECORD_SENDS) != requester->posted)
         return mg_text_format("work request %u is in the doorbell record, but the doorbell has not been rung",
                               requester->posted);
     unsigned receives = mg_responder_count_receives(queue_pair);

@@ -49,7 +49,7 @@ void mg_requester_take_doorbell(struct mg_queue_pair *queue_pair)
     struct mg_requester *requester = &queue_pair->requester;
     if (queue_pair->state == MG_QP_RESET || !queue_pair->sends.size)
         return;
-    uint16_t posted = (uint16_t)mg_dma_read_record(queue_pair, queue_pair->record, MLX5_RECORD_SENDS);
+    uint16_t posted = (uint16_t)mg_dma_read_record(queue_pair->record, MLX5_RECORD_SENDS);
     /* Threads that post at once may store their counts out of order. */
     if ((uint16_t)(posted - requester->posted - 1) > INT16_MAX)
         return;

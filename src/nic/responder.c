@@ -22,7 +22,7 @@ uint16_t mg_responder_count_receives(const struct mg_queue_pair *queue_pair)
 {
     if (!queue_pair->receives.size)
         return 0;
-    return (uint16_t)(mg_dma_read_record(queue_pair, queue_pair->record, MLX5_RECORD_RECEIVES) -
+    return (uint16_t)(mg_dma_read_record(queue_pair->record, MLX5_RECORD_RECEIVES) -
                       queue_pair->responder.next_receive);
 }
 
@@ -134,11 +134,10 @@ static bool receive(struct mg_queue_pair *queue_pair, const struct mg_packet *re
 }
 
 /* An old value of 8 bytes goes back in the host's order, and one of 4 bytes big-endian. */
-static bool update(const struct mg_queue_pair *queue_pair, struct mg_area area,
-                   const struct mg_nic_atomic *atomic, struct mg_packet *response)
+static bool update(struct mg_area area, const struct mg_nic_atomic *atomic, struct mg_packet *response)
 {
     uint64_t old;
-    if (!mg_dma_atomic(queue_pair, MG_DMA_PAYLOAD, area, atomic, &old))
+    if (!mg_dma_atomic(MG_DMA_PAYLOAD, area, atomic, &old))
         return false;
     old = atomic->size == sizeof(uint32_t) ? htobe32((uint32_t)old) : old;
     memcpy(response->payload, &old, atomic->size);
@@ -172,10 +171,9 @@ static bool access_memory(struct mg_queue_pair *queue_pair, const struct mg_pack
         return reject(queue_pair, response, MLX5_REMOTE_ACCESS, reason);
     area = mg_area_at(area, request->offset);
     response->payload_size = is_atomic || is_read ? request->piece_size : 0;
-    bool is_done =
-        is_atomic ? update(queue_pair, area, (const struct mg_nic_atomic *)request->payload, response)
-        : is_read ? mg_dma_read(queue_pair, MG_DMA_PAYLOAD, area, response->payload, request->piece_size)
-                  : mg_dma_write(queue_pair, MG_DMA_PAYLOAD, area, request->payload, request->piece_size);
+    bool is_done = is_atomic ? update(area, (const struct mg_nic_atomic *)request->payload, response)
+                   : is_read ? mg_dma_read(MG_DMA_PAYLOAD, area, response->payload, request->piece_size)
+                             : mg_dma_write(MG_DMA_PAYLOAD, area, request->payload, request->piece_size);
     return is_done || reject(queue_pair, response, MLX5_REMOTE_ACCESS, MG_REGION_IS_UNMAPPED);
 }
 

@@ -126,8 +126,7 @@ static bool read_block(const struct mg_queue_pair *queue_pair, struct mg_work_re
                        unsigned block)
 {
     uint64_t place = (request->index + block) % queue_pair->sends.size;
-    return mg_dma_read(queue_pair, MG_DMA_REQUEST,
-                       mg_area_at(queue_pair->sends.ring, place * MLX5_BLOCK_SIZE),
+    return mg_dma_read(MG_DMA_REQUEST, mg_area_at(queue_pair->sends.ring, place * MLX5_BLOCK_SIZE),
                        request->bytes + (size_t)block * MLX5_BLOCK_SIZE, MLX5_BLOCK_SIZE);
 }
 
@@ -173,9 +172,8 @@ enum mlx5_syndrome mg_work_request_fetch_receive(const struct mg_queue_pair *que
 {
     const struct mg_receive_queue *queue = &queue_pair->receives;
     begin(request, index);
-    if (!mg_dma_read(queue_pair, MG_DMA_REQUEST,
-                     mg_area_at(queue->ring, (uint64_t)(index % queue->size) * queue->stride), request->bytes,
-                     queue->stride))
+    if (!mg_dma_read(MG_DMA_REQUEST, mg_area_at(queue->ring, (uint64_t)(index % queue->size) * queue->stride),
+                     request->bytes, queue->stride))
         return fail(MLX5_LOCAL_OPERATION, reason, QUEUE_IS_UNMAPPED);
     for (size_t at = 0; at < queue->stride; at += MLX5_SEGMENT_SIZE) {
         struct mg_keyed_range range = decode_range(request->bytes + at);
@@ -214,8 +212,8 @@ static enum mlx5_syndrome move(const struct mg_queue_pair *queue_pair, const str
             memcpy(buffer, part->inline_data + offset, range.size);
         else if (!mg_regions_resolve(queue_pair, range, access, &area, reason))
             return MLX5_LOCAL_PROTECTION;
-        else if (!(access ? mg_dma_write(queue_pair, MG_DMA_PAYLOAD, area, buffer, range.size)
-                          : mg_dma_read(queue_pair, MG_DMA_PAYLOAD, area, buffer, range.size)))
+        else if (!(access ? mg_dma_write(MG_DMA_PAYLOAD, area, buffer, range.size)
+                          : mg_dma_read(MG_DMA_PAYLOAD, area, buffer, range.size)))
             return fail(MLX5_LOCAL_PROTECTION, reason, MG_REGION_IS_UNMAPPED);
         buffer += range.size;
         size -= range.size;

@@ -1,8 +1,11 @@
-/* Hooks the functions that a host spins on, so that its spinning does not hide a hang. It changes no call. */
+/* Hooks the functions that a host spins on, so that its spinning does not hide a hang. It changes no result.
+ */
 #include "link/polls.h"
+#include "nic/nic.h"
 #include "preload/library.h"
 #include "preload/next.h"
 #include "preload/providers.h"
+#include "quirks/proxy_wait.h"
 
 #define HIP_NOT_READY 600
 
@@ -10,6 +13,7 @@
 MG_EXPORT int sched_yield(void)
 {
     mg_polls_note_failure();
+    mg_proxy_wait_note_yield(mg_nic_active_ns());
     return mg_next()->sched_yield();
 }
 

@@ -2,7 +2,7 @@
 
 import sys
 
-from harness import BUILD, compile_c, morgana, on_gpu
+from harness import BUILD, compile_c, morgana, on_gpu, program
 
 
 def test_a_thread_that_spins_on_a_socket_gets_the_same_answers_and_sleeps():
@@ -22,6 +22,11 @@ print(ours.recv(1, socket.MSG_DONTWAIT).decode(), sleeps > 20)  # A page fault c
 """
     assert morgana("run", sys.executable, "-c", script).stdout == "x True\n"
     assert morgana("run", "--env", "MORGANA_HOST_SPIN=1", sys.executable, "-c", script).stdout == "x False\n"
+
+
+def test_rccls_proxy_sleeps_between_its_polls_of_a_nic():
+    result = on_gpu(program("verbs"), "yields_after_a_transfer", flags=("--nics-per-node", 2))
+    assert result.stdout.splitlines()[:2] == ["spins", "sleeps"]
 
 
 def test_the_users_rccl_topology_is_not_replaced(tmp_path):

@@ -1,5 +1,8 @@
-// Completion events.
+// Completion events, and other ways to wait.
 #pragma once
+
+#include <sys/prctl.h>
+#include <sys/resource.h>
 
 #include "rig.h"
 
@@ -52,4 +55,20 @@ CASE(an_unread_event_goes_with_its_queue)
     VERBS_CHECK(ibv_req_notify_cq(link.b.queue, 0));
     send_one(link, 0);
     EXPECT(is_readable(link.b.channel->fd));
+}
+
+// Prints whether a thread slept, first under its own name and then under that of RCCL's proxy.
+SCENARIO(yields_after_a_transfer)
+{
+    Link link;
+    send_one(link, 0);
+    for (const char *name : {"program", "NCCL Progress 1"}) {
+        rusage before, after;
+        prctl(PR_SET_NAME, name);
+        getrusage(RUSAGE_THREAD, &before);
+        for (int i = 0; i < 400; i++)
+            sched_yield();
+        getrusage(RUSAGE_THREAD, &after);
+        std::puts(after.ru_nvcsw - before.ru_nvcsw > 20 ? "sleeps" : "spins");
+    }
 }
