@@ -270,6 +270,7 @@ static void set_up_process(void)
     problem = mg_jit_select_engine(observes || shuffles ? "interp" : NULL);
     if (problem)
         mg_log_fatal("MORGANA_ENGINE: %s", problem);
+    mg_jit_start();
     if (observes)
         mg_check_observe_waves();
     mg_hazards_listen();

@@ -59,12 +59,16 @@ static struct mg_jit_object *load_entry(const char *path, struct mg_jit_key key,
     return mg_jit_load_object((const uint8_t *)bytes, size, error);
 }
 
+char *mg_jit_cache_path(struct mg_jit_key key, const char *suffix)
+{
+    MG_AUTO_FREE char *directory = mg_user_cache_make(CACHE_NAME, &(struct mg_error){0});
+    return directory ? entry_path(directory, key, suffix) : NULL;
+}
+
 struct mg_jit_object *mg_jit_cache_find(struct mg_jit_key key)
 {
-    struct mg_error ignored;
-    MG_AUTO_FREE char *directory = mg_user_cache_make(CACHE_NAME, &ignored);
-    MG_AUTO_FREE char *path = directory ? entry_path(directory, key, "") : NULL;
-    return path ? load_entry(path, key, &ignored) : NULL;
+    MG_AUTO_FREE char *path = mg_jit_cache_path(key, "");
+    return path ? load_entry(path, key, &(struct mg_error){0}) : NULL;
 }
 
 static bool seal(const char *partial, const char *path, struct mg_jit_key key, struct mg_error *error)

@@ -5,23 +5,26 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "jit/emit.h"
-#include "jit/units.h"
+#include "jit/jobs.h"
 #include "wave/code_cache.h"
 #include "wave/engine.h"
 #include "wave/lower/lower.h"
 
-/* In interpreted instructions, of which a core runs about 50 million a second. */
 enum {
-    SAMPLE_INTERVAL = 4099,     /* A prime, so as not to fall in step with a loop. */
-    WORTH_LOOKING_UP = 1 << 20, /* Writing a region's C and looking it up takes a few milliseconds. */
-    WORTH_COMPILING = 16 << 20,
+    SAMPLE_INTERVAL = 4099, /* In instructions. A prime, so as not to fall in step with a loop. */
+
+    /* What one instruction can take. A sample beyond that was interrupted. */
+    LEAST_NS = 4,
+    MOST_NS = 1000,
+
+    WORTH_LOOKING_UP_US = 1000, /* About what it takes to write a small region's C and look it up. */
 };
 
 /* It lives as long as the blocks do. */
 struct mg_region {
     struct mg_unit *unit;
-    const char *source;
     unsigned count;
     struct member {
         struct mg_block *block;
@@ -49,10 +52,11 @@ static void release_unit(void *unit)
     mg_jit_release_unit(unit);
 }
 
-static void form_region(const struct mg_wave *wave, struct mg_block *hot, bool eager)
+/* NULL if the block's code has gone since it was decoded. */
+static struct mg_region *form_region(const struct mg_wave *wave, struct mg_block *hot)
 {
     struct mg_graph graph;
-    mg_jit_build_graph(&graph, wave, hot, eager);
+    mg_jit_build_graph(&graph, wave, hot->pc);
     mg_jit_find_liveness(&graph, keeps_final_registers);
     struct mg_emitted emitted = mg_jit_emit(&graph);
 
@@ -60,7 +64,6 @@ static void form_region(const struct mg_wave *wave, struct mg_block *hot, bool e
         mg_code_cache_alloc(wave->tlb->code, sizeof *region + (graph.node_count + 1) * sizeof(struct member));
     region->unit = mg_jit_acquire_unit(emitted.source);
     mg_code_cache_on_destroy(wave->tlb->code, release_unit, region->unit);
-    region->source = region->unit->code ? NULL : keep(wave, emitted.source, emitted.source_length + 1);
     const struct mg_step *table = keep(wave, emitted.table, emitted.table_count * sizeof *table);
     for (size_t i = 0; i < graph.node_count; i++) {
         if (!graph.nodes[i].compiled)
@@ -68,7 +71,7 @@ static void form_region(const struct mg_wave *wave, struct mg_block *hot, bool e
         /* Two threads may each have decoded the hot block, and this one's copy is the one in use. */
         struct mg_block *block =
             graph.nodes[i].pc == hot->pc ? hot : block_at(wave, graph.nodes[i].pc, hot->state);
-        if (block)
+        if (block && !block->region)
             region->members[region->count++] =
                 (struct member){block, {.control = (uint32_t)i, .data = table}};
     }
@@ -77,6 +80,7 @@ static void form_region(const struct mg_wave *wave, struct mg_block *hot, bool e
     free(emitted.source);
     free(emitted.table);
     mg_jit_free_graph(&graph);
+    return hot->region;
 }
 
 static void install(struct mg_region *region)
@@ -89,43 +93,56 @@ static void install(struct mg_region *region)
     }
 }
 
-/* Until a block has a region, its heat goes to the block that its kernel or function starts with. */
-static bool has_become_hot(const struct mg_wave *wave, struct mg_block *block)
+/* Until a block has a region, its time goes to the block that its kernel or function starts with. That is
+ * in microseconds, and negative while the forming of another region there has not been made up for. */
+static int32_t *heat_of(const struct mg_wave *wave, struct mg_block *block)
 {
     struct mg_block *root = mg_code_cache_find(wave->tlb->code, wave->root, block->state);
-    return __atomic_add_fetch(&(root ? root : block)->heat, 1, __ATOMIC_RELAXED) %
-               (WORTH_LOOKING_UP / SAMPLE_INTERVAL) ==
-           0;
+    return (int32_t *)&(root ? root : block)->heat;
 }
 
 static void sample(struct mg_wave *wave, struct mg_block *block)
 {
+    struct mg_region *region = __atomic_load_n(&block->region, __ATOMIC_ACQUIRE);
+    int32_t *heat = heat_of(wave, block);
+    bool is_due =
+        region ? region->unit->code != NULL : __atomic_load_n(heat, __ATOMIC_RELAXED) >= WORTH_LOOKING_UP_US;
+    if (!is_due || pthread_mutex_trylock(&forming) != 0)
+        return;
+    if (!(region = block->region)) {
+        uint64_t start = mg_clock_read(CLOCK_THREAD_CPUTIME_ID);
+        region = form_region(wave, block);
+        int32_t cost = (int32_t)((mg_clock_read(CLOCK_THREAD_CPUTIME_ID) - start) / 1000);
+        int32_t spent = __atomic_exchange_n(heat, -cost, __ATOMIC_RELAXED);
+        if (region && spent > 0)
+            mg_jit_charge_unit(region->unit, 1000 * (uint64_t)spent);
+    }
+    if (region && region->unit->code)
+        install(region);
+    pthread_mutex_unlock(&forming);
+}
+
+/* A sample stands for all the instructions since the last. */
+static void charge(struct mg_wave *wave, struct mg_block *block, uint64_t nanoseconds)
+{
     /* Compiling a spin would only make it spin faster. */
     if (wave->spin.repeats)
         return;
+    uint64_t each = nanoseconds / mg_max(block->instructions, 1);
+    uint64_t spent = SAMPLE_INTERVAL * mg_min(mg_max(each, LEAST_NS), MOST_NS);
     struct mg_region *region = __atomic_load_n(&block->region, __ATOMIC_ACQUIRE);
-    if (region && !region->unit->code) {
-        if (atomic_fetch_add(&region->unit->heat, SAMPLE_INTERVAL) >= WORTH_COMPILING)
-            mg_jit_request_unit(region->unit, region->source, false);
-        return;
-    }
-    if ((!region && !has_become_hot(wave, block)) || pthread_mutex_trylock(&forming) != 0)
-        return;
-    if (!block->region)
-        form_region(wave, block, false);
-    if (block->region && block->region->unit->code)
-        install(block->region);
-    pthread_mutex_unlock(&forming);
+    if (region)
+        mg_jit_charge_unit(region->unit, spent);
+    else
+        __atomic_add_fetch(heat_of(wave, block), (int32_t)(spent / 1000), __ATOMIC_RELAXED);
 }
 
 static void compile_at_once(struct mg_wave *wave, struct mg_block *block)
 {
     pthread_mutex_lock(&forming);
-    if (!block->region)
-        form_region(wave, block, true);
-    struct mg_region *region = block->region;
-    if (region && !region->unit->code)
-        mg_jit_request_unit(region->unit, region->source, true);
+    struct mg_region *region = block->region ? block->region : form_region(wave, block);
+    if (region)
+        mg_jit_compile_unit(region->unit);
     if (region && region->unit->code)
         install(region);
     pthread_mutex_unlock(&forming);
@@ -135,6 +152,7 @@ static void forget_after_fork(void)
 {
     forming = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     mg_jit_forget_units();
+    mg_jit_forget_jobs();
 }
 
 static void watch_forks(void)
@@ -142,22 +160,31 @@ static void watch_forks(void)
     pthread_atfork(NULL, NULL, forget_after_fork);
 }
 
+static const struct mg_engine when_hot = {SAMPLE_INTERVAL, sample, charge},
+                              always = {0, compile_at_once, NULL}, *chosen;
+
 const char *mg_jit_select_engine(const char *name)
 {
-    static const struct mg_engine when_hot = {SAMPLE_INTERVAL, sample}, always = {0, compile_at_once};
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
     if (!name)
         name = getenv("MORGANA_ENGINE");
     if (!name || !*name || strcmp(name, "auto") == 0)
-        mg_wave_set_engine(&when_hot);
+        chosen = &when_hot;
     else if (strcmp(name, "jit") == 0)
-        mg_wave_set_engine(&always);
+        chosen = &always;
     else if (strcmp(name, "interp") == 0)
-        mg_wave_set_engine(NULL);
+        chosen = NULL;
     else
         return "the choices are auto, interp and jit";
+    mg_wave_set_engine(chosen);
     return NULL;
+}
+
+void mg_jit_start(void)
+{
+    if (chosen == &when_hot)
+        mg_jit_begin_jobs();
 }
 
 void mg_jit_keep_final_registers(void)

@@ -1,101 +1,12 @@
-/* Choosing the blocks of a region, and lowering them to actions. */
+/* Lowering the blocks of a region to actions. */
 #include "jit/graph.h"
 
 #include <stdlib.h>
 
 #include "base/alloc.h"
 #include "jit/addresses.h"
-#include "wave/code_cache.h"
-#include "wave/lower/lower.h"
+#include "jit/survey.h"
 #include "wave/scalar/scalar.h"
-
-/* In instructions. A compiler takes about a second for a thousand. */
-enum {
-    WHOLE_KERNEL = 500, /* Up to here even code that has not run is taken, so that the cache key is stable. */
-    MOST_COMPILED = 2500,
-    MOST_LOOKED_AT = 2000, /* Besides those, for liveness. */
-};
-
-/* A block as the interpreter cuts it: up to the next branch, whatever jumps into it. */
-struct start {
-    uint64_t pc;
-    unsigned instructions;
-    bool has_run, is_taken;
-};
-
-struct survey {
-    struct start *starts;
-    size_t count, capacity;
-    unsigned run_instructions, other_instructions;
-    bool complete;
-};
-
-static bool is_stop(const struct mg_step *step, enum mg_stop reason)
-{
-    return step->run == mg_step_stop && step->control == reason;
-}
-
-/* Where a lowered block goes on. */
-static void find_targets(const struct mg_lowering *lowering, struct mg_node *node)
-{
-    const struct mg_step *last = &lowering->steps[lowering->step_count - 1];
-    const struct mg_kind *before = lowering->step_count > 1 ? mg_jit_kind_of(last - 1) : NULL;
-    if (last->run == mg_step_jump) {
-        bool branches = before && before->role == MG_ROLE_BRANCH;
-        if (branches)
-            node->targets[node->target_count++] = last[-1].pc;
-        if (!branches || lowering->instruction.op != MG_OP_s_branch)
-            node->targets[node->target_count++] = last->pc;
-    } else if (is_stop(last, MG_STOP_BARRIER) || is_stop(last, MG_STOP_SLEEP)) {
-        node->targets[node->target_count++] = lowering->next_pc;
-    } else {
-        node->leaves = !is_stop(last, MG_STOP_END);
-    }
-}
-
-static struct start *find_start(const struct survey *survey, uint64_t pc)
-{
-    for (size_t i = 0; i < survey->count; i++)
-        if (survey->starts[i].pc == pc)
-            return &survey->starts[i];
-    return NULL;
-}
-
-static void add_start(struct survey *survey, const struct mg_wave *wave, uint64_t state, uint64_t pc)
-{
-    if (find_start(survey, pc))
-        return;
-    const struct mg_block *block = mg_code_cache_find(wave->tlb->code, pc, state);
-    survey->starts =
-        mg_alloc_grow(survey->starts, &survey->capacity, survey->count + 1, sizeof *survey->starts);
-    survey->starts[survey->count++] = (struct start){pc, 0, block != NULL, block && block->region};
-}
-
-/* Breadth first, so that what is left out is what lies furthest on. Those starts keep 0 instructions. */
-static struct survey take_survey(const struct mg_wave *wave, uint64_t state, uint64_t origin,
-                                 struct mg_lowering *lowering)
-{
-    struct survey survey = {.complete = true};
-    add_start(&survey, wave, state, origin);
-    for (size_t i = 0; i < survey.count; i++) {
-        struct start *start = &survey.starts[i];
-        bool wanted = start->has_run && !start->is_taken;
-        unsigned *total = wanted ? &survey.run_instructions : &survey.other_instructions;
-        if (*total > (wanted ? MOST_COMPILED : MOST_LOOKED_AT)) {
-            survey.complete = false;
-            continue;
-        }
-        mg_lower_begin(lowering, wave, start->pc);
-        while (mg_lower_next(lowering))
-            continue;
-        *total += start->instructions = lowering->instructions;
-        struct mg_node node = {0};
-        find_targets(lowering, &node);
-        for (unsigned n = 0; n < node.target_count; n++)
-            add_start(&survey, wave, state, node.targets[n]);
-    }
-    return survey;
-}
 
 static struct mg_action *add_action(struct mg_graph *graph, const struct mg_step *steps, unsigned count)
 {
@@ -146,18 +57,16 @@ static void add_instruction(struct mg_graph *graph, struct mg_addresses *address
         add_step(graph, addresses, steps[n]);
 }
 
-/* Ends where `next` begins, so that no instruction is compiled twice. Returns whether it runs into that. */
-static bool add_node(struct mg_graph *graph, const struct mg_wave *wave, uint64_t pc, uint64_t next,
+/* Ends where `next` begins, so that no instruction is compiled twice. */
+static void add_node(struct mg_graph *graph, const struct mg_wave *wave, uint64_t pc, uint64_t next,
                      struct mg_lowering *lowering)
 {
     struct mg_node node = {.pc = pc, .first_action = (unsigned)graph->action_count};
-    bool runs_on = false;
     struct mg_addresses addresses = {0};
     mg_lower_begin(lowering, wave, pc);
     while (!lowering->ends_block) {
         unsigned first = lowering->step_count;
-        runs_on = lowering->next_pc == next;
-        if (runs_on)
+        if (lowering->next_pc == next)
             mg_lower_jump(lowering, next);
         else
             mg_lower_next(lowering);
@@ -166,10 +75,9 @@ static bool add_node(struct mg_graph *graph, const struct mg_wave *wave, uint64_
     node.instructions = lowering->instructions;
     node.pace = lowering->pace;
     node.action_count = (unsigned)graph->action_count - node.first_action;
-    find_targets(lowering, &node);
+    mg_jit_find_targets(lowering, &node);
     graph->nodes = mg_alloc_grow(graph->nodes, &graph->node_capacity, graph->node_count + 1, sizeof node);
     graph->nodes[graph->node_count++] = node;
-    return runs_on;
 }
 
 static int by_pc(const void *left, const void *right)
@@ -184,42 +92,20 @@ int mg_jit_find_node(const struct mg_graph *graph, uint64_t pc)
     return node ? (int)(node - graph->nodes) : MG_NODE_UNKNOWN;
 }
 
-static void add_nodes(struct mg_graph *graph, const struct mg_wave *wave, struct survey *survey,
-                      bool takes_all, struct mg_lowering *lowering)
+void mg_jit_build_graph(struct mg_graph *graph, const struct mg_wave *wave, uint64_t pc)
 {
-    size_t kept = 0;
-    for (size_t i = 0; i < survey->count; i++)
-        if (survey->starts[i].instructions)
-            survey->starts[kept++] = survey->starts[i];
-    qsort(survey->starts, kept, sizeof *survey->starts, by_pc);
-
-    bool is_run_into = false;
-    for (size_t i = 0; i < kept; i++) {
-        const struct start *start = &survey->starts[i];
-        bool compiled = !start->is_taken && (takes_all || start->has_run || is_run_into);
-        is_run_into = add_node(graph, wave, start->pc, i + 1 < kept ? start[1].pc : 0, lowering) && compiled;
-        graph->nodes[i].compiled = compiled;
+    MG_AUTO_FREE struct mg_lowering *lowering = mg_alloc(sizeof *lowering);
+    struct mg_survey survey = mg_jit_survey_region(wave, pc, lowering);
+    *graph = (struct mg_graph){.lanes = wave->lanes};
+    for (size_t i = 0; i < survey.count; i++) {
+        const struct mg_start *start = &survey.starts[i];
+        add_node(graph, wave, start->pc, i + 1 < survey.count ? start[1].pc : 0, lowering);
+        graph->nodes[i].compiled = start->compiled;
     }
-    for (size_t i = 0; i < kept; i++)
+    for (size_t i = 0; i < survey.count; i++)
         for (unsigned n = 0; n < graph->nodes[i].target_count; n++)
             graph->nodes[i].successors[n] = mg_jit_find_node(graph, graph->nodes[i].targets[n]);
-}
-
-void mg_jit_build_graph(struct mg_graph *graph, const struct mg_wave *wave, const struct mg_block *hot,
-                        bool eager)
-{
-    struct mg_lowering *lowering = mg_alloc(sizeof *lowering);
-    struct survey survey = take_survey(wave, hot->state, wave->root, lowering);
-    const struct start *reached = find_start(&survey, hot->pc);
-    if (!reached || !reached->instructions || survey.run_instructions > MOST_COMPILED) {
-        free(survey.starts);
-        survey = take_survey(wave, hot->state, hot->pc, lowering);
-    }
-    bool is_small = survey.complete && survey.run_instructions + survey.other_instructions <= WHOLE_KERNEL;
-    *graph = (struct mg_graph){.lanes = wave->lanes};
-    add_nodes(graph, wave, &survey, eager || is_small, lowering);
     free(survey.starts);
-    free(lowering);
 }
 
 void mg_jit_free_graph(struct mg_graph *graph)

@@ -59,10 +59,8 @@ struct mg_graph {
     size_t node_capacity, action_capacity, step_capacity;
 };
 
-/* The region for a hot block: what the wave can reach from its root, if that is small enough, and else from
- * the block. Unless it is `eager`, it leaves out the parts of a large kernel that have not run. */
-void mg_jit_build_graph(struct mg_graph *graph, const struct mg_wave *wave, const struct mg_block *hot,
-                        bool eager);
+/* The region that has the block at `pc`, for a wave that is about to run it. */
+void mg_jit_build_graph(struct mg_graph *graph, const struct mg_wave *wave, uint64_t pc);
 void mg_jit_free_graph(struct mg_graph *graph);
 
 /* The index of the node that starts at `pc`, or MG_NODE_UNKNOWN. */

@@ -6,5 +6,9 @@
  * wave runs. Returns NULL, or why the choice is no good. */
 const char *mg_jit_select_engine(const char *name);
 
+/* Once in a process that runs kernels. Under "auto", starts to compile what earlier runs of this program left
+ * undone. */
+void mg_jit_start(void);
+
 /* Makes compiled code keep the registers that nothing reads before s_endpgm, for a test to look at. */
 void mg_jit_keep_final_registers(void);

@@ -1,4 +1,4 @@
-/* The units, and the thread that compiles them one after another. */
+/* The life of units. */
 #include "jit/units.h"
 
 #include <pthread.h>
@@ -6,28 +6,11 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/clock.h"
-#include "base/log.h"
 #include "base/text.h"
-#include "base/thread.h"
-
-enum {
-    MOST_FAILURES = 3
-}; /* In a row. A compiler that is missing or broken is then left alone. */
-
-struct job {
-    struct mg_unit *unit;
-    char *source;
-    const char *backend;
-    struct job *next;
-};
 
 static struct units {
     pthread_mutex_t lock;
     struct mg_unit *newest;
-    struct job *jobs; /* Newest first: what got hot long ago may have ended. */
-    bool has_thread;
-    atomic_uint failures;
 } units = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 void mg_jit_forget_units(void)
@@ -44,7 +27,9 @@ struct mg_unit *mg_jit_acquire_unit(const char *source)
         unit = unit->older;
     if (!unit) {
         unit = mg_alloc(sizeof *unit);
-        *unit = (struct mg_unit){key, mg_jit_cache_find(key), .older = units.newest};
+        *unit = (struct mg_unit){key, mg_jit_cache_find(key), .backend = mg_wave_backend_name(),
+                                 .older = units.newest};
+        unit->source = unit->code ? NULL : mg_text_format("%s", source);
         units.newest = unit;
     }
     unit->users++;
@@ -74,6 +59,7 @@ static void free_oldest_idle_units(void)
         }
         *link = unit->older;
         mg_jit_unload_object(unit->code);
+        free(unit->source);
         free(unit);
     }
 }
@@ -88,62 +74,9 @@ void mg_jit_release_unit(struct mg_unit *unit)
     pthread_mutex_unlock(&units.lock);
 }
 
-static void do_job(struct job *job, void (*report)(const char *, ...))
+void mg_jit_retain_unit(struct mg_unit *unit)
 {
-    struct mg_error error;
-    uint64_t start = mg_clock_ns();
-    job->unit->code = mg_jit_cache_fill(job->unit->key, job->source, job->backend, &error);
-    units.failures = job->unit->code ? 0 : units.failures + 1;
-    if (job->unit->code)
-        mg_log_verbose("compiled %zu bytes of C in %.2f s", strlen(job->source),
-                       (double)(mg_clock_ns() - start) / 1e9);
-    else
-        report("GPU code cannot be compiled, and stays with the interpreter: %s", error.text);
-    mg_jit_release_unit(job->unit);
-    free(job->source);
-    free(job);
-}
-
-static void *do_jobs(void *unused)
-{
-    for (;;) {
-        pthread_mutex_lock(&units.lock);
-        struct job *job = units.jobs;
-        units.jobs = job ? job->next : NULL;
-        units.has_thread = job != NULL;
-        pthread_mutex_unlock(&units.lock);
-        if (!job)
-            return unused;
-        do_job(job, mg_log_verbose);
-    }
-}
-
-static bool start_thread(void)
-{
-    pthread_t thread;
-    bool started = mg_thread_start(&thread, do_jobs, NULL) == 0;
-    if (started)
-        pthread_detach(thread);
-    return started;
-}
-
-void mg_jit_request_unit(struct mg_unit *unit, const char *source, bool waits)
-{
-    if (unit->requested || units.failures >= MOST_FAILURES || atomic_exchange(&unit->requested, true))
-        return;
-    struct job *job = mg_alloc(sizeof *job);
-    *job = (struct job){unit, mg_text_format("%s", source), mg_wave_backend_name(), NULL};
     pthread_mutex_lock(&units.lock);
     unit->users++;
-    pthread_mutex_unlock(&units.lock);
-    if (waits) {
-        do_job(job, mg_log);
-        return;
-    }
-    pthread_mutex_lock(&units.lock);
-    job->next = units.jobs;
-    units.jobs = job;
-    if (!units.has_thread)
-        units.has_thread = start_thread();
     pthread_mutex_unlock(&units.lock);
 }

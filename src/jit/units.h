@@ -11,7 +11,12 @@
 struct mg_unit {
     struct mg_jit_key key;
     _Atomic(struct mg_jit_object *) code; /* NULL until it is there. */
-    _Atomic uint64_t heat;                /* Instructions interpreted for want of it. */
+    char *source;                         /* NULL if the cache had the code. */
+    const char *backend;
+
+    /* Nanoseconds of interpreting for want of it: in this process, how many of those the cache has been
+     * told of, and in all ranks and runs. */
+    _Atomic uint64_t spent, reported, heat;
     atomic_bool requested;
     unsigned users;        /* Regions, and the job that compiles it. */
     struct mg_unit *older; /* By their last release. */
@@ -20,11 +25,10 @@ struct mg_unit {
 /* The unit for a region's source, with its code if the cache has that. */
 struct mg_unit *mg_jit_acquire_unit(const char *source);
 
+void mg_jit_retain_unit(struct mg_unit *unit);
+
 /* Call it once no thread can still be running the code for this user. */
 void mg_jit_release_unit(struct mg_unit *unit);
 
-/* Compiles a unit once, on a thread of its own unless the caller `waits`. Failure leaves it without code. */
-void mg_jit_request_unit(struct mg_unit *unit, const char *source, bool waits);
-
-/* In the child of a fork, which has no compiling thread. */
+/* In the child of a fork. */
 void mg_jit_forget_units(void);

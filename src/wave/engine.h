@@ -8,6 +8,9 @@ struct mg_engine {
 
     /* Sees a block that a wave is about to interpret, and may set `compiled` in any block. */
     void (*sample)(struct mg_wave *wave, struct mg_block *block);
+
+    /* If that block was then interpreted, hears how long it took. May be NULL. */
+    void (*charge)(struct mg_wave *wave, struct mg_block *block, uint64_t nanoseconds);
 };
 
 /* NULL leaves everything to the interpreter. Call it while no wave runs. */

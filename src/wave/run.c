@@ -1,4 +1,5 @@
 /* The interpreter's loop over blocks. */
+#include "base/clock.h"
 #include "wave/backend.h"
 #include "wave/code_cache.h"
 #include "wave/engine.h"
@@ -65,21 +66,9 @@ static struct mg_block *link_jump(struct mg_wave *wave, const struct mg_step *ju
     return target;
 }
 
-static __attribute__((noinline)) void take_sample(struct mg_wave *wave, struct mg_block *block)
-{
-    wave->executor->until_sample = engine ? engine->sample_interval : INT32_MAX;
-    if (engine && !(wave->mode & MG_MODE_GPR_INDEX) && !wave->follows_hazards)
-        engine->sample(wave, block);
-}
-
 static inline __attribute__((always_inline)) const struct mg_step *
-run_block(struct mg_wave *wave, struct mg_block *block, struct mg_mix *mix)
+run_by(struct mg_wave *wave, struct mg_block *block, const struct mg_step *compiled, struct mg_mix *mix)
 {
-    const struct mg_step *compiled = __atomic_load_n(&block->compiled, __ATOMIC_ACQUIRE);
-    if (!compiled && MG_UNLIKELY((wave->executor->until_sample -= block->instructions) < 0)) {
-        take_sample(wave, block);
-        compiled = __atomic_load_n(&block->compiled, __ATOMIC_ACQUIRE);
-    }
     if (mix)
         mg_mix_add_block(mix, wave, block->pc, block->instructions);
     else if (compiled)
@@ -88,6 +77,30 @@ run_block(struct mg_wave *wave, struct mg_block *block, struct mg_mix *mix)
     wave->interpreted += block->instructions;
     wave->pace.clock += block->pace.duration;
     return block->steps[0].run(wave, block->steps);
+}
+
+static __attribute__((noinline)) const struct mg_step *
+run_as_sample(struct mg_wave *wave, struct mg_block *block, struct mg_mix *mix)
+{
+    wave->executor->until_sample = engine ? engine->sample_interval : INT32_MAX;
+    if (!engine || wave->mode & MG_MODE_GPR_INDEX || wave->follows_hazards)
+        return run_by(wave, block, NULL, mix);
+    engine->sample(wave, block);
+    const struct mg_step *compiled = __atomic_load_n(&block->compiled, __ATOMIC_ACQUIRE);
+    uint64_t start = mg_clock_ns();
+    const struct mg_step *jump = run_by(wave, block, compiled, mix);
+    if (!compiled && engine->charge)
+        engine->charge(wave, block, mg_clock_ns() - start);
+    return jump;
+}
+
+static inline __attribute__((always_inline)) const struct mg_step *
+run_block(struct mg_wave *wave, struct mg_block *block, struct mg_mix *mix)
+{
+    const struct mg_step *compiled = __atomic_load_n(&block->compiled, __ATOMIC_ACQUIRE);
+    if (!compiled && MG_UNLIKELY((wave->executor->until_sample -= block->instructions) < 0))
+        return run_as_sample(wave, block, mix);
+    return run_by(wave, block, compiled, mix);
 }
 
 static inline __attribute__((always_inline)) void run_blocks(struct mg_wave *wave, struct mg_mix *mix)

@@ -27,6 +27,33 @@ def test_ranks_share_what_they_compile(tmp_path):
     assert {path.suffix for path in (tmp_path / "morgana" / "jit").iterdir()} == {".v1"}
 
 
+def test_every_run_adds_to_the_cache_until_a_large_kernel_is_compiled(tmp_path):
+    """The rounds make each region hot even at the least time that an instruction is taken to cost."""
+    compiler, calls = tmp_path / "compiler", tmp_path / "calls"
+    compiler.write_text(f'#!/bin/sh\necho >>{calls}\nexec cc "$@"\n')
+    compiler.chmod(0o700)
+    flags = ["--stats", "--nproc-per-node", "2"]
+    flags += ["--env", f"XDG_CACHE_HOME={tmp_path}", "--env", f"MORGANA_JIT_CC={compiler}"]
+    entries = 0
+    while True:
+        done = on_gpu(program("large_kernel"), "4000", flags=flags)
+        rows = re.findall(r" (\d+) +[\d.]+ +(\d+)%  large_kernel", done.stderr)
+        assert [int(instructions) > 4 * 4000 * 2500 for instructions, _ in rows] == [True, True]
+        before, entries = entries, len(list(tmp_path.glob("morgana/jit/*.v1")))
+        assert len(calls.read_text()) == entries
+        if all(int(share) >= 90 for _, share in rows):
+            break
+        assert before < entries <= 6
+    assert entries > 1
+
+
+def test_a_missing_compiler_is_mentioned_once_and_only_where_it_matters(tmp_path):
+    flags = ["--nproc-per-node", "2", "--env", f"XDG_CACHE_HOME={tmp_path}", "--env", "MORGANA_JIT_CC=absent"]
+    done = on_gpu(program("large_kernel"), "8000", flags=flags)
+    assert done.stderr.count("slower, because they cannot be compiled: no C compiler was found") == 1
+    assert "morgana:" not in on_gpu(program("large_kernel"), "1", flags=flags).stderr
+
+
 @pytest.mark.parametrize(("engine", "share"), [("interp", "0%"), ("jit", "100%")])
 def test_statistics_count_each_kernel(engine, share):
     done = on_gpu(
