@@ -50,6 +50,14 @@ bool mg_kernel_names_locate(struct mg_device *device, uint64_t address, struct m
 {
     struct link_map object = find_code_object(device->process->r_debug, address);
     *place = (struct mg_code_place){.address = address - object.l_addr};
+    pthread_mutex_lock(&device->process->shared_lock);
+    const struct mg_mapped_buffer *mapping = mg_mappings_find(device, object.l_addr, 1);
+    const struct mg_outline *outline = mapping ? mapping->outline : NULL;
+    pthread_mutex_unlock(&device->process->shared_lock);
+    if (outline) { /* ROCr names the outline, which has no source lines. */
+        snprintf(place->image, sizeof place->image, "%s", outline->uri);
+        return true;
+    }
     /* Its name is a URI. A read must not run on into a page that is not there. */
     uint64_t name = (uintptr_t)object.l_name, longest = sizeof place->image - 1;
     return mg_user_peek(name, place->image, longest) ||

@@ -61,7 +61,8 @@ int mg_mappings_add(struct mg_device *device, struct mg_mapping pages, const str
     if (!mg_mappings_is_valid_range(address, size) || mg_mappings_find(device, address, size))
         return EINVAL;
     struct mg_mapped_buffer *mapping = mg_alloc(sizeof *mapping);
-    *mapping = (struct mg_mapped_buffer){address, address + size, (const char *)pages.host, owner, home};
+    *mapping =
+        (struct mg_mapped_buffer){address, address + size, (const char *)pages.host, owner, home, NULL};
     pthread_mutex_lock(&device->process->shared_lock);
     bool added = tsearch(mapping, &device->mappings, compare_ranges) != NULL;
     pthread_mutex_unlock(&device->process->shared_lock);
@@ -92,6 +93,30 @@ bool mg_mappings_remove(struct mg_device *device, uint64_t address, const void *
     pthread_mutex_unlock(&device->process->shared_lock);
     free((void *)mapping);
     return true;
+}
+
+bool mg_mappings_complete_outline(uint64_t base, const struct mg_outline *outline)
+{
+    struct mg_process *process = mg_process_get();
+    if (!process)
+        return false;
+    uint64_t start = base + outline->text.address, size = outline->text.size;
+    bool found = false;
+    pthread_mutex_lock(&process->lock);
+    for (unsigned i = 0; i < process->config->gpu_count; i++) {
+        struct mg_device *device = &process->devices[i];
+        struct mg_mapped_buffer *mapping = (struct mg_mapped_buffer *)mg_mappings_find(device, base, 1);
+        if (!mapping || start + size > mapping->end)
+            continue;
+        mg_space_map(mg_gpu_space(device->gpu), start, size, (void *)(outline->whole + outline->text.offset),
+                     MG_READ | MG_EXECUTE);
+        pthread_mutex_lock(&process->shared_lock);
+        mapping->outline = outline;
+        pthread_mutex_unlock(&process->shared_lock);
+        found = true;
+    }
+    pthread_mutex_unlock(&process->lock);
+    return found;
 }
 
 void mg_mappings_poison(uint64_t address, uint64_t size)

@@ -2,6 +2,7 @@
  * need the process's lock, and mg_mappings_find needs either of its locks. */
 #pragma once
 
+#include "bundle/outline.h"
 #include "driver/backing.h"
 
 /* A GPU's addresses are the lower half of the host's, but for the first pages. */
@@ -11,8 +12,9 @@
 struct mg_mapped_buffer {
     uint64_t start, end;
     const char *host;
-    const void *owner; /* A KFD buffer or a GEM handle. */
-    int home;          /* The GPU whose memory it is, or -1 for the host's. */
+    const void *owner;                /* A KFD buffer or a GEM handle. */
+    int home;                         /* The GPU whose memory it is, or -1 for the host's. */
+    const struct mg_outline *outline; /* If the buffer holds code that was loaded from one. */
 };
 
 /* Whether it is whole pages, not empty, and within a GPU's addresses. */
@@ -35,6 +37,10 @@ const struct mg_mapped_buffer *mg_mappings_find(const struct mg_device *device, 
 
 /* -1 also where nothing is mapped. It takes the shared lock. */
 int mg_mappings_find_home(struct mg_device *device, uint64_t address);
+
+/* Maps the instructions that an outline lacks, on each GPU that has the buffer in which it was loaded at
+ * `base`. They are read-only, and go with the buffer. Returns false if no GPU has it. It takes the locks. */
+bool mg_mappings_complete_outline(uint64_t base, const struct mg_outline *outline);
 
 /* Fills new memory, on whichever GPU has it, with what --check memory knows as unwritten. It takes the lock.
  */

@@ -1,8 +1,12 @@
 /* Hooks the functions of RCCL that make, change and end communicators. It changes no call. */
+#include <stdatomic.h>
+
 #include "base/hash.h"
 #include "base/macros.h"
 #include "link/polls.h"
+#include "preload/imports.h"
 #include "preload/rccl_hooks.h"
+#include "quirks/sparse_table.h"
 
 enum {
     SPLIT_NO_COLOR = -1,
@@ -38,9 +42,22 @@ static struct mg_call join_call(uint64_t id, int size, int rank)
     return call;
 }
 
+static void keep_tables_sparse(const void *rccl)
+{
+    static const struct mg_import imports[] = {
+        {"memset", mg_sparse_table_memset},
+        {"memcpy", mg_sparse_table_memcpy},
+        {"recv", mg_sparse_table_recv},
+    };
+    static atomic_flag done = ATOMIC_FLAG_INIT;
+    if (!atomic_flag_test_and_set(&done))
+        mg_imports_replace(rccl, imports, MG_COUNT(imports));
+}
+
 static struct mg_call enter_join(const void *rccl, uint64_t id, int size, int rank, const void *caller)
 {
     struct mg_call call = join_call(id, size, rank);
+    keep_tables_sparse(rccl);
     mg_rccl_announce_gpu(rccl, &call, MG_RCCL_CURRENT_DEVICE, caller);
     mg_rccl_add(NULL, NULL, &call, caller);
     mg_rccl_enter();
@@ -84,6 +101,7 @@ MG_EXPORT int ncclCommInitAll(void **handles, int count, const int *devices)
 {
     static _Atomic uint64_t made;
     uint64_t id = mg_hash_mix((uint64_t)getpid(), ++made);
+    keep_tables_sparse(NEXT(ncclCommInitAll));
     for (int rank = 0; devices && rank < count; rank++) {
         struct mg_call join = join_call(id, count, rank);
         mg_rccl_announce_gpu(NEXT(ncclCommInitAll), &join, devices[rank], CALLER);

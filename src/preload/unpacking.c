@@ -12,24 +12,29 @@
 #include "bundle/store.h"
 #include "driver/paths.h"
 #include "node/protocol.h"
+#include "preload/outlines.h"
 
 /* HIP 6 opens the file that /proc/self/maps names, and reads that name only up to its first space. */
-static bool hip_can_reopen(int descriptor)
+static bool hip_can_reopen(int descriptor, char target[PATH_MAX])
 {
-    char entry[48], target[PATH_MAX] = "";
+    char entry[48];
     snprintf(entry, sizeof entry, "/proc/thread-self/fd/%d", descriptor);
-    return readlink(entry, target, sizeof target - 1) > 0 && !strpbrk(target, " \t\n") &&
+    return readlink(entry, target, PATH_MAX - 1) > 0 && !strpbrk(target, " \t\n") &&
            access(target, R_OK) == 0;
 }
 
 /* Closes the descriptor. */
-static const void *load_unpacked(int descriptor)
+static const void *load_unpacked(int descriptor, const void *library)
 {
     if (descriptor < 0)
         return NULL;
     struct mg_mapped_file file = mg_mapped_file_map(descriptor);
-    bool usable = hip_can_reopen(descriptor);
+    char path[PATH_MAX] = "";
+    bool usable = hip_can_reopen(descriptor, path);
     close(descriptor);
+    const void *outlines = file.bytes ? mg_outlines_bundle(file, usable ? path : NULL, library) : NULL;
+    if (outlines)
+        return outlines;
     if (!file.bytes || usable)
         return file.bytes;
     void *copy = malloc(file.size);
@@ -68,5 +73,5 @@ const void *mg_unpacking_load(const struct mg_library_place *place, const struct
         unpacked = mg_bundle_store_find(packed, config->profile.target);
     else
         ask_daemon(place, &(struct mg_message){.kind = MG_REQUEST_UNPACK_BUNDLE}, &unpacked);
-    return load_unpacked(unpacked);
+    return load_unpacked(unpacked, packed->stream);
 }

@@ -1,0 +1,16 @@
+/* Keeps the empty part of RCCL's topology tables out of memory.
+ *
+ * Cause: when it makes a communicator, each rank clears 107 MB for every rank of its node, copies its own
+ * topology into one slot, and receives the others' over sockets. All but a few pages stay zero. These
+ * functions do what libc's do, but write to a page of such a table only if that changes it.
+ * Versions: RCCL 2.27.
+ * Test: test_rank_memory.py. */
+#pragma once
+
+#include <sys/types.h>
+
+void *mg_sparse_table_memset(void *to, int byte, size_t size);
+void *mg_sparse_table_memcpy(void *to, const void *from, size_t size);
+
+/* For stream sockets only, since it may receive less than there is. */
+ssize_t mg_sparse_table_recv(int socket, void *to, size_t size, int flags);
