@@ -72,12 +72,12 @@ uint32_t mg_history_fence(uint32_t past, unsigned effects, unsigned gpu, uint32_
 }
 
 /* A slot keeps its GPU and kind for good, since segments of its earlier owners still name it. */
-static int reuse_slot(enum mg_slot_kind kind, unsigned gpu, bool takes_from_dead)
+static int reuse_slot(enum mg_slot_kind kind, unsigned gpu)
 {
     for (unsigned i = 0; i < mg_history->slot_count; i++) {
         struct mg_slot *slot = &mg_history->slots[i];
         int32_t pid = slot->pid;
-        bool is_free = pid < 0 || (pid && takes_from_dead && kill(pid, 0) != 0 && errno == ESRCH);
+        bool is_free = pid < 0 || (pid && kill(pid, 0) != 0 && errno == ESRCH);
         if (is_free && slot->kind == kind && slot->gpu == gpu &&
             atomic_compare_exchange_strong(&slot->pid, &pid, getpid()))
             return (int)i;
@@ -87,13 +87,13 @@ static int reuse_slot(enum mg_slot_kind kind, unsigned gpu, bool takes_from_dead
 
 int mg_history_take_slot(enum mg_slot_kind kind, unsigned gpu)
 {
-    int reused = reuse_slot(kind, gpu, false);
+    int reused = reuse_slot(kind, gpu);
     if (reused >= 0)
         return reused;
     uint32_t count = mg_history->slot_count;
     do {
         if (count == MG_HISTORY_SLOTS)
-            return reuse_slot(kind, gpu, true);
+            return -1;
     } while (!atomic_compare_exchange_weak(&mg_history->slot_count, &count, count + 1));
     struct mg_slot *slot = &mg_history->slots[count];
     slot->kind = (uint8_t)kind;
