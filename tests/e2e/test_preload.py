@@ -55,6 +55,7 @@ def test_it_needs_only_libc_and_exports_only_what_it_interposes():
         "hsa_code_object_reader_destroy",
         "hsa_executable_freeze",
         "hsa_queue_add_write_index_screlease",
+        "hsa_shut_down",
         "hsa_signal_destroy",
         "hsa_signal_load_relaxed",
         "hsa_signal_silent_store_relaxed",

@@ -108,3 +108,8 @@ def test_rocm_smi_shows_memory_in_use():
 def test_amd_smi_shows_memory_in_use():
     gpus = report_while_holding_memory("amd-smi metric --mem-usage --json")["gpu_data"]
     assert [gpu["mem_usage"]["used_vram"]["value"] // 1024 for gpu in gpus] == [0, 3]
+
+
+def test_a_correct_program_prints_only_its_own_output():
+    done = run("stream_keeps_kernels_and_copies_in_order", "copies_in_3d")
+    assert (done.stdout.count("\n"), done.stderr) == (2, "")
