@@ -4,8 +4,7 @@
 //   morgana run --sdk --num-nodes 2 --nics-per-node 1 -- build/examples/rdma_from_kernel [MISTAKE]
 //
 // MISTAKE is `overrun`, which writes past the peer's region, or `no-doorbell`, which hangs. `--check race`
-// finds two more: `no-fence` posts without a release, and `late-wait` reads the inbox without waiting for the
-// message.
+// finds two more: `no-fence` posts without a release, and `late-wait` reads the inbox before it waits.
 //
 // hipcc: -libverbs -lmlx5
 #include "rendezvous.h"
@@ -66,6 +65,7 @@ __global__ void exchange(SendQueue queue, Mailbox *mailbox, Keyed own, Keyed pee
                          Result *result)
 {
     __shared__ int syndrome;
+    unsigned wrong_words = 0;
     for (int round = 0; round < ROUNDS; round++) {
         for (int i = threadIdx.x; i < WORDS; i += THREADS)
             mailbox->outbox[i] = word_from(rank, round, i);
@@ -81,11 +81,11 @@ __global__ void exchange(SendQueue queue, Mailbox *mailbox, Keyed own, Keyed pee
         if (syndrome)
             return;
         for (int i = threadIdx.x; i < WORDS; i += THREADS)
-            if (mailbox->inbox[round % 2][i] != word_from(1 - rank, round, i))
-                atomicAdd(&result->wrong_words, 1);
+            wrong_words += mailbox->inbox[round % 2][i] != word_from(1 - rank, round, i);
         if (threadIdx.x == 0 && mistake == Mistake::late_wait)
             wait_for_message(mailbox, round);
     }
+    atomicAdd(&result->wrong_words, wrong_words);
 }
 
 template <typename T> static T swap_with_peer(int connection, const T &own)

@@ -40,7 +40,7 @@ static const char *const nic_prefixes[] = {
     "/sys/class/infiniband_verbs",
     "/sys/bus/pci/drivers/mlx5_core",
     "/sys/kernel/mm/memory_peers",
-    CHARACTER_DEVICES(MG_UVERBS_MAJOR),
+    (CHARACTER_DEVICES(MG_UVERBS_MAJOR)),
 };
 
 static char node_directory[PATH_MAX];

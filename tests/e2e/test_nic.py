@@ -126,6 +126,14 @@ def test_a_kernel_writes_to_another_node():
     }
 
 
+@pytest.mark.parametrize(
+    ("mistake", "kinds"), [([], []), (["no-fence"], ["missing-release"]), (["late-wait"], ["nic-race"])]
+)
+def test_the_race_check_follows_a_kernels_transfers(tmp_path, mistake, kinds):
+    outcome = recorded(tmp_path, EXAMPLE, *mistake, flags=(*TWO_NODES, "--check", "race"), status=len(kinds))
+    assert sorted(set(outcome.kinds())) == kinds
+
+
 def test_a_kernels_overrun_is_explained():
     stderr = on_gpu(EXAMPLE, "overrun", flags=TWO_NODES, status=1).stderr
     assert "end 8 bytes past the 49168-byte region" in stderr
@@ -140,7 +148,8 @@ assert verbs.ibv_open_device(ctypes.c_void_p(verbs.ibv_get_device_list(None)[0])
 links = {os.readlink(path) for path in glob.glob("/proc/self/fd/*") if os.path.islink(path)}
 unix = {f"socket:[{line.split()[6]}]" for line in open("/proc/net/unix")}
 fabric = os.environ["MORGANA_NODE_DIR"] + "/fabric"
-print({link for link in links if "socket" in link} <= unix, oct(os.stat(fabric).st_mode), os.path.exists(fabric + "/gateway"))
+only_unix = {link for link in links if "socket" in link} <= unix
+print(only_unix, oct(os.stat(fabric).st_mode), os.path.exists(fabric + "/gateway"))
 """
     assert by_rank(on_gpu("python3", "-c", script, flags=TWO_NODES).stdout) == {
         rank: ["True 0o40700 False"] for rank in (0, 1)

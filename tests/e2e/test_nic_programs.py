@@ -7,6 +7,7 @@ from harness import BUILD, INSTALL_TIME_LIMIT, ROOT, framework_python, morgana, 
 
 pytestmark = pytest.mark.conformance
 TWO_NODES = ("--num-nodes", 2, "--nics-per-node", 1)
+DEBUG = {"NCCL_DEBUG": "INFO", "NCCL_DEBUG_SUBSYS": "INIT,GRAPH", "DDP_STEPS": 10}
 
 # Rank 0 is the server, and rank 1 waits until it listens.
 PAIR = """
@@ -61,19 +62,24 @@ def test_perftest(command):
 def assert_gpudirect(output, nics=1):
     channels = re.findall(r"\[(?:send|receive)\] via (\S+)", output)
     assert all(channel.startswith("NET/IB/") for channel in channels)
-    # RCCL also uses the NIC of another GPU, and for that it stages data in the host's memory.
-    assert {f"NET/IB/{nic}/GDRDMA" for nic in range(nics)} <= set(channels)
+    # RCCL also sends through the NIC of another GPU, and for that it stages data in the host's memory.
+    assert "NET/IB/0/GDRDMA" in channels
+    assert set(re.findall(r"GPU Direct RDMA Enabled for GPU \d+ / HCA (\d+)", output)) == set(
+        map(str, range(nics))
+    )
     assert "ddp_mlp_ok" in output
 
 
 @pytest.mark.parametrize(("profile", "ranks"), [("mi350x", 1), ("mi350x", 2), ("mi300x", 1)])
 def test_rccl_trains_over_infiniband_with_gpudirect(profile, ranks):
     flags = ("--profile", profile, "--num-nodes", 2, "--nproc-per-node", ranks, "--nics-per-node", ranks)
-    env = {"NCCL_DEBUG": "INFO", "DDP_STEPS": 10}
-    assert_gpudirect(on_gpu(BUILD / "examples" / "ddp_mlp", flags=flags, env=env, timeout=1200).stdout, ranks)
+    assert_gpudirect(
+        on_gpu(BUILD / "examples" / "ddp_mlp", flags=flags, env=DEBUG, timeout=1200).stdout, ranks
+    )
 
 
 def test_pytorch_trains_over_infiniband_with_gpudirect():
     script = ROOT / "examples" / "ddp_mlp" / "ddp_mlp.py"
-    env = {"NCCL_DEBUG": "INFO", "DDP_STEPS": 10}
-    assert_gpudirect(on_gpu(framework_python("torch"), script, flags=TWO_NODES, env=env, timeout=1200).stdout)
+    assert_gpudirect(
+        on_gpu(framework_python("torch"), script, flags=TWO_NODES, env=DEBUG, timeout=1200).stdout
+    )

@@ -118,7 +118,7 @@ def test_training_across_two_hosts_through_their_nics(request, launcher):
 
 
 def verbs_on_both(hosts, scenario, second=None):
-    """Runs a scenario of programs/verbs as srun would, with one task on each host. `second` changes the second's variables."""
+    """Runs a scenario as srun would, with a task on each host. `second` changes the second's variables."""
     tasks = []
     for rank, changes in enumerate([{}, second or {}]):
         place = slurm_task(rank, NUM_TASKS=2, TASKS_PER_NODE="1(x2)", NODELIST="host[1-2]")

@@ -1,8 +1,8 @@
 """The PCI hierarchy, as libpci and RCCL read it from sysfs."""
 
 import json
-import os
 import sys
+from pathlib import Path
 
 import pytest
 from harness import morgana
@@ -41,9 +41,9 @@ def bus_of(address):
 )
 def test_the_listing_has_the_hosts_devices_the_gpus_and_the_nics_beside_them(gpus, nics, beside):
     devices = list_devices(gpus, nics)
-    assert {name for name in devices if not name.startswith("00ad:")} == set(
-        os.listdir("/sys/bus/pci/devices")
-    )
+    assert {name for name in devices if not name.startswith("00ad:")} == {
+        path.name for path in Path("/sys/bus/pci/devices").iterdir()
+    }
     switches = [path.rsplit("/", 2)[0] for path in endpoints(devices, GPU)]
     assert len(set(switches)) == gpus
     assert [switches.index(path.rsplit("/", 2)[0]) for path in endpoints(devices, NIC)] == beside
