@@ -39,6 +39,7 @@ struct mg_matrix_plan {
     uint8_t negate;  /* F64: bit n for source n. */
     bool c_is_splat; /* C is one register, or one pair, for all of its elements. */
     bool in_place;   /* One block that adds to D, from F32 registers as they are. */
+    bool is_plain;   /* One dense block, with no broadcast, scale, flushing or saturation. */
     bool fnuz;
     bool flush_sources, flush_sums;
     bool saturate;

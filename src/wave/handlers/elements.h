@@ -11,6 +11,8 @@ typedef uint16_t unaligned16 __attribute__((may_alias, aligned(1)));
 typedef uint32_t unaligned32 __attribute__((may_alias, aligned(1)));
 typedef uint64_t unaligned64 __attribute__((may_alias, aligned(1)));
 typedef uint64_t quad_as_pair __attribute__((vector_size(16)));
+typedef double unaligned_double __attribute__((may_alias, aligned(1)));
+typedef double quad_as_doubles __attribute__((vector_size(16)));
 
 ALWAYS_INLINE uint32_t load_small(const volatile uint8_t *from, unsigned bytes)
 {
@@ -45,11 +47,32 @@ ALWAYS_INLINE void store_element(volatile uint8_t *to, const uint32_t *from, uns
         *(volatile unaligned32 *)(to + 8) = from[2];
 }
 
+/* Eight bytes a lane. Barriers keep the order here, because GCC would take each volatile load through an
+ * integer register, in three instructions for one. */
+ALWAYS_INLINE void load_pairs(vu32 *rows, const uint8_t *host, const int32_t *at)
+{
+    quad quads[2][LANES / 4];
+    quad_as_doubles both[2];
+#pragma GCC unroll 16
+    for (int lane = LANES - 1; lane >= 0; lane--) {
+        double pair = *(const unaligned_double *)(host + at[lane]);
+        quad_as_doubles next = lane & 2 ? (quad_as_doubles){pair, pair} : both[lane % 2];
+        next[0] = pair;
+        __asm__ volatile("" : "+x"(next)::"memory");
+        quads[lane % 2][lane / 4] = (quad)(both[lane % 2] = next);
+    }
+    vu64 even = (vu64)load_quads(quads[0]), odd = (vu64)load_quads(quads[1]);
+    rows[0] = (vu32)((even & UINT32_MAX) | odd << 32);
+    rows[1] = (vu32)(even >> 32 | (odd & ~(uint64_t)UINT32_MAX));
+}
+
 /* Every lane's element from host + at[lane], as a vector for each dword. */
 ALWAYS_INLINE void load_scattered(vu32 *rows, const uint8_t *host, const int32_t *at, unsigned bytes)
 {
     if (bytes == 4) {
         rows[0] = gather(host, at);
+    } else if (bytes == 8) {
+        load_pairs(rows, host, at);
     } else if (bytes < 4) {
         vu32 values = {0};
 #pragma GCC unroll 16

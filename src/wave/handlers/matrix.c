@@ -159,6 +159,40 @@ __attribute__((noinline)) static void float_product(struct mg_wave *wave, const 
         flush_panel(d, count, MG_TYPE_F32);
 }
 
+/* For an A and a B of two registers each. */
+ALWAYS_INLINE void plain_product_of(enum mg_type element, unsigned edge, struct mg_wave *wave,
+                                    const struct mg_matrix_plan *plan)
+{
+    const struct mg_matrix_operand operand = {
+        .parts = 1, .lanes = MG_MAX_LANES, .run = 2 * 32 / element_bits(element)};
+    _Alignas(64) float a[4 * MG_MAX_LANES], b[4 * MG_MAX_LANES];
+    fill_panel_of(element, false, a, mg_step_register(wave, plan->a.registers), &operand, edge, NULL);
+    fill_panel_of(element, false, b, mg_step_register(wave, plan->b.registers), &operand, edge, NULL);
+    const struct product product = {
+        .a = a, .b = b, .edge = edge, .blocks = 1, .depth = operand.run * MG_MAX_LANES / edge};
+    float *d = (float *)start_from_c(wave, plan, 1);
+    if (multiply_tiles(d, &product, edge, false, 0))
+        settle_nans(d, edge * edge);
+}
+
+/* The usual steps of a GEMM have handlers whose geometry is constant. They are so short that working it out
+ * would add a third to their time. */
+#define PLAIN_HANDLER(name, element)                                                                    \
+    __attribute__((noinline)) static void name(struct mg_wave *wave, const struct mg_matrix_plan *plan) \
+    {                                                                                                   \
+        if (!plan->is_plain)                                                                            \
+            float_product(wave, plan);                                                                  \
+        else if (plan->edge == 16)                                                                      \
+            plain_product_of(element, 16, wave, plan);                                                  \
+        else                                                                                            \
+            plain_product_of(element, 32, wave, plan);                                                  \
+    }                                                                                                   \
+    PRODUCT_HANDLER(run_##name, name)
+
+PLAIN_HANDLER(xf32_product, MG_TYPE_XF32)
+PLAIN_HANDLER(f16_product, MG_TYPE_F16)
+PLAIN_HANDLER(bf16_product, MG_TYPE_BF16)
+
 /* Whether all of A and B is finite, in a third of the time of testing each. Products that overflow fail too.
  */
 ALWAYS_INLINE bool products_are_finite(const float *a, const float *b)
@@ -216,7 +250,15 @@ static mg_handler *handler_of(const struct mg_op_info *info)
         return BACKEND_SYMBOL(mg_wave_wmma_handler)();
     if (sum == MG_TYPE_F64)
         return BACKEND_SYMBOL(mg_wave_f64_product_handler)();
-    return sum == MG_TYPE_F32 ? run_f32_product : run_integer_product;
+    if (sum != MG_TYPE_F32)
+        return run_integer_product;
+    enum mg_type element = mg_isa_type_info(info->src[0])->element;
+    if (mg_isa_type_dwords(info->src[0]) != 2)
+        return run_f32_product;
+    return element == MG_TYPE_XF32   ? run_xf32_product
+           : element == MG_TYPE_F16  ? run_f16_product
+           : element == MG_TYPE_BF16 ? run_bf16_product
+                                     : run_f32_product;
 }
 
 void BACKEND_SYMBOL(mg_wave_bind_matrix)(struct mg_backend *backend)

@@ -126,6 +126,8 @@ static struct mg_matrix_plan make_plan(struct mg_lowering *lowering)
     }
     plan.in_place =
         plan.a.in_place && plan.b.in_place && plan.c == plan.d && plan.blocks == 1 && !plan.saturate;
+    plan.is_plain = plan.blocks == 1 && !plan.indices && !plan.a.broadcast && !plan.b.broadcast &&
+                    !plan.a.scale && !plan.flush_sources && !plan.saturate;
     return plan;
 }
 
