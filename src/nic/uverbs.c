@@ -57,7 +57,12 @@ static const struct command written_commands[] = {
 
 #define METHOD(object, method) ((uint32_t)(object) << 16 | (method))
 
+/* Headers before Linux 6.12 lack it. */
+#define METHOD_GET_DATA_DIRECT_SYSFS_PATH (MLX5_IB_METHOD_QUERY_PORT + 1)
+
 static const struct command methods[] = {
+    {METHOD(UVERBS_OBJECT_DEVICE, METHOD_GET_DATA_DIRECT_SYSFS_PATH), "mlx5dv_get_data_direct_sysfs_path",
+     mg_verbs_find_data_direct},
     {METHOD(UVERBS_OBJECT_MR, UVERBS_METHOD_REG_DMABUF_MR), "ibv_reg_dmabuf_mr", mg_verbs_register_dmabuf},
     {METHOD(UVERBS_OBJECT_DM, UVERBS_METHOD_DM_ALLOC), "ibv_alloc_dm"},
     {METHOD(UVERBS_OBJECT_COUNTERS, UVERBS_METHOD_COUNTERS_CREATE), "ibv_create_counters"},

@@ -42,7 +42,7 @@ void mg_uverbs_write(struct mg_uverbs_call *call, uint16_t id, const void *from,
 void mg_uverbs_give_handle(struct mg_uverbs_call *call, uint16_t id, const struct mg_object *object);
 
 /* verbs_device.c */
-mg_uverbs_handler mg_verbs_get_context, mg_verbs_query_device, mg_verbs_query_port;
+mg_uverbs_handler mg_verbs_get_context, mg_verbs_query_device, mg_verbs_query_port, mg_verbs_find_data_direct;
 mg_uverbs_handler mg_verbs_create_doorbell_page, mg_verbs_destroy_doorbell_page;
 
 /* verbs_memory.c */

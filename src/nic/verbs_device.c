@@ -132,6 +132,13 @@ int mg_verbs_query_port(struct mg_uverbs_call *call)
     return 0;
 }
 
+/* The NIC has no second PCI function for data. RCCL gives up on InfiniBand at any other error than this. */
+int mg_verbs_find_data_direct(struct mg_uverbs_call *call)
+{
+    (void)call;
+    return ENODEV;
+}
+
 int mg_verbs_create_doorbell_page(struct mg_uverbs_call *call)
 {
     struct mg_doorbell_page *page;

@@ -135,6 +135,14 @@ struct DevxEnd : End {
     uint16_t posted = 0;
 };
 
+// RCCL 2.30 asks, and takes any other answer for a broken NIC.
+CASE(there_is_no_data_direct_interface)
+{
+    End end(0);
+    char path[256];
+    EXPECT_EQUAL(mlx5dv_get_data_direct_sysfs_path(end.context, path, sizeof path), ENODEV);
+}
+
 CASE(masked_atomics_change_only_their_fields)
 {
     End b(1);
