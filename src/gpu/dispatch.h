@@ -67,6 +67,7 @@ struct mg_dispatch {
     uint64_t cost_per_group; /* Of late, or 0 if none has finished. */
     uint64_t executed, interpreted;
     uint64_t start_ns;
+    atomic_bool holds_signals; /* Not all workgroups are under way yet. Workers read it without the lock. */
 
     uint32_t work_item_ids[]; /* v0 across a whole workgroup. */
 };

@@ -26,10 +26,11 @@ enum {
 struct mg_pace {
     int64_t slowest;
     int64_t first_held, first_held_write;
+    bool waits_for_grid; /* One is held before a signal. */
 };
 
-#define MG_PACE_OF_NO_WAVES ((struct mg_pace){MG_PACE_NEVER, MG_PACE_NEVER, MG_PACE_NEVER})
-#define MG_PACE_AT_START ((struct mg_pace){0, MG_PACE_NEVER, MG_PACE_NEVER})
+#define MG_PACE_OF_NO_WAVES ((struct mg_pace){MG_PACE_NEVER, MG_PACE_NEVER, MG_PACE_NEVER, false})
+#define MG_PACE_AT_START ((struct mg_pace){0, MG_PACE_NEVER, MG_PACE_NEVER, false})
 
 static inline int64_t mg_pace_earlier(int64_t a, int64_t b)
 {
@@ -85,6 +86,7 @@ static inline void mg_pace_add_wave(struct mg_pace *pace, const struct mg_wave *
     if (wave->stop != MG_STOP_PACE)
         return;
     pace->first_held = mg_pace_earlier(pace->first_held, wave->pace.clock);
-    if (wave->detail == MG_PACE_WRITES)
+    pace->waits_for_grid |= wave->detail == MG_PACE_SIGNALS && wave->pace.holds_signals;
+    if (wave->detail >= MG_PACE_WRITES)
         pace->first_held_write = mg_pace_earlier(pace->first_held_write, wave->pace.clock);
 }

@@ -28,6 +28,9 @@ enum {
     /* A preempted workgroup goes first again this many times, while its state is in the caches. */
     MAX_STREAK = 8,
 
+    /* A workgroup that has been preempted this many times is past its first loads. */
+    STARTING_TURNS = 3,
+
     /* A dispatch of this many waves is worth waking another worker for, before it has proved long. */
     LARGE_DISPATCH_WAVES = 2048,
 
@@ -120,6 +123,9 @@ void mg_schedule_add(const struct mg_worker *worker, struct mg_dispatch *dispatc
     if (dispatch->shuffle_seed)
         dispatch->shuffle_window =
             mg_min(mg_max(mg_schedule_capacity(queue, dispatch), 1), MAX_SHUFFLE_WINDOW);
+    /* The real device starts such a grid all at once, in less time than an answer to a signal takes. */
+    dispatch->holds_signals = !dispatch->shuffle_seed && dispatch->group_count > 1 &&
+                              dispatch->group_count <= queue->compute_unit_count;
     queue->schedule.unfinished++;
     if (dispatch->group_count == 0) {
         finish(queue, dispatch);
@@ -165,6 +171,19 @@ static struct mg_dispatch *find_admissible(const struct mg_queue *queue)
             return dispatch;
     }
     return NULL;
+}
+
+/* Workgroups that cannot start now, for want of room, are not waited for. */
+static bool is_under_way(const struct mg_queue *queue, const struct mg_dispatch *dispatch)
+{
+    struct mg_group_range range = startable(queue, dispatch);
+    if (range.first < range.end)
+        return false;
+    const struct mg_workgroup *group;
+    TAILQ_FOREACH(group, &queue->schedule.residents, among_residents)
+    if (group->dispatch == dispatch && !group->is_under_way)
+        return false;
+    return true;
 }
 
 /* Claims about as many workgroups as will end within the budget, and leaves some for the other workers. */
@@ -273,6 +292,9 @@ static bool choose(struct mg_worker *worker, struct turn *turn)
     if (schedule->waiting.count && (schedule->poll_next || (!admissible && !schedule->ready.count))) {
         turn->is_poll = true;
         worker->group = pop(&schedule->waiting);
+        struct mg_dispatch *dispatch = worker->group->dispatch;
+        if (dispatch->holds_signals && is_under_way(worker->queue, dispatch))
+            dispatch->holds_signals = false;
     } else if (admissible) {
         turn->is_batch = true;
         turn->batch = claim_batch(worker, admissible);
@@ -304,6 +326,7 @@ static void requeue(struct mg_worker *worker, enum mg_group_state state)
     struct mg_workgroup *group = worker->group;
     worker->group = NULL;
     group->is_working = false;
+    group->is_under_way |= state == MG_GROUP_WAITING || group->streak >= STARTING_TURNS;
     if (state == MG_GROUP_ENDED)
         retire(worker, group);
     else if (state == MG_GROUP_WAITING)

@@ -46,6 +46,7 @@ struct mg_workgroup *mg_workgroup_create(struct mg_worker *worker, struct mg_dis
     group->dispatch = dispatch;
     group->list = NULL;
     group->streak = 0;
+    group->is_under_way = false;
     group->live = 0;
     group->weak_units[0] = group->weak_units[1] = NULL;
     group->checked = mg_wave_observer ? mg_check_create_group(&dispatch->checked) : NULL;
@@ -113,6 +114,7 @@ void mg_workgroup_begin(struct mg_workgroup *group, const struct mg_queue *queue
     group->at_barrier = 0;
     group->at_gws = 0;
     group->pace = MG_PACE_AT_START;
+    group->holds_signals = dispatch->holds_signals;
     if (MG_UNLIKELY(group->checked))
         mg_check_begin_group(group->checked, group->id, group->wave_count, group->lds);
 }
@@ -178,6 +180,7 @@ start_wave(struct mg_worker *worker, struct mg_workgroup *group, unsigned index)
     wave->lanes = dispatch->launch.lanes;
     wave->allocation = dispatch->allocation;
     wave->number = index;
+    wave->pace.holds_signals = group->holds_signals;
     wave->lds = group->lds;
     wave->lds_size = dispatch->lds_size;
     wave->shared_aperture = MG_GPU_LDS_APERTURE >> 32;
@@ -421,15 +424,28 @@ static enum mg_group_state run_passes(struct mg_worker *worker, struct mg_group_
             group->at_barrier = 0;
             group->pace = MG_PACE_AT_START;
         }
-        if (pass.waits_outside && !pass.progressed && !pass.holds_work)
+        if (MG_UNLIKELY(group->pace.waits_for_grid) ||
+            (pass.waits_outside && !pass.progressed && !pass.holds_work))
             return MG_GROUP_WAITING;
         if (worker->budget <= 0)
             return MG_GROUP_PREEMPTED;
     }
 }
 
+static void release_signals(struct mg_workgroup *group)
+{
+    group->holds_signals = false;
+    for (uint32_t live = group->live; live; live &= live - 1) {
+        struct mg_wave *wave = group->slots[__builtin_ctz(live)].wave;
+        if (wave)
+            wave->pace.holds_signals = false;
+    }
+}
+
 enum mg_group_state mg_workgroup_run(struct mg_worker *worker, struct mg_group_tally *tally)
 {
+    if (worker->group->holds_signals && !worker->group->dispatch->holds_signals)
+        release_signals(worker->group);
     if (MG_UNLIKELY(worker->group->weak_units[0]))
         mg_caches_begin_turn(worker->group, worker->queue);
     enum mg_group_state state = run_passes(worker, tally);

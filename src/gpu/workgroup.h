@@ -21,6 +21,7 @@ struct mg_workgroup {
     TAILQ_ENTRY(mg_workgroup) among_residents, in_list;
     struct mg_group_list *list; /* NULL while a worker has it. */
     bool is_working;            /* A worker has it, and not just to poll it. */
+    bool is_under_way;          /* It has waited, or has had several turns. */
     uint64_t batch_start;
     unsigned streak; /* Turns that it has had in a row. */
 
@@ -34,6 +35,7 @@ struct mg_workgroup {
 
     uint32_t live, at_barrier, at_gws; /* One bit for each wave. */
     struct mg_pace pace;               /* After the last pass over them. */
+    bool holds_signals;                /* What its waves were last told of the dispatch's. */
     struct mg_wave_slot slots[MG_MAX_GROUP_WAVES];
 
     /* The slack lets the interpreter load a whole vector at the last address. */

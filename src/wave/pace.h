@@ -11,8 +11,8 @@
 enum mg_pace_access {
     MG_PACE_NO_ACCESS,
     MG_PACE_READS,
-    MG_PACE_WRITES, /* Any reads come after its writes. */
-    MG_PACE_ACCESSES,
+    MG_PACE_WRITES,  /* Any reads come after its writes. */
+    MG_PACE_SIGNALS, /* It writes with system scope, as to a doorbell or to another GPU's flag. */
 };
 
 /* In the clock's unit, which is the time of one instruction: about four cycles. */
@@ -28,11 +28,14 @@ struct mg_block_pace {
 };
 
 struct mg_wave_pace {
-    int64_t clock;                    /* Since the wave started, or last came to a barrier. */
-    int64_t limits[MG_PACE_ACCESSES]; /* The latest at which it may start a block of each kind. */
+    int64_t clock;                      /* Since the wave started, or last came to a barrier. */
+    int64_t limits[MG_PACE_WRITES + 1]; /* The latest at which it may start a block of each kind. */
+    bool holds_signals;                 /* Until the rest of its grid is under way. */
 };
 
 static inline bool mg_pace_allows(const struct mg_wave_pace *pace, enum mg_pace_access access)
 {
+    if (__builtin_expect(access == MG_PACE_SIGNALS, 0))
+        return !pace->holds_signals && pace->clock <= pace->limits[MG_PACE_WRITES];
     return pace->clock <= pace->limits[access];
 }

@@ -32,3 +32,18 @@ def test_the_race_check_names_the_race_and_keeps_the_pace(profile, tmp_path):
 
 def test_a_shuffled_schedule_breaks_the_pace():
     assert lost_races(on_gpu(program("pace"), flags=("--schedule-seed", 1)).stdout) != []
+
+
+def late_workgroups(*flags):
+    done = on_gpu(program("pace"), "a_small_grid_starts_together", flags=flags)
+    return int(re.search(r"^(\d+) late", done.stdout, re.MULTILINE)[1])
+
+
+@pytest.mark.parametrize("engine", ["interp", "jit"])
+@pytest.mark.parametrize("threads", [1, 3])
+def test_no_workgroup_of_a_small_grid_starts_after_another_has_signalled(threads, engine):
+    assert late_workgroups("--threads", threads, "--engine", engine) == 0
+
+
+def test_a_shuffled_schedule_lets_workgroups_start_late():
+    assert late_workgroups("--threads", 1, "--schedule-seed", 1) > 0

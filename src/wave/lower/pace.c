@@ -1,4 +1,5 @@
 /* How long a block takes, what it does to shared memory, and where it must end for waves to keep pace. */
+#include "wave/coherence.h"
 #include "wave/lower/lower.h"
 
 static bool reads(const struct mg_instruction *instruction)
@@ -31,11 +32,21 @@ static bool writes(const struct mg_instruction *instruction)
     }
 }
 
+/* Of an instruction that writes. */
+static bool signals(const struct mg_instruction *instruction)
+{
+    enum mg_shape shape = mg_isa_op_info(instruction->op)->shape;
+    unsigned rights = shape == MG_SHAPE_ATOMIC ? MG_READ | MG_WRITE : MG_WRITE;
+    return !instruction->memory.to_lds && mg_coherence_policy(instruction, rights).scope == MG_SCOPE_SYSTEM;
+}
+
 static enum mg_pace_access access_of(const struct mg_instruction *instruction)
 {
     if (instruction->format == MG_FORMAT_SCRATCH && !instruction->memory.to_lds)
         return MG_PACE_NO_ACCESS;
-    return writes(instruction) ? MG_PACE_WRITES : reads(instruction) ? MG_PACE_READS : MG_PACE_NO_ACCESS;
+    if (!writes(instruction))
+        return reads(instruction) ? MG_PACE_READS : MG_PACE_NO_ACCESS;
+    return signals(instruction) ? MG_PACE_SIGNALS : MG_PACE_WRITES;
 }
 
 bool mg_lower_pace_ends_block(const struct mg_lowering *lowering)
@@ -44,7 +55,7 @@ bool mg_lower_pace_ends_block(const struct mg_lowering *lowering)
     if (access == MG_PACE_NO_ACCESS)
         return false;
     bool is_late = lowering->instructions >= MG_PACE_RESOLUTION || lowering->loads == MG_LOADS_AWAITED;
-    return is_late || (access == MG_PACE_WRITES && lowering->has_read);
+    return is_late || (access >= MG_PACE_WRITES && lowering->has_read);
 }
 
 void mg_lower_add_to_pace(struct mg_lowering *lowering)

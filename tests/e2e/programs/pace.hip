@@ -152,6 +152,39 @@ CASE(in_global_memory)
     run_every_shape(race_in_global_memory);
 }
 
+// As in rccl-tests' all-to-all through GIN: each workgroup notes a count, which grows once the first has
+// signalled.
+template <bool is_atomic> __global__ void note_count_then_signal(unsigned *count, unsigned *seen)
+{
+    unsigned before = __hip_atomic_load(count, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_SYSTEM);
+    seen[blockIdx.x] = before;
+    __syncthreads();
+    if (blockIdx.x != 0 || threadIdx.x != 0)
+        return;
+    unsigned after = work(2000, before + 1); // The time that a network would take.
+    if (is_atomic)
+        __hip_atomic_fetch_max(count, after, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_SYSTEM);
+    else
+        __hip_atomic_store(count, after, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_SYSTEM);
+}
+
+SCENARIO(a_small_grid_starts_together)
+{
+    constexpr unsigned GROUPS = 16;
+    unsigned *words, late = 0;
+    HIP_CHECK(hipHostMalloc(&words, (1 + GROUPS) * sizeof *words));
+    for (auto kernel : {note_count_then_signal<false>, note_count_then_signal<true>}) {
+        words[0] = OLD;
+        kernel<<<GROUPS, THREADS>>>(words, words + 1);
+        HIP_CHECK(hipDeviceSynchronize());
+        EXPECT(words[0] > OLD);
+        for (unsigned group = 0; group < GROUPS; group++)
+            late += words[1 + group] != OLD;
+    }
+    std::printf("%u late\n", late);
+    HIP_CHECK(hipHostFree(words));
+}
+
 int main(int argc, char **argv)
 {
     return run_cases(argc, argv);
