@@ -65,7 +65,7 @@ void mg_bridge_refuse(struct mg_channel *channel, int local, const char *reason)
         struct mg_packet *response;
         while ((request = mg_connection_peek(&connection)) &&
                (response = mg_connection_reserve(&connection, MG_REASON_SIZE))) {
-            *response = mg_packet_response_to(request, MG_PACKET_DROPPED_FOR_GOOD, -1);
+            mg_packet_begin_response(response, request, MG_PACKET_DROPPED_FOR_GOOD, -1);
             snprintf(response->payload, MG_REASON_SIZE, "%s", reason);
             response->payload_size = (uint32_t)strlen(response->payload);
             mg_connection_send(&connection, response);

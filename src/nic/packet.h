@@ -36,14 +36,13 @@ struct mg_packet {
 
 _Static_assert(sizeof(struct mg_packet) == 64, "payloads start on a cache line");
 
-static inline struct mg_packet mg_packet_response_to(const struct mg_packet *request,
-                                                     enum mg_packet_kind kind, int32_t rank)
+static inline void mg_packet_begin_response(struct mg_packet *response, const struct mg_packet *request,
+                                            enum mg_packet_kind kind, int32_t rank)
 {
-    struct mg_packet response = *request;
-    response.kind = kind;
-    response.payload_size = 0;
-    response.to_lid = request->from_lid;
-    response.to_number = request->from_number;
-    response.from_rank = rank;
-    return response;
+    *response = *request;
+    response->kind = kind;
+    response->payload_size = 0;
+    response->to_lid = request->from_lid;
+    response->to_number = request->from_number;
+    response->from_rank = rank;
 }

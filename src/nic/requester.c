@@ -151,12 +151,12 @@ static bool has_path(struct mg_queue_pair *queue_pair)
     return requester->connection;
 }
 
-static struct mg_packet describe_piece(const struct mg_queue_pair *queue_pair,
-                                       const struct mg_work_request *request)
+static void describe_piece(struct mg_packet *header, const struct mg_queue_pair *queue_pair,
+                           const struct mg_work_request *request)
 {
     const struct mg_requester *requester = &queue_pair->requester;
     uint32_t piece_size = (uint32_t)mg_min(request->size - requester->sent, MG_PACKET_MAX_PAYLOAD);
-    return (struct mg_packet){
+    *header = (struct mg_packet){
         .kind = MG_PACKET_REQUEST,
         .opcode = request->opcode,
         .is_solicited = !!(request->flags & MLX5_SOLICITED),
@@ -184,7 +184,8 @@ static bool send_piece(struct mg_queue_pair *queue_pair, const struct mg_work_re
                        enum mlx5_syndrome *syndrome, char *reason)
 {
     struct mg_requester *requester = &queue_pair->requester;
-    const struct mg_packet header = describe_piece(queue_pair, request);
+    struct mg_packet header;
+    describe_piece(&header, queue_pair, request);
     struct mg_packet *packet =
         has_path(queue_pair) ? mg_connection_reserve(requester->connection, header.payload_size) : NULL;
     if (!packet)

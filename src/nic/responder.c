@@ -192,7 +192,7 @@ static void finish_message(struct mg_queue_pair *queue_pair, const struct mg_pac
 
 bool mg_responder_take_request(const struct mg_packet *request, struct mg_packet *response)
 {
-    *response = mg_packet_response_to(request, MG_PACKET_DONE, mg_engine_rank());
+    mg_packet_begin_response(response, request, MG_PACKET_DONE, mg_engine_rank());
     struct mg_queue_pair *queue_pair = mg_queue_pairs_find(request->to_lid, request->to_number);
     if (!admits(queue_pair, request, response))
         return true;
