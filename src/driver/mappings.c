@@ -8,7 +8,9 @@
 #include "base/alloc.h"
 #include "check/heap.h"
 #include "driver/kfd_abi.h"
+#include "quirks/rccl_topology.h"
 #include "wave/tlb.h"
+#include "wave/weak_memory.h"
 
 /* Ranges that overlap count as equal. */
 static int compare_ranges(const void *left, const void *right)
@@ -47,7 +49,9 @@ struct mg_memory_type mg_mappings_choose_type(struct mg_device *device, uint32_t
                           : flags & KFD_MEMORY_EXT_COHERENT ? MG_GRAIN_EXTENDED
                           : flags & KFD_MEMORY_COHERENT     ? MG_GRAIN_FINE
                                                             : MG_GRAIN_COARSE;
-    return mg_memory_type_of(mg_space_target(mg_gpu_space(mg_process_gpu(device))), grain,
+    bool is_as_gfx942 = home < 0 && mg_weak_is_on() && mg_rccl_topology_is_given();
+    return mg_memory_type_of(is_as_gfx942 ? MG_GFX942 : mg_space_target(mg_gpu_space(mg_process_gpu(device))),
+                             grain,
                              home < 0                     ? MG_HOME_HOST
                              : home == (int)device->index ? MG_HOME_OWN
                                                           : MG_HOME_PEER);

@@ -38,6 +38,7 @@ void mg_caches_place_group(struct mg_workgroup *group, const struct mg_queue *qu
         &queue->compute_units[(first + index * stride) % queue->compute_unit_count];
     group->hw_id = unit->hw_id;
     group->xcc_id = unit->xcc_id;
+    group->on_second_unit = (uint32_t)mg_hash_mix(group->shuffle_state, 1);
     for (unsigned i = 0; i < MG_COUNT(group->weak_units); i++) {
         struct mg_weak_location location = {
             .xcd = unit->xcc_id,

@@ -189,7 +189,7 @@ start_wave(struct mg_worker *worker, struct mg_workgroup *group, unsigned index)
                   (index % 4) << (dispatch->traits.has_wave32 ? HW_ID1_SIMD_SHIFT : HW_ID_SIMD_SHIFT) |
                   index / 4;
     wave->xcc_id = group->xcc_id;
-    wave->weak_unit = group->weak_units[index % 2];
+    wave->weak_unit = group->weak_units[group->on_second_unit >> index & 1];
     wave->shader_clock_mhz = dispatch->shader_clock_mhz;
     if (MG_UNLIKELY(group->checked))
         mg_check_begin_wave(group->checked, index, wave);

@@ -30,7 +30,8 @@ struct mg_workgroup {
     uint32_t work_items, wave_count;
     uint32_t hw_id, xcc_id;
     struct mg_checked_group *checked;   /* NULL unless waves are checked. */
-    struct mg_weak_unit *weak_units[2]; /* Of its even and odd waves. NULL without --weak-memory. */
+    struct mg_weak_unit *weak_units[2]; /* Its CUs. NULL without --weak-memory. */
+    uint32_t on_second_unit;            /* One bit for each wave. */
     uint64_t shuffle_state;             /* 0 without --schedule-seed. */
 
     uint32_t live, at_barrier, at_gws; /* One bit for each wave. */

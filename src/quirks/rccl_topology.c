@@ -1,6 +1,7 @@
 /* The topology for builds of RCCL that refuse gfx950. */
 #include "quirks/rccl_topology.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 #include "base/log.h"
@@ -11,6 +12,8 @@
 #define GUARD_MESSAGE "HIP_HOST_UNCACHED_MEMORY must be set"
 #define BYTES_PER_GPU 128
 #define PCI_ELEMENT "<pci busid=\"" MG_PCI_DOMAIN_TEXT ":%02x:00.0\">"
+
+static atomic_bool is_given;
 
 static FILE *write_topology(const struct mg_node_config *config)
 {
@@ -44,5 +47,11 @@ FILE *mg_rccl_topology_open(const char *library, const struct mg_node_config *co
         !mg_isa_map_elf(&elf, library, &(struct mg_error){0}) || !mg_isa_elf_mentions(&elf, GUARD_MESSAGE))
         return NULL;
     mg_log_verbose("%s refuses gfx950, so its topology calls the GPUs gfx942", library);
+    is_given = true;
     return write_topology(config);
+}
+
+bool mg_rccl_topology_is_given(void)
+{
+    return is_given;
 }

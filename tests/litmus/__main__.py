@@ -5,7 +5,7 @@ import re
 import sys
 
 from litmus.generator import MEMORIES, PLACEMENTS
-from litmus.trials import PROFILES, TOOLS, run, settings, summary
+from litmus.trials import FALSE_ALARM, PROFILES, TOOLS, run, settings, summary
 
 
 def main():
@@ -30,7 +30,7 @@ def main():
             if re.search(options.list, trial.result):
                 print(f"{trial}: {trial.result}", *[f"\n{trial.evidence}"] * options.evidence)
         print(f"{profile}: {len(trials)} cases\n{summary(trials)}", flush=True)
-        has_failed |= any(trial.is_false_alarm for trial in trials)
+        has_failed |= any(trial.result == FALSE_ALARM for trial in trials)
     return has_failed
 
 

@@ -6,11 +6,11 @@ UNEXPLAINED = "UNEXPLAINED"
 
 
 def is_uncached(trial, gpu):
-    """By Linux's driver, only gfx950 caches all fine-grained memory, and gfx90a caches its own."""
-    if trial.memory.endswith("coarse") or trial.profile == "mi350x":
-        return trial.memory == "uncached"
-    is_own = trial.memory == ("peer_fine" if gpu else "fine")
-    return not (is_own and trial.profile == "mi210")
+    """As in the table of docs/memory-model.md."""
+    if trial.memory.endswith("coarse") or (trial.profile == "mi350x" and trial.memory != "uncached"):
+        return False
+    is_own = trial.memory != "host" and gpu == trial.memory.startswith("peer")
+    return trial.profile == "w7900" or not is_own
 
 
 def reads_past_l1(trial):
@@ -61,15 +61,33 @@ def beyond_the_race_checker(trial):
         return "it has no data race, since all its accesses are atomic"
     if any(not twin.verdict(trial.placement, trial.memory).races for twin in trial.twins):
         return "the machine code equals that of a program with no data race"
-    if trial.program.shape == "sb" and trial.verdict.fault == "order":
+    program = trial.program
+    if program.shape == "sb" and trial.verdict.fault == "order":
         return "it races only after the forbidden outcome, which did not occur"
-    return hidden_by_hardware(trial)
+    if reason := hidden_by_hardware(trial):
+        return reason
+    if not reads_past_l1(trial) or (program.data == "plain" and program.shape != "sb"):
+        return None
+    if program.shape == "sb" and program.scope == "workgroup" and trial.profile == "mi350x":
+        return "a gap: the owner of uncached memory loads a flag once, through its L1"
+    return "its atomics reach their readers although their scope or memory does not promise it"
+
+
+def is_known_false_alarm(trial):
+    """On gfx90a, atomics of workgroup scope are plain accesses, which only a loop around them gives away."""
+    place = (trial.tool, trial.profile, trial.placement)
+    return place == ("race", "mi210", "waves") and (trial.program.shape, trial.program.scope) == (
+        "sb",
+        "workgroup",
+    )
 
 
 def left_to_chance(trial):
-    """These fail only if the readers run during a pause between two stores, which some rounds miss."""
+    """These fail only in some rounds."""
     if trial.placement == "ranks":
         return "chance: the other process did not run while the store was in flight"
+    if trial.placement == "waves":
+        return "chance: the waves were on the same one of their two CUs"
     if trial.program.shape == "wrc" and trial.program.data == "plain":
         return "chance: the store arrived before the flag had been passed on"
     return None

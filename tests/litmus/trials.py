@@ -13,10 +13,12 @@ from pathlib import Path
 from findings import recorded
 from harness import BUILD, ROOT, in_sdk, morgana
 from litmus.generator import MEMORIES, PLACEMENTS, PROGRAMS, Program, Verdict, source
-from litmus.reasons import reason_for_miss
+from litmus.reasons import is_known_false_alarm, reason_for_miss
 
 HERE = Path(__file__).resolve().parent
 PROFILES = ("mi210", "mi350x", "w7900")
+FALSE_ALARM = "FALSE ALARM"
+KNOWN_FALSE_ALARM = "free of races, but reported: its atomics are plain accesses in machine code"
 TOOLS = {
     "race": ("--check", "race", "--error-exitcode", 0),
     "weak": ("--weak-memory", "--env", "LITMUS_GIVE_UP=1"),
@@ -89,7 +91,7 @@ class Trial:
     @property
     def result(self):
         if self.is_false_alarm:
-            return "FALSE ALARM"
+            return KNOWN_FALSE_ALARM if is_known_false_alarm(self) else FALSE_ALARM
         if not self.verdict.fault:
             return "correct, and passed"
         return "faulty, and caught" if self.evidence else f"faulty, and missed: {reason_for_miss(self)}"
@@ -101,9 +103,13 @@ def run(tool, profile, placement, memory, programs=tuple(PROGRAMS)):
     # Without it, HIP gives coarse-grained memory in place of fine-grained on GPUs that have no XGMI.
     flags += ("--env", "HSA_FORCE_FINE_GRAIN_PCIE=1")
     flags += ("--nproc-per-node", 2) * (placement == "ranks")
-    rounds = 1 if tool == "race" else 8 if placement == "ranks" else 3
+    needs_luck = placement == "ranks" or (placement, profile) == ("waves", "w7900")
+    rounds = 1 if tool == "race" else 8 if needs_luck else 3
     with tempfile.TemporaryDirectory() as directory:
-        outcome = recorded(Path(directory), executable, placement, memory, rounds, flags=flags, timeout=660)
+        env = {"XDG_RUNTIME_DIR": directory}  # Other live runs may have the same name.
+        outcome = recorded(
+            Path(directory), executable, placement, memory, rounds, flags=flags, env=env, timeout=660
+        )
     counts = {name: rest for name, *rest in re.findall(r"(\w+) (\d+) (\d+)$", outcome.stdout, re.MULTILINE)}
     assert set(counts) == {program.name for program in programs}, outcome.stdout
 
