@@ -15,6 +15,7 @@
 #include "base/path.h"
 #include "inject/inject.h"
 #include "launch/environment.h"
+#include "launch/memory_guard.h"
 #include "launch/process.h"
 #include "launch/time_limit.h"
 #include "monitor/monitor.h"
@@ -49,6 +50,7 @@ struct supervisor {
     int interruption; /* The signal that asked the run to stop, or 0. */
     uint64_t interrupted_at;
     struct mg_time_limit time_limit;
+    struct mg_memory_guard memory_guard;
     uint64_t kill_at;         /* 0 for never. */
     uint64_t output_moved_at; /* When output was last read, or none was waiting. */
     bool emptied;             /* No process of the workload is left. */
@@ -323,6 +325,19 @@ static void count_findings(struct supervisor *self)
                            count.all == 1 ? "was" : "were", count.all, count.all == 1 ? "" : "s");
 }
 
+/* With no grace, since the processes would go on growing. */
+static void check_memory(struct supervisor *self)
+{
+    MG_AUTO_FREE char *explanation = self->kill_at ? NULL : mg_memory_guard_check(&self->memory_guard);
+    if (!explanation)
+        return;
+    stop(self, SIGKILL, 0, 0);
+    say(self, explanation);
+    self->outcome->self_evident = true;
+    mg_supervisor_conclude(self->outcome, MG_ENDING_FAILED, MG_STATUS_SIGNALED + SIGKILL, "%.*s",
+                           (int)strcspn(explanation, "\n"), explanation);
+}
+
 static void check_progress(struct supervisor *self)
 {
     if (self->ended_children == self->workload.child_count)
@@ -332,6 +347,7 @@ static void check_progress(struct supervisor *self)
                                "the run was stopped after it had hung for %u s", self->job->hang_seconds);
         stop(self, SIGTERM, 0, STOP_GRACE);
     }
+    check_memory(self);
     mg_time_limit_update(&self->time_limit);
     if (!self->kill_at && mg_time_limit_is_reached(&self->time_limit)) {
         mg_monitor_explain_timeout(self->monitor);
@@ -354,7 +370,11 @@ static int time_to_wait(const struct supervisor *self)
 {
     if (self->emptied && !mg_relay_is_stalled(self->workload.relay))
         return 0;
-    return self->kill_at ? STOP_POLL : mg_time_limit_wait(&self->time_limit);
+    if (self->kill_at)
+        return STOP_POLL;
+    /* Without a sign, -1 for never is the longest. */
+    return (int)mg_min((unsigned)mg_time_limit_wait(&self->time_limit),
+                       (unsigned)mg_memory_guard_wait(&self->memory_guard));
 }
 
 /* Output waits for a slow reader. A run that was told to stop gives up on one that reads nothing. */
@@ -426,6 +446,7 @@ static void run_in_session(struct supervisor *self, const struct mg_assignment *
     if (!mg_session_join(&self->session, job, self->outcome->run_id, &error) ||
         !mg_environment_prepare(job, &self->session, assignment->library, assignment->record->directory,
                                 &error) ||
+        !mg_memory_guard_start(&self->memory_guard, &error) ||
         !start_monitor(self, assignment->tracing->directory, &error)) {
         mg_supervisor_conclude(self->outcome, MG_ENDING_ERROR, 1, "%s", error.text);
         return;
