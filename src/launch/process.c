@@ -73,27 +73,47 @@ static bool is_spared(const struct process *process, const struct mg_spared *spa
     return spared->group && spared->group == process->group;
 }
 
+static int compare_parents(const void *left, const void *right)
+{
+    return ((const struct process *)left)->parent - ((const struct process *)right)->parent;
+}
+
+static size_t first_child(const struct process *sorted, size_t count, pid_t parent)
+{
+    size_t low = 0;
+    while (low < count) {
+        size_t middle = low + (count - low) / 2;
+        if (sorted[middle].parent < parent)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    return low;
+}
+
 pid_t *mg_launch_list_descendants(const struct mg_spared *spared, size_t *listed)
 {
     MG_AUTO_WORDS struct mg_words names = mg_path_list("/proc");
     MG_AUTO_FREE struct process *all = mg_alloc((names.count + 1) * sizeof *all);
-    size_t count = 1, family = 1;
-    pid_t *pids = mg_alloc((names.count + 1) * sizeof *pids);
-    *listed = 0;
-    all[0].pid = getpid();
+    size_t count = 0;
     for (size_t i = 0; i < names.count; i++)
         count += read_process(names.items[i], &all[count]);
+    qsort(all, count, sizeof *all, compare_parents);
 
-    /* Gathers this process's family at the front of the array, generation by generation. */
-    for (size_t parent = 0; parent < family; parent++) {
-        for (size_t i = family; i < count; i++) {
-            struct process child = all[i];
-            if (child.parent != all[parent].pid)
+    /* Gathers this process's family, generation by generation. */
+    MG_AUTO_FREE pid_t *family = mg_alloc((count + 1) * sizeof *family);
+    pid_t *pids = mg_alloc((count + 1) * sizeof *pids);
+    size_t found = 1;
+    family[0] = getpid();
+    *listed = 0;
+    for (size_t parent = 0; parent < found; parent++) {
+        for (size_t i = first_child(all, count, family[parent]); i < count && all[i].parent == family[parent];
+             i++) {
+            if (all[i].pid == family[0]) /* A reused pid can make this process seem its own descendant. */
                 continue;
-            all[i] = all[family];
-            all[family++] = child;
-            if (child.living && !is_spared(&child, spared))
-                pids[(*listed)++] = child.pid;
+            family[found++] = all[i].pid;
+            if (all[i].living && !is_spared(&all[i], spared))
+                pids[(*listed)++] = all[i].pid;
         }
     }
     return pids;

@@ -2,10 +2,12 @@
 #include "monitor/collectives.h"
 
 #include <inttypes.h>
+#include <search.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "monitor/communicators.h"
 
@@ -48,16 +50,25 @@ static struct mg_communicator *communicator_of(struct mg_collectives *self, cons
     return communicator;
 }
 
+static int compare_threads(const void *left, const void *right)
+{
+    const struct mg_calling_thread *a = left, *b = right;
+    return a->pid != b->pid ? a->pid - b->pid : (a->id > b->id) - (a->id < b->id);
+}
+
 static struct mg_calling_thread *thread_of(struct mg_collectives *self, pid_t pid, uint64_t id)
 {
-    for (size_t i = 0; i < self->thread_count; i++)
-        if (self->threads[i]->pid == pid && self->threads[i]->id == id)
-            return self->threads[i];
+    struct mg_calling_thread *const *found = (struct mg_calling_thread **)tfind(
+        &(struct mg_calling_thread){.pid = pid, .id = id}, &self->thread_tree, compare_threads);
+    if (found)
+        return *found;
     struct mg_calling_thread *thread = mg_alloc(sizeof *thread);
     thread->pid = pid;
     thread->id = id;
     TAILQ_INIT(&thread->unsettled);
     TAILQ_INIT(&thread->open);
+    if (!tsearch(thread, &self->thread_tree, compare_threads))
+        mg_log_fatal("out of memory");
     self->threads = (struct mg_calling_thread **)mg_alloc_grow((void *)self->threads, &self->thread_capacity,
                                                                self->thread_count + 1, sizeof(void *));
     return self->threads[self->thread_count++] = thread;

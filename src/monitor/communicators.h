@@ -73,6 +73,7 @@ struct mg_collectives {
     size_t alias_count, alias_capacity;
     struct mg_calling_thread **threads;
     size_t thread_count, thread_capacity;
+    void *thread_tree; /* The same threads, in a search tree. */
     uint64_t batch_count, search_count;
 };
 

@@ -1,6 +1,7 @@
 /* Compares samples of the threads of a run whose GPUs are all waiting. */
 #include "monitor/hosts.h"
 
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -35,8 +36,7 @@ struct sample {
 };
 
 struct mg_hosts {
-    struct sample *samples;
-    size_t count, capacity;
+    void *samples; /* A search tree, by thread. */
 };
 
 struct system_call {
@@ -51,7 +51,8 @@ struct mg_hosts *mg_hosts_create(void)
 
 void mg_hosts_forget(struct mg_hosts *hosts)
 {
-    hosts->count = 0;
+    tdestroy(hosts->samples, free);
+    hosts->samples = NULL;
 }
 
 static uint64_t number_after(const char *text, const char *label)
@@ -151,20 +152,22 @@ static const struct mg_link_poller *find_poller(const struct mg_peer *peer, pid_
     return NULL;
 }
 
+static int compare_threads(const void *left, const void *right)
+{
+    return ((const struct sample *)left)->thread - ((const struct sample *)right)->thread;
+}
+
 /* Keeps `now` in place of the thread's last sample. Returns that, or zeros if there was none. */
 static struct sample exchange_sample(struct mg_hosts *hosts, struct sample *now)
 {
-    for (struct sample *kept = hosts->samples; kept < hosts->samples + hosts->count; kept++) {
-        if (kept->thread != now->thread)
-            continue;
-        struct sample before = *kept;
+    struct sample *const *found = (struct sample **)tfind(now, &hosts->samples, compare_threads);
+    struct sample *kept = found ? *found : mg_alloc(sizeof *kept), before = *kept;
+    if (found)
         now->first_sleep = before.first_sleep;
-        *kept = *now;
-        return before;
-    }
-    hosts->samples = mg_alloc_grow(hosts->samples, &hosts->capacity, hosts->count + 1, sizeof *now);
-    hosts->samples[hosts->count++] = *now;
-    return (struct sample){0};
+    *kept = *now;
+    if (!found && !tsearch(kept, &hosts->samples, compare_threads))
+        free(kept);
+    return before;
 }
 
 static enum mg_host_state judge_thread(struct mg_hosts *hosts, pid_t pid, pid_t thread,

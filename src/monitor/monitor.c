@@ -179,11 +179,16 @@ static json_t *take_snapshot(struct mg_monitor *self, char **text)
 
     qsort((void *)peers->items, peers->count, sizeof(void *), compare_ranks);
     json_t *processes = json_array();
-    mg_text_append(text, "%s", "");
+    MG_AUTO_FREE struct mg_process_view *views = mg_alloc((peers->count + 1) * sizeof *views);
+    size_t count = 0;
     for (size_t i = 0; i < peers->count; i++)
         if (peers->items[i]->is_process)
-            json_array_append_new(processes,
-                                  mg_snapshot_show(peers->items[i], self->collectives, self->symbols, text));
+            json_array_append_new(processes, mg_snapshot_show(peers->items[i], self->collectives,
+                                                              self->symbols, &views[count++]));
+    mg_text_append(text, "%s", "");
+    mg_folding_show(views, count, text);
+    for (size_t i = 0; i < count; i++)
+        free(views[i].text);
     return processes;
 }
 
@@ -217,12 +222,13 @@ static void name_absent_ranks(const struct mg_monitor *self, const json_t *prese
 static void report_hang(struct mg_monitor *self, const char *message, bool is_certain)
 {
     self->has_reported_hang = true;
-    MG_AUTO_FREE char *body = NULL;
-    json_t *processes = take_snapshot(self, &body), *ranks = json_array();
+    MG_AUTO_FREE char *body = NULL, *states = NULL;
+    json_t *processes = take_snapshot(self, &states), *ranks = json_array();
     for (size_t i = 0; i < self->peers.count; i++)
         if (self->peers.items[i]->is_process)
             mg_ranks_add(ranks, self->peers.items[i]->rank);
     name_absent_ranks(self, ranks, &body);
+    mg_text_append(&body, "%s", states);
     if (is_certain && !self->options.hang_seconds)
         mg_text_append(&body, "\n  the run goes on; --hang-timeout would end it");
     MG_AUTO_FREE char *key = mg_text_format("%" PRIu64, self->progress.moves);

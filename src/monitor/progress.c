@@ -1,17 +1,21 @@
 /* Counts the heartbeats for which a job has been waiting with nothing at work. */
 #include "monitor/progress.h"
 
+#include <stdlib.h>
+
 #include "base/alloc.h"
 #include "base/hash.h"
 #include "base/macros.h"
 #include "monitor/sockets.h"
 
-static const struct mg_peer *find_process(const struct mg_peers *peers, pid_t pid)
+struct process {
+    pid_t pid;
+    const struct mg_peer *peer;
+};
+
+static int compare_pids(const void *left, const void *right)
 {
-    for (size_t i = 0; i < peers->count; i++)
-        if (peers->items[i]->is_process && peers->items[i]->pid == pid)
-            return peers->items[i];
-    return NULL;
+    return ((const struct process *)left)->pid - ((const struct process *)right)->pid;
 }
 
 static size_t count_processes(const struct mg_peers *peers)
@@ -22,27 +26,11 @@ static size_t count_processes(const struct mg_peers *peers)
     return count;
 }
 
-static bool is_open_in_another_rank(const struct mg_peers *peers, const struct mg_peer *own, uint64_t socket)
-{
-    for (size_t i = 0; socket && i < peers->count; i++) {
-        const struct mg_peer *other = peers->items[i];
-        if (other->is_process && other != own && mg_sockets_is_open_in(other->pid, socket))
-            return true;
-    }
-    return false;
-}
-
 /* A listener counts if all its clients are ranks. mori's barrier, for one, connects anew for each message. */
-static bool receives_from_rank(const struct mg_peers *peers, const struct mg_peer *receiver)
+static bool receives_from_rank(struct mg_sockets *sockets, const struct mg_peer *receiver)
 {
     int socket = mg_hosts_awaited_socket(receiver);
-    size_t count = 0;
-    MG_AUTO_FREE uint64_t *ends =
-        socket >= 0 ? mg_sockets_list_other_ends(receiver->pid, socket, &count) : NULL;
-    for (size_t i = 0; i < count; i++)
-        if (!is_open_in_another_rank(peers, receiver, ends[i]))
-            return false;
-    return count > 0;
+    return socket >= 0 && mg_sockets_leads_to_peers(sockets, receiver->pid, socket);
 }
 
 /* With idle GPUs, ranks that wait may be a server's, waiting for a request. They hang only if none of them
@@ -51,12 +39,14 @@ static bool ranks_wait_for_each_other(const struct mg_peers *peers, const struct
 {
     if (!options->sees_all_ranks || count_processes(peers) < mg_max(options->world_size, 2))
         return false;
-    for (size_t i = 0; i < peers->count; i++) {
+    struct mg_sockets *sockets = mg_sockets_create(peers);
+    bool all_wait = true;
+    for (size_t i = 0; all_wait && i < peers->count; i++) {
         const struct mg_peer *peer = peers->items[i];
-        if (peer->is_process && !mg_hosts_waits_in_mpi(peer) && !receives_from_rank(peers, peer))
-            return false;
+        all_wait = !peer->is_process || mg_hosts_waits_in_mpi(peer) || receives_from_rank(sockets, peer);
     }
-    return true;
+    mg_sockets_destroy(sockets);
+    return all_wait;
 }
 
 /* Such as a rank that has yet to start, or a command that a rank runs. */
@@ -77,9 +67,19 @@ static enum mg_host_state judge_hosts(const struct mg_progress *self, const stru
     size_t count;
     MG_AUTO_FREE pid_t *pids = options->list_processes(options->context, &count);
     bool is_awaited = may_await_process_without_gpu(self, peers, options);
+    MG_AUTO_FREE struct process *known = mg_alloc((peers->count + 1) * sizeof *known);
+    size_t known_count = 0;
+    for (size_t i = 0; i < peers->count; i++)
+        if (peers->items[i]->is_process)
+            known[known_count++] = (struct process){peers->items[i]->pid, peers->items[i]};
+    qsort(known, known_count, sizeof *known, compare_pids);
+
     enum mg_host_state most = MG_HOST_WAITING;
-    for (size_t i = 0; i < count; i++)
-        most = mg_max(most, mg_hosts_judge(self->hosts, pids[i], find_process(peers, pids[i]), is_awaited));
+    for (size_t i = 0; i < count; i++) {
+        const struct process *found =
+            bsearch(&(struct process){.pid = pids[i]}, known, known_count, sizeof *known, compare_pids);
+        most = mg_max(most, mg_hosts_judge(self->hosts, pids[i], found ? found->peer : NULL, is_awaited));
+    }
     return most;
 }
 

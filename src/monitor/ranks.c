@@ -5,11 +5,10 @@
 
 void mg_ranks_add(json_t *ranks, int64_t rank)
 {
-    size_t place = 0;
-    while (place < json_array_size(ranks) && json_integer_value(json_array_get(ranks, place)) < rank)
-        place++;
-    if (rank >= 0 &&
-        (place == json_array_size(ranks) || json_integer_value(json_array_get(ranks, place)) != rank))
+    size_t place = json_array_size(ranks); /* Most come in order. */
+    while (place > 0 && json_integer_value(json_array_get(ranks, place - 1)) > rank)
+        place--;
+    if (rank >= 0 && (place == 0 || json_integer_value(json_array_get(ranks, place - 1)) != rank))
         json_array_insert_new(ranks, place, json_integer(rank));
 }
 

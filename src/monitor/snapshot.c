@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "finding/kernel_name.h"
 #include "monitor/hosts.h"
@@ -17,6 +18,7 @@ struct layout {
     struct mg_collectives *collectives;
     struct mg_symbols *symbols;
     char **text;
+    uint64_t *state;
     json_t *description, *queue, *kernel; /* The last of each so far. */
     bool queue_may_be_shared, polls_weak_memory;
     unsigned idle_queues, idle_queue_pairs, waiting_queue_pairs;
@@ -25,6 +27,28 @@ struct layout {
 static const char *plural(uint64_t count)
 {
     return count == 1 ? "" : "s";
+}
+
+/* Adds a fact to what tells this process's state from another's. Their order does not count. */
+static void note(const struct layout *layout, const char *what, uint64_t detail)
+{
+    *layout->state += mg_hash_mix(mg_hash(what, strlen(what)), detail);
+}
+
+static uint64_t hash_of_line(const struct mg_python_place *place)
+{
+    return mg_hash_mix(mg_hash(place->file, strnlen(place->file, sizeof place->file)), place->line);
+}
+
+/* A transfer's peer differs from rank to rank. */
+static uint64_t hash_of_call(const struct mg_link_call *sent)
+{
+    const struct mg_call *call = &sent->call;
+    uint64_t root = mg_call_is_collective(call) ? (uint64_t)call->root : 0;
+    const uint64_t parts[] = {call->communicator,        call->operation,      call->number,
+                              (uint64_t)call->count,     (uint64_t)call->type, root,
+                              (uint64_t)call->reduction, sent->caller.address};
+    return mg_hash_mix(hash_of_line(&sent->caller.python), mg_hash(parts, sizeof parts));
 }
 
 static void add_word(char **text, json_t *owner, const struct mg_link_word *word)
@@ -52,6 +76,7 @@ static void add_queue(struct layout *layout, const struct mg_link_queue *queue)
         layout->idle_queues++;
         return;
     }
+    note(layout, "queue", queue->state);
     mg_text_append(layout->text, "\n    GPU %u, %s queue %u: %s", queue->gpu, queue->type, queue->id,
                    states[queue->state % MG_QUEUE_STATES]);
     if (queue->state == MG_QUEUE_STATE_WAITING) {
@@ -71,6 +96,7 @@ static void add_kernel(struct layout *layout, const struct mg_link_kernel *kerne
                                "seconds", mg_json_seconds(time_ns - kernel->start_ns), "calls", "waves");
     json_object_set_new(layout->kernel, "launch", mg_symbols_describe_python(&kernel->launch));
     json_array_append_new(json_object_get(layout->queue, "kernels"), layout->kernel);
+    note(layout, kernel->name, hash_of_line(&kernel->launch));
     MG_AUTO_FREE char *name = mg_kernel_name_shorten(kernel->name);
     mg_text_append(layout->text,
                    "\n      %s: %" PRIu64 " of %" PRIu64 " workgroup%s finished, %" PRIu64 " resident", name,
@@ -100,6 +126,7 @@ static void add_queued_kernel(struct layout *layout, const struct mg_link_kernel
     json_object_set_new(layout->queue, "next_kernel",
                         json_pack("{s:o, s:o}", "name", mg_json_text(kernel->name), "launch",
                                   mg_symbols_describe_python(&kernel->launch)));
+    note(layout, kernel->name, ~hash_of_line(&kernel->launch));
     MG_AUTO_FREE char *name = mg_kernel_name_shorten(kernel->name);
     mg_text_append(layout->text, "\n      %s: next in this queue, and not started", name);
     mg_site_append_launch(layout->text, "        ", &kernel->launch);
@@ -117,6 +144,7 @@ static void add_call(struct layout *layout, const struct mg_link_message *messag
     MG_AUTO_FREE char *call = NULL;
     json_array_append_new(calls, mg_collectives_show_call(layout->collectives, message, &call));
     const char *lead = layout->kernel ? "        for" : "    the host is in";
+    note(layout, lead, hash_of_call(&message->call));
     if (json_array_size(calls) <= MOST_SHOWN + 1)
         mg_text_append(layout->text, "\n%s %s", lead,
                        json_array_size(calls) <= MOST_SHOWN ? call : "more calls");
@@ -137,6 +165,9 @@ static void add_waves(struct layout *layout, const struct mg_link_waves *waves)
     json_t *description = json_pack("{s:s, s:i, s:o}", "state", state[0], "count", waves->count, "site",
                                     mg_symbols_describe(&waves->site, source));
     json_array_append_new(list, description);
+    /* Where RCCL's waves wait follows from a rank's place in the ring. A running wave is anywhere. */
+    if (!json_array_size(json_object_get(layout->kernel, "calls")) && waves->state != MG_WAVE_STATE_RUNNING)
+        note(layout, state[0], waves->site.place.address);
 
     MG_AUTO_FREE char *lines =
         mg_text_format("\n        %u wave%s %s", waves->count, plural(waves->count), state[1]);
@@ -160,6 +191,8 @@ static void add_queue_pair(struct layout *layout, const struct mg_link_queue_pai
                                     mg_json_text(*pair->peer ? pair->peer : NULL), "peer_rank",
                                     mg_json_index(pair->peer_rank), "wait",
                                     mg_json_text(*pair->wait ? pair->wait : NULL)));
+    if (*pair->wait)
+        note(layout, pair->state, 0);
     if (!*pair->wait)
         layout->idle_queue_pairs++;
     else if (layout->waiting_queue_pairs++ < MOST_SHOWN)
@@ -186,9 +219,11 @@ static void add_counts(const struct layout *layout)
 }
 
 json_t *mg_snapshot_show(const struct mg_peer *process, struct mg_collectives *collectives,
-                         struct mg_symbols *symbols, char **text)
+                         struct mg_symbols *symbols, struct mg_process_view *view)
 {
-    struct layout layout = {process, collectives, symbols, .text = text};
+    *view = (struct mg_process_view){.rank = process->rank};
+    char **text = &view->text;
+    struct layout layout = {process, collectives, symbols, text, .state = &view->state};
     layout.description =
         json_pack("{s:o, s:i, s:b, s:b, s:[], s:[], s:[]}", "rank", mg_json_index(process->rank), "pid",
                   process->pid, "responding", !process->owes_snapshot, "waits_for_gpu",
@@ -199,14 +234,17 @@ json_t *mg_snapshot_show(const struct mg_peer *process, struct mg_collectives *c
     mg_text_append(text, "process %d", process->pid);
     if (process->owes_snapshot) {
         mg_text_append(text, ": not responding");
+        note(&layout, "not responding", 0);
         return layout.description;
     }
+    size_t heading = strlen(*text);
     if (process->heartbeat.waits_for_gpu)
         mg_text_append(text, "\n    the host is waiting for its GPU");
     if (mg_hosts_waits_in_mpi(process))
         mg_text_append(text, "\n    the host is waiting in MPI");
     else if (mg_hosts_awaited_socket(process) >= 0)
         mg_text_append(text, "\n    the host is waiting on a socket");
+    note(&layout, *text + heading, 0);
     for (const struct mg_link_message *message = process->snapshot;
          message < process->snapshot + process->snapshot_count; message++) {
         if (message->header.kind == MG_LINK_QUEUE)

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "monitor/collectives.h"
+#include "monitor/folding.h"
 #include "monitor/peer.h"
 
-/* Adds lines to `text`, each after a newline, and returns the process's description. */
+/* Fills in `view`, whose text the caller frees, and returns the process's description. */
 json_t *mg_snapshot_show(const struct mg_peer *process, struct mg_collectives *collectives,
-                         struct mg_symbols *symbols, char **text);
+                         struct mg_symbols *symbols, struct mg_process_view *view);

@@ -1,13 +1,14 @@
-/* The TCP connections between processes, as /proc shows them. */
+/* The TCP connections between ranks, as /proc shows them at one moment. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <sys/types.h>
+#include "monitor/peers.h"
 
-/* The inode of the socket that a process's descriptor is connected to. For a listener, those of the
- * connections that it has accepted and that are still open. One that is not on this host is 0. Release them
- * with free. */
-uint64_t *mg_sockets_list_other_ends(pid_t pid, int descriptor, size_t *end_count);
+struct mg_sockets;
 
-bool mg_sockets_is_open_in(pid_t pid, uint64_t inode);
+/* It reads nothing until it is asked. `peers` must not change meanwhile. */
+struct mg_sockets *mg_sockets_create(const struct mg_peers *peers);
+void mg_sockets_destroy(struct mg_sockets *sockets);
+
+/* Whether a process's descriptor is connected to another of the peers. For a listener, whether it has
+ * accepted connections that are still open, and all of them are. */
+bool mg_sockets_leads_to_peers(struct mg_sockets *sockets, pid_t pid, int descriptor);

@@ -35,6 +35,19 @@ def test_a_hang_names_what_each_queue_of_each_rank_waits_for(tmp_path):
     assert outcome.summary["outcome"] == "timed-out"
 
 
+def test_ranks_in_one_state_are_shown_once_after_the_odd_one(tmp_path):
+    script = 'test "$RANK" = 2 && exec "$0" stream_waits_for_ever; exec "$0" flag_never_set'
+    flags = (*SOON, "--nproc-per-node", 5)
+    outcome = recorded(tmp_path, "sh", "-c", script, BUILD / "examples" / "mistakes", flags=flags, status=124)
+    hang = outcome.only("hang")
+    assert re.findall(r"^  (rank \d|ranks .*)", hang["text"], re.MULTILINE) == [
+        "rank 2",
+        "rank 0",
+        "ranks 1, 3-4: in the same state as rank 0",
+    ]
+    assert [process["rank"] for process in hang["processes"]] == list(range(5))
+
+
 def test_a_rank_that_has_left_is_named(tmp_path):
     script = 'test "$RANK" = 1 || exec "$0" flag_never_set'
     flags = (*SOON, "--nproc-per-node", 2)
