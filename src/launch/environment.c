@@ -10,6 +10,7 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/path.h"
+#include "base/rank.h"
 #include "launch/comgr_cache.h"
 #include "launch/installation.h"
 #include "sdk/sdk.h"
@@ -104,6 +105,7 @@ static struct mg_words place_in_job(const struct mg_job *job, const struct mg_se
     mg_words_add(&words, "LOCAL_RANK=%u", rank->local_rank);
     mg_words_add(&words, "WORLD_SIZE=%u", job->world_size);
     mg_words_add(&words, "LOCAL_WORLD_SIZE=%u", job->local_world_size);
+    mg_words_add(&words, MG_ONLY_RANK_VARIABLE "=%d", job->world_size == 1);
     mg_words_add(&words, "NODE_RANK=%u", node_rank);
     mg_words_add(&words, "MASTER_ADDR=%s", address);
     mg_words_add(&words, "MASTER_PORT=%u", port);

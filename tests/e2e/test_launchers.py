@@ -52,6 +52,14 @@ def test_ranks_get_their_place_their_node_and_the_users_settings(launcher):
     assert [rank[own_variable] for rank in ranks] == ["0", "1", "2", "3"]
 
 
+@pytest.mark.parametrize(("setting", "size"), [("", 2), ("WORLD_SIZE=16", 16)])
+def test_the_ranks_of_a_scripts_own_mpirun_do_not_all_inherit_rank_0(mpirun, setting, size):
+    report = "echo $RANK $LOCAL_RANK $WORLD_SIZE $LOCAL_WORLD_SIZE $(RANK=0 printenv RANK)"
+    script = f"{setting} mpirun --allow-run-as-root --oversubscribe -n 2 bash -c '{report}'"
+    lines = morgana("run", "--sdk", "-c", script, timeout=600).stdout.splitlines()
+    assert sorted(lines) == [f"0 0 {size} 2 0", f"1 1 {size} 2 0"]
+
+
 def test_a_python_file_gets_its_arguments_intact_and_a_gpu_for_each_process(launcher):
     Path("my script.py").write_text(
         "import glob, sys; print(len(glob.glob('/dev/dri/renderD*')), sys.argv[1:])"
