@@ -4,7 +4,6 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -13,8 +12,10 @@
 #include "bundle/outline.h"
 #include "driver/mappings.h"
 #include "isa/bundle.h"
+#include "preload/imports.h"
 #include "preload/library.h"
 #include "preload/next.h"
+#include "quirks/sparse_table.h"
 
 #define LONGEST_PATH 400 /* Its URI must fit into a finding. */
 
@@ -29,8 +30,7 @@ enum {
 typedef int object_visitor(uint64_t executable, uint64_t object, void *loader);
 
 struct loader {
-    int (*query_host_address)(const void *device_address, void **host_address);
-    void *query_segment_descriptors, *query_executable;
+    void *query_host_address, *query_segment_descriptors, *query_executable;
     int (*iterate_loaded_code_objects)(uint64_t executable, object_visitor *visit, void *loader);
     int (*get_info)(uint64_t object, int attribute, void *value);
 };
@@ -90,8 +90,9 @@ const void *mg_outlines_bundle(struct mg_mapped_file file, const char *path, con
 {
     struct mg_bundle bundle;
     /* Without a shared ROCr, the hook below would not be called. */
-    if (!mg_library_find_from(caller, "hsa_executable_freeze") ||
-        !mg_isa_open_bundle(&bundle, file.bytes, file.size, &(struct mg_error){0}) || !bundle.entry_count)
+    const void *rocr = mg_library_find_from(caller, "hsa_executable_freeze");
+    if (!rocr || !mg_isa_open_bundle(&bundle, file.bytes, file.size, &(struct mg_error){0}) ||
+        !bundle.entry_count)
         return NULL;
     MG_AUTO_FREE struct mg_outline *outlines = mg_alloc(bundle.entry_count * sizeof *outlines);
     bool complete = true;
@@ -103,6 +104,8 @@ const void *mg_outlines_bundle(struct mg_mapped_file file, const char *path, con
     const void *joined = complete ? join(&bundle, path, outlines) : NULL;
     for (size_t i = 0; i < bundle.entry_count; i++)
         free(outlines[i].bytes);
+    if (joined)
+        mg_imports_replace(rocr, &(struct mg_import){"memset", mg_sparse_table_memset}, 1);
     return joined;
 }
 
@@ -121,18 +124,6 @@ static const struct mg_outline *find_outline(const struct loader *loader, uint64
     return NULL;
 }
 
-/* ROCr keeps a copy in host memory of all that it loads. Where the instructions belong it has only zeros. */
-static int release_host_copy(uint64_t executable MG_UNUSED, uint64_t object, void *argument)
-{
-    const struct loader *loader = argument;
-    uint64_t base;
-    void *host;
-    const struct mg_outline *outline = find_outline(loader, object, &base);
-    if (outline && loader->query_host_address(mg_user_pointer(base + outline->text.address), &host) == 0)
-        madvise(host, outline->text.size, MADV_DONTNEED);
-    return 0;
-}
-
 static int map_instructions(uint64_t executable MG_UNUSED, uint64_t object, void *loader)
 {
     uint64_t base;
@@ -144,15 +135,11 @@ static int map_instructions(uint64_t executable MG_UNUSED, uint64_t object, void
 
 MG_EXPORT int hsa_executable_freeze(uint64_t executable, const char *options)
 {
-    __typeof__(hsa_executable_freeze) *freeze = MG_LIBRARY_NEXT(hsa_executable_freeze, MG_LIBRARY_ROCR);
-    if (!newest)
-        return freeze(executable, options);
-    struct loader loader;
-    int status = MG_LIBRARY_NEXT(hsa_system_get_major_extension_table,
-                                 MG_LIBRARY_ROCR)(EXTENSION_AMD_LOADER, 1, sizeof loader, &loader);
-    if (status)
+    int status = MG_LIBRARY_NEXT(hsa_executable_freeze, MG_LIBRARY_ROCR)(executable, options);
+    if (status || !newest)
         return status;
-    loader.iterate_loaded_code_objects(executable, release_host_copy, &loader);
-    status = freeze(executable, options);
+    struct loader loader;
+    status = MG_LIBRARY_NEXT(hsa_system_get_major_extension_table, MG_LIBRARY_ROCR)(EXTENSION_AMD_LOADER, 1,
+                                                                                    sizeof loader, &loader);
     return status ?: loader.iterate_loaded_code_objects(executable, map_instructions, &loader);
 }

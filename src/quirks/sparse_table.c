@@ -11,7 +11,7 @@
 #include "base/macros.h"
 #include "base/thread.h"
 
-#define MIN_TABLE_BYTES (64U << 20)
+#define MIN_TABLE_BYTES (16U << 20)
 #define PAGE_BYTES 4096U
 #define RECEIVE_BYTES (120U << 10) /* It stays in the cache, and below the size that malloc maps. */
 

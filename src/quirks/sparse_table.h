@@ -1,10 +1,10 @@
-/* Keeps the empty part of RCCL's topology tables out of memory.
+/* Keeps the empty part of RCCL's topology tables, and of ROCr's copies of outlines, out of memory.
  *
  * Cause: when it makes a communicator, each rank clears 107 MB for every rank of its node, copies its own
- * topology into one slot, and receives the others' over sockets. All but a few pages stay zero. These
- * functions do what libc's do, but write to a page of such a table only if that changes it.
- * Versions: RCCL 2.27.
- * Test: test_rank_memory.py. */
+ * topology into one slot, and receives the others' over sockets. All but a few pages stay zero. ROCr clears
+ * host memory for all that it loads, also where an outline has no instructions. These functions do what
+ * libc's do, but write to a page of such a table only if that changes it. Versions: RCCL 2.27; ROCr 1.18
+ * and 1.21. Test: test_rank_memory.py. */
 #pragma once
 
 #include <sys/types.h>

@@ -59,7 +59,7 @@ def test_a_finding_in_a_large_library_has_its_source_line(large, tmp_path, cache
 
 
 def test_a_rank_never_holds_rccls_code_or_its_empty_tables():
-    """RCCL's instructions are 119 MiB, which ROCr clears once. Its tables are 204 MiB for two ranks."""
+    """RCCL's instructions are 119 MiB, and its tables 204 MiB for two ranks."""
     script = (
         "import resource, subprocess, sys\n"
         "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)\n"
