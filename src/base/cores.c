@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/cgroup.h"
 #include "base/clock.h"
 #include "base/macros.h"
 #include "base/threads.h"
@@ -13,7 +14,7 @@
 #define POLL_MICROSECONDS 200
 #define MOST_POLLS 8000 /* Counted, since a stall of the whole machine would use up a time limit. */
 
-unsigned mg_cores_count(void)
+static unsigned count_allowed(void)
 {
     cpu_set_t cores;
     long count =
@@ -21,11 +22,19 @@ unsigned mg_cores_count(void)
     return (unsigned)mg_max(count, 1);
 }
 
+unsigned mg_cores_count(void)
+{
+    static _Atomic uint64_t quota;
+    if (!quota)
+        quota = mg_cgroup_cores("");
+    return (unsigned)mg_min(count_allowed(), quota);
+}
+
 void mg_cores_relax(void)
 {
     static atomic_uint cores;
     if (!cores)
-        cores = mg_cores_count();
+        cores = count_allowed();
     if (cores == 1)
         sched_yield();
 }

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-/* How many cores the calling thread may run on. */
+/* How many cores the calling thread may run on, or fewer if a cgroup's quota pays for fewer. */
 unsigned mg_cores_count(void);
 
 /* For each turn of a spin. On one core, as mpirun and Slurm often give a rank, the thread that it waits for

@@ -4,28 +4,25 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/path.h"
+#include "base/cgroup.h"
 
 #define UNLIMITED (UINT64_C(1) << 62)
 
 struct controller {
-    const char *line,
-        *mount; /* What leads up to the path in /proc/self/cgroup, and where that path starts. */
+    const char *name;
     const char *limit, *usage, *swap_limit, *swap_usage, *active_files, *inactive_files;
     bool swap_includes_memory;
 };
 
 static const struct controller controllers[] = {
-    {.line = "\n0::",
-     .mount = "/sys/fs/cgroup",
+    {.name = "",
      .limit = "memory.max",
      .usage = "memory.current",
      .swap_limit = "memory.swap.max",
      .swap_usage = "memory.swap.current",
      .active_files = "active_file ",
      .inactive_files = "inactive_file "},
-    {.line = ":memory:",
-     .mount = "/sys/fs/cgroup/memory",
+    {.name = "memory",
      .limit = "memory.limit_in_bytes",
      .usage = "memory.usage_in_bytes",
      .swap_limit = "memory.memsw.limit_in_bytes",
@@ -47,24 +44,18 @@ uint64_t mg_memory_room_field(const char *text, const char *label)
     return 0;
 }
 
-static char *read_in(const char *directory, const char *name)
-{
-    MG_AUTO_FREE char *path = mg_text_format("%s/%s", directory, name);
-    return mg_path_read(path, NULL);
-}
-
 /* `otherwise` stands for a missing file, and for "max". */
 static uint64_t read_number(const char *directory, const char *name, uint64_t otherwise)
 {
-    MG_AUTO_FREE char *text = read_in(directory, name);
+    MG_AUTO_FREE char *text = mg_cgroup_read(directory, name);
     char *end = text;
     uint64_t number = text ? strtoull(text, &end, 10) : 0;
     return end == text ? otherwise : mg_min(number, UNLIMITED);
 }
 
-static uint64_t left_of(uint64_t limit, uint64_t used)
+static uint64_t left_of(uint64_t whole, uint64_t part)
 {
-    return limit - mg_min(used, limit);
+    return whole - mg_min(part, whole);
 }
 
 static void apply_cgroup(struct mg_memory_room *room, const struct controller *controller,
@@ -73,7 +64,7 @@ static void apply_cgroup(struct mg_memory_room *room, const struct controller *c
     uint64_t limit = read_number(directory, controller->limit, UNLIMITED);
     if (limit == UNLIMITED)
         return;
-    MG_AUTO_FREE char *statistics = read_in(directory, "memory.stat");
+    MG_AUTO_FREE char *statistics = mg_cgroup_read(directory, "memory.stat");
     uint64_t files = mg_memory_room_field(statistics, controller->active_files) +
                      mg_memory_room_field(statistics, controller->inactive_files);
     uint64_t used = left_of(read_number(directory, controller->usage, 0), files);
@@ -91,7 +82,7 @@ static void apply_cgroup(struct mg_memory_room *room, const struct controller *c
 
 struct mg_memory_room mg_memory_room_measure(const char *root)
 {
-    MG_AUTO_FREE char *host = read_in(root, "proc/meminfo");
+    MG_AUTO_FREE char *host = mg_cgroup_read(root, "proc/meminfo");
     if (!host)
         return (struct mg_memory_room){.limit = UNLIMITED, .free = UNLIMITED};
     uint64_t free_swap = mg_memory_room_field(host, "SwapFree:");
@@ -99,20 +90,10 @@ struct mg_memory_room mg_memory_room_measure(const char *root)
         .limit = mg_memory_room_field(host, "MemTotal:") + mg_memory_room_field(host, "SwapTotal:"),
         .free = mg_memory_room_field(host, "MemAvailable:") + free_swap,
     };
-    MG_AUTO_FREE char *memberships = read_in(root, "proc/self/cgroup");
-    MG_AUTO_FREE char *lines = mg_text_format("\n%s", memberships ?: "");
     for (const struct controller *each = controllers; each < controllers + MG_COUNT(controllers); each++) {
-        const char *path = strstr(lines, each->line);
-        if (!path)
-            continue;
-        path += strlen(each->line);
-        /* In a container only the top may exist, and is then the container's own cgroup. */
-        MG_AUTO_FREE char *directory =
-            mg_text_format("%s%s%.*s/", root, each->mount, (int)strcspn(path, "\n"), path);
-        for (char *slash; (slash = strrchr(directory + strlen(root) + strlen(each->mount), '/'));) {
-            *slash = '\0';
-            apply_cgroup(&room, each, directory, free_swap);
-        }
+        MG_AUTO_WORDS struct mg_words directories = mg_cgroup_list(root, each->name);
+        for (size_t i = 0; i < directories.count; i++)
+            apply_cgroup(&room, each, directories.items[i], free_swap);
     }
     return room;
 }

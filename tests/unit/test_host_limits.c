@@ -1,6 +1,7 @@
-/* The memory that is left, from copies of the files that Linux shows. */
+/* The memory and the cores that a process has, from copies of the files that Linux shows. */
 #include <stdlib.h>
 
+#include "base/cgroup.h"
 #include "base/path.h"
 #include "launch/memory_room.h"
 #include "unit.h"
@@ -79,6 +80,20 @@ static void a_container_of_version_1_has_its_limit_at_the_top(void **root)
     expect(root, 1024, 513, true);
 }
 
+static void the_least_quota_counts_and_is_rounded_up(void **root)
+{
+    assert_int_equal(mg_cgroup_cores(*root), UINT64_MAX);
+    put(root, "proc/self/cgroup", "3:cpuset:/other\n2:cpuacct,cpu:/job\n0::/job/step\n");
+    put(root, "sys/fs/cgroup/job/step/cpu.max", "max 100000\n");
+    put(root, "sys/fs/cgroup/cpu/job/cpu.cfs_quota_us", "-1\n");
+    put(root, "sys/fs/cgroup/cpu/job/cpu.cfs_period_us", "50000\n");
+    assert_int_equal(mg_cgroup_cores(*root), UINT64_MAX);
+    put(root, "sys/fs/cgroup/cpu.max", "250000 100000\n");
+    assert_int_equal(mg_cgroup_cores(*root), 3);
+    put(root, "sys/fs/cgroup/cpu/job/cpu.cfs_quota_us", "100000\n");
+    assert_int_equal(mg_cgroup_cores(*root), 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -87,6 +102,7 @@ int main(void)
                                         remove_root),
         cmocka_unit_test_setup_teardown(a_container_of_version_1_has_its_limit_at_the_top, make_root,
                                         remove_root),
+        cmocka_unit_test_setup_teardown(the_least_quota_counts_and_is_rounded_up, make_root, remove_root),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
