@@ -35,6 +35,12 @@ def without_outside_settings(monkeypatch):
             monkeypatch.delenv(name)
 
 
+@pytest.fixture(autouse=True)
+def with_a_patient_jit(monkeypatch):
+    """Most tests' kernels never run long enough to pay for their compilation."""
+    monkeypatch.setenv("MORGANA_JIT_AFTER_MS", "1000")
+
+
 @pytest.fixture
 def runs(tmp_path, monkeypatch):
     """Gives the test its own directory and live runs, and fails it if a run leaves anything."""

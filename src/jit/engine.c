@@ -19,7 +19,7 @@ enum {
     LEAST_NS = 4,
     MOST_NS = 1000,
 
-    WORTH_LOOKING_UP_US = 1000, /* About what it takes to write a small region's C and look it up. */
+    WORTH_LOOKING_UP_US = 500, /* About what it takes to write a small region's C and look it up. */
 };
 
 /* It lives as long as the blocks do. */

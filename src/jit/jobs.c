@@ -38,6 +38,8 @@ static struct jobs {
     atomic_bool has_warned;
 } jobs = {.lock = PTHREAD_MUTEX_INITIALIZER, .thread_ended = PTHREAD_COND_INITIALIZER};
 
+static uint64_t worth_compiling_ns = MG_JIT_WORTH_COMPILING_NS;
+
 void mg_jit_forget_jobs(void)
 {
     jobs = (struct jobs){.lock = PTHREAD_MUTEX_INITIALIZER, .thread_ended = PTHREAD_COND_INITIALIZER};
@@ -197,13 +199,14 @@ void mg_jit_charge_unit(struct mg_unit *unit, uint64_t nanoseconds)
     jobs.spent += nanoseconds;
     warn_if_slower();
     /* The cache is told ever more rarely, since it may be on a slow file system. */
-    uint64_t reported = unit->reported, spent = unit->spent += nanoseconds;
+    uint64_t reported = atomic_load(&unit->reported);
+    uint64_t spent = atomic_fetch_add(&unit->spent, nanoseconds) + nanoseconds;
     if (spent < reported + mg_max(LEAST_REPORTED_NS, reported / 4) ||
         !atomic_compare_exchange_strong(&unit->reported, &reported, spent))
         return;
     bool exists = is_in_cache(unit);
     unit->heat = exists ? UINT64_MAX : mg_max(mg_jit_backlog_add_time(unit->key, spent - reported), spent);
-    if (unit->heat < MG_JIT_WORTH_COMPILING_NS || !claim(unit))
+    if (unit->heat < worth_compiling_ns || !claim(unit))
         return;
     if (!exists)
         mg_jit_backlog_add(unit->key, unit->source);
@@ -212,8 +215,20 @@ void mg_jit_charge_unit(struct mg_unit *unit, uint64_t nanoseconds)
     start_jobs();
 }
 
+static void read_threshold(void)
+{
+    const char *setting = mg_variables_get("MORGANA_JIT_AFTER_MS");
+    uint32_t milliseconds;
+    if (!setting || !*setting)
+        return;
+    if (!mg_text_to_number(setting, &milliseconds))
+        mg_log_fatal("MORGANA_JIT_AFTER_MS is '%s', and must be a whole number of milliseconds", setting);
+    worth_compiling_ns = (uint64_t)milliseconds * 1000000;
+}
+
 void mg_jit_begin_jobs(void)
 {
+    read_threshold();
     on_exit(finish_at_exit, NULL);
     MG_AUTO_WORDS struct mg_words sources = mg_jit_backlog_read(mg_wave_backend_name());
     for (size_t i = 0; i < sources.count; i++) {

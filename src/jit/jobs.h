@@ -3,8 +3,9 @@
 
 #include "jit/units.h"
 
-/* The time that a unit's code must have been interpreted for, in all ranks and runs together. */
-#define MG_JIT_WORTH_COMPILING_NS 40000000U
+/* The time that a unit's code must have been interpreted for, in all ranks and runs together, unless
+ * MORGANA_JIT_AFTER_MS says otherwise. */
+#define MG_JIT_WORTH_COMPILING_NS 25000000U
 
 /* Counts time that was spent interpreting a unit's code. Once that is enough, a thread compiles it. */
 void mg_jit_charge_unit(struct mg_unit *unit, uint64_t nanoseconds);

@@ -5,6 +5,8 @@ import re
 import pytest
 from harness import morgana, on_gpu, program
 
+DEFAULT_THRESHOLD = {"MORGANA_JIT_AFTER_MS": None}
+
 
 def test_a_program_runs_compiled():
     done = on_gpu(program("vector_add"), flags=["--engine", "jit"])
@@ -36,7 +38,7 @@ def test_every_run_adds_to_the_cache_until_a_large_kernel_is_compiled(tmp_path):
     flags += ["--env", f"XDG_CACHE_HOME={tmp_path}", "--env", f"MORGANA_JIT_CC={compiler}"]
     entries = 0
     while True:
-        done = on_gpu(program("large_kernel"), "4000", flags=flags)
+        done = on_gpu(program("large_kernel"), "4000", flags=flags, env=DEFAULT_THRESHOLD)
         rows = re.findall(r" (\d+) +[\d.]+ +(\d+)%  large_kernel", done.stderr)
         assert [int(instructions) > 4 * 4000 * 2500 for instructions, _ in rows] == [True, True]
         before, entries = entries, len(list(tmp_path.glob("morgana/jit/*.v1")))
@@ -49,9 +51,12 @@ def test_every_run_adds_to_the_cache_until_a_large_kernel_is_compiled(tmp_path):
 
 def test_a_missing_compiler_is_mentioned_once_and_only_where_it_matters(tmp_path):
     flags = ["--nproc-per-node", "2", "--env", f"XDG_CACHE_HOME={tmp_path}", "--env", "MORGANA_JIT_CC=absent"]
-    done = on_gpu(program("large_kernel"), "8000", flags=flags)
+    done = on_gpu(program("large_kernel"), "8000", flags=flags, env=DEFAULT_THRESHOLD)
     assert done.stderr.count("slower, because they cannot be compiled: no C compiler was found") == 1
-    assert "morgana:" not in on_gpu(program("large_kernel"), "1", flags=flags).stderr
+    assert (
+        "morgana:"
+        not in on_gpu(program("large_kernel"), "1", flags=flags, env={"MORGANA_JIT_AFTER_MS": 0}).stderr
+    )
 
 
 @pytest.mark.parametrize(("engine", "share"), [("interp", "0%"), ("jit", "100%")])
@@ -65,6 +70,11 @@ def test_statistics_count_each_kernel(engine, share):
     for launches, instructions, compiled, kernel in rows:
         counts = [int(count) for name, count in logged if name == kernel]
         assert (int(launches), int(instructions), compiled) == (len(counts), sum(counts), share)
+
+
+def test_a_threshold_that_is_no_number_is_named():
+    done = on_gpu(program("vector_add"), env={"MORGANA_JIT_AFTER_MS": "1s"}, status=1)
+    assert "MORGANA_JIT_AFTER_MS is '1s', and must be a whole number" in done.stderr
 
 
 def test_an_unknown_engine_is_named():

@@ -30,7 +30,8 @@ static int use_empty_cache(void **state MG_UNUSED)
         return -1;
     MG_AUTO_FREE char *compiler = mg_text_format("%s/compiler", home);
     return !mg_path_write(compiler, COMPILER, &(struct mg_error){0}) || chmod(compiler, S_IRWXU) ||
-           setenv("XDG_CACHE_HOME", home, 1) || setenv("MORGANA_JIT_CC", compiler, 1);
+           setenv("XDG_CACHE_HOME", home, 1) || setenv("MORGANA_JIT_CC", compiler, 1) ||
+           unsetenv("MORGANA_JIT_AFTER_MS");
 }
 
 static int remove_cache(void **state MG_UNUSED)
@@ -93,6 +94,13 @@ static void short_runs_add_up_and_the_last_finishes_its_compilation(void **state
     assert_compiled("a");
 }
 
+static void the_threshold_can_be_set(void **state MG_UNUSED)
+{
+    setenv("MORGANA_JIT_AFTER_MS", "10", 1);
+    run(interpret_for_half_of_what_it_takes);
+    assert_compiled("a");
+}
+
 /* No compilation gets past the lock that the test holds on the first. */
 static void get_hot_and_die(void)
 {
@@ -142,6 +150,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(short_runs_add_up_and_the_last_finishes_its_compilation),
+        TEST(the_threshold_can_be_set),
         TEST(later_runs_take_up_the_hottest_first),
         TEST(a_damaged_source_is_not_compiled),
     };
