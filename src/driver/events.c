@@ -7,8 +7,10 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "base/hash.h"
 #include "driver/buffers.h"
 #include "driver/ioctls.h"
+#include "quirks/event_wait.h"
 
 #define FIRST_OTHER_ID 0x40000000U
 #define UNSIGNALLED UINT64_MAX
@@ -227,12 +229,31 @@ static enum kfd_wait_result judge(const struct kfd_wait_events *request, const s
                                                                                 : KFD_WAIT_TIMEOUT;
 }
 
+static struct timespec time_after(uint64_t nanoseconds)
+{
+    uint64_t end_ns = mg_clock_ns() + nanoseconds;
+    return (struct timespec){(time_t)(end_ns / 1000000000U), (long)(end_ns % 1000000000U)};
+}
+
+static void hold_if_spinning(struct mg_events *events, const struct kfd_wait_events *request,
+                             const struct waiter *waiters, pthread_cond_t *wake)
+{
+    uint64_t state = 0;
+    for (uint32_t i = 0; i < request->count; i++)
+        state = mg_hash_mix(mg_hash_mix(state, (uintptr_t)waiters[i].event), waiters[i].event->age);
+    uint64_t nanoseconds = mg_event_wait_hold_ns(state);
+    struct timespec end = time_after(nanoseconds);
+    if (nanoseconds)
+        pthread_cond_clockwait(wake, &events->lock, CLOCK_MONOTONIC, &end);
+}
+
 static enum kfd_wait_result sleep_until_done(struct mg_events *events, const struct kfd_wait_events *request,
                                              const struct waiter *waiters, pthread_cond_t *wake)
 {
-    uint64_t end_ns = mg_clock_ns() + request->timeout_ms * 1000000ULL;
-    struct timespec end = {(time_t)(end_ns / 1000000000U), (long)(end_ns % 1000000000U)};
+    struct timespec end = time_after(request->timeout_ms * 1000000ULL);
     bool expired = request->timeout_ms == 0;
+    if (!expired && judge(request, waiters) == KFD_WAIT_COMPLETE)
+        hold_if_spinning(events, request, waiters, wake);
     enum kfd_wait_result result;
     while ((result = judge(request, waiters)) == KFD_WAIT_TIMEOUT && !expired) {
         if (request->timeout_ms == KFD_WAIT_FOREVER)

@@ -1,6 +1,7 @@
 // Events and waits.
 #pragma once
 
+#include <sys/resource.h>
 #include <thread>
 
 #include "driver.h"
@@ -59,6 +60,22 @@ CASE(an_age_tells_a_second_waiter_what_it_missed)
     EXPECT_EQUAL(wait_for(driver, &second, 1, false, 0), KFD_IOC_WAIT_RESULT_COMPLETE);
     EXPECT_EQUAL(second.signal_event_data.last_event_age, 2);
     EXPECT_EQUAL(wait_for(driver, &second, 1, false, 0), KFD_IOC_WAIT_RESULT_TIMEOUT);
+}
+
+CASE(a_spin_on_a_stale_age_sleeps)
+{
+    Driver driver;
+    uint32_t id = create_event(driver, true);
+    set_event(driver, id);
+    rusage before, after;
+    getrusage(RUSAGE_THREAD, &before);
+    for (int i = 0; i < 100; i++) {
+        kfd_event_data stale = awaited(id, 1);
+        EXPECT_EQUAL(wait_for(driver, &stale, 1, false, UINT32_MAX), KFD_IOC_WAIT_RESULT_COMPLETE);
+        EXPECT_EQUAL(stale.signal_event_data.last_event_age, 2);
+    }
+    getrusage(RUSAGE_THREAD, &after);
+    EXPECT_EQUAL(after.ru_nvcsw - before.ru_nvcsw >= 50, true);
 }
 
 CASE(a_wait_ends_when_its_event_is_set_or_destroyed)
