@@ -2,14 +2,17 @@
 
 import argparse
 import json
+import math
 import os
 import re
 import shlex
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -30,6 +33,7 @@ TIME_LIMIT = 900
 @dataclass
 class Run:
     output: str
+    errors: str
     started: float
     seconds: float
     largest_process_bytes: int
@@ -55,10 +59,11 @@ def execute(words: list[str], cores: int, directory: Path = ROOT) -> Run:
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
+        errors.seek(0)
+        messages = errors.read()
         if process.returncode != 0:
-            errors.seek(0)
-            sys.exit(f"{output}{errors.read()}bench: {shlex.join(words)} exited with {process.returncode}")
-    return Run(output, started, time.monotonic() - started, usage.ru_maxrss * 1024)
+            sys.exit(f"{output}{messages}bench: {shlex.join(words)} exited with {process.returncode}")
+    return Run(output, messages, started, time.monotonic() - started, usage.ru_maxrss * 1024)
 
 
 def run(flags: str, *command: str | Path, cores: int = len(CORES)) -> Run:
@@ -66,10 +71,55 @@ def run(flags: str, *command: str | Path, cores: int = len(CORES)) -> Run:
     return execute([str(word) for word in words], cores)
 
 
+@contextmanager
+def empty_caches() -> Iterator[list[str]]:
+    """The start of a `morgana run` that begins with no fat binaries unpacked and no code compiled."""
+    # The daemon fills the cache of fat binaries, so the variable has to be morgana's own.
+    sdk = json.loads(execute([str(MORGANA), "sdk", "status", "--json"], 1).output)["directory"]
+    with tempfile.TemporaryDirectory() as cache:
+        variables = [f"XDG_CACHE_HOME={cache}", f"MORGANA_SDK={sdk}"]
+        yield ["env", *variables, str(MORGANA), "run", "--sdk", "--timeout", str(TIME_LIMIT)]
+
+
 def warm_up(options: argparse.Namespace, flags: str, *command: str | Path) -> None:
     """Keeps each workload running until the JIT has put it in the cache."""
     if options.warm_up:
         run(f"{flags} --env BENCH_SECONDS={options.warm_up}", *command)
+
+
+def steps_of(training: Run, field: str) -> list[float]:
+    return [json.loads(line)[field] for line in training.output.splitlines()]
+
+
+def compiled_share(result: Run) -> float:
+    """Each kernel's share of compiled instructions under --stats, weighted by its time."""
+    rows = re.findall(r"^morgana: +\d+ +\d+ +([\d.]+) +(\d+)%", result.errors, re.MULTILINE)
+    return sum(float(ms) * int(share) for ms, share in rows) / sum(float(ms) for ms, _ in rows)
+
+
+def jax(_: argparse.Namespace) -> Iterator[Figure]:
+    cores, name, baseline = len(CORES), "JAX transformer", "JAX on the CPU"
+    python = execute([str(ROOT / "tools" / "get-framework"), "jax"], cores).output.strip()
+    command = ["--", python, "bench/jax_transformer.py"]
+    on_cpu = execute([str(MORGANA), "sdk", "exec", "--", "env", "JAX_PLATFORMS=cpu", *command[1:]], cores)
+    flags = "--profile mi300x --gpus-per-node 1 --stats --env JAX_PLATFORMS=rocm"
+    flags += " --env XLA_PYTHON_CLIENT_PREALLOCATE=false --env XLA_FLAGS=--xla_gpu_autotune_level=0"
+    with empty_caches() as start:
+        cold, second, third, warm = (execute([*start, *flags.split(), *command], cores) for _ in range(4))
+    for result in (cold, second, third, warm):
+        # The GPU multiplies in XF32, and training magnifies the difference.
+        for loss, expected in zip(steps_of(result, "loss"), steps_of(on_cpu, "loss"), strict=True):
+            if not math.isclose(loss, expected, rel_tol=0.01):
+                sys.exit(f"bench: {name} has a loss of {loss}, and should have {expected}")
+
+    for state, result in (("cold", cold), ("warm", warm)):
+        for field, what in (("seconds", "a step"), ("cpu_seconds", "CPU time of a step")):
+            # In the first, XLA compiles the program.
+            own, other = (1e3 * statistics.median(steps_of(one, field)[1:]) for one in (result, on_cpu))
+            yield Figure(f"{name}, {what}, {state}", cores, own, "ms", {baseline: other})
+    yield Figure(f"{name}, whole run, cold", cores, cold.seconds, "s", {"warm": warm.seconds})
+    yield Figure(f"{name}, whole run, warm", cores, warm.seconds, "s", {baseline: on_cpu.seconds})
+    yield Figure(f"{name}, compiled in its third run", cores, compiled_share(third), "%")
 
 
 def kernels(options: argparse.Namespace) -> Iterator[Figure]:
@@ -157,11 +207,8 @@ def between_nodes(options: argparse.Namespace) -> Iterator[Figure]:
 def demo(_: argparse.Namespace) -> Iterator[Figure]:
     flags = "--profile mi350x --gpus-per-node 2 --nproc-per-node 2 --env DDP_STEPS=50"
     example = BUILD / "examples" / "ddp_mlp"
-    # The daemon fills the cache of fat binaries, so the variable has to be morgana's own.
-    sdk = json.loads(execute([str(MORGANA), "sdk", "status", "--json"], 1).output)["directory"]
-    with tempfile.TemporaryDirectory() as cache:
-        words = ["env", f"XDG_CACHE_HOME={cache}", f"MORGANA_SDK={sdk}", str(MORGANA), "run", "--sdk"]
-        words += ["--timeout", str(TIME_LIMIT), *flags.split()]
+    with empty_caches() as start:
+        words = [*start, *flags.split()]
         cold = execute([*words, "--", str(example)], len(CORES))
         runs = {
             engine: [execute([*words, "--engine", engine, "--", str(example)], len(CORES)) for _ in range(5)]
@@ -197,6 +244,7 @@ def first_all_reduce(options: argparse.Namespace) -> Iterator[Figure]:
 
 
 SECTIONS: dict[str, Callable[[argparse.Namespace], Iterator[Figure]]] = {
+    "jax": jax,
     "kernels": kernels,
     "strix-halo": strix_halo,
     "matrix-products": matrix_products,

@@ -51,7 +51,8 @@ build/examples/rdma_from_kernel build/tests/verbs: | verbs-packages
 build/bench/kernels: build/bench/host.o
 build/bench/host.o: bench/kernels/host.c bench/kernels/host.h bench/kernels/arithmetic.h | sdk
 	@mkdir -p $(@D)
-	$(SDK_EXEC) gcc -std=gnu17 -O3 -march=native -fopenmp -fPIC -Wall -Wextra -c $< -o $@
+	$(SDK_EXEC) gcc -std=gnu17 -O3 -march=native -mprefer-vector-width=512 -fno-math-errno \
+	    -fopenmp -fPIC -Wall -Wextra -c $< -o $@
 
 # The baselines, and rocBLAS.
 bench-packages: sdk

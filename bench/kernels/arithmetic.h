@@ -17,6 +17,11 @@ enum {
     ESCAPE_LIMIT = 256,
 };
 
+ELEMENT_FUNCTION float fma_link(float chain, float x)
+{
+    return fmaf(chain, 0.999f, x);
+}
+
 ELEMENT_FUNCTION float fma_chains_of(float x, int rounds)
 {
     float chains[FMA_CHAINS];
@@ -24,20 +29,29 @@ ELEMENT_FUNCTION float fma_chains_of(float x, int rounds)
         chains[c] = x + c;
     for (int round = 0; round < rounds; round++)
         for (int c = 0; c < FMA_CHAINS; c++)
-            chains[c] = fmaf(chains[c], 0.999f, x);
+            chains[c] = fma_link(chains[c], x);
     float sum = 0;
     for (int c = 0; c < FMA_CHAINS; c++)
         sum += chains[c];
     return sum;
 }
 
+ELEMENT_FUNCTION unsigned hash_round(unsigned x, unsigned round)
+{
+    x = (x ^ x >> 16) * 0x85ebca6bu;
+    return (x ^ x >> 13) + round;
+}
+
 ELEMENT_FUNCTION unsigned hash_of(unsigned x)
 {
-    for (unsigned round = 0; round < HASH_ROUNDS; round++) {
-        x = (x ^ x >> 16) * 0x85ebca6bu;
-        x = (x ^ x >> 13) + round;
-    }
+    for (unsigned round = 0; round < HASH_ROUNDS; round++)
+        x = hash_round(x, round);
     return x;
+}
+
+ELEMENT_FUNCTION unsigned collatz_next(unsigned x)
+{
+    return x % 2 ? 3 * x + 1 : x / 2;
 }
 
 /* Neighbouring numbers take very different times to reach 1. */
@@ -45,6 +59,6 @@ ELEMENT_FUNCTION unsigned collatz_steps_of(unsigned x)
 {
     unsigned steps = 0;
     for (; x > 1 && steps < ESCAPE_LIMIT; steps++)
-        x = x % 2 ? 3 * x + 1 : x / 2;
+        x = collatz_next(x);
     return steps;
 }

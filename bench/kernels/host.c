@@ -1,23 +1,55 @@
-/* The baselines, written as plainly as the kernels and compiled with -O3 -march=native. */
+/* The baselines, written as plainly as still lets GCC vectorise them. -fopt-info-vec lists what it does. */
 #include "host.h"
 
 #include <math.h>
 #include <omp.h>
+#include <string.h>
 
 #include "arithmetic.h"
+
+/* glibc has vector forms of it, but declares them only under -ffast-math. */
+#pragma omp declare simd notinbranch
+float expf(float x);
+
+/* Elements that go through a long loop side by side, as a wave's do. It divides every count. */
+#define BATCH 64
 
 void host_fma_chains(const float *input, float *output, int count, int rounds)
 {
 #pragma omp parallel for
-    for (int i = 0; i < count; i++)
-        output[i] = fma_chains_of(input[i], rounds);
+    for (int first = 0; first < count; first += BATCH) {
+        float sums[BATCH] = {0};
+        for (int c = 0; c < FMA_CHAINS; c += 2) {
+            float even[BATCH], odd[BATCH];
+            for (int i = 0; i < BATCH; i++) {
+                even[i] = input[first + i] + c;
+                odd[i] = input[first + i] + (c + 1);
+            }
+            for (int round = 0; round < rounds; round++) {
+                for (int i = 0; i < BATCH; i++) {
+                    even[i] = fma_link(even[i], input[first + i]);
+                    odd[i] = fma_link(odd[i], input[first + i]);
+                }
+            }
+            for (int i = 0; i < BATCH; i++)
+                sums[i] = sums[i] + even[i] + odd[i];
+        }
+        memcpy(&output[first], sums, sizeof sums);
+    }
 }
 
 void host_integer_hash(const unsigned *input, unsigned *output, int count)
 {
 #pragma omp parallel for
-    for (int i = 0; i < count; i++)
-        output[i] = hash_of(input[i]);
+    for (int first = 0; first < count; first += BATCH) {
+        unsigned x[BATCH];
+        memcpy(x, &input[first], sizeof x);
+        for (unsigned round = 0; round < HASH_ROUNDS; round++)
+#pragma omp simd
+            for (int i = 0; i < BATCH; i++)
+                x[i] = hash_round(x[i], round);
+        memcpy(&output[first], x, sizeof x);
+    }
 }
 
 void host_vector_add(const float *a, const float *b, float *sum, int count)
@@ -42,8 +74,20 @@ void host_gemm(const float *a, const float *b, float *product, int n)
 void host_divergent_loop(const unsigned *input, unsigned *output, int count)
 {
 #pragma omp parallel for
-    for (int i = 0; i < count; i++)
-        output[i] = collatz_steps_of(input[i]);
+    for (int first = 0; first < count; first += BATCH) {
+        unsigned x[BATCH], steps[BATCH] = {0}, any = 1;
+        memcpy(x, &input[first], sizeof x);
+        for (int round = 0; any && round < ESCAPE_LIMIT; round++) {
+            any = 0;
+            for (int i = 0; i < BATCH; i++) {
+                unsigned goes_on = x[i] > 1, next = collatz_next(x[i]);
+                x[i] = goes_on ? next : 1;
+                steps[i] += goes_on;
+                any |= goes_on;
+            }
+        }
+        memcpy(&output[first], steps, sizeof steps);
+    }
 }
 
 void host_gather(const float *table, const unsigned *indices, float *output, int count)
@@ -76,6 +120,7 @@ void host_reduction(const float *input, float *sums, int count)
 #pragma omp parallel for
     for (int group = 0; group < count / THREADS; group++) {
         float sum = 0;
+#pragma omp simd reduction(+ : sum)
         for (int i = 0; i < THREADS; i++)
             sum += input[group * THREADS + i];
         sums[group] = sum;
@@ -104,8 +149,10 @@ void host_softmax(const float *input, float *output, int rows, int columns)
 #pragma omp parallel for
     for (int first = 0; first < rows * columns; first += columns) {
         float largest = -INFINITY, sum = 0;
+#pragma omp simd reduction(max : largest)
         for (int i = first; i < first + columns; i++)
             largest = input[i] > largest ? input[i] : largest;
+#pragma omp simd reduction(+ : sum)
         for (int i = first; i < first + columns; i++)
             sum += output[i] = expf(input[i] - largest);
         for (int i = first; i < first + columns; i++)
@@ -118,6 +165,7 @@ void host_rms_norm(const float *input, const float *weights, float *output, int 
 #pragma omp parallel for
     for (int first = 0; first < rows * columns; first += columns) {
         float squares = 0;
+#pragma omp simd reduction(+ : squares)
         for (int i = first; i < first + columns; i++)
             squares += input[i] * input[i];
         float scale = 1 / sqrtf(squares / columns + 1e-6f);
@@ -133,6 +181,7 @@ void host_attention(const float *queries, const float *keys, const float *values
         float mixed[HEAD_SIZE] = {0}, largest = -INFINITY, total = 0;
         for (int key = 0; key < length; key++) {
             float score = 0;
+#pragma omp simd reduction(+ : score)
             for (int d = 0; d < HEAD_SIZE; d++)
                 score += queries[row * HEAD_SIZE + d] * 0.125f * keys[key * HEAD_SIZE + d];
             float raised = score > largest ? score : largest;
@@ -153,7 +202,9 @@ void host_n_body(const float *bodies, float *accelerations, int count)
     for (int i = 0; i < count; i++) {
         const float *own = &bodies[4 * i];
         float ax = 0, ay = 0, az = 0;
-        for (const float *other = bodies; other < &bodies[4 * count]; other += 4) {
+#pragma omp simd reduction(+ : ax, ay, az)
+        for (long j = 0; j < count; j++) {
+            const float *other = &bodies[4 * j];
             float dx = other[0] - own[0], dy = other[1] - own[1], dz = other[2] - own[2];
             float nearness = 1 / sqrtf(dx * dx + dy * dy + dz * dz + 0.01f);
             float pull = other[3] * nearness * nearness * nearness;
