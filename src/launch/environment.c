@@ -13,6 +13,7 @@
 #include "base/rank.h"
 #include "launch/comgr_cache.h"
 #include "launch/installation.h"
+#include "quirks/node_interface.h"
 #include "sdk/sdk.h"
 #include "json/json.h"
 
@@ -117,7 +118,7 @@ static struct mg_words place_in_job(const struct mg_job *job, const struct mg_se
     mg_words_add(&words, "PET_MASTER_ADDR=%s", address);
     mg_words_add(&words, "PET_MASTER_PORT=%u", port);
     /* These libraries would otherwise go by the host's name or boot ID, which all nodes share. */
-    const char *const node_names[] = {"NCCL_HOSTID", "ROCSHMEM_BOOTSTRAP_HOSTID", "MORI_NODE_ID"};
+    const char *const node_names[] = {"NCCL_HOSTID", "MORI_NODE_ID"};
     for (size_t i = 0; i < MG_COUNT(node_names); i++)
         mg_words_add(&words, "%s=morgana-%s-node%u", node_names[i], id, node_rank);
     mg_words_add(&words, "MORGANA_RUN_ID=%s", id);
@@ -173,7 +174,7 @@ bool mg_environment_prepare(const struct mg_job *job, const struct mg_session *s
     if (strcmp(mg_json_get_text(session->description, "master_addr"), "127.0.0.1") == 0) {
         setenv("NCCL_SOCKET_IFNAME", "lo", 0);
         setenv("GLOO_SOCKET_IFNAME", "lo", 0);
-        setenv("ROCSHMEM_BOOTSTRAP_SOCKET_IFNAME", "lo", 0);
+        setenv(MG_NODE_INTERFACE_VARIABLE, job->node_count > 1 ? MG_NODE_INTERFACE : "lo", 0);
         setenv("MORI_SOCKET_IFNAME", "lo", 0);
     }
     mg_comgr_cache_avoid_full_disk();

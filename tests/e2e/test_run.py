@@ -38,8 +38,32 @@ def test_ranks_know_their_place(flag):
     ]
     heads = {(rank[f"{p}_ADDR"], rank[f"{p}_PORT"]) for rank in ranks for p in ("MASTER", "MIRAGE_HEAD")}
     assert heads == {("127.0.0.1", ranks[0]["MASTER_PORT"])}
-    for name in ("NCCL_HOSTID", "ROCSHMEM_BOOTSTRAP_HOSTID", "MORI_NODE_ID", "MORGANA_NODE_DIR"):
+    for name in ("NCCL_HOSTID", "MORI_NODE_ID", "MORGANA_NODE_DIR"):
         assert [rank[name] == ranks[0][name] for rank in ranks] == [True] * 3 + [False] * 3
+
+
+# Listens on the interface that rocSHMEM is told to use, and prints the address at which it has reached itself.
+REACH_OWN_INTERFACE = """
+import ctypes, os, socket
+class Interface(ctypes.Structure): pass
+Interface._fields_ = [("next", ctypes.POINTER(Interface)), ("name", ctypes.c_char_p), ("flags", ctypes.c_uint),
+                      ("address", ctypes.POINTER(ctypes.c_ubyte * 8))]
+libc, first = ctypes.CDLL(None), ctypes.POINTER(Interface)()
+assert libc.getifaddrs(ctypes.byref(first)) == 0
+entry = first
+while entry[0].name != os.environb[b"ROCSHMEM_BOOTSTRAP_SOCKET_IFNAME"]:
+    entry = entry[0].next
+with socket.create_server((socket.inet_ntoa(bytes(entry[0].address[0][4:])), 0)) as server:
+    print(socket.create_connection(server.getsockname()).getpeername()[0])
+libc.freeifaddrs(first)
+"""
+
+
+def test_each_node_has_an_address_of_its_own_for_rocshmem():
+    result = morgana(
+        "run", "--num-nodes", 2, "--nproc-per-node", 2, sys.executable, "-c", REACH_OWN_INTERFACE
+    )
+    assert by_rank(result.stdout) == {0: ["127.0.0.1"], 1: ["127.0.0.1"], 2: ["127.0.0.2"], 3: ["127.0.0.2"]}
 
 
 TAKE_ALL_PORTS_BUT_ONE = """
