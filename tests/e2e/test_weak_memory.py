@@ -12,9 +12,10 @@ WEAK = ("--weak-memory",)
 PROFILES = ["mi350x", "mi210", "strix-halo"]
 
 
-def stale(scenario, *flags):
-    """What was stale without the fence, and with it."""
-    return tuple(on_gpu(program("stale_data"), scenario, flags=flags).stdout.split()[:2])
+def stale(scenarios, *flags):
+    """For each scenario, what was stale without the fence, and with it."""
+    lines = on_gpu(program("stale_data"), *scenarios, flags=flags).stdout.splitlines()
+    return [tuple(line.split()[:2]) for line in lines]
 
 
 @pytest.mark.parametrize("profile", PROFILES)
@@ -25,16 +26,15 @@ def test_a_flag_overtakes_its_data_without_a_release(profile, tmp_path):
 
 
 @pytest.mark.parametrize("profile", PROFILES)
-@pytest.mark.parametrize("scenario", ["line_in_l1", "line_in_the_scalar_cache"])
-def test_a_line_stays_until_it_is_invalidated(scenario, profile):
-    assert stale(scenario, *WEAK, "--profile", profile) == ("1", "0")
+def test_a_line_stays_until_it_is_invalidated(profile):
+    assert stale(["line_in_l1", "line_in_the_scalar_cache"], *WEAK, "--profile", profile) == [("1", "0")] * 2
 
 
-@pytest.mark.parametrize("scenario", ["line_in_l2", "event_without_a_system_fence"])
-def test_only_fences_of_system_scope_reach_a_single_l2(scenario):
-    assert stale(scenario, *WEAK, "--profile", "mi210") == ("1", "0")
-    assert stale(scenario, *WEAK, "--profile", "mi350x") == ("0", "0")
-    assert stale(scenario, "--profile", "mi210") == ("0", "0")
+def test_only_fences_of_system_scope_reach_a_single_l2():
+    scenarios = ["line_in_l2", "event_without_a_system_fence"]
+    assert stale(scenarios, *WEAK, "--profile", "mi210") == [("1", "0")] * 2
+    assert stale(scenarios, *WEAK, "--profile", "mi350x") == [("0", "0")] * 2
+    assert stale(scenarios, "--profile", "mi210") == [("0", "0")] * 2
 
 
 def test_a_process_that_has_ended_shares_no_l2():
@@ -44,7 +44,7 @@ def test_a_process_that_has_ended_shares_no_l2():
 
 def test_a_seed_repeats_which_stores_are_overtaken():
     first, again, other = (
-        stale("siblings_store_in_flight", *WEAK, "--schedule-seed", seed) for seed in (1, 1, 2)
+        stale(["siblings_store_in_flight"], *WEAK, "--schedule-seed", seed)[0] for seed in (1, 1, 2)
     )
     assert first == again and first != other
     assert "1" in first[0] and "1" not in first[1] + other[1]

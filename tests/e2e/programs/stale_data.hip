@@ -1,8 +1,6 @@
 // What each cache can keep from a kernel under --weak-memory. A scenario prints how many values were stale,
 // first without its fence and then with it.
 // hipcc: --offload-arch=gfx950 --offload-arch=gfx90a --offload-arch=gfx1151
-#include <random>
-
 #include "cases.h"
 
 struct Words {
@@ -271,7 +269,7 @@ CASE(a_wave_sees_its_own_accesses_in_order)
     std::vector<char> expected(size), actual(size);
     for (unsigned i = 0; i < size; i++)
         expected[i] = i;
-    std::mt19937 random(1);
+    srandom(1);
     Access *accesses;
     HIP_CHECK(hipHostMalloc(&accesses, count * sizeof(Access)));
     for (Access *access = accesses; access < accesses + count; access++) {
