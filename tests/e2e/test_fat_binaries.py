@@ -129,8 +129,9 @@ def split(tmp_path):
         void hipLaunchKernel(void) {}
     """
     source = """
+        typedef struct { unsigned x, y, z; } dim3;
         void *__hipRegisterFatBinary(void *);
-        void __hipRegisterFunction(void *, void *, char *, char *), hipLaunchKernel(void *);
+        void __hipRegisterFunction(void *, void *, char *, char *), hipLaunchKernel(void *, dim3, dim3);
         int library(void);
         static const unsigned char reference[] = {%s};
         static struct { unsigned magic, version; const void *image; long index; } binaries[] = {
@@ -139,7 +140,7 @@ def split(tmp_path):
         int %s(void) {
             for (int i = 0; i < 2; i++)
                 __hipRegisterFunction(__hipRegisterFatBinary(&binaries[i]), &kernels[i], "scale", "scale");
-            hipLaunchKernel(&kernels[1]);
+            hipLaunchKernel(&kernels[1], (dim3){1, 1, 1}, (dim3){1, 1, 1});
             %s
             return 0;
         }

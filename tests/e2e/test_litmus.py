@@ -1,4 +1,4 @@
-"""Generated litmus tests: each miss, and the one kind of false alarm, has a known reason."""
+"""Generated litmus tests: no false alarm, and each miss has a known reason."""
 
 import pytest
 from litmus.generator import PROGRAMS

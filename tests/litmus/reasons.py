@@ -73,15 +73,6 @@ def beyond_the_race_checker(trial):
     return "its atomics reach their readers although their scope or memory does not promise it"
 
 
-def is_known_false_alarm(trial):
-    """On gfx90a, atomics of workgroup scope are plain accesses, which only a loop around them gives away."""
-    place = (trial.tool, trial.profile, trial.placement)
-    return place == ("race", "mi210", "waves") and (trial.program.shape, trial.program.scope) == (
-        "sb",
-        "workgroup",
-    )
-
-
 def left_to_chance(trial):
     """These fail only in some rounds."""
     if trial.placement == "ranks":

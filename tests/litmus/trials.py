@@ -13,12 +13,11 @@ from pathlib import Path
 from findings import recorded
 from harness import BUILD, ROOT, in_sdk, morgana
 from litmus.generator import MEMORIES, PLACEMENTS, PROGRAMS, Program, Verdict, source
-from litmus.reasons import is_known_false_alarm, reason_for_miss
+from litmus.reasons import reason_for_miss
 
 HERE = Path(__file__).resolve().parent
 PROFILES = ("mi210", "mi350x", "w7900")
 FALSE_ALARM = "FALSE ALARM"
-KNOWN_FALSE_ALARM = "free of races, but reported: its atomics are plain accesses in machine code"
 TOOLS = {
     "race": ("--check", "race", "--error-exitcode", 0),
     "weak": ("--weak-memory", "--env", "LITMUS_GIVE_UP=1"),
@@ -91,7 +90,7 @@ class Trial:
     @property
     def result(self):
         if self.is_false_alarm:
-            return KNOWN_FALSE_ALARM if is_known_false_alarm(self) else FALSE_ALARM
+            return FALSE_ALARM
         if not self.verdict.fault:
             return "correct, and passed"
         return "faulty, and caught" if self.evidence else f"faulty, and missed: {reason_for_miss(self)}"

@@ -193,7 +193,9 @@ void mg_conflict_write_after_read(struct mg_visit *visit, union mg_shadow_access
     if (visit->is_settled || (is_marked(old) && is_flag) ||
         (old.state == MG_ACCESS_AGREED && visit->is_marked) || !find_segment(old.record, &question))
         return;
-    if (judge(visit, &question) == MG_UNORDERED && !stores_the_same(visit, key))
+    bool may_be_group_atomics = old.state == MG_ACCESS_AGREED && !has_scope_bits(visit) &&
+                                distance_to(visit, &question.earlier) == MG_SCOPE_WAVE;
+    if (!may_be_group_atomics && judge(visit, &question) == MG_UNORDERED && !stores_the_same(visit, key))
         report(visit, describe(visit, old, false, &question, key, true), MG_RACE_BY_VERDICT, MG_UNORDERED);
 }
 
@@ -244,6 +246,8 @@ void mg_conflict_read_after_write(struct mg_visit *visit, union mg_shadow_access
         return;
     const struct mg_segment *earlier = &question.earlier;
     enum mg_scope distance = question.distance = distance_to(visit, earlier);
+    if (visit->may_be_group_atomic && distance == MG_SCOPE_WAVE)
+        return;
     bool is_marked_store =
         is_marked(old) ||
         (mg_history_is_copy(earlier) ? visit->idioms.is_tested : may_be_marked(visit, earlier->reach));

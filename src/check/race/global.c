@@ -83,7 +83,7 @@ read_write(struct pass *pass, uint64_t *word, union mg_shadow_access old, uint64
         pass->met_write = old.whole;
         mg_conflict_read_after_write(visit, old, first_shared(dword, old, visit->access));
     }
-    if (use == LISTEN &&
+    if (use == LISTEN && (visit->is_marked || visit->idioms.polls) &&
         (mg_coherence_has_scope_bits(visit->launch->target) ? visit->idioms.polls : visit->idioms.is_tested))
         observe(word);
     if (use != READ)
@@ -280,9 +280,9 @@ static void prepare_load(struct pass *pass, enum use use)
 {
     struct mg_visit *visit = &pass->visit;
     visit->reach = mg_coherence_load_scope(visit->launch->target, visit->plan->policy, visit->type.mtype);
-    visit->access.state = visit->is_marked                ? MG_ACCESS_MARKED
-                          : visit->idioms.precedes_atomic ? MG_ACCESS_AGREED
-                                                          : MG_ACCESS_PLAIN;
+    visit->access.state = visit->is_marked                                              ? MG_ACCESS_MARKED
+                          : visit->idioms.precedes_atomic || visit->may_be_group_atomic ? MG_ACCESS_AGREED
+                                                                                        : MG_ACCESS_PLAIN;
     /* A poll expects the write that follows it. */
     bool is_kept = use != HEAR && !visit->idioms.polls;
     visit->access.record = is_kept ? mg_clocks_segment_for_load(visit->clocks) : 0;
@@ -389,12 +389,24 @@ static struct pass begin_pass(struct mg_wave *wave, const struct mg_access_plan 
     };
 }
 
+/* Where a workgroup has one cache and no scope bits, such a load shows only in that all lanes test one word.
+ */
+static bool may_be_group_atomic(const struct mg_visit *visit, uint64_t extent)
+{
+    const struct mg_access_plan *plan = visit->plan;
+    return visit->idioms.is_tested && plan->rights == MG_READ && !plan->is_scalar && extent == plan->bytes &&
+           extent <= sizeof(uint64_t) && !visit->launch->spans_two_caches &&
+           !mg_coherence_has_scope_bits(visit->launch->target) && visit->clocks->group->wave_count > 1;
+}
+
 static bool listens(const struct pass *pass)
 {
     const struct mg_visit *visit = &pass->visit;
     if (visit->plan->rights != MG_READ)
         return visit->plan->returns;
-    if (visit->idioms.polls || visit->plan->policy.scope > MG_SCOPE_WAVE)
+    if (visit->idioms.polls || visit->plan->policy.scope > MG_SCOPE_WAVE ||
+        may_be_group_atomic(visit, mg_footprint_end(visit->footprint) - visit->footprint->base -
+                                       visit->footprint->low))
         return true;
     if (!visit->plan->policy.is_nontemporal)
         return false;
@@ -444,6 +456,9 @@ void mg_race_finish_listening(struct mg_wave *wave)
     struct mg_race_listener *listener = &mg_checked(wave)->listener;
     struct pass pass = begin_pass(wave, listener->plan, NULL);
     struct mg_race_wave *clocks = pass.visit.clocks;
+    pass.visit.may_be_group_atomic =
+        listener->count == 1 &&
+        may_be_group_atomic(&pass.visit, listener->spans->end - listener->spans->start);
     if (pass.visit.idioms.polls && clocks->group->flags.count) {
         mg_flags_wait(&clocks->group->flags, clocks->index);
         clocks->is_outdated = true;

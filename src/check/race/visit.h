@@ -14,6 +14,7 @@ struct mg_visit {
     const struct mg_access_plan *plan;
     const struct mg_footprint *footprint;
     struct mg_idioms idioms;
+    bool may_be_group_atomic; /* A plain load that is encoded like an atomic one of workgroup scope. */
 
     /* By the mapping that it is in. */
     uint64_t mapping_start, mapping_size, key_offset;
