@@ -11,8 +11,6 @@
 #include "wave/tlb.h"
 #include "wave/weak_memory.h"
 
-#define RUNTIME_KERNEL_PREFIX "__amd_rocclr_"
-
 /* The hardware reads zeros beyond LDS, and assembly clears registers by reading this far out, or further. */
 #define DELIBERATE_LDS_OFFSET (1 << 20)
 
@@ -33,7 +31,7 @@ enum mg_kernel_author mg_kernel_author(struct mg_checked_kernel *kernel)
         char name[MG_KERNEL_NAME_SIZE];
         mg_site_name_kernel(&kernel->kernel, name);
         const char *qualified = name + (mg_text_starts_with(name, "void ") ? strlen("void ") : 0);
-        if (mg_text_starts_with(name, RUNTIME_KERNEL_PREFIX))
+        if (mg_text_starts_with(name, MG_RUNTIME_KERNEL_PREFIX))
             kernel->author = MG_AUTHOR_RUNTIME;
         else if (mg_text_starts_with(qualified, "at::") || mg_text_starts_with(qualified, "rocprim::"))
             kernel->author = MG_AUTHOR_FRAMEWORK;

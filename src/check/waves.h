@@ -7,6 +7,8 @@
 /* Puts the checkers' steps into all code that is decoded from now on. */
 void mg_check_observe_waves(void);
 
+#define MG_RUNTIME_KERNEL_PREFIX "__amd_rocclr_"
+
 enum mg_kernel_author {
     MG_AUTHOR_UNKNOWN, /* Until somebody asks. */
     MG_AUTHOR_RUNTIME,

@@ -82,6 +82,7 @@ void mg_arena_free(struct mg_arena *arena, uint64_t offset, uint64_t size)
 {
     size = mg_round_up(size, MG_ARENA_GRANULE);
     if (!punch_hole(arena, offset, offset + size) ||
+        !punch_hole(arena, mg_shadow_of_pages(offset), mg_shadow_of_pages(offset + size)) ||
         !punch_hole(arena, mg_shadow_of_lines(offset), mg_shadow_of_lines(offset + size)) ||
         !punch_hole(arena, mg_shadow_of_dwords(offset), mg_shadow_of_dwords(offset + size))) {
         mg_log("cannot release freed GPU memory, which stays in use: %s", strerror(errno));

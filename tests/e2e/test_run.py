@@ -42,12 +42,12 @@ def test_ranks_know_their_place(flag):
         assert [rank[name] == ranks[0][name] for rank in ranks] == [True] * 3 + [False] * 3
 
 
-# Listens on the interface that rocSHMEM is told to use, and prints the address at which it has reached itself.
+# Listens on the interface that rocSHMEM is told to use, and prints the address at which it reaches itself.
 REACH_OWN_INTERFACE = """
 import ctypes, os, socket
 class Interface(ctypes.Structure): pass
-Interface._fields_ = [("next", ctypes.POINTER(Interface)), ("name", ctypes.c_char_p), ("flags", ctypes.c_uint),
-                      ("address", ctypes.POINTER(ctypes.c_ubyte * 8))]
+Interface._fields_ = [("next", ctypes.POINTER(Interface)), ("name", ctypes.c_char_p),
+                      ("flags", ctypes.c_uint), ("address", ctypes.POINTER(ctypes.c_ubyte * 8))]
 libc, first = ctypes.CDLL(None), ctypes.POINTER(Interface)()
 assert libc.getifaddrs(ctypes.byref(first)) == 0
 entry = first

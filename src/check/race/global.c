@@ -313,6 +313,18 @@ static bool enter_mapping(struct pass *pass, uint64_t address, enum use use)
     return true;
 }
 
+/* Returns how far a copy or a fill gets in a page that needs no lines. A source in host memory that no GPU
+ * has touched is not followed. */
+static uint64_t copy_without_lines(const struct mg_visit *visit, uint64_t start, uint64_t end, enum use use)
+{
+    if (use == READ && visit->type.home == MG_HOME_HOST &&
+        !mg_shadow_load(mg_shadow_page(mg_shadow_window(start), start)))
+        return mg_min(end, mg_round_up(start + 1, MG_SHADOW_PAGE_BYTES));
+    bool is_noted = use == WRITE && start % MG_SHADOW_QUARTER == 0 && end - start >= MG_SHADOW_QUARTER &&
+                    mg_shadow_fill(start, visit->access, visit->launch->number);
+    return start + (is_noted ? MG_SHADOW_QUARTER : 0);
+}
+
 static inline __attribute__((always_inline)) void visit_span(struct pass *pass, struct mg_race_span span,
                                                              enum use use)
 {
@@ -322,6 +334,8 @@ static inline __attribute__((always_inline)) void visit_span(struct pass *pass, 
             return;
         uint64_t end = mg_min(span.end, visit->mapping_start + visit->mapping_size) + visit->key_offset;
         for (uint64_t start = span.start + visit->key_offset, stop; start < end; start = stop) {
+            if (visit->launch->only_copies && (stop = copy_without_lines(visit, start, end, use)) != start)
+                continue;
             stop = mg_min(end, start / LINE * LINE + LINE);
             if (use == WRITE)
                 write_line(pass, mg_shadow_window(start), start, stop);
@@ -340,7 +354,7 @@ static __attribute__((noinline)) void visit_spans(struct pass *pass, const struc
         uint64_t ahead = i + 8 < count ? spans[i + 8].start : 0;
         if (ahead - visit->mapping_start < visit->mapping_size) {
             struct mg_shadow_window *window = mg_shadow_window(ahead += visit->key_offset);
-            __builtin_prefetch(mg_shadow_line(window, ahead));
+            __builtin_prefetch(&window->lines[ahead % MG_SHADOW_WINDOW / LINE]);
             __builtin_prefetch(mg_shadow_dword(window, ahead));
         }
         if (use == READ)

@@ -249,6 +249,7 @@ static void begin_launch(struct mg_race_queue *queue, struct mg_race_launch *lau
 {
     union mg_record record = {.launch = {MG_RECORD_DATA, description, getpid(), mg_rank(), entry}};
     launch->queue = queue;
+    launch->only_copies = launch == &queue->copy || mg_history_get(description).description.only_copies;
     launch->slot = queue->slot;
     launch->gpu = queue->gpu;
     launch->target = queue->target;

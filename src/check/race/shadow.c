@@ -54,6 +54,7 @@ struct mg_shadow_window *mg_shadow_map_window(uint64_t key)
     struct mg_shadow_window *window = map(NULL, sizeof *window, -1, 0), *present = NULL;
     int descriptor = start < MG_SHADOW_LIMIT ? arena_descriptor() : -1;
     if (descriptor >= 0) {
+        map(window->pages, sizeof window->pages, descriptor, mg_shadow_of_pages(start));
         map(window->lines, sizeof window->lines, descriptor, mg_shadow_of_lines(start));
         map(window->dwords, sizeof window->dwords, descriptor, mg_shadow_of_dwords(start));
     }
@@ -61,6 +62,37 @@ struct mg_shadow_window *mg_shadow_map_window(uint64_t key)
         return window;
     munmap(window, sizeof *window);
     return present;
+}
+
+bool mg_shadow_fill(uint64_t key, union mg_shadow_access access, uint32_t launch)
+{
+    uint64_t *page = mg_shadow_page(mg_shadow_window(key), key);
+    union mg_shadow_access old = {.whole = mg_shadow_load(page)};
+    do {
+        if (old.whole == MG_SHADOW_HAS_LINES ||
+            (old.whole && mg_history_get(old.record).segment.launch != launch))
+            return false;
+        access.bytes = old.bytes | 1U << key % MG_SHADOW_PAGE_BYTES / MG_SHADOW_QUARTER;
+    } while (!__atomic_compare_exchange_n(page, &old.whole, access.whole, false, __ATOMIC_ACQ_REL,
+                                          __ATOMIC_ACQUIRE));
+    return true;
+}
+
+void mg_shadow_divide_page(struct mg_shadow_window *window, uint64_t key)
+{
+    uint64_t *page = mg_shadow_page(window, key);
+    struct mg_cell *lines =
+        &window->lines[(page - window->pages) * (MG_SHADOW_PAGE_BYTES / MG_SHADOW_LINE_BYTES)];
+    union mg_shadow_access fill = {.whole = mg_shadow_load(page)};
+    while (fill.whole != MG_SHADOW_HAS_LINES) {
+        for (unsigned offset = 0; offset < MG_SHADOW_PAGE_BYTES; offset += MG_SHADOW_LINE_BYTES)
+            if (fill.bytes >> offset / MG_SHADOW_QUARTER & 1)
+                __sync_bool_compare_and_swap(&lines[offset / MG_SHADOW_LINE_BYTES].write, 0,
+                                             fill.whole & ~MG_SHADOW_ALL_BYTES);
+        if (__atomic_compare_exchange_n(page, &fill.whole, MG_SHADOW_HAS_LINES, false, __ATOMIC_ACQ_REL,
+                                        __ATOMIC_ACQUIRE))
+            return;
+    }
 }
 
 uint32_t mg_shadow_signals(uint64_t key)

@@ -1,9 +1,12 @@
 /* The last write, and one read, of each dword of memory. All of a node's processes see the same.
  *
  * A line has a cell that stands for all its dwords. Once a part of it is accessed alone the line is divided,
- * for writes or for reads, and a dword's own word counts unless it is 0. */
+ * for writes or for reads, and a dword's own word counts unless it is 0.
+ *
+ * Programs clear far more memory than they use, so a page that has only been filled has one word for all. */
 #pragma once
 
+#include "base/macros.h"
 #include "check/race/history.h"
 #include "check/shadow_layout.h"
 #include "wave/space.h"
@@ -57,7 +60,12 @@ static inline uint64_t mg_shadow_key(const struct mg_mapping *mapping, uint64_t 
 
 #define MG_SHADOW_WINDOW (UINT64_C(1) << 30)
 
+/* A page's word is 0 at first, then a fill with a bit in `bytes` for each quarter, and then this. */
+#define MG_SHADOW_HAS_LINES UINT64_MAX
+#define MG_SHADOW_QUARTER (MG_SHADOW_PAGE_BYTES / 4)
+
 struct mg_shadow_window {
+    uint64_t pages[MG_SHADOW_WINDOW / MG_SHADOW_PAGE_BYTES];
     struct mg_cell lines[MG_SHADOW_WINDOW / MG_SHADOW_LINE_BYTES];
     struct mg_cell dwords[MG_SHADOW_WINDOW / 4];
 };
@@ -70,10 +78,23 @@ static inline struct mg_shadow_window *mg_shadow_window(uint64_t key)
     return mg_shadow_windows[key / MG_SHADOW_WINDOW] ?: mg_shadow_map_window(key);
 }
 
+static inline uint64_t *mg_shadow_page(struct mg_shadow_window *window, uint64_t key)
+{
+    return &window->pages[key % MG_SHADOW_WINDOW / MG_SHADOW_PAGE_BYTES];
+}
+
+void mg_shadow_divide_page(struct mg_shadow_window *window, uint64_t key);
+
 static inline struct mg_cell *mg_shadow_line(struct mg_shadow_window *window, uint64_t key)
 {
+    if (MG_UNLIKELY(__atomic_load_n(mg_shadow_page(window, key), __ATOMIC_ACQUIRE) != MG_SHADOW_HAS_LINES))
+        mg_shadow_divide_page(window, key);
     return &window->lines[key % MG_SHADOW_WINDOW / MG_SHADOW_LINE_BYTES];
 }
+
+/* Notes a write of the quarter at `key`, if only its own launch has touched the page. One of the launch's
+ * segments then stands for all, so its waves must neither race nor signal. */
+bool mg_shadow_fill(uint64_t key, union mg_shadow_access access, uint32_t launch);
 
 static inline struct mg_cell *mg_shadow_dword(struct mg_shadow_window *window, uint64_t key)
 {
