@@ -143,6 +143,16 @@ bool mg_footprint_next(struct mg_wave *wave, const struct mg_access_plan *plan, 
     return true;
 }
 
+int mg_footprint_lane_at(const struct mg_footprint *footprint, uint64_t address)
+{
+    for (uint64_t lanes = footprint->lanes; lanes;) {
+        unsigned lane = mg_take_lane(&lanes);
+        if (address - mg_footprint_address(footprint, lane) < footprint->bytes)
+            return (int)lane;
+    }
+    return -1;
+}
+
 bool mg_footprint_stores_the_same(struct mg_wave *wave, const struct mg_access_plan *plan,
                                   const struct mg_footprint *footprint, unsigned lane)
 {

@@ -49,6 +49,9 @@ static inline unsigned mg_take_lane(uint64_t *lanes)
     return lane;
 }
 
+/* The lowest lane that touches a byte, or -1. */
+int mg_footprint_lane_at(const struct mg_footprint *footprint, uint64_t address);
+
 /* One bit for each byte of the aligned dword at `dword` that lies from `start` to before `end`. */
 static inline unsigned mg_bytes_of_dword(uint64_t dword, uint64_t start, uint64_t end)
 {

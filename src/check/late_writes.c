@@ -28,16 +28,6 @@ static bool is_near(const struct mg_footprint *footprint, uint64_t address)
     return address >= footprint->base + footprint->low && address < mg_footprint_end(footprint);
 }
 
-static int lane_at(const struct mg_footprint *footprint, uint64_t address)
-{
-    for (uint64_t lanes = footprint->lanes; lanes;) {
-        unsigned lane = mg_take_lane(&lanes);
-        if (address - mg_footprint_address(footprint, lane) < footprint->bytes)
-            return (int)lane;
-    }
-    return -1;
-}
-
 static uint64_t launch_time(const struct mg_watch *watch)
 {
     return watch->read.kernel.origin.blocks_time;
@@ -62,7 +52,7 @@ void mg_watch_see(struct mg_watch *watch, struct mg_wave *wave, const struct mg_
     const struct mg_checked_group *group = checked->group;
     bool same_launch = group->kernel == watch->launch;
     bool same_group = same_launch && memcmp(group->id, watch->read.workgroup, sizeof group->id) == 0;
-    int lane = lane_at(footprint, watch->address);
+    int lane = mg_footprint_lane_at(footprint, watch->address);
     if (lane < 0 || (watch->memory == MG_IN_LDS && !same_group))
         return;
     if (plan->is_atomic && !plan->replaces) {

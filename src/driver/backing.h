@@ -13,6 +13,12 @@ struct mg_backing {
     struct mg_gem_handle *gem_handles; /* A list, kept by gem.c. */
 };
 
+/* The place in the arena of one of its bytes. */
+static inline uint64_t mg_backing_physical(const struct mg_backing *backing, const void *host)
+{
+    return backing->block.offset + (uint64_t)((const char *)host - backing->host);
+}
+
 /* The GPU whose memory it was asked to be, or -1 for the host's. `backing` may be NULL. */
 int mg_backing_home(const struct mg_backing *backing);
 

@@ -76,7 +76,7 @@ int mg_mappings_add(struct mg_device *device, struct mg_mapping pages, const str
     }
     mg_svm_forget(device->process, address, size);
     if (backing) {
-        pages.physical = backing->block.offset + (uint64_t)((char *)pages.host - backing->host);
+        pages.physical = mg_backing_physical(backing, pages.host);
         pages.type = mg_mappings_choose_type(device, backing->block.flags, home);
     }
     mg_space_add(mg_gpu_space(mg_process_gpu(device)), pages);

@@ -21,13 +21,11 @@ void mg_site_name_kernel(const struct mg_kernel *kernel, char name[MG_KERNEL_NAM
         snprintf(name, MG_KERNEL_NAME_SIZE, "the kernel at 0x%" PRIx64, kernel->object);
 }
 
-static void disassemble(struct mg_site *site, struct mg_tlb *tlb, unsigned lanes)
+void mg_site_disassemble(struct mg_site *site, enum mg_target target, unsigned lanes, const uint8_t *bytes,
+                         size_t size)
 {
-    uint8_t bytes[MG_INSTRUCTION_MAX_BYTES];
     struct mg_instruction instruction;
-    if (mg_tlb_translate(tlb, site->pc, MG_EXECUTE, NULL) &&
-        mg_isa_decode_for_wave(mg_space_target(tlb->space), lanes, bytes,
-                               mg_tlb_read(tlb, site->pc, bytes, sizeof bytes), &instruction))
+    if (mg_isa_decode_for_wave(target, lanes, bytes, size, &instruction))
         snprintf(site->instruction, sizeof site->instruction, "%.*s", (int)sizeof site->instruction - 1,
                  mg_isa_disassemble(&instruction).text);
 }
@@ -49,8 +47,10 @@ struct mg_site mg_site_on_gpu(const char *role, const struct mg_position *positi
     const struct mg_code_index *index = position->kernel.index;
     if (site.pc && index->locate_code)
         index->locate_code(index->driver, site.pc, &site.place);
-    if (site.pc)
-        disassemble(&site, tlb, position->kernel.lanes);
+    uint8_t bytes[MG_INSTRUCTION_MAX_BYTES];
+    if (site.pc && mg_tlb_translate(tlb, site.pc, MG_EXECUTE, NULL))
+        mg_site_disassemble(&site, mg_space_target(tlb->space), position->kernel.lanes, bytes,
+                            mg_tlb_read(tlb, site.pc, bytes, sizeof bytes));
     return site;
 }
 

@@ -65,6 +65,10 @@ struct mg_position {
 
 void mg_site_name_kernel(const struct mg_kernel *kernel, char name[MG_KERNEL_NAME_SIZE]);
 
+/* Fills in `instruction`, unless the bytes are none. */
+void mg_site_disassemble(struct mg_site *site, enum mg_target target, unsigned lanes, const uint8_t *bytes,
+                         size_t size);
+
 /* The instruction is read through `tlb`, which has entered the GPU's space. */
 struct mg_site mg_site_on_gpu(const char *role, const struct mg_position *position, struct mg_tlb *tlb);
 

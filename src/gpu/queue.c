@@ -79,6 +79,15 @@ static void free_queue(struct mg_queue *queue)
     free(queue);
 }
 
+static void note_shared_queues(const struct mg_gpu *gpu)
+{
+    mg_pool_lock();
+    bool hides_races = mg_queue_is_hip_at_limit(gpu);
+    mg_pool_unlock();
+    if (hides_races)
+        mg_unchecked_note(MG_UNCHECKED_SHARED_QUEUES);
+}
+
 int mg_gpu_create_queue(struct mg_gpu *gpu, const struct mg_queue_config *config, struct mg_queue **created)
 {
     if (!are_valid(&config->settings))
@@ -107,11 +116,8 @@ int mg_gpu_create_queue(struct mg_gpu *gpu, const struct mg_queue_config *config
         free_queue(queue);
         return ENOMEM;
     }
-    mg_pool_lock();
-    bool hides_races = queue->race && mg_queue_is_hip_at_limit(gpu);
-    mg_pool_unlock();
-    if (hides_races)
-        mg_unchecked_note(MG_UNCHECKED_SHARED_QUEUES);
+    if (queue->race)
+        note_shared_queues(gpu);
     *created = queue;
     return 0;
 }

@@ -29,7 +29,7 @@ static struct mg_mapping mapping_of(struct mg_area area)
         .start = (uintptr_t)host,
         .size = piece->end - area.offset,
         .host = (uint8_t *)host,
-        .physical = backing ? backing->block.offset + (uint64_t)(host - backing->host) : 0,
+        .physical = backing ? mg_backing_physical(backing, host) : 0,
         .type.home = mg_backing_home(backing) < 0 ? MG_HOME_HOST : MG_HOME_PEER,
     };
 }

@@ -2,8 +2,6 @@
  * after that is ordered behind it, whereas work that merely comes later is not. */
 #include "preload/hsa_signals.h"
 
-#include <string.h>
-
 #include "check/race/host.h"
 #include "check/settings.h"
 #include "preload/library.h"
@@ -25,8 +23,7 @@ void mg_signals_note_value(uint64_t signal, int64_t value)
 static bool is_in_hip(const void *caller)
 {
     static _Atomic(const void *) known;
-    struct mg_library_place place;
-    if (caller != known && mg_library_find(caller, &place) && strstr(place.path, MG_LIBRARY_HIP))
+    if (caller != known && mg_library_is_in_hip(caller))
         known = caller;
     return caller == known;
 }

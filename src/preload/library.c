@@ -41,6 +41,12 @@ bool mg_library_find(const void *address, struct mg_library_place *place)
 }
 
 /* It reads the file, since only that says which part of a segment is not gigabytes of GPU code. */
+bool mg_library_is_in_hip(const void *address)
+{
+    struct mg_library_place place;
+    return mg_library_find(address, &place) && strstr(place.path, MG_LIBRARY_HIP);
+}
+
 bool mg_library_mentions(const struct mg_library_place *place, const char *text)
 {
     MG_AUTO_UNMAP_ELF struct mg_elf elf;

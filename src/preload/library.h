@@ -20,6 +20,8 @@ struct mg_library_place {
 /* Returns false for an address that was not loaded from a file. */
 bool mg_library_find(const void *address, struct mg_library_place *place);
 
+bool mg_library_is_in_hip(const void *address);
+
 /* Whether the text is among the file's constants. It tells one build of ROCm from another. */
 bool mg_library_mentions(const struct mg_library_place *place, const char *text);
 

@@ -53,10 +53,8 @@ MG_ALIAS(mkstemp64, mkstemp);
 MG_EXPORT int shm_open(const char *name, int flags, mode_t mode)
 {
     int file = mg_next()->shm_open(name, flags, mode);
-    struct mg_library_place caller;
     if (file >= 0 && flags & O_CREAT && mg_text_starts_with(name, HIP_EVENT_PREFIX) &&
-        mg_paths_node_directory() && mg_library_find(__builtin_return_address(0), &caller) &&
-        strstr(caller.path, MG_LIBRARY_HIP))
+        mg_paths_node_directory() && mg_library_is_in_hip(__builtin_return_address(0)))
         mg_shared_files_add(mg_paths_node_directory(), name + 1);
     return file;
 }

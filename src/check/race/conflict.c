@@ -92,13 +92,7 @@ bool mg_conflict_keeps_read(const struct mg_visit *visit, uint32_t number)
 
 static int lane_at(const struct mg_visit *visit, uint64_t key)
 {
-    const struct mg_footprint *footprint = visit->footprint;
-    for (uint64_t lanes = footprint ? footprint->lanes : 0; lanes;) {
-        unsigned lane = mg_take_lane(&lanes);
-        if (key - visit->key_offset - mg_footprint_address(footprint, lane) < footprint->bytes)
-            return (int)lane;
-    }
-    return -1;
+    return visit->footprint ? mg_footprint_lane_at(visit->footprint, key - visit->key_offset) : -1;
 }
 
 static struct mg_race describe(const struct mg_visit *visit, union mg_shadow_access old, bool old_wrote,

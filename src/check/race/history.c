@@ -14,25 +14,19 @@
 
 struct mg_history *mg_history;
 
-static void forget_up_to(uint32_t number)
-{
-    uint32_t old = mg_history->last_forgotten;
-    while (old < number && !atomic_compare_exchange_weak(&mg_history->last_forgotten, &old, number))
-        continue;
-}
-
 uint32_t mg_history_add(union mg_record record, const void *appendix, size_t size)
 {
     assert(sizeof record + size <= MG_HISTORY_MAX_BYTES);
     uint64_t length = 1 + (size + sizeof record - 1) / sizeof record;
     uint64_t number = atomic_fetch_add(&mg_history->count, length) + 1, end = number + length;
     if (MG_UNLIKELY(end >= UINT32_MAX)) {
-        forget_up_to(UINT32_MAX);
+        mg_history_raise(&mg_history->last_forgotten, UINT32_MAX);
         mg_unchecked_note(MG_UNCHECKED_RUN_TOO_LONG);
         return 0;
     }
     if (MG_UNLIKELY(end + FORGETTING_STEP > mg_history->last_forgotten + (uint64_t)MG_HISTORY_RECORDS))
-        forget_up_to((uint32_t)(end + 2 * (uint64_t)FORGETTING_STEP - MG_HISTORY_RECORDS));
+        mg_history_raise(&mg_history->last_forgotten,
+                         (uint32_t)(end + 2 * (uint64_t)FORGETTING_STEP - MG_HISTORY_RECORDS));
     union mg_record *place = mg_history_at((uint32_t)number);
     *place = record;
     if (size)

@@ -130,6 +130,13 @@ static inline bool mg_history_is_copy(const struct mg_segment *segment)
     return mg_history->slots[segment->slot].kind >= MG_SLOT_COPIES;
 }
 
+/* Moves a record's number forward, which other threads may be doing too. */
+static inline void mg_history_raise(_Atomic uint32_t *number, uint32_t least)
+{
+    for (uint32_t old = *number; old < least && !atomic_compare_exchange_weak(number, &old, least);)
+        continue;
+}
+
 /* Adds a record, and `size` bytes after it. Returns its number, or 0 once the numbers have run out. */
 uint32_t mg_history_add(union mg_record record, const void *appendix, size_t size);
 

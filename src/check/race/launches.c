@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "check/race/shadow.h"
 #include "check/waves.h"
-#include "isa/disassemble.h"
 #include "wave/tlb.h"
 
 #define RECENT_KERNELS 4096
@@ -67,17 +66,6 @@ uint32_t mg_launches_describe(const struct mg_kernel *kernel, struct mg_tlb *tlb
     return record;
 }
 
-static void disassemble(struct mg_site *site, const struct description *description)
-{
-    uint8_t bytes[MG_INSTRUCTION_MAX_BYTES];
-    struct mg_instruction instruction;
-    if (description->physical &&
-        mg_shadow_read_physical(description->physical + (site->pc - site->entry), bytes, sizeof bytes) &&
-        mg_isa_decode_for_wave(description->target, description->lanes, bytes, sizeof bytes, &instruction))
-        snprintf(site->instruction, sizeof site->instruction, "%.*s", (int)sizeof site->instruction - 1,
-                 mg_isa_disassemble(&instruction).text);
-}
-
 bool mg_launches_find_site(const struct mg_segment *segment, int32_t pc, const char *role,
                            struct mg_site *site)
 {
@@ -113,6 +101,9 @@ bool mg_launches_find_site(const struct mg_segment *segment, int32_t pc, const c
     site->launch = description.place.python;
     memcpy(site->place.image, description.place.image, sizeof site->place.image);
     site->place.address = description.place.address + (site->pc - site->entry);
-    disassemble(site, &description);
+    uint8_t bytes[MG_INSTRUCTION_MAX_BYTES];
+    if (description.physical &&
+        mg_shadow_read_physical(description.physical + (site->pc - site->entry), bytes, sizeof bytes))
+        mg_site_disassemble(site, description.target, description.lanes, bytes, sizeof bytes);
     return true;
 }

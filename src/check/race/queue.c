@@ -165,12 +165,6 @@ void mg_race_begin_packet(struct mg_race_queue *queue, uint64_t position, bool h
         mg_knowledge_copy(&queue->seen, &queue->done);
 }
 
-static void raise_to(_Atomic uint32_t *value, uint32_t least)
-{
-    for (uint32_t old = *value; old < least && !atomic_compare_exchange_weak(value, &old, least);)
-        continue;
-}
-
 /* A run of packets with no signal between them makes one record. */
 static void add_fence(const struct mg_race_queue *queue, struct mg_knowledge *knowledge, unsigned effects)
 {
@@ -190,7 +184,7 @@ void mg_race_acquire(struct mg_race_queue *queue, enum mg_scope scope)
     if (scope < MG_SCOPE_AGENT)
         return;
     for (unsigned slot = 0; slot < mg_history->slot_count; slot++)
-        raise_to(&acquired_by_gpu[queue->gpu % GPUS][slot], queue->seen.progress[slot].ended);
+        mg_history_raise(&acquired_by_gpu[queue->gpu % GPUS][slot], queue->seen.progress[slot].ended);
     bool have_one_past = queue->seen.past == queue->done.past;
     add_fence(queue, &queue->seen, MG_ACQUIRED_ALL);
     if (have_one_past)
@@ -284,7 +278,7 @@ void mg_race_end_launch(struct mg_race_launch *launch)
 {
     mg_history_accumulate(&launch->queue->heard, launch->heard);
     if (launch->has_released_l2)
-        raise_to(&launch->queue->released_l2, launch->number);
+        mg_history_raise(&launch->queue->released_l2, launch->number);
     mg_flags_review();
 }
 

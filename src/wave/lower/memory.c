@@ -1,4 +1,5 @@
 /* The steps of memory instructions. */
+#include "wave/coherence.h"
 #include "wave/lower/lower.h"
 #include "wave/scalar/scalar.h"
 #include "wave/weak_memory.h"
@@ -42,8 +43,7 @@ static struct mg_step addressed(struct mg_lowering *lowering, enum mg_type type)
     const __typeof__(instruction->memory) *memory = &instruction->memory;
     enum mg_address_form form = address_form(lowering);
     bool has_vector = memory->vaddr.kind != MG_OPERAND_NONE;
-    bool has_scopes =
-        (instruction->target == MG_GFX942 || instruction->target == MG_GFX950) && form < MG_ADDRESS_SCALAR;
+    bool has_scopes = mg_coherence_has_scope_bits(instruction->target) && form < MG_ADDRESS_SCALAR;
     return (struct mg_step){
         .src = {vector_address(lowering), mg_lower_scalar(lowering, &memory->sbase),
                 mg_lower_scalar(lowering, &memory->soffset)},
