@@ -30,7 +30,10 @@ def test_ranks_share_what_they_compile(tmp_path):
 
 
 def test_every_run_adds_to_the_cache_until_a_large_kernel_is_compiled(tmp_path):
-    """The rounds make each region hot even at the least time that an instruction is taken to cost."""
+    """The rounds make each region hot even at the least time that an instruction is taken to cost.
+
+    They also dwarf the part of a run that is interpreted before its regions are looked up in the cache.
+    """
     compiler, calls = tmp_path / "compiler", tmp_path / "calls"
     compiler.write_text(f'#!/bin/sh\necho >>{calls}\nexec cc "$@"\n')
     compiler.chmod(0o700)
@@ -38,9 +41,9 @@ def test_every_run_adds_to_the_cache_until_a_large_kernel_is_compiled(tmp_path):
     flags += ["--env", f"XDG_CACHE_HOME={tmp_path}", "--env", f"MORGANA_JIT_CC={compiler}"]
     entries = 0
     while True:
-        done = on_gpu(program("large_kernel"), "4000", flags=flags, env=DEFAULT_THRESHOLD)
+        done = on_gpu(program("large_kernel"), "16000", flags=flags, env=DEFAULT_THRESHOLD)
         rows = re.findall(r" (\d+) +[\d.]+ +(\d+)%  large_kernel", done.stderr)
-        assert [int(instructions) > 4 * 4000 * 2500 for instructions, _ in rows] == [True, True]
+        assert [int(instructions) > 4 * 16000 * 2500 for instructions, _ in rows] == [True, True]
         before, entries = entries, len(list(tmp_path.glob("morgana/jit/*.v1")))
         assert len(calls.read_text()) == entries
         if all(int(share) >= 90 for _, share in rows):
