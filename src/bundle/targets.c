@@ -12,16 +12,6 @@
 #define TRIPLE "-amd-amdhsa-"
 #define NAME_SIZE 64
 
-/* From LLVM's list of generic processors. */
-static const struct {
-    const char *generic, *target;
-} families[] = {
-    {"gfx9-4-generic", "gfx942"},
-    {"gfx9-4-generic", "gfx950"},
-    {"gfx11-generic", "gfx1100"},
-    {"gfx11-generic", "gfx1151"},
-};
-
 /* What follows the triple: "gfx942:xnack-". It is empty for the host's entry. */
 static const char *find_target_id(const struct mg_bundle_entry *entry, size_t *length)
 {
@@ -48,9 +38,10 @@ static bool id_suits(const char *id, size_t length, const char *target)
     if (strstr(name, ":xnack+") || strstr(name, ":sramecc-"))
         return false;
     name[strcspn(name, ":")] = '\0';
-    for (size_t i = 0; i < MG_COUNT(families); i++)
-        if (strcmp(name, families[i].generic) == 0 && strcmp(target, families[i].target) == 0)
-            return true;
+    enum mg_target known;
+    const char *generic = mg_isa_find_target(target, &known) ? mg_isa_features(known)->generic_name : NULL;
+    if (generic && strcmp(name, generic) == 0)
+        return true;
     return strcmp(name, target) == 0 || strcmp(name, "amdgcnspirv") == 0;
 }
 

@@ -28,9 +28,9 @@ void mg_plan_list_registers(struct mg_instruction_plan *plan)
 
 static enum mg_counter counter_of(const struct mg_instruction *instruction, const struct mg_op_info *info)
 {
-    /* RDNA counts what returns nothing in vscnt, which guards no register. */
-    bool is_store = mg_isa_is_rdna(instruction->target) && instruction->dst.kind == MG_OPERAND_NONE &&
-                    info->shape != MG_SHAPE_FENCE;
+    /* The counter of stores guards no register. */
+    bool is_store = mg_isa_features(instruction->target)->has_store_counter &&
+                    instruction->dst.kind == MG_OPERAND_NONE && info->shape != MG_SHAPE_FENCE;
     switch (instruction->format) {
     case MG_FORMAT_SMEM:
         return MG_COUNTER_SCALAR;
@@ -50,15 +50,20 @@ static enum mg_counter counter_of(const struct mg_instruction *instruction, cons
 static void read_wait(struct mg_instruction_plan *plan)
 {
     unsigned immediate = plan->instruction.simm16, vm = UINT8_MAX, lgkm = UINT8_MAX;
-    bool rdna = mg_isa_is_rdna(plan->instruction.target);
+    const struct mg_features *features = mg_isa_features(plan->instruction.target);
     plan->most_stores = UINT8_MAX;
     switch (plan->instruction.op) {
     case MG_OP_s_waitcnt_vscnt:
         plan->most_stores = (uint8_t)mg_bits(immediate, 5, 0);
         return;
     case MG_OP_s_waitcnt:
-        vm = rdna ? mg_bits(immediate, 15, 10) : mg_bits(immediate, 15, 14) << 4 | mg_bits(immediate, 3, 0);
-        lgkm = rdna ? mg_bits(immediate, 9, 4) : mg_bits(immediate, 11, 8);
+        if (features->encoding == MG_ENCODING_GFX9) {
+            vm = mg_bits(immediate, 15, 14) << 4 | mg_bits(immediate, 3, 0);
+            lgkm = mg_bits(immediate, 11, 8);
+        } else {
+            vm = mg_bits(immediate, 15, 10);
+            lgkm = mg_bits(immediate, 9, 4);
+        }
         break;
     case MG_OP_s_waitcnt_vmcnt:
         vm = mg_bits(immediate, 5, 0);
@@ -73,9 +78,9 @@ static void read_wait(struct mg_instruction_plan *plan)
         return;
     }
     enum {
-        CDNA_NO_WAIT = 63
+        NO_WAIT = 63
     };
-    if (!rdna && vm != CDNA_NO_WAIT)
+    if (!features->has_store_counter && vm != NO_WAIT)
         plan->most_stores = (uint8_t)vm;
     plan->waits = true;
     plan->most[MG_COUNTER_VECTOR] = (uint8_t)vm;
@@ -143,8 +148,9 @@ const struct mg_access_plan *mg_plan_access(struct mg_code_cache *cache,
     plan->replaces = info->flags & MG_OP_FLAG_SWAP;
     plan->returns = plan->is_atomic && instruction->dst.kind != MG_OPERAND_NONE;
     plan->is_float_atomic = plan->is_atomic && mg_isa_is_float(info->src[0]);
-    plan->counts_as_store = !plan->is_scalar && step->access.form != MG_ADDRESS_LDS &&
-                            (!mg_isa_is_rdna(instruction->target) || (rights & MG_WRITE && !plan->returns));
+    plan->counts_as_store =
+        !plan->is_scalar && step->access.form != MG_ADDRESS_LDS &&
+        (!mg_isa_features(instruction->target)->has_store_counter || (rights & MG_WRITE && !plan->returns));
     plan->policy = mg_coherence_policy(instruction, rights);
     plan->idioms = (struct mg_idioms){.is_known = rights != MG_READ && !plan->returns};
     plan->has_raced = false;

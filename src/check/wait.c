@@ -70,7 +70,7 @@ static void issue(struct mg_wave *wave, const struct mg_instruction_plan *plan, 
         waits->registers[plan->writes[0].first + n] = awaited;
     /* A wave stalls while a counter is full. */
     wait_for(waits, MG_COUNTER_VECTOR, 63);
-    wait_for(waits, MG_COUNTER_LDS, wave->rdna ? 63 : 15);
+    wait_for(waits, MG_COUNTER_LDS, wave->features->lds_counter_limit);
 }
 
 void mg_wait_begin_wave(struct mg_waits *waits)

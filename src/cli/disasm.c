@@ -176,7 +176,8 @@ static bool list_object(const struct mg_code_object *object, void *context, stru
     size_t count, kernel_count;
     MG_AUTO_FREE struct kernel *kernels = find_kernels(object, target, &kernel_count);
     /* A compiler gives all the code of an object one wave size, which a kernel's descriptor records. */
-    bool is_wave32 = mg_isa_is_rdna(target) && !listing->wave64 && (!kernel_count || kernels->is_wave32);
+    bool is_wave32 =
+        mg_isa_features(target)->has_wave32 && !listing->wave64 && (!kernel_count || kernels->is_wave32);
     struct machine machine = {target, is_wave32 ? 32 : 64};
     struct mg_symbol *functions = find_functions(object, &count);
     for (size_t i = 0; i < count; i++) {

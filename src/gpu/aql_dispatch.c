@@ -65,7 +65,7 @@ bool mg_aql_dispatch(struct mg_worker *worker, const struct mg_aql_dispatch *pac
     struct mg_launch launch = {
         .kernel_object = packet->kernel_object,
         .code = packet->kernel_object + (uint64_t)kernel.entry_offset,
-        .lanes = worker->queue->gpu->traits->has_wave32 && (kernel.properties & MG_KERNEL_WAVE32) ? 32 : 64,
+        .lanes = worker->queue->gpu->features->has_wave32 && (kernel.properties & MG_KERNEL_WAVE32) ? 32 : 64,
         .rsrc1 = kernel.rsrc1,
         .rsrc2 = kernel.rsrc2,
         .rsrc3 = kernel.rsrc3,

@@ -33,7 +33,7 @@ void mg_caches_place_group(struct mg_workgroup *group, const struct mg_queue *qu
 {
     const struct mg_dispatch *dispatch = group->dispatch;
     uint64_t first = (uint32_t)mg_hash_mix(dispatch->shuffle_seed, queue->id);
-    uint64_t stride = dispatch->traits.has_wave32 ? 2 : 1;
+    uint64_t stride = dispatch->features->has_wgps ? 2 : 1;
     const struct mg_compute_unit *unit =
         &queue->compute_units[(first + index * stride) % queue->compute_unit_count];
     group->hw_id = unit->hw_id;

@@ -7,19 +7,9 @@
 #include "profile/profile.h"
 #include "wave/weak_memory.h"
 
-/* What the command processor and the wave launcher do differently on each target. */
-struct mg_gpu_traits {
-    uint32_t lds_granule;         /* Of a size in a register. */
-    uint32_t lds_block;           /* Of an allocation. */
-    uint32_t vgpr_granule_dwords; /* Registers times lanes, in one step of a descriptor's VGPR count. */
-    uint32_t scratch_granule;     /* The unit of COMPUTE_TMPRING_SIZE's WAVESIZE. */
-    bool architected_flat_scratch;
-    bool has_wave32; /* RDNA, whose CUs also come in pairs that a workgroup can span. */
-};
-
 struct mg_gpu {
     const struct mg_profile *profile;
-    const struct mg_gpu_traits *traits;
+    const struct mg_features *features;
     unsigned index;
     const struct mg_gpu_callbacks *callbacks;
     void *driver;

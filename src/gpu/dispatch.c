@@ -51,16 +51,16 @@ static void fit_in_site(struct mg_worker *worker, struct mg_dispatch *dispatch)
 {
     const struct mg_profile *profile = worker->queue->gpu->profile;
     const struct mg_launch *launch = &dispatch->launch;
-    uint32_t cus = dispatch->traits.has_wave32 && (launch->rsrc1 & RSRC1_WGP_MODE) ? 2 : 1;
+    uint32_t cus = dispatch->features->has_wgps && (launch->rsrc1 & RSRC1_WGP_MODE) ? 2 : 1;
 
     uint32_t lds_limit = mg_min(profile->lds_bytes, MG_MAX_LDS_SIZE);
     if (launch->lds_size > lds_limit)
         mg_worker_raise(worker, MG_EXCEPTION_GROUP_SEGMENT_SIZE_INVALID,
                         "a workgroup asks for %u bytes of LDS, and %s has %u", launch->lds_size,
                         profile->name, lds_limit);
-    dispatch->lds_size = mg_min(mg_round_up(launch->lds_size, dispatch->traits.lds_block), lds_limit);
+    dispatch->lds_size = mg_min(mg_round_up(launch->lds_size, dispatch->features->lds_block), lds_limit);
 
-    uint32_t vgpr_dwords = (mg_bits(launch->rsrc1, 5, 0) + 1) * dispatch->traits.vgpr_granule_dwords;
+    uint32_t vgpr_dwords = (mg_bits(launch->rsrc1, 5, 0) + 1) * dispatch->features->vgpr_granule_dwords;
     uint64_t simd_dwords = profile->vgpr_bytes / profile->simds_per_cu / sizeof(uint32_t);
     uint32_t waves = mg_min(profile->waves_per_simd, simd_dwords / vgpr_dwords) * profile->simds_per_cu * cus;
     if (waves < dispatch->waves_per_group)
@@ -86,7 +86,7 @@ static void place_system_sgprs(struct mg_dispatch *dispatch)
         dispatch->group_id_sgpr[i] = rsrc2 & RSRC2_GROUP_ID_X << i ? next++ : MG_SGPR_UNUSED;
     dispatch->group_info_sgpr = rsrc2 & RSRC2_GROUP_INFO ? next++ : MG_SGPR_UNUSED;
     dispatch->scratch_offset_sgpr =
-        (rsrc2 & MG_RSRC2_SCRATCH) && !dispatch->traits.architected_flat_scratch ? next : MG_SGPR_UNUSED;
+        (rsrc2 & MG_RSRC2_SCRATCH) && !dispatch->features->has_architected_scratch ? next : MG_SGPR_UNUSED;
 }
 
 static uint32_t initial_mode(uint32_t rsrc1)
@@ -125,7 +125,7 @@ struct mg_dispatch *mg_dispatch_create(struct mg_worker *worker, const struct mg
         .mode = initial_mode(launch->rsrc1),
         .allocation = mg_isa_allocation(mg_space_target(gpu->space), launch->rsrc1, launch->rsrc3),
         .shader_clock_mhz = gpu->profile->engine_mhz,
-        .traits = *gpu->traits,
+        .features = gpu->features,
         .work_item_id_mask = (1U << WORK_ITEM_ID_BITS * mg_min(mg_bits(launch->rsrc2, 12, 11) + 1, 3)) - 1,
         .checked = {.kernel = {&gpu->code, launch->kernel_object, launch->code, launch->lanes,
                                launch->origin},

@@ -52,7 +52,7 @@ struct mg_dispatch {
     uint32_t shader_clock_mhz;
     /* The registers that get each of these. MG_SGPR_UNUSED takes those that the kernel does not want. */
     uint8_t group_id_sgpr[3], group_info_sgpr, scratch_offset_sgpr;
-    struct mg_gpu_traits traits;
+    const struct mg_features *features;
     uint32_t work_item_id_mask;
 
     struct mg_traced_kernel traced;

@@ -9,56 +9,6 @@
 #include "gpu/pool.h"
 #include "gpu/queue.h"
 
-static const struct mg_gpu_traits cdna2 = {
-    .lds_granule = 512,
-    .lds_block = 512,
-    .vgpr_granule_dwords = 8 * 64,
-    .scratch_granule = 1024,
-};
-
-static const struct mg_gpu_traits cdna3 = {
-    .lds_granule = 512,
-    .lds_block = 512,
-    .vgpr_granule_dwords = 8 * 64,
-    .scratch_granule = 1024,
-    .architected_flat_scratch = true,
-};
-
-static const struct mg_gpu_traits cdna4 = {
-    .lds_granule = 1280,
-    .lds_block = 1280,
-    .vgpr_granule_dwords = 8 * 64,
-    .scratch_granule = 1024,
-    .architected_flat_scratch = true,
-};
-
-static const struct mg_gpu_traits rdna3 = {
-    .lds_granule = 512,
-    .lds_block = 1024,
-    .vgpr_granule_dwords = 8 * 32,
-    .scratch_granule = 256,
-    .architected_flat_scratch = true,
-    .has_wave32 = true,
-};
-
-static const struct mg_gpu_traits *traits_of(enum mg_target target)
-{
-    switch (target) {
-    case MG_GFX90A:
-        return &cdna2;
-    case MG_GFX942:
-        return &cdna3;
-    case MG_GFX950:
-        return &cdna4;
-    case MG_GFX1100:
-    case MG_GFX1151:
-        return &rdna3;
-    case MG_TARGET_COUNT:
-        break;
-    }
-    abort();
-}
-
 struct mg_gpu *mg_gpu_create(const struct mg_profile *profile, unsigned index,
                              const struct mg_gpu_callbacks *callbacks, void *driver)
 {
@@ -69,7 +19,7 @@ struct mg_gpu *mg_gpu_create(const struct mg_profile *profile, unsigned index,
     struct mg_gpu *gpu = mg_alloc(sizeof *gpu);
     *gpu = (struct mg_gpu){
         .profile = profile,
-        .traits = traits_of(target),
+        .features = mg_isa_features(target),
         .index = index,
         .callbacks = callbacks,
         .driver = driver,

@@ -47,8 +47,8 @@ static void acquire_mem(struct mg_worker *worker, const struct command *command)
 {
     mg_caches_fence(worker->queue->gpu);
     /* The instruction cache has a bit in COHER_CNTL, and on RDNA two in GCR_CNTL. */
-    if (worker->queue->gpu->traits->has_wave32 ? mg_bits(command->dword[7], 1, 0)
-                                               : mg_bits(command->dword[1], 29, 29))
+    if (worker->queue->gpu->features->encoding != MG_ENCODING_GFX9 ? mg_bits(command->dword[7], 1, 0)
+                                                                   : mg_bits(command->dword[1], 29, 29))
         mg_tlb_refresh_code(worker->tlb);
 }
 

@@ -61,11 +61,11 @@ void mg_pm4_dispatch(struct mg_worker *worker, const uint32_t dimensions[3], uin
     struct mg_launch launch = {
         .kernel_object = address_in(&registers[PGM_LO]),
         .code = address_in(&registers[PGM_LO]),
-        .lanes = queue->gpu->traits->has_wave32 && (initiator & WAVE32) ? 32 : 64,
+        .lanes = queue->gpu->features->has_wave32 && (initiator & WAVE32) ? 32 : 64,
         .rsrc1 = registers[PGM_RSRC1],
         .rsrc2 = registers[PGM_RSRC2],
         .rsrc3 = registers[CDNA_PGM_RSRC3],
-        .lds_size = mg_bits(registers[PGM_RSRC2], 23, 15) * queue->gpu->traits->lds_granule,
+        .lds_size = mg_bits(registers[PGM_RSRC2], 23, 15) * queue->gpu->features->lds_granule,
         .private_size = UINT32_MAX,
     };
     for (unsigned axis = 0; axis < 3; axis++)

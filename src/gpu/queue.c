@@ -49,7 +49,7 @@ static bool are_valid(const struct mg_queue_settings *settings)
 static struct mg_compute_unit locate_compute_unit(const struct mg_gpu *gpu, uint32_t bit)
 {
     const struct mg_profile *profile = gpu->profile;
-    bool pairs = gpu->traits->has_wave32;
+    bool pairs = gpu->features->has_wgps;
     uint32_t engines = mg_max(profile->shader_engines / profile->xccs, 1);
     uint32_t in_xcc = bit / (pairs ? 2 : 1) / profile->xccs;
     uint32_t engine = in_xcc % engines;

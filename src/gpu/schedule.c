@@ -108,7 +108,7 @@ static void begin_race_check(const struct mg_worker *worker, struct mg_dispatch 
         RSRC1_WGP_MODE = 1 << 29
     };
     struct mg_checked_kernel *checked = &dispatch->checked;
-    checked->race.spans_two_caches = dispatch->traits.has_wave32 && dispatch->launch.rsrc1 & RSRC1_WGP_MODE;
+    checked->race.spans_two_caches = dispatch->features->has_wgps && dispatch->launch.rsrc1 & RSRC1_WGP_MODE;
     mg_race_launch(worker->queue->race, &checked->race, &checked->kernel, worker->tlb,
                    dispatch->launch.end_ticks);
 }

@@ -36,11 +36,10 @@ void mg_scratch_connect(struct mg_worker *worker)
 struct mg_scratch mg_scratch_describe(const struct mg_gpu *gpu, uint64_t base, uint32_t tmpring_size,
                                       uint32_t xccs)
 {
-    /* WAVES counts those of a shader engine on RDNA, and those of an XCC on CDNA. */
-    uint64_t slots =
-        mg_bits(tmpring_size, 11, 0) * (gpu->traits->has_wave32 ? gpu->profile->shader_engines : xccs);
-    uint32_t slot_size = mg_bits(tmpring_size, 26, 12) * gpu->traits->scratch_granule;
-    if (slot_size && !gpu->traits->architected_flat_scratch) /* A slot's offset is then a 32-bit register. */
+    uint64_t slots = mg_bits(tmpring_size, 11, 0) *
+                     (gpu->features->counts_scratch_by_engine ? gpu->profile->shader_engines : xccs);
+    uint32_t slot_size = mg_bits(tmpring_size, 26, 12) * gpu->features->scratch_granule;
+    if (slot_size && !gpu->features->has_architected_scratch) /* A slot's offset is then a 32-bit register. */
         slots = mg_min(slots, (1ULL << 32) / slot_size);
     return (struct mg_scratch){
         .base = base, .slot_size = slot_size, .slot_count = mg_min(slots, MG_SCRATCH_MAX_SLOTS)};

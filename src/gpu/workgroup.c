@@ -145,7 +145,7 @@ static void set_scalar_registers(struct mg_wave *wave, const struct mg_workgroup
     uint64_t scratch_offset = (uint64_t)group->slots[index].scratch_slot * dispatch->launch.scratch.slot_size;
     uint64_t scratch = wave->scratch = dispatch->launch.scratch.base + scratch_offset;
     wave->scratch_size = dispatch->launch.scratch.slot_size;
-    if (!dispatch->traits.architected_flat_scratch) {
+    if (!dispatch->features->has_architected_scratch) {
         wave->sgpr[dispatch->scratch_offset_sgpr] = scratch_offset;
         scratch = 0;
     }
@@ -186,7 +186,7 @@ start_wave(struct mg_worker *worker, struct mg_workgroup *group, unsigned index)
     wave->shared_aperture = MG_GPU_LDS_APERTURE >> 32;
     wave->private_aperture = MG_GPU_SCRATCH_APERTURE >> 32;
     wave->hw_id = group->hw_id |
-                  (index % 4) << (dispatch->traits.has_wave32 ? HW_ID1_SIMD_SHIFT : HW_ID_SIMD_SHIFT) |
+                  (index % 4) << (dispatch->features->has_wgps ? HW_ID1_SIMD_SHIFT : HW_ID_SIMD_SHIFT) |
                   index / 4;
     wave->xcc_id = group->xcc_id;
     wave->weak_unit = group->weak_units[group->on_second_unit >> index & 1];
@@ -198,8 +198,8 @@ start_wave(struct mg_worker *worker, struct mg_workgroup *group, unsigned index)
 
 static void send_message(struct mg_worker *worker, const struct mg_wave *wave)
 {
-    bool rdna = worker->group->dispatch->traits.has_wave32;
-    unsigned message = mg_bits(wave->detail, rdna ? 7 : 3, 0);
+    bool is_gfx9 = wave->features->encoding == MG_ENCODING_GFX9;
+    unsigned message = mg_bits(wave->detail, is_gfx9 ? 3 : 7, 0);
     if (message != MESSAGE_INTERRUPT)
         mg_worker_raise(worker, MG_EXCEPTION_WAVE_ILLEGAL_INSTRUCTION,
                         "s_sendmsg with message %u is not implemented", message);

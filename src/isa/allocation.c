@@ -9,15 +9,13 @@ enum {
     SGPR_BLOCK = 16,
     ACC_OFFSET_GRANULE = 4,
     FIRST_ACC = MG_USED_FIRST_VGPR + MG_VGPR_FIRST_ACC,
-
-    /* gfx1100 and gfx1151 hand out three of the descriptor's granules at a time. */
-    RDNA_GRANULES_PER_BLOCK = 3,
 };
 
 mg_allocation mg_isa_allocation(enum mg_target target, uint32_t rsrc1, uint32_t rsrc3)
 {
-    uint64_t of_cdna = mg_bits(rsrc3, 5, 0) << 6 | mg_bits(rsrc1, 9, 7) << 12;
-    return (mg_allocation)(mg_bits(rsrc1, 5, 0) | (mg_isa_is_rdna(target) ? 0 : of_cdna));
+    const struct mg_features *features = mg_isa_features(target);
+    return (mg_allocation)(mg_bits(rsrc1, 5, 0) | (features->has_acc_vgprs ? mg_bits(rsrc3, 5, 0) << 6 : 0) |
+                           (features->has_fixed_sgprs ? 0 : mg_bits(rsrc1, 9, 7) << 12));
 }
 
 /* Of one kind of register: the number of the first, how many the kernel asks for, and how many work. */
@@ -28,16 +26,17 @@ struct limits {
 static struct limits limits_for(unsigned number, enum mg_target target, unsigned lanes,
                                 mg_allocation allocation)
 {
-    bool rdna = mg_isa_is_rdna(target);
+    const struct mg_features *features = mg_isa_features(target);
     if (number < MG_USED_FIRST_VGPR) {
-        unsigned count = rdna ? MG_SGPR_COUNT : ((unsigned)mg_bits(allocation, 14, 12) + 1) * SGPR_BLOCK;
+        unsigned count = features->has_fixed_sgprs ? MG_SGPR_COUNT
+                                                   : ((unsigned)mg_bits(allocation, 14, 12) + 1) * SGPR_BLOCK;
         return (struct limits){0, count, count};
     }
-    unsigned granule = rdna && lanes == 64 ? 4 : 8;
+    unsigned granule = features->vgpr_granule_dwords / lanes;
     unsigned total = ((unsigned)mg_bits(allocation, 5, 0) + 1) * granule;
-    if (rdna)
+    if (!features->has_acc_vgprs)
         return (struct limits){MG_USED_FIRST_VGPR, total,
-                               (unsigned)mg_round_up(total, granule * RDNA_GRANULES_PER_BLOCK)};
+                               (unsigned)mg_round_up(total, granule * features->vgpr_granules_per_block)};
     /* CDNA's AccVGPRs take the rest of the allocation from this offset on. */
     unsigned offset = (unsigned)mg_min((mg_bits(allocation, 11, 6) + 1) * ACC_OFFSET_GRANULE, total);
     return number < FIRST_ACC ? (struct limits){MG_USED_FIRST_VGPR, offset, total}
@@ -76,6 +75,7 @@ struct mg_hazard_text mg_isa_explain_excess(const struct mg_excess *excess, enum
                        : "VGPRs");
     snprintf(text.remedy, sizeof text.remedy, "name it among the asm's clobbers, or raise %s%s",
              is_scalar ? ".amdhsa_next_free_sgpr" : ".amdhsa_next_free_vgpr",
-             is_scalar || is_acc || mg_isa_is_rdna(target) ? "" : " and .amdhsa_accum_offset");
+             is_scalar || is_acc || !mg_isa_features(target)->has_acc_vgprs ? ""
+                                                                            : " and .amdhsa_accum_offset");
     return text;
 }

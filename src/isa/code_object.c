@@ -10,11 +10,6 @@
 #define DESCRIPTOR_SUFFIX ".kd"
 #define TRIPLE "amdgcn-amd-amdhsa--"
 
-/* EF_AMDGPU_MACH in e_flags */
-static const uint8_t machines[MG_TARGET_COUNT] = {
-    [MG_GFX90A] = 0x3f, [MG_GFX942] = 0x4c, [MG_GFX950] = 0x4f, [MG_GFX1100] = 0x41, [MG_GFX1151] = 0x4a,
-};
-
 static bool is_processor_character(uint8_t character)
 {
     return (character >= 'a' && character <= 'z') || (character >= '0' && character <= '9') ||
@@ -41,7 +36,7 @@ static void name_processor(struct mg_code_object *object)
 {
     unsigned machine = object->elf.header.e_flags & MACHINE_MASK;
     for (enum mg_target target = 0; target < MG_TARGET_COUNT; target++) {
-        if (machines[target] == machine) {
+        if (mg_isa_features(target)->elf_machine == machine) {
             snprintf(object->processor, sizeof object->processor, "%s", mg_isa_target_name(target));
             return;
         }

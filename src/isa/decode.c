@@ -25,7 +25,7 @@ static const struct layout common_layouts[] = {
     {0},
 };
 
-static const struct layout cdna_layouts[] = {
+static const struct layout gfx9_layouts[] = {
     {0xfc000000, 0xc0000000, MG_FORMAT_SMEM, 25, 18, 8, mg_isa_decode_smem},
     {0xff800000, 0xd3800000, MG_FORMAT_VOP3P, 22, 16, 8, mg_isa_decode_vop3p},
     {0xfc000000, 0xd0000000, MG_FORMAT_VOP3, 25, 16, 8, mg_isa_decode_vop3},
@@ -39,7 +39,7 @@ static const struct layout cdna_layouts[] = {
     {0},
 };
 
-static const struct layout rdna_layouts[] = {
+static const struct layout gfx11_layouts[] = {
     {0xfc000000, 0xf4000000, MG_FORMAT_SMEM, 25, 18, 8, mg_isa_decode_smem},
     {0xff800000, 0xcc000000, MG_FORMAT_VOP3P, 22, 16, 8, mg_isa_decode_vop3p},
     {0xff800000, 0xcd000000, MG_FORMAT_VINTERP, 22, 16, 8, mg_isa_decode_interpolation},
@@ -53,6 +53,11 @@ static const struct layout rdna_layouts[] = {
     {0xfc000000, 0xe8000000, MG_FORMAT_MTBUF, 18, 15, 8, mg_isa_decode_buffer},
     {0xfc000000, 0xf0000000, MG_FORMAT_MIMG, 25, 18, 8, mg_isa_decode_image},
     {0},
+};
+
+static const struct layout *const family_layouts[] = {
+    [MG_ENCODING_GFX9] = gfx9_layouts,
+    [MG_ENCODING_GFX11] = gfx11_layouts,
 };
 
 /* Matched against the third word, after a v_mfma_ld_scale_b32. */
@@ -70,7 +75,7 @@ static const struct layout *find_layout(const struct mg_decoder *decoder)
 {
     const struct layout *layout = common_layouts;
     if (decoder->words[0] >> 30 == 3)
-        layout = decoder->rdna ? rdna_layouts : cdna_layouts;
+        layout = family_layouts[decoder->features->encoding];
     while ((decoder->words[0] & layout->mask) != layout->match)
         layout++;
     if (!layout->decode)
@@ -84,8 +89,8 @@ static const struct layout *find_layout(const struct mg_decoder *decoder)
 
 static bool takes_literal(const struct mg_decoder *decoder, const struct layout *layout)
 {
-    return layout->size == 4 ||
-           (decoder->rdna && layout->format >= MG_FORMAT_VOP3 && layout->format <= MG_FORMAT_VOPD);
+    return layout->size == 4 || (decoder->features->has_vop3_literal && layout->format >= MG_FORMAT_VOP3 &&
+                                 layout->format <= MG_FORMAT_VOPD);
 }
 
 void mg_isa_add_implied_source(struct mg_decoder *decoder)
@@ -94,7 +99,7 @@ void mg_isa_add_implied_source(struct mg_decoder *decoder)
     if (!(decoder->info->flags & MG_OP_FLAG_READS_DST))
         return;
     instruction->src[decoder->info->src[2] == MG_TYPE_NONE ? 1 : 2] = instruction->dst;
-    if (decoder->rdna && decoder->info->dst == MG_TYPE_F16)
+    if (decoder->features->has_true16 && decoder->info->dst == MG_TYPE_F16)
         instruction->op_sel = (instruction->op_sel & ~4U) | (instruction->op_sel >> 1 & 4);
 }
 
@@ -119,7 +124,7 @@ static bool decode(struct mg_decoder *decoder)
 bool mg_isa_decode_for_wave(enum mg_target target, unsigned lanes, const void *code, size_t available,
                             struct mg_instruction *instruction)
 {
-    struct mg_decoder decoder = {.instruction = instruction, .rdna = mg_isa_is_rdna(target)};
+    struct mg_decoder decoder = {.instruction = instruction, .features = mg_isa_features(target)};
     memcpy(decoder.words, code, mg_min(available, sizeof decoder.words));
     *instruction = (struct mg_instruction){.target = target, .lanes = lanes};
     if (decode(&decoder) && instruction->size <= available)

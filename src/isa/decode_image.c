@@ -27,7 +27,7 @@ static unsigned address_dwords(const struct mg_decoder *decoder)
            has(decoder, MG_OP_FLAG_DEPTH_COMPARE);
 }
 
-static void decode_rdna_fields(struct mg_decoder *decoder)
+static void decode_gfx11_fields(struct mg_decoder *decoder)
 {
     struct mg_instruction *instruction = decoder->instruction;
     mg_isa_set_cache_policy(decoder, 14, 13, 12);
@@ -45,7 +45,7 @@ static void decode_rdna_fields(struct mg_decoder *decoder)
     }
 }
 
-static void decode_cdna_fields(struct mg_decoder *decoder)
+static void decode_gfx9_fields(struct mg_decoder *decoder)
 {
     struct mg_instruction *instruction = decoder->instruction;
     mg_isa_set_cache_policy(decoder, 13, 7, 25);
@@ -60,20 +60,21 @@ static void decode_cdna_fields(struct mg_decoder *decoder)
 void mg_isa_decode_image(struct mg_decoder *decoder)
 {
     struct mg_instruction *instruction = decoder->instruction;
-    bool rdna = decoder->rdna;
-    (rdna ? decode_rdna_fields : decode_cdna_fields)(decoder);
+    bool is_gfx11 = mg_isa_has_layout(decoder, MG_ENCODING_GFX11);
+    (is_gfx11 ? decode_gfx11_fields : decode_gfx9_fields)(decoder);
     instruction->image.dmask = mg_isa_field(decoder, 11, 8);
     instruction->memory.vaddr = mg_isa_vgpr(decoder, mg_isa_field(decoder, 39, 32), 1, false);
-    instruction->memory.vaddr.dwords = rdna ? address_dwords(decoder) : 1;
+    instruction->memory.vaddr.dwords = is_gfx11 ? address_dwords(decoder) : 1;
     instruction->memory.sbase =
         mg_isa_sgpr(decoder, 4 * mg_isa_field(decoder, 52, 48), has(decoder, MG_OP_FLAG_RAY) ? 4 : 8);
     if (has(decoder, MG_OP_FLAG_SAMPLER))
         instruction->image.sampler =
-            mg_isa_sgpr(decoder, 4 * mg_isa_field(decoder, rdna ? 62 : 57, rdna ? 58 : 53), 4);
+            mg_isa_sgpr(decoder, 4 * mg_isa_field(decoder, is_gfx11 ? 62 : 57, is_gfx11 ? 58 : 53), 4);
 
     unsigned channels =
         has(decoder, MG_OP_FLAG_GATHERS) ? 4 : mg_max(__builtin_popcount(instruction->image.dmask), 1);
     unsigned dwords = (instruction->image.d16 ? (channels + 1) / 2 : channels) + instruction->memory.tfe;
     *(decoder->info->src[0] == MG_TYPE_NONE ? &instruction->dst : &instruction->src[0]) =
-        mg_isa_vgpr(decoder, mg_isa_field(decoder, 47, 40), dwords, !rdna && mg_isa_bit(decoder, 16));
+        mg_isa_vgpr(decoder, mg_isa_field(decoder, 47, 40), dwords,
+                    decoder->features->has_acc_vgprs && mg_isa_bit(decoder, 16));
 }

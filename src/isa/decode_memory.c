@@ -2,7 +2,12 @@
 #include "isa/decoder.h"
 
 #define NO_SADDR 0x7f
-#define RDNA_NULL 0x7c
+#define ENCODED_NULL 0x7c
+
+static bool is_gfx11(const struct mg_decoder *decoder)
+{
+    return mg_isa_has_layout(decoder, MG_ENCODING_GFX11);
+}
 
 static bool has_address(const struct mg_decoder *decoder)
 {
@@ -11,7 +16,7 @@ static bool has_address(const struct mg_decoder *decoder)
 
 static bool names_acc(const struct mg_decoder *decoder, unsigned bit)
 {
-    return !decoder->rdna && mg_isa_bit(decoder, bit);
+    return decoder->features->has_acc_vgprs && mg_isa_bit(decoder, bit);
 }
 
 /* Sets the operands of a format whose data is one run of registers, from `first` on. A compare-and-swap
@@ -51,11 +56,12 @@ static void set_vector_data(struct mg_decoder *decoder, unsigned data, unsigned 
 static void decode_smem_offsets(struct mg_decoder *decoder)
 {
     struct mg_instruction *instruction = decoder->instruction;
-    bool immediate = decoder->rdna ? mg_isa_field(decoder, 52, 32) != 0 : mg_isa_bit(decoder, 17);
+    bool immediate = is_gfx11(decoder) ? mg_isa_field(decoder, 52, 32) != 0 : mg_isa_bit(decoder, 17);
     instruction->memory.has_offset = immediate;
     if (immediate)
         instruction->memory.offset = (int32_t)mg_sign_extend(mg_isa_field(decoder, 52, 32), 21);
-    if (decoder->rdna ? !immediate || mg_isa_field(decoder, 63, 57) != RDNA_NULL : mg_isa_bit(decoder, 14))
+    if (is_gfx11(decoder) ? !immediate || mg_isa_field(decoder, 63, 57) != ENCODED_NULL
+                          : mg_isa_bit(decoder, 14))
         instruction->memory.soffset = mg_isa_sgpr(decoder, mg_isa_field(decoder, 63, 57), 1);
     else if (!immediate)
         instruction->memory.soffset = mg_isa_sgpr(decoder, mg_isa_field(decoder, 38, 32), 1);
@@ -66,8 +72,8 @@ void mg_isa_decode_smem(struct mg_decoder *decoder)
     struct mg_instruction *instruction = decoder->instruction;
     const struct mg_op_info *info = decoder->info;
     unsigned data = mg_isa_field(decoder, 12, 6);
-    instruction->memory.sc0 = mg_isa_bit(decoder, decoder->rdna ? 14 : 16);
-    instruction->memory.sc1 = decoder->rdna && mg_isa_bit(decoder, 13);
+    instruction->memory.sc0 = mg_isa_bit(decoder, is_gfx11(decoder) ? 14 : 16);
+    instruction->memory.sc1 = is_gfx11(decoder) && mg_isa_bit(decoder, 13);
     if (instruction->op == MG_OP_s_atc_probe || instruction->op == MG_OP_s_atc_probe_buffer)
         instruction->simm16 = data;
     struct mg_operand first = mg_isa_sgpr(decoder, data, data_dwords(info));
@@ -86,10 +92,10 @@ void mg_isa_decode_ds(struct mg_decoder *decoder)
     bool acc = names_acc(decoder, 25);
     unsigned address = mg_isa_field(decoder, 39, 32);
     unsigned data[2] = {mg_isa_field(decoder, 47, 40), mg_isa_field(decoder, 55, 48)};
-    unsigned swap = (info->flags & MG_OP_FLAG_COMPARE_FIRST) && !decoder->rdna;
+    unsigned swap = (info->flags & MG_OP_FLAG_COMPARE_FIRST) && !is_gfx11(decoder);
 
     instruction->memory.offset = (int32_t)mg_isa_field(decoder, 15, 0);
-    instruction->memory.gds = mg_isa_bit(decoder, decoder->rdna ? 17 : 16);
+    instruction->memory.gds = mg_isa_bit(decoder, is_gfx11(decoder) ? 17 : 16);
     instruction->dst =
         mg_isa_vgpr(decoder, mg_isa_field(decoder, 63, 56), mg_isa_type_dwords(info->dst), acc);
     if (info->flags & MG_OP_FLAG_DATA_IN_ADDRESS) {
@@ -105,13 +111,13 @@ static void decode_flat_address(struct mg_decoder *decoder)
 {
     struct mg_instruction *instruction = decoder->instruction;
     unsigned saddr = mg_isa_field(decoder, 54, 48);
-    bool has_saddr =
-        instruction->format != MG_FORMAT_FLAT && saddr != NO_SADDR && !(decoder->rdna && saddr == RDNA_NULL);
+    bool has_saddr = instruction->format != MG_FORMAT_FLAT && saddr != NO_SADDR &&
+                     !(decoder->features->has_null_sgpr && saddr == ENCODED_NULL);
     unsigned vaddr_dwords = !has_address(decoder) ? 0 : has_saddr ? 1 : 2;
     unsigned saddr_dwords = 2;
     if (instruction->format == MG_FORMAT_SCRATCH) {
-        vaddr_dwords =
-            instruction->target == MG_GFX90A ? !has_saddr : mg_isa_bit(decoder, decoder->rdna ? 55 : 13);
+        vaddr_dwords = decoder->features->has_scratch_sve ? mg_isa_bit(decoder, is_gfx11(decoder) ? 55 : 13)
+                                                          : !has_saddr;
         saddr_dwords = 1;
     }
     instruction->memory.vaddr = mg_isa_vgpr(decoder, mg_isa_field(decoder, 39, 32), vaddr_dwords, false);
@@ -126,11 +132,10 @@ void mg_isa_decode_flat(struct mg_decoder *decoder)
 {
     struct mg_instruction *instruction = decoder->instruction;
     enum mg_shape shape = decoder->info->shape;
-    /* After gfx90a, loads to LDS have opcodes of their own and the bit serves scratch. */
-    bool lds_bit = instruction->target == MG_GFX90A && mg_isa_bit(decoder, 13);
+    bool lds_bit = decoder->features->has_flat_lds_bit && mg_isa_bit(decoder, 13);
     decoder->failed |= lds_bit && (shape != MG_SHAPE_LOAD || instruction->format == MG_FORMAT_FLAT);
     instruction->memory.to_lds = lds_bit || shape == MG_SHAPE_LOAD_TO_LDS;
-    if (decoder->rdna)
+    if (is_gfx11(decoder))
         mg_isa_set_cache_policy(decoder, 14, 13, 15);
     else
         mg_isa_set_cache_policy(decoder, 16, 25, 17);
@@ -161,7 +166,7 @@ unsigned mg_isa_split_buffer_format(unsigned format)
 static void decode_buffer_format(struct mg_decoder *decoder)
 {
     unsigned format = mg_isa_field(decoder, 25, 19);
-    if (decoder->rdna)
+    if (is_gfx11(decoder))
         format = mg_isa_split_buffer_format(format);
     decoder->instruction->memory.data_format = format & 15;
     decoder->instruction->memory.number_format = format >> 4;
@@ -172,7 +177,7 @@ void mg_isa_decode_buffer(struct mg_decoder *decoder)
 {
     struct mg_instruction *instruction = decoder->instruction;
     bool typed = instruction->format == MG_FORMAT_MTBUF;
-    if (decoder->rdna)
+    if (is_gfx11(decoder))
         mg_isa_set_cache_policy(decoder, 14, 13, 12);
     else
         mg_isa_set_cache_policy(decoder, 14, typed ? 53 : 15, typed ? 54 : 17);
@@ -181,13 +186,13 @@ void mg_isa_decode_buffer(struct mg_decoder *decoder)
 
     if (typed)
         decode_buffer_format(decoder);
-    instruction->memory.to_lds = !typed && !decoder->rdna && mg_isa_bit(decoder, 16);
+    instruction->memory.to_lds = !typed && !is_gfx11(decoder) && mg_isa_bit(decoder, 16);
     decoder->failed |= instruction->memory.to_lds && decoder->info->src[0] != MG_TYPE_NONE;
     instruction->memory.tfe =
-        decoder->rdna && mg_isa_bit(decoder, 53) && decoder->info->src[0] == MG_TYPE_NONE;
+        is_gfx11(decoder) && mg_isa_bit(decoder, 53) && decoder->info->src[0] == MG_TYPE_NONE;
     instruction->memory.offset = (int32_t)mg_isa_field(decoder, 11, 0);
-    instruction->memory.offen = mg_isa_bit(decoder, decoder->rdna ? 54 : 12);
-    instruction->memory.idxen = mg_isa_bit(decoder, decoder->rdna ? 55 : 13);
+    instruction->memory.offen = mg_isa_bit(decoder, is_gfx11(decoder) ? 54 : 12);
+    instruction->memory.idxen = mg_isa_bit(decoder, is_gfx11(decoder) ? 55 : 13);
     instruction->memory.vaddr = mg_isa_vgpr(decoder, mg_isa_field(decoder, 39, 32),
                                             instruction->memory.offen + instruction->memory.idxen, false);
     instruction->memory.sbase = mg_isa_sgpr(decoder, 4 * mg_isa_field(decoder, 52, 48), 4);

@@ -20,9 +20,9 @@ struct mg_operand mg_isa_sgpr(struct mg_decoder *decoder, unsigned index, unsign
 {
     if (dwords == 0)
         return (struct mg_operand){0};
-    if (decoder->rdna && index / 2 == MG_SGPR_M0 / 2)
+    if (decoder->features->has_null_sgpr && index / 2 == MG_SGPR_M0 / 2)
         index ^= 1;
-    if (decoder->rdna && index == MG_SGPR_NULL)
+    if (decoder->features->has_null_sgpr && index == MG_SGPR_NULL)
         return (struct mg_operand){.kind = MG_OPERAND_SGPR, .dwords = dwords, .index = index};
     /* Pairs start at an even register and longer runs at a multiple of four: the low bits do not count. */
     index &= ~(unsigned)(mg_min(dwords, 4) - 1);

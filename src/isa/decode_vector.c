@@ -19,7 +19,7 @@ static void set_destination(struct mg_decoder *decoder, unsigned index)
 {
     const struct mg_op_info *info = decoder->info;
     unsigned dwords = mg_isa_operand_dwords(decoder, info->dst);
-    if (decoder->rdna && (info->flags & MG_OP_FLAG_WRITES_EXEC))
+    if (decoder->features->cmpx_writes_only_exec && (info->flags & MG_OP_FLAG_WRITES_EXEC))
         index = MG_SGPR_EXEC;
     if (info->dst == MG_TYPE_MASK || (info->flags & MG_OP_FLAG_SCALAR_DST))
         decoder->instruction->dst = mg_isa_sgpr(decoder, index, dwords);
@@ -39,8 +39,8 @@ static bool repeats_constant(const struct mg_decoder *decoder, unsigned n)
     enum mg_type type = decoder->info->src[n];
     if (type != MG_TYPE_PK_F16 && type != MG_TYPE_PK_BF16)
         return false;
-    return decoder->rdna ? decoder->info->flags & MG_OP_FLAG_REPEATS_ON_RDNA
-                         : decoder->info->shape == MG_SHAPE_CONVERT;
+    return decoder->features->dots_repeat_constants ? decoder->info->flags & MG_OP_FLAG_REPEATS_ON_RDNA
+                                                    : decoder->info->shape == MG_SHAPE_CONVERT;
 }
 
 static void set_source(struct mg_decoder *decoder, unsigned n, unsigned code)
@@ -60,18 +60,19 @@ static void set_default_halves(struct mg_decoder *decoder)
         decoder->instruction->op_sel_hi = ALL_SOURCES;
 }
 
-static bool is_dpp_control(unsigned control, bool rdna)
+static bool is_dpp_control(unsigned control, bool stays_in_row)
 {
     if (control < 0x100)
         return true; /* quad_perm */
     if (control < 0x130)
         return control % 16 != 0; /* Row shifts and rotation, by 1 to 15. */
     if (control < 0x140)
-        return !rdna && control % 4 == 0; /* Wave shifts and rotations, by 1. */
+        return !stays_in_row && control % 4 == 0; /* Wave shifts and rotations, by 1. */
     if (control < 0x150)
-        return control <=
-               (rdna ? 0x142 : 0x143);       /* Mirrors, and broadcasts to other rows: see docs/errata.md. */
-    return control < (rdna ? 0x170 : 0x160); /* Broadcast, and exchange, within a row. */
+        return control <= (stays_in_row
+                               ? 0x142
+                               : 0x143); /* Mirrors, and broadcasts to other rows: see docs/errata.md. */
+    return control < (stays_in_row ? 0x170 : 0x160); /* Broadcast, and exchange, within a row. */
 }
 
 static bool can_have_dpp(const struct mg_decoder *decoder)
@@ -79,7 +80,7 @@ static bool can_have_dpp(const struct mg_decoder *decoder)
     const struct mg_op_info *info = decoder->info;
     if (info->flags & (MG_OP_FLAG_SHORT_ONLY | MG_OP_FLAG_NO_DPP))
         return false;
-    if (!decoder->rdna)
+    if (!decoder->features->has_dpp8)
         return decoder->instruction->format <= MG_FORMAT_VOPC;
     bool is_wide = mg_isa_type_dwords(info->src[0]) > 1 ||
                    (mg_isa_type_dwords(info->dst) > 1 && info->dst != MG_TYPE_MASK);
@@ -91,7 +92,8 @@ static bool can_have_dpp(const struct mg_decoder *decoder)
 static unsigned decode_dpp(struct mg_decoder *decoder, unsigned code)
 {
     struct mg_instruction *instruction = decoder->instruction;
-    bool is_dpp8 = decoder->rdna && (code == MG_CODE_DPP8 || code == MG_CODE_DPP8_FETCHING_INACTIVE);
+    bool is_dpp8 =
+        decoder->features->has_dpp8 && (code == MG_CODE_DPP8 || code == MG_CODE_DPP8_FETCHING_INACTIVE);
     if (code != MG_CODE_DPP && !is_dpp8)
         return code;
     uint32_t word = decoder->words[instruction->size / 4];
@@ -99,7 +101,8 @@ static unsigned decode_dpp(struct mg_decoder *decoder, unsigned code)
         .present = true,
         .is_dpp8 = is_dpp8,
         .control = mg_bits(word, is_dpp8 ? 31 : 16, 8),
-        .fetch_inactive = is_dpp8 ? code != MG_CODE_DPP8 : decoder->rdna && mg_bits(word, 18, 18),
+        .fetch_inactive =
+            is_dpp8 ? code != MG_CODE_DPP8 : decoder->features->has_dpp8 && mg_bits(word, 18, 18),
         .bound_control = is_dpp8 || mg_bits(word, 19, 19),
         .bank_mask = is_dpp8 ? 0xf : mg_bits(word, 27, 24),
         .row_mask = is_dpp8 ? 0xf : mg_bits(word, 31, 28),
@@ -110,8 +113,8 @@ static unsigned decode_dpp(struct mg_decoder *decoder, unsigned code)
     }
     instruction->size += 4;
     decoder->literal_word = 0;
-    decoder->failed |=
-        !can_have_dpp(decoder) || !(is_dpp8 || is_dpp_control(instruction->dpp.control, decoder->rdna));
+    decoder->failed |= !can_have_dpp(decoder) ||
+                       !(is_dpp8 || is_dpp_control(instruction->dpp.control, decoder->features->has_dpp8));
     return MG_CODE_VGPR + mg_bits(word, 7, 0);
 }
 
@@ -158,7 +161,7 @@ static void decode_sdwa(struct mg_decoder *decoder, unsigned codes[2], unsigned 
 /* In RDNA's short encodings, the top bit of a 16-bit operand's register number names its half. */
 static unsigned take_half(struct mg_decoder *decoder, unsigned number, enum mg_type type, unsigned op_sel_bit)
 {
-    if (!decoder->rdna || mg_isa_type_info(type)->bits != 16)
+    if (!decoder->features->has_true16 || mg_isa_type_info(type)->bits != 16)
         return number;
     decoder->instruction->op_sel |= (number >> 7 & 1) << op_sel_bit;
     return number & ~0x80U;
@@ -185,7 +188,7 @@ void mg_isa_decode_short_vector(struct mg_decoder *decoder)
         decoder->instruction->format == MG_FORMAT_VOPC ? MG_SGPR_VCC : mg_isa_field(decoder, 24, 17);
     unsigned codes[3] = {decode_dpp(decoder, mg_isa_field(decoder, 8, 0)),
                          MG_CODE_VGPR + mg_isa_field(decoder, 16, 9)};
-    if (codes[0] == MG_CODE_SDWA && !decoder->rdna)
+    if (codes[0] == MG_CODE_SDWA && decoder->features->has_sdwa)
         decode_sdwa(decoder, codes, &destination);
     set_short_operands(decoder, destination, codes);
 }
@@ -245,7 +248,7 @@ static bool has_op_sel(const struct mg_decoder *decoder)
 {
     const struct mg_op_info *info = decoder->info;
     return (info->flags & MG_OP_FLAG_OP_SEL) ||
-           (decoder->rdna &&
+           (decoder->features->has_true16 &&
             (mg_isa_type_info(info->dst)->bits == 16 || mg_isa_type_info(info->src[0])->bits == 16));
 }
 

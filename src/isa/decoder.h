@@ -22,11 +22,16 @@ enum {
 struct mg_decoder {
     struct mg_instruction *instruction;
     const struct mg_op_info *info;
+    const struct mg_features *features;
     uint32_t words[MG_INSTRUCTION_MAX_BYTES / 4]; /* Zero beyond what is available. */
-    bool rdna;
     uint8_t literal_word; /* Where a literal would be, or 0 if the instruction can have none. */
     bool failed;
 };
+
+static inline bool mg_isa_has_layout(const struct mg_decoder *decoder, enum mg_encoding_family family)
+{
+    return decoder->features->encoding == family;
+}
 
 /* Bits high to low of the instruction, numbered as in the manuals. A field lies within one word. */
 static inline unsigned mg_isa_field(const struct mg_decoder *decoder, unsigned high, unsigned low)

@@ -59,7 +59,7 @@ struct mg_instruction_text mg_isa_disassemble(const struct mg_instruction *instr
 {
     struct mg_printer printer = {.instruction = instruction,
                                  .info = mg_isa_op_info(instruction->op),
-                                 .rdna = mg_isa_is_rdna(instruction->target)};
+                                 .features = mg_isa_features(instruction->target)};
     if (instruction->format != MG_FORMAT_VOPD)
         mg_isa_print(&printer, "%s", mg_isa_mnemonic(instruction->op, instruction->target));
     if (instruction->op != MG_OP_INVALID)

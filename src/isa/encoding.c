@@ -6,7 +6,6 @@
 
 #include "base/log.h"
 
-#define MAX_ENCODINGS 3
 #define MAX_OPCODES 1024
 
 enum {
@@ -26,8 +25,11 @@ enum {
     }
 #define ON(targets, format, opcode) AS(targets, format, opcode, NULL)
 
-static const struct mg_encoding encodings[MG_OP_COUNT][MAX_ENCODINGS] = {
-#define OP(name, shape, operation, dst, src0, src1, src2, flags, ...) [MG_OP_##name] = {__VA_ARGS__},
+/* Each list ends with an entry for no target. */
+static const struct mg_encoding *const encodings[MG_OP_COUNT] = {
+    [MG_OP_INVALID] = (const struct mg_encoding[]){{0}},
+#define OP(name, shape, operation, dst, src0, src1, src2, flags, ...) \
+    [MG_OP_##name] = (const struct mg_encoding[]){__VA_ARGS__, {0}},
 #include "isa/table/all.def"
 #undef OP
 };
@@ -38,9 +40,9 @@ static pthread_once_t indexed = PTHREAD_ONCE_INIT;
 const struct mg_encoding *mg_isa_encoding(enum mg_op op, enum mg_target target)
 {
     assert(op < MG_OP_COUNT && target < MG_TARGET_COUNT);
-    for (unsigned i = 0; i < MAX_ENCODINGS; i++) {
-        if (encodings[op][i].targets & (1U << target))
-            return &encodings[op][i];
+    for (const struct mg_encoding *encoding = encodings[op]; encoding->targets; encoding++) {
+        if (encoding->targets & (1U << target))
+            return encoding;
     }
     return NULL;
 }
@@ -49,6 +51,12 @@ const char *mg_isa_mnemonic(enum mg_op op, enum mg_target target)
 {
     const struct mg_encoding *encoding = mg_isa_encoding(op, target);
     return encoding && encoding->mnemonic ? encoding->mnemonic : mg_isa_op_info(op)->name;
+}
+
+bool mg_isa_is_short_only(enum mg_op op, enum mg_target target)
+{
+    bool is_gfx9 = mg_isa_features(target)->encoding == MG_ENCODING_GFX9;
+    return mg_isa_op_info(op)->flags & (MG_OP_FLAG_SHORT_ONLY | (is_gfx9 ? 0 : MG_OP_FLAG_SHORT_ON_RDNA));
 }
 
 /* Two rows with one encoding end the first decode, and so every test. */
@@ -65,23 +73,22 @@ static void claim(enum mg_target target, enum mg_format format, unsigned opcode,
 /* The long forms of the short vector encodings lie among the VOP3 opcodes. */
 static void index_encoding(enum mg_target target, enum mg_op op, const struct mg_encoding *encoding)
 {
-    bool rdna = mg_isa_is_rdna(target);
+    unsigned first_vop1 = mg_isa_features(target)->encoding == MG_ENCODING_GFX9 ? 0x140 : 0x180;
     claim(target, encoding->format, encoding->opcode, op);
-    if (mg_isa_op_info(op)->flags & (MG_OP_FLAG_SHORT_ONLY | (rdna ? MG_OP_FLAG_SHORT_ON_RDNA : 0)))
+    if (mg_isa_is_short_only(op, target))
         return;
     if (encoding->format == MG_FORMAT_VOPC)
         claim(target, MG_FORMAT_VOP3, encoding->opcode, op);
     else if (encoding->format == MG_FORMAT_VOP2)
         claim(target, MG_FORMAT_VOP3, 0x100 + encoding->opcode, op);
     else if (encoding->format == MG_FORMAT_VOP1)
-        claim(target, MG_FORMAT_VOP3, (rdna ? 0x180 : 0x140) + encoding->opcode, op);
+        claim(target, MG_FORMAT_VOP3, first_vop1 + encoding->opcode, op);
 }
 
 static void build_index(void)
 {
     for (enum mg_op op = 0; op < MG_OP_COUNT; op++) {
-        for (const struct mg_encoding *encoding = encodings[op]; encoding < encodings[op] + MAX_ENCODINGS;
-             encoding++) {
+        for (const struct mg_encoding *encoding = encodings[op]; encoding->targets; encoding++) {
             for (unsigned targets = encoding->targets; targets; targets &= targets - 1)
                 index_encoding(__builtin_ctz(targets), op, encoding);
         }

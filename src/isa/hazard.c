@@ -52,7 +52,7 @@ static void make_sets(void)
         const struct mg_hazard_rule *rule = &mg_hazard_rules[n];
         uint64_t bit = UINT64_C(1) << n;
         for (enum mg_target target = 0; target < MG_TARGET_COUNT; target++)
-            sets.by_target[target] |= rule->wait_states[target] != MG_RULE_ABSENT ? bit : 0;
+            sets.by_target[target] |= rule->biased_wait_states[target] ? bit : 0;
         add_to_sets(sets.by_first, rule->first.classes, bit);
         add_to_sets(sets.by_second, rule->second.classes, bit);
         add_to_sets(sets.by_first_use, rule->first.uses, bit);
@@ -83,7 +83,7 @@ bool mg_isa_begin_hazard(struct mg_hazard_source *source, enum mg_target target,
 
 static unsigned needed_by(const struct mg_hazard_rule *rule, const struct mg_hazard_source *source)
 {
-    return (unsigned)(rule->wait_states[source->target] +
+    return (unsigned)(rule->biased_wait_states[source->target] - MG_RULE_BIAS +
                       (rule->flags & MG_RULE_PLUS_PASSES ? source->usage.passes : 0));
 }
 

@@ -40,7 +40,7 @@ enum {
 };
 
 enum {
-    NO = MG_RULE_ABSENT,
+    NO = -MG_RULE_BIAS,
     PASSES = MG_RULE_PLUS_PASSES,
     SAME = MG_RULE_SAME_REGISTERS,
     SHIFTED = MG_RULE_NOT_SAME_REGISTERS,
@@ -48,16 +48,11 @@ enum {
     IGNORED = MG_RULE_IGNORED,
 };
 
-#define CDNA(gfx90a, gfx942, gfx950)   \
-    {                                  \
-        gfx90a, gfx942, gfx950, NO, NO \
-    }
-#define RDNA(gfx1100, gfx1151)       \
-    {                                \
-        NO, NO, NO, gfx1100, gfx1151 \
-    }
-
 /* clang-format off */
+#define ON(target, wait_states) [target] = ((wait_states) + MG_RULE_BIAS)
+#define CDNA(gfx90a, gfx942, gfx950) {ON(MG_GFX90A, gfx90a), ON(MG_GFX942, gfx942), ON(MG_GFX950, gfx950)}
+#define RDNA(gfx1100, gfx1151) {ON(MG_GFX1100, gfx1100), ON(MG_GFX1151, gfx1151)}
+
 const struct mg_hazard_rule mg_hazard_rules[] = {
     /* Scalar registers */
     {{SALU, SETS_HARDWARE, 0}, {SALU, IMPLIED, 0}, CDNA(2, 2, 2), 0},

@@ -20,11 +20,12 @@ enum mg_hazard_rule_flag {
     MG_RULE_IGNORED = 1 << 8,        /* The manual asks for it, but AMD ships assembly that breaks it. */
 };
 
-#define MG_RULE_ABSENT INT8_MIN
+/* Added to each number of wait states, so that 0 is left for the targets that lack the rule. */
+#define MG_RULE_BIAS 2
 
 struct mg_hazard_rule {
     struct mg_hazard_party first, second;
-    int8_t wait_states[MG_TARGET_COUNT];
+    uint8_t biased_wait_states[MG_TARGET_COUNT];
     uint16_t flags; /* enum mg_hazard_rule_flag */
 };
 

@@ -185,6 +185,7 @@ unsigned mg_isa_split_buffer_format(unsigned format);
 static inline bool mg_isa_is_permuted(const struct mg_instruction *instruction, unsigned n)
 {
     uint64_t reversed =
-        MG_OP_FLAG_REVERSED | (mg_isa_is_rdna(instruction->target) ? 0 : MG_OP_FLAG_REVERSED_ON_CDNA);
+        MG_OP_FLAG_REVERSED |
+        (mg_isa_features(instruction->target)->dpp_reverses_shifts ? MG_OP_FLAG_REVERSED_ON_CDNA : 0);
     return instruction->dpp.present && n == (mg_isa_op_info(instruction->op)->flags & reversed ? 1 : 0);
 }

@@ -20,20 +20,20 @@ static void print_counters(struct mg_printer *printer, const struct counter *cou
 
 static void print_wait_counts(struct mg_printer *printer, unsigned simm16)
 {
-    const struct counter cdna[] = {
+    const struct counter gfx9[] = {
         {"vmcnt", mg_bits(simm16, 15, 14) << 4 | mg_bits(simm16, 3, 0), 63},
         {"expcnt", mg_bits(simm16, 6, 4), 7},
         {"lgkmcnt", mg_bits(simm16, 11, 8), 15},
     };
-    const struct counter rdna[] = {
+    const struct counter gfx11[] = {
         {"vmcnt", mg_bits(simm16, 15, 10), 63},
         {"expcnt", mg_bits(simm16, 2, 0), 7},
         {"lgkmcnt", mg_bits(simm16, 9, 4), 63},
     };
-    print_counters(printer, printer->rdna ? rdna : cdna, MG_COUNT(cdna));
+    print_counters(printer, printer->features->encoding == MG_ENCODING_GFX9 ? gfx9 : gfx11, MG_COUNT(gfx9));
 }
 
-static const char *hardware_register_name(enum mg_target target, unsigned id)
+static const char *hardware_register_name(const struct mg_features *features, unsigned id)
 {
     static const char *const names[] = {
         [1] = "MODE",
@@ -54,7 +54,7 @@ static const char *hardware_register_name(enum mg_target target, unsigned id)
         "SQ_PERF_SNAPSHOT_PC_LO",
         "SQ_PERF_SNAPSHOT_PC_HI",
     };
-    static const char *const rdna_names[64] = {
+    static const char *const gfx11_names[64] = {
         [1] = "MODE",
         "STATUS",
         "TRAPSTS",
@@ -71,10 +71,10 @@ static const char *hardware_register_name(enum mg_target target, unsigned id)
         [27] = "PERF_SNAPSHOT_DATA",
         [29] = "SHADER_CYCLES",
     };
-    if (mg_isa_is_rdna(target))
-        return rdna_names[id];
-    const unsigned known_to_gfx90a = 20;
-    return id < (target == MG_GFX90A ? known_to_gfx90a : MG_COUNT(names)) ? names[id] : NULL;
+    if (features->encoding == MG_ENCODING_GFX11)
+        return gfx11_names[id];
+    const unsigned xcc_id = 20;
+    return id < (features->has_xcc_id ? MG_COUNT(names) : xcc_id) ? names[id] : NULL;
 }
 
 static void print_hardware_register(struct mg_printer *printer, unsigned simm16)
@@ -82,7 +82,7 @@ static void print_hardware_register(struct mg_printer *printer, unsigned simm16)
     unsigned id = mg_bits(simm16, 5, 0);
     unsigned offset = mg_bits(simm16, 10, 6);
     unsigned width = mg_bits(simm16, 15, 11) + 1;
-    const char *name = hardware_register_name(printer->instruction->target, id);
+    const char *name = hardware_register_name(printer->features, id);
     mg_isa_print_separator(printer);
     if (name)
         mg_isa_print(printer, "hwreg(HW_REG_%s", name);
@@ -110,7 +110,7 @@ static const char *message_operation_name(unsigned id, unsigned operation)
     return id == MESSAGE_GS_DONE || (id == MESSAGE_GS && operation != 0) ? geometry[operation] : NULL;
 }
 
-static void print_cdna_message(struct mg_printer *printer, unsigned simm16)
+static void print_gfx9_message(struct mg_printer *printer, unsigned simm16)
 {
     static const char *const names[16] = {
         [1] = "INTERRUPT",
@@ -150,8 +150,8 @@ static void print_message(struct mg_printer *printer, unsigned simm16)
     static const char *const questions[] = {"GET_DOORBELL", "GET_DDID", "GET_TMA",      "GET_REALTIME",
                                             "SAVE_WAVE",    "GET_TBA",  "GET_TBA_TO_PC"};
     const unsigned first_question = 128;
-    if (!printer->rdna) {
-        print_cdna_message(printer, simm16);
+    if (printer->features->encoding == MG_ENCODING_GFX9) {
+        print_gfx9_message(printer, simm16);
         return;
     }
     unsigned id = mg_bits(simm16, 7, 0);

@@ -5,6 +5,11 @@
 
 #define DEFAULT_DATA_FORMAT 1
 
+static bool is_gfx9(const struct mg_printer *printer)
+{
+    return printer->features->encoding == MG_ENCODING_GFX9;
+}
+
 static void print_register(struct mg_printer *printer, const struct mg_operand *operand)
 {
     mg_isa_print_operand(printer, operand, MG_TYPE_U32);
@@ -36,12 +41,15 @@ static void print_data_or_result(struct mg_printer *printer)
 static void print_cache_policy(struct mg_printer *printer)
 {
     const struct mg_instruction *instruction = printer->instruction;
-    bool old_names = instruction->target == MG_GFX90A || printer->rdna;
+    bool old_names = printer->features->cache_bits == MG_CACHE_BITS_GLC;
     if (old_names && printer->info->shape == MG_SHAPE_FENCE)
         return;
     mg_isa_print_flag(printer, instruction->memory.sc0, old_names ? "glc" : "sc0");
     mg_isa_print_flag(printer, instruction->memory.nt, old_names ? "slc" : "nt");
-    mg_isa_print_flag(printer, instruction->memory.sc1, printer->rdna ? "dlc" : old_names ? "scc" : "sc1");
+    mg_isa_print_flag(printer, instruction->memory.sc1,
+                      !old_names         ? "sc1"
+                      : is_gfx9(printer) ? "scc"
+                                         : "dlc");
 }
 
 void mg_isa_print_smem(struct mg_printer *printer)
@@ -111,7 +119,7 @@ void mg_isa_print_ds(struct mg_printer *printer)
     const struct mg_instruction *instruction = printer->instruction;
     enum mg_shape shape = printer->info->shape;
     int32_t offset = instruction->memory.offset;
-    unsigned first = (printer->info->flags & MG_OP_FLAG_COMPARE_FIRST) && !printer->rdna;
+    unsigned first = (printer->info->flags & MG_OP_FLAG_COMPARE_FIRST) && is_gfx9(printer);
     print_register(printer, &instruction->dst);
     print_register(printer, &instruction->memory.vaddr);
     print_register(printer, &instruction->src[first]);
@@ -124,7 +132,7 @@ void mg_isa_print_ds(struct mg_printer *printer)
     } else {
         mg_isa_print_number(printer, "offset", offset);
     }
-    mg_isa_print_flag(printer, instruction->memory.gds && (shape == MG_SHAPE_WAVE_SYNC || printer->rdna),
+    mg_isa_print_flag(printer, instruction->memory.gds && (shape == MG_SHAPE_WAVE_SYNC || !is_gfx9(printer)),
                       "gds");
 }
 
@@ -155,7 +163,7 @@ static void print_buffer_format(struct mg_printer *printer, unsigned data, unsig
     };
     if (data == DEFAULT_DATA_FORMAT && number == 0)
         return;
-    if (printer->rdna) {
+    if (!is_gfx9(printer)) {
         mg_isa_print(printer, " format:[BUF_FMT_%s%s%s]", data_formats[data], data ? "_" : "",
                      data ? number_formats[number] : "");
         return;
@@ -231,7 +239,7 @@ void mg_isa_print_image(struct mg_printer *printer)
     }
     if (instruction->image.dmask != 0)
         mg_isa_print(printer, " dmask:0x%x", instruction->image.dmask);
-    if (printer->rdna)
+    if (!is_gfx9(printer))
         mg_isa_print(printer, " dim:SQ_RSRC_IMG_%s", dimensions[instruction->image.dimension]);
     mg_isa_print_flag(printer, instruction->image.unorm, "unorm");
     print_cache_policy(printer);

@@ -30,7 +30,7 @@ static const char *pair_name(unsigned index)
 
 static void print_sgpr(struct mg_printer *printer, unsigned index, unsigned dwords)
 {
-    const char *pair = printer->rdna && index < MG_SGPR_VCC ? NULL : pair_name(index);
+    const char *pair = printer->features->has_fixed_sgprs && index < MG_SGPR_VCC ? NULL : pair_name(index);
     if (pair && dwords == 2)
         mg_isa_print(printer, "%s", pair);
     else if (pair && dwords == 1)
@@ -153,16 +153,16 @@ enum mg_type mg_isa_constant_type(const struct mg_printer *printer, unsigned n)
         types[n] == MG_TYPE_F16)
         return MG_TYPE_U32;
     /* This one repeats a float constant in both halves. */
-    if (printer->rdna && instruction->op == MG_OP_v_pk_fmac_f16 &&
+    if (printer->features->dots_repeat_constants && instruction->op == MG_OP_v_pk_fmac_f16 &&
         inline_code((uint32_t)instruction->src[n].value, MG_TYPE_U32) > MG_CODE_LAST_NEGATIVE)
         return MG_TYPE_NONE;
     if (printer->info->shape == MG_SHAPE_MIXED && instruction->src[n].value <= UINT16_MAX)
         return MG_TYPE_F16;
     /* The exponent of v_ldexp_f16 and the mask of v_cmp_class_f16. */
     if (n == 1 && types[0] == MG_TYPE_F16 && types[1] != MG_TYPE_F16)
-        return printer->rdna ? MG_TYPE_F16 : MG_TYPE_I32;
+        return printer->features->has_true16 ? MG_TYPE_F16 : MG_TYPE_I32;
     /* The shift of v_alignbit_b32. */
-    if (n == 2 && types[0] == MG_TYPE_U32 && types[2] == MG_TYPE_U16 && !printer->rdna)
+    if (n == 2 && types[0] == MG_TYPE_U32 && types[2] == MG_TYPE_U16 && !printer->features->has_true16)
         return MG_TYPE_I32;
     return types[n];
 }

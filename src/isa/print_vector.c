@@ -6,7 +6,7 @@ static bool has_one_form(const struct mg_printer *printer)
 {
     unsigned format = mg_isa_encoding(printer->instruction->op, printer->instruction->target)->format;
     return (format != MG_FORMAT_VOP1 && format != MG_FORMAT_VOP2 && format != MG_FORMAT_VOPC) ||
-           (printer->info->flags & (MG_OP_FLAG_SHORT_ONLY | (printer->rdna ? MG_OP_FLAG_SHORT_ON_RDNA : 0)));
+           mg_isa_is_short_only(printer->instruction->op, printer->instruction->target);
 }
 
 static const char *suffix(const struct mg_printer *printer)
@@ -34,8 +34,8 @@ static bool has_packed_modifiers(const struct mg_printer *printer)
 static void print_half(struct mg_printer *printer, const struct mg_operand *operand, enum mg_type type,
                        unsigned op_sel_bit)
 {
-    if (printer->rdna && operand->kind == MG_OPERAND_VGPR && mg_isa_type_info(type)->bits == 16 &&
-        printer->instruction->format != MG_FORMAT_VOP3P)
+    if (printer->features->has_true16 && operand->kind == MG_OPERAND_VGPR &&
+        mg_isa_type_info(type)->bits == 16 && printer->instruction->format != MG_FORMAT_VOP3P)
         mg_isa_print(printer, printer->instruction->op_sel >> op_sel_bit & 1 ? ".h" : ".l");
 }
 
@@ -134,7 +134,7 @@ static void print_matrix_modifiers(struct mg_printer *printer)
     mg_isa_print_number(printer, "cbsz", instruction->matrix.cbsz);
     if (!(printer->info->flags & MG_OP_FLAG_ANY_FORMAT))
         mg_isa_print_number(printer, "abid", instruction->matrix.abid);
-    if (printer->info->src[0] == MG_TYPE_F64 && instruction->target != MG_GFX90A)
+    if (printer->info->src[0] == MG_TYPE_F64 && printer->features->mfma_negates_f64)
         print_bits(printer, "neg", instruction->matrix.blgp, 3, false);
     else if (printer->info->shape == MG_SHAPE_MATRIX)
         mg_isa_print_number(printer, "blgp", instruction->matrix.blgp);
@@ -147,7 +147,7 @@ static void print_dpp16(struct mg_printer *printer)
     static const char *const others[] = {"row_mirror", "row_half_mirror", "row_bcast:15", "row_bcast:31"};
     const struct mg_instruction *instruction = printer->instruction;
     unsigned control = instruction->dpp.control;
-    if (control / 16 == 0x15 && !printer->rdna)
+    if (control / 16 == 0x15 && !printer->features->has_dpp8)
         mg_isa_print(printer, " row_newbcast:%u", control % 16);
     else if (control < 0x100)
         mg_isa_print(printer, " quad_perm:[%u,%u,%u,%u]", control & 3, control >> 2 & 3, control >> 4 & 3,
@@ -198,7 +198,7 @@ void mg_isa_print_vector(struct mg_printer *printer)
     unsigned sources = mg_isa_written_sources(printer);
 
     mg_isa_print(printer, "%s", suffix(printer));
-    if (!(printer->rdna && (info->flags & MG_OP_FLAG_WRITES_EXEC)))
+    if (!(printer->features->cmpx_writes_only_exec && (info->flags & MG_OP_FLAG_WRITES_EXEC)))
         mg_isa_print_operand(printer, &instruction->dst, info->dst);
     print_half(printer, &instruction->dst, info->dst, 3);
     mg_isa_print_operand(printer, &instruction->sdst, MG_TYPE_MASK);

@@ -7,10 +7,10 @@
 struct mg_printer {
     const struct mg_instruction *instruction;
     const struct mg_op_info *info;
+    const struct mg_features *features;
     struct mg_instruction_text out;
     size_t length;
     bool has_operands;
-    bool rdna;
 };
 
 void mg_isa_print(struct mg_printer *printer, const char *format, ...) MG_PRINTF(2);

@@ -1,24 +1,94 @@
-/* The names of the targets. */
+/* The table of the targets' features. */
 #include "isa/target.h"
 
 #include <assert.h>
 #include <string.h>
 
-static const char *const names[MG_TARGET_COUNT] = {
-    [MG_GFX90A] = "gfx90a",   [MG_GFX942] = "gfx942",   [MG_GFX950] = "gfx950",
-    [MG_GFX1100] = "gfx1100", [MG_GFX1151] = "gfx1151",
+/* clang-format off */
+#define CDNA \
+    .encoding = MG_ENCODING_GFX9, \
+    .has_acc_vgprs = true, \
+    .has_gpr_index_mode = true, \
+    .vgpr_granules_per_block = 1, \
+    .has_sdwa = true, \
+    .dpp_reverses_shifts = true, \
+    .nontemporal_misses_l1 = true, \
+    .kernels_control_l2 = true, \
+    .keeps_own_memory_coherent = true, \
+    .lds_counter_limit = 15, \
+    .lds_permuted_lanes = 64, \
+    .vgpr_granule_dwords = 8 * 64, \
+    .scratch_granule = 1024
+
+#define CDNA3_UP CDNA, \
+    .generic_name = "gfx9-4-generic", \
+    .has_xcc_id = true, \
+    .has_fast_mfma = true, \
+    .mfma_negates_f64 = true, \
+    .cache_bits = MG_CACHE_BITS_SC, \
+    .has_architected_scratch = true, \
+    .has_scratch_sve = true, \
+    .caches_fine_grained = true, \
+    .has_fabric_float_atomics = true, \
+    .l1_line_bytes = 128
+
+#define RDNA \
+    .has_wave32 = true, \
+    .has_null_sgpr = true, \
+    .has_fixed_sgprs = true, \
+    .has_true16 = true, \
+    .vgpr_granules_per_block = 3, \
+    .has_dpp8 = true, \
+    .has_vop3_literal = true, \
+    .cmpx_writes_only_exec = true, \
+    .dots_repeat_constants = true, \
+    .has_architected_scratch = true, \
+    .has_scratch_sve = true, \
+    .has_store_counter = true, \
+    .lds_atomics_need_alignment = true, \
+    .l1_line_bytes = 128, \
+    .lds_counter_limit = 63, \
+    .lds_address_mask = 0xffff, \
+    .has_wgps = true, \
+    .lds_granule = 512, \
+    .lds_block = 1024, \
+    .vgpr_granule_dwords = 8 * 32, \
+    .scratch_granule = 256, \
+    .counts_scratch_by_engine = true
+
+#define RDNA3 RDNA, \
+    .generic_name = "gfx11-generic", \
+    .encoding = MG_ENCODING_GFX11, \
+    .cache_bits = MG_CACHE_BITS_GLC, \
+    .has_array_cache = true, \
+    .lds_permuted_lanes = 32
+/* clang-format on */
+
+const struct mg_features mg_isa_feature_table[MG_TARGET_COUNT] = {
+    [MG_GFX90A] = {CDNA, .name = "gfx90a", .elf_machine = 0x3f, .dots_flush_halves = true,
+                   .mfma_f64_passes = 8, .cache_bits = MG_CACHE_BITS_GLC, .has_flat_lds_bit = true,
+                   .atomics_flush_f32 = true, .l1_line_bytes = 64, .lds_address_mask = 0xffff,
+                   .lds_granule = 512, .lds_block = 512},
+    [MG_GFX942] = {CDNA3_UP, .name = "gfx942", .elf_machine = 0x4c, .has_fnuz_fp8 = true,
+                   .mfma_f64_passes = 8, .never_caches_host = true, .lds_address_mask = 0xffff,
+                   .lds_granule = 512, .lds_block = 512},
+    [MG_GFX950] = {CDNA3_UP, .name = "gfx950", .elf_machine = 0x4f, .dot2c_abs_negates = true,
+                   .mfma_f64_passes = 16, .lds_address_mask = 0x3ffff, .lds_granule = 1280,
+                   .lds_block = 1280},
+    [MG_GFX1100] = {RDNA3, .name = "gfx1100", .elf_machine = 0x41},
+    [MG_GFX1151] = {RDNA3, .name = "gfx1151", .elf_machine = 0x4a},
 };
 
 const char *mg_isa_target_name(enum mg_target target)
 {
     assert(target < MG_TARGET_COUNT);
-    return names[target];
+    return mg_isa_features(target)->name;
 }
 
 bool mg_isa_find_target(const char *name, enum mg_target *target)
 {
     for (enum mg_target candidate = 0; candidate < MG_TARGET_COUNT; candidate++) {
-        if (strcmp(name, names[candidate]) == 0) {
+        if (strcmp(name, mg_isa_features(candidate)->name) == 0) {
             *target = candidate;
             return true;
         }

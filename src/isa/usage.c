@@ -53,15 +53,15 @@ static void classify_mfma(const struct mg_instruction *instruction, const struct
                           struct mg_usage *usage)
 {
     unsigned edge = matrix_edge(instruction->op), passes = edge / 2;
-    bool is_first_generation = instruction->target == MG_GFX90A;
+    const struct mg_features *features = mg_isa_features(instruction->target);
     if (info->src[0] == MG_TYPE_F64) {
         usage->classes = edge == 4 ? MG_CLASS_DGEMM_4X4 : MG_CLASS_DGEMM_16X16;
-        passes = edge == 4 ? 4 : instruction->target == MG_GFX950 ? 16 : 8;
-    } else if (info->src[0] == MG_TYPE_F32 && !is_first_generation) {
+        passes = edge == 4 ? 4 : features->mfma_f64_passes;
+    } else if (info->src[0] == MG_TYPE_F32 && features->has_fast_mfma) {
         usage->classes = MG_CLASS_SGEMM | (passes == 2 ? MG_CLASS_SGEMM_2_PASS : 0);
     } else {
         bool has_one_block = instruction->dst.dwords * 64U == edge * edge;
-        if (has_one_block && !is_first_generation &&
+        if (has_one_block && features->has_fast_mfma &&
             !(info->flags & MG_OP_FLAG_ANY_FORMAT && has_8_bit_format(instruction)))
             passes /= 2;
         usage->classes = MG_CLASS_XDL | (passes == 2 ? MG_CLASS_XDL_2_PASS : 0);

@@ -29,7 +29,8 @@ struct mg_buffer {
 static inline struct mg_buffer mg_buffer_read(struct mg_wave *wave, const struct mg_step *step)
 {
     const uint32_t *words = mg_step_register(wave, step->src[1]);
-    unsigned swizzle = wave->rdna ? words[1] >> 30 : words[1] >> 31;
+    bool is_gfx9 = wave->features->encoding == MG_ENCODING_GFX9;
+    unsigned swizzle = words[1] >> (is_gfx9 ? 31 : 30);
     struct mg_buffer buffer = {
         .base = words[0] | mg_bits(words[1], 15, 0) << 32,
         .stride = mg_bits(words[1], 29, 16),
@@ -41,7 +42,7 @@ static inline struct mg_buffer mg_buffer_read(struct mg_wave *wave, const struct
         .element_bytes = swizzle == 3 ? 16 : 4,
         .adds_lane = mg_bits(words[3], 23, 23),
     };
-    if (!wave->rdna) {
+    if (is_gfx9) {
         bool is_indexed = step->access.has_index && buffer.stride;
         buffer.range = buffer.adds_lane ? MG_RANGE_UNCHECKED : is_indexed ? MG_RANGE_INDEX : MG_RANGE_BYTES;
         return buffer;

@@ -43,9 +43,10 @@ enum mg_scope mg_coherence_load_scope(enum mg_target target, struct mg_cache_pol
 {
     if (mtype == MG_MTYPE_UC)
         return MG_SCOPE_SYSTEM;
-    bool misses_l1 = policy.scope >= MG_SCOPE_AGENT || (policy.is_nontemporal && !mg_isa_is_rdna(target));
+    bool misses_l1 = policy.scope >= MG_SCOPE_AGENT ||
+                     (policy.is_nontemporal && mg_isa_features(target)->nontemporal_misses_l1);
     if (!misses_l1) /* The waves of a workgroup may be on two of RDNA's CUs, each with its own L0. */
-        return mg_isa_is_rdna(target) ? MG_SCOPE_WAVE : MG_SCOPE_WORKGROUP;
+        return mg_isa_features(target)->has_wgps ? MG_SCOPE_WAVE : MG_SCOPE_WORKGROUP;
     if (!mg_coherence_l2_goes_stale(mtype))
         return MG_SCOPE_SYSTEM;
     if (!mg_coherence_has_scope_bits(target))

@@ -19,7 +19,7 @@ enum mg_scope {
  */
 static inline bool mg_coherence_has_scope_bits(enum mg_target target)
 {
-    return target == MG_GFX942 || target == MG_GFX950;
+    return mg_isa_features(target)->cache_bits != MG_CACHE_BITS_GLC;
 }
 
 /* What an access's cache bits ask for. */
@@ -44,12 +44,6 @@ enum mg_scope mg_coherence_load_scope(enum mg_target target, struct mg_cache_pol
 static inline bool mg_coherence_l2_goes_stale(enum mg_mtype mtype)
 {
     return mtype == MG_MTYPE_NC;
-}
-
-/* RDNA can neither write back nor invalidate L2 from a kernel. */
-static inline bool mg_coherence_kernels_control_l2(enum mg_target target)
-{
-    return !mg_isa_is_rdna(target);
 }
 
 /* A cache instruction. MG_SCOPE_WAVE stands for none. */

@@ -23,6 +23,6 @@ void mg_executor_destroy(struct mg_executor *executor)
 void mg_executor_enter(struct mg_executor *executor, struct mg_space *space)
 {
     mg_tlb_enter(executor->tlb, space);
-    executor->rdna = mg_isa_is_rdna(mg_space_target(space));
+    executor->features = mg_isa_features(mg_space_target(space));
     mg_holes_reset(&executor->holes, space);
 }

@@ -8,8 +8,8 @@
 
 struct mg_executor {
     struct mg_tlb *tlb;
-    bool rdna;            /* Of the space that it has entered. */
-    bool unfenced;        /* The thread has stored to GPU memory since its last full fence. */
+    const struct mg_features *features; /* Of the space that it has entered. */
+    bool unfenced;                      /* The thread has stored to GPU memory since its last full fence. */
     int64_t until_sample; /* Interpreted instructions before the compiling engine is next called. */
     struct mg_holes holes;
     struct mg_pattern patterns[MG_PATTERNS];

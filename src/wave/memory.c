@@ -70,7 +70,7 @@ static struct mg_place in_buffer(struct mg_wave *wave, const struct mg_step *ste
 
     bytes =
         mg_buffer_is_bound(&buffer, step) ? bytes_in_buffer(&buffer, index, offset, scalar_offset, bytes) : 0;
-    if (buffer.adds_lane && !wave->rdna)
+    if (buffer.adds_lane && wave->features->encoding == MG_ENCODING_GFX9)
         buffer.stride |= buffer.data_format << 14;
 
     uint64_t base = buffer.base + scalar_offset;

@@ -3,17 +3,13 @@
 
 static enum mg_mtype choose(enum mg_target target, enum mg_grain grain, enum mg_home home)
 {
-    bool is_coarse = grain == MG_GRAIN_COARSE;
+    const struct mg_features *features = mg_isa_features(target);
     if (grain == MG_GRAIN_UNCACHED)
         return MG_MTYPE_UC;
-    if (target == MG_GFX90A && home == MG_HOME_OWN)
-        return is_coarse ? MG_MTYPE_RW : MG_MTYPE_CC;
-    if (target != MG_GFX942 && target != MG_GFX950)
-        return is_coarse ? MG_MTYPE_NC : MG_MTYPE_UC;
-    if (home == MG_HOME_OWN)
-        return grain == MG_GRAIN_EXTENDED ? MG_MTYPE_CC : MG_MTYPE_RW;
-    return grain == MG_GRAIN_EXTENDED || (target == MG_GFX942 && home == MG_HOME_HOST) ? MG_MTYPE_UC
-                                                                                       : MG_MTYPE_NC;
+    bool is_cached = grain == MG_GRAIN_COARSE || (grain == MG_GRAIN_FINE && features->caches_fine_grained);
+    if (home == MG_HOME_OWN && features->keeps_own_memory_coherent)
+        return is_cached ? MG_MTYPE_RW : MG_MTYPE_CC;
+    return is_cached && !(home == MG_HOME_HOST && features->never_caches_host) ? MG_MTYPE_NC : MG_MTYPE_UC;
 }
 
 struct mg_memory_type mg_memory_type_of(enum mg_target target, enum mg_grain grain, enum mg_home home)

@@ -147,7 +147,7 @@ run(struct mg_wave *wave, struct mg_executor *executor, int64_t budget, struct m
 {
     wave->executor = executor;
     wave->tlb = executor->tlb;
-    wave->rdna = executor->rdna;
+    wave->features = executor->features;
     if (wave->stop != MG_STOP_PACE)
         begin_turn(wave, budget);
     wave->stop = MG_STOP_NONE;

@@ -110,10 +110,10 @@ struct mg_wave {
 
     /* The interpreter's own. */
     bool scc;
-    bool rdna;
     bool invalidates_code; /* s_icache_inv is waiting for its block to end. */
     bool follows_hazards;  /* See lower/hazards.c. */
     uint32_t trap_status;
+    const struct mg_features *features;
     struct mg_executor *executor;
     struct mg_tlb *tlb; /* The executor's. */
     int64_t budget;
@@ -164,5 +164,5 @@ static inline void mg_wave_set_sgpr_pair(struct mg_wave *wave, unsigned index, u
 
 static inline uint64_t mg_wave_scratch(const struct mg_wave *wave)
 {
-    return wave->rdna ? wave->scratch : mg_wave_sgpr_pair(wave, MG_SGPR_FLAT_SCRATCH);
+    return wave->features->has_fixed_sgprs ? wave->scratch : mg_wave_sgpr_pair(wave, MG_SGPR_FLAT_SCRATCH);
 }

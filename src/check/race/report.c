@@ -146,7 +146,7 @@ static bool needs_other_memory(const struct mg_race *race)
 {
     bool is_fence = race->fault == MG_RACE_BY_VERDICT;
     return race->distance == MG_SCOPE_SYSTEM && race->type.grain == MG_GRAIN_COARSE &&
-           (is_fence ? race->verdict != MG_UNORDERED && !mg_coherence_kernels_control_l2(race->target)
+           (is_fence ? race->verdict != MG_UNORDERED && !mg_isa_features(race->target)->kernels_control_l2
                      : !mg_coherence_has_scope_bits(race->target));
 }
 

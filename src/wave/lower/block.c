@@ -139,8 +139,9 @@ void mg_lower_begin(struct mg_lowering *lowering, const struct mg_wave *wave, ui
     lowering->backend = mg_wave_backend;
     lowering->space = wave->tlb->space;
     lowering->cache = wave->tlb->code;
-    /* On RDNA these two bits have other jobs. */
-    lowering->mode = wave->mode & ~(wave->rdna ? MG_MODE_GPR_INDEX | MG_MODE_VSKIP : 0);
+    lowering->features = mg_isa_features(mg_space_target(lowering->space));
+    lowering->mode =
+        wave->mode & ~(lowering->features->has_gpr_index_mode ? 0 : MG_MODE_GPR_INDEX | MG_MODE_VSKIP);
     lowering->lanes = wave->lanes;
     lowering->m0 = wave->sgpr[MG_SGPR_M0];
     lowering->allocation = wave->allocation;

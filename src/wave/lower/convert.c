@@ -58,7 +58,7 @@ bool mg_lower_convert_instruction(struct mg_lowering *lowering)
     const struct mg_instruction *instruction = &lowering->instruction;
     const struct mg_type_info *from = mg_isa_type_info(lowering->info->src[0]);
     const struct mg_type_info *to = mg_isa_type_info(lowering->info->dst);
-    bool fnuz = instruction->target == MG_GFX942;
+    bool fnuz = lowering->features->has_fnuz_fp8;
     /* Operands of more than a pair must be registers. */
     for (unsigned n = 0; n < 2; n++) {
         if (instruction->src[n].dwords > 2 && instruction->src[n].kind != MG_OPERAND_VGPR)

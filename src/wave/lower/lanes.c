@@ -120,7 +120,7 @@ uint32_t mg_lower_dpp(struct mg_lowering *lowering, uint32_t source, unsigned dw
 {
     const struct mg_instruction *instruction = &lowering->instruction;
     unsigned control = instruction->dpp.control;
-    if (mg_isa_is_rdna(instruction->target) && !instruction->dpp.is_dpp8 && control == DPP_BROADCAST_15)
+    if (lowering->features->has_dpp8 && !instruction->dpp.is_dpp8 && control == DPP_BROADCAST_15)
         control = DPP_ROW_BROADCAST; /* See docs/errata.md. */
     struct mg_permutation *permutation =
         permutation_of(lowering, instruction->dpp.is_dpp8 ? dpp8_source : dpp_source, control);

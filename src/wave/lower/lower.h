@@ -18,6 +18,7 @@ enum {
 
 struct mg_lowering {
     const struct mg_backend *backend;
+    const struct mg_features *features;
     struct mg_space *space;
     struct mg_code_cache *cache;
     struct mg_mapping mapping; /* That the last fetch came from. */

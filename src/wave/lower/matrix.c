@@ -83,11 +83,11 @@ static void plan_sparsity(struct mg_matrix_plan *plan, const struct mg_instructi
         plan->index_shift = instruction->matrix.abid * 2 * plan->a.run % 32;
 }
 
-static void plan_denormals(struct mg_matrix_plan *plan, enum mg_target target, uint32_t mode)
+static void plan_denormals(struct mg_matrix_plan *plan, const struct mg_features *features, uint32_t mode)
 {
     bool keeps_f32_sources = mode >> MG_MODE_DENORM_F32_SHIFT & 1;
     plan->flush_sums =
-        target == MG_GFX90A && (plan->a.element == MG_TYPE_F16 || plan->a.element == MG_TYPE_BF16);
+        features->dots_flush_halves && (plan->a.element == MG_TYPE_F16 || plan->a.element == MG_TYPE_BF16);
     plan->flush_sources = plan->flush_sums || (plan->a.element == MG_TYPE_F32 && !keeps_f32_sources);
     if (plan->flush_sources)
         plan->a.in_place = plan->b.in_place = false;
@@ -106,18 +106,18 @@ static struct mg_matrix_plan make_plan(struct mg_lowering *lowering)
         .edge = edge_of(instruction->op),
         .result_dwords = instruction->dst.dwords,
         .c_is_splat = instruction->src[2].kind != MG_OPERAND_VGPR,
-        .fnuz = instruction->target == MG_GFX942,
+        .fnuz = lowering->features->has_fnuz_fp8,
         .saturate = lowering->mode & MG_MODE_FP16_OVERFLOW,
     };
     plan.blocks = mg_isa_type_info(info->dst)->count * MG_MAX_LANES / (plan.edge * plan.edge);
     plan.width = plan.edge * plan.blocks;
     plan.depth = plan.a.parts * plan.a.run * MG_MAX_LANES / plan.width;
-    plan_denormals(&plan, instruction->target, lowering->mode);
+    plan_denormals(&plan, lowering->features, lowering->mode);
 
     if (info->shape == MG_SHAPE_SPARSE_MATRIX) {
         plan_sparsity(&plan, instruction);
     } else if (plan.a.element == MG_TYPE_F64) {
-        plan.negate = instruction->target == MG_GFX90A ? 0 : instruction->matrix.blgp;
+        plan.negate = lowering->features->mfma_negates_f64 ? instruction->matrix.blgp : 0;
     } else if (!(info->flags & MG_OP_FLAG_ANY_FORMAT)) {
         plan_broadcasts(&plan, instruction);
     } else if (instruction->format == MG_FORMAT_VOP3PX2 && instruction->matrix.abid % 2 == 1) {

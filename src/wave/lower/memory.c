@@ -92,8 +92,7 @@ static void emit_store(struct mg_lowering *lowering, struct mg_step step, uint32
 /* With ECC on the registers, as on all CDNA parts, a load to one half zeroes the other. RDNA keeps it. */
 static bool keeps_other_half(const struct mg_lowering *lowering)
 {
-    return mg_isa_is_rdna(lowering->instruction.target) &&
-           mg_lower_has_flag(lowering, MG_OP_FLAG_D16 | MG_OP_FLAG_D16_HI);
+    return lowering->features->has_true16 && mg_lower_has_flag(lowering, MG_OP_FLAG_D16 | MG_OP_FLAG_D16_HI);
 }
 
 static void place_half(struct mg_lowering *lowering, uint32_t to, uint32_t data)
@@ -127,15 +126,10 @@ static struct mg_step by_lane_in_lds(struct mg_lowering *lowering, unsigned byte
                             .offset = lowering->instruction.memory.offset};
 }
 
-/* Those that reach all of the target's LDS. */
-static uint32_t m0_address_bits(const struct mg_lowering *lowering)
-{
-    return lowering->instruction.target == MG_GFX950 ? 0x3ffff : 0xffff;
-}
-
 static void move_to_lds(struct mg_lowering *lowering, uint32_t data, unsigned bytes)
 {
-    emit_store(lowering, by_lane_in_lds(lowering, (unsigned)mg_max(bytes, 4), m0_address_bits(lowering)),
+    emit_store(lowering,
+               by_lane_in_lds(lowering, (unsigned)mg_max(bytes, 4), lowering->features->lds_address_mask),
                data);
 }
 
@@ -186,7 +180,7 @@ static void lower_atomic(struct mg_lowering *lowering)
     enum mg_type type = lowering->info->src[0];
     unsigned dwords = mg_isa_type_dwords(type);
     struct mg_step step = addressed(lowering, type);
-    step.access.flushes = type == MG_TYPE_F32 && instruction->target == MG_GFX90A;
+    step.access.flushes = type == MG_TYPE_F32 && lowering->features->atomics_flush_f32;
     step.access.polls = instruction->dst.kind != MG_OPERAND_NONE;
     step.sdst = mg_lower_register(&data[0]);
     if (data[1].kind == MG_OPERAND_VGPR && data[1].index != data[0].index + dwords) {
@@ -268,7 +262,8 @@ static void lower_special(struct mg_lowering *lowering)
         break;
     case MG_OP_ds_append:
     case MG_OP_ds_consume: {
-        struct mg_step step = {.control = m0_address_bits(lowering), .offset = instruction->memory.offset};
+        struct mg_step step = {.control = lowering->features->lds_address_mask,
+                               .offset = instruction->memory.offset};
         emit(lowering, lowering->backend->ops[instruction->op], step, result, 0);
         break;
     }

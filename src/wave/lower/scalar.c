@@ -23,7 +23,7 @@ static void lower_stop(struct mg_lowering *lowering)
         break;
     case MG_OP_s_sendmsg:
         /* Nothing waits for the registers that an RDNA wave hands back before it ends. */
-        if (!mg_isa_is_rdna(lowering->instruction.target) || immediate != MESSAGE_DEALLOC_VGPRS)
+        if (lowering->features->encoding == MG_ENCODING_GFX9 || immediate != MESSAGE_DEALLOC_VGPRS)
             mg_lower_stop(lowering, MG_STOP_MESSAGE, immediate);
         break;
     case MG_OP_s_trap:

@@ -34,7 +34,7 @@ static uint32_t into_temporary(struct mg_lowering *lowering, mg_handler *handler
 
 static bool is_flushing_dot(const struct mg_instruction *instruction)
 {
-    return instruction->target == MG_GFX90A &&
+    return mg_isa_features(instruction->target)->dots_flush_halves &&
            (instruction->op == MG_OP_v_dot2_f32_f16 || instruction->op == MG_OP_v_dot2c_f32_f16);
 }
 
@@ -113,7 +113,7 @@ static uint32_t modified_source(struct mg_lowering *lowering, unsigned n, enum m
         if (instruction->format == MG_FORMAT_VOP3P)
             return packed_source(lowering, n, type, instruction->neg_hi);
         /* Its abs bits negate the high halves. */
-        if (instruction->op == MG_OP_v_dot2c_f32_bf16 && instruction->target == MG_GFX950)
+        if (instruction->op == MG_OP_v_dot2c_f32_bf16 && lowering->features->dot2c_abs_negates)
             return packed_source(lowering, n, type, instruction->abs);
     }
 
@@ -216,7 +216,7 @@ static uint32_t result_field(const struct mg_lowering *lowering, enum mg_type ty
                by_unused[instruction->sdwa.dst_unused % 4];
     }
     bool keeps_other_half =
-        mg_isa_is_rdna(instruction->target) ||
+        lowering->features->has_true16 ||
         mg_lower_has_flag(lowering, MG_OP_FLAG_OP_SEL | MG_OP_FLAG_D16 | MG_OP_FLAG_D16_HI);
     if (mg_isa_type_info(type)->bits != 16 || !keeps_other_half)
         return 0;

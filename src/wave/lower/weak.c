@@ -110,8 +110,9 @@ static bool waits_for_stores(const struct mg_instruction *instruction)
 {
     switch (instruction->op) {
     case MG_OP_s_waitcnt:
-        return !mg_isa_is_rdna(instruction->target) && (mg_bits(instruction->simm16, 15, 14) << 4 |
-                                                        mg_bits(instruction->simm16, 3, 0)) != NO_VMCNT_LIMIT;
+        return !mg_isa_features(instruction->target)->has_store_counter &&
+               (mg_bits(instruction->simm16, 15, 14) << 4 | mg_bits(instruction->simm16, 3, 0)) !=
+                   NO_VMCNT_LIMIT;
     case MG_OP_s_waitcnt_vscnt:
     case MG_OP_s_endpgm:
     case MG_OP_s_endpgm_saved:

@@ -53,19 +53,19 @@ static bool fault(struct mg_wave *wave, const struct mg_step *step, unsigned lan
     return false;
 }
 
-/* Before gfx942 only L2 has float atomics, and fine-grained memory sends them past it. The fabric drops them,
+/* Where only L2 has float atomics, fine-grained memory sends them past it. The fabric drops them,
  * and answers 0. */
 static bool is_lost(const struct mg_wave *wave, const struct mg_mapping *mapping, enum mg_type type)
 {
     return mapping->type.grain != MG_GRAIN_COARSE && mg_isa_is_float(type) &&
-           (wave->rdna || mg_space_target(wave->tlb->space) == MG_GFX90A);
+           !wave->features->has_fabric_float_atomics;
 }
 
 static bool update(struct mg_wave *wave, const struct mg_step *step, unsigned lane, struct mg_place place,
                    atomic_operation *operation, const struct atomic *atomic, uint64_t *old)
 {
     if (place.in_lds) {
-        if (wave->rdna && place.address % place.bytes)
+        if (wave->features->lds_atomics_need_alignment && place.address % place.bytes)
             return fault(wave, step, lane, place.address, place.bytes);
         *old = update_lds(wave->lds + place.address, place.bytes, operation, atomic);
         return true;
@@ -150,7 +150,7 @@ static inline __attribute__((always_inline)) bool update_lds_words(struct mg_wav
         uint64_t at = addresses[lane] + offset;
         if (at + 4 > size)
             continue;
-        if (MG_UNLIKELY(at % 4) && wave->rdna)
+        if (MG_UNLIKELY(at % 4) && wave->features->lds_atomics_need_alignment)
             return fault(wave, step, lane, at, 4);
         update_lds(lds + at, 4, operation,
                    &(struct atomic){.type = type, .data = data[lane], .second = data[lane + MG_MAX_LANES]});

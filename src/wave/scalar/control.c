@@ -92,10 +92,10 @@ enum {
     HW_SH_MEM_BASES = 15,
     HW_XCC_ID = 20,
 
-    HW_RDNA_SCRATCH_LOW = 20,
-    HW_RDNA_SCRATCH_HIGH = 21,
-    HW_RDNA_ID1 = 23,
-    HW_RDNA_SHADER_CYCLES = 29,
+    HW_GFX11_SCRATCH_LOW = 20,
+    HW_GFX11_SCRATCH_HIGH = 21,
+    HW_GFX11_ID1 = 23,
+    HW_GFX11_SHADER_CYCLES = 29,
 };
 
 static uint64_t shader_cycles(const struct mg_wave *wave)
@@ -104,17 +104,17 @@ static uint64_t shader_cycles(const struct mg_wave *wave)
     return now / 1000 * wave->shader_clock_mhz + now % 1000 * wave->shader_clock_mhz / 1000;
 }
 
-/* Those that RDNA numbers in its own way. */
-static uint32_t rdna_register(const struct mg_wave *wave, unsigned id)
+/* Those that GFX11 numbers in its own way. */
+static uint32_t gfx11_register(const struct mg_wave *wave, unsigned id)
 {
     switch (id) {
-    case HW_RDNA_SCRATCH_LOW:
+    case HW_GFX11_SCRATCH_LOW:
         return (uint32_t)wave->scratch;
-    case HW_RDNA_SCRATCH_HIGH:
+    case HW_GFX11_SCRATCH_HIGH:
         return (uint32_t)(wave->scratch >> 32);
-    case HW_RDNA_ID1:
+    case HW_GFX11_ID1:
         return wave->hw_id;
-    case HW_RDNA_SHADER_CYCLES:
+    case HW_GFX11_SHADER_CYCLES:
         return mg_bits(shader_cycles(wave), 19, 0);
     default:
         return 0;
@@ -128,8 +128,8 @@ static uint32_t hardware_register(const struct mg_wave *wave, unsigned id)
         STATUS_VCCZ = 1 << 10,
         STATUS_VALID = 1 << 16
     };
-    if (wave->rdna && (id == HW_ID || id >= HW_RDNA_SCRATCH_LOW))
-        return rdna_register(wave, id);
+    if (wave->features->encoding == MG_ENCODING_GFX11 && (id == HW_ID || id >= HW_GFX11_SCRATCH_LOW))
+        return gfx11_register(wave, id);
     switch (id) {
     case HW_MODE:
         return wave->mode;

@@ -5,7 +5,7 @@
 #include "wave/weak/unit.h"
 
 enum {
-    SHORT_LINE_BYTES = 64, /* Of the scalar cache, and of gfx90a's L1. */
+    SCALAR_LINE_BYTES = 64,
 };
 
 /* Keeps the node's memory apart from the program's own, whose keys are its host addresses. */
@@ -138,9 +138,9 @@ static void load(const struct request *request, uint8_t *to)
     const uint8_t *data = bypassing;
     /* Where L2 is coherent, only L1 narrows a load's scope. */
     if (request->mtype != MG_MTYPE_UC && load_scope(unit, MG_MTYPE_RW) < MG_SCOPE_AGENT) {
-        bool is_short = unit->access.is_scalar || unit->gpu->target == MG_GFX90A;
-        data = fill(first_cache(unit), request, is_short ? SHORT_LINE_BYTES : MG_LINE_BYTES, read_below_l1)
-                   ->data;
+        unsigned line_bytes =
+            unit->access.is_scalar ? SCALAR_LINE_BYTES : mg_isa_features(unit->gpu->target)->l1_line_bytes;
+        data = fill(first_cache(unit), request, line_bytes, read_below_l1)->data;
     } else {
         drop_above_l2(request);
         read_l2(request, bypassing);

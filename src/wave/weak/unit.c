@@ -76,7 +76,7 @@ static struct mg_weak_unit *find_unit(struct mg_weak_gpu *gpu, struct mg_weak_lo
         unit->gpu = gpu;
         mg_cache_init(&unit->l1, gpu->l1_bytes);
         mg_cache_init(&unit->scalar_cache, SCALAR_CACHE_BYTES);
-        unit->array = mg_isa_is_rdna(gpu->target) ? find_array(gpu, location) : NULL;
+        unit->array = mg_isa_features(gpu->target)->has_array_cache ? find_array(gpu, location) : NULL;
         unit->l2 = &gpu->l2[location.xcd];
         mg_table_put(&gpu->units, number, unit);
     }
