@@ -25,6 +25,11 @@ static inline uint64_t mg_clock_ms(void)
     return mg_clock_ns() / 1000000;
 }
 
+static inline struct timespec mg_clock_timespec(uint64_t nanoseconds)
+{
+    return (struct timespec){(time_t)(nanoseconds / 1000000000U), (long)(nanoseconds % 1000000000U)};
+}
+
 static inline uint64_t mg_clock_gpu_ticks(void)
 {
     return mg_clock_ns() / (1000000000U / MG_CLOCK_GPU_HZ);

@@ -11,6 +11,7 @@
 
 #include "base/hash.h"
 #include "base/log.h"
+#include "base/wakeup.h"
 #include "driver/clones.h"
 #include "driver/drm_abi.h"
 #include "driver/ioctls.h"
@@ -148,6 +149,8 @@ bool mg_driver_ioctl(int descriptor, unsigned long request, void *argument, int 
         !mg_descriptor_identify(descriptor, &file))
         return false;
     int saved_errno = errno;
+    /* ROCr rings doorbells of its own around most of its ioctls. */
+    mg_wakeup_worker(MG_WAKEUP_EVENTUALLY);
     *error = dispatch(&file, request, argument);
     errno = saved_errno;
     return true;

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/budget.h"
 #include "base/log.h"
 #include "base/path.h"
 #include "check/race/host.h"
@@ -72,6 +73,7 @@ static struct mg_process *create_process(void)
     }
 
     leave_arena_out_of_core_dumps();
+    mg_budget_join(mg_paths_node_directory(), config->node_rank);
     mg_journal_open(config->node_rank);
     if (mg_check_enabled() & MG_CHECK_RACE)
         mg_race_open((struct mg_shadow_file){arena_of, node});

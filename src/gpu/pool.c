@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/budget.h"
 #include "base/clock.h"
 #include "base/cores.h"
 #include "base/log.h"
@@ -31,6 +32,7 @@ enum {
     VISIT_BUDGET = 4096,
     MAX_WORKERS = 1024,
     TIMER_SLACK_NS = 1000,
+    ANNOUNCE_NS = 1000000, /* While work goes on. */
 };
 
 static struct pool {
@@ -41,6 +43,7 @@ static struct pool {
     unsigned started, awake, wake_ups;
     unsigned pauses; /* Of all queues. */
     uint64_t stalled_until_ns;
+    uint64_t rounds;
 } pool = {
     .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
     .work_came = PTHREAD_COND_INITIALIZER,
@@ -65,6 +68,11 @@ struct mg_queue *mg_pool_queues(void)
 unsigned mg_pool_size(void)
 {
     return pool.size;
+}
+
+uint64_t mg_pool_rounds(void)
+{
+    return pool.rounds;
 }
 
 bool mg_pool_is_stalled(void)
@@ -145,6 +153,8 @@ static unsigned total_demand(void)
 
 struct round {
     bool progressed;
+    bool awaits_memory;    /* A wave or a packet is waiting. */
+    bool is_surplus;       /* More workers are awake than the run's other processes leave cores for. */
     unsigned most_waiting; /* A round polls one waiting workgroup of each queue. */
 };
 
@@ -156,11 +166,17 @@ static struct round go_round(struct mg_worker *worker)
             continue;
         round.progressed |= visit(worker, queue);
         round.most_waiting = mg_max(round.most_waiting, queue->schedule.waiting.count);
+        round.awaits_memory |=
+            queue->schedule.waiting.count || (!queue->processing && queue->awaited.address);
 
         /* Waking a thread takes longer than most small kernels, so work must first outlast a visit. */
-        if (worker->budget <= 0 && pool.awake < pool.size && total_demand() > 1)
+        if (worker->budget > 0)
+            continue;
+        round.is_surplus = pool.awake > mg_budget_workers();
+        if (pool.awake < pool.size && total_demand() > 1)
             mg_pool_call_helper();
     }
+    pool.rounds++;
     return round;
 }
 
@@ -172,6 +188,15 @@ static void sleep_until_called(void)
     pool.wake_ups--;
 }
 
+/* Wakes whoever may be waiting for what this worker has written. */
+static void announce_progress(void)
+{
+    mg_pool_unlock();
+    mg_wakeup_hosts();
+    mg_wakeup_peers();
+    mg_pool_lock();
+}
+
 static void *work(void *unused)
 {
     (void)unused;
@@ -181,25 +206,33 @@ static void *work(void *unused)
     mg_worker_init(&worker);
     struct mg_backoff backoff = {0};
     unsigned fruitless_rounds = 0;
+    uint64_t announce_at = 0; /* 0 while there is nothing new. */
 
     mg_pool_lock();
     for (;;) {
         struct round round = go_round(&worker);
+        bool goes_on = round.progressed && !round.is_surplus;
         if (round.progressed) {
             fruitless_rounds = 0;
-            backoff = (struct mg_backoff){0};
-            continue;
+            mg_backoff_reset(&backoff);
+            announce_at = announce_at ?: mg_clock_ns() + ANNOUNCE_NS;
         }
-        if (++fruitless_rounds < round.most_waiting)
+        if (announce_at && (!goes_on || mg_clock_ns() >= announce_at)) {
+            announce_at = 0;
+            announce_progress();
+            if (!round.progressed)
+                continue; /* Work may have come while the lock was free. */
+        }
+        if (round.progressed ? goes_on || pool.awake == 1 : ++fruitless_rounds < round.most_waiting)
             continue;
         fruitless_rounds = 0;
         if (pool.awake > 1 || !pool.queues) {
+            mg_backoff_reset(&backoff);
             sleep_until_called();
-            backoff = (struct mg_backoff){0};
             continue;
         }
         mg_pool_unlock();
-        if (mg_backoff_wait(&backoff, round.most_waiting > 0) == MG_BACKOFF_LONG_IDLE)
+        if (mg_backoff_wait(&backoff, round.most_waiting > 0, round.awaits_memory) == MG_BACKOFF_LONG_IDLE)
             mg_workgroup_trim_spares();
         mg_pool_lock();
     }
@@ -222,6 +255,8 @@ static bool start_worker(void)
 
 void mg_pool_call_helper(void)
 {
+    if (pool.awake && pool.awake >= mg_budget_workers())
+        return;
     if (pool.awake < pool.started) {
         pool.awake++;
         pool.wake_ups++;

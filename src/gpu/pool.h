@@ -13,6 +13,7 @@ void mg_pool_unlock(void);
 struct mg_queue *mg_pool_queues(void);
 unsigned mg_pool_size(void);    /* The most workers that there will be. */
 void mg_pool_call_helper(void); /* Wakes or starts one more worker, if there is one to be had. */
+uint64_t mg_pool_rounds(void);  /* How often a worker has gone round the queues. */
 bool mg_pool_is_stalled(void);
 
 /* No queue runs until then. */

@@ -17,6 +17,9 @@
 #include "sdk/sdk.h"
 #include "json/json.h"
 
+/* They cost a rank 20 MB, and memory is what limits a large run. */
+#define MOST_RANKS_WITH_HUGE_PAGES 8
+
 #define PRELOAD_SEPARATORS ": "
 #define PRELOAD_SYNTAX PRELOAD_SEPARATORS "$" /* The loader expands $LIB and its kin. */
 
@@ -169,7 +172,8 @@ bool mg_environment_prepare(const struct mg_job *job, const struct mg_session *s
     warn_of_overridden_settings(job, session);
 
     setenv(MG_ABORT_ON_FAULT_VARIABLE, "0", 0);
-    setenv("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1", 0);
+    if (job->node_count * job->local_world_size <= MOST_RANKS_WITH_HUGE_PAGES)
+        setenv("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1", 0);
     setenv("NCCL_SET_THREAD_NAME", "1", 0); /* So that its spinning proxies do not pass for a busy host. */
     if (strcmp(mg_json_get_text(session->description, "master_addr"), "127.0.0.1") == 0) {
         setenv("NCCL_SOCKET_IFNAME", "lo", 0);

@@ -13,6 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/budget.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/path.h"
@@ -180,6 +181,7 @@ static bool create(struct mg_session *session, const struct mg_job *job, const c
         MG_AUTO_FREE char *directory = mg_registry_node_directory(session->directory, node);
         if (!mg_node_create(directory, &config, error) || !mg_driver_write_sysfs(directory, &config, error) ||
             !mg_shared_files_begin(directory, error) ||
+            !mg_budget_add_node(session->directory, directory, error) ||
             (config.profile.nics_per_node && !mg_fabric_add_node(session->directory, directory, error)) ||
             (!config.in_process && !start_daemon(session, job, node, error)))
             return false;

@@ -31,7 +31,7 @@ struct sample {
     pid_t thread;
     char state;
     bool is_helper;
-    uint64_t time_ns, ticks, faults, bytes, sleeps;
+    uint64_t time_ns, ticks, faults, bytes, sleeps, preemptions;
     uint64_t first_sleep; /* The number of the sleep that it was in, or came to next, when first sampled. */
 };
 
@@ -78,6 +78,7 @@ static bool take_sample(pid_t pid, struct sample *sample)
     sample->faults = status.minor_faults;
     sample->bytes = number_after(transfers, "rchar:") + number_after(transfers, "wchar:");
     sample->sleeps = number_after(details, "\nvoluntary_ctxt_switches:");
+    sample->preemptions = number_after(details, "\nnonvoluntary_ctxt_switches:");
     sample->first_sleep = sample->sleeps + (status.state == 'R');
     return details;
 }
@@ -138,6 +139,15 @@ static bool has_worked(const struct sample *before, const struct sample *now, bo
     return ticks >= LEAST_BUSY_TICKS && (busy_ns > (sleeps + 1) * LEAST_BURST_NS || fills_core);
 }
 
+/* A helper's CPU time says nothing, since it polls. But one that a crowded host has kept off the cores has
+ * not polled either, and RCCL's service thread sets up buffers while the rank waits for it. */
+static bool helper_has_work(const struct sample *before, const struct sample *now, bool is_in_rccl)
+{
+    bool is_starved = before->state == 'R' && now->state == 'R' && now->ticks == before->ticks &&
+                      now->sleeps == before->sleeps && now->preemptions == before->preemptions;
+    return is_starved || (before->thread && is_in_rccl && now->faults - before->faults >= LEAST_FAULTS);
+}
+
 /* A heartbeat may be a chain of timer threads, or of `sleep` processes, so being new is not enough. */
 static bool starts_with_work(const struct sample *first)
 {
@@ -174,11 +184,13 @@ static enum mg_host_state judge_thread(struct mg_hosts *hosts, pid_t pid, pid_t 
                                        const struct mg_peer *peer, bool is_awaited)
 {
     struct sample now = {.thread = thread};
-    if (!take_sample(pid, &now) || now.is_helper)
+    if (!take_sample(pid, &now))
         return MG_HOST_WAITING;
     struct sample before = exchange_sample(hosts, &now);
     const struct mg_link_poller *poller = find_poller(peer, thread);
     bool is_in_rccl = peer && peer->heartbeat.is_in_rccl;
+    if (now.is_helper)
+        return helper_has_work(&before, &now, is_in_rccl) ? MG_HOST_ACTIVE : MG_HOST_WAITING;
     if (before.thread ? has_worked(&before, &now, poller && poller->only_polls, is_in_rccl)
                       : starts_with_work(&now))
         return MG_HOST_ACTIVE;

@@ -5,9 +5,11 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 
+#include "base/budget.h"
 #include "base/clock.h"
 #include "base/rank.h"
 #include "base/thread.h"
+#include "base/wakeup.h"
 #include "driver/kfd_abi.h"
 #include "gpu/guard.h"
 #include "inject/inject.h"
@@ -26,7 +28,6 @@ enum {
     SLEEP_DIVISOR = 4,
     LEAST_SLEEP_NS = 20000,
     MOST_SLEEP_NS = 1000000,
-    LONG_IDLE_NS = 500000000,
     LONG_IDLE_SLEEP_NS = 4000000,
     UNUSED_SLEEP_NS = 100000000, /* With no queue pair, only the links can change. */
     TIMER_SLACK_NS = 5000,
@@ -43,7 +44,6 @@ static struct {
     bool has_joined, is_running;
     int32_t rank;
     uint64_t progress;
-    _Atomic uint64_t active_ns;
     LIST_HEAD(, mg_doorbell_page) pages;
     LIST_HEAD(, mg_queue_pair) busy;
 } engine;
@@ -170,8 +170,6 @@ static bool run_round(void)
     has_moved |= advance_busy_queue_pairs();
     for (struct mg_connection *each = mg_fabric_first_connection(); each; each = LIST_NEXT(each, among_all))
         mg_channel_wake(&each->channel, each->watch.file.number);
-    if (has_moved)
-        engine.active_ns = mg_clock_ns();
     return has_moved;
 }
 
@@ -189,12 +187,16 @@ static void set_asleep(bool is_asleep)
             mg_channel_set_asleep(&each->channel, is_asleep);
 }
 
-static uint64_t choose_sleep(uint64_t idle_ns)
+static uint64_t choose_sleep(uint64_t idle_ns, uint64_t gpus_idle_ns)
 {
     if (!mg_queue_pairs_next(&(uint32_t){0}))
         return UNUSED_SLEEP_NS;
-    return idle_ns > LONG_IDLE_NS ? LONG_IDLE_SLEEP_NS
-                                  : mg_min(mg_max(idle_ns / SLEEP_DIVISOR, LEAST_SLEEP_NS), MOST_SLEEP_NS);
+    /* Most doorbells come from a kernel, or from a proxy that follows one, and that ends this sleep. */
+    if (mg_min(idle_ns, gpus_idle_ns) > MG_BUDGET_LONG_IDLE_NS)
+        return mg_budget_idle_sleep_ns();
+    return idle_ns > MG_BUDGET_LONG_IDLE_NS
+               ? LONG_IDLE_SLEEP_NS
+               : mg_min(mg_max(idle_ns / SLEEP_DIVISOR, LEAST_SLEEP_NS), MOST_SLEEP_NS);
 }
 
 static void *serve(void *unused)
@@ -202,9 +204,14 @@ static void *serve(void *unused)
     pthread_setname_np(pthread_self(), "morgana-nic");
     mg_guard_set_worker_mask(NULL);
     prctl(PR_SET_TIMERSLACK, TIMER_SLACK_NS);
-    uint64_t idle_since = mg_clock_ns(), sleep = 0, progress = 0;
-    for (;;) {
-        bool is_woken = mg_watches_wait(sleep);
+    uint64_t idle_since = mg_clock_ns(), gpus_idle_since = 0, sleep = 0, progress = 0;
+    for (uint32_t seen = 0;;) {
+        bool hears_gpus =
+            sleep > LONG_IDLE_SLEEP_NS && mg_clock_ns() - gpus_idle_since > MG_BUDGET_LONG_IDLE_NS;
+        bool is_woken = mg_watches_wait(sleep, hears_gpus ? &seen : NULL);
+        if (seen != mg_wakeup_progress())
+            gpus_idle_since = mg_clock_ns();
+        seen = mg_wakeup_progress();
         mg_engine_lock();
         if (is_woken)
             mg_watches_serve();
@@ -213,11 +220,16 @@ static void *serve(void *unused)
         bool has_moved = run_round();
         if (has_moved)
             set_asleep(false);
-        if (is_woken || progress != engine.progress)
+        bool has_completed = progress != engine.progress;
+        if (is_woken || has_completed)
             idle_since = mg_clock_ns();
         progress = engine.progress;
-        sleep = has_moved ? 0 : choose_sleep(mg_clock_ns() - idle_since);
+        sleep = has_moved ? 0 : choose_sleep(mg_clock_ns() - idle_since, mg_clock_ns() - gpus_idle_since);
         mg_engine_unlock();
+        if (has_completed) {
+            mg_wakeup_hosts();
+            mg_wakeup_worker(MG_WAKEUP_NOW);
+        }
     }
     return unused;
 }
@@ -290,9 +302,4 @@ uint64_t mg_engine_progress(void)
 int32_t mg_engine_rank(void)
 {
     return engine.rank;
-}
-
-uint64_t mg_nic_active_ns(void)
-{
-    return engine.active_ns;
 }

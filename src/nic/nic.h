@@ -6,6 +6,3 @@
 
 /* Returns false if the request is not for a NIC. Otherwise `*error` gets 0 or an errno. */
 bool mg_nic_ioctl(int descriptor, unsigned long request, void *argument, int *error);
-
-/* When a NIC of this process last moved anything, by mg_clock_ns, or 0. It takes no lock. */
-uint64_t mg_nic_active_ns(void);

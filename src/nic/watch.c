@@ -6,7 +6,9 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/log.h"
+#include "base/wakeup.h"
 
 enum {
     MOST_AT_ONCE = 256
@@ -55,10 +57,15 @@ void mg_watch_end(struct mg_watch *watch)
     LIST_REMOVE(watch, among_all);
 }
 
-bool mg_watches_wait(uint64_t timeout_ns)
+bool mg_watches_wait(uint64_t timeout_ns, const uint32_t *seen)
 {
-    struct timespec timeout = {(time_t)(timeout_ns / 1000000000), (long)(timeout_ns % 1000000000)};
-    return ppoll(&(struct pollfd){.fd = poller.file.number, .events = POLLIN}, 1, &timeout, NULL) > 0;
+    struct pollfd files[2] = {{.fd = poller.file.number, .events = POLLIN}};
+    struct timespec timeout = mg_clock_timespec(timeout_ns);
+    if (seen)
+        mg_wakeup_await_files(*seen, files, 1, timeout_ns);
+    else
+        ppoll(files, 1, &timeout, NULL);
+    return files[0].revents;
 }
 
 void mg_watches_serve(void)

@@ -31,8 +31,9 @@ static inline int mg_watch_descriptor(const struct mg_watch *watch)
     return mg_kept_file_number(&watch->file);
 }
 
-/* Returns whether mg_watches_serve has something to do. */
-bool mg_watches_wait(uint64_t timeout_ns);
+/* Returns whether mg_watches_serve has something to do. With `seen`, it also ends as mg_wakeup_await_progress
+ * does. */
+bool mg_watches_wait(uint64_t timeout_ns, const uint32_t *seen);
 void mg_watches_serve(void);
 
 /* Ends a wait, or the next one. */

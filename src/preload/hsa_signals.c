@@ -2,6 +2,7 @@
  * after that is ordered behind it, whereas work that merely comes later is not. */
 #include "preload/hsa_signals.h"
 
+#include "base/wakeup.h"
 #include "check/race/host.h"
 #include "check/settings.h"
 #include "preload/library.h"
@@ -60,9 +61,12 @@ MG_EXPORT int hsa_signal_destroy(uint64_t signal)
     return MG_LIBRARY_NEXT(hsa_signal_destroy, MG_LIBRARY_ROCR)(signal);
 }
 
-/* ROCr leaves out a copy's wait for a signal that it finds complete. */
+/* Comes before and after each copy is submitted. ROCr leaves out its wait for a signal that it finds
+ * complete. */
 static void watch(uint32_t count, const uint64_t *signals, bool begins)
 {
+    if (!begins)
+        mg_wakeup_worker(MG_WAKEUP_SOON);
     for (uint32_t i = 0; signals && checks_races() && i < count; i++)
         mg_race_host_watch(signals[i] + VALUE_OFFSET, begins);
 }

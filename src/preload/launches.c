@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "base/thread.h"
+#include "base/wakeup.h"
 #include "check/blocks.h"
 #include "check/settings.h"
 #include "preload/library.h"
@@ -37,5 +38,6 @@ MG_EXPORT uint64_t hsa_queue_add_write_index_screlease(const struct hsa_queue *q
         origin.blocks_time = is_timed ? mg_blocks_tick() : 0;
         mg_origin_note((uintptr_t)queue, queue->ring_packets, first + i, last = origin);
     }
+    mg_wakeup_worker(MG_WAKEUP_SOON);
     return first;
 }

@@ -1,7 +1,6 @@
 /* Hooks the functions that a host spins on, so that its spinning does not hide a hang. It changes no result.
  */
 #include "link/polls.h"
-#include "nic/nic.h"
 #include "preload/library.h"
 #include "preload/next.h"
 #include "preload/providers.h"
@@ -13,8 +12,7 @@
 MG_EXPORT int sched_yield(void)
 {
     mg_polls_note_failure();
-    mg_proxy_wait_note_yield(mg_nic_active_ns());
-    return mg_next()->sched_yield();
+    return mg_proxy_wait_replace_yield() ? 0 : mg_next()->sched_yield();
 }
 
 static int note_query(int status)

@@ -6,7 +6,9 @@
 #include "link/polls.h"
 #include "preload/imports.h"
 #include "preload/rccl_hooks.h"
+#include "quirks/job_wait.h"
 #include "quirks/sparse_table.h"
+#include "quirks/untouched.h"
 
 enum {
     SPLIT_NO_COLOR = -1,
@@ -42,12 +44,13 @@ static struct mg_call join_call(uint64_t id, int size, int rank)
     return call;
 }
 
-static void keep_tables_sparse(const void *rccl)
+static void apply_quirks(const void *rccl)
 {
     static const struct mg_import imports[] = {
-        {"memset", mg_sparse_table_memset},
-        {"memcpy", mg_sparse_table_memcpy},
-        {"recv", mg_sparse_table_recv},
+        {"malloc", mg_untouched_malloc},    {"free", mg_untouched_free},
+        {"memset", mg_sparse_table_memset}, {"memcpy", mg_sparse_table_memcpy},
+        {"recv", mg_sparse_table_recv},     {"send", mg_sparse_table_send},
+        {"usleep", mg_job_wait_usleep},
     };
     static atomic_flag done = ATOMIC_FLAG_INIT;
     if (!atomic_flag_test_and_set(&done))
@@ -57,7 +60,7 @@ static void keep_tables_sparse(const void *rccl)
 static struct mg_call enter_join(const void *rccl, uint64_t id, int size, int rank, const void *caller)
 {
     struct mg_call call = join_call(id, size, rank);
-    keep_tables_sparse(rccl);
+    apply_quirks(rccl);
     mg_rccl_announce_gpu(rccl, &call, MG_RCCL_CURRENT_DEVICE, caller);
     mg_rccl_add(NULL, NULL, &call, caller);
     mg_rccl_enter();
@@ -101,7 +104,7 @@ MG_EXPORT int ncclCommInitAll(void **handles, int count, const int *devices)
 {
     static _Atomic uint64_t made;
     uint64_t id = mg_hash_mix((uint64_t)getpid(), ++made);
-    keep_tables_sparse(NEXT(ncclCommInitAll));
+    apply_quirks(NEXT(ncclCommInitAll));
     for (int rank = 0; devices && rank < count; rank++) {
         struct mg_call join = join_call(id, count, rank);
         mg_rccl_announce_gpu(NEXT(ncclCommInitAll), &join, devices[rank], CALLER);

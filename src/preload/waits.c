@@ -1,6 +1,7 @@
 /* The functions in which ROCm's host threads wait. src/quirks says why each is changed. */
 #include <stdatomic.h>
 
+#include "base/wakeup.h"
 #include "link/link.h"
 #include "preload/hsa_signals.h"
 #include "preload/library.h"
@@ -33,6 +34,7 @@ MG_EXPORT int64_t hsa_signal_wait_scacquire(uint64_t signal, enum mg_hsa_conditi
                                             int64_t reference, uint64_t timeout, enum mg_hsa_wait_state state)
 {
     mg_hsa_waiter *wait = rocr_wait ? rocr_wait : find_rocr(__builtin_return_address(0));
+    mg_wakeup_worker(MG_WAKEUP_NOW);
     mg_link_host_waiters++;
     int64_t value = state == MG_HSA_ACTIVE && ticks_per_second
                         ? mg_host_wait_for_signal(wait, signal, condition, reference,
@@ -46,14 +48,21 @@ MG_EXPORT int64_t hsa_signal_wait_scacquire(uint64_t signal, enum mg_hsa_conditi
 MG_EXPORT ssize_t recv(int socket, void *buffer, size_t size, int flags)
 {
     ssize_t received = mg_next()->recv(socket, buffer, size, flags);
-    mg_socket_wait_note_result(received < 0);
+    mg_socket_wait_note_result(socket, POLLIN, received < 0);
     return received;
+}
+
+MG_EXPORT ssize_t send(int socket, const void *buffer, size_t size, int flags)
+{
+    ssize_t sent = mg_next()->send(socket, buffer, size, flags);
+    mg_socket_wait_note_result(socket, POLLOUT, sent < 0);
+    return sent;
 }
 
 MG_EXPORT int accept(int socket, __SOCKADDR_ARG address, socklen_t *restrict length)
 {
     int accepted = mg_next()->accept(socket, address, length);
-    mg_socket_wait_note_result(accepted < 0);
+    mg_socket_wait_note_result(socket, POLLIN, accepted < 0);
     return accepted;
 }
 

@@ -1,16 +1,17 @@
 /* Sleeps in place of spinning. */
 #include "quirks/host_wait.h"
 
+#include "base/budget.h"
 #include "base/clock.h"
 #include "base/cores.h"
 #include "base/macros.h"
 #include "base/variables.h"
+#include "base/wakeup.h"
 
 enum {
     /* Small kernels end sooner than a sleep would. */
     SPIN_NS = 50000,
     SLEEP_DIVISOR = 8,
-    MAX_SLEEP_NS = 1000000,
 };
 
 bool mg_host_wait_is_wanted(void)
@@ -18,10 +19,9 @@ bool mg_host_wait_is_wanted(void)
     return !mg_variables_is_on("MORGANA_HOST_SPIN");
 }
 
-void mg_host_wait_sleep(uint64_t waited_ns)
+uint64_t mg_host_wait_sleep_ns(uint64_t waited_ns)
 {
-    struct timespec duration = {.tv_nsec = (long)mg_min(waited_ns / SLEEP_DIVISOR, MAX_SLEEP_NS)};
-    clock_nanosleep(CLOCK_MONOTONIC, 0, &duration, NULL);
+    return mg_budget_sleep_ns(waited_ns, SLEEP_DIVISOR);
 }
 
 static bool is_met(enum mg_hsa_condition condition, int64_t value, int64_t reference)
@@ -45,12 +45,14 @@ int64_t mg_host_wait_for_signal(mg_hsa_waiter *wait, uint64_t signal, enum mg_hs
 {
     uint64_t start = mg_clock_ns();
     for (;;) {
+        uint32_t seen = mg_wakeup_progress();
         int64_t value = wait(signal, condition, reference, 0, MG_HSA_ACTIVE);
         uint64_t waited = mg_clock_ns() - start;
         if (is_met(condition, value, reference) || (double)waited >= limit_ns)
             return value;
         if (waited > SPIN_NS)
-            mg_host_wait_sleep(waited);
+            mg_wakeup_await_progress(
+                seen, (uint64_t)mg_min((double)mg_host_wait_sleep_ns(waited), limit_ns - (double)waited));
         else
             mg_cores_relax();
     }

@@ -28,9 +28,8 @@ typedef int64_t mg_hsa_waiter(uint64_t signal, enum mg_hsa_condition condition, 
 /* False under MORGANA_HOST_SPIN. */
 bool mg_host_wait_is_wanted(void);
 
-/* Sleeps for a fraction of the time that the thread has waited so far, which bounds the delay that this adds.
- */
-void mg_host_wait_sleep(uint64_t waited_ns);
+/* A fraction of the time that the thread has waited so far, which bounds the delay that a sleep adds. */
+uint64_t mg_host_wait_sleep_ns(uint64_t waited_ns);
 
 /* Does an active wait with ROCr's function, and sleeps between its checks. */
 int64_t mg_host_wait_for_signal(mg_hsa_waiter *wait, uint64_t signal, enum mg_hsa_condition condition,
