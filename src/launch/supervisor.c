@@ -13,12 +13,15 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/path.h"
+#include "check/settings.h"
+#include "gpu/gpu.h"
 #include "inject/inject.h"
 #include "launch/environment.h"
 #include "launch/memory_guard.h"
 #include "launch/process.h"
 #include "launch/time_limit.h"
 #include "monitor/monitor.h"
+#include "wave/weak_memory.h"
 
 /* In milliseconds. */
 enum {
@@ -283,6 +286,17 @@ static pid_t *list_workload(void *context, size_t *count)
                                       count);
 }
 
+static const char *find_slow_option(const struct mg_job *job)
+{
+    unsigned checks = 0;
+    mg_check_parse(mg_launch_variable(job, MG_CHECK_VARIABLE), &checks, &(struct mg_error){0});
+    if (checks & MG_CHECKS_OF_WAVES)
+        return "--check";
+    if (mg_launch_setting(job, MG_WEAK_MEMORY_VARIABLE))
+        return "--weak-memory";
+    return mg_launch_setting(job, MG_SCHEDULE_SEED_VARIABLE) ? "--schedule-seed" : NULL;
+}
+
 static bool start_monitor(struct supervisor *self, const char *record, struct mg_error *error)
 {
     MG_AUTO_FREE char *findings = record ? mg_text_format("%s/" MG_RECORD_FINDINGS, record) : NULL;
@@ -292,6 +306,8 @@ static bool start_monitor(struct supervisor *self, const char *record, struct mg
         .suppressions = &self->job->suppressions,
         .hang_seconds = self->job->hang_seconds,
         .sees_all_ranks = !self->job->task && !self->job->join,
+        .is_at_terminal = isatty(STDERR_FILENO),
+        .slow_option = find_slow_option(self->job),
         .world_size = self->job->world_size,
         .context = self,
         .say = say,
@@ -315,7 +331,7 @@ static void count_findings(struct supervisor *self)
     if (injections && *injections && !count.injections && !self->job->task)
         say(self, "nothing was injected: no process came to such an event");
     int chosen = self->job->error_status;
-    int status = chosen < 0 ? count.by_checks > 0 : count.all ? chosen : 0;
+    int status = chosen < 0 ? count.untaken_by_checks > 0 : count.all ? chosen : 0;
     if (!status || self->interruption)
         return;
     if (outcome->ending == MG_ENDING_FAILED && chosen > 0)

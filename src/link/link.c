@@ -20,13 +20,14 @@ atomic_uint mg_link_host_waiters;
 
 static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
 static char *directory, *name; /* Of the monitor's socket. */
+static uint32_t runner;
 static const struct mg_link_answers *answerer;
 static _Atomic(const struct mg_link_answers *) nic_answerer;
 static struct mg_kept_file connection = {.number = -1};
 
 static bool send_on(int socket, enum mg_link_kind kind, const void *payload, size_t size)
 {
-    struct mg_link_header header = {MG_LINK_VERSION, kind, mg_rank(), .time_ns = mg_clock_ns()};
+    struct mg_link_header header = {MG_LINK_VERSION, kind, mg_rank(), runner, mg_clock_ns()};
     struct iovec parts[] = {{&header, sizeof header}, {(void *)payload, size}};
     struct msghdr message = {.msg_iov = parts, .msg_iovlen = MG_COUNT(parts)};
     return socket >= 0 && TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) >= 0;
@@ -72,6 +73,11 @@ static void answer(enum mg_link_kind question)
         mg_report_send_repeats(false);
         mg_polls_send();
         mg_link_send(MG_LINK_HEARTBEAT, &heartbeat, sizeof heartbeat);
+    } else if (question == MG_LINK_FLUSH) {
+        struct mg_link_heartbeat heartbeat = {0};
+        answerer->take_heartbeat(&heartbeat);
+        mg_report_send_repeats(true);
+        mg_link_send(MG_LINK_FLUSH, &heartbeat, sizeof heartbeat);
     } else if (question == MG_LINK_PRINT_STATISTICS) {
         answerer->print_statistics();
     } else {
@@ -106,6 +112,8 @@ static void find_monitor(void)
         mg_report_read_suppressions();
         return;
     }
+    if (!mg_text_to_number(getenv(MG_TEST_RUNNER_VARIABLE), &runner))
+        runner = 0;
     name = mg_text_format("%s", basename(path));
     directory = mg_path_parent(path);
     pthread_atfork(NULL, NULL, forget_in_child);

@@ -4,10 +4,13 @@
 #include "finding/finding.h"
 #include "link/call.h"
 
-#define MG_LINK_VERSION 6
+#define MG_LINK_VERSION 7
 
 /* The path of the monitor's socket. */
 #define MG_MONITOR_VARIABLE "MORGANA_MONITOR"
+
+/* The number of the test runner that the process belongs to: see monitor/tests.h. */
+#define MG_TEST_RUNNER_VARIABLE "MORGANA_TEST_RUNNER"
 
 enum mg_link_kind {
     /* Each on a connection of its own, which the monitor answers when it has dealt with it. */
@@ -26,6 +29,7 @@ enum mg_link_kind {
     MG_LINK_HEARTBEAT, /* The answer is a POLLER for each thread that polls, and then a HEARTBEAT. */
     MG_LINK_SNAPSHOT,
     MG_LINK_PRINT_STATISTICS, /* It is about to be killed. There is no answer. */
+    MG_LINK_FLUSH,            /* The answer is all REPEATS, and then a FLUSH with a heartbeat. */
 
     MG_LINK_POLLER,
 
@@ -48,13 +52,17 @@ enum mg_link_kind {
     MG_LINK_CALL,
     MG_LINK_ACCEPTED,
     MG_LINK_REFUSED,
+
+    /* From a test runner, on a connection of its own. The answer is a descriptor. The runner may be of
+     * another release, so this number and the header stay as they are, and the version is not looked at. */
+    MG_LINK_TAKE_FINDINGS = 256,
 };
 
 struct mg_link_header {
     uint32_t version;
     uint32_t kind;
-    int32_t rank; /* -1 if it has none. */
-    uint32_t unused;
+    int32_t rank;     /* -1 if it has none. */
+    uint32_t runner;  /* 0 if it has none. */
     uint64_t time_ns; /* By mg_clock_ns. */
 };
 
@@ -138,6 +146,7 @@ struct mg_link_call {
     struct mg_call call;
     uint64_t thread;
     struct mg_code_place caller;
+    int32_t pid; /* The monitor fills it in. */
 };
 
 struct mg_link_joining {

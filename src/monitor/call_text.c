@@ -87,10 +87,10 @@ json_t *mg_call_describe(struct mg_symbols *symbols, const struct mg_link_call *
 {
     const struct mg_call *call = &sent->call;
     return json_pack(
-        "{s:o, s:o, s:i, s:o, s:s, s:o, s:s?, s:s?, s:o, s:o}", "rank", mg_json_index(world_rank),
+        "{s:o, s:o, s:i, s:o, s:s, s:o, s:s?, s:s?, s:o, s:o, s:i}", "rank", mg_json_index(world_rank),
         "communicator", communicator ? json_integer(communicator) : json_null(), "communicator_rank",
         call->rank, "number", mg_json_index(call->number ? (int64_t)call->number : -1), "function",
         operations[call->operation], "count", mg_json_index(call->count), "type", type_name(call->type),
         "operator", reduction_name(call->reduction), role_of_root(call), mg_json_index(call->root), "source",
-        mg_json_text(mg_symbols_find(symbols, 0, &sent->caller).text));
+        mg_json_text(mg_symbols_find(symbols, 0, &sent->caller).text), "pid", sent->pid);
 }

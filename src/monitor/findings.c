@@ -30,6 +30,7 @@ struct entry {
     uint64_t count;
     struct mg_words suppressions; /* The entries that would suppress it. */
     bool is_shown, is_suppressed;
+    bool was_taken;
 };
 
 /* A process's own count of one of its findings. */
@@ -37,6 +38,7 @@ struct tally {
     pid_t pid;
     uint64_t key, repeats;
     size_t entry;
+    bool is_taken;
 };
 
 struct mg_findings {
@@ -171,6 +173,27 @@ static struct entry *add(struct mg_findings *findings, struct news news)
     return entry;
 }
 
+static void add_tally(struct mg_findings *findings, const struct entry *entry, pid_t pid, uint64_t key)
+{
+    findings->tallies = mg_alloc_grow(findings->tallies, &findings->tally_capacity, findings->tally_count + 1,
+                                      sizeof(struct tally));
+    findings->tallies[findings->tally_count++] =
+        (struct tally){pid, key, .entry = (size_t)(entry - findings->entries)};
+}
+
+/* A finding of the monitor's own can repeat at every step of a long run, so it reuses its tally. */
+static void charge(struct mg_findings *findings, const struct entry *entry, pid_t pid)
+{
+    for (struct tally *tally = findings->tallies; tally < findings->tallies + findings->tally_count;
+         tally++) {
+        if (tally->pid == pid && findings->entries + tally->entry == entry) {
+            tally->is_taken = false;
+            return;
+        }
+    }
+    add_tally(findings, entry, pid, 0);
+}
+
 /* The same on every rank, wherever its code is loaded, and for every copy of one line of source. */
 static char *name_site(const struct mg_site *site, const char *source)
 {
@@ -226,10 +249,7 @@ bool mg_findings_add_from_process(struct mg_findings *findings, pid_t pid,
                                     header->time_ns, details, &entries, is_suppressed});
     if (!entry)
         return true;
-    findings->tallies = mg_alloc_grow(findings->tallies, &findings->tally_capacity, findings->tally_count + 1,
-                                      sizeof(struct tally));
-    findings->tallies[findings->tally_count++] =
-        (struct tally){pid, finding->key, .entry = (size_t)(entry - findings->entries)};
+    add_tally(findings, entry, pid, finding->key);
     return !entry->is_suppressed;
 }
 
@@ -240,6 +260,7 @@ void mg_findings_add_repeats(struct mg_findings *findings, pid_t pid, const stru
         if (tally->pid == pid && tally->key == repeats->key && repeats->count > tally->repeats) {
             findings->entries[tally->entry].count += repeats->count - tally->repeats;
             tally->repeats = repeats->count;
+            tally->is_taken = false;
         }
     }
 }
@@ -257,9 +278,54 @@ void mg_findings_add(struct mg_findings *findings, enum mg_finding_kind kind, co
         if (mg_json_get_text(call, "source"))
             mg_words_add(&places, "%s", mg_json_get_text(call, "source"));
     bool is_suppressed = mg_suppressions_cover_calls(findings->suppressions, kind, &places, &entries);
-    add(findings,
-        (struct news){kind, key, message, text, "", "", mg_clock_ns(), details, &entries, is_suppressed});
+    const struct entry *entry = add(findings, (struct news){kind, key, message, text, "", "", mg_clock_ns(),
+                                                            details, &entries, is_suppressed});
+    json_array_foreach (entry ? json_object_get(details, "calls") : NULL, i, call)
+        charge(findings, entry, (pid_t)mg_json_get_number(call, "pid"));
     json_decref(details);
+}
+
+void mg_findings_charge_with_hang(struct mg_findings *findings, pid_t pid)
+{
+    size_t end = findings->count;
+    while (end && findings->entries[end - 1].kind != MG_FINDING_HANG)
+        end--;
+    if (end)
+        charge(findings, &findings->entries[end - 1], pid);
+}
+
+json_t *mg_findings_take(struct mg_findings *findings, bool (*chooses)(const void *context, pid_t pid),
+                         const void *context)
+{
+    json_t *taken = json_array();
+    MG_AUTO_FREE bool *is_listed = mg_alloc(findings->count + 1);
+    for (struct tally *tally = findings->tallies; tally < findings->tallies + findings->tally_count;
+         tally++) {
+        struct entry *entry = &findings->entries[tally->entry];
+        if (tally->is_taken || !chooses(context, tally->pid))
+            continue;
+        tally->is_taken = true;
+        if (is_listed[tally->entry])
+            continue;
+        json_t *description = json_copy(entry->description);
+        json_object_set_new(description, "taken_before", json_boolean(entry->was_taken));
+        json_array_append_new(taken, description);
+        is_listed[tally->entry] = entry->was_taken = true;
+    }
+    return taken;
+}
+
+static uint32_t count_untaken_by_checks(const struct mg_findings *findings)
+{
+    MG_AUTO_FREE bool *has_untaken = mg_alloc(findings->count + 1);
+    for (size_t i = 0; i < findings->tally_count; i++)
+        has_untaken[findings->tallies[i].entry] |= !findings->tallies[i].is_taken;
+    uint32_t count = findings->has_dropped;
+    for (size_t i = 0; i < findings->count; i++) {
+        const struct entry *entry = &findings->entries[i];
+        count += is_by_a_check(entry->kind) && !entry->is_suppressed && (has_untaken[i] || !entry->was_taken);
+    }
+    return count;
 }
 
 static void append_summary(char **text, const struct entry *entry)
@@ -297,7 +363,8 @@ static void offer_suppressions(char **text, const struct mg_findings *findings)
 
 struct mg_findings_count mg_findings_conclude(struct mg_findings *findings)
 {
-    struct mg_findings_count count = {.by_checks = findings->by_checks};
+    struct mg_findings_count count = {.by_checks = findings->by_checks,
+                                      .untaken_by_checks = count_untaken_by_checks(findings)};
     MG_AUTO_FREE char *lines = NULL;
     uint32_t hidden = 0, suppressed = 0;
     bool has_repeats = false;

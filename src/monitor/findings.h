@@ -22,10 +22,19 @@ void mg_findings_add_repeats(struct mg_findings *findings, pid_t pid, const stru
 void mg_findings_add(struct mg_findings *findings, enum mg_finding_kind kind, const char *key,
                      const char *message, const char *body, json_t *details);
 
+/* Counts the latest hang as that process's, for mg_findings_take. */
+void mg_findings_charge_with_hang(struct mg_findings *findings, pid_t pid);
+
+/* The descriptions of what the chosen processes have had since they were last chosen. Each also says whether
+ * it was "taken_before". */
+json_t *mg_findings_take(struct mg_findings *findings, bool (*chooses)(const void *context, pid_t pid),
+                         const void *context);
+
 struct mg_findings_count {
     uint32_t all; /* Without injections, and those that are suppressed. */
     uint32_t injections;
-    uint32_t by_checks; /* Those that --check asked for. */
+    uint32_t by_checks;         /* Those that --check asked for. */
+    uint32_t untaken_by_checks; /* Those of them that no test runner has answered for. */
 };
 
 /* Sums up what was folded or left out, and writes the file for the last time. */

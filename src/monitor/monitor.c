@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -15,8 +14,9 @@
 #include "monitor/progress.h"
 #include "monitor/ranks.h"
 #include "monitor/shared_gpus.h"
+#include "monitor/slowness.h"
 #include "monitor/snapshot.h"
-#include "node/protocol.h"
+#include "monitor/tests.h"
 #include "json/json.h"
 
 #define SECOND_NS UINT64_C(1000000000)
@@ -38,6 +38,8 @@ struct mg_monitor {
     struct mg_shared_gpus shared_gpus;
     unsigned unchecked;
     struct mg_progress progress;
+    struct mg_slowness slowness;
+    struct mg_tests tests;
     bool is_ticking, stands_down;
     bool has_reported_hang, has_given_up;
 };
@@ -104,7 +106,11 @@ static bool add_finding(struct mg_monitor *self, const struct mg_peer *peer,
 static void receive(void *context, struct mg_peer *peer, const struct mg_link_message *message)
 {
     struct mg_monitor *self = context;
+    mg_tests_receive(&self->tests, peer, message);
     switch (message->header.kind) {
+    case MG_LINK_TAKE_FINDINGS:
+    case MG_LINK_FLUSH:
+        break;
     case MG_LINK_FINDING:
         mg_peers_ask(peer, add_finding(self, peer, message) ? MG_LINK_FINDING : MG_LINK_SUPPRESSED);
         self->progress.findings++;
@@ -197,11 +203,7 @@ static void show_waves(struct mg_monitor *self, struct mg_peer *asker)
     MG_AUTO_FREE char *text = NULL;
     json_t *processes = take_snapshot(self, &text);
     json_auto_t *answer = json_pack("{s:o, s:o}", "processes", processes, "text", mg_json_text(text));
-    int file = memfd_create("morgana-waves", MFD_CLOEXEC);
-    if (json_dumpfd(answer, file, MG_JSON_DIGITS) == 0 && lseek(file, 0, SEEK_SET) == 0)
-        mg_protocol_send(asker->socket, "", 1, file, 0);
-    close(file);
-    mg_peers_close(&self->peers, asker);
+    mg_peers_answer(&self->peers, asker, answer);
 }
 
 static void name_absent_ranks(const struct mg_monitor *self, const json_t *present, char **text)
@@ -229,7 +231,7 @@ static void report_hang(struct mg_monitor *self, const char *message, bool is_ce
             mg_ranks_add(ranks, self->peers.items[i]->rank);
     name_absent_ranks(self, ranks, &body);
     mg_text_append(&body, "%s", states);
-    if (is_certain && !self->options.hang_seconds)
+    if (is_certain && !self->options.hang_seconds && !mg_tests_own_hang(&self->peers))
         mg_text_append(&body, "\n  the run goes on; --hang-timeout would end it");
     MG_AUTO_FREE char *key = mg_text_format("%" PRIu64, self->progress.moves);
     mg_findings_add(self->findings, MG_FINDING_HANG, key, message, body,
@@ -268,8 +270,10 @@ static void watch_for_hang(struct mg_monitor *self)
     uint32_t limit = self->options.hang_seconds;
     if (!limit && !self->options.sees_all_ranks)
         return;
-    if (mg_progress_update(&self->progress, &self->peers, &self->options))
-        self->has_reported_hang = false;
+    bool has_moved = mg_progress_update(&self->progress, &self->peers, &self->options);
+    self->has_reported_hang &= !has_moved;
+    if (self->options.is_at_terminal)
+        mg_slowness_update(&self->slowness, &self->peers, &self->options, has_moved);
     uint64_t seconds = mg_progress_seconds(self->progress.quiet_heartbeats);
     if (self->progress.has_sleeper && seconds < SLEEPER_PATIENCE_SECONDS)
         return;
@@ -285,13 +289,18 @@ static void watch_for_hang(struct mg_monitor *self)
         MG_AUTO_FREE char *unused = NULL;
         json_decref(take_snapshot(self, &unused));
     }
+    if (seconds >= (limit ?: HANG_REPORT_SECONDS) && mg_tests_own_hang(&self->peers)) {
+        mg_tests_end_hang(&self->peers, self->findings);
+        self->has_given_up = false;
+    }
 }
 
 void mg_monitor_pump(struct mg_monitor *self)
 {
     struct mg_peers *peers = &self->peers;
     mg_peers_receive(peers, 0, receive, self);
-    if (peers->timer_has_fired) {
+    bool is_tick = peers->timer_has_fired;
+    if (is_tick) {
         peers->timer_has_fired = self->is_ticking = false;
         mg_collectives_review(self->collectives, MG_REVIEW_RUNNING);
         if (!self->stands_down)
@@ -303,6 +312,7 @@ void mg_monitor_pump(struct mg_monitor *self)
             i = (size_t)-1; /* A snapshot sorts the peers, and may bring in more. */
         }
     }
+    mg_tests_answer(&self->tests, peers, self->findings, is_tick);
     mg_peers_sweep(peers);
     if (self->stands_down)
         mg_symbols_stop_tools(self->symbols);

@@ -17,6 +17,8 @@ struct mg_monitor_options {
     uint32_t world_size;
     uint32_t hang_seconds; /* After which a hang ends the run. 0 for never. */
     bool sees_all_ranks;   /* Not so for one task of srun's, whose peers may be slow unseen. */
+    bool is_at_terminal;
+    const char *slow_option; /* The one that keeps kernels from being compiled, or NULL. */
 
     void *context;
     void (*say)(void *context, const char *text);

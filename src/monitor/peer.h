@@ -22,4 +22,13 @@ struct mg_peer {
     bool owes_heartbeat, owes_snapshot;
     struct mg_link_message *snapshot;
     size_t snapshot_count, snapshot_capacity;
+
+    uint32_t runner; /* The test runner that it is or belongs to, or 0. */
+    struct {
+        bool is_open, has_asked;
+        unsigned heartbeats;
+    } question; /* A runner's. */
+    unsigned owed_flushes;
+    bool has_flushed, is_computing; /* Since its runner's question. */
+    uint64_t flushed_progress;
 };

@@ -6,12 +6,15 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/socket.h"
+#include "node/protocol.h"
+#include "json/json.h"
 
 /* From one peer at a time, so that the others get their turns. */
 #define MOST_MESSAGES 256
@@ -53,15 +56,21 @@ static void accept_peers(struct mg_peers *peers)
     }
 }
 
+static bool has_call(enum mg_link_kind kind)
+{
+    return kind == MG_LINK_CALL || kind == MG_LINK_CURRENT_CALL || kind == MG_LINK_JOINING;
+}
+
 /* A program that writes where it should not can spoil a message before it is sent. */
 static bool is_sound(const struct mg_link_message *message)
 {
     enum mg_link_kind kind = message->header.kind;
+    if (message->header.version != MG_LINK_VERSION)
+        return kind == MG_LINK_TAKE_FINDINGS;
     if (kind == MG_LINK_FINDING)
         return message->finding.kind < MG_FINDING_KINDS &&
                message->finding.site_count <= MG_FINDING_MAX_SITES;
-    return (kind != MG_LINK_CALL && kind != MG_LINK_CURRENT_CALL && kind != MG_LINK_JOINING) ||
-           message->call.call.operation < MG_CALL_OPERATIONS;
+    return !has_call(kind) || message->call.call.operation < MG_CALL_OPERATIONS;
 }
 
 static void read_peer(struct mg_peers *peers, struct mg_peer *peer, mg_peer_receiver *receiver, void *context)
@@ -76,7 +85,9 @@ static void read_peer(struct mg_peers *peers, struct mg_peer *peer, mg_peer_rece
             return;
         if (length < 0 && errno == ECONNRESET) /* It left a question unread. What it sent is still there. */
             continue;
-        if (length <= 0 || buffer.message.header.version != MG_LINK_VERSION || !is_sound(&buffer.message))
+        if (has_call(buffer.message.header.kind))
+            buffer.message.call.pid = peer->pid;
+        if (length <= 0 || !is_sound(&buffer.message))
             mg_peers_close(peers, peer);
         else
             receiver(context, peer, &buffer.message);
@@ -111,6 +122,15 @@ void mg_peers_close(struct mg_peers *peers, struct mg_peer *peer)
     close(peer->socket);
     peer->socket = -1;
     peer->is_process = peer->wants_waves = false;
+}
+
+void mg_peers_answer(struct mg_peers *peers, struct mg_peer *peer, const json_t *answer)
+{
+    int file = memfd_create("morgana-answer", MFD_CLOEXEC);
+    if (json_dumpfd(answer, file, MG_JSON_DIGITS) == 0 && lseek(file, 0, SEEK_SET) == 0)
+        mg_protocol_send(peer->socket, "", 1, file, 0);
+    close(file);
+    mg_peers_close(peers, peer);
 }
 
 void mg_peers_sweep(struct mg_peers *peers)

@@ -1,6 +1,8 @@
 /* The monitor's socket and its connections. Private to this module. */
 #pragma once
 
+#include <jansson.h>
+
 #include "base/error.h"
 #include "monitor/peer.h"
 
@@ -26,6 +28,9 @@ bool mg_peers_receive(struct mg_peers *peers, int milliseconds, mg_peer_receiver
 
 void mg_peers_ask(const struct mg_peer *peer, enum mg_link_kind question);
 void mg_peers_close(struct mg_peers *peers, struct mg_peer *peer);
+
+/* Sends it as a file, since it may be larger than a message, and closes the connection. */
+void mg_peers_answer(struct mg_peers *peers, struct mg_peer *peer, const json_t *answer);
 
 /* Frees the peers that have been closed. */
 void mg_peers_sweep(struct mg_peers *peers);

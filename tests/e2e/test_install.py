@@ -4,9 +4,11 @@ import os
 import re
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
-from harness import BUILD, INSTALL_TIME_LIMIT, ROOT, execute, morgana
+from harness import BUILD, INSTALL_TIME_LIMIT, MORGANA, ROOT, environment, execute, morgana
+from markdown_it import MarkdownIt
 from runs import by_rank
 
 AWKWARD = "my tools: $LIB's"
@@ -147,6 +149,32 @@ def test_pip(compiler_cache, elsewhere, source):
     assert [
         path for path in venv.rglob("*") if path.is_file() and "morgana" in str(path.relative_to(venv))
     ] == []
+
+
+@pytest.mark.conformance
+def test_the_tutorial(compiler_cache, runs, tmp_path):
+    """Its commands as they stand on the page, with a wheel of the last commit."""
+    execute("git", "clone", ROOT, "checkout")
+    command = [sys.executable, "-m", "pip", "wheel", "--no-deps", "./checkout"]
+    execute(*command, env=compiler_cache, timeout=INSTALL_TIME_LIMIT)
+    shutil.rmtree("checkout")
+    [wheel] = tmp_path.glob("morgana-*.whl")
+    env = {"MORGANA_WHEEL": wheel, "PATH": f"{MORGANA.parent}:{environment()['PATH']}"}
+    project = Path("project")
+    project.mkdir()
+
+    output, failures = "", []
+    for block in MarkdownIt().parse((ROOT / "docs" / "tutorial.md").read_text()):
+        if block.type == "fence" and block.info == "sh":
+            output = execute(
+                "sh", "-ec", block.content, env=env, cwd=project, timeout=INSTALL_TIME_LIMIT
+            ).stdout
+        elif block.type == "fence":
+            assert all(line in output for line in block.content.splitlines()), output
+            if "FAILED" in block.content:
+                failures.append((project / "junit.xml").read_text())
+    [junit] = failures
+    assert "message.hip:8" in junit and "message.hip:13" in junit and "release" in junit
 
 
 @pytest.mark.conformance
