@@ -232,9 +232,9 @@ bool mg_jit_follow_step(struct mg_addresses *known, const struct mg_action *acti
         share_pattern(known, step);
         if (kind->role == MG_ROLE_LOAD)
             forget_vectors(known, mg_jit_vgpr_at(step->dst), mg_memory_dwords(step));
-    } else if (kind->role == MG_ROLE_SCALAR || kind->role == MG_ROLE_SCALAR_LOAD) {
+    } else if (mg_jit_writes_scalars(kind)) {
         forget_scalars(known, step->dst,
-                       kind->role == MG_ROLE_SCALAR ? kind->dst_dwords : mg_memory_dwords(step));
+                       kind->role == MG_ROLE_SCALAR_LOAD ? mg_memory_dwords(step) : kind->dst_dwords);
     } else if (kind->role == MG_ROLE_SPLAT || kind->role == MG_ROLE_VECTOR) {
         struct results results = results_of(known, kind, step, before);
         if (kind->dst_dwords) {

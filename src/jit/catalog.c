@@ -50,8 +50,32 @@ static uint8_t dwords_of(enum mg_type type)
                                     : (uint8_t)mg_isa_type_dwords(type);
 }
 
+void mg_jit_try_step(struct mg_wave *wave, const struct mg_step *step)
+{
+    const struct mg_step chain[] = {*step, {.run = mg_step_jump}};
+    chain->run(wave, chain);
+}
+
+/* The tables do not say what an instruction does with SCC, but running it with both values does. */
+static void find_use_of_scc(struct mg_kind *kind)
+{
+    static struct mg_wave wave;
+    const uint32_t zero = mg_step_sgpr(MG_SGPR_ZERO);
+    const struct mg_step step = {kind->handler, mg_step_sgpr(0), {zero, zero}, .constant = {5, 3}};
+    uint32_t results[2];
+    for (unsigned scc = 0; scc < 2; scc++) {
+        wave.scc = scc;
+        mg_wave_set_sgpr_pair(&wave, MG_SGPR_EXEC, 0);
+        mg_jit_try_step(&wave, &step);
+        kind->writes_scc |= wave.scc != scc;
+        results[scc] = wave.sgpr[0];
+    }
+    kind->reads_scc = results[0] != results[1];
+}
+
 static void add_scalar(struct mg_kind kind, const struct row *row)
 {
+    find_use_of_scc(&kind);
     kind.role = MG_ROLE_SCALAR;
     kind.definition = row->scalar_definition;
     add(kind);
@@ -67,7 +91,8 @@ static void add_row(const struct row *row, mg_handler *handler, bool clamps)
         row->vector_definition,
         dwords_of(info->dst),
         .src_dwords = {dwords_of(info->src[0]), dwords_of(info->src[1]), dwords_of(info->src[2])},
-        .op = clamps ? MG_OP_INVALID : row->op};
+        .op = clamps ? MG_OP_INVALID : row->op,
+        .operation = row->operation};
     switch (handler ? info->shape : MG_SHAPE_MISSING) {
     case MG_SHAPE_SAVE_EXEC:
     case MG_SHAPE_WRITE_EXEC:
@@ -79,8 +104,9 @@ static void add_row(const struct row *row, mg_handler *handler, bool clamps)
         add_scalar(kind, row);
         return;
     case MG_SHAPE_BRANCH:
-        add((struct mg_kind){handler, MG_ROLE_BRANCH, row->operation,
-                             .reads_vcc = info->flags & MG_OP_FLAG_TESTS_VCC});
+        add((struct mg_kind){
+            handler, MG_ROLE_BRANCH, row->operation, .reads_vcc = info->flags & MG_OP_FLAG_TESTS_VCC,
+            .reads_scc = row->op == MG_OP_s_cbranch_scc0 || row->op == MG_OP_s_cbranch_scc1, .op = row->op});
         return;
     case MG_SHAPE_COMPARE:
     case MG_SHAPE_DOUBLE_COMPARE:
@@ -115,9 +141,14 @@ static void add_row(const struct row *row, mg_handler *handler, bool clamps)
 }
 
 /* One that reads its destination gets it as its last source. */
-#define ADD_MODIFIER(handler, name, dwords, dst_dwords_read)                         \
-    add((struct mg_kind){handler, MG_ROLE_VECTOR, name, "WRAPPER(" name ")", dwords, \
-                         .src_dwords = {dwords, 0, dst_dwords_read}, .reads_dst = (dst_dwords_read)})
+#define ADD_MODIFIER(handler, name, dwords, dst_dwords_read)                                         \
+    add((struct mg_kind){handler, MG_ROLE_VECTOR, name, "WRAPPER(" name ")", dwords,                 \
+                         .src_dwords = {dwords, 0, dst_dwords_read}, .reads_dst = (dst_dwords_read), \
+                         .operation = (name)})
+
+#define ADD_LANE_COUNT(backend, name)                                                                  \
+    add((struct mg_kind){(backend)->ops[MG_OP_##name], MG_ROLE_VECTOR, #name, "WRAPPER(" #name ")", 1, \
+                         .src_dwords = {1, 1}, .reads_lane_number = true, .operation = #name})
 
 static int by_handler(const void *left, const void *right)
 {
@@ -142,6 +173,12 @@ static void fill_catalog(const struct mg_backend *backend)
     ADD_MODIFIER(backend->adjust[MG_FLOAT_HALF], "adjust_half", 1, 0);
     ADD_MODIFIER(backend->adjust[MG_FLOAT_SINGLE], "adjust_single", 1, 0);
     ADD_MODIFIER(backend->adjust[MG_FLOAT_DOUBLE], "adjust_double", 2, 0);
+    ADD_LANE_COUNT(backend, v_mbcnt_lo_u32_b32);
+    ADD_LANE_COUNT(backend, v_mbcnt_hi_u32_b32);
+    add((struct mg_kind){backend->ops[MG_OP_v_readfirstlane_b32], MG_ROLE_READ_LANE, .dst_dwords = 1,
+                         .src_dwords = {1}, .op = MG_OP_v_readfirstlane_b32});
+    add((struct mg_kind){backend->ops[MG_OP_v_readlane_b32], MG_ROLE_READ_LANE, .dst_dwords = 1,
+                         .src_dwords = {1, 1}, .op = MG_OP_v_readlane_b32});
     add((struct mg_kind){backend->splat, .role = MG_ROLE_SPLAT, .dst_dwords = 1});
     add((struct mg_kind){mg_step_jump, .role = MG_ROLE_JUMP});
     add((struct mg_kind){mg_step_scalar_load, .role = MG_ROLE_SCALAR_LOAD});

@@ -15,7 +15,9 @@ static struct mg_action *add_action(struct mg_graph *graph, const struct mg_step
     graph->actions = mg_alloc_grow(graph->actions, &graph->action_capacity, graph->action_count + 1,
                                    sizeof *graph->actions);
     struct mg_action *action = &graph->actions[graph->action_count++];
-    *action = (struct mg_action){.first_step = (unsigned)graph->step_count, .step_count = count};
+    *action = (struct mg_action){.first_step = (unsigned)graph->step_count,
+                                 .step_count = count,
+                                 .source = (unsigned)graph->source_count - 1};
     for (unsigned n = 0; n < count; n++)
         graph->steps[graph->step_count++] = steps[n];
     return action;
@@ -57,6 +59,18 @@ static void add_instruction(struct mg_graph *graph, struct mg_addresses *address
         add_step(graph, addresses, steps[n]);
 }
 
+static void add_source(struct mg_graph *graph, const struct mg_lowering *lowering, unsigned number)
+{
+    struct mg_source source = {.pc = lowering->next_pc, .number = number, .ends_node = lowering->ends_block};
+    if (lowering->instructions > number) {
+        source.instruction = lowering->instruction;
+        source.pc = lowering->pc;
+    }
+    graph->sources =
+        mg_alloc_grow(graph->sources, &graph->source_capacity, graph->source_count + 1, sizeof source);
+    graph->sources[graph->source_count++] = source;
+}
+
 /* Ends where `next` begins, so that no instruction is compiled twice. */
 static void add_node(struct mg_graph *graph, const struct mg_wave *wave, uint64_t pc, uint64_t next,
                      struct mg_lowering *lowering)
@@ -65,11 +79,15 @@ static void add_node(struct mg_graph *graph, const struct mg_wave *wave, uint64_
     struct mg_addresses addresses = {0};
     mg_lower_begin(lowering, wave, pc);
     while (!lowering->ends_block) {
-        unsigned first = lowering->step_count;
+        unsigned first = lowering->step_count, number = lowering->instructions;
         if (lowering->next_pc == next)
             mg_lower_jump(lowering, next);
         else
             mg_lower_next(lowering);
+        add_source(graph, lowering, number);
+        /* Lockstep code may hand over before such a load, and then no address may be half made. */
+        if (lowering->pace.access >= MG_PACE_WRITES && lowering->instruction.format == MG_FORMAT_SMEM)
+            addresses = (struct mg_addresses){0};
         add_instruction(graph, &addresses, lowering, first);
     }
     node.instructions = lowering->instructions;
@@ -92,10 +110,9 @@ int mg_jit_find_node(const struct mg_graph *graph, uint64_t pc)
     return node ? (int)(node - graph->nodes) : MG_NODE_UNKNOWN;
 }
 
-void mg_jit_build_graph(struct mg_graph *graph, const struct mg_wave *wave, uint64_t pc)
+static void build(struct mg_graph *graph, const struct mg_wave *wave, struct mg_survey survey,
+                  struct mg_lowering *lowering)
 {
-    MG_AUTO_FREE struct mg_lowering *lowering = mg_alloc(sizeof *lowering);
-    struct mg_survey survey = mg_jit_survey_region(wave, pc, lowering);
     *graph = (struct mg_graph){.lanes = wave->lanes};
     for (size_t i = 0; i < survey.count; i++) {
         const struct mg_start *start = &survey.starts[i];
@@ -108,8 +125,21 @@ void mg_jit_build_graph(struct mg_graph *graph, const struct mg_wave *wave, uint
     free(survey.starts);
 }
 
+void mg_jit_build_graph(struct mg_graph *graph, const struct mg_wave *wave, uint64_t pc)
+{
+    MG_AUTO_FREE struct mg_lowering *lowering = mg_alloc(sizeof *lowering);
+    build(graph, wave, mg_jit_survey_region(wave, pc, lowering), lowering);
+}
+
+void mg_jit_build_kernel_graph(struct mg_graph *graph, const struct mg_wave *wave, uint64_t most_bytes)
+{
+    MG_AUTO_FREE struct mg_lowering *lowering = mg_alloc(sizeof *lowering);
+    build(graph, wave, mg_jit_survey_kernel(wave, most_bytes, lowering), lowering);
+}
+
 void mg_jit_free_graph(struct mg_graph *graph)
 {
+    free(graph->sources);
     free(graph->nodes);
     free(graph->actions);
     free(graph->steps);

@@ -4,6 +4,9 @@
 #include "base/macros.h"
 #include "jit/catalog.h"
 
+/* Among the scalar registers, SCC is one past the file. */
+#define MG_JIT_SCC MG_SGPR_FILE
+
 struct mg_register_set {
     uint64_t words[(MG_VGPR_FILE + 63) / 64];
 };
@@ -27,10 +30,19 @@ enum mg_exec_change {
 struct mg_action {
     const struct mg_kind *kind; /* NULL to call them. */
     unsigned first_step, step_count;
+    unsigned source; /* What it was lowered from. */
     enum mg_exec_change exec_change;
     bool is_dead; /* Nothing reads its results. */
     struct mg_liveness reads;
     struct mg_liveness live; /* Before it. */
+};
+
+/* An instruction of a node. The jump that ends a node early has one too, whose op is MG_OP_INVALID. */
+struct mg_source {
+    struct mg_instruction instruction;
+    uint64_t pc;
+    unsigned number; /* In its node. */
+    bool ends_node;
 };
 
 enum {
@@ -55,12 +67,17 @@ struct mg_graph {
     struct mg_node *nodes; /* Sorted by pc. */
     struct mg_action *actions;
     struct mg_step *steps;
-    size_t node_count, action_count, step_count;
-    size_t node_capacity, action_capacity, step_capacity;
+    struct mg_source *sources;
+    size_t node_count, action_count, step_count, source_count;
+    size_t node_capacity, action_capacity, step_capacity, source_capacity;
 };
 
 /* The region that has the block at `pc`, for a wave that is about to run it. */
 void mg_jit_build_graph(struct mg_graph *graph, const struct mg_wave *wave, uint64_t pc);
+
+/* The whole kernel that a wave is about to start. It has no nodes if that is more than `most_bytes`. */
+void mg_jit_build_kernel_graph(struct mg_graph *graph, const struct mg_wave *wave, uint64_t most_bytes);
+
 void mg_jit_free_graph(struct mg_graph *graph);
 
 /* The index of the node that starts at `pc`, or MG_NODE_UNKNOWN. */
@@ -76,6 +93,12 @@ void mg_jit_find_liveness(struct mg_graph *graph, bool keeps_final_registers);
 static inline bool mg_register_set_has(const struct mg_register_set *set, unsigned index)
 {
     return set->words[index / 64] >> index % 64 & 1;
+}
+
+static inline void mg_register_set_add(struct mg_register_set *set, unsigned first, unsigned count)
+{
+    for (unsigned index = first; index < first + count && index < MG_VGPR_FILE; index++)
+        set->words[index / 64] |= UINT64_C(1) << index % 64;
 }
 
 static inline void mg_jit_unite(struct mg_register_set *set, const struct mg_register_set *other)

@@ -5,12 +5,6 @@
 #include "wave/lower/lower.h"
 #include "wave/memory.h"
 
-static void add_range(struct mg_register_set *set, unsigned first, unsigned count)
-{
-    for (unsigned index = first; index < first + count && index < MG_VGPR_FILE; index++)
-        set->words[index / 64] |= UINT64_C(1) << index % 64;
-}
-
 static void remove_range(struct mg_register_set *set, unsigned first, unsigned count)
 {
     for (unsigned index = first; index < first + count; index++)
@@ -27,9 +21,9 @@ static void unite_all(struct mg_liveness *live, const struct mg_liveness *other)
 static void add_register(struct mg_liveness *reads, uint32_t offset, unsigned dwords)
 {
     if (offset >= mg_step_vgpr(0))
-        add_range(&reads->active, mg_jit_vgpr_at(offset), dwords);
+        mg_register_set_add(&reads->active, mg_jit_vgpr_at(offset), dwords);
     else
-        add_range(&reads->scalar, mg_jit_sgpr_at(offset), dwords);
+        mg_register_set_add(&reads->scalar, mg_jit_sgpr_at(offset), dwords);
 }
 
 static bool touches_exec(uint32_t offset, unsigned dwords)
@@ -62,7 +56,7 @@ static void add_address(struct mg_liveness *reads, const struct mg_step *step)
     add_register(reads, step->src[0], is_optional ? access->has_offset + access->has_index : 1 + is_pair);
     add_register(reads, step->src[1], access->form == MG_ADDRESS_BUFFER ? 4 : 2);
     add_register(reads, step->src[2], 1);
-    add_range(&reads->scalar, MG_SGPR_FLAT_SCRATCH, 2);
+    mg_register_set_add(&reads->scalar, MG_SGPR_FLAT_SCRATCH, 2);
 }
 
 void mg_jit_describe_step(struct mg_action *action, const struct mg_step *step, unsigned lanes)
@@ -73,13 +67,19 @@ void mg_jit_describe_step(struct mg_action *action, const struct mg_step *step, 
         add_register(reads, n == 2 && kind->reads_dst ? step->dst : step->src[n],
                      kind->src_dwords[n] == MG_KIND_MASK ? lanes / 32 : kind->src_dwords[n]);
     if (kind->reads_vcc)
-        add_range(&reads->scalar, MG_SGPR_VCC, lanes / 32);
+        mg_register_set_add(&reads->scalar, MG_SGPR_VCC, lanes / 32);
+    if (kind->reads_scc)
+        mg_register_set_add(&reads->scalar, MG_JIT_SCC, 1);
     if (kind->makes_mask && touches_exec(step->sdst, lanes / 32))
         action->exec_change = MG_EXEC_REPLACED;
 
     switch (kind->role) {
     case MG_ROLE_SCALAR:
         action->exec_change = scalar_exec_change(kind, step, lanes);
+        break;
+    case MG_ROLE_READ_LANE:
+        reads->inactive = reads->active;
+        action->exec_change = touches_exec(step->dst, 1) ? MG_EXEC_REPLACED : MG_EXEC_KEPT;
         break;
     case MG_ROLE_SPLAT:
         add_register(reads, step->src[0], 1);
@@ -130,18 +130,19 @@ void mg_jit_describe_call(struct mg_action *action, const struct mg_instruction 
             action->exec_change = MG_EXEC_REPLACED;
     }
     if (shape != MG_SHAPE_STOP) {
-        add_range(&reads->scalar, MG_SGPR_FLAT_SCRATCH, MG_SGPR_COUNT - MG_SGPR_FLAT_SCRATCH);
-        add_range(&reads->active, MG_VGPR_FIRST_TEMPORARY, MG_LOWER_KEPT_SPLATS);
+        mg_register_set_add(&reads->scalar, MG_SGPR_FLAT_SCRATCH, MG_SGPR_COUNT - MG_SGPR_FLAT_SCRATCH);
+        mg_register_set_add(&reads->active, MG_VGPR_FIRST_TEMPORARY, MG_LOWER_KEPT_SPLATS);
+        mg_register_set_add(&reads->scalar, MG_JIT_SCC, 1);
     }
-    add_range(&reads->scalar, MG_SGPR_M0, 1);
+    mg_register_set_add(&reads->scalar, MG_SGPR_M0, 1);
     if (shape == MG_SHAPE_INDEXED_MOVE)
-        add_range(&reads->active, 0, MG_VGPR_COUNT);
+        mg_register_set_add(&reads->active, 0, MG_VGPR_COUNT);
     remove_range(&reads->active, MG_VGPR_FIRST_TEMPORARY + MG_LOWER_KEPT_SPLATS,
                  MG_VGPR_FILE - MG_VGPR_FIRST_TEMPORARY - MG_LOWER_KEPT_SPLATS);
 
     bool is_scalar = instruction->format <= MG_FORMAT_SMEM;
     if (is_scalar && shape != MG_SHAPE_STOP && shape != MG_SHAPE_PROGRAM_COUNTER)
-        add_range(&reads->scalar, 0, MG_SGPR_COUNT);
+        mg_register_set_add(&reads->scalar, 0, MG_SGPR_COUNT);
     if ((is_scalar && shape != MG_SHAPE_STOP) ||
         mg_isa_op_info(instruction->op)->flags & MG_OP_FLAG_WRITES_EXEC)
         action->exec_change = MG_EXEC_REPLACED;
@@ -156,7 +157,9 @@ static void remove_writes(struct mg_liveness *live, const struct mg_kind *kind, 
 {
     bool is_load = kind->role == MG_ROLE_LOAD || kind->role == MG_ROLE_SCALAR_LOAD;
     unsigned dwords = is_load ? mg_memory_dwords(step) : kind->dst_dwords;
-    if (kind->role == MG_ROLE_SCALAR || kind->role == MG_ROLE_SCALAR_LOAD)
+    if (kind->writes_scc)
+        remove_range(&live->scalar, MG_JIT_SCC, 1);
+    if (mg_jit_writes_scalars(kind))
         remove_range(&live->scalar, mg_jit_sgpr_at(step->dst), dwords);
     else if (dwords)
         remove_range(&live->active, mg_jit_vgpr_at(step->dst), dwords);
@@ -188,7 +191,7 @@ static void step_backward(struct mg_liveness *live, const struct mg_graph *graph
     if (action->kind)
         remove_writes(live, action->kind, &graph->steps[action->first_step], graph->lanes);
     unite_all(live, &action->reads);
-    add_range(&live->scalar, MG_SGPR_EXEC, 2);
+    mg_register_set_add(&live->scalar, MG_SGPR_EXEC, 2);
 }
 
 static struct mg_liveness live_after(const struct mg_graph *graph, const struct mg_node *node,

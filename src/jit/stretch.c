@@ -2,6 +2,7 @@
 #include "jit/stretch.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdlib.h>
 
 #include "base/log.h"
@@ -13,10 +14,18 @@ enum {
     SHORT_STRETCH = 16,
 };
 
-static FILE *body_of(struct mg_stretch *stretch)
+FILE *mg_jit_open_text(char **text, size_t *length)
 {
-    if (!stretch->body && !(stretch->body = open_memstream(&stretch->body_text, &stretch->body_length)))
+    FILE *stream = open_memstream(text, length);
+    if (!stream)
         mg_log_fatal("out of host memory");
+    return stream;
+}
+
+FILE *mg_jit_stretch_body(struct mg_stretch *stretch)
+{
+    if (!stretch->body)
+        stretch->body = mg_jit_open_text(&stretch->body_text, &stretch->body_length);
     return stretch->body;
 }
 
@@ -62,7 +71,7 @@ static void begin_loop(const struct mg_stretch *stretch, const char *loop)
 static void write_loops(const struct mg_stretch *stretch, const struct mg_liveness *live)
 {
     FILE *out = stretch->out;
-    if (stretch->operations > SHORT_STRETCH) {
+    if (stretch->operations > SHORT_STRETCH && !stretch->is_whole) {
         begin_loop(stretch, "FOR_ACTIVE_SLICES");
         fputs("if (MG_LIKELY(active == ALL_LANES)) {\n", out);
         write_saves(stretch, live, "SAVE");
@@ -71,7 +80,7 @@ static void write_loops(const struct mg_stretch *stretch, const struct mg_livene
         fputs("}\n}\n", out);
         return;
     }
-    bool is_blind = !has_lanes_to_keep(stretch, live);
+    bool is_blind = stretch->is_whole || !has_lanes_to_keep(stretch, live);
     if (!is_blind)
         fputs("if (MG_LIKELY(is_whole_wave(wave))) {\n", out);
     begin_loop(stretch, stretch->operations <= TINY_STRETCH ? "FOR_ALL_SLICES(8)" : "FOR_ALL_SLICES(1)");
@@ -96,7 +105,7 @@ void mg_jit_end_stretch(struct mg_stretch *stretch, const struct mg_liveness *li
         fprintf(stretch->out, "uint64_t m%u = 0;\n", masks[n].name);
     write_loops(stretch, live);
     /* One of the masks may be for EXEC. */
-    for (unsigned n = 0; n < stretch->mask_count; n++)
+    for (unsigned n = 0; n < stretch->mask_count && !stretch->is_whole; n++)
         fprintf(stretch->out, "m%u &= mask_in(wave, MG_SGPR_EXEC);\n", masks[n].name);
     for (unsigned n = 0; n < stretch->mask_count; n++)
         if (has_any(&live->scalar, masks[n].sgpr, stretch->lanes / 32))
@@ -116,7 +125,7 @@ static void save_splats(struct mg_stretch *stretch, const struct mg_register_set
     for (unsigned index = MG_VGPR_FIRST_TEMPORARY; index < MG_VGPR_FILE; index++) {
         struct mg_value *value = &stretch->values[index];
         if (value->is_splat && value->unsaved && mg_register_set_has(wanted, index)) {
-            fprintf(stretch->out, "save_everywhere(wave, %u, %s);\n", index, value->text);
+            fprintf(stretch->out, "SAVE_EVERYWHERE(%u, %s);\n", index, value->text);
             value->unsaved = false;
         }
     }
@@ -161,10 +170,10 @@ static void drop_masks(struct mg_stretch *stretch, unsigned first, unsigned coun
             stretch->masks[n] = stretch->masks[--stretch->mask_count];
 }
 
-void mg_jit_make_way_for_scalar(struct mg_stretch *stretch, const struct mg_action *action,
-                                const struct mg_step *step, unsigned dwords)
+void mg_jit_make_way_for_scalar(struct mg_stretch *stretch, const struct mg_action *action, uint32_t offset,
+                                unsigned dwords)
 {
-    unsigned first = mg_jit_sgpr_at(step->dst);
+    unsigned first = mg_jit_sgpr_at(offset);
     settle_reads(stretch, action, -1);
     if (action->exec_change != MG_EXEC_KEPT || overwrites_part_of_mask(stretch, first, dwords))
         mg_jit_end_stretch(stretch, &action->live);
@@ -177,8 +186,8 @@ static const char *read_value(struct mg_stretch *stretch, uint32_t offset, unsig
     struct mg_value *value = &stretch->values[index];
     if (!value->text[0]) {
         snprintf(value->text, sizeof value->text, "v%u", stretch->names++);
-        fprintf(body_of(stretch), "const vu32 %s = REGISTER(%u);\n", value->text, index);
-        stretch->read.words[index / 64] |= UINT64_C(1) << index % 64;
+        fprintf(mg_jit_stretch_body(stretch), "const vu32 %s = REGISTER(%u);\n", value->text, index);
+        mg_register_set_add(&stretch->read, index, 1);
     }
     return value->text;
 }
@@ -190,6 +199,26 @@ static void set_results(struct mg_stretch *stretch, uint32_t offset, unsigned dw
         *value = (struct mg_value){.unsaved = true};
         snprintf(value->text, sizeof value->text, "r%u.dwords[%u]", name, dword);
     }
+}
+
+void mg_jit_load_in_stretch(struct mg_stretch *stretch, unsigned vgpr, const char *format, ...)
+{
+    struct mg_value *value = &stretch->values[vgpr];
+    *value = (struct mg_value){.unsaved = true};
+    snprintf(value->text, sizeof value->text, "v%u", stretch->names++);
+    FILE *body = mg_jit_stretch_body(stretch);
+    fprintf(body, "const vu32 %s = ", value->text);
+    va_list arguments;
+    va_start(arguments, format);
+    vfprintf(body, format, arguments);
+    va_end(arguments);
+    fputs(";\n", body);
+    stretch->operations++;
+}
+
+void mg_jit_forget_value(struct mg_stretch *stretch, unsigned vgpr)
+{
+    stretch->values[vgpr] = (struct mg_value){0};
 }
 
 /* Scalars are read before the loop, since later scalar steps go there too. */
@@ -238,9 +267,9 @@ static void add_operation(struct mg_stretch *stretch, const struct mg_action *ac
         sources[n] = n % 2 < dwords ? read_value(stretch, offset, n % 2) : "none";
     }
     unsigned name = stretch->names++;
-    fprintf(body_of(stretch),
-            "const struct results r%u = do_%s(%s, %s, %s, %s, %s, %s, %s, active, %u, %#x, %#x);\n", name,
-            kind->name, sources[0], sources[1], sources[2], sources[3], sources[4], sources[5], mask,
+    fprintf(mg_jit_stretch_body(stretch),
+            "const struct results r%u = do_%s(%s, %s, %s, %s, %s, %s, %s, active, lane, %u, %#x, %#x);\n",
+            name, kind->name, sources[0], sources[1], sources[2], sources[3], sources[4], sources[5], mask,
             step->control, step->keep, step->flip);
     stretch->operations++;
     set_results(stretch, step->dst, kind->dst_dwords, name);
@@ -274,5 +303,5 @@ void mg_jit_make_way_for_access(struct mg_stretch *stretch, const struct mg_acti
     }
     save_splats(stretch, &action->reads.active);
     for (unsigned index = first; index < first + count; index++)
-        stretch->values[index] = (struct mg_value){0};
+        mg_jit_forget_value(stretch, index);
 }

@@ -9,7 +9,7 @@
 struct mg_value {
     char text[24]; /* A C expression. Empty while the value is only in the wave's register. */
     bool unsaved;
-    bool is_splat; /* It is of a scalar, and so outlives the stretch. */
+    bool is_splat; /* It is made from scalars, and so outlives the stretch. */
 };
 
 /* A lane mask that exists only slice by slice until the stretch ends. */
@@ -21,6 +21,7 @@ struct mg_stretch {
     FILE *out;
     unsigned lanes;
     unsigned names; /* How many variables have been named. */
+    bool is_whole;  /* All lanes are known to be active. */
 
     FILE *body; /* NULL while no stretch is open. */
     char *body_text;
@@ -32,15 +33,25 @@ struct mg_stretch {
     struct mg_register_set read; /* The VGPRs that the loop reads from the wave. */
 };
 
+/* A stream that writes to memory. */
+FILE *mg_jit_open_text(char **text, size_t *length);
+
 /* Writes a splat or vector step. It may end the stretch before it. */
 void mg_jit_add_to_stretch(struct mg_stretch *stretch, const struct mg_action *action,
                            const struct mg_step *step);
 
-/* Ends the stretch unless a scalar step that writes `dwords` at its dst can go before it. */
-void mg_jit_make_way_for_scalar(struct mg_stretch *stretch, const struct mg_action *action,
-                                const struct mg_step *step, unsigned dwords);
+/* Gives a VGPR the value of a C expression in the loop, or takes away any value that it has. */
+void mg_jit_load_in_stretch(struct mg_stretch *stretch, unsigned vgpr, const char *format, ...) MG_PRINTF(3);
+void mg_jit_forget_value(struct mg_stretch *stretch, unsigned vgpr);
 
-/* The same for a load or store. */
+/* The text of the loop's body, which is begun if need be. */
+FILE *mg_jit_stretch_body(struct mg_stretch *stretch);
+
+/* Ends the stretch unless a scalar step that writes `dwords` at `offset` can go before it. */
+void mg_jit_make_way_for_scalar(struct mg_stretch *stretch, const struct mg_action *action, uint32_t offset,
+                                unsigned dwords);
+
+/* The same for a step that reads VGPRs from the wave, and for a load. */
 void mg_jit_make_way_for_access(struct mg_stretch *stretch, const struct mg_action *action,
                                 const struct mg_step *step);
 

@@ -170,3 +170,18 @@ struct mg_survey mg_jit_survey_region(const struct mg_wave *wave, uint64_t pc, s
     free(all.starts);
     return follow_branches(walk, wave, MOST_LOOKED_AT, lowering);
 }
+
+struct mg_survey mg_jit_survey_kernel(const struct mg_wave *wave, uint64_t most_bytes,
+                                      struct mg_lowering *lowering)
+{
+    struct mg_survey all = survey_all(wave, wave->pc, lowering);
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < all.count; i++) {
+        struct mg_start *start = &all.starts[i];
+        start->compiled = true;
+        bytes += (i + 1 < all.count ? mg_min(start->end, start[1].pc) : start->end) - start->pc;
+    }
+    if (bytes > most_bytes)
+        all.count = 0;
+    return all;
+}

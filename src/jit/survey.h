@@ -20,5 +20,9 @@ struct mg_survey {
  * root alone, and not on what has run, so that every rank and every run finds the same entry in the cache. */
 struct mg_survey mg_jit_survey_region(const struct mg_wave *wave, uint64_t pc, struct mg_lowering *lowering);
 
+/* All that a wave can reach from its pc, or nothing if that is more than `most_bytes`. */
+struct mg_survey mg_jit_survey_kernel(const struct mg_wave *wave, uint64_t most_bytes,
+                                      struct mg_lowering *lowering);
+
 /* Fills in where a lowered block goes on. */
 void mg_jit_find_targets(const struct mg_lowering *lowering, struct mg_node *node);

@@ -32,13 +32,14 @@ const struct mg_mapping *mg_tlb_find_by_page(struct mg_tlb *tlb, uint64_t addres
     return &page->mapping;
 }
 
-bool mg_tlb_move_window(struct mg_tlb *tlb, struct mg_tlb_window *window, uint64_t address, unsigned rights)
+bool mg_tlb_move_window(struct mg_tlb *tlb, struct mg_tlb_window *window, uint64_t address, uint64_t bytes,
+                        unsigned rights)
 {
     const struct mg_mapping *mapping = mg_tlb_find(tlb, address);
     if (!mapping || !(mapping->rights & rights))
         return false;
-    *window = (struct mg_tlb_window){mapping->start, mapping->size - MG_TLB_WINDOW_BYTES + 1, mapping->host};
-    return address - window->start < window->size;
+    *window = (struct mg_tlb_window){mapping->start, mapping->size, mapping->host};
+    return mg_tlb_window_holds(window, address, bytes);
 }
 
 void *mg_tlb_translate(struct mg_tlb *tlb, uint64_t address, unsigned rights, uint64_t *contiguous)

@@ -11,7 +11,7 @@ struct mg_tlb_entry {
     uint64_t stamp;
 };
 
-/* A mapping that one instruction of compiled code has used, less its last MG_TLB_WINDOW_BYTES. */
+/* A mapping that one instruction of compiled code has used. */
 struct mg_tlb_window {
     uint64_t start, size;
     uint8_t *host;
@@ -19,7 +19,6 @@ struct mg_tlb_window {
 
 enum {
     MG_TLB_WINDOWS = 32,
-    MG_TLB_WINDOW_BYTES = 256,
     MG_TLB_REGION_SHIFT = 21,
     MG_TLB_REGIONS = 256,
     MG_TLB_PAGES = 256,
@@ -60,16 +59,26 @@ static inline const struct mg_mapping *mg_tlb_find(struct mg_tlb *tlb, uint64_t 
     return mg_tlb_find_by_page(tlb, address);
 }
 
-bool mg_tlb_move_window(struct mg_tlb *tlb, struct mg_tlb_window *window, uint64_t address, unsigned rights);
+static inline bool mg_tlb_window_holds(const struct mg_tlb_window *window, uint64_t address, uint64_t bytes)
+{
+    uint64_t into = address - window->start;
+    return into < window->size && bytes <= window->size - into;
+}
 
-/* Translates MG_TLB_WINDOW_BYTES through the mapping that this instruction used last, which takes half the
- * time of mg_tlb_find. `instruction` is any number that tells it from its neighbours. */
-static inline __attribute__((always_inline)) bool
-mg_tlb_find_in_window(struct mg_tlb *tlb, unsigned instruction, uint64_t address, bool writes, uint8_t **host)
+/* Returns false unless one mapping has all the bytes, with the rights. */
+bool mg_tlb_move_window(struct mg_tlb *tlb, struct mg_tlb_window *window, uint64_t address, uint64_t bytes,
+                        unsigned rights);
+
+/* Translates some bytes through the mapping that this instruction used last, which takes half the time of
+ * mg_tlb_find. `instruction` is any number that tells it from its neighbours. */
+static inline __attribute__((always_inline)) bool mg_tlb_find_in_window(struct mg_tlb *tlb,
+                                                                        unsigned instruction,
+                                                                        uint64_t address, uint64_t bytes,
+                                                                        bool writes, uint8_t **host)
 {
     struct mg_tlb_window *window = &tlb->windows[writes][instruction / 2 % MG_TLB_WINDOWS];
-    if (MG_UNLIKELY(address - window->start >= window->size) &&
-        !mg_tlb_move_window(tlb, window, address, writes ? MG_WRITE : MG_READ))
+    if (MG_UNLIKELY(!mg_tlb_window_holds(window, address, bytes)) &&
+        !mg_tlb_move_window(tlb, window, address, bytes, writes ? MG_WRITE : MG_READ))
         return false;
     *host = window->host + (address - window->start);
     return true;

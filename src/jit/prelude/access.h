@@ -21,7 +21,7 @@ ALWAYS_INLINE bool try_scalar_load(struct mg_wave *wave, struct mg_tlb *tlb, uin
                                    unsigned bytes, unsigned number)
 {
     uint8_t *host;
-    if (!wave->spin.is_advancing || !mg_tlb_find_in_window(tlb, number, address, false, &host))
+    if (!wave->spin.is_advancing || !mg_tlb_find_in_window(tlb, number, address, bytes, false, &host))
         return false;
     __builtin_memcpy(mg_step_register(wave, dst), host, bytes);
     return true;
@@ -88,8 +88,8 @@ ALWAYS_INLINE bool try_in_memory(struct mg_wave *wave, struct mg_tlb *tlb, struc
                         ? mg_step_read64(wave, site.base)
                         : (uint64_t)mg_step_register(wave, site.address)[MG_MAX_LANES] << 32;
     uint8_t *host;
-    if (!mg_tlb_find_in_window(tlb, site.number, base + pattern->offset + (uint64_t)site.offset, site.stores,
-                               &host))
+    if (!mg_tlb_find_in_window(tlb, site.number, base + pattern->offset + (uint64_t)site.offset,
+                               lane_count * 4, site.stores, &host))
         return false;
     const uint8_t *later = later_access(wave, site.number, host);
     move_dwords(data, host, NULL, lane_count, site.stores);

@@ -14,6 +14,7 @@ struct slice {
     struct results *results;
     const struct mg_step *step;
     uint32_t mask, active;
+    unsigned lane;
 };
 
 ALWAYS_INLINE vu32 source_dword(struct slice slice, unsigned n, unsigned dword)
@@ -46,6 +47,7 @@ ALWAYS_INLINE void result_dword(struct slice slice, unsigned dword, vu32 value)
 
 #include "wave/handlers/operands.h"
 
+#include "wave/handlers/lane_counts.h"
 #include "wave/handlers/modifiers.h"
 
 /* Both compilers should simplify such a function once, and then put it in line. */
@@ -57,31 +59,39 @@ ALWAYS_INLINE void result_dword(struct slice slice, unsigned dword, vu32 value)
 
 #define WRAPPER(name)                                                                              \
     SIMPLIFIED_ONCE struct results do_##name(vu32 a0, vu32 a1, vu32 b0, vu32 b1, vu32 c0, vu32 c1, \
-                                             uint32_t mask, uint32_t active, uint32_t control,     \
-                                             uint32_t keep, uint32_t flip)                         \
+                                             uint32_t mask, uint32_t active, unsigned lane,        \
+                                             uint32_t control, uint32_t keep, uint32_t flip)       \
     {                                                                                              \
         const vu32 sources[] = {a0, a1, b0, b1, c0, c1};                                           \
         const struct mg_step step = {.control = control, .keep = keep, .flip = flip};              \
         struct results results;                                                                    \
-        results.mask = slice_##name((struct slice){sources, &results, &step, mask, active});       \
+        results.mask = slice_##name((struct slice){sources, &results, &step, mask, active, lane}); \
         return results;                                                                            \
     }
 
 #define VECTOR_FUNCTION(name, shape, operation, D, S0, S1, S2) \
     shape(name, operation, D, S0, S1, S2) WRAPPER(name)
 
-/* A step names the register of zeros where it has a constant, or no operand. */
-#define SCALAR(bits, offset) \
-    ((offset) == mg_step_sgpr(MG_SGPR_ZERO) ? 0 : (uint##bits##_t)mg_step_read##bits(wave, offset))
-#define mg_step_read32(wave, offset) *mg_step_register(wave, offset)
-#define mg_step_source32(wave, step, n) (SCALAR(32, (step)->src[n]) | (uint32_t)(step)->constant[n])
-#define mg_step_source64(wave, step, n) (SCALAR(64, (step)->src[n]) | (step)->constant[n])
+struct scalar_results {
+    uint64_t dst, exec;
+    bool scc;
+};
 
-#define SCALAR_FUNCTION(name, shape, operation, D, S0, S1)                                                \
-    SIMPLIFIED_ONCE void do_##name(struct mg_wave *wave, uint32_t dst, uint32_t src0, uint32_t src1,      \
-                                   uint64_t constant0, uint64_t constant1)                                \
-    {                                                                                                     \
-        const struct mg_step *step =                                                                      \
-            &(const struct mg_step){.dst = dst, .src = {src0, src1}, .constant = {constant0, constant1}}; \
-        shape(operation, D, S0, S1);                                                                      \
+#define SCC results.scc
+#define SOURCE_U32(n) ((uint32_t)sources[n])
+#define SOURCE_U64(n) sources[n]
+#define RESULT_U32(value) results.dst = (uint32_t)(value)
+#define RESULT_U64(value) results.dst = (uint64_t)(value)
+#define EXEC_U32 ((uint32_t)results.exec)
+#define EXEC_U64 results.exec
+#define SET_EXEC_U32(value) results.exec = (value)
+#define SET_EXEC_U64(value) results.exec = (value)
+
+#define SCALAR_FUNCTION(name, shape, operation, D, S0, S1)                                                 \
+    SIMPLIFIED_ONCE struct scalar_results do_##name(uint64_t s0, uint64_t s1, uint64_t old_exec, bool scc) \
+    {                                                                                                      \
+        const uint64_t sources[] = {s0, s1};                                                               \
+        struct scalar_results results = {0, old_exec, scc};                                                \
+        shape(operation, D, S0, S1);                                                                       \
+        return results;                                                                                    \
     }

@@ -39,10 +39,10 @@ ALWAYS_INLINE void save_mask(struct mg_wave *wave, unsigned sgpr, uint64_t mask)
         wave->sgpr[sgpr] = (uint32_t)mask;
 }
 
-ALWAYS_INLINE void save_everywhere(struct mg_wave *wave, unsigned vgpr, vu32 value)
+ALWAYS_INLINE unsigned first_active_lane(const struct mg_wave *wave)
 {
-    for (unsigned lane = 0; lane < wave_lanes; lane += LANES)
-        *(vu32 *)&wave->vgpr[vgpr][lane] = value;
+    uint64_t exec = mask_in(wave, MG_SGPR_EXEC);
+    return exec ? (unsigned)__builtin_ctzll(exec) : 0;
 }
 
 /* AVX2 spreads the bits once for all slices, and then needs only a shift. */
@@ -73,12 +73,15 @@ ALWAYS_INLINE bool may_go_on(const struct mg_wave *wave)
     if (!table[index].run(wave, &table[index])) \
     return NULL
 
+#define SGPR32(index) wave->sgpr[index]
+#define SGPR64(index) *(unaligned64 *)&wave->sgpr[index]
+#define READ_LANE(to, from, number) SGPR32(to) = wave->vgpr[from][(number) & (wave_lanes - 1)]
+
 #define STOP(index) return mg_stop_wave(wave, &table[index])
 
 #define SCALAR_LOAD(dst, base, added, offset, bytes, index)                                                 \
-    if (MG_UNLIKELY(!try_scalar_load(wave, tlb, dst,                                                        \
-                                     mg_memory_scalar_address(SCALAR(64, base), SCALAR(32, added), offset), \
-                                     bytes, index)))                                                        \
+    if (MG_UNLIKELY(                                                                                        \
+            !try_scalar_load(wave, tlb, dst, mg_memory_scalar_address(base, added, offset), bytes, index))) \
     CALL(index)
 
 #define ACCESS(index, ...)                                                                  \
@@ -107,6 +110,7 @@ ALWAYS_INLINE bool may_go_on(const struct mg_wave *wave)
 
 #define REGISTER(index) (*(vu32 *)&wave->vgpr[index][lane])
 #define SAVE(index, value) REGISTER(index) = (value)
+#define SAVE_EVERYWHERE(index, value) FOR_ALL_SLICES(8) SAVE(index, value)
 /* Volatile, or clang would make it a masked store, which takes AMD's processors six cycles. */
 #define SAVE_WHERE(mask, index, value) \
     *(volatile vu32 *)&REGISTER(index) = choose(mask, value, REGISTER(index))

@@ -1,6 +1,7 @@
 /* The handlers of instructions that move data between lanes, registers and scalars. */
 #include "wave/handlers/families.h"
-#include "wave/handlers/shapes.h"
+
+#include "wave/handlers/lane_counts.h"
 #include "wave/scalar/scalar.h"
 #include "wave/semantics/integer.h"
 
@@ -64,18 +65,6 @@ static const struct mg_step *run_v_permlane32_swap_b32(struct mg_wave *wave, con
 {
     return swap_groups(wave, step, 32);
 }
-
-/* D = S1 + the bits of S0, a mask of the 32 lanes from `first`, that stand for lanes below this one */
-ALWAYS_INLINE void count_lower_lanes(struct slice slice, unsigned first)
-{
-    vu32 lower = slice.lane < first         ? splat(0)
-                 : slice.lane >= first + 32 ? splat(UINT32_MAX)
-                                            : v_bfm_b32(lane_numbers() + slice.lane, splat(0));
-    result_U32(slice, v_bcnt_u32_b32(source_U32(slice, 0) & lower, source_U32(slice, 1)));
-}
-
-LANEWISE(v_mbcnt_lo_u32_b32, count_lower_lanes(slice, 0))
-LANEWISE(v_mbcnt_hi_u32_b32, count_lower_lanes(slice, 32))
 
 /* A register with its inactive lanes 0, which is what other lanes read from them. */
 ALWAYS_INLINE void copy_active(uint32_t *to, const uint32_t *from, uint64_t exec)
