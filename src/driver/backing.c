@@ -3,12 +3,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "driver/buffers.h"
 #include "driver/kfd_abi.h"
 #include "journal/journal.h"
 
@@ -91,6 +93,29 @@ int mg_backing_obtain(struct mg_process *process, struct mg_message *request, in
     return 0;
 }
 
+/* To make an IPC handle, ROCr imports its own buffer through DRM, and it never closes that import. */
+static void explain_ipc_leak(struct mg_device *device, uint64_t wanted)
+{
+    struct mg_process *process = device->process;
+    uint64_t leaked = 0;
+    for (uint32_t id = 0; id < process->backings.end; id++) {
+        const struct mg_backing *backing = mg_table_get(&process->backings, id);
+        if (backing && backing->block.gpu == device->index && backing->is_allocated_here &&
+            backing->is_freed_by_kfd && backing->gem_handles && !backing->was_mapped_by_drm)
+            leaked += backing->block.size;
+    }
+    struct mg_message usage;
+    if (!leaked || process->told_of_ipc_leak || mg_backing_usage(device, &usage) != 0 ||
+        wanted > mg_buffers_available(&process->config->profile, &usage) + leaked)
+        return;
+    process->told_of_ipc_leak = true;
+    mg_log("GPU %u is out of memory, while ROCr holds %" PRIu64 " MiB that the program has freed\n"
+           "  ROCr never frees a buffer that was given to hipIpcGetMemHandle, as those of RCCL's "
+           "communicators are\n"
+           "  it does the same on a real GPU; with HSA_ENABLE_IPC_MODE_LEGACY=1 it frees them",
+           device->index, leaked >> 20);
+}
+
 int mg_backing_allocate(struct mg_device *device, uint64_t size, uint32_t flags, struct mg_backing **backing)
 {
     bool is_vram = flags & KFD_MEMORY_VRAM && !mg_profile_prefers_gtt(&device->process->config->profile);
@@ -102,6 +127,8 @@ int mg_backing_allocate(struct mg_device *device, uint64_t size, uint32_t flags,
     if (!error) {
         (*backing)->is_allocated_here = true;
         mg_journal_note_memory(mg_backing_home(*backing), (int64_t)(*backing)->block.size);
+    } else if (error == ENOMEM) {
+        explain_ipc_leak(device, size);
     }
     return error;
 }

@@ -9,6 +9,7 @@ struct mg_backing {
     char *host;
     bool own_mapping; /* It straddles two windows. */
     bool is_allocated_here;
+    bool is_freed_by_kfd, was_mapped_by_drm;
     unsigned references;
     struct mg_gem_handle *gem_handles; /* A list, kept by gem.c. */
 };

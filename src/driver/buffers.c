@@ -114,8 +114,10 @@ int mg_kfd_free(const struct mg_ioctl_call *call)
         return EINVAL;
     if (buffer->mapped)
         return EBUSY;
-    if (buffer->backing)
+    if (buffer->backing) {
+        buffer->backing->is_freed_by_kfd = true;
         mg_backing_release(call->process, buffer->backing);
+    }
     mg_table_remove(&call->process->buffers, (uint32_t)handle);
     free(buffer);
     return 0;

@@ -3,6 +3,7 @@
 
 #include <sys/mman.h>
 
+#include "driver/activity.h"
 #include "driver/bad_address.h"
 #include "driver/kernel_names.h"
 #include "driver/mappings.h"
@@ -82,6 +83,13 @@ static bool is_shared(void *driver)
     return mg_gpu_users_are_several(&device->users, device->index);
 }
 
+static void note_work(void *driver)
+{
+    const struct mg_device *device = driver;
+    if (device->activity)
+        mg_activity_note(device->activity);
+}
+
 const struct mg_gpu_callbacks mg_driver_callbacks = {
     .interrupt = interrupt,
     .memory_fault = memory_fault,
@@ -91,6 +99,7 @@ const struct mg_gpu_callbacks mg_driver_callbacks = {
     .describe_address = describe_address,
     .find_home = find_home,
     .is_shared = is_shared,
+    .note_work = note_work,
     .lost = lost,
     .discard_pages = discard_pages,
     .measure_hole = measure_hole,

@@ -4,9 +4,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
+#include "base/path.h"
 #include "node/arena.h"
 #include "node/identity.h"
 
@@ -28,11 +32,8 @@ int mg_descriptor_open(int arena, dev_t device, int flags)
     return descriptor;
 }
 
-bool mg_descriptor_identify(int descriptor, struct mg_device_file *file)
+static bool decode(uint64_t position, struct mg_device_file *file)
 {
-    int saved_errno = errno;
-    uint64_t position = (uint64_t)lseek(descriptor, 0, SEEK_CUR);
-    errno = saved_errno;
     unsigned minor = (unsigned)mg_bits(position, 7, 0);
     *file = (struct mg_device_file){
         .device = position & KFD_BIT
@@ -42,6 +43,34 @@ bool mg_descriptor_identify(int descriptor, struct mg_device_file *file)
         .identity = position,
     };
     return position >> 52 == MARK;
+}
+
+bool mg_descriptor_identify(int descriptor, struct mg_device_file *file)
+{
+    int saved_errno = errno;
+    uint64_t position = (uint64_t)lseek(descriptor, 0, SEEK_CUR);
+    errno = saved_errno;
+    return decode(position, file);
+}
+
+char *mg_descriptor_name(const char *link)
+{
+    const char *number = strstr(link, "/fd/");
+    if (!number || !mg_text_starts_with(link, "/proc/"))
+        return NULL;
+    MG_AUTO_FREE char *path =
+        mg_text_format("%.*s/fdinfo/%s", (int)(number - link), link, number + strlen("/fd/"));
+    MG_AUTO_FREE char *info = mg_path_read(path, NULL);
+    struct mg_device_file file;
+    if (!info || !mg_text_starts_with(info, "pos:") ||
+        !decode(strtoull(info + strlen("pos:"), NULL, 10), &file))
+        return NULL;
+    unsigned index = minor(file.device);
+    if (major(file.device) == MG_KFD_MAJOR)
+        return mg_text_format("/dev/kfd");
+    if (major(file.device) == MG_UVERBS_MAJOR)
+        return mg_text_format("/dev/infiniband/uverbs%u", index - MG_FIRST_UVERBS_MINOR);
+    return mg_text_format("/dev/dri/%s%u", index >= MG_FIRST_RENDER_MINOR ? "renderD" : "card", index);
 }
 
 unsigned mg_descriptor_gpu(dev_t device)

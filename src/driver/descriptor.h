@@ -18,5 +18,8 @@ int mg_descriptor_open(int arena, dev_t device, int flags);
 /* Returns false, with errno unchanged, for any other descriptor. */
 bool mg_descriptor_identify(int descriptor, struct mg_device_file *file);
 
+/* The device that a link such as /proc/PID/fd/N stands for, or NULL. Release it with free. */
+char *mg_descriptor_name(const char *link);
+
 /* The GPU of a DRM node. */
 unsigned mg_descriptor_gpu(dev_t device);

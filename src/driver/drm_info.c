@@ -8,6 +8,7 @@
 #include "driver/drm_abi.h"
 #include "driver/ioctls.h"
 #include "driver/mappings.h"
+#include "driver/sensors.h"
 #include "node/identity.h"
 
 #define FLAG_APU 1
@@ -22,6 +23,9 @@ enum {
 enum {
     SENSOR_ENGINE_CLOCK = 1,
     SENSOR_MEMORY_CLOCK = 2,
+    SENSOR_TEMPERATURE = 3,
+    SENSOR_LOAD = 4,
+    SENSOR_AVERAGE_POWER = 5,
 };
 
 static int answer(const struct amdgpu_info *info, const void *value, size_t size)
@@ -115,11 +119,22 @@ static int answer_vbios(const struct amdgpu_info *info, const struct mg_profile 
     return info->parameters[0] == VBIOS_DESCRIPTION ? answer(info, &vbios, sizeof vbios) : EINVAL;
 }
 
-static int answer_sensor(const struct amdgpu_info *info, const struct mg_profile *profile)
+static int answer_sensor(const struct amdgpu_info *info, const struct mg_profile *profile, unsigned gpu)
 {
-    if (info->parameters[0] == SENSOR_ENGINE_CLOCK)
+    switch (info->parameters[0]) {
+    case SENSOR_ENGINE_CLOCK:
         return answer_word(info, profile->engine_mhz);
-    return info->parameters[0] == SENSOR_MEMORY_CLOCK ? answer_word(info, profile->memory_mhz) : EINVAL;
+    case SENSOR_MEMORY_CLOCK:
+        return answer_word(info, profile->memory_mhz);
+    case SENSOR_TEMPERATURE:
+        return answer_word(info, mg_sensors_read(profile, gpu).edge_celsius * 1000);
+    case SENSOR_LOAD:
+        return answer_word(info, mg_sensors_read(profile, gpu).busy_percent);
+    case SENSOR_AVERAGE_POWER:
+        return answer_word(info, mg_sensors_read(profile, gpu).watts);
+    default:
+        return EINVAL;
+    }
 }
 
 int mg_drm_info(const struct mg_ioctl_call *call)
@@ -153,7 +168,7 @@ int mg_drm_info(const struct mg_ioctl_call *call)
     case AMDGPU_QUERY_VBIOS:
         return answer_vbios(info, profile);
     case AMDGPU_QUERY_SENSOR:
-        return answer_sensor(info, profile);
+        return answer_sensor(info, profile, call->device->index);
     default:
         return mg_ioctl_refuse("AMDGPU_INFO query %#x", info->query);
     }

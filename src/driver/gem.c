@@ -143,6 +143,7 @@ static int map_part(struct mg_device *device, struct mg_gem_handle *handle, cons
     int error = mg_mappings_add(device, pages, handle->backing, handle);
     if (error)
         return error;
+    handle->backing->was_mapped_by_drm = true;
     handle->addresses = mg_alloc_grow(handle->addresses, &handle->address_capacity, handle->address_count + 1,
                                       sizeof *handle->addresses);
     handle->addresses[handle->address_count++] = request->address;

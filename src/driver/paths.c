@@ -1,14 +1,17 @@
 /* Which paths belong to the driver, and where their files really are. */
 #include "driver/paths.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "node/identity.h"
@@ -31,6 +34,7 @@ static const char *const prefixes[] = {
     "/sys/devices/pci" MG_PCI_DOMAIN_TEXT ":",
     "/sys/class/pci_bus/" MG_PCI_DOMAIN_TEXT ":",
     "/sys/bus/pci/devices",
+    "/sys/class/scsi_host",
 };
 
 /* A node without NICs leaves these to the host. */
@@ -77,6 +81,19 @@ const struct mg_node_config *mg_paths_node_config(void)
         return NULL;
     pthread_once(&once, read_config);
     return has_config ? &node_config : NULL;
+}
+
+void *mg_paths_map_usage(const char *name, unsigned gpu, size_t size)
+{
+    MG_AUTO_FREE char *path = mg_text_format("%s/usage/%s%u", mg_paths_node_directory(), name, gpu);
+    int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (file < 0)
+        return NULL;
+    void *record = MAP_FAILED;
+    if (posix_fallocate(file, 0, (off_t)size) == 0)
+        record = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    close(file);
+    return record == MAP_FAILED ? NULL : record;
 }
 
 /* Returns what follows the prefix, or NULL. Doubled slashes count as one. */

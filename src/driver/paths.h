@@ -28,3 +28,7 @@ dev_t mg_paths_device(const char *path);
 
 /* Turns a placeholder's status into a character device's. */
 void mg_paths_describe_device(dev_t device, struct stat *status);
+
+/* Maps a record about one GPU that the node's processes share. It starts as zeros. Returns NULL on failure.
+ */
+void *mg_paths_map_usage(const char *name, unsigned gpu, size_t size);

@@ -3,10 +3,8 @@
 
 #include <linux/pci_regs.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "base/path.h"
 #include "node/identity.h"
 
 #define DEVICES "sys/bus/pci/devices"
@@ -134,23 +132,10 @@ static void write_root_complex(struct mg_tree *tree, const struct mg_node_config
         nics[nic] = write_behind_switch(tree, &nic_model, pcie_switch.path, root + 2, ++bus);
 }
 
-/* The node's listing stands in for the host's, so it must have the host's devices too. */
-static void link_hosts_devices(struct mg_tree *tree)
-{
-    MG_AUTO_WORDS struct mg_words names = mg_path_list("/" DEVICES);
-    mg_tree_enter(tree, DEVICES);
-    for (size_t i = 0; i < names.count; i++) {
-        MG_AUTO_FREE char *path = mg_text_format("/" DEVICES "/%s", names.items[i]);
-        MG_AUTO_FREE char *target = realpath(path, NULL);
-        if (target && !mg_text_starts_with(names.items[i], MG_PCI_DOMAIN_TEXT ":"))
-            mg_tree_link_to_host(tree, names.items[i], target);
-    }
-}
-
 void mg_pci_write(struct mg_tree *tree, const struct mg_node_config *config, struct mg_pci_function *gpus,
                   struct mg_pci_function *nics)
 {
-    link_hosts_devices(tree);
+    mg_tree_link_hosts_entries(tree, DEVICES);
     for (unsigned gpu = 0; gpu < config->gpu_count; gpu++)
         write_root_complex(tree, config, gpu, &gpus[gpu], nics);
 }

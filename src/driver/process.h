@@ -27,8 +27,9 @@ struct mg_device {
     } unmapped[256]; /* The latest mappings to be removed, to explain a fault. */
     unsigned unmapped_count;
     struct mg_backing *doorbells;
-    struct mg_table queues;    /* By doorbell. */
-    struct mg_gpu_users users; /* Followed only under --weak-memory. */
+    struct mg_table queues;       /* By doorbell. */
+    struct mg_gpu_users users;    /* Followed only under --weak-memory. */
+    struct mg_activity *activity; /* Mapped before the first queue is made. */
     bool acquired, has_had_queues;
 };
 
@@ -53,7 +54,7 @@ struct mg_process {
     struct mg_events events;
     _Atomic uint64_t r_debug;
     atomic_bool has_opened_kfd;
-    bool told_cannot_share;
+    bool told_cannot_share, told_of_ipc_leak;
 
     struct mg_device devices[];
 };

@@ -1,5 +1,6 @@
 /* KFD's queues: their ids and doorbells. The device runs them. */
 #include "driver/queues.h"
+#include "driver/activity.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -102,6 +103,8 @@ int mg_kfd_create_queue(const struct mg_ioctl_call *call)
     config.id = mg_table_add(&process->queues, queue);
     pthread_mutex_unlock(&process->shared_lock);
     config.doorbell = (uint64_t *)(void *)device->doorbells->host + queue->doorbell;
+    if (!device->has_had_queues && !device->activity)
+        device->activity = mg_activity_open(device->index);
 
     error = config.id < MAX_QUEUES ? mg_gpu_create_queue(mg_process_gpu(device), &config, &queue->running)
                                    : ENOMEM;

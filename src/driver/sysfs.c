@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "driver/infiniband.h"
-#include "driver/metrics.h"
+#include "driver/sensors.h"
 #include "driver/topology.h"
 #include "node/identity.h"
 
@@ -23,7 +23,6 @@ static void write_drm_minor(struct mg_tree *tree, const struct mg_pci_function *
     mg_tree_link(tree, "device", "%s", gpu->path);
 }
 
-/* Sensors are left out, so tools show "N/A" and not a made-up temperature. */
 static void write_amdgpu_attributes(struct mg_tree *tree, const struct mg_node_config *config, unsigned gpu,
                                     const struct mg_pci_function *function)
 {
@@ -48,12 +47,9 @@ static void write_amdgpu_attributes(struct mg_tree *tree, const struct mg_node_c
     mg_tree_link(tree, "mem_info_vram_used", "../" MG_NODE_VRAM_USED_FILE, gpu);
     mg_tree_link(tree, "mem_info_vis_vram_used", "../" MG_NODE_VRAM_USED_FILE, gpu);
     mg_tree_link(tree, "mem_info_gtt_used", "../" MG_NODE_GTT_USED_FILE, gpu);
-    mg_tree_write(tree, "gpu_busy_percent", "0\n");
-    mg_tree_write(tree, "mem_busy_percent", "0\n");
     mg_tree_write(tree, "power_dpm_force_performance_level", "auto\n");
     mg_tree_write(tree, "pp_dpm_sclk", "0: %uMhz *\n", profile->engine_mhz);
     mg_tree_write(tree, "pp_dpm_mclk", "0: %uMhz *\n", profile->memory_mhz);
-    mg_metrics_write(tree, profile);
     if (profile->xccs > 1) {
         mg_tree_write(tree, "current_compute_partition", "SPX\n");
         mg_tree_write(tree, "available_compute_partition", "SPX\n");
@@ -71,9 +67,7 @@ static void write_amdgpu_attributes(struct mg_tree *tree, const struct mg_node_c
     mg_tree_enter(tree, "%s/power", function->path);
     mg_tree_write(tree, "runtime_status", "active\n");
     mg_tree_write(tree, "runtime_enabled", "forbidden\n");
-    mg_tree_enter(tree, "%s/hwmon/hwmon%u", function->path, gpu);
-    mg_tree_write(tree, "name", "amdgpu\n");
-    mg_tree_write(tree, "power1_cap", "%u000000\n", profile->power_cap_watts);
+    mg_sensors_write(tree, profile, function->path, gpu);
 }
 
 /* Runtimes that do without ROCr choose their register layouts by these. */
@@ -125,6 +119,8 @@ bool mg_driver_write_sysfs(const char *directory, const struct mg_node_config *c
     mg_tree_write(&tree, "pages_limit", "%" PRIu64 "\n", mg_identity_gtt_size(&config->profile) >> 12);
     mg_tree_write_character_device(&tree, MG_KFD_SYSFS, "kfd", "", MG_KFD_MAJOR, 0);
     mg_tree_link(&tree, "proc", "../" MG_NODE_PROCESSES_DIRECTORY);
+    /* amd-smi complains where the host has no such directory. */
+    mg_tree_link_hosts_entries(&tree, "sys/class/scsi_host");
     mg_topology_write(&tree, config);
     write_devices(&tree, config);
     close(tree.root);

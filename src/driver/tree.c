@@ -10,6 +10,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
+#include "base/path.h"
+#include "node/identity.h"
+
 static void check(struct mg_tree *tree, bool succeeded, const char *path)
 {
     if (!succeeded && !tree->failed)
@@ -77,12 +81,18 @@ void mg_tree_link(struct mg_tree *tree, const char *name, const char *target_for
     check(tree, symlinkat(target, tree->root, path) == 0, path);
 }
 
-void mg_tree_link_to_host(struct mg_tree *tree, const char *name, const char *target)
+void mg_tree_link_hosts_entries(struct mg_tree *tree, const char *directory)
 {
-    char path[2 * MG_TREE_PATH_SIZE];
-    snprintf(path, sizeof path, "%s/%s", tree->here, name);
-    if (!tree->failed)
-        check(tree, symlinkat(target, tree->root, path) == 0, path);
+    MG_AUTO_FREE char *hosts = mg_text_format("/%s", directory);
+    MG_AUTO_WORDS struct mg_words names = mg_path_list(hosts);
+    mg_tree_enter(tree, "%s", directory);
+    for (size_t i = 0; i < names.count && !tree->failed; i++) {
+        MG_AUTO_FREE char *path = mg_text_format("/%s/%s", directory, names.items[i]);
+        MG_AUTO_FREE char *target = realpath(path, NULL);
+        /* Inside another run, the listing has that run's devices too. */
+        if (target && !mg_text_starts_with(names.items[i], MG_PCI_DOMAIN_TEXT ":"))
+            check(tree, symlinkat(target, tree->root, path + 1) == 0, path + 1);
+    }
 }
 
 void mg_tree_write_character_device(struct mg_tree *tree, const char *path, const char *class,

@@ -23,7 +23,9 @@ void mg_tree_write_bytes(struct mg_tree *tree, const char *name, const void *byt
 
 /* Makes a relative link in the current directory, to a target given from the root. */
 void mg_tree_link(struct mg_tree *tree, const char *name, const char *target_format, ...) MG_PRINTF(3);
-void mg_tree_link_to_host(struct mg_tree *tree, const char *name, const char *target);
+
+/* Enters a directory that stands in for the host's, and links to all that the host has there. */
+void mg_tree_link_hosts_entries(struct mg_tree *tree, const char *directory);
 
 /* Writes a device's entries in sysfs and its placeholder in /dev. `path` is its directory in sysfs, ends in
  * the name that it has in /dev, and becomes the current one. */

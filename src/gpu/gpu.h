@@ -69,6 +69,9 @@ struct mg_gpu_callbacks {
     /* Whether another process has had a queue on this GPU meanwhile. Known only under --weak-memory. */
     bool (*is_shared)(void *driver);
 
+    /* A worker begins a turn for one of its queues. */
+    void (*note_work)(void *driver);
+
     /* The GPU has been taken away by --inject, and none of its queues will run again. */
     void (*lost)(void *driver);
 

@@ -26,8 +26,11 @@ void mg_worker_init(struct mg_worker *worker)
 bool mg_worker_run(struct mg_worker *worker, void (*work)(struct mg_worker *worker, void *context),
                    void *context)
 {
+    const struct mg_gpu *gpu = worker->queue->gpu;
+    if (gpu->callbacks->note_work)
+        gpu->callbacks->note_work(gpu->driver);
     mg_wave_prepare_thread();
-    mg_executor_enter(worker->executor, worker->queue->gpu->space);
+    mg_executor_enter(worker->executor, gpu->space);
     if (sigsetjmp(worker->escape, 0) == 0) {
         working = worker;
         work(worker, context);

@@ -35,7 +35,7 @@ bool mg_arena_create(struct mg_arena *arena, struct mg_error *error)
         return mg_error_set(error,
                             "GPU memory is one large sparse file: lift the limit with `ulimit -f unlimited`");
 
-    int file = memfd_create("morgana-arena", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    int file = memfd_create(MG_ARENA_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (file < 0 || ftruncate(file, MG_ARENA_SIZE) != 0 ||
         fcntl(file, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL) != 0) {
         mg_error_set(error, "cannot make the file that holds GPU memory: %s", strerror(errno));

@@ -9,6 +9,7 @@
 
 /* Buffers lie below MG_SHADOW_LIMIT, which is enough for the most GPUs with the most VRAM, and the race
  * checker's shared state above it. No other file has this size, so it identifies an arena. */
+#define MG_ARENA_NAME "morgana-arena"
 #define MG_ARENA_SIZE (MG_SHADOW_FILE_SIZE + 0x6d6f7000)
 
 /* Every range starts on a multiple of this, and none at 0. */

@@ -1,4 +1,9 @@
 /* The libc functions that only need their path redirected to the node's directory. */
+#include <string.h>
+
+#include "base/alloc.h"
+#include "driver/descriptor.h"
+#include "node/arena.h"
 #include "preload/next.h"
 #include "preload/redirect.h"
 
@@ -35,14 +40,28 @@ MG_EXPORT int scandir(const char *path, struct dirent ***entries, int (*choose)(
 }
 MG_ALIAS(scandir64, scandir);
 
+/* amd-smi and lsof know a GPU's users by their links in /proc. */
+static ssize_t name_device(const char *link, char *target, size_t size, ssize_t length)
+{
+    static const char arena[] = "/memfd:" MG_ARENA_NAME;
+    if (length < (ssize_t)strlen(arena) || memcmp(target, arena, strlen(arena)) != 0)
+        return length;
+    MG_AUTO_FREE char *name = mg_descriptor_name(link);
+    if (!name)
+        return length;
+    size = mg_min(size, strlen(name));
+    memcpy(target, name, size);
+    return (ssize_t)size;
+}
+
 MG_EXPORT ssize_t readlink(const char *path, char *target, size_t size)
 {
-    return mg_next()->readlink(MG_REDIRECT(path), target, size);
+    return name_device(path, target, size, mg_next()->readlink(MG_REDIRECT(path), target, size));
 }
 
 MG_EXPORT ssize_t readlinkat(int directory, const char *path, char *target, size_t size)
 {
-    return mg_next()->readlinkat(directory, MG_REDIRECT(path), target, size);
+    return name_device(path, target, size, mg_next()->readlinkat(directory, MG_REDIRECT(path), target, size));
 }
 
 MG_EXPORT char *realpath(const char *path, char *resolved)

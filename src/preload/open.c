@@ -7,6 +7,7 @@
 
 #include "driver/clones.h"
 #include "driver/driver.h"
+#include "driver/sensors.h"
 #include "nic/nic.h"
 #include "node/identity.h"
 #include "preload/hip_check.h"
@@ -46,6 +47,9 @@ static int open_path(int directory, const char *path, int flags, mode_t mode, co
             return -1;
         }
         path = MG_REDIRECT(path);
+        int reading = mg_sensors_open(path, flags);
+        if (reading >= 0)
+            return reading;
     }
     return directory == AT_FDCWD ? mg_next()->open(path, flags, mode)
                                  : mg_next()->openat(directory, path, flags, mode);

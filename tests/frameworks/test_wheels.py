@@ -48,7 +48,11 @@ def test_amdsmi_calls():
     assert [(gpu["hip_index"], gpu["used_gib"]) for gpu in gpus] == [(0, 0), (1, 3)]
     for gpu in gpus:
         assert gpu["serial"].lower() == "0x" + gpu["hip_uuid"]
-        assert (gpu["activity"], gpu["watts"], gpu["megahertz"]) == ([0, 0], "N/A", profile["engine_mhz"])
+        assert (gpu["activity"], gpu["watts"], gpu["megahertz"]) == (
+            [0, 0],
+            profile["power_cap_watts"] // 5,
+            profile["engine_mhz"],
+        )
 
 
 @pytest.fixture(scope="module")
