@@ -2,124 +2,33 @@
 
 import argparse
 import json
-import math
-import os
 import re
-import shlex
-import statistics
 import subprocess
 import sys
-import tempfile
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
-from figures import Figure, from_measurements, geometric_mean, markdown
+import programs
+from figures import Figure, from_measurements, geometric_mean, markdown, worst
+from running import BUILD, CORES, MORGANA, PROGRAMS, ROOT, empty_caches, execute, run
 
-ROOT = Path(__file__).resolve().parent.parent
-BUILD = ROOT / "build"
-PROGRAMS = BUILD / "bench"
-MORGANA = BUILD / "bin" / "morgana"
 MOST_GPUS_IN_A_NODE = 8  # As in a real one. HIP's memory in each rank grows with the GPUs that it sees.
 JSON_VERSION = 1
-CORES = sorted(os.sched_getaffinity(0))
 GB = 1e9
-THREAD_COUNTS = ("MORGANA_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POCL_CPU_MAX_CU_COUNT")
-TIME_LIMIT = 900
 
+# By the start of their rows' names: the kernels of kernels/ordinary.h, and their likes among the others.
+ORDINARY = ("SAXPY", "bias and ReLU", "RGB to grey", "3-D stencil", "5 × 5 convolution", "Sobel")  # noqa: RUF001
+ELEMENTWISE_AND_FILTERS = (*ORDINARY, "vector add", "stencil")
 
-@dataclass
-class Run:
-    output: str
-    errors: str
-    started: float
-    seconds: float
-    largest_process_bytes: int
-
-
-def execute(words: list[str], cores: int, directory: Path = ROOT) -> Run:
-    """Confined to some cores, with as many threads. Its failure ends the benchmark."""
-    threads = dict.fromkeys(THREAD_COUNTS, str(cores)) | {"OMP_WAIT_POLICY": "passive"}
-    started = time.monotonic()
-    with (
-        tempfile.TemporaryFile("w+") as errors,
-        subprocess.Popen(
-            words,
-            stdout=subprocess.PIPE,
-            stderr=errors,
-            text=True,
-            cwd=directory,
-            env=os.environ | threads,
-            preexec_fn=lambda: os.sched_setaffinity(0, CORES[:cores]),
-        ) as process,
-    ):
-        assert process.stdout
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        errors.seek(0)
-        messages = errors.read()
-        if process.returncode != 0:
-            sys.exit(f"{output}{messages}bench: {shlex.join(words)} exited with {process.returncode}")
-    return Run(output, messages, started, time.monotonic() - started, usage.ru_maxrss * 1024)
-
-
-def run(flags: str, *command: str | Path, cores: int = len(CORES)) -> Run:
-    words = [MORGANA, "run", "--sdk", "--timeout", TIME_LIMIT, *shlex.split(flags), "--", *command]
-    return execute([str(word) for word in words], cores)
-
-
-@contextmanager
-def empty_caches() -> Iterator[list[str]]:
-    """The start of a `morgana run` that begins with no fat binaries unpacked and no code compiled."""
-    # The daemon fills the cache of fat binaries, so the variable has to be morgana's own.
-    sdk = json.loads(execute([str(MORGANA), "sdk", "status", "--json"], 1).output)["directory"]
-    with tempfile.TemporaryDirectory() as cache:
-        variables = [f"XDG_CACHE_HOME={cache}", f"MORGANA_SDK={sdk}"]
-        yield ["env", *variables, str(MORGANA), "run", "--sdk", "--timeout", str(TIME_LIMIT)]
+# One of each kind: streams, scattered reads, rows, bytes, barriers, LDS and arithmetic.
+CHECKED_WORKLOADS = ["vector-add", "gather", "stencil", "sobel", "reduction", "tiled-gemm", "softmax"]
 
 
 def warm_up(options: argparse.Namespace, flags: str, *command: str | Path) -> None:
     """Keeps each workload running until the JIT has put it in the cache."""
     if options.warm_up:
         run(f"{flags} --env BENCH_SECONDS={options.warm_up}", *command)
-
-
-def steps_of(training: Run, field: str) -> list[float]:
-    return [json.loads(line)[field] for line in training.output.splitlines()]
-
-
-def compiled_share(result: Run) -> float:
-    """Each kernel's share of compiled instructions under --stats, weighted by its time."""
-    rows = re.findall(r"^morgana: +\d+ +\d+ +([\d.]+) +(\d+)%", result.errors, re.MULTILINE)
-    return sum(float(ms) * int(share) for ms, share in rows) / sum(float(ms) for ms, _ in rows)
-
-
-def jax(_: argparse.Namespace) -> Iterator[Figure]:
-    cores, name, baseline = len(CORES), "JAX transformer", "JAX on the CPU"
-    python = execute([str(ROOT / "tools" / "get-framework"), "jax"], cores).output.strip()
-    command = ["--", python, "bench/jax_transformer.py"]
-    on_cpu = execute([str(MORGANA), "sdk", "exec", "--", "env", "JAX_PLATFORMS=cpu", *command[1:]], cores)
-    flags = "--profile mi300x --gpus-per-node 1 --stats --env JAX_PLATFORMS=rocm"
-    flags += " --env XLA_PYTHON_CLIENT_PREALLOCATE=false --env XLA_FLAGS=--xla_gpu_autotune_level=0"
-    with empty_caches() as start:
-        cold, second, third, warm = (execute([*start, *flags.split(), *command], cores) for _ in range(4))
-    for result in (cold, second, third, warm):
-        # The GPU multiplies in XF32, and training magnifies the difference.
-        for loss, expected in zip(steps_of(result, "loss"), steps_of(on_cpu, "loss"), strict=True):
-            if not math.isclose(loss, expected, rel_tol=0.01):
-                sys.exit(f"bench: {name} has a loss of {loss}, and should have {expected}")
-
-    for state, result in (("cold", cold), ("warm", warm)):
-        for field, what in (("seconds", "a step"), ("cpu_seconds", "CPU time of a step")):
-            # In the first, XLA compiles the program.
-            own, other = (1e3 * statistics.median(steps_of(one, field)[1:]) for one in (result, on_cpu))
-            yield Figure(f"{name}, {what}, {state}", cores, own, "ms", {baseline: other})
-    yield Figure(f"{name}, whole run, cold", cores, cold.seconds, "s", {"warm": warm.seconds})
-    yield Figure(f"{name}, whole run, warm", cores, warm.seconds, "s", {baseline: on_cpu.seconds})
-    yield Figure(f"{name}, compiled in its third run", cores, compiled_share(third), "%")
 
 
 def kernels(options: argparse.Namespace) -> Iterator[Figure]:
@@ -130,11 +39,36 @@ def kernels(options: argparse.Namespace) -> Iterator[Figure]:
         pocl = execute(on_pocl, cores, ROOT / "bench" / "kernels")
         figures = list(from_measurements(cores, run("", *command, cores=cores).output, pocl.output))
         launches = [figure for figure in figures if "plain C" not in figure.baselines]
-        computing = [figure for figure in figures if figure not in launches]
+        ordinary = [figure for figure in figures if figure.name.startswith(ORDINARY)]
+        computing = [figure for figure in figures if figure not in launches + ordinary]
         yield from computing
         if len(computing) > 1:
             yield geometric_mean(f"**geometric mean of the {len(computing)}**", computing)
+        yield from ordinary
+        alike = [figure for figure in figures if figure.name.startswith(ELEMENTWISE_AND_FILTERS)]
+        if len(alike) > 1:
+            yield geometric_mean(
+                f"**mean of the {len(alike)} elementwise, stencil and filter kernels**", alike
+            )
+            yield worst("the worst of them", alike, "plain C")
         yield from launches
+
+
+def checks(options: argparse.Namespace) -> Iterator[Figure]:
+    command = [PROGRAMS / "kernels", *(options.workloads or CHECKED_WORKLOADS)]
+
+    def measure(flags: str) -> Iterator[Figure]:
+        warm_up(options, flags, *command)
+        return from_measurements(1, run(f"{flags} --env BENCH_SECONDS=1", *command, cores=1).output)
+
+    unchecked = list(measure(""))
+    for flags in ("--check memory", "--check all"):
+        pairs = [
+            Figure(own.name, 1, own.value, "ms", {"unchecked": other.value})
+            for own, other in zip(measure(flags), unchecked, strict=True)
+        ]
+        yield geometric_mean(f"`{flags}`, mean of {len(pairs)} kernels", pairs)
+        yield worst(f"`{flags}`, the worst", pairs, "unchecked")
 
 
 def strix_halo(options: argparse.Namespace) -> Iterator[Figure]:
@@ -145,11 +79,11 @@ def strix_halo(options: argparse.Namespace) -> Iterator[Figure]:
         figures = from_measurements(1, run(flags, *command, cores=1).output)
         results.append([figure for figure in figures if "plain C" in figure.baselines])
     pairs = [
-        Figure(f"strix-halo: {own.name}", 1, own.value, "ms", {"mi350x": other.value})
+        Figure(own.name, 1, own.value, "ms", {"mi350x": other.value})
         for own, other in zip(*results, strict=True)
     ]
     yield geometric_mean("strix-halo: the kernels' geometric mean", pairs)
-    yield max(pairs, key=lambda figure: figure.value / figure.baselines["mi350x"])
+    yield worst("strix-halo", pairs, "mi350x")
 
 
 def matrix_products(options: argparse.Namespace) -> Iterator[Figure]:
@@ -244,8 +178,11 @@ def first_all_reduce(options: argparse.Namespace) -> Iterator[Figure]:
 
 
 SECTIONS: dict[str, Callable[[argparse.Namespace], Iterator[Figure]]] = {
-    "jax": jax,
+    "jax": programs.jax,
+    "torch": programs.torch,
+    "llama": programs.llama,
     "kernels": kernels,
+    "checks": checks,
     "strix-halo": strix_halo,
     "matrix-products": matrix_products,
     "triton": triton,

@@ -3,7 +3,7 @@
 import json
 import statistics
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 
 @dataclass
@@ -47,6 +47,11 @@ def geometric_mean(name: str, figures: list[Figure]) -> Figure:
     return Figure(
         name, figures[0].cores, statistics.geometric_mean(one.value for one in figures), "ms", means
     )
+
+
+def worst(name: str, figures: list[Figure], baseline: str) -> Figure:
+    figure = max(figures, key=lambda one: one.value / one.baselines[baseline])
+    return replace(figure, name=f"{name}: {figure.name}")
 
 
 def three_digits(value: float) -> str:

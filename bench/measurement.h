@@ -38,13 +38,14 @@ class Measurement
     {
     }
 
-    // The first run touches the pages, and the best of those that follow counts. BENCH_SECONDS keeps morgana
-    // running for longer, until its JIT has filled the cache.
+    // The first run touches the pages, and the best of those that follow counts. BENCH_SECONDS is for runs
+    // in which only morgana matters: it says how long that keeps running, and the others are cut short.
     template <typename Run> void time(const char *implementation, Run run)
     {
         const char *setting = std::getenv("BENCH_SECONDS");
-        bool is_warming = setting && std::strcmp(implementation, "morgana") == 0;
-        double best = INFINITY, left = is_warming ? std::atof(setting) : LEAST_SECONDS;
+        double best = INFINITY, left = LEAST_SECONDS;
+        if (setting)
+            left = std::strcmp(implementation, "morgana") == 0 ? std::atof(setting) : 0;
         run();
         for (int done = 0; done < LEAST_RUNS || left > 0; done++) {
             double seconds = seconds_of(run);

@@ -7,6 +7,10 @@
 #define ELEMENT_FUNCTION static inline
 #endif
 
+#ifndef GLOBAL /* OpenCL's address space. */
+#define GLOBAL
+#endif
+
 enum {
     THREADS = 256,
     TILE = 16,
@@ -15,6 +19,7 @@ enum {
     FMA_CHAINS = 8,
     HASH_ROUNDS = 64,
     ESCAPE_LIMIT = 256,
+    TAPS = 5,
 };
 
 ELEMENT_FUNCTION float fma_link(float chain, float x)
@@ -61,4 +66,31 @@ ELEMENT_FUNCTION unsigned collatz_steps_of(unsigned x)
     for (; x > 1 && steps < ESCAPE_LIMIT; steps++)
         x = collatz_next(x);
     return steps;
+}
+
+ELEMENT_FUNCTION unsigned char grey_of(unsigned red, unsigned green, unsigned blue)
+{
+    return (77 * red + 150 * green + 29 * blue) >> 8;
+}
+
+ELEMENT_FUNCTION float diffused_at(GLOBAL const float *cube, int i, int n)
+{
+    return 0.25f * cube[i] + 0.125f * (cube[i - 1] + cube[i + 1] + cube[i - n] + cube[i + n] +
+                                       cube[i - n * n] + cube[i + n * n]);
+}
+
+ELEMENT_FUNCTION int clamped(int i, int count)
+{
+    return i < 0 ? 0 : i < count ? i : count - 1;
+}
+
+ELEMENT_FUNCTION unsigned char edge_at(GLOBAL const unsigned char *image, int i, int width)
+{
+    int above = i - width, below = i + width;
+    int across = image[above + 1] - image[above - 1] + 2 * (image[i + 1] - image[i - 1]) + image[below + 1] -
+                 image[below - 1];
+    int down = image[below - 1] - image[above - 1] + 2 * (image[below] - image[above]) + image[below + 1] -
+               image[above + 1];
+    int strength = (across < 0 ? -across : across) + (down < 0 ? -down : down);
+    return strength < 255 ? strength : 255;
 }

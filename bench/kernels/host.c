@@ -3,6 +3,7 @@
 
 #include <math.h>
 #include <omp.h>
+#include <stdbool.h>
 #include <string.h>
 
 #include "arithmetic.h"
@@ -216,6 +217,80 @@ void host_n_body(const float *bodies, float *accelerations, int count)
         accelerations[3 * i + 1] = ay;
         accelerations[3 * i + 2] = az;
     }
+}
+
+void host_saxpy(float a, const float *x, float *y, int count)
+{
+#pragma omp parallel for simd
+    for (int i = 0; i < count; i++)
+        y[i] = fmaf(a, x[i], y[i]);
+}
+
+void host_bias_relu(const float *input, const float *bias, float *output, int width, int height)
+{
+#pragma omp parallel for
+    for (int y = 0; y < height; y++) {
+#pragma omp simd
+        for (int x = 0; x < width; x++) {
+            float sum = input[y * width + x] + bias[x];
+            output[y * width + x] = sum > 0 ? sum : 0;
+        }
+    }
+}
+
+void host_greyscale(const unsigned char *colours, unsigned char *greys, int count)
+{
+#pragma omp parallel for simd
+    for (long i = 0; i < count; i++)
+        greys[i] = grey_of(colours[3 * i], colours[3 * i + 1], colours[3 * i + 2]);
+}
+
+void host_stencil_3d(const float *input, float *output, int n)
+{
+#pragma omp parallel for
+    for (int z = 1; z < n - 1; z++)
+        for (int y = 1; y < n - 1; y++)
+#pragma omp simd
+            for (int i = (z * n + y) * n + 1; i < (z * n + y) * n + n - 1; i++)
+                output[i] = diffused_at(input, i, n);
+}
+
+static inline float convolved_at(const float *rows[TAPS], const float *weights, int x, int width,
+                                 bool is_near_edge)
+{
+    float sum = 0;
+#pragma GCC unroll 5
+    for (int j = 0; j < TAPS; j++)
+#pragma GCC unroll 5
+        for (int i = -TAPS / 2; i <= TAPS / 2; i++)
+            sum += weights[j * TAPS + i + TAPS / 2] * rows[j][is_near_edge ? clamped(x + i, width) : x + i];
+    return sum;
+}
+
+void host_convolution(const float *input, const float *weights, float *output, int width, int height)
+{
+#pragma omp parallel for
+    for (int y = 0; y < height; y++) {
+        const float *rows[TAPS];
+        for (int j = 0; j < TAPS; j++)
+            rows[j] = &input[clamped(y + j - TAPS / 2, height) * width];
+#pragma omp simd
+        for (int x = TAPS / 2; x < width - TAPS / 2; x++)
+            output[y * width + x] = convolved_at(rows, weights, x, width, false);
+        for (int x = 0; x < TAPS / 2; x++) {
+            output[y * width + x] = convolved_at(rows, weights, x, width, true);
+            output[y * width + width - 1 - x] = convolved_at(rows, weights, width - 1 - x, width, true);
+        }
+    }
+}
+
+void host_sobel(const unsigned char *image, unsigned char *edges, int width, int height)
+{
+#pragma omp parallel for
+    for (int y = 1; y < height - 1; y++)
+#pragma omp simd
+        for (int i = y * width + 1; i < y * width + width - 1; i++)
+            edges[i] = edge_at(image, i, width);
 }
 
 #if defined(__AVX512F__)

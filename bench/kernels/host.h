@@ -23,6 +23,13 @@ void host_rms_norm(const float *input, const float *weights, float *output, int 
 void host_attention(const float *queries, const float *keys, const float *values, float *output, int length);
 void host_n_body(const float *bodies, float *accelerations, int count);
 
+void host_saxpy(float a, const float *x, float *y, int count);
+void host_bias_relu(const float *input, const float *bias, float *output, int width, int height);
+void host_greyscale(const unsigned char *colours, unsigned char *greys, int count);
+void host_stencil_3d(const float *input, float *output, int n);
+void host_convolution(const float *input, const float *weights, float *output, int width, int height);
+void host_sobel(const unsigned char *image, unsigned char *edges, int width, int height);
+
 /* Does `count` FMAs as fast as the CPU can. The result is only there so that they have to be done. */
 float host_fma_peak(int64_t count);
 

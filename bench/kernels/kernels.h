@@ -2,10 +2,7 @@
 #pragma once
 
 #include "arithmetic.h"
-
-#ifdef __HIP__
-#define GLOBAL
-#endif
+#include "ordinary.h"
 
 __global__ void vector_add(GLOBAL const float *a, GLOBAL const float *b, GLOBAL float *sum, int count)
 {

@@ -226,6 +226,85 @@ inline void measure_n_body()
         .report();
 }
 
+constexpr int WIDTH = 1920, HEIGHT = 1080, PIXELS = WIDTH * HEIGHT;
+
+// In workgroups of TILE × TILE threads.
+template <typename Kernel, typename... Arguments> void launch_on_image(Kernel kernel, Arguments... arguments)
+{
+    launch(kernel, {(WIDTH + TILE - 1) / TILE, (HEIGHT + TILE - 1) / TILE}, {TILE, TILE}, arguments..., WIDTH,
+           HEIGHT);
+}
+
+inline std::vector<unsigned char> bytes(size_t count, unsigned below)
+{
+    std::vector<unsigned> values = scattered(count, below);
+    return {values.begin(), values.end()};
+}
+
+inline void measure_saxpy()
+{
+    constexpr int count = 5'000'000, groups = 1024;
+    Buffer x(numbers(count)), y(numbers(count, 1 << 20));
+    compare(
+        {"SAXPY, grid-stride, 5 M floats", 3.0 * count * sizeof(float), "B"}, y, 0,
+        [&] { launch(KERNEL(saxpy), groups, THREADS, 0.5f, x.device, y.device, count); },
+        [&] { host_saxpy(0.5f, x.host.data(), y.host.data(), count); })
+        .report();
+}
+
+inline void measure_bias_relu()
+{
+    Buffer input(numbers(PIXELS)), bias(numbers(WIDTH, 7)), output(numbers(PIXELS));
+    compare(
+        {"bias and ReLU, 1920 × 1080", PIXELS, "elements"}, output, 0,
+        [&] { launch_on_image(KERNEL(bias_relu), input.device, bias.device, output.device); },
+        [&] { host_bias_relu(input.host.data(), bias.host.data(), output.host.data(), WIDTH, HEIGHT); })
+        .report();
+}
+
+inline void measure_greyscale()
+{
+    Buffer colours(bytes(3 * PIXELS, 256)), greys(bytes(PIXELS, 1));
+    compare(
+        {"RGB to grey, 1920 × 1080", PIXELS, "pixels"}, greys, 0,
+        [&] { launch_on_image(KERNEL(greyscale), colours.device, greys.device); },
+        [&] { host_greyscale(colours.host.data(), greys.host.data(), PIXELS); })
+        .report();
+}
+
+inline void measure_stencil_3d()
+{
+    constexpr int n = 150;
+    Buffer input(numbers(n * n * n)), output(numbers(n * n * n));
+    compare(
+        {"3-D stencil, 150³", 2.0 * n * n * n * sizeof(float), "B"}, output, 0,
+        [&] {
+            launch(KERNEL(stencil_3d), {(n + 31) / 32, (n + 7) / 8}, {32, 8}, input.device, output.device, n);
+        },
+        [&] { host_stencil_3d(input.host.data(), output.host.data(), n); })
+        .report();
+}
+
+inline void measure_convolution()
+{
+    Buffer input(numbers(PIXELS)), weights(numbers(TAPS * TAPS, 7)), output(numbers(PIXELS));
+    compare(
+        {"5 × 5 convolution, 1920 × 1080", PIXELS, "pixels"}, output, 0,
+        [&] { launch_on_image(KERNEL(convolution), input.device, weights.device, output.device); },
+        [&] { host_convolution(input.host.data(), weights.host.data(), output.host.data(), WIDTH, HEIGHT); })
+        .report();
+}
+
+inline void measure_sobel()
+{
+    Buffer image(bytes(PIXELS, 64)), edges(bytes(PIXELS, 1));
+    compare(
+        {"Sobel filter, 1920 × 1080", PIXELS, "pixels"}, edges, 0,
+        [&] { launch_on_image(KERNEL(sobel), image.device, edges.device); },
+        [&] { host_sobel(image.host.data(), edges.host.data(), WIDTH, HEIGHT); })
+        .report();
+}
+
 template <int BETWEEN_WAITS> void measure_launches()
 {
     constexpr int count = 1000;
@@ -257,6 +336,12 @@ inline const std::vector<Workload> workloads = {
     {"rms-norm", measure_rms_norm},
     {"attention", measure_attention},
     {"n-body", measure_n_body},
+    {"saxpy", measure_saxpy},
+    {"bias-relu", measure_bias_relu},
+    {"greyscale", measure_greyscale},
+    {"stencil-3d", measure_stencil_3d},
+    {"convolution", measure_convolution},
+    {"sobel", measure_sobel},
     {"launches", measure_launches<1000>},
     {"awaited-launches", measure_launches<1>},
 };

@@ -8,8 +8,9 @@ from harness import ROOT, execute, on_gpu
 
 
 def test_every_kernel_agrees_with_plain_c():
-    lines = on_gpu(ROOT / "build" / "bench" / "kernels", timeout=600).stdout.splitlines()
-    assert sum("plain C" in json.loads(line)["seconds"] for line in lines) == 15
+    command = ["env", "BENCH_SECONDS=1", ROOT / "build" / "bench" / "kernels"]
+    lines = on_gpu(*command, timeout=600).stdout.splitlines()
+    assert sum("plain C" in json.loads(line)["seconds"] for line in lines) == 21
 
 
 @pytest.mark.conformance

@@ -1,6 +1,7 @@
 """Fetches a small model of Llama's architecture, and writes it as GGUF."""
 
 import json
+import sys
 from pathlib import Path
 
 import gguf
@@ -60,3 +61,7 @@ def write(path):
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
+
+
+if __name__ == "__main__":
+    write(sys.argv[1])
