@@ -6,8 +6,9 @@
 #include "check/pools.h"
 #include "wave/tlb.h"
 
-/* The end of the run of allowed addresses from `address` on, which is `address` itself if that is not. */
-static uint64_t allowed_end(struct mg_wave *wave, const struct mg_access_plan *plan, uint64_t address)
+/* The run of allowed addresses around `address`, or NULL if that is not one. */
+static inline const struct mg_heap_range *allowed_range(struct mg_wave *wave,
+                                                        const struct mg_access_plan *plan, uint64_t address)
 {
     struct mg_checked_group *group = mg_checked(wave)->group;
     struct mg_bounds *bounds = &group->bounds;
@@ -16,17 +17,34 @@ static uint64_t allowed_end(struct mg_wave *wave, const struct mg_access_plan *p
          range < bounds->allowed + MG_COUNT(bounds->allowed); range++)
         if (address - range->start < range->end - range->start && range->generation == generation &&
             range->time == time)
-            return range->end;
+            return range;
     struct mg_heap_range *range = &bounds->allowed[bounds->oldest++ % MG_COUNT(bounds->allowed)];
     if (mg_heap_judge(address, time, range) != MG_HEAP_ALLOWED)
-        return address;
+        return NULL;
     /* Each launch has a time of its own, so its first access to a block always comes here. */
     if (range->pool_block)
         mg_pools_note_use(
             range->pool_block,
             &(struct mg_pool_use){mg_checked_position(group, plan->step.pc, (int)mg_checked(wave)->index, -1),
                                   wave->tlb->space, address, mg_checked_access_name(plan)});
-    return range->end;
+    return range;
+}
+
+static uint64_t allowed_end(struct mg_wave *wave, const struct mg_access_plan *plan, uint64_t address)
+{
+    const struct mg_heap_range *range = allowed_range(wave, plan, address);
+    return range ? range->end : address;
+}
+
+bool mg_bounds_find_range(struct mg_wave *wave, const void *access_plan, uint64_t address,
+                          struct mg_allowed_range *range)
+{
+    const struct mg_access_plan *plan = access_plan;
+    const struct mg_heap_range *allowed = allowed_range(wave, plan, address);
+    if (!allowed)
+        return false;
+    *range = (struct mg_allowed_range){allowed->start, allowed->end};
+    return !(plan->rights & MG_WRITE) || mg_late_writes_narrow(range, address);
 }
 
 static void report_on_heap(struct mg_wave *wave, const struct mg_access_plan *plan,
@@ -38,7 +56,7 @@ static void report_on_heap(struct mg_wave *wave, const struct mg_access_plan *pl
     struct mg_finding finding;
     if (verdict == MG_HEAP_ALLOWED ||
         (mg_copies_were_reported(bad) &&
-         mg_kernel_author(mg_checked(wave)->group->kernel) == MG_AUTHOR_RUNTIME) ||
+         mg_checked(wave)->group->kernel->facts.author == MG_AUTHOR_RUNTIME) ||
         !mg_report_begin(&finding, is_freed ? MG_FINDING_USE_AFTER_FREE : MG_FINDING_OUT_OF_BOUNDS,
                          plan->step.pc, (uintptr_t)origin->line))
         return;
@@ -104,11 +122,10 @@ static void check_limit(struct mg_wave *wave, const struct mg_access_plan *plan,
 void mg_bounds_check(struct mg_wave *wave, const struct mg_access_plan *plan,
                      const struct mg_footprint *footprint)
 {
-    const struct mg_checked_kernel *kernel = mg_checked(wave)->group->kernel;
     if (footprint->kind == MG_IN_GLOBAL)
         check_on_heap(wave, plan, footprint);
     else if (footprint->kind == MG_IN_SCRATCH)
-        check_limit(wave, plan, footprint, kernel->private_size);
+        check_limit(wave, plan, footprint, wave->observed_private_size);
     else if (plan->rights != MG_READ) /* Compilers read LDS on speculation, so unwritten.c waits for a use. */
-        check_limit(wave, plan, footprint, kernel->lds_size);
+        check_limit(wave, plan, footprint, wave->observed_lds_size);
 }

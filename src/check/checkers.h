@@ -10,6 +10,7 @@
 #include "check/wait.h"
 #include "check/waves.h"
 #include "link/report.h"
+#include "wave/observer.h"
 
 /* bounds.c */
 
@@ -20,6 +21,10 @@ struct mg_bounds {
 
 void mg_bounds_check(struct mg_wave *wave, const struct mg_access_plan *plan,
                      const struct mg_footprint *footprint);
+
+/* See wave/observer.h. */
+bool mg_bounds_find_range(struct mg_wave *wave, const void *access_plan, uint64_t address,
+                          struct mg_allowed_range *range);
 
 /* unwritten.c finds reads of what nothing wrote, and taint.c follows their values to a use. */
 
@@ -44,8 +49,6 @@ struct mg_group_taints {
     bool lds_has_any;
     uint8_t in_lds[MG_CHECKED_LDS_DWORDS]; /* The origin of each dword's value, or 0. */
 };
-
-enum mg_kernel_author mg_kernel_author(struct mg_checked_kernel *kernel);
 
 void mg_unwritten_begin_group(struct mg_checked_group *group, uint8_t *lds);
 void mg_unwritten_check(struct mg_wave *wave, const struct mg_access_plan *plan,
@@ -74,7 +77,9 @@ void mg_barrier_check(struct mg_checked_group *group, uint32_t waves, struct mg_
 
 struct mg_checked_wave {
     struct mg_checked_group *group;
+    struct mg_wave *wave;
     unsigned index;
+    bool checks_waits;
     struct mg_race_wave *clocks; /* NULL without --check race. */
     struct mg_race_listener listener;
     struct mg_wave_taints taints;
@@ -86,6 +91,8 @@ struct mg_checked_group {
     struct mg_checked_kernel *kernel;
     uint32_t id[3];
     unsigned wave_count, running_waves;
+    uint32_t started; /* A bit for each wave that has begun and not ended. */
+    enum mg_observation observation;
     struct mg_bounds bounds;
     struct mg_race_group clocks;
     struct mg_barriers barriers;
@@ -105,6 +112,9 @@ static inline struct mg_position mg_checked_position(const struct mg_checked_gro
     return (struct mg_position){
         group->kernel->kernel, pc, {group->id[0], group->id[1], group->id[2]}, wave, lane};
 }
+
+/* From now on each instruction of the workgroup is seen, as a taint needs. */
+void mg_checked_observe_closely(struct mg_checked_group *group);
 
 /* Adds a site, and makes its GPU the finding's if it is the first. */
 void mg_checked_add_site(struct mg_finding *finding, const char *role, struct mg_position position,

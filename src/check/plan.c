@@ -97,18 +97,24 @@ bool mg_plan_orders_memory(const struct mg_instruction *instruction)
            operation.invalidates_scalar;
 }
 
-const struct mg_instruction_plan *mg_plan_instruction(struct mg_code_cache *cache,
-                                                      const struct mg_instruction *instruction, uint64_t pc)
+void mg_plan_complete(struct mg_instruction_plan *plan)
 {
-    struct mg_instruction_plan *plan = mg_code_cache_alloc(cache, sizeof *plan);
-    plan->pc = pc;
-    plan->instruction = *instruction;
+    const struct mg_instruction *instruction = &plan->instruction;
     plan->info = mg_isa_op_info(instruction->op);
     plan->counter = counter_of(instruction, plan->info);
     mg_plan_list_registers(plan);
     plan->orders_memory = mg_plan_orders_memory(instruction);
     plan->cache_operation = mg_coherence_operation(instruction);
     read_wait(plan);
+}
+
+const struct mg_instruction_plan *mg_plan_instruction(struct mg_code_cache *cache,
+                                                      const struct mg_instruction *instruction, uint64_t pc)
+{
+    struct mg_instruction_plan *plan = mg_code_cache_alloc(cache, sizeof *plan);
+    plan->pc = pc;
+    plan->instruction = *instruction;
+    mg_plan_complete(plan);
     return plan;
 }
 

@@ -83,6 +83,9 @@ void mg_plan_list_registers(struct mg_instruction_plan *plan);
 /* Whether it is a wait or a cache instruction. */
 bool mg_plan_orders_memory(const struct mg_instruction *instruction);
 
+/* Fills in all the rest of a plan that has only its instruction and its pc. */
+void mg_plan_complete(struct mg_instruction_plan *plan);
+
 const struct mg_instruction_plan *mg_plan_instruction(struct mg_code_cache *cache,
                                                       const struct mg_instruction *instruction, uint64_t pc);
 const struct mg_access_plan *mg_plan_access(struct mg_code_cache *cache,

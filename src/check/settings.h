@@ -4,6 +4,7 @@
 #include "base/error.h"
 
 #define MG_CHECK_VARIABLE "MORGANA_CHECK"
+#define MG_CHECK_KERNELS_VARIABLE "MORGANA_CHECK_KERNELS" /* Names of kernels, joined by `;`. */
 
 enum mg_check {
     MG_CHECK_COLLECTIVES = 1,

@@ -25,22 +25,6 @@ void mg_unwritten_begin_group(struct mg_checked_group *group, uint8_t *lds)
     group->taints.origin_count = 0;
 }
 
-enum mg_kernel_author mg_kernel_author(struct mg_checked_kernel *kernel)
-{
-    if (!kernel->author) {
-        char name[MG_KERNEL_NAME_SIZE];
-        mg_site_name_kernel(&kernel->kernel, name);
-        const char *qualified = name + (mg_text_starts_with(name, "void ") ? strlen("void ") : 0);
-        if (mg_text_starts_with(name, MG_RUNTIME_KERNEL_PREFIX))
-            kernel->author = MG_AUTHOR_RUNTIME;
-        else if (mg_text_starts_with(qualified, "at::") || mg_text_starts_with(qualified, "rocprim::"))
-            kernel->author = MG_AUTHOR_FRAMEWORK;
-        else
-            kernel->author = MG_AUTHOR_OTHER;
-    }
-    return kernel->author;
-}
-
 /* PyTorch sizes an operator's temporaries for the worst case, fills a part, and scans the whole to save a
  * wait for the GPU. The user never sees the rest. A temporary is known by being allocated in the call that
  * launches. */
@@ -49,7 +33,7 @@ static bool is_of_a_temporary(struct mg_checked_group *group, struct mg_taint ta
     const struct mg_origin *launch = &group->kernel->kernel.origin;
     const struct mg_taint_origin *origin = &group->taints.origins[taint.origin];
     return launch->line && origin->kind == MG_FINDING_UNWRITTEN_MEMORY &&
-           mg_kernel_author(group->kernel) == MG_AUTHOR_FRAMEWORK &&
+           group->kernel->facts.author == MG_AUTHOR_FRAMEWORK &&
            mg_heap_python_line(origin->watch.address, launch->blocks_time) == launch->line;
 }
 
@@ -66,10 +50,8 @@ void mg_unwritten_report(struct mg_wave *wave, struct mg_taint taint, uint64_t p
     struct mg_checked_group *group = mg_checked(wave)->group;
     const struct mg_taint_origin *origin = &group->taints.origins[taint.origin];
     struct mg_finding finding;
-    /* hipMemcpy may copy what is unwritten, and passes the poison on. */
-    if (mg_kernel_author(group->kernel) == MG_AUTHOR_RUNTIME || is_out_of_bounds(origin) ||
-        !mg_report_begin(&finding, origin->kind, origin->watch.read.pc,
-                         (uintptr_t)origin->watch.read.kernel.origin.line))
+    if (is_out_of_bounds(origin) || !mg_report_begin(&finding, origin->kind, origin->watch.read.pc,
+                                                     (uintptr_t)origin->watch.read.kernel.origin.line))
         return;
     finding.address = origin->watch.address;
     if (origin->kind == MG_FINDING_UNWRITTEN_MEMORY) {
@@ -99,6 +81,7 @@ static uint8_t note_origin(struct mg_wave *wave, const struct mg_access_plan *pl
 {
     const struct mg_checked_wave *checked = mg_checked(wave);
     struct mg_group_taints *taints = &checked->group->taints;
+    mg_checked_observe_closely(checked->group);
     unsigned index = 1;
     while (index <= taints->origin_count && index < UINT8_MAX &&
            (taints->origins[index].watch.read.pc != plan->step.pc || taints->origins[index].kind != kind))
@@ -262,7 +245,9 @@ void mg_unwritten_check(struct mg_wave *wave, const struct mg_access_plan *plan,
     if (footprint->kind == MG_IN_SCRATCH)
         return;
     if (plan->rights & MG_READ && !(plan->is_atomic && plan->replaces)) {
-        if (MG_UNLIKELY(needs_a_look(wave, footprint)))
+        /* hipMemcpy may copy what is unwritten, and passes the poison on. */
+        if (mg_checked(wave)->group->kernel->facts.author != MG_AUTHOR_RUNTIME &&
+            MG_UNLIKELY(needs_a_look(wave, footprint)))
             (plan->is_atomic ? update : load)(wave, plan, footprint);
     } else if (footprint->kind == MG_IN_LDS) {
         store_to_lds(wave, plan, footprint);

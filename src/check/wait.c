@@ -68,9 +68,8 @@ static void issue(struct mg_wave *wave, const struct mg_instruction_plan *plan, 
     struct mg_awaited awaited = {++waits->issued[counter], mg_wave_exec(wave), plan->pc, counter};
     for (unsigned n = 0; plan->write_count && n < plan->writes[0].count; n++)
         waits->registers[plan->writes[0].first + n] = awaited;
-    /* A wave stalls while a counter is full. */
-    wait_for(waits, MG_COUNTER_VECTOR, 63);
-    wait_for(waits, MG_COUNTER_LDS, wave->features->lds_counter_limit);
+    wait_for(waits, MG_COUNTER_VECTOR, mg_wait_limit(wave->features, MG_COUNTER_VECTOR));
+    wait_for(waits, MG_COUNTER_LDS, mg_wait_limit(wave->features, MG_COUNTER_LDS));
 }
 
 void mg_wait_begin_wave(struct mg_waits *waits)
@@ -87,7 +86,7 @@ void mg_wait_check(struct mg_wave *wave, const struct mg_instruction_plan *plan)
             if (plan->most[counter] != UINT8_MAX)
                 wait_for(waits, counter, plan->most[counter]);
         mg_wait_drop_finished_writes(waits);
-    } else if (plan->instruction.op == MG_OP_s_barrier) {
+    } else if (mg_wait_is_barrier(plan)) {
         mg_wait_reach_barrier(waits);
     }
 

@@ -28,6 +28,10 @@ struct mg_waits {
     struct mg_unfinished_writes writes, at_barrier[2];
 };
 
+/* Whether the code from `start` on has every wait that it needs, whichever path a wave takes. False also
+ * where that cannot be told without running it. */
+bool mg_wait_prove(struct mg_tlb *tlb, uint64_t start, unsigned lanes);
+
 void mg_wait_begin_wave(struct mg_waits *waits);
 
 /* Before each instruction, and then before each of its accesses to LDS. */
@@ -35,6 +39,20 @@ void mg_wait_check(struct mg_wave *wave, const struct mg_instruction_plan *plan)
 void mg_wait_check_lds(struct mg_wave *wave, const struct mg_access_plan *plan,
                        const struct mg_footprint *footprint);
 
-/* Between wait.c and wait_lds.c */
+/* Between wait.c, wait_lds.c and wait_proof.c */
+
+static inline bool mg_wait_is_barrier(const struct mg_instruction_plan *plan)
+{
+    return plan->instruction.op == MG_OP_s_barrier;
+}
+
+/* A wave stalls while a counter is full. UINT8_MAX for one that tells nothing by that. */
+static inline unsigned mg_wait_limit(const struct mg_features *features, enum mg_counter counter)
+{
+    return counter == MG_COUNTER_VECTOR ? 63
+           : counter == MG_COUNTER_LDS  ? features->lds_counter_limit
+                                        : UINT8_MAX;
+}
+
 void mg_wait_drop_finished_writes(struct mg_waits *waits);
 void mg_wait_reach_barrier(struct mg_waits *waits);

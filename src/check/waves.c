@@ -13,9 +13,9 @@ static pthread_mutex_t spares_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct mg_checked_group *spares;
 
 static const void *plan_instruction(struct mg_code_cache *cache, const struct mg_instruction *instruction,
-                                    uint64_t pc)
+                                    uint64_t pc, enum mg_observation observation)
 {
-    return checks & (MG_CHECK_MEMORY | MG_CHECK_WAIT) || mg_plan_orders_memory(instruction)
+    return observation == MG_OBSERVE_INSTRUCTIONS || mg_plan_orders_memory(instruction)
                ? mg_plan_instruction(cache, instruction, pc)
                : NULL;
 }
@@ -42,7 +42,7 @@ static const struct mg_step *before_instruction(struct mg_wave *wave, const stru
     const struct mg_instruction_plan *plan = step->data;
     if (plan->orders_memory && mg_checked(wave)->clocks)
         follow_order(wave, plan);
-    if (checks & MG_CHECK_WAIT)
+    if (mg_checked(wave)->checks_waits)
         mg_wait_check(wave, plan);
     if (mg_checked(wave)->taints.count)
         mg_taint_follow(wave, plan);
@@ -85,7 +85,7 @@ static __attribute__((noinline)) void check_access(struct mg_wave *wave, const s
             mg_bounds_check(wave, plan, &footprint);
             mg_unwritten_check(wave, plan, &footprint);
         }
-        if (checks & MG_CHECK_WAIT && footprint.kind == MG_IN_LDS)
+        if (mg_checked(wave)->checks_waits && footprint.kind == MG_IN_LDS)
             mg_wait_check_lds(wave, plan, &footprint);
         if (clocks && footprint.kind != MG_IN_SCRATCH)
             check_for_races(wave, plan, &footprint);
@@ -98,12 +98,47 @@ static const struct mg_step *before_access(struct mg_wave *wave, const struct mg
     return mg_step_next(wave, step);
 }
 
+static uint64_t range_stamp(const struct mg_wave *wave)
+{
+    return (uint64_t)mg_checked(wave)->group->kernel->serial << 32 | (uint32_t)mg_heap_generation;
+}
+
 void mg_check_observe_waves(void)
 {
-    static const struct mg_observer observer = {plan_instruction, before_instruction, plan_access,
-                                                before_access};
+    static struct mg_observer observer = {
+        .plan_instruction = plan_instruction,
+        .before_instruction = before_instruction,
+        .plan_access = plan_access,
+        .before_access = before_access,
+        .find_range = mg_bounds_find_range,
+        .range_stamp = range_stamp,
+    };
     checks = mg_check_enabled();
+    observer.poison = checks & MG_CHECK_MEMORY ? MG_POISON : 0;
     mg_wave_observer = &observer;
+}
+
+void mg_check_begin_launch(struct mg_checked_kernel *kernel, uint64_t start, struct mg_tlb *tlb)
+{
+    static _Atomic uint32_t launches;
+    if (!(checks & MG_CHECKS_OF_WAVES))
+        return;
+    kernel->serial = ++launches;
+    kernel->facts = mg_kernel_facts_of(&kernel->kernel, start, tlb);
+    kernel->race.only_copies = kernel->facts.author == MG_AUTHOR_RUNTIME;
+    kernel->follows_order = checks & MG_CHECK_RACE;
+    kernel->observation = !kernel->facts.is_chosen      ? MG_OBSERVE_NOTHING
+                          : kernel->facts.may_lack_wait ? MG_OBSERVE_INSTRUCTIONS
+                          : kernel->follows_order       ? MG_OBSERVE_ACCESSES
+                          : checks & MG_CHECK_MEMORY    ? MG_OBSERVE_RANGES
+                                                        : MG_OBSERVE_NOTHING;
+}
+
+void mg_checked_observe_closely(struct mg_checked_group *group)
+{
+    group->observation = MG_OBSERVE_INSTRUCTIONS;
+    for (uint64_t started = group->started; started;)
+        group->waves[mg_take_lane(&started)].wave->observation = MG_OBSERVE_INSTRUCTIONS;
 }
 
 struct mg_checked_group *mg_check_create_group(struct mg_checked_kernel *kernel)
@@ -127,9 +162,9 @@ void mg_check_destroy_group(struct mg_checked_group *group)
     pthread_mutex_unlock(&spares_lock);
 }
 
-static bool checks_races(const struct mg_checked_group *group)
+static bool follows_order(const struct mg_checked_group *group)
 {
-    return group->kernel->race.queue;
+    return group->kernel->follows_order && group->kernel->race.queue;
 }
 
 void mg_check_begin_group(struct mg_checked_group *group, const uint32_t id[3], unsigned wave_count,
@@ -137,9 +172,11 @@ void mg_check_begin_group(struct mg_checked_group *group, const uint32_t id[3], 
 {
     memcpy(group->id, id, sizeof group->id);
     group->wave_count = wave_count;
+    group->started = 0;
+    group->observation = group->kernel->observation;
     if (checks & MG_CHECK_MEMORY)
         mg_unwritten_begin_group(group, lds);
-    if (!checks_races(group))
+    if (!follows_order(group))
         return;
     if (group->clocks.time > INT32_MAX) {
         group->clocks.time = 0;
@@ -155,18 +192,27 @@ void mg_check_begin_wave(struct mg_checked_group *group, unsigned index, struct 
 {
     struct mg_checked_wave *checked = wave->observed = &group->waves[index];
     checked->group = group;
+    checked->wave = wave;
     checked->index = index;
-    checked->clocks = checks_races(group) ? &group->clocks.waves[index] : NULL;
+    checked->checks_waits = group->kernel->facts.may_lack_wait;
+    group->started |= 1U << index;
+    wave->observation = group->observation;
+    wave->observed_lds_size = group->kernel->lds_size;
+    wave->observed_private_size = group->kernel->private_size;
+    checked->clocks = follows_order(group) ? &group->clocks.waves[index] : NULL;
     checked->listener.count = 0;
     if (checked->taints.count)
         memset(&checked->taints, 0, sizeof checked->taints);
-    mg_wait_begin_wave(&checked->waits);
+    if (checked->checks_waits)
+        mg_wait_begin_wave(&checked->waits);
 }
 
 void mg_check_stop_wave(struct mg_wave *wave)
 {
     const struct mg_checked_wave *checked = mg_checked(wave);
     struct mg_checked_group *group = checked->group;
+    if (wave->stop == MG_STOP_END)
+        group->started &= ~(1U << checked->index);
     if (!checked->clocks)
         return;
     finish_access(wave);
@@ -194,7 +240,7 @@ void mg_check_pass_gws(struct mg_wave *wave, uint32_t signals)
 void mg_check_pass_barrier(struct mg_checked_group *group, uint32_t waves, struct mg_tlb *tlb)
 {
     group->taints.barriers_passed++;
-    if (!checks_races(group))
+    if (!follows_order(group))
         return;
     mg_barrier_check(group, waves, tlb);
     mg_clocks_pass_barrier(&group->clocks);

@@ -1,27 +1,26 @@
 /* How the device tells the checkers of waves what runs. All of it is for when MG_CHECKS_OF_WAVES are on. */
 #pragma once
 
+#include "check/kernels.h"
 #include "check/race/queue.h"
 #include "wave/wave.h"
 
-/* Puts the checkers' steps into all code that is decoded from now on. */
+/* Makes the checkers the observer of waves. */
 void mg_check_observe_waves(void);
-
-#define MG_RUNTIME_KERNEL_PREFIX "__amd_rocclr_"
-
-enum mg_kernel_author {
-    MG_AUTHOR_UNKNOWN, /* Until somebody asks. */
-    MG_AUTHOR_RUNTIME,
-    MG_AUTHOR_FRAMEWORK, /* PyTorch, or the rocPRIM in it. */
-    MG_AUTHOR_OTHER,
-};
 
 struct mg_checked_kernel {
     struct mg_kernel kernel;
     uint32_t lds_size, private_size; /* As the launch asked, without rounding. */
+
+    enum mg_observation observation; /* That its waves start with. With none, it needs no mg_checked_group. */
+    struct mg_kernel_facts facts;
+    bool follows_order;
+    uint32_t serial;
     struct mg_race_launch race;
-    _Atomic uint8_t author; /* enum mg_kernel_author */
 };
+
+/* Decides how closely a launch is observed. `start` is where its waves begin. Any launch may call it. */
+void mg_check_begin_launch(struct mg_checked_kernel *kernel, uint64_t start, struct mg_tlb *tlb);
 
 /* Like the workgroup that it belongs to, it serves for one index after another. */
 struct mg_checked_group;

@@ -9,7 +9,7 @@
 
 #define NOT_GIVEN UINT32_MAX
 
-static struct mg_words checks, injections, suppression_files;
+static struct mg_words checks, checked_kernels, injections, suppression_files;
 static const char *seed;
 static bool weak_memory;
 static uint32_t hang_seconds, error_status = NOT_GIVEN;
@@ -17,6 +17,8 @@ static uint32_t hang_seconds, error_status = NOT_GIVEN;
 const struct mg_option mg_cli_debugging_options[] = {
     {"check", 0, "LIST", "look for mistakes: collectives, memory, race, wait, or all", .list = &checks,
      .choices = "collectives memory race wait all"},
+    {"check-kernels", 0, "NAME", "check only these kernels, and run the others at full speed (repeatable)",
+     .list = &checked_kernels},
     {"suppressions", 0, "FILE", "silence the findings that this file lists (repeatable)",
      .list = &suppression_files},
     {"error-exitcode", 0, "N", "exit with N after any finding (default: 1, after those of a check)",
@@ -46,6 +48,8 @@ static void check_settings(const struct mg_job *job)
     unsigned chosen;
     if (!mg_check_parse(mg_launch_variable(job, MG_CHECK_VARIABLE), &chosen, &error))
         mg_cli_misuse("%s: %s", checks.count ? "--check" : MG_CHECK_VARIABLE, error.text);
+    if (checked_kernels.count && !(chosen & MG_CHECKS_OF_WAVES))
+        mg_cli_misuse("--check-kernels needs --check with memory, race, wait or all");
     if (chosen & MG_CHECK_COLLECTIVES && (job->task || job->join))
         mg_log("collectives are not checked: this morgana does not see the job's other ranks");
 
@@ -75,6 +79,7 @@ static void read_suppressions(struct mg_job *job)
 void mg_cli_apply_debugging(struct mg_job *job, struct mg_words *settings)
 {
     add_setting(settings, MG_CHECK_VARIABLE, &checks, ",");
+    add_setting(settings, MG_CHECK_KERNELS_VARIABLE, &checked_kernels, ";");
     add_setting(settings, MG_INJECT_VARIABLE, &injections, ";");
     if (seed)
         mg_words_add(settings, MG_SCHEDULE_SEED_VARIABLE "=%s", seed);

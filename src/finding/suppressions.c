@@ -193,6 +193,16 @@ static void add_kernel(struct mg_words *names, const char *kernel)
     mg_words_add(names, "%.*s", (int)(end - start), start);
 }
 
+bool mg_suppressions_name_kernel(char *pattern, const char *kernel)
+{
+    MG_AUTO_WORDS struct mg_words names = {0};
+    add_kernel(&names, kernel);
+    for (size_t i = 0; i < names.count; i++)
+        if (matches(trim(pattern), names.items[i]))
+            return true;
+    return false;
+}
+
 /* Every kernel must be covered, since a race between a library's and the user's own is the user's to see. */
 bool mg_suppressions_cover(const struct mg_suppressions *list, const struct mg_finding *finding,
                            char *const *sources, struct mg_words *entries)

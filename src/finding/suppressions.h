@@ -18,6 +18,9 @@ struct mg_suppressions {
 bool mg_suppressions_read(struct mg_suppressions *list, const char *path, struct mg_error *error);
 void mg_suppressions_free(struct mg_suppressions *list);
 
+/* Whether the NAME of an entry stands for a kernel. Spaces around it are cut off. */
+bool mg_suppressions_name_kernel(char *pattern, const char *kernel);
+
 /* Returns whether a finding is suppressed, and adds to `entries` the lines that would suppress it.
  * `sources` is as mg_finding_text takes it. */
 bool mg_suppressions_cover(const struct mg_suppressions *list, const struct mg_finding *finding,

@@ -300,13 +300,12 @@ static void set_up_process(void)
     const char *problem = mg_wave_select_backend(NULL);
     if (problem)
         mg_log_fatal("MORGANA_SIMD: %s", problem);
-    /* Compiled code is not observed, and when it takes over is not repeatable. */
-    bool observes = mg_check_enabled() & MG_CHECKS_OF_WAVES, shuffles = mg_shuffle_configure();
-    problem = mg_jit_select_engine(observes || shuffles ? "interp" : NULL);
+    /* When compiled code takes over is not repeatable. */
+    problem = mg_jit_select_engine(mg_shuffle_configure() ? "interp" : NULL);
     if (problem)
         mg_log_fatal("MORGANA_ENGINE: %s", problem);
     mg_jit_start();
-    if (observes)
+    if (mg_check_enabled() & MG_CHECKS_OF_WAVES)
         mg_check_observe_waves();
     mg_hazards_listen();
     mg_inject_configure();

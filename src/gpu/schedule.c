@@ -117,6 +117,8 @@ void mg_schedule_add(const struct mg_worker *worker, struct mg_dispatch *dispatc
 {
     struct mg_queue *queue = worker->queue;
     inject(queue->gpu, dispatch);
+    mg_check_begin_launch(&dispatch->checked, dispatch->launch.code + dispatch->launch.skipped_bytes,
+                          worker->tlb);
     if (queue->race)
         begin_race_check(worker, dispatch);
     dispatch->shuffle_seed = mg_shuffle_seed(queue->launches++);

@@ -9,7 +9,6 @@
 #include "gpu/queue.h"
 #include "gpu/shuffle.h"
 #include "wave/backend.h"
-#include "wave/observer.h"
 
 enum {
     /* Long enough that switching costs little, and short enough that siblings advance together. */
@@ -49,7 +48,7 @@ struct mg_workgroup *mg_workgroup_create(struct mg_worker *worker, struct mg_dis
     group->is_under_way = false;
     group->live = 0;
     group->weak_units[0] = group->weak_units[1] = NULL;
-    group->checked = mg_wave_observer ? mg_check_create_group(&dispatch->checked) : NULL;
+    group->checked = dispatch->checked.observation ? mg_check_create_group(&dispatch->checked) : NULL;
     return group;
 }
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "check/heap.h"
+#include "check/kernels.h"
 #include "check/late_writes.h"
 #include "check/settings.h"
 #include "finding/suppressions.h"
@@ -21,6 +22,7 @@ static void conclude(int status, void *unused MG_UNUSED)
             mg_heap_report_leaks();
         mg_report_count_suppressed();
         mg_unchecked_conclude();
+        mg_kernels_conclude();
     }
     mg_report_send_repeats(true);
     if (status == 0)

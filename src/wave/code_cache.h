@@ -21,6 +21,8 @@ struct mg_code_cache {
     atomic_uint copy_count;
     atomic_bool may_be_stale;
 
+    void *_Atomic observed; /* What the observer knows of this code. */
+
     _Atomic(struct mg_block *) buckets[MG_CODE_BUCKETS];
 };
 

@@ -31,6 +31,14 @@ enum mg_stop {
     MG_STOP_ILLEGAL, /* No instruction, or one that is not implemented: `detail` is the enum mg_op. */
 };
 
+/* How closely wave/observer.h sees a wave. Each level has decoded blocks of its own. */
+enum mg_observation {
+    MG_OBSERVE_NOTHING,
+    MG_OBSERVE_RANGES,   /* Its accesses, of which those inside the observer's ranges may go unseen. */
+    MG_OBSERVE_ACCESSES, /* All its accesses, waits and fences. */
+    MG_OBSERVE_INSTRUCTIONS,
+};
+
 struct mg_wave_fault {
     uint64_t address;
     unsigned rights; /* What the access needed. */
@@ -93,8 +101,10 @@ struct mg_wave {
     uint32_t shared_aperture, private_aperture; /* Bits 63:32 of their flat addresses. */
     uint32_t hw_id, xcc_id;                     /* As s_getreg reads them. */
     uint32_t shader_clock_mhz;
-    struct mg_weak_unit *weak_unit; /* Its CU. NULL without --weak-memory. */
-    void *observed;                 /* The observer's own record of the wave. */
+    struct mg_weak_unit *weak_unit;  /* Its CU. NULL without --weak-memory. */
+    void *observed;                  /* The observer's own record of the wave. */
+    enum mg_observation observation; /* It only rises, and the wave must then look its next block up anew. */
+    uint32_t observed_lds_size, observed_private_size; /* As the launch asked, without rounding. */
 
     /* Results of mg_wave_run. */
     enum mg_stop stop;

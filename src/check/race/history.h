@@ -88,10 +88,6 @@ union mg_record {
         int32_t pid, rank;
         uint64_t entry;
     } launch;
-    struct {
-        uint8_t kind;
-        bool only_copies; /* It is one of the kernels with which HIP and ROCr copy and fill. */
-    } description;
 };
 
 static_assert(sizeof(union mg_record) == 32, "a record's number is its place in the ring");

@@ -6,9 +6,8 @@
 #include <unistd.h>
 
 #include "base/hash.h"
-#include "base/text.h"
 #include "check/race/shadow.h"
-#include "check/waves.h"
+#include "isa/instruction.h"
 #include "wave/tlb.h"
 
 #define RECENT_KERNELS 4096
@@ -46,10 +45,7 @@ static uint32_t add_description(const struct mg_kernel *kernel, struct mg_tlb *t
     description.place.python = mg_site_python_place(kernel->origin.line);
     mg_site_name_kernel(kernel, description.name);
     description.name_size = (uint32_t)strlen(description.name) + 1;
-    /* ROCr's have no names, and lie in host memory. */
-    bool only_copies = mg_text_starts_with(description.name, MG_RUNTIME_KERNEL_PREFIX) ||
-                       (!description.place.image[0] && mapping && mapping->type.home == MG_HOME_HOST);
-    return mg_history_add((union mg_record){.description = {MG_RECORD_DATA, only_copies}}, &description,
+    return mg_history_add((union mg_record){MG_RECORD_DATA}, &description,
                           offsetof(struct description, name) + description.name_size);
 }
 

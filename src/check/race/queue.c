@@ -243,7 +243,6 @@ static void begin_launch(struct mg_race_queue *queue, struct mg_race_launch *lau
 {
     union mg_record record = {.launch = {MG_RECORD_DATA, description, getpid(), mg_rank(), entry}};
     launch->queue = queue;
-    launch->only_copies = launch == &queue->copy || mg_history_get(description).description.only_copies;
     launch->slot = queue->slot;
     launch->gpu = queue->gpu;
     launch->target = queue->target;
@@ -296,6 +295,7 @@ void mg_race_copy(struct mg_race_queue *queue, const struct mg_mapping *mapping,
     if (!mg_history_holds(copy->number))
         end_copy(queue);
     if (!copy->queue) {
+        copy->only_copies = true;
         begin_launch(queue, copy, 0, 0);
         struct mg_segment segment = {
             .kind = MG_RECORD_SEGMENT,

@@ -48,7 +48,7 @@ struct mg_race_launch {
     uint32_t visible_before; /* Every access in an earlier record is ordered and visible. */
     uint16_t slot, gpu;
     enum mg_target target;
-    bool only_copies;
+    bool only_copies;      /* It is a copy engine's, or a kernel with which the runtime copies or fills. */
     bool spans_two_caches; /* Its workgroups may use both CUs of an RDNA workgroup processor. */
 
     unsigned slot_count;

@@ -125,6 +125,7 @@ static bool lower_instruction(struct mg_lowering *lowering)
         results[0] = (struct mg_operand){MG_OPERAND_SGPR, MG_SGPR_COUNT, 0, 0};
     if (!(instruction->format == MG_FORMAT_VOPD ? mg_lower_dual(lowering) : lower_by_shape(lowering)))
         return false;
+    mg_lower_finish_observing(lowering);
     mg_lower_forget_splats(lowering, &results[0]);
     mg_lower_forget_splats(lowering, &results[1]);
     if (instruction->dpp.present && lowering->info->shape != MG_SHAPE_NOTHING &&
@@ -133,21 +134,27 @@ static bool lower_instruction(struct mg_lowering *lowering)
     return true;
 }
 
-void mg_lower_begin(struct mg_lowering *lowering, const struct mg_wave *wave, uint64_t pc)
+void mg_lower_begin_reading(struct mg_lowering *lowering, const struct mg_tlb *tlb, unsigned lanes)
 {
     memset(lowering, 0, offsetof(struct mg_lowering, steps));
+    lowering->space = tlb->space;
+    lowering->cache = tlb->code;
+    lowering->lanes = lanes;
+    mg_isa_begin_scan(&lowering->scan, decode_ahead, lowering);
+}
+
+void mg_lower_begin(struct mg_lowering *lowering, const struct mg_wave *wave, uint64_t pc)
+{
+    mg_lower_begin_reading(lowering, wave->tlb, wave->lanes);
     lowering->backend = mg_wave_backend;
-    lowering->space = wave->tlb->space;
-    lowering->cache = wave->tlb->code;
     lowering->features = mg_isa_features(mg_space_target(lowering->space));
     lowering->mode =
         wave->mode & ~(lowering->features->has_gpr_index_mode ? 0 : MG_MODE_GPR_INDEX | MG_MODE_VSKIP);
-    lowering->lanes = wave->lanes;
     lowering->m0 = wave->sgpr[MG_SGPR_M0];
     lowering->allocation = wave->allocation;
     lowering->follows_hazards = wave->follows_hazards;
+    lowering->observation = wave->observation;
     lowering->next_pc = pc;
-    mg_isa_begin_scan(&lowering->scan, decode_ahead, lowering);
 }
 
 bool mg_lower_next(struct mg_lowering *lowering)

@@ -26,6 +26,7 @@ struct mg_lowering {
     uint32_t mode, lanes, m0;
     mg_allocation allocation;
     bool follows_hazards;
+    enum mg_observation observation;
     unsigned instructions;
 
     /* What pace.c knows of the block so far. */
@@ -43,7 +44,7 @@ struct mg_lowering {
     uint64_t pc, next_pc;
     size_t fetched;
     unsigned vector_temporaries, scalar_temporaries;
-    bool ends_block;
+    bool ends_block, may_raise_observation;
 
     /* Scalars that the block has already spread over a register: (sgpr & keep) ^ flip. */
     struct mg_kept_splat {
@@ -60,6 +61,9 @@ struct mg_lowering {
 /* A block, one instruction at a time: each true from mg_lower_next has added the steps of one. */
 void mg_lower_begin(struct mg_lowering *lowering, const struct mg_wave *wave, uint64_t pc);
 bool mg_lower_next(struct mg_lowering *lowering);
+
+/* Prepares only `scan`, whose reader fetches code as decoding does: the cache is dropped if that changes. */
+void mg_lower_begin_reading(struct mg_lowering *lowering, const struct mg_tlb *tlb, unsigned lanes);
 
 /* Appends a step whose other fields are zero. */
 struct mg_step *mg_lower_emit(struct mg_lowering *lowering, mg_handler *handler);
@@ -103,9 +107,11 @@ void mg_lower_stop(struct mg_lowering *lowering, enum mg_stop reason, uint32_t d
 bool mg_lower_pace_ends_block(const struct mg_lowering *lowering);
 void mg_lower_add_to_pace(struct mg_lowering *lowering);
 
-/* The steps of wave/observer.h, if there is an observer. Each goes before the steps that it is about. */
+/* The steps of wave/observer.h, if the wave is observed. The first two go before the steps that they are
+ * about, and the third after all of an instruction's. */
 void mg_lower_observe_instruction(struct mg_lowering *lowering);
 void mg_lower_observe_access(struct mg_lowering *lowering, const struct mg_step *access, unsigned rights);
+void mg_lower_finish_observing(struct mg_lowering *lowering);
 
 /* The steps for wave/hazards.h, which go before all others. After a true, the block must end with the second.
  */
