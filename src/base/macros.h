@@ -36,3 +36,6 @@ static inline int64_t mg_sign_extend(uint64_t value, unsigned width)
 {
     return (int64_t)(value << (64 - width)) >> (64 - width);
 }
+
+/* -1, 0 or 1, as qsort wants it. */
+#define MG_ORDER(left, right) (((left) > (right)) - ((left) < (right)))

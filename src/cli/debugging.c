@@ -50,7 +50,7 @@ static void check_settings(const struct mg_job *job)
         mg_cli_misuse("%s: %s", checks.count ? "--check" : MG_CHECK_VARIABLE, error.text);
     if (checked_kernels.count && !(chosen & MG_CHECKS_OF_WAVES))
         mg_cli_misuse("--check-kernels needs --check with memory, race, wait or all");
-    if (chosen & MG_CHECK_COLLECTIVES && (job->task || job->join))
+    if (chosen & MG_CHECK_COLLECTIVES && job->join)
         mg_log("collectives are not checked: this morgana does not see the job's other ranks");
 
     struct mg_injections parsed;

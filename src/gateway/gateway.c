@@ -28,17 +28,6 @@ static const struct mg_gateway *self;
 static sem_t handshakes;
 static atomic_uint bridges;
 
-static int listen_on(uint16_t port)
-{
-    const struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons(port)};
-    int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (listener < 0 || (setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
-                         bind(listener, &address, sizeof address) == 0 && listen(listener, SOMAXCONN) == 0))
-        return listener;
-    close(listener);
-    return -1;
-}
-
 bool mg_gateway_open(struct mg_gateway *gateway, const char *node_directory, uint32_t node, const char *job,
                      const char *head, uint16_t head_port, struct mg_error *error)
 {
@@ -51,8 +40,8 @@ bool mg_gateway_open(struct mg_gateway *gateway, const char *node_directory, uin
     if (!mg_key_for_job(job, &gateway->key, error))
         return false;
     /* A host cannot tell for sure whether it is the head, so each offers what the head must. */
-    if ((gateway->network_listener = listen_on(head_port)) < 0)
-        gateway->network_listener = listen_on(0);
+    if ((gateway->network_listener = mg_handshake_listen(head_port)) < 0)
+        gateway->network_listener = mg_handshake_listen(0);
     struct sockaddr_in address = {0};
     if (gateway->network_listener < 0 ||
         getsockname(gateway->network_listener, &address, &(socklen_t){sizeof address}) != 0 ||

@@ -3,6 +3,7 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <netdb.h>
 #include <netinet/tcp.h>
 #include <string.h>
 #include <sys/random.h>
@@ -28,6 +29,31 @@ struct call {
     struct mg_greeting greeting;
     struct mg_key signature;
 };
+
+int mg_handshake_listen(uint16_t port)
+{
+    const struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons(port)};
+    int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (listener < 0 || (setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
+                         bind(listener, &address, sizeof address) == 0 && listen(listener, SOMAXCONN) == 0))
+        return listener;
+    close(listener);
+    return -1;
+}
+
+bool mg_handshake_resolve(const char *name, uint16_t port, struct sockaddr_in *host, struct mg_error *error)
+{
+    struct addrinfo *found;
+    int cause =
+        getaddrinfo(name, NULL, &(struct addrinfo){.ai_family = AF_INET, .ai_socktype = SOCK_STREAM}, &found);
+    if (cause)
+        return mg_error_set(error, "cannot find an IPv4 address of the host %s: %s", name,
+                            gai_strerror(cause));
+    *host = *(const struct sockaddr_in *)found->ai_addr;
+    host->sin_port = htons(port);
+    freeaddrinfo(found);
+    return true;
+}
 
 static void prepare(int socket)
 {

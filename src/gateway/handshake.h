@@ -1,4 +1,5 @@
-/* How two gateways prove to each other that they have the job's key. What follows is not encrypted. */
+/* How two gateways, or two monitors, prove to each other that they have the job's key. What follows is not
+ * encrypted. */
 #pragma once
 
 #include <netinet/in.h>
@@ -14,6 +15,11 @@ struct mg_greeting {
     struct mg_fabric_address to;
     uint32_t port;
 };
+
+/* On all of the host's addresses. With port 0, Linux chooses. Returns a socket, or -1. */
+int mg_handshake_listen(uint16_t port);
+
+bool mg_handshake_resolve(const char *name, uint16_t port, struct sockaddr_in *host, struct mg_error *error);
 
 /* Returns a connected socket, or -1. errno is then EACCES if the other end has answered, but is not trusted.
  */

@@ -2,7 +2,6 @@
 #include "gateway/hosts.h"
 
 #include <errno.h>
-#include <netdb.h>
 #include <pthread.h>
 #include <time.h>
 #include <unistd.h>
@@ -66,26 +65,12 @@ void mg_gateway_hosts_serve(int socket, const struct mg_greeting *greeting)
     close(socket);
 }
 
-static bool resolve_head(const struct mg_gateway *gateway, struct sockaddr_in *head, struct mg_error *error)
-{
-    struct addrinfo *found;
-    int cause = getaddrinfo(gateway->head, NULL,
-                            &(struct addrinfo){.ai_family = AF_INET, .ai_socktype = SOCK_STREAM}, &found);
-    if (cause)
-        return mg_error_set(error, "cannot find an IPv4 address of the host %s: %s", gateway->head,
-                            gai_strerror(cause));
-    *head = *(const struct sockaddr_in *)found->ai_addr;
-    head->sin_port = htons(gateway->head_port);
-    freeaddrinfo(found);
-    return true;
-}
-
 /* The head may start later than this host. */
 static int register_with_head(const struct mg_gateway *gateway, struct sockaddr_in *head,
                               struct mg_error *error)
 {
     const struct mg_greeting greeting = {MG_GREETING_REGISTER, {.node = gateway->node}, gateway->port};
-    if (!resolve_head(gateway, head, error))
+    if (!mg_handshake_resolve(gateway->head, gateway->head_port, head, error))
         return -1;
     int socket;
     while ((socket = mg_handshake_call(&gateway->key, *head, greeting, error)) < 0 && errno != EACCES) {

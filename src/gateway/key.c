@@ -70,7 +70,7 @@ static bool create_secret(const char *path, struct mg_error *error)
                    dprintf(file, "%016" PRIx64 "%016" PRIx64 "\n", random.words[0], random.words[1]) > 0 &&
                    fsync(file) == 0 && (link(draft, path) == 0 || errno == EEXIST);
     if (!is_made)
-        mg_error_set(error, "cannot make the NICs' key %s: %m", path);
+        mg_error_set(error, "cannot make the hosts' key %s: %m", path);
     if (file >= 0) {
         close(file);
         unlink(draft);
@@ -84,7 +84,7 @@ static char *read_secret(struct mg_error *error)
     const char *configuration = getenv("XDG_CONFIG_HOME"), *home = getenv("HOME");
     bool is_given = configuration && configuration[0] == '/';
     if (!is_given && !home) {
-        mg_error_set(error, "NICs on several hosts need a key: set " MG_NIC_KEY_VARIABLE " or HOME");
+        mg_error_set(error, "tasks on several hosts need a key: set " MG_NIC_KEY_VARIABLE " or HOME");
         return NULL;
     }
     MG_AUTO_FREE char *path =
@@ -96,10 +96,10 @@ static char *read_secret(struct mg_error *error)
     int file = open(path, O_RDONLY | O_CLOEXEC);
     bool is_open = file >= 0 && fstat(file, &status) == 0;
     if (is_open && (status.st_uid != geteuid() || status.st_mode & (S_IRWXG | S_IRWXO)))
-        mg_error_set(error, "the NICs' key %s must be yours alone: remove it, and morgana makes another",
+        mg_error_set(error, "the hosts' key %s must be yours alone: remove it, and morgana makes another",
                      path);
     else if (!is_open || !(secret = mg_path_read_descriptor(file, NULL)))
-        mg_error_set(error, "cannot read the NICs' key %s: %m", path);
+        mg_error_set(error, "cannot read the hosts' key %s: %m", path);
     if (file >= 0)
         close(file);
     return secret;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/text.h"
 #include "check/late_writes.h"
 #include "gpu/pool.h"
@@ -53,6 +54,19 @@ static bool has_work(const struct mg_queue *queue)
                              : queue->unfinished || mg_queue_read_doorbell(queue) != queue->last_doorbell;
 }
 
+/* By a crowded host, say. Even a worker that only polls goes round ten times a second. */
+static bool are_workers_held_up(void)
+{
+    enum {
+        LONGEST_ROUND_MS = 250
+    };
+    static uint64_t rounds, seen_at;
+    if (rounds != mg_pool_rounds())
+        seen_at = mg_clock_ms();
+    rounds = mg_pool_rounds();
+    return mg_clock_ms() - seen_at > LONGEST_ROUND_MS;
+}
+
 static void take_heartbeat(struct mg_link_heartbeat *heartbeat)
 {
     mg_journal_note_alive();
@@ -63,6 +77,7 @@ static void take_heartbeat(struct mg_link_heartbeat *heartbeat)
         bool is_abandoned = (queue->stopped || queue->gpu->is_lost) && !heartbeat->waits_for_gpu;
         heartbeat->has_packets |= (queue->schedule.dispatches || has_work(queue)) && !is_abandoned;
     }
+    heartbeat->is_behind = are_workers_held_up() && heartbeat->has_packets;
     mg_pool_unlock();
     mg_calls_take_heartbeat(heartbeat);
 }

@@ -31,6 +31,7 @@
 #define RANK_LIST_PREFIX "ranks-"
 #define DAEMON_EXIT_MS 2000
 #define GATEWAY_PORT_DISTANCE 1000 /* Programs often take the ports just after MASTER_PORT too. */
+#define MONITOR_PORT_DISTANCE 1001
 
 static int open_fifo(const char *directory, const char *name, int access, struct mg_error *error)
 {
@@ -80,17 +81,33 @@ static bool needs_gateway(const struct mg_job *job)
     return job->node.profile.nics_per_node && job->task && job->task->host_count > 1;
 }
 
+/* All hosts agree on MASTER_PORT, and a user who must move one port can move these with it. */
+static uint16_t port_beside_master(const struct mg_session *session, uint32_t distance)
+{
+    uint32_t port = mg_json_get_number(session->description, "master_port");
+    return (uint16_t)(port < UINT16_MAX - distance ? port + distance : port - distance);
+}
+
+struct mg_task_place mg_session_place_task(const struct mg_session *session, const struct mg_job *job)
+{
+    if (!job->task)
+        return (struct mg_task_place){0};
+    return (struct mg_task_place){
+        .job = job->task->job,
+        .number = job->task->rank,
+        .count = job->task->count,
+        .spans_hosts = job->task->local_count < job->task->count,
+        .head = mg_json_get_text(session->description, "master_addr"),
+        .port = port_beside_master(session, MONITOR_PORT_DISTANCE),
+    };
+}
+
 static bool open_gateway(const struct mg_session *session, const struct mg_job *job, const char *directory,
                          struct mg_gateway *gateway, struct mg_error *error)
 {
-    /* All hosts agree on MASTER_PORT, and a user who must move one port can move this with it. */
-    uint32_t port = mg_json_get_number(session->description, "master_port");
     return mg_gateway_open(gateway, directory, job->node.node_rank, job->task->job,
                            mg_json_get_text(session->description, "master_addr"),
-                           (uint16_t)(port < UINT16_MAX - GATEWAY_PORT_DISTANCE
-                                          ? port + GATEWAY_PORT_DISTANCE
-                                          : port - GATEWAY_PORT_DISTANCE),
-                           error);
+                           port_beside_master(session, GATEWAY_PORT_DISTANCE), error);
 }
 
 static bool start_daemon(struct mg_session *session, const struct mg_job *job, uint32_t node,

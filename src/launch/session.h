@@ -6,6 +6,7 @@
 
 #include "launch/job.h"
 #include "launch/registry.h"
+#include "monitor/task.h"
 
 struct mg_session {
     struct mg_registry registry;
@@ -24,6 +25,9 @@ struct mg_session {
 bool mg_session_join(struct mg_session *session, const struct mg_job *job, const char *id,
                      struct mg_error *error);
 void mg_session_leave(struct mg_session *session);
+
+/* Where the monitors of a launcher's tasks meet. Zeros if the job is no task. */
+struct mg_task_place mg_session_place_task(const struct mg_session *session, const struct mg_job *job);
 
 /* Passes on what a daemon has said, and returns whether it is alive. */
 bool mg_session_check_daemon(const struct mg_session *session, uint32_t node);

@@ -308,6 +308,7 @@ static bool start_monitor(struct supervisor *self, const char *record, struct mg
         .sees_all_ranks = !self->job->task && !self->job->join,
         .is_at_terminal = isatty(STDERR_FILENO),
         .slow_option = find_slow_option(self->job),
+        .task = mg_session_place_task(&self->session, self->job),
         .world_size = self->job->world_size,
         .context = self,
         .say = say,
@@ -356,11 +357,12 @@ static void check_memory(struct supervisor *self)
 
 static void check_progress(struct supervisor *self)
 {
-    if (self->ended_children == self->workload.child_count)
+    if (self->ended_children == self->workload.child_count && !mg_monitor_is_needed(self->monitor))
         stop(self, SIGTERM, 0, STOP_GRACE); /* Whatever the ranks left running. */
-    if (mg_monitor_has_given_up(self->monitor) && !self->kill_at) {
+    uint32_t hung_seconds = mg_monitor_given_up_after(self->monitor);
+    if (hung_seconds && !self->kill_at) {
         mg_supervisor_conclude(self->outcome, MG_ENDING_TIMED_OUT, MG_STATUS_TIMED_OUT,
-                               "the run was stopped after it had hung for %u s", self->job->hang_seconds);
+                               "the run was stopped after it had hung for %u s", hung_seconds);
         stop(self, SIGTERM, 0, STOP_GRACE);
     }
     check_memory(self);

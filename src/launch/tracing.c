@@ -123,7 +123,8 @@ static void remove_parts(const struct mg_tracing *self)
     mg_path_remove(rename(self->parts, aside) == 0 ? aside : self->parts, &(struct mg_error){0});
 }
 
-/* Any task may be the last to end in good order, so each writes all that there is so far. */
+/* Any task may be the last to end in good order, so each writes all that there is so far, unless the next is
+ * already waiting to. */
 static bool write_trace(const struct mg_tracing *self, const struct mg_job *job, struct mg_error *error)
 {
     MG_AUTO_WORDS struct mg_words parts = list_parts(self);
@@ -137,6 +138,24 @@ static bool write_trace(const struct mg_tracing *self, const struct mg_job *job,
     return written;
 }
 
+/* Returns the lock. Tasks hold a shared one on the queue while they wait for it. */
+static int wait_for_turn(const char *queue_path, const char *lock_path)
+{
+    int place = open(queue_path, O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    flock(place, LOCK_SH);
+    int lock = mg_path_lock(lock_path, LOCK_EX);
+    close(place);
+    return lock;
+}
+
+static bool has_successor(const char *queue_path)
+{
+    int queue = mg_path_lock(queue_path, LOCK_EX | LOCK_NB);
+    if (queue >= 0)
+        close(queue);
+    return queue < 0 && errno == EWOULDBLOCK;
+}
+
 bool mg_tracing_finish(const struct mg_tracing *self, const struct mg_job *job, struct mg_outcome *outcome,
                        struct mg_error *error)
 {
@@ -145,10 +164,12 @@ bool mg_tracing_finish(const struct mg_tracing *self, const struct mg_job *job, 
     if (job->task && !check_parts(self->parts, error) && mg_path_exists(self->parts))
         return false;
     MG_AUTO_FREE char *lock_path = mg_text_format("%s/lock", self->parts);
-    int lock = job->task ? mg_path_lock(lock_path, LOCK_EX) : -1;
+    MG_AUTO_FREE char *queue_path = mg_text_format("%s/queue", self->parts);
+    int lock = job->task ? wait_for_turn(queue_path, lock_path) : -1;
     /* Another task has seen this one's record complete, and has written the whole trace. */
     bool is_done = job->task && self->is_record && !mg_path_exists(self->parts);
-    bool written = is_done || (write_summary(self, job, outcome, error) && write_trace(self, job, error));
+    bool written = is_done || (write_summary(self, job, outcome, error) &&
+                               ((job->task && has_successor(queue_path)) || write_trace(self, job, error)));
     if (!written && !job->task)
         mg_path_remove(self->parts, &(struct mg_error){0});
     if (lock >= 0)

@@ -52,6 +52,16 @@ static inline bool mg_call_is_transfer(const struct mg_call *call)
     return call->operation == MG_CALL_SEND || call->operation == MG_CALL_RECEIVE;
 }
 
+static inline uint32_t mg_call_sender(const struct mg_call *transfer)
+{
+    return transfer->operation == MG_CALL_SEND ? transfer->rank : (uint32_t)transfer->root;
+}
+
+static inline uint32_t mg_call_receiver(const struct mg_call *transfer)
+{
+    return transfer->operation == MG_CALL_SEND ? (uint32_t)transfer->root : transfer->rank;
+}
+
 static inline bool mg_call_is_collective(const struct mg_call *call)
 {
     return call->operation < MG_CALL_SEND;

@@ -4,7 +4,7 @@
 #include "finding/finding.h"
 #include "link/call.h"
 
-#define MG_LINK_VERSION 7
+#define MG_LINK_VERSION 8
 
 /* The path of the monitor's socket. */
 #define MG_MONITOR_VARIABLE "MORGANA_MONITOR"
@@ -73,6 +73,7 @@ struct mg_link_repeats {
 struct mg_link_heartbeat {
     uint64_t progress; /* It changes whenever the process makes progress, on a GPU or in RCCL. */
     bool has_packets;
+    bool is_behind; /* No worker has been through them lately, so they may not be waiting. */
     /* Each of these is true of at least one host thread. */
     bool waits_for_gpu, is_in_rccl, makes_communicator;
 };

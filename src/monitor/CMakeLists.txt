@@ -1,1 +1,1 @@
-morgana_module(monitor USES base isa check node json)
+morgana_module(monitor USES base isa check node gateway json)

@@ -2,19 +2,20 @@
 #include "monitor/collectives.h"
 
 #include <inttypes.h>
-#include <search.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "base/log.h"
 #include "base/text.h"
+#include "base/tree.h"
 #include "monitor/communicators.h"
 
 /* RCCL refuses a bad call at once, so one that it has held for this long is waiting for other ranks. */
 #define PATIENCE_NS 2000000000
 
-#define MOST_RANKS (1 << 20)
+/* A communicator with a rank that is never heard from is given up after so many calls, which would pile up.
+ */
+#define MOST_UNMET_CALLS 16384
 
 struct mg_collectives *mg_collectives_create(struct mg_findings *findings, struct mg_symbols *symbols)
 {
@@ -22,56 +23,6 @@ struct mg_collectives *mg_collectives_create(struct mg_findings *findings, struc
     collectives->findings = findings;
     collectives->symbols = symbols;
     return collectives;
-}
-
-/* NULL for a call that RCCL is about to refuse. */
-static struct mg_communicator *communicator_of(struct mg_collectives *self, const struct mg_call *call)
-{
-    if (call->rank >= call->size || call->size > MOST_RANKS)
-        return NULL;
-    uint64_t id = call->communicator;
-    for (size_t i = 0; i < self->alias_count; i++)
-        if (self->aliases[i].alias == call->communicator)
-            id = self->aliases[i].id;
-    for (size_t i = self->communicator_count; i-- > 0;)
-        if (self->communicators[i]->id == id && self->communicators[i]->size == call->size)
-            return self->communicators[i];
-    struct mg_communicator *communicator = mg_alloc(sizeof *communicator);
-    self->communicators =
-        (struct mg_communicator **)mg_alloc_grow((void *)self->communicators, &self->communicator_capacity,
-                                                 self->communicator_count + 1, sizeof(void *));
-    self->communicators[self->communicator_count++] = communicator;
-    communicator->id = id;
-    communicator->number = (uint32_t)self->communicator_count;
-    communicator->size = call->size;
-    communicator->members = mg_alloc(call->size * sizeof *communicator->members);
-    TAILQ_INIT(&communicator->rounds);
-    TAILQ_INIT(&communicator->transfers);
-    return communicator;
-}
-
-static int compare_threads(const void *left, const void *right)
-{
-    const struct mg_calling_thread *a = left, *b = right;
-    return a->pid != b->pid ? a->pid - b->pid : (a->id > b->id) - (a->id < b->id);
-}
-
-static struct mg_calling_thread *thread_of(struct mg_collectives *self, pid_t pid, uint64_t id)
-{
-    struct mg_calling_thread *const *found = (struct mg_calling_thread **)tfind(
-        &(struct mg_calling_thread){.pid = pid, .id = id}, &self->thread_tree, compare_threads);
-    if (found)
-        return *found;
-    struct mg_calling_thread *thread = mg_alloc(sizeof *thread);
-    thread->pid = pid;
-    thread->id = id;
-    TAILQ_INIT(&thread->unsettled);
-    TAILQ_INIT(&thread->open);
-    if (!tsearch(thread, &self->thread_tree, compare_threads))
-        mg_log_fatal("out of memory");
-    self->threads = (struct mg_calling_thread **)mg_alloc_grow((void *)self->threads, &self->thread_capacity,
-                                                               self->thread_count + 1, sizeof(void *));
-    return self->threads[self->thread_count++] = thread;
 }
 
 static void drop_round(struct mg_operation_round *round)
@@ -83,20 +34,27 @@ static void drop_round(struct mg_operation_round *round)
     free(round);
 }
 
-static void drop_finished_rounds(struct mg_collectives *self)
+/* Returns whether there were any. */
+static bool drop_finished_rounds(struct mg_collectives *self, struct mg_communicator *communicator)
+{
+    bool dropped = false;
+    for (struct mg_operation_round *round; (round = TAILQ_FIRST(&communicator->rounds)); dropped = true) {
+        if (!communicator->is_aborted &&
+            (round->posted < communicator->size || mg_cycles_is_held_back(round)))
+            break;
+        mg_mismatch_compare_round(self, round);
+        drop_round(round);
+    }
+    return dropped;
+}
+
+/* A round that is dropped may have held back those of other communicators. */
+static void drop_all_finished_rounds(struct mg_collectives *self)
 {
     for (bool dropped = true; dropped;) {
         dropped = false;
-        for (size_t i = 0; i < self->communicator_count; i++) {
-            struct mg_communicator *communicator = self->communicators[i];
-            struct mg_operation_round *round = TAILQ_FIRST(&communicator->rounds);
-            if (round && (communicator->is_aborted ||
-                          (round->posted == communicator->size && !mg_cycles_is_held_back(round)))) {
-                mg_mismatch_compare_round(self, round);
-                drop_round(round);
-                dropped = true;
-            }
-        }
+        for (size_t i = 0; i < self->communicator_count; i++)
+            dropped |= drop_finished_rounds(self, self->communicators[i]);
     }
 }
 
@@ -123,17 +81,25 @@ static void post_collective(struct mg_collectives *self, struct mg_communicator 
     call->number = ++communicator->members[call->rank].collectives;
     struct mg_operation_round *round = posting->round = round_numbered(communicator, call->number);
     /* One thread that calls for several ranks in turn cannot keep to any order. */
-    bool speaks_for_others = false;
-    for (uint32_t rank = 0; rank < communicator->size; rank++)
-        speaks_for_others |= round->postings[rank] && round->postings[rank]->pid == posting->pid &&
-                             round->postings[rank]->sent.thread == posting->sent.thread;
+    bool speaks_for_others = mg_communicators_has_sibling_called(round, call->rank, &posting->sent.thread);
     round->postings[call->rank] = posting;
     posting->thread = thread;
     TAILQ_INSERT_TAIL(&thread->open, posting, in_list);
     if (speaks_for_others)
         mg_cycles_release(round);
-    if (++round->posted == communicator->size)
+    if (++round->posted == communicator->size) {
         mg_mismatch_compare_round(self, round);
+        drop_finished_rounds(self, communicator);
+    }
+}
+
+/* A send and its receive are equal. */
+static int compare_transfers(const void *left, const void *right)
+{
+    const struct mg_call *a = &((const struct mg_posting *)left)->sent.call,
+                         *b = &((const struct mg_posting *)right)->sent.call;
+    return MG_ORDER(mg_call_sender(a), mg_call_sender(b))
+               ?: MG_ORDER(mg_call_receiver(a), mg_call_receiver(b)) ?: MG_ORDER(a->number, b->number);
 }
 
 static void post_transfer(struct mg_collectives *self, struct mg_communicator *communicator,
@@ -145,20 +111,19 @@ static void post_transfer(struct mg_collectives *self, struct mg_communicator *c
     if (!member->transfers)
         member->transfers = mg_alloc(2 * communicator->size * sizeof *member->transfers);
     call->number = ++member->transfers[2 * call->root + !sends];
-    for (struct mg_posting *other = TAILQ_FIRST(&communicator->transfers); other;
-         other = TAILQ_NEXT(other, in_list)) {
-        const struct mg_call *theirs = &other->sent.call;
-        if (theirs->operation != call->operation && theirs->rank == (uint32_t)call->root &&
-            (uint32_t)theirs->root == call->rank && theirs->number == call->number) {
-            mg_mismatch_compare_transfer(self, communicator, sends ? posting : other,
-                                         sends ? other : posting);
-            TAILQ_REMOVE(&communicator->transfers, other, in_list);
-            free(other);
-            free(posting);
-            return;
-        }
+    struct mg_posting *other = mg_tree_find(communicator->transfer_tree, posting, compare_transfers);
+    if (!other) {
+        mg_tree_add(&communicator->transfer_tree, posting, compare_transfers);
+        TAILQ_INSERT_TAIL(&communicator->transfers, posting, in_list);
+        member->unmatched++;
+        return;
     }
-    TAILQ_INSERT_TAIL(&communicator->transfers, posting, in_list);
+    mg_mismatch_compare_transfer(self, communicator, sends ? posting : other, sends ? other : posting);
+    tdelete(other, &communicator->transfer_tree, compare_transfers);
+    TAILQ_REMOVE(&communicator->transfers, other, in_list);
+    communicator->members[other->sent.call.rank].unmatched--;
+    free(other);
+    free(posting);
 }
 
 static void settle(struct mg_collectives *self, struct mg_calling_thread *thread, bool accepted)
@@ -167,8 +132,14 @@ static void settle(struct mg_collectives *self, struct mg_calling_thread *thread
     for (struct mg_posting *posting; (posting = TAILQ_FIRST(&thread->unsettled));) {
         TAILQ_REMOVE(&thread->unsettled, posting, in_list);
         const struct mg_call *call = &posting->sent.call;
-        struct mg_communicator *communicator = accepted ? communicator_of(self, call) : NULL;
+        struct mg_communicator *communicator = accepted ? mg_communicators_find(self, call) : NULL;
         posting->batch = self->batch_count;
+        if (communicator) {
+            const struct mg_member *member =
+                mg_communicators_enrol(self, communicator, call->rank, posting->pid, posting->world_rank);
+            communicator->is_aborted |= communicator->enrolled < communicator->size &&
+                                        member->collectives + member->unmatched > MOST_UNMET_CALLS;
+        }
         if (!communicator || communicator->is_aborted ||
             (mg_call_is_transfer(call) && (uint32_t)call->root >= call->size))
             free(posting);
@@ -177,17 +148,15 @@ static void settle(struct mg_collectives *self, struct mg_calling_thread *thread
         else
             post_collective(self, communicator, thread, posting);
     }
-    drop_finished_rounds(self);
 }
 
 static void note_membership(struct mg_collectives *self, pid_t pid, const struct mg_link_message *message)
 {
-    struct mg_communicator *communicator = communicator_of(self, &message->call.call);
+    struct mg_communicator *communicator = mg_communicators_find(self, &message->call.call);
     if (!communicator)
         return;
-    struct mg_member *member = &communicator->members[message->call.call.rank];
-    member->pid = pid;
-    member->world_rank = message->header.rank;
+    struct mg_member *member =
+        mg_communicators_enrol(self, communicator, message->call.call.rank, pid, message->header.rank);
     if (message->header.kind == MG_LINK_JOINED) {
         communicator->made_at = message->call.caller;
         member->departure = NULL; /* To shrink a communicator twice in the same way gives the same id. */
@@ -200,13 +169,9 @@ static void note_membership(struct mg_collectives *self, pid_t pid, const struct
 
 static void note_exit(struct mg_collectives *self, pid_t pid)
 {
-    for (size_t i = 0; i < self->communicator_count; i++) {
-        struct mg_communicator *communicator = self->communicators[i];
-        for (struct mg_member *member = communicator->members;
-             member < communicator->members + communicator->size; member++)
-            if (member->pid == pid && !member->departure)
-                member->departure = "has exited";
-    }
+    for (struct mg_member *member = LIST_FIRST(&mg_communicators_process(self, pid)->members); member;
+         member = LIST_NEXT(member, in_process))
+        member->departure = member->departure ?: "has exited";
 }
 
 void mg_collectives_receive(struct mg_collectives *self, pid_t pid, const struct mg_link_message *message)
@@ -216,19 +181,17 @@ void mg_collectives_receive(struct mg_collectives *self, pid_t pid, const struct
         struct mg_posting *posting = mg_alloc(sizeof *posting);
         *posting =
             (struct mg_posting){message->call, pid, message->header.rank, .time_ns = message->header.time_ns};
-        struct mg_calling_thread *thread = thread_of(self, pid, message->call.thread);
+        struct mg_calling_thread *thread = mg_communicators_thread(self, pid, message->call.thread);
         TAILQ_INSERT_TAIL(&thread->unsettled, posting, in_list);
         break;
     }
     case MG_LINK_ACCEPTED:
     case MG_LINK_REFUSED:
-        settle(self, thread_of(self, pid, message->thread), message->header.kind == MG_LINK_ACCEPTED);
+        settle(self, mg_communicators_thread(self, pid, message->thread),
+               message->header.kind == MG_LINK_ACCEPTED);
         break;
     case MG_LINK_ALIASED:
-        self->aliases =
-            mg_alloc_grow(self->aliases, &self->alias_capacity, self->alias_count + 1, sizeof *self->aliases);
-        self->aliases[self->alias_count++] =
-            (struct mg_alias){message->call.call.number, message->call.call.communicator};
+        mg_communicators_add_alias(self, message->call.call.number, message->call.call.communicator);
         break;
     case MG_LINK_GOODBYE:
         note_exit(self, pid);
@@ -246,8 +209,9 @@ void mg_collectives_review(struct mg_collectives *self, enum mg_review review)
         if (first && first->time_ns < old)
             settle(self, self->threads[i], true);
     }
+    drop_all_finished_rounds(self);
     mg_cycles_find(self, review == MG_REVIEW_STUCK);
-    drop_finished_rounds(self);
+    drop_all_finished_rounds(self);
     for (size_t i = 0; i < self->communicator_count; i++) {
         struct mg_communicator *communicator = self->communicators[i];
         for (struct mg_operation_round *round = TAILQ_FIRST(&communicator->rounds);
@@ -258,12 +222,24 @@ void mg_collectives_review(struct mg_collectives *self, enum mg_review review)
     }
 }
 
+uint32_t mg_collectives_number(struct mg_collectives *self, const struct mg_call *call)
+{
+    const struct mg_communicator *communicator = mg_communicators_find(self, call);
+    return communicator ? communicator->number : 0;
+}
+
+void mg_collectives_renumber(struct mg_collectives *self, const struct mg_call *call, uint32_t number)
+{
+    struct mg_communicator *communicator = mg_communicators_find(self, call);
+    if (communicator)
+        communicator->number = number;
+}
+
 json_t *mg_collectives_show_call(struct mg_collectives *self, const struct mg_link_message *message,
                                  char **text)
 {
     const struct mg_call *call = &message->call.call;
-    const struct mg_communicator *communicator = communicator_of(self, call);
-    uint32_t number = communicator ? communicator->number : 0;
+    uint32_t number = mg_collectives_number(self, call);
     MG_AUTO_FREE char *what = mg_call_text(call);
     MG_AUTO_FREE char *where = mg_call_caller_text(self->symbols, &message->call.caller);
     if (call->number)

@@ -35,33 +35,40 @@ struct mg_operation_round {
 };
 
 struct mg_member {
-    pid_t pid; /* 0 until it has joined. */
+    struct mg_calling_process *process; /* NULL until it has joined, and so are the next two. */
+    struct mg_communicator *communicator;
+    struct mg_member *next_sibling; /* A ring of the communicator's members that are in this process. */
+    LIST_ENTRY(mg_member) in_process;
     int32_t world_rank;
     const char *departure; /* How it left in good order, or NULL. */
     uint64_t collectives;
     uint32_t *transfers; /* For each peer, its sends and then its receives. */
+    uint32_t unmatched;  /* How many of those have no partner yet. */
 };
 
 struct mg_communicator {
     uint64_t id;
     uint32_t number, size; /* Its number counts the run's communicators, from 1. */
+    uint32_t enrolled;     /* Members whose process is known. */
     struct mg_code_place made_at;
     bool is_aborted, is_out_of_step;
     struct mg_member *members;
     TAILQ_HEAD(mg_operation_rounds, mg_operation_round) rounds;
-    struct mg_postings transfers;
+    struct mg_postings transfers; /* Those that have no partner yet. */
+    void *transfer_tree;          /* The same, by sender, receiver and number. */
+};
+
+struct mg_calling_process {
+    pid_t pid;
+    struct mg_calling_thread *threads;
+    LIST_HEAD(, mg_member) members;
 };
 
 struct mg_calling_thread {
-    pid_t pid;
     uint64_t id;
+    struct mg_calling_thread *next_in_process;
     struct mg_postings unsettled; /* RCCL has yet to accept these. */
     struct mg_postings open;      /* Collectives that have not met all their partners, in order. */
-};
-
-/* The ranks that ncclCommGrow adds know their communicator by another id than the ranks that it had. */
-struct mg_alias {
-    uint64_t alias, id;
 };
 
 struct mg_collectives {
@@ -69,13 +76,37 @@ struct mg_collectives {
     struct mg_symbols *symbols;
     struct mg_communicator **communicators;
     size_t communicator_count, communicator_capacity;
-    struct mg_alias *aliases;
-    size_t alias_count, alias_capacity;
     struct mg_calling_thread **threads;
     size_t thread_count, thread_capacity;
-    void *thread_tree; /* The same threads, in a search tree. */
+    void *communicator_tree, *alias_tree, *process_tree;
     uint64_t batch_count, search_count;
 };
+
+/* communicators.c. The first returns NULL for a call that RCCL is about to refuse. */
+struct mg_communicator *mg_communicators_find(struct mg_collectives *collectives, const struct mg_call *call);
+void mg_communicators_add_alias(struct mg_collectives *collectives, uint64_t alias, uint64_t id);
+struct mg_calling_process *mg_communicators_process(struct mg_collectives *collectives, pid_t pid);
+struct mg_calling_thread *mg_communicators_thread(struct mg_collectives *collectives, pid_t pid, uint64_t id);
+
+/* Notes which process a rank of the communicator is in. */
+struct mg_member *mg_communicators_enrol(struct mg_collectives *collectives,
+                                         struct mg_communicator *communicator, uint32_t rank, pid_t pid,
+                                         int32_t world_rank);
+
+/* Whether another member in the same process has called that round, from the given thread unless that is
+ * NULL. */
+static inline bool mg_communicators_has_sibling_called(const struct mg_operation_round *round, uint32_t rank,
+                                                       const uint64_t *thread)
+{
+    const struct mg_member *members = round->communicator->members, *own = &members[rank];
+    for (const struct mg_member *other = own->next_sibling; other && other != own;
+         other = other->next_sibling) {
+        const struct mg_posting *posting = round->postings[other - members];
+        if (posting && (!thread || posting->sent.thread == *thread))
+            return true;
+    }
+    return false;
+}
 
 /* mismatches.c */
 void mg_mismatch_compare_round(struct mg_collectives *collectives, struct mg_operation_round *round);

@@ -118,9 +118,11 @@ static bool visit(struct search *search, struct mg_operation_round *round)
         const struct mg_posting *own = round->postings[rank];
         if (own && own->thread && follow(search, round, own->thread, own))
             return true;
-        for (size_t i = 0; !own && search->is_stuck && i < collectives->thread_count; i++)
-            if (collectives->threads[i]->pid == round->communicator->members[rank].pid &&
-                follow(search, round, collectives->threads[i], NULL))
+        const struct mg_calling_process *absent =
+            !own && search->is_stuck ? round->communicator->members[rank].process : NULL;
+        for (const struct mg_calling_thread *thread = absent ? absent->threads : NULL; thread;
+             thread = thread->next_in_process)
+            if (follow(search, round, thread, NULL))
                 return true;
     }
     return false;

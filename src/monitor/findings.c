@@ -38,6 +38,7 @@ struct tally {
     pid_t pid;
     uint64_t key, repeats;
     size_t entry;
+    size_t earlier; /* The same process's tally before this one, counted from 1, or 0. */
     bool is_taken;
 };
 
@@ -54,6 +55,7 @@ struct mg_findings {
     bool has_dropped;
     struct tally *tallies;
     size_t tally_count, tally_capacity;
+    json_t *last_tallies; /* By pid, the number of its last one. */
 };
 
 static void write_file(struct mg_findings *findings)
@@ -84,6 +86,7 @@ struct mg_findings *mg_findings_create(void (*say)(void *context, const char *te
     findings->path = path ? mg_text_format("%s", path) : NULL;
     findings->suppressions = suppressions;
     findings->symbols = symbols;
+    findings->last_tallies = json_object();
     findings->start_ns = mg_clock_ns();
     write_file(findings);
     return findings;
@@ -173,20 +176,33 @@ static struct entry *add(struct mg_findings *findings, struct news news)
     return entry;
 }
 
+static size_t last_tally_of(const struct mg_findings *findings, pid_t pid)
+{
+    MG_AUTO_FREE char *key = mg_text_format("%d", pid);
+    return (size_t)json_integer_value(json_object_get(findings->last_tallies, key));
+}
+
+static struct tally *tally_numbered(const struct mg_findings *findings, size_t number)
+{
+    return number ? &findings->tallies[number - 1] : NULL;
+}
+
 static void add_tally(struct mg_findings *findings, const struct entry *entry, pid_t pid, uint64_t key)
 {
     findings->tallies = mg_alloc_grow(findings->tallies, &findings->tally_capacity, findings->tally_count + 1,
                                       sizeof(struct tally));
-    findings->tallies[findings->tally_count++] =
-        (struct tally){pid, key, .entry = (size_t)(entry - findings->entries)};
+    findings->tallies[findings->tally_count++] = (struct tally){
+        pid, key, .entry = (size_t)(entry - findings->entries), .earlier = last_tally_of(findings, pid)};
+    MG_AUTO_FREE char *process = mg_text_format("%d", pid);
+    json_object_set_new(findings->last_tallies, process, json_integer((json_int_t)findings->tally_count));
 }
 
 /* A finding of the monitor's own can repeat at every step of a long run, so it reuses its tally. */
 static void charge(struct mg_findings *findings, const struct entry *entry, pid_t pid)
 {
-    for (struct tally *tally = findings->tallies; tally < findings->tallies + findings->tally_count;
-         tally++) {
-        if (tally->pid == pid && findings->entries + tally->entry == entry) {
+    for (struct tally *tally = tally_numbered(findings, last_tally_of(findings, pid)); tally;
+         tally = tally_numbered(findings, tally->earlier)) {
+        if (findings->entries + tally->entry == entry) {
             tally->is_taken = false;
             return;
         }
@@ -255,9 +271,9 @@ bool mg_findings_add_from_process(struct mg_findings *findings, pid_t pid,
 
 void mg_findings_add_repeats(struct mg_findings *findings, pid_t pid, const struct mg_link_repeats *repeats)
 {
-    for (struct tally *tally = findings->tallies; tally < findings->tallies + findings->tally_count;
-         tally++) {
-        if (tally->pid == pid && tally->key == repeats->key && repeats->count > tally->repeats) {
+    for (struct tally *tally = tally_numbered(findings, last_tally_of(findings, pid)); tally;
+         tally = tally_numbered(findings, tally->earlier)) {
+        if (tally->key == repeats->key && repeats->count > tally->repeats) {
             findings->entries[tally->entry].count += repeats->count - tally->repeats;
             tally->repeats = repeats->count;
             tally->is_taken = false;

@@ -4,15 +4,9 @@
 #include <sys/types.h>
 
 #include "monitor/peer.h"
+#include "monitor/task.h"
 
 struct mg_hosts;
-
-/* From the least hope of progress to the most. */
-enum mg_host_state {
-    MG_HOST_WAITING,  /* Its threads are blocked, or poll. */
-    MG_HOST_SLEEPING, /* One is in a long sleep. It may be a heartbeat thread, or may act when it wakes. */
-    MG_HOST_ACTIVE,
-};
 
 struct mg_hosts *mg_hosts_create(void);
 

@@ -8,6 +8,9 @@
 #include "monitor/communicators.h"
 #include "monitor/ranks.h"
 
+/* Of the different calls in one report. The JSON has them all. */
+#define MOST_LINES 8
+
 enum difference {
     FUNCTIONS = 1,
     COUNTS = 2,
@@ -58,8 +61,8 @@ static void append_ranks(struct report *report, const json_t *ranks)
     for (size_t i = 0; i < json_array_size(ranks); i++) {
         const struct mg_member *member =
             &report->communicator->members[json_integer_value(json_array_get(ranks, i))];
-        mg_ranks_add(world_ranks, member->pid ? member->world_rank : -1);
-        mg_ranks_add(report->ranks, member->pid ? member->world_rank : -1);
+        mg_ranks_add(world_ranks, member->process ? member->world_rank : -1);
+        mg_ranks_add(report->ranks, member->process ? member->world_rank : -1);
     }
     MG_AUTO_FREE char *own = mg_ranks_text(ranks);
     MG_AUTO_FREE char *world = mg_ranks_text(world_ranks);
@@ -68,34 +71,77 @@ static void append_ranks(struct report *report, const json_t *ranks)
         mg_text_append(&report->body, " (%s of the job)", world);
 }
 
-static bool are_alike(const struct mg_posting *a, const struct mg_posting *b)
+static int compare_calls(const struct mg_link_call *a, const struct mg_link_call *b)
 {
-    return !differences(&a->sent.call, &b->sent.call) && a->sent.caller.address == b->sent.caller.address;
+    const struct mg_call *x = &a->call, *y = &b->call;
+    return MG_ORDER(x->operation, y->operation) ?: MG_ORDER(x->count, y->count) ?: MG_ORDER(x->type, y->type) ?: MG_ORDER(x->reduction, y->reduction) ?: MG_ORDER(x->root, y->root) ?: MG_ORDER(a->caller.address, b->caller.address);
 }
 
-/* A line for each set of ranks that made the same call. `postings` may have gaps. */
+struct listed {
+    const struct mg_posting *posting;
+    uint32_t place;
+};
+
+static int compare_listed(const void *left, const void *right)
+{
+    const struct listed *a = left, *b = right;
+    return compare_calls(&a->posting->sent, &b->posting->sent) ?: MG_ORDER(a->place, b->place);
+}
+
+/* Ranks that made the same call. */
+struct party {
+    const struct listed *first;
+    uint32_t count;
+};
+
+static int compare_parties(const void *left, const void *right)
+{
+    const struct party *a = left, *b = right;
+    return MG_ORDER(a->count, b->count) ?: MG_ORDER(a->first->place, b->first->place);
+}
+
+/* `others` gets the ranks if they are to have no line. */
+static void append_party(struct report *report, struct party party, json_t *others)
+{
+    json_auto_t *ranks = others ? json_incref(others) : json_array();
+    for (const struct listed *each = party.first; each < party.first + party.count; each++) {
+        mg_ranks_add(ranks, each->posting->sent.call.rank);
+        json_array_append_new(report->calls,
+                              mg_call_describe(report->collectives->symbols, &each->posting->sent,
+                                               report->communicator->number, each->posting->world_rank));
+    }
+    if (others)
+        return;
+    const struct mg_link_call *sent = &party.first->posting->sent;
+    MG_AUTO_FREE char *call = mg_call_text(&sent->call);
+    MG_AUTO_FREE char *caller = mg_call_caller_text(report->collectives->symbols, &sent->caller);
+    append_ranks(report, ranks);
+    mg_text_append(&report->body, ": %s at %s", call, caller);
+    mg_text_append(&report->key, " %s", caller);
+}
+
+/* A line for each set of ranks that made the same call, the smallest first. `postings` may have gaps. */
 static void append_calls(struct report *report, const struct mg_posting *const *postings, uint32_t count)
 {
-    MG_AUTO_FREE bool *is_listed = mg_alloc(count);
-    for (uint32_t first = 0; first < count; first++) {
-        if (!postings[first] || is_listed[first])
-            continue;
-        json_auto_t *ranks = json_array();
-        for (uint32_t i = first; i < count; i++) {
-            if (!postings[i] || !are_alike(postings[i], postings[first]))
-                continue;
-            is_listed[i] = true;
-            mg_ranks_add(ranks, postings[i]->sent.call.rank);
-            json_array_append_new(report->calls,
-                                  mg_call_describe(report->collectives->symbols, &postings[i]->sent,
-                                                   report->communicator->number, postings[i]->world_rank));
-        }
-        MG_AUTO_FREE char *call = mg_call_text(&postings[first]->sent.call);
-        MG_AUTO_FREE char *caller =
-            mg_call_caller_text(report->collectives->symbols, &postings[first]->sent.caller);
-        append_ranks(report, ranks);
-        mg_text_append(&report->body, ": %s at %s", call, caller);
-        mg_text_append(&report->key, " %s", caller);
+    MG_AUTO_FREE struct listed *listed = mg_alloc(count * sizeof *listed);
+    MG_AUTO_FREE struct party *parties = mg_alloc(count * sizeof *parties);
+    uint32_t listed_count = 0, party_count = 0;
+    for (uint32_t i = 0; i < count; i++)
+        if (postings[i])
+            listed[listed_count++] = (struct listed){postings[i], i};
+    qsort(listed, listed_count, sizeof *listed, compare_listed);
+    for (uint32_t i = 0; i < listed_count; i++) {
+        if (i == 0 || compare_calls(&listed[i].posting->sent, &listed[i - 1].posting->sent) != 0)
+            parties[party_count++].first = &listed[i];
+        parties[party_count - 1].count++;
+    }
+    qsort(parties, party_count, sizeof *parties, compare_parties);
+    json_auto_t *others = json_array();
+    for (uint32_t i = 0; i < party_count; i++)
+        append_party(report, parties[i], i + 1 < MOST_LINES || i + 1 == party_count ? NULL : others);
+    if (json_array_size(others)) {
+        append_ranks(report, others);
+        mg_text_append(&report->body, ": other calls, which --record keeps");
     }
 }
 
@@ -161,27 +207,24 @@ static const char *absence_of(const struct mg_member *member)
 }
 
 /* Then it is not to blame, and what holds it up is reported instead. */
-static bool is_held_up(const struct mg_collectives *collectives, pid_t pid)
+static bool is_held_up(const struct mg_calling_process *process)
 {
-    for (size_t i = 0; i < collectives->thread_count; i++)
-        if (collectives->threads[i]->pid == pid && !TAILQ_EMPTY(&collectives->threads[i]->open))
+    for (const struct mg_calling_thread *thread = process->threads; thread; thread = thread->next_in_process)
+        if (!TAILQ_EMPTY(&thread->open))
             return true;
-    for (size_t i = 0; i < collectives->communicator_count; i++)
-        for (const struct mg_posting *posting = TAILQ_FIRST(&collectives->communicators[i]->transfers);
-             posting; posting = TAILQ_NEXT(posting, in_list))
-            if (posting->pid == pid && !collectives->communicators[i]->is_aborted)
-                return true;
+    for (const struct mg_member *member = LIST_FIRST(&process->members); member;
+         member = LIST_NEXT(member, in_process))
+        if (member->unmatched && !member->communicator->is_aborted)
+            return true;
     return false;
 }
 
-static bool will_never_call(const struct mg_collectives *collectives, const struct mg_operation_round *round,
-                            uint32_t rank, bool is_stuck)
+static bool will_never_call(const struct mg_operation_round *round, uint32_t rank, bool is_stuck)
 {
     const struct mg_member *member = &round->communicator->members[rank];
-    bool has_called_for_another = false;
-    for (uint32_t other = 0; is_stuck && other < round->communicator->size; other++)
-        has_called_for_another |= round->postings[other] && round->postings[other]->pid == member->pid;
-    return member->departure || has_called_for_another || (is_stuck && !is_held_up(collectives, member->pid));
+    return member->departure ||
+           (is_stuck && (!member->process || mg_communicators_has_sibling_called(round, rank, NULL) ||
+                         !is_held_up(member->process)));
 }
 
 static void find_missing_collective(struct mg_collectives *collectives, struct mg_communicator *communicator,
@@ -192,7 +235,7 @@ static void find_missing_collective(struct mg_collectives *collectives, struct m
         round = TAILQ_NEXT(round, in_communicator);
     bool is_hopeless = false;
     for (uint32_t rank = 0; round && rank < communicator->size && !is_hopeless; rank++)
-        is_hopeless = !round->postings[rank] && will_never_call(collectives, round, rank, is_stuck);
+        is_hopeless = !round->postings[rank] && will_never_call(round, rank, is_stuck);
     if (!round || !is_hopeless || round->is_explained)
         return;
     round->is_explained = true;

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "monitor/findings.h"
+#include "monitor/task.h"
 
 struct mg_monitor;
 
@@ -16,7 +17,8 @@ struct mg_monitor_options {
     const struct mg_suppressions *suppressions;
     uint32_t world_size;
     uint32_t hang_seconds; /* After which a hang ends the run. 0 for never. */
-    bool sees_all_ranks;   /* Not so for one task of srun's, whose peers may be slow unseen. */
+    bool sees_all_ranks;   /* Not so under `morgana exec`, nor in a task until all others follow it. */
+    struct mg_task_place task;
     bool is_at_terminal;
     const char *slow_option; /* The one that keeps kernels from being compiled, or NULL. */
 
@@ -37,8 +39,12 @@ const char *mg_monitor_address(const struct mg_monitor *monitor);
 int mg_monitor_descriptor(const struct mg_monitor *monitor);
 void mg_monitor_pump(struct mg_monitor *monitor);
 
-/* Whether a hang has lasted for `hang_seconds`. It has been reported. */
-bool mg_monitor_has_given_up(const struct mg_monitor *monitor);
+/* 0, or the limit that a hang has reached. It has been reported, here or by the leader. */
+uint32_t mg_monitor_given_up_after(const struct mg_monitor *monitor);
+
+/* Whether it is the leader of tasks that its own ranks have shared a communicator with, and that still run.
+ */
+bool mg_monitor_is_needed(const struct mg_monitor *monitor);
 
 /* The run's time is up: shows what its GPUs are running or waiting for, and has the processes print their
  * --stats. */

@@ -8,6 +8,10 @@
 #include "base/macros.h"
 #include "monitor/sockets.h"
 
+/* Hosts are sampled now, whereas heartbeats are one round old, and a follower's two. So what a sleeper did
+ * when it woke shows on the GPUs only this much later. */
+#define WAKING_HEARTBEATS 4
+
 struct process {
     pid_t pid;
     const struct mg_peer *peer;
@@ -18,14 +22,6 @@ static int compare_pids(const void *left, const void *right)
     return ((const struct process *)left)->pid - ((const struct process *)right)->pid;
 }
 
-static size_t count_processes(const struct mg_peers *peers)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < peers->count; i++)
-        count += peers->items[i]->is_process;
-    return count;
-}
-
 /* A listener counts if all its clients are ranks. mori's barrier, for one, connects anew for each message. */
 static bool receives_from_rank(struct mg_sockets *sockets, const struct mg_peer *receiver)
 {
@@ -33,12 +29,8 @@ static bool receives_from_rank(struct mg_sockets *sockets, const struct mg_peer 
     return socket >= 0 && mg_sockets_leads_to_peers(sockets, receiver->pid, socket);
 }
 
-/* With idle GPUs, ranks that wait may be a server's, waiting for a request. They hang only if none of them
- * waits for anything but another. */
-static bool ranks_wait_for_each_other(const struct mg_peers *peers, const struct mg_monitor_options *options)
+static bool all_wait_for_ranks(const struct mg_peers *peers)
 {
-    if (!options->sees_all_ranks || count_processes(peers) < mg_max(options->world_size, 2))
-        return false;
     struct mg_sockets *sockets = mg_sockets_create(peers);
     bool all_wait = true;
     for (size_t i = 0; all_wait && i < peers->count; i++) {
@@ -50,23 +42,21 @@ static bool ranks_wait_for_each_other(const struct mg_peers *peers, const struct
 }
 
 /* Such as a rank that has yet to start, or a command that a rank runs. */
-static bool may_await_process_without_gpu(const struct mg_progress *self, const struct mg_peers *peers,
-                                          const struct mg_monitor_options *options)
+static bool may_await_process_without_gpu(const struct mg_peers *peers)
 {
     for (size_t i = 0; i < peers->count; i++) {
         const struct mg_peer *peer = peers->items[i];
         if (peer->is_process && (peer->heartbeat.makes_communicator || mg_hosts_waits_for_child(peer)))
             return true;
     }
-    return options->sees_all_ranks && self->arrivals < options->world_size;
+    return false;
 }
 
 static enum mg_host_state judge_hosts(const struct mg_progress *self, const struct mg_peers *peers,
-                                      const struct mg_monitor_options *options)
+                                      const struct mg_monitor_options *options, bool is_awaited)
 {
     size_t count;
     MG_AUTO_FREE pid_t *pids = options->list_processes(options->context, &count);
-    bool is_awaited = may_await_process_without_gpu(self, peers, options);
     MG_AUTO_FREE struct process *known = mg_alloc((peers->count + 1) * sizeof *known);
     size_t known_count = 0;
     for (size_t i = 0; i < peers->count; i++)
@@ -83,35 +73,96 @@ static enum mg_host_state judge_hosts(const struct mg_progress *self, const stru
     return most;
 }
 
-bool mg_progress_update(struct mg_progress *self, const struct mg_peers *peers,
-                        const struct mg_monitor_options *options)
+void mg_survey_add(struct mg_survey *sum, const struct mg_survey *part)
 {
-    uint64_t hash = self->findings;
-    bool has_work = false, is_unanswered = false;
+    sum->hash += part->hash;
+    sum->processes += part->processes;
+    sum->arrivals += part->arrivals;
+    sum->has_work |= part->has_work;
+    sum->is_unanswered |= part->is_unanswered;
+    sum->holds_up_output |= part->holds_up_output;
+    sum->waits_for_outsider |= part->waits_for_outsider;
+    sum->may_await_process |= part->may_await_process;
+    sum->hosts = mg_max(sum->hosts, part->hosts);
+}
+
+/* Fills in the part of a survey that costs next to nothing. */
+static struct mg_survey take_heartbeats(const struct mg_progress *self, const struct mg_peers *peers,
+                                        const struct mg_monitor_options *options)
+{
+    struct mg_survey survey = {self->findings, .arrivals = self->arrivals,
+                               .holds_up_output = options->holds_up_output(options->context)};
     for (size_t i = 0; i < peers->count; i++) {
         struct mg_peer *peer = peers->items[i];
         if (!peer->is_process)
             continue;
-        hash += mg_hash_mix((uint64_t)peer->pid, peer->heartbeat.progress);
-        has_work |= peer->heartbeat.has_packets || peer->heartbeat.is_in_rccl;
-        is_unanswered |= peer->owes_heartbeat; /* It is stopped, as by a debugger, or gets little CPU time. */
+        survey.processes++;
+        survey.hash += mg_hash_mix((uint64_t)peer->pid, peer->heartbeat.progress);
+        survey.has_work |= peer->heartbeat.has_packets || peer->heartbeat.is_in_rccl;
+        /* It is stopped, as by a debugger, or gets little CPU time. */
+        survey.is_unanswered |= peer->owes_heartbeat || peer->heartbeat.is_behind;
         if (!peer->owes_heartbeat)
             mg_peers_ask(peer, MG_LINK_HEARTBEAT);
         peer->owes_heartbeat = true;
     }
-    bool has_moved = hash != self->hash || !(has_work || ranks_wait_for_each_other(peers, options));
-    self->hash = hash;
+    return survey;
+}
+
+/* With idle GPUs, ranks that wait may be a server's, waiting for a request. They hang only if none of them
+ * waits for anything but another. */
+static bool ranks_wait_for_each_other(const struct mg_survey *job, const struct mg_peers *peers,
+                                      const struct mg_monitor_options *options)
+{
+    return options->sees_all_ranks && job->processes >= mg_max(options->world_size, 2) &&
+           !job->waits_for_outsider && all_wait_for_ranks(peers);
+}
+
+bool mg_progress_update(struct mg_progress *self, const struct mg_peers *peers,
+                        const struct mg_monitor_options *options, const struct mg_survey *others)
+{
+    struct mg_survey job = take_heartbeats(self, peers, options);
+    mg_survey_add(&job, others);
+    bool has_moved =
+        job.hash != self->hash || !(job.has_work || ranks_wait_for_each_other(&job, peers, options));
+    self->hash = job.hash;
+    self->request = (struct mg_survey_request){.judges_hosts = !has_moved};
     if (has_moved) {
         self->moves++;
         self->waiting_heartbeats = self->quiet_heartbeats = 0;
         mg_hosts_forget(self->hosts);
-    } else if (options->holds_up_output(options->context)) {
+    } else if (job.holds_up_output) {
         self->quiet_heartbeats = 0;
     } else {
-        enum mg_host_state state = is_unanswered ? MG_HOST_ACTIVE : judge_hosts(self, peers, options);
+        bool is_awaited = job.may_await_process || may_await_process_without_gpu(peers) ||
+                          (options->sees_all_ranks && job.arrivals < options->world_size);
+        enum mg_host_state state =
+            job.is_unanswered ? MG_HOST_ACTIVE : judge_hosts(self, peers, options, is_awaited);
+        state = mg_max(state, job.hosts);
+        self->request.may_await_process = is_awaited;
         self->waiting_heartbeats++;
         self->quiet_heartbeats = state == MG_HOST_ACTIVE ? 0 : self->quiet_heartbeats + 1;
-        self->has_sleeper = state == MG_HOST_SLEEPING;
+        self->sleeper_heartbeats = state == MG_HOST_SLEEPING
+                                       ? WAKING_HEARTBEATS
+                                       : self->sleeper_heartbeats - !!self->sleeper_heartbeats;
     }
     return has_moved;
+}
+
+struct mg_survey mg_progress_survey(struct mg_progress *self, const struct mg_peers *peers,
+                                    const struct mg_monitor_options *options,
+                                    struct mg_survey_request request)
+{
+    struct mg_survey own = take_heartbeats(self, peers, options);
+    bool has_moved = own.hash != self->hash;
+    self->hash = own.hash;
+    self->waiting_heartbeats = self->quiet_heartbeats = 0;
+    own.waits_for_outsider = has_moved || own.has_work || !all_wait_for_ranks(peers);
+    own.hosts = MG_HOST_ACTIVE;
+    if (!request.judges_hosts) {
+        mg_hosts_forget(self->hosts);
+    } else if (!own.is_unanswered) {
+        own.may_await_process = may_await_process_without_gpu(peers);
+        own.hosts = judge_hosts(self, peers, options, own.may_await_process || request.may_await_process);
+    }
+    return own;
 }

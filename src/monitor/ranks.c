@@ -5,9 +5,14 @@
 
 void mg_ranks_add(json_t *ranks, int64_t rank)
 {
-    size_t place = json_array_size(ranks); /* Most come in order. */
-    while (place > 0 && json_integer_value(json_array_get(ranks, place - 1)) > rank)
-        place--;
+    size_t place = 0;
+    for (size_t end = json_array_size(ranks); place < end;) {
+        size_t middle = (place + end) / 2;
+        if (json_integer_value(json_array_get(ranks, middle)) <= rank)
+            place = middle + 1;
+        else
+            end = middle;
+    }
     if (rank >= 0 && (place == 0 || json_integer_value(json_array_get(ranks, place - 1)) != rank))
         json_array_insert_new(ranks, place, json_integer(rank));
 }

@@ -1,10 +1,12 @@
 /* Compares the GPUs of the ranks that are making a communicator. */
 #include "monitor/shared_gpus.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "base/tree.h"
 #include "monitor/communicators.h"
 #include "monitor/ranks.h"
 
@@ -12,6 +14,25 @@ struct mg_joiner {
     struct mg_link_joining joining;
     int32_t world_rank;
 };
+
+struct gathering {
+    uint64_t communicator;
+    uint32_t joined;
+    void *joiners; /* A search tree, by GPU. */
+};
+
+static int compare_gatherings(const void *left, const void *right)
+{
+    return MG_ORDER(((const struct gathering *)left)->communicator,
+                    ((const struct gathering *)right)->communicator);
+}
+
+static int compare_gpus(const void *left, const void *right)
+{
+    const struct mg_link_joining *a = &((const struct mg_joiner *)left)->joining,
+                                 *b = &((const struct mg_joiner *)right)->joining;
+    return MG_ORDER(a->host, b->host) ?: strncmp(a->bus, b->bus, sizeof a->bus);
+}
 
 static void report(const struct mg_joiner *one, const struct mg_joiner *other, struct mg_findings *findings,
                    struct mg_symbols *symbols)
@@ -41,28 +62,20 @@ void mg_shared_gpus_add(struct mg_shared_gpus *self, const struct mg_link_messag
 {
     const struct mg_joiner new = {message->joining, message->header.rank};
     const struct mg_call *call = &new.joining.call.call;
-    const struct mg_joiner *rival = NULL;
-    uint32_t joined = 1;
-    for (const struct mg_joiner *old = self->joiners; old < self->joiners + self->count; old++) {
-        if (old->joining.call.call.communicator != call->communicator ||
-            old->joining.call.call.rank == call->rank)
-            continue;
-        joined++;
-        if (!rival &&
-            old->joining.host ==
-                new.joining.host &&strncmp(old->joining.bus, new.joining.bus, sizeof new.joining.bus) == 0)
-            rival = old;
-    }
-    if (rival)
-        report(rival, &new, findings, symbols);
-    if (joined < call->size) {
-        self->joiners = mg_alloc_grow(self->joiners, &self->capacity, self->count + 1, sizeof new);
-        self->joiners[self->count++] = new;
+    const struct gathering key = {.communicator = call->communicator};
+    struct gathering *gathering =
+        mg_tree_find(self->gatherings, &key, compare_gatherings)
+            ?: mg_tree_add_copy(&self->gatherings, &key, sizeof key, compare_gatherings);
+    const struct mg_joiner *rival = mg_tree_find(gathering->joiners, &new, compare_gpus);
+    if (!rival)
+        mg_tree_add_copy(&gathering->joiners, &new, sizeof new, compare_gpus);
+    else if (rival->joining.call.call.rank == call->rank) /* It tries again. */
         return;
-    }
-    size_t kept = 0;
-    for (size_t i = 0; i < self->count; i++)
-        if (self->joiners[i].joining.call.call.communicator != call->communicator)
-            self->joiners[kept++] = self->joiners[i];
-    self->count = kept;
+    else
+        report(rival, &new, findings, symbols);
+    if (++gathering->joined < call->size)
+        return;
+    tdelete(gathering, &self->gatherings, compare_gatherings);
+    tdestroy(gathering->joiners, free);
+    free(gathering);
 }

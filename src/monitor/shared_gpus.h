@@ -4,8 +4,7 @@
 #include "monitor/findings.h"
 
 struct mg_shared_gpus {
-    struct mg_joiner *joiners; /* Of the communicators that some rank has yet to join. */
-    size_t count, capacity;
+    void *gatherings; /* A search tree of the communicators that some rank has yet to join. */
 };
 
 /* `message` is of the kind MG_LINK_JOINING. */

@@ -8,16 +8,6 @@
 
 #define COMMUNICATOR_TRACKS (1ULL << 56)
 
-static uint32_t sender_of(const struct mg_call *call)
-{
-    return call->operation == MG_CALL_SEND ? call->rank : (uint32_t)call->root;
-}
-
-static uint32_t receiver_of(const struct mg_call *call)
-{
-    return call->operation == MG_CALL_SEND ? (uint32_t)call->root : call->rank;
-}
-
 /* 0 for calls of one collective, and for transfers from one rank to another. */
 static int compare_meetings(const struct mg_call *a, const struct mg_call *b)
 {
@@ -25,7 +15,8 @@ static int compare_meetings(const struct mg_call *a, const struct mg_call *b)
                     ?: MG_ORDER(mg_call_is_transfer(a), mg_call_is_transfer(b));
     if (order || !mg_call_is_transfer(a))
         return order ?: MG_ORDER(a->number, b->number);
-    return MG_ORDER(sender_of(a), sender_of(b)) ?: MG_ORDER(receiver_of(a), receiver_of(b));
+    return MG_ORDER(mg_call_sender(a), mg_call_sender(b))
+               ?: MG_ORDER(mg_call_receiver(a), mg_call_receiver(b));
 }
 
 static int compare_calls(const void *left, const void *right)

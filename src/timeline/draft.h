@@ -12,8 +12,6 @@
     ((array) = mg_alloc_grow(array, &(capacity), (count) + 1, sizeof *(array)), \
      (__typeof__(array))memset(&(array)[(count)++], 0, sizeof *(array)))
 
-#define MG_ORDER(left, right) (((left) > (right)) - ((left) < (right)))
-
 /* The first group. */
 #define MG_JOB_GROUP 0
 

@@ -1,11 +1,13 @@
 """Reports of hangs, and `morgana ps --waves`."""
 
+import ctypes
 import json
 import os
 import re
 import signal
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from findings import line_of, make, recorded
@@ -53,6 +55,27 @@ def test_a_rank_that_has_left_is_named(tmp_path):
     flags = (*SOON, "--nproc-per-node", 2)
     outcome = recorded(tmp_path, "sh", "-c", script, BUILD / "examples" / "mistakes", flags=flags, status=124)
     assert "\n  rank 1: ended, or with no GPU open" in outcome.only("hang")["text"]
+
+
+@pytest.mark.conformance
+def test_a_worker_that_gets_no_time_is_no_hang(runs):
+    """A crowded host can keep one thread off its cores while the others answer. Here a tracer does."""
+    seize, interrupt, detach, all_threads = 0x4206, 0x4207, 17, 0x40000000
+    run = start(
+        MORGANA, "run", "--sdk", "--hang-timeout", 4, BUILD / "examples" / "mistakes", "flag_never_set"
+    )
+    wait_until(lambda: "polling" in morgana("ps", "--waves").stdout, "the kernel polls")
+    [pid] = runs.processes("mistakes")
+    threads = Path(f"/proc/{pid}/task").iterdir()
+    workers = [int(one.name) for one in threads if (one / "comm").read_text() == "morgana-gpu\n"]
+    ptrace = ctypes.CDLL(None).ptrace
+    for worker in workers:
+        assert ptrace(seize, worker, None, None) == ptrace(interrupt, worker, None, None) == 0
+        os.waitpid(worker, all_threads)
+    time.sleep(6)
+    assert [ptrace(detach, worker, None, None) for worker in workers] == [0] * len(workers)
+    assert runs.processes("mistakes") == [pid]
+    finish(run, status=124)
 
 
 def test_the_time_limit_shows_what_the_gpus_were_waiting_for(tmp_path):

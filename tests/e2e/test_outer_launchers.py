@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -23,6 +24,7 @@ from hosts import IS_ROOT, Hosts
 from runs import variables
 
 pytestmark = pytest.mark.usefixtures("runs")
+EXAMPLES = BUILD / "examples"
 PLACE = ["RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE", "NODE_RANK"]
 
 # Each rank notes its environment, its host and its GPUs, and waits until all ranks are there.
@@ -103,7 +105,7 @@ def test_the_tasks_on_a_host_share_a_node_and_all_agree_on_the_rendezvous(reques
 @pytest.mark.conformance
 @pytest.mark.parametrize("launcher", ["mpirun", "srun"])
 def test_training_across_two_hosts(request, launcher):
-    command = [MORGANA, "run", "--sdk", "--env", "DDP_STEPS=10", BUILD / "examples" / "ddp_mlp"]
+    command = [MORGANA, "run", "--sdk", "--env", "DDP_STEPS=10", EXAMPLES / "ddp_mlp"]
     assert "ddp_mlp_ok" in execute(*request.getfixturevalue(launcher), *command, timeout=1200).stdout
 
 
@@ -111,21 +113,25 @@ def test_training_across_two_hosts(request, launcher):
 @pytest.mark.parametrize("launcher", ["mpirun", "srun"])
 def test_training_across_two_hosts_through_their_nics(request, launcher):
     flags = ["--sdk", "--nics-per-node", 1, "--env", "DDP_STEPS=10", "--env", "NCCL_DEBUG=INFO"]
-    command = [MORGANA, "run", *flags, BUILD / "examples" / "ddp_mlp"]
+    command = [MORGANA, "run", *flags, EXAMPLES / "ddp_mlp"]
     output = execute(*request.getfixturevalue(launcher), *command, timeout=1200).stdout
     assert "ddp_mlp_ok" in output
     assert "via NET/IB/0/GDRDMA" in output
 
 
-def verbs_on_both(hosts, scenario, second=None):
-    """Runs a scenario as srun would, with a task on each host. `second` changes the second's variables."""
+def start_on_both(hosts, *words, second=None):
+    """Starts `morgana run` as srun would, with a task on each host. `second` changes the second's variables."""
     tasks = []
     for rank, changes in enumerate([{}, second or {}]):
         place = slurm_task(rank, NUM_TASKS=2, TASKS_PER_NODE="1(x2)", NODELIST="host[1-2]")
         place |= {"SLURM_LOCALID": 0, "SLURM_NODEID": rank, "MASTER_PORT": 21000, "MORGANA_NIC_KEY": None}
-        command = [MORGANA, "run", "--sdk", "--nics-per-node", 1, program("verbs"), scenario]
-        tasks.append(start(*hosts.enter(f"host{rank + 1}"), *command, env=place | changes))
-    return [finish(task) for task in tasks]
+        tasks.append(start(*hosts.enter(f"host{rank + 1}"), MORGANA, "run", *words, env=place | changes))
+    return tasks
+
+
+def verbs_on_both(hosts, scenario, second=None):
+    words = ["--sdk", "--nics-per-node", 1, program("verbs"), scenario]
+    return [finish(task) for task in start_on_both(hosts, *words, second=second)]
 
 
 def test_the_nics_of_hosts_that_share_a_home_reach_each_other(hosts):
@@ -140,6 +146,85 @@ def test_the_nics_of_hosts_that_share_a_home_reach_each_other(hosts):
 def test_a_nic_lets_in_no_other_user_and_no_other_job(hosts, stranger):
     refused = verbs_on_both(hosts, "writes_from_outside_the_job", stranger)[1]
     assert "10.77.0.1:22000: it has another key" in refused.stderr
+
+
+def start_on_one_host(count, *words):
+    step = {"NUM_TASKS": count, "NUM_NODES": 1, "TASKS_PER_NODE": count, "NODELIST": "localhost"}
+    places = [slurm_task(rank, **step) | {"SLURM_LOCALID": rank, "SLURM_NODEID": 0} for rank in range(count)]
+    return [start(MORGANA, "run", *words, env=place) for place in places]
+
+
+def test_the_first_task_checks_the_collectives_of_all_hosts(hosts):
+    flags = [
+        "--sdk",
+        "--check",
+        "collectives",
+        "--env",
+        "NCCL_MAX_NCHANNELS=2",
+        "--record",
+        ".",
+        "--run-id",
+        "x",
+    ]
+    first, second = start_on_both(hosts, *flags, EXAMPLES / "collective_mistakes", "counts_differ")
+    assert finish(second).stderr.startswith("morgana: the record is in")
+    assert "rank 1: ncclAllReduce(count 409598, float32, sum) at main.hip:" in finish(first, status=1).stderr
+    [finding] = json.loads(Path("x-task0/findings.json").read_text())["findings"]
+    assert (finding["kind"], finding["ranks"]) == ("collective-mismatch", [0, 1])
+
+
+def test_one_report_has_the_hung_ranks_of_all_tasks_and_all_are_stopped():
+    script = 'case $RANK in 2) exec "$0" stream_waits_for_ever;; *) exec "$0" flag_never_set;; esac'
+    tasks = start_on_one_host(3, "--sdk", "--hang-timeout", 2, "sh", "-c", script, EXAMPLES / "mistakes")
+    first, *others = (finish(task, status=124).stderr for task in tasks)
+    lines = re.findall(r"^  (rank \d(?:: .*)?)", first, re.MULTILINE)
+    assert lines == ["rank 2", "rank 0", "rank 1: in the same state as rank 0"]
+    assert others == 2 * ["morgana: the run was stopped after it had hung for 2 s\n"]
+
+
+@pytest.mark.conformance
+def test_a_task_that_is_slow_is_no_hang_for_the_others(hosts):
+    script = 'test $RANK = 0 || timeout 6 sh -c "while :; do :; done"; exec "$0"'
+    for task in start_on_both(hosts, "--sdk", "--hang-timeout", 2, "sh", "-c", script, EXAMPLES / "ddp_mlp"):
+        assert "morgana" not in finish(task).stderr
+
+
+@pytest.mark.conformance
+def test_the_first_task_stays_for_those_that_wait_for_its_rank():
+    """The example's last rank is the one that stops early, so the two change places."""
+    words = [
+        "--sdk",
+        "--check",
+        "collectives",
+        "--hang-timeout",
+        3,
+        "sh",
+        "-c",
+        'RANK=$((1 - RANK)) exec "$@"',
+        "sh",
+    ]
+    first, second = start_on_one_host(2, *words, EXAMPLES / "collective_mistakes", "one_rank_stops_early")
+    report = finish(first, status=124).stderr
+    assert "rank 1 never called collective 3 of communicator 1" in report
+    assert "for collective 3 of communicator 1: ncclAllReduce(count 32," in report
+    finish(second, status=124)
+
+
+@pytest.mark.parametrize(
+    "stranger",
+    [
+        {"SLURM_JOB_ID": 13},
+        pytest.param({"MORGANA_NIC_KEY": "the key of another user"}, marks=pytest.mark.conformance),
+    ],
+)
+def test_the_monitor_lets_in_no_other_user_and_no_other_job(hosts, stranger):
+    words = ["--sdk", "--hang-timeout", 2, EXAMPLES / "mistakes", "flag_never_set"]
+    first, second = (
+        finish(task, status=124).stderr for task in start_on_both(hosts, *words, second=stranger)
+    )
+    assert "rank 1: never heard from" in first
+    assert "rank 1, process" in second
+    assert "rank 1, process" not in first
 
 
 def test_a_key_that_others_can_read_is_refused():

@@ -189,6 +189,38 @@ static void calls_in_one_group_have_no_order(void **state MG_UNUSED)
     expect(MG_REVIEW_STUCK, 0, "");
 }
 
+static void the_odd_rank_of_thousands_comes_first(void **state MG_UNUSED)
+{
+    join(WORLD, 4096);
+    for (uint32_t rank = 0; rank < 4096; rank++) {
+        struct mg_call made = all_reduce(WORLD, rank, 4096);
+        made.count += rank == 3000;
+        call((int)rank, made);
+    }
+    expect(MG_REVIEW_ENDED, 1, "communicator 1\n  rank 3000: ncclAllReduce(count 11,");
+    expect(MG_REVIEW_ENDED, 1, "\n  ranks 0-2999, 3001-4095: ncclAllReduce(count 10,");
+}
+
+static void ranks_that_all_differ_get_few_lines(void **state MG_UNUSED)
+{
+    join(WORLD, 64);
+    for (uint32_t rank = 0; rank < 64; rank++) {
+        struct mg_call made = all_reduce(WORLD, rank, 64);
+        made.count = rank;
+        call((int)rank, made);
+    }
+    expect(MG_REVIEW_ENDED, 1, "\n  ranks 7-62: other calls");
+}
+
+static void one_thread_may_call_for_several_ranks_in_any_order(void **state MG_UNUSED)
+{
+    call(0, all_reduce(LEFT, 0, 2));
+    call(0, all_reduce(RIGHT, 0, 2));
+    call(0, all_reduce(RIGHT, 1, 2));
+    call(0, all_reduce(LEFT, 1, 2));
+    expect(MG_REVIEW_STUCK, 0, "");
+}
+
 #define TEST(name) cmocka_unit_test_setup(name, set_up)
 
 int main(void)
@@ -205,6 +237,9 @@ int main(void)
         TEST(a_cycle_through_three_ranks_is_found),
         TEST(a_cycle_is_found_when_the_hosts_block_in_their_first_calls),
         TEST(calls_in_one_group_have_no_order),
+        TEST(the_odd_rank_of_thousands_comes_first),
+        TEST(ranks_that_all_differ_get_few_lines),
+        TEST(one_thread_may_call_for_several_ranks_in_any_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
