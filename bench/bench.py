@@ -10,10 +10,10 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 import programs
+import ranks
 from figures import Figure, from_measurements, geometric_mean, markdown, worst
 from running import BUILD, CORES, MORGANA, PROGRAMS, ROOT, empty_caches, execute, run
 
-MOST_GPUS_IN_A_NODE = 8  # As in a real one. HIP's memory in each rank grows with the GPUs that it sees.
 JSON_VERSION = 1
 GB = 1e9
 
@@ -114,9 +114,9 @@ def copies(options: argparse.Namespace) -> Iterator[Figure]:
 
 
 def all_reduce(options: argparse.Namespace) -> Iterator[Figure]:
-    for ranks in (2, 8):
+    for count in (2, 8):
         for _ in range(2 if options.warm_up else 1):
-            output = run(f"--nproc-per-node {ranks}", PROGRAMS / "all_reduce").output
+            output = run(f"--nproc-per-node {count}", PROGRAMS / "all_reduce").output
         yield from from_measurements(len(CORES), output)
 
 
@@ -155,28 +155,6 @@ def demo(_: argparse.Namespace) -> Iterator[Figure]:
     yield Figure("demo, peak memory of a rank", len(CORES), largest / GB, "GB")
 
 
-def idle(_: argparse.Namespace) -> Iterator[Figure]:
-    share = float(run("", PROGRAMS / "idle").output)
-    yield Figure("idle process holding a GPU", len(CORES), 100 * share, "% of a core")
-
-
-def first_all_reduce(options: argparse.Namespace) -> Iterator[Figure]:
-    for ranks in options.ranks:
-        node_sizes = [size for size in range(1, MOST_GPUS_IN_A_NODE + 1) if ranks % size == 0]
-        fewest_nodes = ranks // node_sizes[-1]
-        smallest_shared_node = min((size for size in node_sizes if size > 1), default=1)
-        for nodes in sorted({fewest_nodes, ranks // smallest_shared_node}):
-            result = run(
-                f"--num-nodes {nodes} --nproc-per-node {ranks // nodes}", PROGRAMS / "first_all_reduce"
-            )
-            done = max(map(float, re.findall(r"all-reduce done at (\S+)", result.output)))
-            name = f"first all-reduce on {ranks} ranks" + f" of {nodes} nodes" * (nodes > 1)
-            yield Figure(f"{name}, time", len(CORES), done - result.started, "s")
-            if nodes == fewest_nodes:
-                largest = result.largest_process_bytes / GB
-                yield Figure(f"{name}, peak memory of a rank", len(CORES), largest, "GB")
-
-
 SECTIONS: dict[str, Callable[[argparse.Namespace], Iterator[Figure]]] = {
     "jax": programs.jax,
     "torch": programs.torch,
@@ -190,8 +168,9 @@ SECTIONS: dict[str, Callable[[argparse.Namespace], Iterator[Figure]]] = {
     "all-reduce": all_reduce,
     "between-nodes": between_nodes,
     "demo": demo,
-    "idle": idle,
-    "first-all-reduce": first_all_reduce,
+    "idle": ranks.idle,
+    "first-all-reduce": ranks.first_all_reduce,
+    "cluster": ranks.cluster,
 }
 
 

@@ -27,6 +27,7 @@ class Run:
     errors: str
     started: float
     seconds: float
+    cpu_seconds: float
     largest_process_bytes: int
 
 
@@ -55,7 +56,8 @@ def execute(words: list[str], cores: int, directory: Path = ROOT) -> Run:
         messages = errors.read()
         if process.returncode != 0:
             sys.exit(f"{output}{messages}bench: {shlex.join(words)} exited with {process.returncode}")
-    return Run(output, messages, started, time.monotonic() - started, usage.ru_maxrss * 1024)
+    seconds = time.monotonic() - started
+    return Run(output, messages, started, seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
 
 
 def run(flags: str, *command: str | Path, cores: int = len(CORES)) -> Run:
