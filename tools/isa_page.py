@@ -10,17 +10,19 @@ from typing import NamedTuple
 ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs" / "isa.md"
 
-TARGETS = ("gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1151")
+TARGETS = ("gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1151", "gfx1201")
 GROUPS = {"CDNA": TARGETS[:3], "CDNA3_UP": TARGETS[1:3], "RDNA": TARGETS[3:]}
+GROUPS |= {"RDNA3": TARGETS[3:5], "RDNA4": TARGETS[5:]}
 
 # Patterns of mnemonics, and what is known of their error. The tests in tests/isa hold them to it.
 APPROXIMATE = {
     "v_rcp_f16 v_rcp_f32 v_rcp_f64 v_rcp_iflag_f32 v_sqrt_* v_rsq_f16 v_rsq_f32": "under 1 ulp",
     "v_rsq_f64": "under 2 ulp",
     "v_exp_* v_log_* v_sin_* v_cos_*": "under 1 ulp",
-    "v_dot2*_f16 v_dot2*_bf16": "2 ulp of the sum of the terms' magnitudes",
+    "v_s_*": "as the instruction for all lanes",
+    "v_dot2*_f16 v_dot2*_bf16 v_dot4_f32_*": "2 ulp of the sum of the terms' magnitudes",
     "v_mfma_f32_* v_mfma_scale_* v_mfma_f64_* v_smfmac_f32_*": "K/2 ulp of the sum of the terms' magnitudes",
-    "v_wmma_f* v_wmma_bf16_*": "8 F32 ulp of the same, then one rounding to a 16-bit result",
+    "v_wmma_f* v_wmma_bf16_* v_swmmac_f* v_swmmac_bf16_*": "8 F32 ulp of the same, then one rounding to a 16-bit result",
 }
 
 # The same for those that stop the queue, and why.
@@ -32,10 +34,15 @@ MISSING = {
     "v_mfma_ld_scale_b32": "has a meaning only as the first half of a `v_mfma_scale_*`, where it is run",
     "buffer_store_lds_dword": "a leftover of GCN that later targets dropped, and no compiler emits",
     "ds_ordered_count ds_*_gs_reg_rtn": "need GDS, which the driver gives to no compute process",
-    "ds_bvh_stack_rtn_b32": "ray tracing is not emulated",
+    "s_alloc_vgpr *_load_block *_store_block": "for dynamic VGPRs, which no HIP kernel has",
+    "s_get_barrier_state s_barrier_init s_barrier_join s_barrier_leave": "for named barriers",
+    "global_atomic_ordered_add_b64": "for the stream output of graphics shaders",
+    "ds_bvh_stack_*": "ray tracing is not emulated",
     "v_screen_partition_4se_b32": "for graphics shaders",
 }
-UNDECODED = {"exp lds_param_load lds_direct_load": "for graphics shaders; these are not decoded either"}
+UNDECODED = {
+    "exp export *ds_param_load *ds_direct_load": "for graphics shaders; these are not decoded either"
+}
 
 
 class Row(NamedTuple):

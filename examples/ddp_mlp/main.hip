@@ -3,7 +3,7 @@
 // The launcher sets RANK, LOCAL_RANK, WORLD_SIZE, MASTER_ADDR and MASTER_PORT; with none of them set, it
 // trains alone. DDP_STEPS (50) is the number of optimizer steps.
 //
-// hipcc: --offload-arch=gfx950,gfx942,gfx90a,gfx1100,gfx1151 -lrccl
+// hipcc: --offload-arch=gfx950,gfx942,gfx90a,gfx1100,gfx1151,gfx1201 -lrccl
 
 #include "model.h"
 #include "replicas.h"

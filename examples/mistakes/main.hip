@@ -1,5 +1,5 @@
 // Mistakes in kernels that morgana names, each beside its correction. docs/debugging.md shows the reports.
-// hipcc: -g --offload-arch=gfx950 --offload-arch=gfx90a --offload-arch=gfx1151
+// hipcc: -g --offload-arch=gfx950 --offload-arch=gfx90a --offload-arch=gfx1151 --offload-arch=gfx1201
 #include "allocators.h"
 #include "faults.h"
 #include "fences.h"

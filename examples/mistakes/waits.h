@@ -3,7 +3,7 @@
 
 #include "common.h"
 
-#if defined(__GFX11__)
+#if !defined(__GFX9__)
 #define GLOBAL_LOAD "global_load_b32"
 #define SCALAR_LOAD "s_load_b32"
 #define LDS_READ "ds_load_b32"
@@ -15,14 +15,27 @@
 #define LDS_WRITE "ds_write_b32"
 #endif
 
+// GFX12 has a counter for each kind of load, and its barrier is two instructions.
+#if defined(__GFX12__)
+#define WAIT_GLOBAL "s_wait_loadcnt "
+#define WAIT_LDS "s_wait_dscnt "
+#define WAIT_SCALAR "s_wait_kmcnt "
+#define BARRIER "s_barrier_signal -1\n s_barrier_wait -1"
+#else
+#define WAIT_GLOBAL "s_waitcnt vmcnt"
+#define WAIT_LDS "s_waitcnt lgkmcnt"
+#define WAIT_SCALAR "s_waitcnt lgkmcnt"
+#define BARRIER "s_barrier"
+#endif
+
 // Loads arrive in order, so with one left outstanding only the first is there.
 template <int outstanding> __global__ void add_pair(float *values)
 {
     float first, second;
     asm volatile(GLOBAL_LOAD " %0, %1, off" : "=&v"(first) : "v"(values));
     asm volatile(GLOBAL_LOAD " %0, %1, off offset:4" : "=&v"(second) : "v"(values));
-    asm volatile("s_waitcnt vmcnt(1)\n v_add_f32 %0, %0, %0" : "+v"(first));
-    asm volatile("s_waitcnt vmcnt(%2)\n v_add_f32 %0, %0, %1" : "+v"(first) : "v"(second), "n"(outstanding));
+    asm volatile(WAIT_GLOBAL "(1)\n v_add_f32 %0, %0, %0" : "+v"(first));
+    asm volatile(WAIT_GLOBAL "(%2)\n v_add_f32 %0, %0, %1" : "+v"(first) : "v"(second), "n"(outstanding));
     values[0] = first;
 }
 
@@ -38,7 +51,7 @@ template <int outstanding> __global__ void pass_through_lds(float *values)
 {
     float value = values[0], read;
     asm volatile(LDS_WRITE " %1, %2\n" LDS_READ " %0, %1" : "=&v"(read) : "v"(0), "v"(value));
-    asm volatile("s_waitcnt lgkmcnt(%1)\n v_mul_f32 %0, %0, %0" : "+v"(read) : "n"(outstanding));
+    asm volatile(WAIT_LDS "(%1)\n v_mul_f32 %0, %0, %0" : "+v"(read) : "n"(outstanding));
     values[0] = read;
 }
 
@@ -56,8 +69,8 @@ template <int outstanding> __global__ void load_scalars(float *values)
     asm volatile(SCALAR_LOAD " %0, %2, 0\n" SCALAR_LOAD " %1, %2, 4"
                  : "=&s"(early), "=&s"(late)
                  : "s"(values));
-    asm volatile("s_waitcnt lgkmcnt(%2)\n v_mov_b32 %0, %1" : "=v"(copy) : "s"(early), "n"(outstanding));
-    asm volatile("s_waitcnt lgkmcnt(0)" : "+s"(late));
+    asm volatile(WAIT_SCALAR "(%2)\n v_mov_b32 %0, %1" : "=v"(copy) : "s"(early), "n"(outstanding));
+    asm volatile(WAIT_SCALAR "(0)" : "+s"(late));
     values[0] = copy + late;
 }
 
@@ -98,7 +111,7 @@ template <bool waits> __global__ void swap_halves(float *values)
     if (waits)
         __syncthreads();
     else
-        asm volatile("s_barrier" ::: "memory");
+        asm volatile(BARRIER ::: "memory");
     values[threadIdx.x] = halves[threadIdx.x ^ 64];
 }
 

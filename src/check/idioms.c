@@ -29,7 +29,7 @@ static unsigned decode_from(struct mg_wave *wave, uint64_t pc, struct decoded co
         code[count].pc = pc;
         if (!mg_isa_decode_for_wave(mg_space_target(wave->tlb->space), wave->lanes, bytes,
                                     mg_tlb_read(wave->tlb, pc, bytes, sizeof bytes), instruction) ||
-            instruction->op == MG_OP_s_barrier || instruction->op == MG_OP_s_endpgm)
+            mg_isa_op_info(instruction->op)->flags & MG_OP_FLAG_ARRIVES || instruction->op == MG_OP_s_endpgm)
             break;
     }
     return count;

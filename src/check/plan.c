@@ -1,7 +1,10 @@
 /* Reads an instruction's registers, counters and kind of access out of its decoded form. */
 #include "check/plan.h"
 
+#include <stdio.h>
+
 #include "base/macros.h"
+#include "isa/wait_counts.h"
 
 static void add(struct mg_registers *list, uint8_t *count, const struct mg_operand *operand)
 {
@@ -30,7 +33,8 @@ static enum mg_counter counter_of(const struct mg_instruction *instruction, cons
 {
     /* The counter of stores guards no register. */
     bool is_store = mg_isa_features(instruction->target)->has_store_counter &&
-                    instruction->dst.kind == MG_OPERAND_NONE && info->shape != MG_SHAPE_FENCE;
+                    instruction->dst.kind == MG_OPERAND_NONE &&
+                    (info->shape != MG_SHAPE_FENCE || mg_coherence_operation(instruction).writes_back);
     switch (instruction->format) {
     case MG_FORMAT_SMEM:
         return MG_COUNTER_SCALAR;
@@ -49,43 +53,25 @@ static enum mg_counter counter_of(const struct mg_instruction *instruction, cons
 
 static void read_wait(struct mg_instruction_plan *plan)
 {
-    unsigned immediate = plan->instruction.simm16, vm = UINT8_MAX, lgkm = UINT8_MAX;
-    const struct mg_features *features = mg_isa_features(plan->instruction.target);
-    plan->most_stores = UINT8_MAX;
-    switch (plan->instruction.op) {
-    case MG_OP_s_waitcnt_vscnt:
-        plan->most_stores = (uint8_t)mg_bits(immediate, 5, 0);
-        return;
-    case MG_OP_s_waitcnt:
-        if (features->encoding == MG_ENCODING_GFX9) {
-            vm = mg_bits(immediate, 15, 14) << 4 | mg_bits(immediate, 3, 0);
-            lgkm = mg_bits(immediate, 11, 8);
-        } else {
-            vm = mg_bits(immediate, 15, 10);
-            lgkm = mg_bits(immediate, 9, 4);
-        }
-        break;
-    case MG_OP_s_waitcnt_vmcnt:
-        vm = mg_bits(immediate, 5, 0);
-        break;
-    case MG_OP_s_waitcnt_lgkmcnt:
-        lgkm = mg_bits(immediate, 5, 0);
-        break;
-    case MG_OP_s_wait_idle:
-        vm = lgkm = plan->most_stores = 0;
-        break;
-    default:
-        return;
-    }
-    enum {
-        NO_WAIT = 63
-    };
-    if (!features->has_store_counter && vm != NO_WAIT)
-        plan->most_stores = (uint8_t)vm;
-    plan->waits = true;
-    plan->most[MG_COUNTER_VECTOR] = (uint8_t)vm;
-    plan->most[MG_COUNTER_LDS] = (uint8_t)lgkm;
-    plan->most[MG_COUNTER_SCALAR] = lgkm ? UINT8_MAX : 0;
+    struct mg_wait_counts counts = mg_isa_wait_counts(&plan->instruction);
+    plan->waits = (counts.loads & counts.lds & counts.scalar) != MG_NO_WAIT;
+    plan->most[MG_COUNTER_VECTOR] = counts.loads;
+    plan->most[MG_COUNTER_LDS] = counts.lds;
+    plan->most[MG_COUNTER_SCALAR] = counts.scalar ? MG_NO_WAIT : 0;
+    plan->most_stores = counts.stores;
+}
+
+const char *mg_plan_wait_advice(char text[MG_WAIT_ADVICE_SIZE], const struct mg_features *features,
+                                enum mg_counter counter, unsigned most)
+{
+    static const char *const split[MG_COUNTERS] = {
+        [MG_COUNTER_VECTOR] = "loadcnt", [MG_COUNTER_LDS] = "dscnt", [MG_COUNTER_SCALAR] = "kmcnt"};
+    if (features->has_split_counters)
+        snprintf(text, MG_WAIT_ADVICE_SIZE, "s_wait_%s %u", split[counter], most);
+    else
+        snprintf(text, MG_WAIT_ADVICE_SIZE, "s_waitcnt %s(%u)",
+                 counter == MG_COUNTER_VECTOR ? "vmcnt" : "lgkmcnt", most);
+    return text;
 }
 
 bool mg_plan_orders_memory(const struct mg_instruction *instruction)

@@ -28,9 +28,9 @@ static inline struct mg_registers mg_plan_registers(const struct mg_operand *ope
 /* Where the result of a load is counted until it arrives. */
 enum mg_counter {
     MG_COUNTER_NONE,
-    MG_COUNTER_VECTOR, /* vmcnt */
-    MG_COUNTER_LDS,    /* lgkmcnt, in order */
-    MG_COUNTER_SCALAR, /* lgkmcnt, in any order */
+    MG_COUNTER_VECTOR, /* vmcnt or loadcnt */
+    MG_COUNTER_LDS,    /* lgkmcnt or dscnt, in order */
+    MG_COUNTER_SCALAR, /* lgkmcnt or kmcnt, in any order */
     MG_COUNTERS,
     MG_COUNTER_FLAT = MG_COUNTERS, /* Both vmcnt and lgkmcnt. Its address says which brings the result. */
 };
@@ -79,6 +79,12 @@ struct mg_access_plan {
 
 /* Fills in the reads and writes of a plan that has only its instruction. */
 void mg_plan_list_registers(struct mg_instruction_plan *plan);
+
+#define MG_WAIT_ADVICE_SIZE 32
+
+/* Writes the instruction that waits until at most so many are outstanding, and returns `text`. */
+const char *mg_plan_wait_advice(char text[MG_WAIT_ADVICE_SIZE], const struct mg_features *features,
+                                enum mg_counter counter, unsigned most);
 
 /* Whether it is a wait or a cache instruction. */
 bool mg_plan_orders_memory(const struct mg_instruction *instruction);

@@ -277,7 +277,7 @@ static void follow_lanes(struct mg_wave *wave, const struct mg_instruction_plan 
 static void follow_across_lanes(struct mg_wave *wave, const struct mg_instruction_plan *plan)
 {
     const struct mg_instruction *instruction = &plan->instruction;
-    bool is_matrix = plan->info->shape >= MG_SHAPE_MATRIX && plan->info->shape <= MG_SHAPE_WAVE_MATRIX;
+    bool is_matrix = plan->info->shape >= MG_SHAPE_MATRIX && plan->info->shape <= MG_SHAPE_SPARSE_WMMA;
     bool swaps = instruction->op == MG_OP_v_swap_b32 || instruction->op == MG_OP_v_swap_b16 ||
                  instruction->op == MG_OP_v_permlane16_swap_b32 ||
                  instruction->op == MG_OP_v_permlane32_swap_b32;
@@ -333,7 +333,7 @@ void mg_taint_follow(struct mg_wave *wave, const struct mg_instruction_plan *pla
         follow_lanes(wave, plan);
         break;
     case MG_SHAPE_CROSS_LANE:
-    case MG_SHAPE_MATRIX ... MG_SHAPE_WAVE_MATRIX:
+    case MG_SHAPE_MATRIX ... MG_SHAPE_SPARSE_WMMA:
     case MG_SHAPE_LDS_SPECIAL:
         follow_across_lanes(wave, plan);
         break;

@@ -24,9 +24,10 @@ static void report(struct mg_wave *wave, const struct mg_instruction_plan *plan,
     mg_checked_add_wave(&finding, "in", wave, plan->pc, -1);
     mg_checked_add_wave(&finding, "the load is in", wave, awaited->pc, -1);
     unsigned later = (unsigned)(waits->issued[awaited->counter] - awaited->number);
-    mg_finding_note(&finding, "put `s_waitcnt %s(%u)` before the use",
-                    awaited->counter == MG_COUNTER_VECTOR ? "vmcnt" : "lgkmcnt",
-                    awaited->counter == MG_COUNTER_SCALAR ? 0 : later);
+    char wait[MG_WAIT_ADVICE_SIZE];
+    mg_finding_note(&finding, "put `%s` before the use",
+                    mg_plan_wait_advice(wait, wave->features, awaited->counter,
+                                        awaited->counter == MG_COUNTER_SCALAR ? 0 : later));
     mg_report_submit(&finding);
 }
 

@@ -43,7 +43,7 @@ void mg_wait_check_lds(struct mg_wave *wave, const struct mg_access_plan *plan,
 
 static inline bool mg_wait_is_barrier(const struct mg_instruction_plan *plan)
 {
-    return plan->instruction.op == MG_OP_s_barrier;
+    return plan->info->flags & MG_OP_FLAG_ARRIVES;
 }
 
 /* A wave stalls while a counter is full. UINT8_MAX for one that tells nothing by that. */

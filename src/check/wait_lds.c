@@ -67,12 +67,13 @@ static void report(struct mg_wave *wave, const struct mg_access_plan *plan, uint
     mg_checked_add_wave(&finding, "in", wave, plan->step.pc, lane);
     mg_checked_add_site(&finding, is_load ? "the load is in" : "the store is in",
                         mg_checked_position(writer->group, write->pc, (int)writer->index, -1), wave->tlb);
+    char wait[MG_WAIT_ADVICE_SIZE];
+    mg_plan_wait_advice(wait, wave->features, write->counter,
+                        is_own ? (unsigned)(writer->waits.issued[write->counter] - write->number) : 0);
     if (is_own)
-        mg_finding_note(&finding, "put `s_waitcnt vmcnt(%" PRIu64 ")` before the use",
-                        writer->waits.issued[MG_COUNTER_VECTOR] - write->number);
+        mg_finding_note(&finding, "put `%s` before the use", wait);
     else
-        mg_finding_note(&finding, "s_barrier does not wait for it: put `s_waitcnt %s(0)` before the barrier",
-                        is_load ? "vmcnt" : "lgkmcnt");
+        mg_finding_note(&finding, "s_barrier does not wait for it: put `%s` before the barrier", wait);
     mg_report_submit(&finding);
 }
 

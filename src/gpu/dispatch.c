@@ -82,6 +82,8 @@ static void place_system_sgprs(struct mg_dispatch *dispatch)
 {
     uint32_t rsrc2 = dispatch->launch.rsrc2;
     unsigned next = mg_dispatch_user_sgpr_count(rsrc2);
+    if (dispatch->features->has_architected_sgprs)
+        rsrc2 &= ~(7U * RSRC2_GROUP_ID_X);
     for (unsigned i = 0; i < 3; i++)
         dispatch->group_id_sgpr[i] = rsrc2 & RSRC2_GROUP_ID_X << i ? next++ : MG_SGPR_UNUSED;
     dispatch->group_info_sgpr = rsrc2 & RSRC2_GROUP_INFO ? next++ : MG_SGPR_UNUSED;
@@ -89,8 +91,10 @@ static void place_system_sgprs(struct mg_dispatch *dispatch)
         (rsrc2 & MG_RSRC2_SCRATCH) && !dispatch->features->has_architected_scratch ? next : MG_SGPR_UNUSED;
 }
 
-static uint32_t initial_mode(uint32_t rsrc1)
+static uint32_t initial_mode(const struct mg_features *features, uint32_t rsrc1)
 {
+    if (!features->has_ieee_mode)
+        rsrc1 &= ~(uint32_t)(RSRC1_DX10_CLAMP | RSRC1_IEEE);
     return mg_bits(rsrc1, 19, 12) | (rsrc1 & RSRC1_DX10_CLAMP ? MG_MODE_DX10_CLAMP : 0) |
            (rsrc1 & RSRC1_IEEE ? MG_MODE_IEEE : 0) |
            (rsrc1 & RSRC1_FP16_OVERFLOW ? MG_MODE_FP16_OVERFLOW : 0);
@@ -122,7 +126,7 @@ struct mg_dispatch *mg_dispatch_create(struct mg_worker *worker, const struct mg
     /* It stays on the stack for as long as an error can end the work. */
     struct mg_dispatch dispatch = {
         .launch = *launch,
-        .mode = initial_mode(launch->rsrc1),
+        .mode = initial_mode(gpu->features, launch->rsrc1),
         .allocation = mg_isa_allocation(mg_space_target(gpu->space), launch->rsrc1, launch->rsrc3),
         .shader_clock_mhz = gpu->profile->engine_mhz,
         .features = gpu->features,

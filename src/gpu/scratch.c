@@ -38,7 +38,7 @@ struct mg_scratch mg_scratch_describe(const struct mg_gpu *gpu, uint64_t base, u
 {
     uint64_t slots = mg_bits(tmpring_size, 11, 0) *
                      (gpu->features->counts_scratch_by_engine ? gpu->profile->shader_engines : xccs);
-    uint32_t slot_size = mg_bits(tmpring_size, 26, 12) * gpu->features->scratch_granule;
+    uint32_t slot_size = mg_bits(tmpring_size, 29, 12) * gpu->features->scratch_granule;
     if (slot_size && !gpu->features->has_architected_scratch) /* A slot's offset is then a 32-bit register. */
         slots = mg_min(slots, (1ULL << 32) / slot_size);
     return (struct mg_scratch){

@@ -49,6 +49,7 @@ enum {
     WAIT_DWORDS = 7,
     SIGNAL_DWORDS = 5,
     FIRST_VERSION_THAT_SIGNALS = 7 << 16 | 1 << 8, /* That of gfx1250. */
+    FIRST_VERSION_WITH_WIDE_WINDOWS = 7 << 16,
     SWAP_ALIGNMENT = 64,
 
     /* A large packet is done in pieces, between which the worker can turn to other queues. */
@@ -208,21 +209,30 @@ static bool copy_window(struct mg_worker *worker, struct window to, struct windo
     }
 }
 
+/* The widths of the fields of a sub-window. A pitch takes the top of the dword that has z. */
+struct window_bits {
+    unsigned xy, z, pitch, slice_pitch;
+};
+
 /* From five dwords, which count elements. */
-static struct window small_window(const uint32_t *side, unsigned element_shift)
+static struct window small_window(const uint32_t *side, struct window_bits bits, unsigned element_shift)
 {
-    return window_at(mg_dword_pair(side), mg_bits(side[2], 13, 0) << element_shift, mg_bits(side[2], 29, 16),
-                     mg_bits(side[3], 10, 0), (mg_bits(side[3], 31, 13) + 1) << element_shift,
-                     (mg_bits(side[4], 27, 0) + 1) << element_shift);
+    return window_at(mg_dword_pair(side), mg_bits(side[2], bits.xy - 1, 0) << element_shift,
+                     mg_bits(side[2], bits.xy + 15, 16), mg_bits(side[3], bits.z - 1, 0),
+                     (mg_bits(side[3], 31, 32 - bits.pitch) + 1) << element_shift,
+                     (mg_bits(side[4], bits.slice_pitch - 1, 0) + 1) << element_shift);
 }
 
 static bool copy_sub_window(struct mg_worker *worker, const uint32_t *packet)
 {
+    struct window_bits bits = {.xy = 14, .z = 11, .pitch = 19, .slice_pitch = 28};
+    if (worker->queue->gpu->profile->sdma_version >= FIRST_VERSION_WITH_WIDE_WINDOWS)
+        bits = (struct window_bits){.xy = 16, .z = 14, .pitch = 16, .slice_pitch = 32};
     unsigned element_shift = mg_bits(packet[0], 31, 29);
-    return copy_window(worker, small_window(&packet[6], element_shift),
-                       small_window(&packet[1], element_shift),
-                       (mg_bits(packet[11], 13, 0) + 1) << element_shift, mg_bits(packet[11], 29, 16) + 1,
-                       mg_bits(packet[12], 10, 0) + 1);
+    return copy_window(worker, small_window(&packet[6], bits, element_shift),
+                       small_window(&packet[1], bits, element_shift),
+                       (mg_bits(packet[11], bits.xy - 1, 0) + 1) << element_shift,
+                       mg_bits(packet[11], bits.xy + 15, 16) + 1, mg_bits(packet[12], bits.z - 1, 0) + 1);
 }
 
 /* From eight dwords, which count bytes. */

@@ -32,6 +32,7 @@ enum {
     HW_ID1_SIMD_SHIFT = 8,
     GROUP_INFO_WAVE_SHIFT = 20,
     GROUP_INFO_FIRST_WAVE_SHIFT = 31,
+    TTMP8_WAVE_SHIFT = 25,
 };
 
 static struct mg_free_list free_waves = {.block_size = sizeof(struct mg_wave),
@@ -111,6 +112,7 @@ void mg_workgroup_begin(struct mg_workgroup *group, const struct mg_queue *queue
         (group->work_items + dispatch->launch.lanes - 1) >> __builtin_ctz(dispatch->launch.lanes);
     group->live = UINT32_MAX >> (32 - group->wave_count);
     group->at_barrier = 0;
+    group->barriers.is_signalled = false;
     group->at_gws = 0;
     group->pace = MG_PACE_AT_START;
     group->holds_signals = dispatch->holds_signals;
@@ -137,6 +139,11 @@ static void set_scalar_registers(struct mg_wave *wave, const struct mg_workgroup
 #pragma GCC unroll 3
     for (unsigned i = 0; i < 3; i++)
         wave->sgpr[dispatch->group_id_sgpr[i]] = group->id[i];
+    if (dispatch->features->has_architected_sgprs) {
+        wave->sgpr[MG_SGPR_TTMP + 7] = (group->id[1] & 0xffff) | group->id[2] << 16;
+        wave->sgpr[MG_SGPR_TTMP + 8] = index << TTMP8_WAVE_SHIFT;
+        wave->sgpr[MG_SGPR_TTMP + 9] = group->id[0];
+    }
     if (dispatch->group_info_sgpr != MG_SGPR_UNUSED)
         wave->sgpr[dispatch->group_info_sgpr] = (uint32_t)(index == 0) << GROUP_INFO_FIRST_WAVE_SHIFT |
                                                 index << GROUP_INFO_WAVE_SHIFT | group->wave_count;
@@ -181,6 +188,7 @@ start_wave(struct mg_worker *worker, struct mg_workgroup *group, unsigned index)
     wave->number = index;
     wave->pace.holds_signals = group->holds_signals;
     wave->lds = group->lds;
+    wave->barriers = &group->barriers;
     wave->lds_size = dispatch->lds_size;
     wave->shared_aperture = MG_GPU_LDS_APERTURE >> 32;
     wave->private_aperture = MG_GPU_SCRATCH_APERTURE >> 32;
@@ -421,6 +429,7 @@ static enum mg_group_state run_passes(struct mg_worker *worker, struct mg_group_
             if (MG_UNLIKELY(group->checked))
                 mg_check_pass_barrier(group->checked, group->live, worker->tlb);
             group->at_barrier = 0;
+            group->barriers.is_signalled = false;
             group->pace = MG_PACE_AT_START;
         }
         if (MG_UNLIKELY(group->pace.waits_for_grid) ||

@@ -34,6 +34,7 @@ struct mg_workgroup {
     uint32_t on_second_unit;            /* One bit for each wave. */
     uint64_t shuffle_state;             /* 0 without --schedule-seed. */
 
+    struct mg_group_barriers barriers;
     uint32_t live, at_barrier, at_gws; /* One bit for each wave. */
     struct mg_pace pace;               /* After the last pass over them. */
     bool holds_signals;                /* What its waves were last told of the dispatch's. */

@@ -55,9 +55,27 @@ static const struct layout gfx11_layouts[] = {
     {0},
 };
 
+static const struct layout gfx12_layouts[] = {
+    {0xfc000000, 0xf4000000, MG_FORMAT_SMEM, 18, 13, 8, mg_isa_decode_gfx12_smem},
+    {0xff000000, 0xcc000000, MG_FORMAT_VOP3P, 23, 16, 8, mg_isa_decode_vop3p},
+    {0xff800000, 0xcd000000, MG_FORMAT_VINTERP, 22, 16, 8, mg_isa_decode_interpolation},
+    {0xfc000000, 0xd4000000, MG_FORMAT_VOP3, 25, 16, 8, mg_isa_decode_vop3},
+    {0xfc000000, 0xc8000000, MG_FORMAT_VOPD, 25, 22, 8, mg_isa_decode_dual},
+    {0xfc000000, 0xd8000000, MG_FORMAT_DS, 25, 18, 8, mg_isa_decode_ds},
+    {0xff000000, 0xec000000, MG_FORMAT_FLAT, 21, 14, 12, mg_isa_decode_gfx12_flat},
+    {0xff000000, 0xed000000, MG_FORMAT_SCRATCH, 21, 14, 12, mg_isa_decode_gfx12_flat},
+    {0xff000000, 0xee000000, MG_FORMAT_GLOBAL, 21, 14, 12, mg_isa_decode_gfx12_flat},
+    {0xfc200000, 0xc4000000, MG_FORMAT_MUBUF, 20, 14, 12, mg_isa_decode_gfx12_buffer},
+    {0xfc3c0000, 0xc4200000, MG_FORMAT_MTBUF, 17, 14, 12, mg_isa_decode_gfx12_buffer},
+    {0xfc000000, 0xd0000000, MG_FORMAT_MIMG, 21, 14, 12, mg_isa_decode_gfx12_image},
+    {0xfc000000, 0xe4000000, MG_FORMAT_MIMG, 21, 14, 12, mg_isa_decode_gfx12_image},
+    {0},
+};
+
 static const struct layout *const family_layouts[] = {
     [MG_ENCODING_GFX9] = gfx9_layouts,
     [MG_ENCODING_GFX11] = gfx11_layouts,
+    [MG_ENCODING_GFX12] = gfx12_layouts,
 };
 
 /* Matched against the third word, after a v_mfma_ld_scale_b32. */

@@ -8,11 +8,18 @@ static bool has(const struct mg_decoder *decoder, uint64_t flag)
     return decoder->info->flags & flag;
 }
 
+static bool is_wide_bvh(enum mg_op op)
+{
+    return op == MG_OP_image_bvh_dual_intersect_ray || op == MG_OP_image_bvh8_intersect_ray;
+}
+
 static unsigned address_dwords(const struct mg_decoder *decoder)
 {
     static const uint8_t coordinates[8] = {1, 2, 3, 3, 2, 3, 3, 4}, axes[8] = {1, 2, 3, 2, 1, 2, 2, 2};
     unsigned dimension = decoder->instruction->image.dimension;
     bool a16 = decoder->instruction->image.a16;
+    if (has(decoder, MG_OP_FLAG_RAY) && is_wide_bvh(decoder->instruction->op))
+        return decoder->instruction->op == MG_OP_image_bvh8_intersect_ray ? 11 : 12;
     if (has(decoder, MG_OP_FLAG_RAY))
         return (a16 ? 8 : 11) + has(decoder, MG_OP_FLAG_WIDE_NODE);
     if (has(decoder, MG_OP_FLAG_NO_COORDINATES))
@@ -41,6 +48,7 @@ static void decode_gfx11_fields(struct mg_decoder *decoder)
     instruction->image.lwe = mg_isa_bit(decoder, 54);
     if (instruction->image.scattered) {
         instruction->size += 4;
+        instruction->image.address_fields = 5;
         memcpy(instruction->image.more_addresses, &decoder->words[2], 4);
     }
 }
@@ -54,6 +62,16 @@ static void decode_gfx9_fields(struct mg_decoder *decoder)
     instruction->image.a16 = mg_isa_bit(decoder, 15);
     instruction->image.lwe = mg_isa_bit(decoder, 17);
     instruction->image.d16 = mg_isa_bit(decoder, 63);
+}
+
+static void set_data(struct mg_decoder *decoder, unsigned index, bool acc)
+{
+    struct mg_instruction *instruction = decoder->instruction;
+    unsigned channels =
+        has(decoder, MG_OP_FLAG_GATHERS) ? 4 : mg_max(__builtin_popcount(instruction->image.dmask), 1);
+    unsigned dwords = (instruction->image.d16 ? (channels + 1) / 2 : channels) + instruction->memory.tfe;
+    *(decoder->info->src[0] == MG_TYPE_NONE ? &instruction->dst : &instruction->src[0]) =
+        mg_isa_vgpr(decoder, index, is_wide_bvh(instruction->op) ? 10 : dwords, acc);
 }
 
 /* On CDNA only the image knows how many address registers there are, so vaddr names just the first. */
@@ -70,11 +88,38 @@ void mg_isa_decode_image(struct mg_decoder *decoder)
     if (has(decoder, MG_OP_FLAG_SAMPLER))
         instruction->image.sampler =
             mg_isa_sgpr(decoder, 4 * mg_isa_field(decoder, is_gfx11 ? 62 : 57, is_gfx11 ? 58 : 53), 4);
+    set_data(decoder, mg_isa_field(decoder, 47, 40),
+             decoder->features->has_acc_vgprs && mg_isa_bit(decoder, 16));
+}
 
-    unsigned channels =
-        has(decoder, MG_OP_FLAG_GATHERS) ? 4 : mg_max(__builtin_popcount(instruction->image.dmask), 1);
-    unsigned dwords = (instruction->image.d16 ? (channels + 1) / 2 : channels) + instruction->memory.tfe;
-    *(decoder->info->src[0] == MG_TYPE_NONE ? &instruction->dst : &instruction->src[0]) =
-        mg_isa_vgpr(decoder, mg_isa_field(decoder, 47, 40), dwords,
-                    decoder->features->has_acc_vgprs && mg_isa_bit(decoder, 16));
+/* VIMAGE and VSAMPLE, which share one range of opcodes. */
+void mg_isa_decode_gfx12_image(struct mg_decoder *decoder)
+{
+    struct mg_instruction *instruction = decoder->instruction;
+    typeof(instruction->image) *image = &instruction->image;
+    bool is_vsample = mg_isa_bit(decoder, 29);
+    decoder->failed |=
+        is_vsample != (has(decoder, MG_OP_FLAG_SAMPLER) || instruction->op == MG_OP_image_msaa_load);
+    mg_isa_decode_gfx12_policy(decoder);
+    image->dimension = mg_isa_field(decoder, 2, 0);
+    image->r128 = mg_isa_bit(decoder, 4);
+    image->d16 = mg_isa_bit(decoder, 5);
+    image->a16 = mg_isa_bit(decoder, 6);
+    image->dmask = mg_isa_field(decoder, 25, 22);
+    image->unorm = is_vsample && mg_isa_bit(decoder, 13);
+    image->lwe = is_vsample && mg_isa_bit(decoder, 40);
+    instruction->memory.tfe = mg_isa_bit(decoder, is_vsample ? 3 : 55);
+
+    instruction->memory.vaddr = mg_isa_vgpr(decoder, mg_isa_field(decoder, 71, 64), 1, false);
+    instruction->memory.vaddr.dwords = address_dwords(decoder);
+    image->scattered = instruction->memory.vaddr.dwords > 1;
+    image->address_fields = is_vsample ? 4 : 5;
+    for (unsigned n = 0; n < 3; n++)
+        image->more_addresses[n] = mg_isa_field(decoder, 79 + 8 * n, 72 + 8 * n);
+    image->more_addresses[3] = mg_isa_field(decoder, 63, 56);
+    instruction->memory.sbase =
+        mg_isa_sgpr(decoder, mg_isa_field(decoder, 47, 41), has(decoder, MG_OP_FLAG_RAY) ? 4 : 8);
+    if (has(decoder, MG_OP_FLAG_SAMPLER))
+        image->sampler = mg_isa_sgpr(decoder, mg_isa_field(decoder, 61, 55), 4);
+    set_data(decoder, mg_isa_field(decoder, 39, 32), false);
 }

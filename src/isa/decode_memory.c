@@ -92,10 +92,11 @@ void mg_isa_decode_ds(struct mg_decoder *decoder)
     bool acc = names_acc(decoder, 25);
     unsigned address = mg_isa_field(decoder, 39, 32);
     unsigned data[2] = {mg_isa_field(decoder, 47, 40), mg_isa_field(decoder, 55, 48)};
-    unsigned swap = (info->flags & MG_OP_FLAG_COMPARE_FIRST) && !is_gfx11(decoder);
+    unsigned swap = (info->flags & MG_OP_FLAG_COMPARE_FIRST) && mg_isa_has_layout(decoder, MG_ENCODING_GFX9);
 
     instruction->memory.offset = (int32_t)mg_isa_field(decoder, 15, 0);
-    instruction->memory.gds = mg_isa_bit(decoder, is_gfx11(decoder) ? 17 : 16);
+    instruction->memory.gds =
+        !mg_isa_has_layout(decoder, MG_ENCODING_GFX12) && mg_isa_bit(decoder, is_gfx11(decoder) ? 17 : 16);
     instruction->dst =
         mg_isa_vgpr(decoder, mg_isa_field(decoder, 63, 56), mg_isa_type_dwords(info->dst), acc);
     if (info->flags & MG_OP_FLAG_DATA_IN_ADDRESS) {
@@ -163,10 +164,9 @@ unsigned mg_isa_split_buffer_format(unsigned format)
     return 0;
 }
 
-static void decode_buffer_format(struct mg_decoder *decoder)
+static void set_buffer_format(struct mg_decoder *decoder, unsigned format)
 {
-    unsigned format = mg_isa_field(decoder, 25, 19);
-    if (is_gfx11(decoder))
+    if (!mg_isa_has_layout(decoder, MG_ENCODING_GFX9))
         format = mg_isa_split_buffer_format(format);
     decoder->instruction->memory.data_format = format & 15;
     decoder->instruction->memory.number_format = format >> 4;
@@ -185,7 +185,7 @@ void mg_isa_decode_buffer(struct mg_decoder *decoder)
         return;
 
     if (typed)
-        decode_buffer_format(decoder);
+        set_buffer_format(decoder, mg_isa_field(decoder, 25, 19));
     instruction->memory.to_lds = !typed && !is_gfx11(decoder) && mg_isa_bit(decoder, 16);
     decoder->failed |= instruction->memory.to_lds && decoder->info->src[0] != MG_TYPE_NONE;
     instruction->memory.tfe =
@@ -199,4 +199,99 @@ void mg_isa_decode_buffer(struct mg_decoder *decoder)
     instruction->memory.soffset = mg_isa_source(decoder, mg_isa_field(decoder, 63, 56), MG_TYPE_U32);
     unsigned data = mg_isa_field(decoder, 47, 40);
     set_vector_data(decoder, data, data, names_acc(decoder, 55));
+}
+
+/* GFX12 */
+
+enum {
+    HINT_NONTEMPORAL = 1,
+    ATOMIC_RETURNS = 1,
+    SCOPE_SYSTEM = 3,
+};
+
+static void set_policy(struct mg_decoder *decoder, unsigned scope, unsigned hint, bool nv)
+{
+    typeof(decoder->instruction->memory) *memory = &decoder->instruction->memory;
+    bool is_atomic = decoder->info->dst != MG_TYPE_NONE && decoder->info->src[0] != MG_TYPE_NONE;
+    memory->scope = scope;
+    memory->hint = hint;
+    memory->nv = nv;
+    memory->sc0 = is_atomic ? hint & ATOMIC_RETURNS : scope & 1;
+    memory->sc1 = is_atomic ? scope == SCOPE_SYSTEM : scope >> 1;
+    memory->nt = !is_atomic && hint == HINT_NONTEMPORAL;
+}
+
+void mg_isa_decode_gfx12_policy(struct mg_decoder *decoder)
+{
+    set_policy(decoder, mg_isa_field(decoder, 51, 50), mg_isa_field(decoder, 54, 52), mg_isa_bit(decoder, 7));
+}
+
+void mg_isa_decode_gfx12_smem(struct mg_decoder *decoder)
+{
+    struct mg_instruction *instruction = decoder->instruction;
+    const struct mg_op_info *info = decoder->info;
+    bool prefetches = info->flags & MG_OP_FLAG_PREFETCH;
+    unsigned data = mg_isa_field(decoder, 12, 6), soffset = mg_isa_field(decoder, 63, 57);
+    if (info->shape == MG_SHAPE_LOAD)
+        set_policy(decoder, mg_isa_field(decoder, 22, 21), mg_isa_field(decoder, 24, 23),
+                   mg_isa_bit(decoder, 20));
+    else
+        instruction->simm16 = data;
+    instruction->dst = mg_isa_sgpr(decoder, data, mg_isa_type_dwords(info->dst));
+    if (has_address(decoder))
+        instruction->memory.sbase = mg_isa_sgpr(decoder, 2 * mg_isa_field(decoder, 5, 0),
+                                                info->flags & MG_OP_FLAG_SCALAR_BUFFER ? 4 : 2);
+    else if (!prefetches)
+        return;
+    instruction->memory.has_offset = true;
+    instruction->memory.offset = (int32_t)mg_sign_extend(mg_isa_field(decoder, 55, 32), 24);
+    instruction->memory.soffset = mg_isa_sgpr(decoder, soffset, prefetches || soffset != ENCODED_NULL);
+}
+
+/* A wave of 64 holds what a transposing load brings in half the registers. */
+static void fit_transposed_result(struct mg_decoder *decoder)
+{
+    struct mg_instruction *instruction = decoder->instruction;
+    if (decoder->info->flags & MG_OP_FLAG_TRANSPOSES)
+        instruction->dst.dwords /= instruction->lanes / 32;
+}
+
+/* VFLAT, VGLOBAL and VSCRATCH */
+void mg_isa_decode_gfx12_flat(struct mg_decoder *decoder)
+{
+    struct mg_instruction *instruction = decoder->instruction;
+    mg_isa_decode_gfx12_policy(decoder);
+    if (decoder->info->shape == MG_SHAPE_FENCE)
+        return;
+    unsigned saddr = mg_isa_field(decoder, 6, 0);
+    bool has_saddr = instruction->format != MG_FORMAT_FLAT && saddr != ENCODED_NULL;
+    bool is_scratch = instruction->format == MG_FORMAT_SCRATCH;
+    unsigned vaddr_dwords = is_scratch              ? mg_isa_bit(decoder, 49)
+                            : !has_address(decoder) ? 0
+                            : has_saddr             ? 1
+                                                    : 2;
+    instruction->memory.vaddr = mg_isa_vgpr(decoder, mg_isa_field(decoder, 71, 64), vaddr_dwords, false);
+    instruction->memory.sbase = mg_isa_sgpr(decoder, saddr, !has_saddr ? 0 : is_scratch ? 1 : 2);
+    instruction->memory.offset = (int32_t)mg_sign_extend(mg_isa_field(decoder, 95, 72), 24);
+    set_vector_data(decoder, mg_isa_field(decoder, 62, 55), mg_isa_field(decoder, 39, 32), false);
+    fit_transposed_result(decoder);
+}
+
+/* VBUFFER */
+void mg_isa_decode_gfx12_buffer(struct mg_decoder *decoder)
+{
+    struct mg_instruction *instruction = decoder->instruction;
+    typeof(instruction->memory) *memory = &instruction->memory;
+    mg_isa_decode_gfx12_policy(decoder);
+    if (instruction->format == MG_FORMAT_MTBUF)
+        set_buffer_format(decoder, mg_isa_field(decoder, 61, 55));
+    memory->tfe = mg_isa_bit(decoder, 22) && decoder->info->src[0] == MG_TYPE_NONE;
+    memory->offset = (int32_t)mg_sign_extend(mg_isa_field(decoder, 95, 72), 24);
+    memory->offen = mg_isa_bit(decoder, 62);
+    memory->idxen = mg_isa_bit(decoder, 63);
+    memory->vaddr = mg_isa_vgpr(decoder, mg_isa_field(decoder, 71, 64), memory->offen + memory->idxen, false);
+    memory->sbase = mg_isa_sgpr(decoder, mg_isa_field(decoder, 47, 41), 4);
+    memory->soffset = mg_isa_sgpr(decoder, mg_isa_field(decoder, 6, 0), 1);
+    unsigned data = mg_isa_field(decoder, 39, 32);
+    set_vector_data(decoder, data, data, false);
 }

@@ -260,6 +260,11 @@ void mg_isa_decode_vop3(struct mg_decoder *decoder)
     set_default_halves(decoder);
     if (has_op_sel(decoder))
         instruction->op_sel = mg_isa_field(decoder, 14, 11);
+    /* GFX12 has the two bits that choose a source's byte the other way round. */
+    if (info->shape == MG_SHAPE_CONVERT && mg_isa_type_info(info->src[0])->bits == 8 &&
+        mg_isa_has_layout(decoder, MG_ENCODING_GFX12))
+        instruction->op_sel =
+            (instruction->op_sel & 8) | mg_isa_bit(decoder, 11) << 1 | mg_isa_bit(decoder, 12);
 
     unsigned abs = mg_isa_field(decoder, 10, 8);
     unsigned omod = mg_isa_field(decoder, 60, 59);
@@ -326,12 +331,41 @@ static void widen_accumulators(struct mg_decoder *decoder)
         (instruction->src[2].kind == MG_OPERAND_SGPR && instruction->src[2].index != MG_SGPR_NULL);
 }
 
+/* A wave of 64 holds each operand in half the registers that the row's types say, but in one at least. */
+static void decode_wmma(struct mg_decoder *decoder)
+{
+    struct mg_instruction *instruction = decoder->instruction;
+    const struct mg_op_info *info = decoder->info;
+    unsigned halves = instruction->lanes / 32U;
+    instruction->dst =
+        mg_isa_vgpr(decoder, mg_isa_field(decoder, 7, 0), mg_isa_type_dwords(info->dst) / halves, false);
+    for (unsigned n = 0; n < 3; n++) {
+        unsigned code = long_source_code(decoder, 0, n);
+        if (code >= MG_CODE_VGPR) {
+            unsigned dwords = mg_max(mg_isa_type_dwords(info->src[n]) / halves, 1);
+            instruction->src[n] = mg_isa_vgpr(decoder, code - MG_CODE_VGPR, dwords, false);
+        } else {
+            instruction->src[n] = mg_isa_source(decoder, code, mg_isa_type_info(info->src[n])->element);
+            decoder->failed |= n != 2 || info->shape == MG_SHAPE_SPARSE_WMMA || code == MG_CODE_LITERAL ||
+                               (code < MG_SGPR_COUNT && instruction->src[n].index != MG_SGPR_NULL);
+        }
+    }
+    instruction->op_sel = mg_isa_field(decoder, 14, 11);
+    instruction->clamp = mg_isa_bit(decoder, 15);
+    instruction->neg = mg_isa_field(decoder, 63, 61);
+    instruction->neg_hi = mg_isa_field(decoder, 10, 8);
+}
+
 void mg_isa_decode_vop3p(struct mg_decoder *decoder)
 {
     struct mg_instruction *instruction = decoder->instruction;
     enum mg_shape shape = decoder->info->shape;
     if (shape == MG_SHAPE_MATRIX || shape == MG_SHAPE_SPARSE_MATRIX) {
         decode_matrix(decoder, 0);
+        return;
+    }
+    if (mg_isa_is_wmma(shape)) {
+        decode_wmma(decoder);
         return;
     }
     bool is_move = decoder->info->flags & (MG_OP_FLAG_ACC_DST | MG_OP_FLAG_ACC_SRC);
@@ -344,6 +378,9 @@ void mg_isa_decode_vop3p(struct mg_decoder *decoder)
         widen_accumulators(decoder);
     instruction->neg = mg_isa_field(decoder, 63, 61);
     *(shape == MG_SHAPE_MIXED ? &instruction->abs : &instruction->neg_hi) = mg_isa_field(decoder, 10, 8);
+    /* In a dot product of 8-bit floats, neg_hi is the addend's abs. */
+    if (decoder->info->dst == MG_TYPE_F32 && decoder->info->src[0] == MG_TYPE_U32)
+        instruction->abs = instruction->neg_hi & 4;
 }
 
 void mg_isa_decode_scaled_matrix(struct mg_decoder *decoder)

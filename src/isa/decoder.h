@@ -80,6 +80,9 @@ static inline void mg_isa_set_cache_policy(struct mg_decoder *decoder, unsigned 
     decoder->instruction->memory.nt = mg_isa_bit(decoder, nt_bit);
 }
 
+/* GFX12's scope, temporal hint and nv, which its vector memory formats have in the same place. */
+void mg_isa_decode_gfx12_policy(struct mg_decoder *decoder);
+
 /* Under READS_DST, fills in the last source. */
 void mg_isa_add_implied_source(struct mg_decoder *decoder);
 
@@ -98,3 +101,7 @@ void mg_isa_decode_ds(struct mg_decoder *decoder);
 void mg_isa_decode_flat(struct mg_decoder *decoder);
 void mg_isa_decode_buffer(struct mg_decoder *decoder);
 void mg_isa_decode_image(struct mg_decoder *decoder);
+void mg_isa_decode_gfx12_smem(struct mg_decoder *decoder);
+void mg_isa_decode_gfx12_flat(struct mg_decoder *decoder);
+void mg_isa_decode_gfx12_buffer(struct mg_decoder *decoder);
+void mg_isa_decode_gfx12_image(struct mg_decoder *decoder);

@@ -51,7 +51,7 @@ enum {
 /* clang-format off */
 #define ON(target, wait_states) [target] = ((wait_states) + MG_RULE_BIAS)
 #define CDNA(gfx90a, gfx942, gfx950) {ON(MG_GFX90A, gfx90a), ON(MG_GFX942, gfx942), ON(MG_GFX950, gfx950)}
-#define RDNA(gfx1100, gfx1151) {ON(MG_GFX1100, gfx1100), ON(MG_GFX1151, gfx1151)}
+#define RDNA(gfx1100, gfx1151, rdna4) {ON(MG_GFX1100, gfx1100), ON(MG_GFX1151, gfx1151), ON(MG_GFX1200, rdna4), ON(MG_GFX1201, rdna4)}
 
 const struct mg_hazard_rule mg_hazard_rules[] = {
     /* Scalar registers */
@@ -116,10 +116,10 @@ const struct mg_hazard_rule mg_hazard_rules[] = {
     {{DGEMM, WRITES_VGPR, 0}, {MG_CLASS_FMA_F64, EXEC, 0}, CDNA(2, 2, 2), MG_RULE_ANY_REGISTERS | ONLY_LLVM},
 
     /* RDNA */
-    {{MG_CLASS_WMMA, WRITES_VGPR, 0}, {MG_CLASS_WMMA, SOURCES, 0}, RDNA(1, 1), MG_RULE_COUNTS_VALU},
-    {{VALU, 1 << MG_USE_EXEC_RESULT, 0}, {PERMLANE, EXEC, 0}, RDNA(1, 1), MG_RULE_COUNTS_VALU | ONLY_LLVM},
+    {{MG_CLASS_WMMA, WRITES_VGPR, 0}, {MG_CLASS_WMMA, SOURCES, 0}, RDNA(1, 1, 1), MG_RULE_COUNTS_VALU},
+    {{VALU, 1 << MG_USE_EXEC_RESULT, 0}, {PERMLANE, EXEC, 0}, RDNA(1, 1, 1), MG_RULE_COUNTS_VALU | ONLY_LLVM},
     /* LLVM tells the halves of a register apart, and these rules do not. */
-    {{TRANS, WRITES_VGPR, MG_CLASS_HALF_RESULT}, {VALU, READS, 0}, RDNA(6, NO), MG_RULE_COUNTS_VALU | MG_RULE_ENDS_WITH_WAIT | ONLY_LLVM},
+    {{TRANS, WRITES_VGPR, MG_CLASS_HALF_RESULT}, {VALU, READS, 0}, RDNA(6, NO, NO), MG_RULE_COUNTS_VALU | MG_RULE_ENDS_WITH_WAIT | ONLY_LLVM},
 };
 /* clang-format on */
 

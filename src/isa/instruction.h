@@ -152,6 +152,8 @@ struct mg_instruction {
         bool offen, idxen, to_lds, gds, tfe;
         /* gfx90a's glc, scc and slc, or RDNA's glc, dlc and slc. An atomic has a dst if it returns. */
         bool sc0, sc1, nt;
+        uint8_t scope, hint; /* GFX12's fields, which also set those three as gfx942 would have them. */
+        bool nv;
         uint8_t data_format, number_format;
     } memory;
 
@@ -160,6 +162,7 @@ struct mg_instruction {
         uint8_t dmask;
         uint8_t dimension;
         uint8_t more_addresses[4]; /* RDNA: the VGPRs after vaddr, where they are `scattered`. */
+        uint8_t address_fields; /* How many registers can be named then. The last starts a run of the rest. */
         bool unorm, da, a16, lwe, d16, r128, scattered;
     } image;
 };

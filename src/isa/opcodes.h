@@ -63,6 +63,11 @@ const struct mg_type_info *mg_isa_type_info(enum mg_type type);
 /* Whether its elements are floats of 16 bits or more. */
 bool mg_isa_is_float(enum mg_type type);
 
+static inline bool mg_isa_is_wmma(enum mg_shape shape)
+{
+    return shape == MG_SHAPE_WMMA || shape == MG_SHAPE_SPARSE_WMMA;
+}
+
 /* How many 32-bit registers a value of the type fills. */
 unsigned mg_isa_type_dwords(enum mg_type type);
 

@@ -71,6 +71,33 @@ static const char *hardware_register_name(const struct mg_features *features, un
         [27] = "PERF_SNAPSHOT_DATA",
         [29] = "SHADER_CYCLES",
     };
+    static const char *const gfx12_names[64] = {
+        [1] = "WAVE_MODE",
+        "WAVE_STATUS",
+        [4] = "WAVE_STATE_PRIV",
+        "WAVE_GPR_ALLOC",
+        "WAVE_LDS_ALLOC",
+        "IB_STS",
+        [10] = "PERF_SNAPSHOT_DATA",
+        "PERF_SNAPSHOT_PC_LO",
+        "PERF_SNAPSHOT_PC_HI",
+        [15] = "PERF_SNAPSHOT_DATA1",
+        "PERF_SNAPSHOT_DATA2",
+        "WAVE_EXCP_FLAG_PRIV",
+        "WAVE_EXCP_FLAG_USER",
+        "WAVE_TRAP_CTRL",
+        "WAVE_SCRATCH_BASE_LO",
+        "WAVE_SCRATCH_BASE_HI",
+        [23] = "WAVE_HW_ID1",
+        "WAVE_HW_ID2",
+        [26] = "WAVE_SCHED_MODE",
+        [29] = "SHADER_CYCLES_LO",
+        "SHADER_CYCLES_HI",
+        "WAVE_DVGPR_ALLOC_LO",
+        "WAVE_DVGPR_ALLOC_HI",
+    };
+    if (features->encoding == MG_ENCODING_GFX12)
+        return gfx12_names[id];
     if (features->encoding == MG_ENCODING_GFX11)
         return gfx11_names[id];
     const unsigned xcc_id = 20;
@@ -96,6 +123,8 @@ static void print_hardware_register(struct mg_printer *printer, unsigned simm16)
 enum {
     MESSAGE_GS = 2,
     MESSAGE_GS_DONE = 3,
+    MESSAGE_STALL_WAVE_GEN = 5,
+    MESSAGE_HALT_WAVES = 6,
     MESSAGE_SYSTEM = 15
 };
 
@@ -147,18 +176,20 @@ static void print_message(struct mg_printer *printer, unsigned simm16)
 {
     static const char *const names[] = {[1] = "INTERRUPT",      "HS_TESSFACTOR", "DEALLOC_VGPRS",
                                         [5] = "STALL_WAVE_GEN", "HALT_WAVES",    [9] = "GS_ALLOC_REQ"};
-    static const char *const questions[] = {"GET_DOORBELL", "GET_DDID", "GET_TMA",      "GET_REALTIME",
-                                            "SAVE_WAVE",    "GET_TBA",  "GET_TBA_TO_PC"};
+    static const char *const questions[] = {"GET_DOORBELL", "GET_DDID", "GET_TMA",       "GET_REALTIME",
+                                            "SAVE_WAVE",    "GET_TBA",  "GET_TBA_TO_PC", "GET_SE_AID_ID"};
     const unsigned first_question = 128;
     if (printer->features->encoding == MG_ENCODING_GFX9) {
         print_gfx9_message(printer, simm16);
         return;
     }
     unsigned id = mg_bits(simm16, 7, 0);
+    bool is_gfx12 = printer->features->encoding == MG_ENCODING_GFX12;
+    bool is_dropped = is_gfx12 && (id == MESSAGE_STALL_WAVE_GEN || id == MESSAGE_HALT_WAVES);
     mg_isa_print_separator(printer);
-    if (id < MG_COUNT(names) && names[id])
+    if (id < MG_COUNT(names) && names[id] && !is_dropped)
         mg_isa_print(printer, "sendmsg(MSG_%s)", names[id]);
-    else if (id - first_question < MG_COUNT(questions))
+    else if (id - first_question < MG_COUNT(questions) - !is_gfx12)
         mg_isa_print(printer, "sendmsg(MSG_RTN_%s)", questions[id - first_question]);
     else
         mg_isa_print(printer, id == simm16 ? "sendmsg(%u, 0, 0)" : "%u", simm16);

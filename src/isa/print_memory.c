@@ -38,9 +38,49 @@ static void print_data_or_result(struct mg_printer *printer)
         print_register(printer, &printer->instruction->dst);
 }
 
+static void print_atomic_hint(struct mg_printer *printer, unsigned hint, bool is_wide_scope)
+{
+    static const char *const names[8] = {NULL,         "RETURN",     "NT",         "NT_RETURN",
+                                         "CASCADE_RT", "CASCADE_RT", "CASCADE_NT", "CASCADE_NT"};
+    if (hint & 4 && !is_wide_scope)
+        mg_isa_print(printer, " th:TH_ATOMIC_0x%x", hint);
+    else
+        mg_isa_print(printer, " th:TH_ATOMIC_%s", names[hint]);
+}
+
+static void print_hint(struct mg_printer *printer, unsigned hint, unsigned scope)
+{
+    static const char *const names[8] = {NULL, "NT", "HT", "BYPASS", "NT_RT", "RT_NT", "NT_HT", "NT_WB"};
+    const struct mg_op_info *info = printer->info;
+    bool writes = info->src[0] != MG_TYPE_NONE;
+    if (writes && info->dst != MG_TYPE_NONE)
+        print_atomic_hint(printer, hint, scope >= 2);
+    else if (hint == 7 && !writes)
+        mg_isa_print(printer, " th:0x7");
+    else if (hint == 3 && scope != 3)
+        mg_isa_print(printer, " th:TH_%s", writes ? "STORE_WB" : "LOAD_LU");
+    else
+        mg_isa_print(printer, " th:TH_%s_%s", writes ? "STORE" : "LOAD", names[hint]);
+}
+
+static void print_scope_and_hint(struct mg_printer *printer)
+{
+    static const char *const scopes[] = {NULL, "SE", "DEV", "SYS"};
+    const typeof(printer->instruction->memory) *memory = &printer->instruction->memory;
+    if (memory->hint)
+        print_hint(printer, memory->hint, memory->scope);
+    if (memory->scope)
+        mg_isa_print(printer, " scope:SCOPE_%s", scopes[memory->scope]);
+    mg_isa_print_flag(printer, memory->nv, "nv");
+}
+
 static void print_cache_policy(struct mg_printer *printer)
 {
     const struct mg_instruction *instruction = printer->instruction;
+    if (printer->features->cache_bits == MG_CACHE_BITS_SCOPE) {
+        print_scope_and_hint(printer);
+        return;
+    }
     bool old_names = printer->features->cache_bits == MG_CACHE_BITS_GLC;
     if (old_names && printer->info->shape == MG_SHAPE_FENCE)
         return;
@@ -52,9 +92,30 @@ static void print_cache_policy(struct mg_printer *printer)
                                          : "dlc");
 }
 
+static void print_scalar_offset(struct mg_printer *printer)
+{
+    int32_t offset = printer->instruction->memory.offset;
+    mg_isa_print(printer, "%s0x%x", offset < 0 ? "-" : "", abs(offset));
+}
+
+static void print_prefetch(struct mg_printer *printer)
+{
+    const struct mg_instruction *instruction = printer->instruction;
+    print_register(printer, &instruction->memory.sbase);
+    mg_isa_print_separator(printer);
+    print_scalar_offset(printer);
+    print_register(printer, &instruction->memory.soffset);
+    mg_isa_print_separator(printer);
+    mg_isa_print_constant(printer, instruction->simm16);
+}
+
 void mg_isa_print_smem(struct mg_printer *printer)
 {
     const struct mg_instruction *instruction = printer->instruction;
+    if (printer->info->flags & MG_OP_FLAG_PREFETCH) {
+        print_prefetch(printer);
+        return;
+    }
     if (instruction->op == MG_OP_s_atc_probe || instruction->op == MG_OP_s_atc_probe_buffer) {
         mg_isa_print_separator(printer);
         mg_isa_print_constant(printer, instruction->simm16);
@@ -63,12 +124,12 @@ void mg_isa_print_smem(struct mg_printer *printer)
     print_register(printer, &instruction->memory.sbase);
     print_register(printer, &instruction->memory.soffset);
     if (instruction->memory.has_offset) {
-        int32_t offset = instruction->memory.offset;
-        mg_isa_print(printer, "%s%s0x%x",
-                     instruction->memory.soffset.kind == MG_OPERAND_NONE ? ", " : " offset:",
-                     offset < 0 ? "-" : "", abs(offset));
+        mg_isa_print(printer, instruction->memory.soffset.kind == MG_OPERAND_NONE ? ", " : " offset:");
+        print_scalar_offset(printer);
     }
-    if (printer->info->shape != MG_SHAPE_NOTHING && printer->info->shape != MG_SHAPE_CONTROL) {
+    if (printer->features->cache_bits == MG_CACHE_BITS_SCOPE) {
+        print_scope_and_hint(printer);
+    } else if (printer->info->shape != MG_SHAPE_NOTHING && printer->info->shape != MG_SHAPE_CONTROL) {
         mg_isa_print_flag(printer, instruction->memory.sc0, "glc");
         mg_isa_print_flag(printer, instruction->memory.sc1, "dlc");
     }
@@ -143,7 +204,7 @@ void mg_isa_print_flat(struct mg_printer *printer)
     if (!(printer->info->flags & MG_OP_FLAG_NO_ADDRESS))
         print_register_or_off(printer, &instruction->memory.vaddr);
     print_data(printer);
-    if (instruction->format != MG_FORMAT_FLAT)
+    if (instruction->format != MG_FORMAT_FLAT && printer->info->shape != MG_SHAPE_FENCE)
         print_register_or_off(printer, &instruction->memory.sbase);
     mg_isa_print_number(printer, "offset", instruction->memory.offset);
     print_cache_policy(printer);
@@ -196,24 +257,26 @@ void mg_isa_print_buffer(struct mg_printer *printer)
     mg_isa_print_flag(printer, instruction->memory.tfe, "tfe");
 }
 
-static bool traces_ray(const struct mg_instruction *instruction)
+/* A ray is a node, an extent and vectors of three. For the wider nodes, the extent comes with a mask, and
+ * offsets of nodes take the place of the last vector. */
+static unsigned ray_part_dwords(const struct mg_printer *printer, unsigned n, unsigned left)
 {
-    return instruction->op == MG_OP_image_bvh_intersect_ray ||
-           instruction->op == MG_OP_image_bvh64_intersect_ray;
+    if (n == 0)
+        return printer->info->flags & MG_OP_FLAG_WIDE_NODE ? 2 : 1;
+    return n == 1 ? (printer->instruction->dst.dwords > 5 ? 2 : 1) : mg_min(left, 3);
 }
 
-/* Up to five registers, of which the last starts a run of all that remain. A ray is a node, an extent and
- * vectors of three. */
+/* Several registers, of which the last starts a run of all that remain. */
 static void print_scattered_address(struct mg_printer *printer)
 {
     const struct mg_instruction *instruction = printer->instruction;
     unsigned left = instruction->memory.vaddr.dwords;
     for (unsigned n = 0; left > 0; n++) {
         struct mg_operand part = {
-            MG_OPERAND_VGPR, n == 4 ? left : 1,
+            MG_OPERAND_VGPR, n + 1 == instruction->image.address_fields ? left : 1,
             n == 0 ? instruction->memory.vaddr.index : instruction->image.more_addresses[n - 1], 0};
-        if (traces_ray(instruction) && n != 1)
-            part.dwords = n == 0 ? 1 + (instruction->op == MG_OP_image_bvh64_intersect_ray) : 3;
+        if (printer->info->flags & MG_OP_FLAG_RAY)
+            part.dwords = ray_part_dwords(printer, n, left);
         mg_isa_print(printer, n == 0 ? ", [" : ", ");
         mg_isa_print_value(printer, &part, MG_TYPE_U32);
         left -= part.dwords;
@@ -233,7 +296,7 @@ void mg_isa_print_image(struct mg_printer *printer)
         print_register(printer, &instruction->memory.vaddr);
     print_register(printer, &instruction->memory.sbase);
     print_register(printer, &instruction->image.sampler);
-    if (traces_ray(instruction)) {
+    if (printer->info->flags & MG_OP_FLAG_RAY) {
         mg_isa_print_flag(printer, instruction->image.a16, "a16");
         return;
     }

@@ -156,6 +156,8 @@ enum mg_type mg_isa_constant_type(const struct mg_printer *printer, unsigned n)
     if (printer->features->dots_repeat_constants && instruction->op == MG_OP_v_pk_fmac_f16 &&
         inline_code((uint32_t)instruction->src[n].value, MG_TYPE_U32) > MG_CODE_LAST_NEGATIVE)
         return MG_TYPE_NONE;
+    if ((types[n] == MG_TYPE_PK_FP8 || types[n] == MG_TYPE_PK_BF8) && printer->features->has_true16)
+        return MG_TYPE_F16;
     if (printer->info->shape == MG_SHAPE_MIXED && instruction->src[n].value <= UINT16_MAX)
         return MG_TYPE_F16;
     /* The exponent of v_ldexp_f16 and the mask of v_cmp_class_f16. */

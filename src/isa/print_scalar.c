@@ -13,6 +13,7 @@ static void print_sopp(struct mg_printer *printer, unsigned simm16)
     case MG_OP_s_incperflevel:
     case MG_OP_s_decperflevel:
     case MG_OP_s_denorm_mode:
+    case MG_OP_s_barrier_wait:
         mg_isa_print_separator(printer);
         mg_isa_print_constant(printer, simm16);
         break;
@@ -24,8 +25,10 @@ static void print_sopp(struct mg_printer *printer, unsigned simm16)
         mg_isa_print(printer, " 0x%x", simm16);
         break;
     default:
-        if (!mg_isa_print_symbolic_immediate(printer) &&
-            (simm16 != 0 || printer->info->shape == MG_SHAPE_BRANCH))
+        if (printer->info->flags & MG_OP_FLAG_COUNTER_WAIT)
+            mg_isa_print(printer, " 0x%x", simm16);
+        else if (!mg_isa_print_symbolic_immediate(printer) &&
+                 (simm16 != 0 || printer->info->shape == MG_SHAPE_BRANCH))
             mg_isa_print(printer, " %u", simm16);
     }
 }

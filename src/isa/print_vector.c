@@ -92,6 +92,12 @@ static void print_vop3_op_sel(struct mg_printer *printer, unsigned sources)
     }
     if (printer->info->src[2] == MG_TYPE_MASK)
         return;
+    bool reads_byte = mg_isa_type_info(printer->info->src[0])->bits == 8;
+    if (printer->features->encoding == MG_ENCODING_GFX12 &&
+        (reads_byte || mg_isa_type_info(printer->info->dst)->bits == 8)) {
+        mg_isa_print_number(printer, "byte_sel", (int)(reads_byte ? op_sel & 3 : op_sel >> 2));
+        return;
+    }
     if (printer->info->shape == MG_SHAPE_CROSS_LANE ||
         (printer->info->dst == MG_TYPE_MASK &&
          (instruction->dpp.present || (printer->info->flags & MG_OP_FLAG_WRITES_EXEC)))) {
@@ -119,6 +125,15 @@ static void print_packed_modifiers(struct mg_printer *printer, unsigned sources)
         print_bits(printer, "neg_lo", instruction->neg, sources, false);
         print_bits(printer, "neg_hi", instruction->neg_hi, sources, false);
     }
+}
+
+static void print_wmma_modifiers(struct mg_printer *printer)
+{
+    const struct mg_instruction *instruction = printer->instruction;
+    if (printer->info->shape == MG_SHAPE_SPARSE_WMMA)
+        mg_isa_print_number(printer, "index_key", instruction->op_sel & 3);
+    print_bits(printer, "neg_lo", instruction->neg, 3, false);
+    print_bits(printer, "neg_hi", instruction->neg_hi, 3, false);
 }
 
 static void print_matrix_modifiers(struct mg_printer *printer)
@@ -210,6 +225,8 @@ void mg_isa_print_vector(struct mg_printer *printer)
                      instruction->truth_table);
     if (info->shape == MG_SHAPE_MATRIX || info->shape == MG_SHAPE_SPARSE_MATRIX)
         print_matrix_modifiers(printer);
+    else if (mg_isa_is_wmma(info->shape))
+        print_wmma_modifiers(printer);
     else if (instruction->format == MG_FORMAT_VOP3P)
         print_packed_modifiers(printer, sources);
     else if (instruction->format == MG_FORMAT_VOP3)

@@ -9,8 +9,10 @@
     .encoding = MG_ENCODING_GFX9, \
     .has_acc_vgprs = true, \
     .has_gpr_index_mode = true, \
+    .has_ieee_mode = true, \
     .vgpr_granules_per_block = 1, \
     .has_sdwa = true, \
+    .has_xnack = true, \
     .dpp_reverses_shifts = true, \
     .nontemporal_misses_l1 = true, \
     .kernels_control_l2 = true, \
@@ -26,6 +28,7 @@
     .has_fast_mfma = true, \
     .mfma_negates_f64 = true, \
     .cache_bits = MG_CACHE_BITS_SC, \
+    .has_l2_per_xcd = true, \
     .has_architected_scratch = true, \
     .has_scratch_sve = true, \
     .caches_fine_grained = true, \
@@ -60,8 +63,21 @@
     .generic_name = "gfx11-generic", \
     .encoding = MG_ENCODING_GFX11, \
     .cache_bits = MG_CACHE_BITS_GLC, \
+    .has_ieee_mode = true, \
     .has_array_cache = true, \
     .lds_permuted_lanes = 32
+
+#define RDNA4 RDNA, \
+    .generic_name = "gfx12-generic", \
+    .encoding = MG_ENCODING_GFX12, \
+    .cache_bits = MG_CACHE_BITS_SCOPE, \
+    .has_split_counters = true, \
+    .kernels_control_l2 = true, \
+    .caches_fine_grained = true, \
+    .caches_extended_grained = true, \
+    .has_fabric_float_atomics = true, \
+    .lds_permuted_lanes = 64, \
+    .has_architected_sgprs = true
 /* clang-format on */
 
 const struct mg_features mg_isa_feature_table[MG_TARGET_COUNT] = {
@@ -77,6 +93,8 @@ const struct mg_features mg_isa_feature_table[MG_TARGET_COUNT] = {
                    .lds_block = 1280},
     [MG_GFX1100] = {RDNA3, .name = "gfx1100", .elf_machine = 0x41},
     [MG_GFX1151] = {RDNA3, .name = "gfx1151", .elf_machine = 0x4a},
+    [MG_GFX1200] = {RDNA4, .name = "gfx1200", .elf_machine = 0x48},
+    [MG_GFX1201] = {RDNA4, .name = "gfx1201", .elf_machine = 0x4e},
 };
 
 const char *mg_isa_target_name(enum mg_target target)

@@ -11,6 +11,8 @@ enum mg_target {
     MG_GFX950,
     MG_GFX1100,
     MG_GFX1151,
+    MG_GFX1200,
+    MG_GFX1201,
     MG_TARGET_COUNT,
 };
 
@@ -19,12 +21,14 @@ enum mg_target {
 enum mg_encoding_family {
     MG_ENCODING_GFX9,
     MG_ENCODING_GFX11,
+    MG_ENCODING_GFX12,
 };
 
 /* How an access says which caches it passes. */
 enum mg_cache_bits {
-    MG_CACHE_BITS_GLC, /* glc and slc, with scc or dlc. They do not change how far a store goes. */
-    MG_CACHE_BITS_SC,  /* A scope in sc0 and sc1, and nt. */
+    MG_CACHE_BITS_GLC,   /* glc and slc, with scc or dlc. They do not change how far a store goes. */
+    MG_CACHE_BITS_SC,    /* A scope in sc0 and sc1, and nt. */
+    MG_CACHE_BITS_SCOPE, /* A scope and a temporal hint. */
 };
 
 struct mg_features {
@@ -41,6 +45,7 @@ struct mg_features {
                            */
     bool has_true16;      /* A 16-bit operand is either half of a register, and a result keeps the other. */
     bool has_gpr_index_mode; /* MODE has bits for s_set_gpr_idx_on and s_setvskip. */
+    bool has_ieee_mode;      /* MODE has IEEE and DX10_CLAMP. Else both count as set, and yet omod works. */
     bool has_xcc_id;
     uint8_t vgpr_granules_per_block; /* The descriptor's granules that the hardware hands out at a time. */
 
@@ -60,15 +65,19 @@ struct mg_features {
 
     /* Memory */
     enum mg_cache_bits cache_bits;
+    bool has_xnack;               /* An access that faults can be tried again. */
     bool has_architected_scratch; /* The hardware sets up a wave's scratch address. */
     bool has_scratch_sve;         /* A bit says whether a scratch access has a vector address. */
     bool has_flat_lds_bit;        /* Loads to LDS have a bit, and no opcodes of their own. */
     bool has_store_counter;       /* vmcnt counts only what returns data. */
+    bool has_split_counters;      /* loadcnt, dscnt, kmcnt and others, each with its own wait. */
+    bool has_l2_per_xcd;          /* So a release to the GPU needs a write-back. */
     bool has_array_cache;         /* A cache of each shader array lies between L0 and L2. */
     bool nontemporal_misses_l1;
     bool kernels_control_l2;        /* They can write it back and invalidate it. */
     bool keeps_own_memory_coherent; /* L2 needs no invalidation for the GPU's own memory. */
     bool caches_fine_grained;       /* Fine-grained memory is cached as coarse-grained memory is. */
+    bool caches_extended_grained;
     bool never_caches_host;
     bool has_fabric_float_atomics; /* Else only L2 has them. */
     bool atomics_flush_f32;
@@ -79,6 +88,7 @@ struct mg_features {
     uint32_t lds_address_mask;  /* The bits of M0 that reach all of LDS. */
 
     /* Launches */
+    bool has_architected_sgprs;    /* Workgroup ids come in TTMP registers. */
     bool has_wgps;                 /* CUs come in pairs that a workgroup can span, each with its own L0. */
     uint16_t lds_granule;          /* Of a size in a register. */
     uint16_t lds_block;            /* Of an allocation. */

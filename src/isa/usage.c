@@ -81,13 +81,14 @@ static bool shifts_result(const struct mg_instruction *instruction, const struct
 
 static uint32_t classes_of_valu(const struct mg_instruction *instruction, const struct mg_op_info *info)
 {
-    uint32_t classes = MG_CLASS_VALU | (instruction->dpp.present ? MG_CLASS_DPP : 0) |
-                       (shifts_result(instruction, info) ? MG_CLASS_SHIFTS_RESULT : 0) |
-                       (info->flags & MG_OP_FLAG_TRANSCENDENTAL ? MG_CLASS_TRANSCENDENTAL : 0) |
-                       (info->flags & MG_OP_FLAG_DOT ? MG_CLASS_DOT : 0) |
-                       (info->dst == MG_TYPE_F16 ? MG_CLASS_HALF_RESULT : 0) |
-                       (instruction->format == MG_FORMAT_VOP3P ? MG_CLASS_PACKED : 0) |
-                       (info->shape == MG_SHAPE_WAVE_MATRIX ? MG_CLASS_WMMA : 0);
+    uint32_t classes =
+        MG_CLASS_VALU | (instruction->dpp.present ? MG_CLASS_DPP : 0) |
+        (shifts_result(instruction, info) ? MG_CLASS_SHIFTS_RESULT : 0) |
+        (info->flags & MG_OP_FLAG_TRANSCENDENTAL ? MG_CLASS_TRANSCENDENTAL : 0) |
+        (info->flags & MG_OP_FLAG_DOT ? MG_CLASS_DOT : 0) |
+        (info->dst == MG_TYPE_F16 ? MG_CLASS_HALF_RESULT : 0) |
+        (instruction->format == MG_FORMAT_VOP3P ? MG_CLASS_PACKED : 0) |
+        (info->shape == MG_SHAPE_WAVE_MATRIX || mg_isa_is_wmma(info->shape) ? MG_CLASS_WMMA : 0);
     switch (instruction->op) {
     case MG_OP_v_accvgpr_read_b32:
     case MG_OP_v_accvgpr_write_b32:
@@ -104,6 +105,8 @@ static uint32_t classes_of_valu(const struct mg_instruction *instruction, const 
     case MG_OP_v_permlane32_swap_b32:
     case MG_OP_v_permlane16_b32:
     case MG_OP_v_permlanex16_b32:
+    case MG_OP_v_permlane16_var_b32:
+    case MG_OP_v_permlanex16_var_b32:
     case MG_OP_v_permlane64_b32:
         return classes | MG_CLASS_PERMLANE;
     case MG_OP_v_mul_lo_u32:
@@ -136,7 +139,8 @@ static void describe_vector(const struct mg_instruction *instruction, const stru
     } else {
         usage->classes = classes_of_valu(instruction, info);
     }
-    bool accumulates = info->shape == MG_SHAPE_MATRIX || usage->classes & (MG_CLASS_DOT | MG_CLASS_WMMA);
+    bool is_sparse = info->shape == MG_SHAPE_SPARSE_MATRIX || info->shape == MG_SHAPE_SPARSE_WMMA;
+    bool accumulates = !is_sparse && usage->classes & (MG_CLASS_MFMA | MG_CLASS_DOT | MG_CLASS_WMMA);
     use_operand(usage,
                 info->src[2] == MG_TYPE_MASK ? MG_USE_CARRY
                 : accumulates                ? MG_USE_ACCUMULATOR
@@ -146,7 +150,7 @@ static void describe_vector(const struct mg_instruction *instruction, const stru
     use_operand(usage, MG_USE_SCALAR_RESULT, &instruction->sdst);
     if (info->flags & MG_OP_FLAG_WRITES_EXEC)
         use_range(usage, MG_USE_EXEC_RESULT, MG_SGPR_EXEC, 2);
-    if (info->shape == MG_SHAPE_SPARSE_MATRIX)
+    if (is_sparse)
         use_operand(usage, MG_USE_ACCUMULATOR, &instruction->dst);
     if (info->shape == MG_SHAPE_RESCALED || info->shape == MG_SHAPE_DOUBLE_RESCALED)
         use_range(usage, MG_USE_IMPLIED, MG_SGPR_VCC, 2);

@@ -51,6 +51,8 @@ static inline struct mg_buffer mg_buffer_read(struct mg_wave *wave, const struct
     buffer.number_format = format >> 4;
     buffer.data_format = format & 15;
     buffer.range = mg_bits(words[3], 29, 28);
+    if (wave->features->encoding == MG_ENCODING_GFX12) /* STRIDE_SCALE: 1, 4, 8 or 32 */
+        buffer.stride <<= 0x5320 >> 4 * mg_bits(words[3], 19, 18) & 15;
     if (buffer.range == MG_RANGE_BYTES && swizzle && buffer.stride)
         buffer.range = MG_RANGE_INDEX_AND_OFFSET;
     return buffer;

@@ -1,7 +1,7 @@
 /* What the caches promise: how far an access reaches by itself, and what a cache instruction does.
  *
- * The rules are those of the sections on GFX90A, GFX942 and GFX10-GFX11 in LLVM's AMDGPUUsage.rst, and for
- * `nt` of the CDNA 3 manual's tables of cache controls. */
+ * The rules are those of the sections on GFX90A, GFX942, GFX10-GFX11 and GFX12 in LLVM's AMDGPUUsage.rst, and
+ * for `nt` of the CDNA 3 manual's tables of cache controls. */
 #pragma once
 
 #include "isa/instruction.h"
@@ -15,11 +15,16 @@ enum mg_scope {
     MG_SCOPES,
 };
 
-/* These have an L2 for each XCD, and scope bits on stores too. On the others, an atomic store is a plain one.
- */
+/* Whether stores have a scope too. Elsewhere, an atomic store is a plain one. */
 static inline bool mg_coherence_has_scope_bits(enum mg_target target)
 {
     return mg_isa_features(target)->cache_bits != MG_CACHE_BITS_GLC;
+}
+
+/* Whether an access of workgroup scope differs from a plain one, even where a workgroup has one cache. */
+static inline bool mg_coherence_marks_workgroup_scope(enum mg_target target)
+{
+    return mg_isa_features(target)->cache_bits == MG_CACHE_BITS_SC;
 }
 
 /* What an access's cache bits ask for. */

@@ -1,4 +1,4 @@
-/* The choice of an MTYPE, as in Linux 7.2's gmc_v9_0.c and gmc_v11_0.c. */
+/* The choice of an MTYPE, as in Linux 7.2's gmc_v9_0.c, gmc_v11_0.c and gmc_v12_0.c. */
 #include "wave/memory_type.h"
 
 static enum mg_mtype choose(enum mg_target target, enum mg_grain grain, enum mg_home home)
@@ -6,7 +6,8 @@ static enum mg_mtype choose(enum mg_target target, enum mg_grain grain, enum mg_
     const struct mg_features *features = mg_isa_features(target);
     if (grain == MG_GRAIN_UNCACHED)
         return MG_MTYPE_UC;
-    bool is_cached = grain == MG_GRAIN_COARSE || (grain == MG_GRAIN_FINE && features->caches_fine_grained);
+    bool is_cached = grain == MG_GRAIN_COARSE || (grain == MG_GRAIN_FINE ? features->caches_fine_grained
+                                                                         : features->caches_extended_grained);
     if (home == MG_HOME_OWN && features->keeps_own_memory_coherent)
         return is_cached ? MG_MTYPE_RW : MG_MTYPE_CC;
     return is_cached && !(home == MG_HOME_HOST && features->never_caches_host) ? MG_MTYPE_NC : MG_MTYPE_UC;

@@ -6,7 +6,7 @@
 static enum mg_mix_class class_of(const struct mg_instruction *instruction)
 {
     enum mg_shape shape = mg_isa_op_info(instruction->op)->shape;
-    if (shape == MG_SHAPE_MATRIX || shape == MG_SHAPE_SPARSE_MATRIX || shape == MG_SHAPE_WAVE_MATRIX)
+    if (shape >= MG_SHAPE_MATRIX && shape <= MG_SHAPE_SPARSE_WMMA)
         return MG_MIX_MATRIX;
     if (shape == MG_SHAPE_BRANCH || instruction->op == MG_OP_s_setpc_b64 ||
         instruction->op == MG_OP_s_swappc_b64 || instruction->op == MG_OP_s_call_b64)

@@ -155,7 +155,7 @@ static inline uint64_t mg_wave_exec(const struct mg_wave *wave)
 /* The bits of a lane's number that ds_permute_b32 and ds_bpermute_b32 can choose. */
 static inline unsigned mg_wave_permuted_bits(const struct mg_wave *wave)
 {
-    return wave->features->lds_permuted_lanes - 1U;
+    return (wave->features->lds_permuted_lanes - 1U) & (wave->lanes - 1);
 }
 
 static inline uint64_t mg_wave_all_lanes(const struct mg_wave *wave)

@@ -83,6 +83,11 @@ enum {
 
 #define MG_SPIN_BUCKETS 32
 
+/* What the waves of a workgroup share of its barriers. */
+struct mg_group_barriers {
+    bool is_signalled; /* By an s_barrier_signal_isfirst, since the waves last passed. */
+};
+
 /* About 150 KiB, of which a kernel touches only the registers it uses: take waves from untouched pages
  * and reuse them. */
 struct mg_wave {
@@ -98,6 +103,7 @@ struct mg_wave {
     uint32_t number; /* In its workgroup. */
     uint8_t *lds;    /* Aligned to 64 bytes. */
     uint32_t lds_size;
+    struct mg_group_barriers *barriers;
     uint32_t shared_aperture, private_aperture; /* Bits 63:32 of their flat addresses. */
     uint32_t hw_id, xcc_id;                     /* As s_getreg reads them. */
     uint32_t shader_clock_mhz;

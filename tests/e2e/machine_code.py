@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from harness import in_sdk
 
-CDNA, RDNA = ("gfx90a", "gfx942", "gfx950"), ("gfx1100", "gfx1151")
+CDNA, GFX11, GFX12 = ("gfx90a", "gfx942", "gfx950"), ("gfx1100", "gfx1151"), ("gfx1201",)
+RDNA = GFX11 + GFX12
 TARGETS = CDNA + RDNA
-VGPR, DPP8, SDWA, DPP, LITERAL = 256, 233, 249, 250, 255
+VGPR, DPP8, SDWA, DPP, LITERAL64, LITERAL = 256, 233, 249, 250, 254, 255
 
 # To morgana these are illegal: what only graphics shaders have, and writing to such as src_scc.
-UNDECODED = re.compile(r"exp |lds_|v_(?!cmpx\S+ src_\w+, [^,]*$)\w+ src_")
+UNDECODED = re.compile(r"exp |export |lds_|ds_param_|ds_direct_|v_(?!cmpx\S+ src_\w+, [^,]*$)\w+ src_")
 
 
 def any_value(rng, width):
@@ -101,7 +102,7 @@ def short_formats(target):
         ("SOP1", 0xBE800000, 8, 256, (sdst, ssrc0)),
         ("SOPC", 0xBF000000, 16, 128, (ssrc0, ssrc1)),
     ):
-        yield Format(name, 1, prefix, low, count, (0,), fields)
+        yield Format(name, 1, prefix, low, count, (0, 125) if name == "SOP1" else (0,), fields)
         for field in (field for field in fields if field != sdst):
             others = tuple(other for other in fields if other != field)
             seed = LITERAL << field[1] | 99 << 32
@@ -158,7 +159,7 @@ def rdna_formats(target):
     word = (95, 64, literal)
     for name, prefix, count, fixed in (
         ("VOP3", 0xD4000000, 1024, 0),
-        ("VOP3P", 0xCC000000, 128, HIGH_HALVES),
+        ("VOP3P", 0xCC000000, 256 if target in GFX12 else 128, HIGH_HALVES),
     ):
         seeds = tuple(fixed | sources | exec_lo for sources in (THREE, TWO, ONE, 0) for exec_lo in (0, 126))
         yield Format(name, 2, prefix, 16, count, seeds, LONG_FIELDS)
@@ -174,9 +175,17 @@ def rdna_formats(target):
     literal_seeds = tuple(seed & ~511 | LITERAL | 99 << 64 for seed in seeds)
     yield Format("VOPD literal", 3, 0xC8000000, 17, 512, literal_seeds, (*dual[1:], word))
 
+    interpolation = ((10, 8, any_value), *bits(11, 12, 13, 14, 15, 61, 62, 63))
+    yield Format("VINTERP", 2, 0xCD000000, 16, 128, (THREE,), interpolation)
+    yield Format("EXP", 2, 0xF8000000, 0, 1, (0,), ())
+    yield Format("LDSDIR", 1, 0xCE000000, 20, 4, (0,), ())
+    yield Format("DS", 2, 0xD8000000, 18, 256, (0, 1 << 17), (SIMM16, *bits(17), *registers(32, 40, 48, 56)))
+    yield from gfx11_memory_formats() if target in GFX11 else gfx12_memory_formats()
+
+
+def gfx11_memory_formats():
     smem = ((5, 0, register), (12, 6, register), *bits(13, 14), (52, 32, immediate), (63, 57, any_value))
     yield Format("SMEM", 2, 0xF4000000, 18, 256, (124 << 57, 0), smem)
-    yield Format("DS", 2, 0xD8000000, 18, 256, (0, 1 << 17), (SIMM16, *bits(17), *registers(32, 40, 48, 56)))
     flat = ((12, 0, immediate), *bits(13, 14, 15, 55), *registers(32, 40, 56), (54, 48, register))
     for name, prefix in (("FLAT", 0xDC000000), ("SCRATCH", 0xDC010000), ("GLOBAL", 0xDC020000)):
         yield Format(name, 2, prefix, 18, 128, (124 << 48, 124 << 48 | 1 << 14), flat)
@@ -190,17 +199,33 @@ def rdna_formats(target):
     yield Format(
         "MIMG scattered", 3, 0xF0000005, 18, 256, (0x100, 0x300), (*image, *registers(64, 72, 80, 88))
     )
-    yield Format("EXP", 2, 0xF8000000, 0, 1, (0,), ())
-    yield Format(
-        "VINTERP",
-        2,
-        0xCD000000,
-        16,
-        128,
-        (THREE,),
-        ((10, 8, any_value), *bits(11, 12, 13, 14, 15, 61, 62, 63)),
+
+
+def gfx12_memory_formats():
+    smem = ((5, 0, register), (12, 6, register), *bits(20, 56), (22, 21, any_value), (24, 23, any_value))
+    smem += ((55, 32, immediate), (63, 57, any_value))
+    yield Format("SMEM", 2, 0xF4000000, 13, 64, (124 << 57, 0), smem)
+    policy = (*bits(7), (51, 50, any_value), (54, 52, any_value), (54, 50, any_value), *registers(32, 64))
+    common = (*policy, (6, 0, register), (95, 72, immediate))
+    for name, prefix in (("FLAT", 0xEC000000), ("SCRATCH", 0xED000000), ("GLOBAL", 0xEE000000)):
+        yield Format(name, 3, prefix, 14, 256, (124, 124 | 1 << 52), (*common, *bits(48, 49), *registers(55)))
+    resource = (47, 43, any_value)
+    buffer = (*common, resource, *bits(22, 62, 63), *[(60, 55, any_value)] * 2)
+    yield Format("MUBUF", 3, 0xC4000000 | 1 << 55, 14, 128, (0, 1 << 52), buffer)
+    yield Format("MTBUF", 3, 0xC4200000 | 1 << 55, 14, 16, (0,), buffer)
+    image = (
+        *policy,
+        resource,
+        (2, 0, any_value),
+        (25, 22, any_value),
+        *bits(4, 5, 6),
+        *registers(72, 80, 88),
     )
-    yield Format("LDSDIR", 1, 0xCE000000, 20, 4, (0,), ())
+    masks = (1 << 22, 3 << 22, 15 << 22 | 16, 0x7C7C << 80 | 0x7C << 56 | 1 << 22 | 1)
+    yield Format("VIMAGE", 3, 0xD0000000, 14, 256, masks, (*image, *bits(55), *registers(56)))
+    yield Format(
+        "VSAMPLE", 3, 0xE4000000, 14, 256, masks[:1], (*image, *bits(3, 13, 40), (61, 57, any_value))
+    )
 
 
 def formats(target):
@@ -209,6 +234,7 @@ def formats(target):
 
 def _llvm_mc(target, items, marker, *options):
     """One run for all items. Gives the lines that llvm-mc wrote for each, or none if it complained."""
+    options += ("-mattr=+real-true16",) * (target in GFX12)  # It is the default only for GFX11.
     text = "".join(f"{item}\n{marker}\n" for item in items)
     done = in_sdk(
         "llvm-mc", "-triple=amdgcn-amd-amdhsa", f"-mcpu={target}", *options, input=text, status=None
@@ -252,6 +278,7 @@ def opcodes(target):
         for opcode in range(form.opcodes)
         for seed in form.seeds
     ]
+    trials = [trial for trial in trials if not _crashes_llvm_mc(target, _bytes(trial[0], trial[2]))]
     texts = disassemble(target, [_bytes(form, value) for form, _, value in trials])
     known = [(trial, text) for trial, text in zip(trials, texts, strict=True) if text]
     codes = assemble(target, [text for _, text in known])
@@ -282,8 +309,10 @@ def _vary(rng, form, value):
     return value
 
 
-def _crashes_llvm_mc(code):
-    """Its disassembler trusts the formats and the A and B registers of the F8F6F4 products."""
+def _crashes_llvm_mc(target, code):
+    """Its disassembler trusts a barrier's number, and the formats and registers of the F8F6F4 products."""
+    if target in GFX12 and code[2:4] >= b"\x80" and code[3] == 0xBE and code[1] in (78, 79, 80, 81, 82, 87):
+        return code[0] != 125 and not 128 <= code[0] <= 208
     value = int.from_bytes(code[-8:], "little")
     if len(code) < 8 or value >> 16 & 0xFFFF not in (0xD3AD, 0xD3AE):
         return False
@@ -301,7 +330,7 @@ def samples(target, variants, seed):
     for form, value, _ in opcodes(target):
         count = variants * (8 if form.name.startswith(("SOPP", "SOPK")) else 1)
         codes.update(_bytes(form, _vary(rng, form, value)) for _ in range(count))
-    codes = [code for code in sorted(codes) if not _crashes_llvm_mc(code)]
+    codes = [code for code in sorted(codes) if not _crashes_llvm_mc(target, code)]
     answers = zip(codes, disassemble(target, codes), strict=True)
     texts = {code: text for code, text in answers if text and not UNDECODED.match(text)}
     again = assemble(target, list(texts.values()))

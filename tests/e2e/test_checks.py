@@ -141,7 +141,7 @@ def test_each_mistake_is_named_at_its_lines(check, tmp_path):
     assert outcome.summary["findings"] == len(outcome.findings)
 
 
-@pytest.mark.parametrize("profile", ["mi210", "strix-halo"])
+@pytest.mark.parametrize("profile", ["mi210", "strix-halo", "r9700"])
 def test_the_mistakes_are_found_on_other_gpus(profile, tmp_path):
     outcome = make(
         tmp_path, *MISTAKES, flags=("--check", "all", "--profile", profile), env=WITHOUT_LINES, status=1
@@ -149,7 +149,7 @@ def test_the_mistakes_are_found_on_other_gpus(profile, tmp_path):
     assert [name for name in MISTAKES if not matches(outcome, name)] == []
 
 
-@pytest.mark.parametrize("profile", ["mi350x", "mi210", "strix-halo"])
+@pytest.mark.parametrize("profile", ["mi350x", "mi210", "strix-halo", "r9700"])
 @pytest.mark.parametrize("flags", [(), ("--threads", 3, "--schedule-seed", 5)], ids=["in order", "shuffled"])
 def test_the_twins_have_no_findings(profile, flags, tmp_path):
     names = [*MISTAKES, "far_overrun", "grid_too_large", "lds_flag_never_set"]

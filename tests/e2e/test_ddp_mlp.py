@@ -43,8 +43,9 @@ def test_mi300x():
     train_and_compare(ranks=2, steps=5, flags=["--profile", "mi300x"])
 
 
-def test_two_w7900():
-    train_and_compare(ranks=2, steps=5, flags=["--profile", "w7900"])
+@pytest.mark.parametrize("profile", ["w7900", "r9700"])
+def test_two_radeons(profile):
+    train_and_compare(ranks=2, steps=5, flags=["--profile", profile])
 
 
 @pytest.mark.parametrize("profile", ["mi210", "strix-halo"])

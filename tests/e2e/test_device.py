@@ -15,7 +15,9 @@ def run_device(*cases, flags=(), **options):
     return on_gpu(*WITHOUT_CORE, program("device"), *cases, flags=flags, **options)
 
 
-@pytest.mark.parametrize(("profile", "threads"), [("mi350x", 1), ("mi210", 3), ("strix-halo", 2)])
+@pytest.mark.parametrize(
+    ("profile", "threads"), [("mi350x", 1), ("mi210", 3), ("strix-halo", 2), ("r9700", 2)]
+)
 def test_kernels_that_wait_for_each_other_end(profile, threads):
     done = run_device(flags=("--profile", profile, "--threads", threads))
     assert done.stdout.count(" ok\n") == PROGRESS_CASES
@@ -56,7 +58,7 @@ def test_a_stack_overflow_names_the_limit(profile, engine):
     assert run_device("recursion_fits_a_raised_limit", flags=flags).stdout.endswith(" ok\n")
 
 
-@pytest.mark.parametrize("profile", ["mi350x", "mi210", "strix-halo"])
+@pytest.mark.parametrize("profile", ["mi350x", "mi210", "strix-halo", "r9700"])
 def test_a_write_far_past_a_local_array_names_its_lane(profile):
     done = run_device("one_lane_writes_far_past_a_local_array", flags=("--profile", profile), status=ABORTED)
     assert re.search(

@@ -23,7 +23,7 @@ KERNEL product(four *c, float *a, _Float16 *h, int n) {
     tile[i] = h[i] * h[i + 1];
     __builtin_amdgcn_s_barrier();
     for (int k = 0; k < n; k++)
-#ifdef __GFX11__
+#ifndef __GFX9__
         c[i] = c[i] * a[k] + tile[k & 63];
 #else
         c[i] = __builtin_amdgcn_mfma_f32_16x16x4f32(a[k], tile[k & 63], c[i], 0, 0, 0);
@@ -64,7 +64,7 @@ def built(tmp_path_factory):
     )
     script = """
         cc="clang++ -nogpuinc -nogpulib -O2"
-        for target in gfx90a gfx942 gfx950 gfx1151; do
+        for target in gfx90a gfx942 gfx950 gfx1151 gfx1201; do
             $cc --offload-arch=$target --offload-device-only --no-gpu-bundle-output kernels.hip -o $target.co
         done
         $cc --offload-arch=gfx1100 -mwavefrontsize64 --offload-device-only --no-gpu-bundle-output \\
@@ -131,9 +131,10 @@ def test_bytes_after_the_last_word_are_shown(tmp_path):
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_compiled_code_reads_as_in_llvm_objdump(built, target):
-    dump = in_sdk(
-        "llvm-objdump", "-d", *["--mattr=+wavefrontsize64"] * (target == "gfx1100"), built / f"{target}.co"
-    ).stdout
+    attributes = (
+        "+wavefrontsize64" if target == "gfx1100" else "+real-true16" * (target in machine_code.GFX12)
+    )
+    dump = in_sdk("llvm-objdump", "-d", f"--mattr={attributes}", built / f"{target}.co").stdout
     expected = {
         int(at, 16): text for text, at in re.findall(r"^\t(.*?) *// ([0-9A-F]+):", dump, re.MULTILINE)
     }
@@ -191,7 +192,7 @@ def test_functions_without_sizes_reach_to_the_next(tmp_path):
         (
             "--target gfx95 gfx950.co",
             2,
-            "unknown target 'gfx95' (choose from gfx90a, gfx942, gfx950, gfx1100, gfx1151)",
+            "unknown target 'gfx95' (choose from gfx90a, gfx942, gfx950, gfx1100, gfx1151, gfx1200, gfx1201)",
         ),
         ("--raw gfx950.co", 2, "--raw needs a --target"),
         ("gfx942.co gfx950.co", 2, "one FILE"),

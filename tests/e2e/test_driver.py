@@ -101,12 +101,15 @@ def gpus_in_rocminfo(profile, count):
         ("mi210", 3, "gfx90a", 104),
         ("w7900", 2, "gfx1100", 96),
         ("strix-halo", 1, "gfx1151", 40),
+        ("r9700", 2, "gfx1201", 64),
+        ("rx9060xt", 1, "gfx1200", 32),
     ],
 )
 def test_rocminfo(profile, count, target, compute_units):
     gpus = gpus_in_rocminfo(profile, count)
     described = [(gpu["Name"], gpu["Marketing Name"], int(gpu["Compute Unit"])) for gpu in gpus]
     radeons = {"w7900": "AMD Radeon Pro W7900", "strix-halo": "AMD Radeon 8060S Graphics"}
+    radeons |= {"r9700": "AMD Radeon AI PRO R9700", "rx9060xt": "AMD Radeon RX 9060 XT"}
     product = radeons.get(profile, f"AMD Instinct {profile.upper()}")
     assert described == [(target, product, compute_units)] * count
     assert len({gpu["Uuid"] for gpu in gpus}) == len({gpu["BDFID"] for gpu in gpus}) == count

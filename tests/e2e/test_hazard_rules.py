@@ -4,7 +4,7 @@ import json
 
 import pytest
 from harness import in_sdk, morgana
-from machine_code import CDNA, RDNA
+from machine_code import CDNA, GFX12, RDNA
 
 F16 = "v_mfma_f32_16x16x16f16 v[0:3], v[40:41], v[42:43], v[4:7]"
 F16_SMALL = "v_mfma_f32_4x4x4f16 v[0:3], v[40:41], v[42:43], v[4:7]"
@@ -87,7 +87,14 @@ def hazards_in(directory, target, functions):
     )
     path = directory / "functions.o"
     in_sdk(
-        "llvm-mc", "-triple=amdgcn-amd-amdhsa", f"-mcpu={target}", "-filetype=obj", "-o", path, input=source
+        "llvm-mc",
+        "-triple=amdgcn-amd-amdhsa",
+        f"-mcpu={target}",
+        *["-mattr=+real-true16"] * (target in GFX12),
+        "-filetype=obj",
+        "-o",
+        path,
+        input=source,
     )
     done = morgana("disasm", "--hazards", "--json", path, status=None)
     found = {function["name"]: function["hazards"] for function in json.loads(done.stdout)["functions"]}
@@ -160,8 +167,9 @@ def test_every_path_is_searched(tmp_path):
 
 @pytest.mark.parametrize("target", RDNA)
 def test_rdna_counts_vector_instructions(target, tmp_path):
-    first = "v_wmma_f32_16x16x16_f16 v[0:7], v[8:15], v[16:23], v[0:7]"
-    second = "v_wmma_f32_16x16x16_f16 v[24:31], v[0:7], v[16:23], v[24:31]"
+    a, b, result = (f"v[{n}:{n + (3 if target in GFX12 else 7)}]" for n in (8, 16, 0))
+    first = f"v_wmma_f32_16x16x16_f16 v[0:7], {a}, {b}, v[0:7]"
+    second = f"v_wmma_f32_16x16x16_f16 v[24:31], {result}, {b}, v[24:31]"
     functions = {
         (first, second): True,
         (first, "s_nop 7", second): True,

@@ -67,10 +67,10 @@ def test_each_mistake_is_found_and_no_twin(code_object, flags, tmp_path):
         assert f"`s_waitcnt {MISTAKES[kernel][2]}`" in finding["note"], kernel
 
 
-@pytest.mark.parametrize("profile", ["mi350x", "mi210", "strix-halo"])
+@pytest.mark.parametrize("profile", ["mi350x", "mi210", "strix-halo", "r9700"])
 def test_the_examples_are_named_at_their_lines(profile, tmp_path):
     lines = {"barrier_without_wait": ["= halves[", "halves[threadIdx.x] ="]}
-    if profile != "strix-halo":
+    if profile.startswith("mi"):
         lines["load_to_lds_not_awaited"] = ["ds_read_b32 %0, %1", "offen lds"]
     flags = ("--check", "wait", "--profile", profile)
     outcome = make(tmp_path, *lines, flags=flags, status=1)

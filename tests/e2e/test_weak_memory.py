@@ -9,7 +9,7 @@ from harness import BUILD, morgana, on_gpu, program
 from mlp_reference import assert_trained_as_on_cpu
 
 WEAK = ("--weak-memory",)
-PROFILES = ["mi350x", "mi210", "strix-halo"]
+PROFILES = ["mi350x", "mi210", "strix-halo", "r9700"]
 
 
 def stale(scenarios, *flags):
@@ -100,7 +100,11 @@ def test_a_record_says_how_to_repeat_the_run(flags, env, expected, tmp_path):
 @pytest.mark.conformance
 @pytest.mark.parametrize(
     ("name", "profile"),
-    [*product(["device", "runtime"], PROFILES), *product(["idioms"], ["mi350x", "mi210"])],
+    [
+        *product(["device"], PROFILES),
+        *product(["runtime"], PROFILES[:3]),
+        *product(["idioms"], ["mi350x", "mi210"]),
+    ],
 )
 def test_the_test_programs(name, profile):
     flags = (*WEAK, "--profile", profile, "--gpus-per-node", 2)
@@ -108,7 +112,7 @@ def test_the_test_programs(name, profile):
 
 
 @pytest.mark.conformance
-@pytest.mark.parametrize("profile", ["mi350x", "mi300x", "w7900"])
+@pytest.mark.parametrize("profile", ["mi350x", "mi300x", "w7900", "r9700"])
 @pytest.mark.parametrize("nodes", [1, 2])
 def test_the_mlp_example(nodes, profile):
     flags = (*WEAK, "--profile", profile, "--num-nodes", nodes, "--nproc-per-node", 2 // nodes)

@@ -256,11 +256,13 @@ def float_add(kind, count=1):
     return Atomic(kind, function, count=count)
 
 
-def float_extreme(kind, largest):
+def float_extreme(kind, largest, of_numbers=False):
     """A flushed denormal compares as zero, but is stored as it is."""
     format = TYPES[kind].format
 
     def function(denormals, old, a):
+        if of_numbers:
+            old, a = (x | format.is_nan(x) * np.uint64(format.quiet) for x in (old, a))
         flushed = [format.flush(x, denormals & 1 == 0) for x in (old, a)]
         result = floats.extreme(format, *flushed, largest)
         return np.select([result == flushed[1], result == flushed[0]], [a, old], result)
@@ -291,6 +293,10 @@ ATOMICS = (
 ATOMICS |= {"min_f32": float_extreme("f32", False), "max_f32": float_extreme("f32", True)}
 ATOMICS["cmpswap_f32"] = float_compare_and_swap("f32")
 ATOMICS["csub_u32"] = Atomic("u32", lambda _, old, a: old - np.minimum(old, a))
+ATOMICS["cond_sub_u32"] = Atomic("u32", lambda _, old, a: np.where(old >= a, old - a, old))
+ATOMICS |= {
+    f"{name}_num_f32": float_extreme("f32", name == "max", of_numbers=True) for name in ("min", "max")
+}
 
 
 def memory_denormals(atomic, target):

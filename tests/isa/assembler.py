@@ -14,7 +14,19 @@ class Architecture(NamedTuple):
 
     targets: tuple
     lanes: int
-    rdna: bool
+    generation: str
+
+    @property
+    def rdna(self):
+        """Of RDNA's lineage, whose operands and modifiers all later generations keep."""
+        return self.generation != "CDNA"
+
+    @property
+    def gfx12(self):
+        return self.generation not in ("CDNA", "RDNA")
+
+    def __str__(self):
+        return f"{self.generation}-wave{self.lanes}"
 
     @property
     def mask_dwords(self):
@@ -22,17 +34,23 @@ class Architecture(NamedTuple):
 
 
 TARGETS = ("gfx90a", "gfx942", "gfx950")
-CDNA = Architecture(TARGETS, 64, False)
-RDNA32 = Architecture(("gfx1100", "gfx1151"), 32, True)
-RDNA64 = Architecture(("gfx1151w64",), 64, True)
-ARCHITECTURES = {target: each for each in (CDNA, RDNA32, RDNA64) for target in each.targets}
-WAVE64 = CDNA.targets + RDNA64.targets
+CDNA = Architecture(TARGETS, 64, "CDNA")
+RDNA32 = Architecture(("gfx1100", "gfx1151"), 32, "RDNA")
+RDNA64 = Architecture(("gfx1151w64",), 64, "RDNA")
+RDNA4_32 = Architecture(("gfx1201",), 32, "RDNA4")
+RDNA4_64 = Architecture(("gfx1201w64",), 64, "RDNA4")
+EVERY_RDNA = (RDNA32, RDNA64, RDNA4_32, RDNA4_64)
+ARCHITECTURES = {target: each for each in (CDNA, *EVERY_RDNA) for target in each.targets}
+GENERATIONS = tuple(dict.fromkeys(each.generation for each in ARCHITECTURES.values()))
+WAVE32, WAVE64 = (tuple(t for t, each in ARCHITECTURES.items() if each.lanes == n) for n in (32, 64))
 
 # For RDNA, llvm-mc knows all other instructions by their CDNA names too.
 _RDNA_NAMES = {"v_addc_co": "v_add_co_ci", "v_subb_co": "v_sub_co_ci", "v_subbrev_co": "v_subrev_co_ci"}
 _RDNA_NAMES |= {f"v_{op}_{kind}": f"v_{op}_nc_{kind}" for op in ("add", "sub") for kind in ("u16", "i16")}
 _RDNA_NAMES |= {"ds_cmpst": "ds_cmpstore", "v_dot2c_f32_bf16": "v_dot2acc_f32_bf16"}
 _RENAMED = re.compile(f"\\b({'|'.join(_RDNA_NAMES)})(?=[_ ])")
+
+_GFX12_BITS = re.compile(r"(_atomic_.*) glc\b")
 
 _waiting = {target: [] for target in ARCHITECTURES}
 
@@ -97,6 +115,8 @@ def _run_llvm_mc(programs, target):
         if (architecture := ARCHITECTURES[target]).rdna:
             options += (f"-mattr=+real-true16,+wavefrontsize{architecture.lanes}",)
             lines = [_RENAMED.sub(lambda found: _RDNA_NAMES[found[1]], line) for line in lines]
+        if architecture.gfx12:
+            lines = [_GFX12_BITS.sub(r"\1 th:TH_ATOMIC_RETURN", line) for line in lines]
         done = in_sdk("llvm-mc", *options, input="\n".join(lines), status=None)
         if done.returncode == 0:
             return _text_section(output.read_bytes())

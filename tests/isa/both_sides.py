@@ -13,6 +13,7 @@ PROFILES = {
     "gfx950": "mi350x",
     "gfx1100": "w7900",
     "gfx1151": "strix-halo",
+    "gfx1201": "r9700",
 }
 COMMON_FLAGS = ("-std=c++17", "-ffp-contract=off", "-fwrapv", "-w", f"-I{SOURCES}")
 TIME_LIMIT = 900

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import machine
 import pytest
+from assembler import GENERATIONS
 
 HERE = Path(__file__).parent
 _claims_by_file = {}
@@ -27,7 +28,7 @@ def _claims(item):
     names = [name for mark in marks for text in mark.args for name in text.split()]
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
     names += [parameters["mnemonic"]] if "mnemonic" in parameters else []
-    generations = [mark.kwargs["on"] for mark in marks if "on" in mark.kwargs] or ["CDNA", "RDNA"]
+    generations = [name for mark in marks for name in mark.kwargs.get("on", "").split()] or GENERATIONS
     return {(name, generation) for name in names for generation in generations}
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from assembler import CDNA, RDNA32, RDNA64, Architecture
+from assembler import CDNA, RDNA4_32, RDNA4_64, RDNA32, RDNA64, Architecture
 from floats import BF16, F32, F64
 from machine import LANE, VCC
 from values import TYPES, generator
@@ -275,6 +275,8 @@ class _Variations:
             if not op.in_vop3p:
                 yield _with_source(long, n, literal(op.sources[n], self.rng))
             yield self.dpp(self.halves(in_place(op, long)), first)
+            if self.architecture.gfx12 and op.result.format and not op.in_vop3p:
+                yield replace(long, omod=self.pick(OUTPUT_FACTORS))
         if self.has_short_form:
             short = plain(op, "_e32", self.architecture)
             yield self.halves(short)
@@ -329,5 +331,7 @@ def variations(op):
     choices = _Variations(op, CDNA)
     forms = list(choices.long()) if op.literal_source is None else []
     forms += choices.short() if choices.has_short_form else []
-    wide = list(_Variations(op, RDNA64).rdna())
-    return list(dict.fromkeys([*forms, wide[0], wide[-1], *_Variations(op, RDNA32).rdna()]))
+    for narrow, wide in ((RDNA32, RDNA64), (RDNA4_32, RDNA4_64)):
+        of_wide = list(_Variations(op, wide).rdna())
+        forms += [of_wide[0], of_wide[-1], *_Variations(op, narrow).rdna()]
+    return list(dict.fromkeys(forms))

@@ -144,7 +144,7 @@ def _target_number(target):
 
 
 def _generation(target):
-    return "RDNA" if ARCHITECTURES[target].rdna else "CDNA"
+    return ARCHITECTURES[target].generation
 
 
 def instruction_size(code, target):
@@ -154,13 +154,18 @@ def instruction_size(code, target):
 
 @functools.cache
 def implemented():
-    """The rows of the instruction table that are not marked as missing, as (mnemonic, "CDNA" or "RDNA")."""
+    """The rows of the instruction table that are not marked as missing, as (mnemonic, generation)."""
     return {
         (op_name(op), _generation(target))
         for target in ARCHITECTURES
         for op in range(1, _runner().runner_op_count())
         if _runner().runner_op_is_implemented(op, _target_number(target))
     }
+
+
+def targets_with(mnemonic, targets):
+    """llvm-mc takes some names of one generation for other instructions of the next."""
+    return [target for target in targets if (mnemonic, _generation(target)) in implemented()]
 
 
 def lanes_of(masks):

@@ -3,13 +3,16 @@
 Each result of the plain instruction is judged, and then serves as the exact input of the modifiers.
 """
 
+import re
+
 import numpy as np
 import pytest
 import vector
-from assembler import Program
+from assembler import RDNA4_32, RDNA4_64, Program
+from elements import dtype_of
 from floats import BF16, F16, F32
 from machine import DOWN, FLUSH_BOTH, FP16_OVERFLOW, LANES, NEAREST, UP, Waves, check, run
-from values import generator
+from values import TYPES, generator, sample
 from vector import Family, Op
 
 TWO_PI = 8 * np.arctan(np.longdouble(1))
@@ -136,11 +139,14 @@ FAMILY = Family(
 )
 
 
-# RDNA has this one only as half of a dual instruction.
-ON_CDNA = {"v_dot2c_f32_bf16": pytest.param("v_dot2c_f32_bf16", marks=pytest.mark.executes(on="CDNA"))}
+# Later generations have these only as half of a dual instruction.
+ALONE = {
+    name: pytest.param(name, marks=pytest.mark.executes(on=on))
+    for name, on in (("v_dot2c_f32_bf16", "CDNA"), ("v_dot2c_f32_f16", "CDNA RDNA"))
+}
 
 
-@pytest.mark.parametrize("mnemonic", [ON_CDNA.get(name, name) for name in FAMILY.ops])
+@pytest.mark.parametrize("mnemonic", [ALONE.get(name, name) for name in FAMILY.ops])
 def test_bound(mnemonic):
     FAMILY.check(mnemonic)
 
@@ -158,6 +164,42 @@ def test_bound_on_a_sweep(name, kind):
         rng, shape = generator(name), before.vgpr[::2, 0].shape
         before.vgpr[::2, 0] = F32.round(rng.uniform(-1, 1, shape) * 2.0 ** rng.integers(-2, 8, shape))
     vector.verify(op, form, program, before, program.targets[-1:])
+
+
+@pytest.mark.parametrize(
+    "mnemonic", [f"v_s_{name}_{kind}" for name in list(FUNCTIONS)[:5] for kind in ("f16", "f32")]
+)
+def test_scalar_result_is_that_of_a_lane(mnemonic):
+    """It is made whatever EXEC is, and a 16-bit one clears the high half."""
+    half = ".l" * mnemonic.endswith("f16")
+    text = f"{mnemonic} s1, -|s0| clamp\n{mnemonic} s2, s0 mul:2\n{mnemonic} s3, s0"
+    in_lanes = re.sub(r"v_s_(\w+) s(\d)", rf"v_\1_e64 v\2{half}", text)
+    programs = [Program(each, RDNA4_32.targets) for each in (text, in_lanes)]
+    rng, before = generator(mnemonic), Waves(256, vgprs=4, architecture=RDNA4_32)
+    before.sgpr[:, 0], before.vgpr = sample(TYPES[mnemonic[-3:]], 256, rng), 0
+    before.mode = rng.choice(vector.MODES[::37], 256)
+    results = run(programs[1], before).vgpr[:, 1:, 0]
+    before.exec = 0
+    expected = before.copy()
+    expected.sgpr[:, 1:4] = results
+    check(programs[0], before, expected)
+
+
+@pytest.mark.parametrize("mnemonic", [f"v_dot4_f32_{a}_{b}" for a in ("fp8", "bf8") for b in ("fp8", "bf8")])
+def test_dot_product_of_8_bit_floats(mnemonic):
+    before = Waves(16, vgprs=4, architecture=RDNA4_64)
+    c = generator(mnemonic).standard_normal((16, LANES)).astype(np.float32)
+    before.write(2, c.view(np.uint32))
+    got = run(Program(f"{mnemonic} v3, v0, v1, v2", RDNA4_64.targets), before).vgpr[:, 3].view(np.float32)
+    with np.errstate(invalid="ignore"):
+        a, b = (
+            before.vgpr[:, n, :, None].view(dtype_of(kind, None)).astype(np.float64)
+            for n, kind in enumerate(mnemonic.split("_")[3:])
+        )
+        exact, size = (a * b).sum(axis=2) + c, abs(a * b).sum(axis=2) + abs(c)
+        assert (
+            (abs(got - exact) <= 2 * F32.ulp(size)) | (got == exact) | np.isnan(got) & np.isnan(exact)
+        ).all()
 
 
 @pytest.mark.parametrize("kind", DOTS)

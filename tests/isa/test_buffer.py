@@ -7,10 +7,10 @@ import accesses
 import numpy as np
 import pytest
 from accesses import ATOMICS, DATA, FIRST_DATA, LOADS, NOWHERE, SPAN, STORES, byte_addresses
-from assembler import CDNA, RDNA32, RDNA64, Program, in_turn
+from assembler import CDNA, RDNA4_32, RDNA32, RDNA64, Program, in_turn
 from floats import F16, F32
 from forms import registers
-from machine import LANE, LANES, M0, check
+from machine import LANE, LANES, M0, check, targets_with
 from values import generator, signed
 
 RESOURCE, SCALAR_OFFSET, OFFSET = 4, 8, 16
@@ -127,7 +127,8 @@ def program_for(name, dwords, addressing, suffix="", prefix="", architecture=CDN
     address, flags, _ = addressing
     data = f"{registers('v', FIRST_DATA, dwords)}, " if dwords else ""
     return Program(
-        f"{name} {data}{address}, s[4:7], s8 {prefix} {flags} offset:{OFFSET} {suffix}", architecture.targets
+        f"{name} {data}{address}, s[4:7], s8 {prefix} {flags} offset:{OFFSET} {suffix}",
+        targets_with(name, architecture.targets),
     )
 
 
@@ -135,7 +136,9 @@ def program_for(name, dwords, addressing, suffix="", prefix="", architecture=CDN
 def programs():
     def variants(name, dwords, addressings, suffix=""):
         pairs = [(each, CDNA) for each in addressings] + [
-            (each, RDNA32) for each in addressings[len(name) % 2 :: 2]
+            (each, on)
+            for turn, on in enumerate((RDNA32, RDNA4_32))
+            for each in (addressings * 2)[(len(name) + turn) % 2 : max(len(addressings), 2) : 2]
         ]
         pairs.append((addressings[0], RDNA64))
         return [((each[2], suffix), program_for(name, dwords, each, suffix, "", on)) for each, on in pairs]
@@ -301,7 +304,7 @@ def formatted_programs():
             choices = generator(name).permutation(choices)[:6].tolist()
         made[name] = []
         for turn, (data, number) in enumerate(choices):
-            for architecture in (CDNA, RDNA32) if (data, number) in rdna_formats() else (CDNA,):
+            for architecture in (CDNA, RDNA32, RDNA4_32) if (data, number) in rdna_formats() else (CDNA,):
                 code = rdna_format_name(data, number) if architecture.rdna else number << 4 | data
                 addressing, prefix = LINEAR[turn % 2], f"format:{code}" * (name[0] == "t")
                 program = program_for(name, dwords, addressing, "", prefix, architecture)

@@ -3,7 +3,7 @@
 import forms
 import numpy as np
 import pytest
-from assembler import RDNA32
+from assembler import RDNA4_32, RDNA32
 from vector import Family, Op
 
 # The outcomes for which each test is true: less, equal, greater, unordered.
@@ -50,7 +50,7 @@ def variations(op):
     every = forms.variations(op)
     if op.name.split("_")[2] in ("lt", "class"):
         return every
-    return [every[0], forms.plain(op, "_e32"), forms.plain(op, "_e32", RDNA32)]
+    return [every[0], forms.plain(op, "_e32"), *(forms.plain(op, "_e32", on) for on in (RDNA32, RDNA4_32))]
 
 
 FAMILY = Family(list(comparisons()), variations)

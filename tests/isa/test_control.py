@@ -5,7 +5,7 @@ import time
 import machine
 import numpy as np
 import pytest
-from assembler import RDNA32, RDNA64, WAVE64, Program
+from assembler import RDNA4_32, RDNA32, WAVE32, WAVE64, Program
 from floats import F32
 from machine import ALL_LANES, CODE, EXEC, M0, TTMP, Stop, Waves, check, mode, run, run_each
 
@@ -24,7 +24,9 @@ def cases(programs):
 
 
 def instructions(*lines):
-    return cases({line.split()[0]: Program(line, WAVE64) for line in lines})
+    return cases(
+        {line.split()[0]: Program(line, machine.targets_with(line.split()[0], WAVE64)) for line in lines}
+    )
 
 
 # No debugger is attached, so the debug conditions are false.
@@ -63,7 +65,7 @@ def test_branch_in_wave32_ignores_the_high_words(name):
     expected, narrowed = before.copy(), before.copy()
     narrowed.vcc, narrowed.exec = before.vcc % 2**32, before.exec % 2**32
     expected.set_pair(0, np.where(CONDITIONS[name](narrowed), 1 << 32, 0x12345))
-    check(Program(BRANCHES.format(name), RDNA32.targets), before, expected)
+    check(Program(BRANCHES.format(name), WAVE32), before, expected)
 
 
 def test_branch_at_the_ends_of_its_range():
@@ -150,7 +152,23 @@ def test_fork_runs_the_smaller_side_first(mnemonic, program):
     *("s_version 4", "s_clause 1", "s_delay_alu 1", "s_waitcnt_depctr 0", "s_wait_idle", "s_wait_event 0"),
     *(f"s_waitcnt_{counter}cnt null, 0" for counter in ("vs", "vm", "exp", "lgkm")),
     *("s_set_inst_prefetch_distance 1", "s_ttracedata_imm 1", "v_pipeflush", "s_gl1_inv"),
-    *("buffer_gl0_inv", "buffer_gl1_inv"),
+    *(
+        "buffer_gl0_inv",
+        "buffer_gl1_inv",
+        "global_inv scope:SCOPE_DEV",
+        "global_wb scope:SCOPE_SYS",
+        "global_wbinv",
+    ),
+    *(
+        f"s_wait_{counter}cnt 0"
+        for counter in ("load", "store", "sample", "bvh", "exp", "ds", "km", "loadcnt_ds", "storecnt_ds")
+    ),
+    *(
+        f"s_prefetch_{what}"
+        for kind in ("inst", "data")
+        for what in (f"{kind} s[0:1], 0, s2, 1", f"{kind}_pc_rel 0, s2, 1")
+    ),
+    *("s_buffer_prefetch_data s[0:3], 0, s4, 1", "s_barrier_signal -1"),
     *("buffer_wbl2", "buffer_invl2", "buffer_inv sc1", "buffer_wbinvl1", "buffer_wbinvl1_vol"),
 )
 def test_no_visible_effect(mnemonic, program):
@@ -170,7 +188,9 @@ def test_end(mnemonic, program):
 
 PAUSES = {
     "s_barrier": (Stop.BARRIER, 0),
+    "s_barrier_wait -1": (Stop.BARRIER, 0),
     "s_sleep 3": (Stop.SLEEP, 0),
+    "s_sleep_var s0": (Stop.SLEEP, 0),
     "s_sendmsg sendmsg(MSG_INTERRUPT)": (Stop.MESSAGE, 1),
     "s_trap 2": (Stop.TRAP, 2),
 }
@@ -193,6 +213,21 @@ def test_pause_and_resume(mnemonic, program, pause):
     assert pause[0] != Stop.TRAP or outcome["stop_pc"] == CODE + 4
     expected.sgpr[:, 1] = 2
     check(program, before, expected, runs=2)
+
+
+@pytest.mark.executes("s_barrier_signal_isfirst")
+def test_only_the_first_signal_of_a_barrier_is_told_so():
+    before = Waves(4, architecture=RDNA4_32)
+    expected = before.copy()
+    expected.sgpr[:, 0], expected.scc = 1, 0
+    text = "s_barrier_signal_isfirst -1\ns_cselect_b32 s0, 1, 0\ns_barrier_signal_isfirst -1"
+    check(Program(text, RDNA4_32.targets), before, expected)
+
+
+@pytest.mark.parametrize("line", ["s_barrier_signal -2", "s_barrier_signal m0", "s_barrier_wait 1"])
+def test_a_barrier_other_than_the_workgroups_is_refused(line):
+    before = Waves(architecture=RDNA4_32)
+    check(Program(line, RDNA4_32.targets), before, before, stop=Stop.ILLEGAL)
 
 
 GWS = {"init": " v2", "barrier": " v2", "sema_br": " v2", "sema_v": "", "sema_p": "", "sema_release_all": ""}
@@ -354,7 +389,7 @@ def test_short_changes_of_mode():
     expected.write(1, F32.one + 1)
     expected.write(2, 0)
     text = "s_round_mode 9\nv_add_f32 v1, 1.0, v0\ns_denorm_mode 4\nv_add_f32 v2, v0, v0"
-    check(Program(text, RDNA32.targets), before, expected)
+    check(Program(text, WAVE32), before, expected)
 
 
 @pytest.mark.executes("s_movrelsd_2_b32")
@@ -363,7 +398,7 @@ def test_scalar_move_with_two_indexes():
     before.sgpr[:, M0] = 0xFC07_FC09
     expected = before.copy()
     expected.sgpr[:, 8] = before.sgpr[:, 11]
-    check(Program("s_movrelsd_2_b32 s1, s2", RDNA32.targets), before, expected)
+    check(Program("s_movrelsd_2_b32 s1, s2", WAVE32), before, expected)
 
 
 def test_rdna_has_a_null_register_and_four_more_sgprs():
@@ -379,12 +414,12 @@ def test_rdna_has_a_null_register_and_four_more_sgprs():
     expected.scc, expected.sgpr[:, 104:106], expected.sgpr[:, 102] = 1, 0, before.sgpr[:, M0]
     expected.write(0, 2**32 - 2)
     expected.write(1, 0)
-    check(Program(text, RDNA32.targets), before, expected)
+    check(Program(text, WAVE32), before, expected)
 
 
 def test_freeing_the_registers_before_the_end_is_no_message():
     before = Waves(architecture=RDNA32)
-    check(Program("s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)", RDNA32.targets), before, before)
+    check(Program("s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)", WAVE32), before, before)
 
 
 @pytest.mark.executes("s_sendmsg_rtn_b32 s_sendmsg_rtn_b64")
@@ -393,7 +428,7 @@ def test_real_time_by_message_fills_one_or_two_registers():
         f"s_sendmsg_rtn_{to}, sendmsg(MSG_RTN_GET_REALTIME)" for to in ("b64 s[0:1]", "b32 s2", "b64 s[4:5]")
     ]
     before = Waves()
-    for _, after in run_each(Program("\n".join(lines), RDNA64.targets), before):
+    for _, after in run_each(Program("\n".join(lines), WAVE64), before):
         first, last = int(after.pair(0)[0]), int(after.pair(4)[0])
         assert (int(after.sgpr[0, 2]) - first) % 2**32 <= last - first < 2**40
         assert after.sgpr[0, 3] == before.sgpr[0, 3]
@@ -415,6 +450,14 @@ def test_identity_and_status_registers():
     expected = before.copy()
     expected.sgpr[:, 0] = machine.XCC_ID
     check(Program("s_getreg_b32 s0, hwreg(HW_REG_XCC_ID)"), before, expected)
+
+
+def test_gfx12_keeps_scc_in_a_register_of_its_own():
+    text = "s_getreg_b32 s0, hwreg(HW_REG_STATE_PRIV, 9, 1)\ns_getreg_b32 s1, hwreg(HW_REG_STATUS, 0, 11)"
+    before = varied_masks()
+    expected = before.copy()
+    expected.sgpr[:, 0], expected.sgpr[:, 1] = before.scc, (before.exec == 0) + 2 * (before.vcc == 0) << 9
+    check(Program(text, ("gfx1201w64",)), before, expected)
 
 
 SPECIAL_SOURCES = {
@@ -465,7 +508,7 @@ def test_clock_counts_at_its_rate(mnemonic, program):
         _, after = next(run_each(program, Waves()))
         return start, int(after.pair(0)[0]), time.monotonic_ns()
 
-    reading()
+    list(run_each(program, Waves()))
     first = reading()
     time.sleep(0.05)
     second = reading()

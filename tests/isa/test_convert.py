@@ -9,7 +9,7 @@ import machine
 import ml_dtypes
 import numpy as np
 import pytest
-from assembler import Program
+from assembler import ARCHITECTURES, Program
 from elements import BITS, codes_of, dtype_of, pack, run_of
 from machine import FP16_OVERFLOW, Waves, check, mode
 
@@ -29,7 +29,7 @@ SCALED = [
     )
     for form, wide, narrow in itertools.product(forms.split(), wides, narrows)
 ]
-TARGETS_OF = dict.fromkeys(UNSCALED, ("gfx942", "gfx950"))
+TARGETS_OF = dict.fromkeys(UNSCALED, ("gfx942", "gfx950", "gfx1201w64"))
 TARGETS_OF |= dict.fromkeys([*SCALED, "v_cvt_sr_f16_f32", "v_cvt_sr_bf16_f32"], ("gfx950",))
 
 SOURCES, RANDOM, SCALE = (2, 20), 36, 37
@@ -74,7 +74,14 @@ class Case:
             self.modifiers.format(run_of(first, -(-source_bits // 32))) for first in SOURCES[:sources]
         ]
         operands += [f"v{RANDOM}"] * stochastic + [self.scale] * scaled
-        text = f"{self.mnemonic} {run_of(self.dst, -(-result_bits // 32))}, {', '.join(operands)}"
+        result = run_of(self.dst, -(-result_bits // 32))
+        if ARCHITECTURES[self.target].gfx12:
+            half = (".l", ".h")[self.part % 2]
+            text = f"{self.mnemonic}_e64 {result}{half * (result_bits == 16)}, {', '.join(operands)}"
+            return Program(
+                text + (half * self.widens if 16 in self.widths else f" byte_sel:{self.part}"), [self.target]
+            )
+        text = f"{self.mnemonic} {result}, {', '.join(operands)}"
         low, high, padding = self.part % 2, self.part // 2, [0] * len(operands)
         if self.widens:
             op_sel = [low, high, int(self.high_result)]
@@ -212,7 +219,10 @@ def variants(case):
 
 
 CASES = {name: [Case(name, target) for target in targets] for name, targets in TARGETS_OF.items()}
-VARIANTS = {name: list(variants(cases[0])) for name, cases in CASES.items()}
+VARIANTS = {
+    name: [each for case in cases if case.target != "gfx950" or len(cases) == 1 for each in variants(case)]
+    for name, cases in CASES.items()
+}
 
 
 @pytest.mark.parametrize("mnemonic", CASES)

@@ -55,7 +55,7 @@ def compare(directory, seeds, builds):
     assert not wrong, f"in {source}: {wrong}"
 
 
-@pytest.mark.parametrize(("seed", "target"), list(enumerate([*TARGETS, "gfx1151"])))
+@pytest.mark.parametrize(("seed", "target"), list(enumerate([*TARGETS, "gfx1151", "gfx1201"])))
 def test_a_few_programs(tmp_path, seed, target):
     compare(tmp_path, range(2 * seed, 2 * seed + 2), [(target, "-O0"), (target, "-O3")])
 

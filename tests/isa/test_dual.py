@@ -1,8 +1,10 @@
 """VOPD, two vector instructions as one. Each half must do what it does alone, on the sources from before."""
 
+import re
+
 import numpy as np
 import pytest
-from assembler import RDNA32, Program
+from assembler import RDNA4_32, RDNA32, Program
 from machine import LANES, Waves, check, run
 from values import TYPES, exec_masks, generator, sample
 from vector import MODES
@@ -27,8 +29,10 @@ def half(name, operands):
 
 
 def alone(name, operands):
-    if name == "dot2acc_f32_bf16":
-        return "v_dot2_f32_bf16 {0}, {1}, {2}, {0}".format(*operands)
+    """A constant fills both halves of an accumulating dot product's source."""
+    if name.startswith("dot2acc"):
+        operands = [each.replace("2.0", "0x40004000") for each in operands]
+        return "v_{0} {1}, {2}, {3}, {1}".format(name.replace("acc", ""), *operands)
     return f"v_{half(name, operands)}"
 
 
@@ -38,18 +42,25 @@ def trials():
             pair = list(zip((first, second), operands, strict=True))
             texts = [" :: ".join(f"v_dual_{half(*each)}" for each in pair), *(alone(*each) for each in pair)]
             destinations = [int(each[0][1:]) for each in operands]
-            marks = [pytest.mark.executes("v_dot2c_f32_bf16", on="RDNA")] * (first == "dot2acc_f32_bf16")
-            programs = [Program(text, RDNA32.targets) for text in texts]
+            marks = [pytest.mark.executes(f"v_{first.replace('acc', 'c')}", on="RDNA RDNA4")] * (
+                "dot" in first
+            )
+            renamed = [re.sub("(min|max)_f32", r"\1_num_f32", text) for text in texts]
+            programs = [
+                [Program(text, on.targets) for text in each]
+                for each, on in ((texts, RDNA32), (renamed, RDNA4_32))
+            ]
             yield pytest.param(programs, destinations, id=texts[0], marks=marks)
 
 
 @pytest.mark.parametrize(("programs", "destinations"), list(trials()))
 def test_both_halves(programs, destinations):
-    rng = generator(programs[0].text)
-    before = Waves(9, vgprs=8, architecture=RDNA32)
-    before.vgpr = sample(TYPES["f32"], (9, 8, LANES), rng)
-    before.exec, before.mode = exec_masks(9, rng), rng.choice(MODES, 9)
-    expected = before.copy()
-    for program, register in zip(programs[1:], destinations, strict=True):
-        expected.vgpr[:, register] = run(program, before, targets=["gfx1151"]).vgpr[:, register]
-    check(programs[0], before, expected)
+    for dual, *halves in programs:
+        rng = generator(dual.text)
+        before = Waves(9, vgprs=8, architecture=dual.architecture)
+        before.vgpr = sample(TYPES["f32"], (9, 8, LANES), rng)
+        before.exec, before.mode = exec_masks(9, rng), rng.choice(MODES, 9)
+        expected = before.copy()
+        for program, register in zip(halves, destinations, strict=True):
+            expected.vgpr[:, register] = run(program, before, targets=program.targets[-1:]).vgpr[:, register]
+        check(dual, before, expected)

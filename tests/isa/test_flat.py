@@ -8,7 +8,8 @@ import machine
 import numpy as np
 import pytest
 from accesses import ATOMICS, DATA, FIRST_DATA, LOADS, RESULT, SCRATCH, SPAN, STORES, byte_addresses
-from assembler import CDNA, RDNA32, RDNA64, Architecture, Program, in_turn
+from assembler import CDNA, EVERY_RDNA, RDNA4_32, RDNA4_64, RDNA32, RDNA64, Architecture, Program, in_turn
+from claims import on_each
 from forms import registers
 from machine import CODE, FLAT_SCRATCH, LANE, LANES, M0, PAGE, READ, WRITE, Mapping, Stop, Waves, check
 from values import generator
@@ -101,12 +102,14 @@ ADDRESSINGS = {
 }
 
 
-def on_rdna(addressings):
-    """All of them in wave32, and the first in wave64."""
-    return [
-        *(a._replace(architecture=RDNA32) for a in addressings),
-        addressings[0]._replace(architecture=RDNA64),
-    ]
+def on_rdna(addressings, turn):
+    """Every other one of: all of them in wave32, and the first in wave64."""
+    for narrow, wide in ((RDNA32, RDNA64), (RDNA4_32, RDNA4_64)):
+        every = [
+            *(a._replace(architecture=narrow) for a in addressings),
+            addressings[0]._replace(architecture=wide),
+        ]
+        yield from every[turn % 2 :: 2]
 
 
 def named(verb, table, spaces=tuple(ADDRESSINGS)):
@@ -115,7 +118,7 @@ def named(verb, table, spaces=tuple(ADDRESSINGS)):
 
 ALL_LOADS, ALL_STORES = named("load", LOADS), named("store", STORES)
 ALL_ATOMICS = named("atomic", ATOMICS, ("flat", "global"))
-del ALL_ATOMICS["flat_atomic_csub_u32"]
+ALL_ATOMICS["flat_atomic_sub_clamp_u32"] = ALL_ATOMICS.pop("flat_atomic_csub_u32")
 TO_LDS = named("load_lds", accesses.PLAIN_LOADS, ("global", "scratch"))
 TO_LDS = {name: t for name, t in TO_LDS.items() if t.size <= 4 or (t.size > 8 and name.startswith("global"))}
 
@@ -126,13 +129,16 @@ def programs():
 
     def variants(name, result=None, result_dwords=0, data_dwords=0, suffix="", spelling=None):
         addressings = ADDRESSINGS[name.split("_")[0]]
-        for addressing in addressings + on_rdna(addressings)[len(name) % 2 :: 2]:
+        for addressing in [*addressings, *on_rdna(addressings, len(name))]:
             operands = [result_dwords and registers("v", result, result_dwords), addressing.vector]
             operands += [data_dwords and registers("v", FIRST_DATA, data_dwords), addressing.scalar]
             text = (
                 f"{spelling or name} {', '.join(filter(None, operands))} offset:{addressing.offset} {suffix}"
             )
-            yield (addressing, result), Program(text, addressing.architecture.targets)
+            yield (
+                (addressing, result),
+                Program(text, machine.targets_with(name, addressing.architecture.targets)),
+            )
 
     made = {
         name: [*variants(name, RESULT, t.dwords), next(variants(name, 0, t.dwords))]
@@ -147,7 +153,7 @@ def programs():
         made[name] = [
             next(variants(name, data_dwords=data)),
             list(variants(name, RESULT, dwords, data, "sc0"))[len(ADDRESSINGS[name.split("_")[0]]) - 1],
-            *list(variants(name, FIRST_DATA, dwords, data, "glc"))[::-1][:2],
+            *variants(name, FIRST_DATA, dwords, data, "glc"),
         ]
     return made
 
@@ -213,8 +219,7 @@ def test_load_to_lds_reaches_past_64_kib():
     check(Program("global_load_lds_dwordx4 v0, s[0:1] offset:16"), before, expected)
 
 
-@pytest.mark.executes("global_load_addtid_b32 global_store_addtid_b32")
-@pytest.mark.parametrize("architecture", [RDNA32, RDNA64], ids=["wave32", "wave64"])
+@on_each(EVERY_RDNA, "global_load_addtid_b32 global_store_addtid_b32")
 def test_address_from_the_lane_number(architecture):
     before = accesses.new_waves(6, generator(), architecture)
     before.set_pair(0, DATA + PAGE - 64)
@@ -223,6 +228,36 @@ def test_address_from_the_lane_number(architecture):
         addresses = np.tile(DATA + PAGE - 64 + offset + 4 * LANE, (6, 1))
         move(expected, accesses.memory_places(before, byte_addresses(addresses, 4)))
     text = "global_load_addtid_b32 v8, s[0:1] offset:-16\nglobal_store_addtid_b32 v2, s[0:1] offset:32"
+    check(Program(text, architecture.targets), before, expected)
+
+
+# For each lane and element of a wave of 32: the lane whose address is read. The element there is lane % 8.
+TRANSPOSES = {
+    "global_load_tr_b128": (np.uint16, lambda lane, n: lane // 8 * 8 + n),
+    "global_load_tr_b64": (
+        np.uint8,
+        lambda lane, n: lane // 16 * 16 + lane // 8 % 2 * 4 + n // 4 * 8 + n % 4,
+    ),
+}
+
+
+@pytest.mark.parametrize("architecture", [RDNA4_32, RDNA4_64], ids=str)
+@pytest.mark.parametrize("mnemonic", TRANSPOSES)
+def test_transposing_load(mnemonic, architecture):
+    """A wave of 64 reads at the addresses of its first 32 lanes, and the others get the last four elements."""
+    (dtype, origin), count = TRANSPOSES[mnemonic], 256 // architecture.lanes
+    offsets = accesses.offsets(16, generator(mnemonic), aligned=True)
+    before = Waves(len(offsets), 4, mappings=accesses.MAPPINGS, architecture=architecture)
+    before.set_pair(0, DATA)
+    before.write(0, np.where(LANE < 32, offsets, 2**31))
+    read = accesses.peek(before, accesses.memory_places(before, byte_addresses(DATA + offsets, 16))).view(
+        dtype
+    )
+    lane = LANE[:, None]
+    moved = read[:, origin(lane % 32, (lane // 32 * 4 + np.arange(count)) % 8), lane % 8]
+    expected = before.copy()
+    accesses.set_register_bytes(expected, 0, moved)
+    text = f"{mnemonic} {registers('v', 0, moved[0, 0].nbytes // 4)}, v0, s[0:1]"
     check(Program(text, architecture.targets), before, expected)
 
 

@@ -74,6 +74,35 @@ def propagating_extreme(largest):
     return function
 
 
+def signalling_first(*largest):
+    """The same, taking one more source for each flag. A signalling NaN wins over a quiet one."""
+
+    def function(env, *_):
+        format, result = env.format, env.bits[0]
+        for bits, is_maximum in zip(env.bits[1:], largest, strict=True):
+            nans = [
+                format.is_signalling(result),
+                format.is_signalling(bits),
+                format.is_nan(result),
+                format.is_nan(bits),
+            ]
+            quieted = [each | format.quiet for each in (result, bits)]
+            result = np.select(nans, quieted * 2, floats.extreme(format, result, bits, is_maximum))
+        return format.flush(result, env.flushes_results(format))
+
+    return function
+
+
+def of_numbers(function):
+    """IEEE 754-2019's minimumNumber and the like, in which a signalling NaN loses too."""
+
+    def on_quiet_sources(env, *values):
+        env.bits = [bits | env.format.is_nan(bits) * np.uint64(env.format.quiet) for bits in env.bits]
+        return function(env, *values)
+
+    return on_quiet_sources
+
+
 def extreme_then_other(largest):
     def function(env, *_):
         first = extreme_of(env, env.bits[:2], largest)
@@ -158,6 +187,24 @@ def narrow(kind):
     yield Op(f"v_pk_fma_{kind}", three, fma, packed=True)
 
 
+def gfx12_extremes(kind):
+    two, three = f"{kind} " * 3, f"{kind} " * 4
+    for name, other, largest in (("min", "max", False), ("max", "min", True)):
+        number, any_nan = of_numbers(extreme(largest)), signalling_first(largest)
+        yield Op(f"v_{name}_num_{kind}", two, number)
+        yield Op(f"v_{name}imum_{kind}", two, any_nan)
+        if kind != "f64":
+            yield Op(f"v_{name}3_num_{kind}", three, number)
+            yield Op(f"v_{name}imum3_{kind}", three, propagating_extreme(largest))
+            yield Op(f"v_{name}{other}_num_{kind}", three, of_numbers(extreme_then_other(largest)))
+            yield Op(f"v_{name}imum{other}imum_{kind}", three, signalling_first(largest, not largest))
+        if kind == "f16":
+            yield Op(f"v_pk_{name}_num_f16", two, number, packed=True)
+            yield Op(f"v_pk_{name}imum_f16", two, any_nan, packed=True)
+    if kind != "f64":
+        yield Op(f"v_med3_num_{kind}", three, of_numbers(median))
+
+
 def cube(of_z, of_y, of_x):
     """Chooses by the axis along which (x, y, z) is longest."""
 
@@ -223,15 +270,14 @@ FAMILY = Family(
         *common("f64"),
         *narrow("f16"),
         *narrow("f32"),
-        *(Op(f"v_cube{name}_f32", THREE_F32, function, always_omod=True) for name, function in CUBES.items()),
+        *(op for kind in ("f16", "f32", "f64") for op in gfx12_extremes(kind)),
+        *(Op(f"v_cube{name}_f32", THREE_F32, function) for name, function in CUBES.items()),
         Op("v_fmac_f64", "f64 " * 4, fma, accumulates=True),
         Op("v_fma_dx9_zero_f32", THREE_F32, legacy_fma),
         Op("v_fmac_dx9_zero_f32", THREE_F32, legacy_fma, accumulates=True),
         Op("v_mullit_f32", THREE_F32, lighting_product),
         Op("v_fma_legacy_f16", THREE_F16, fma),
         Op("v_mul_legacy_f32", "f32 f32 f32", legacy_multiply),
-        Op("v_minimum3_f32", THREE_F32, propagating_extreme(largest=False)),
-        Op("v_maximum3_f32", THREE_F32, propagating_extreme(largest=True)),
         Op("v_trig_preop_f64", "f64 f64 u32", segment_of_two_over_pi),
         Op("v_pack_b32_f16", "u32 f16 f16", pack_halves, selects_halves=True),
         Op("v_pk_fmac_f16", THREE_F16, fma, packed=True, accumulates=True),

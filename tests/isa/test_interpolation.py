@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from assembler import RDNA32, Program
+from assembler import RDNA32, WAVE32, Program
 from machine import LANE, Waves, check
 from values import exec_masks, generator
 
@@ -30,7 +30,6 @@ def as_bits(values):
     )
 
 
-@pytest.mark.executes(on="RDNA")
 @pytest.mark.parametrize("mnemonic", FORMS)
 def test_interpolation(mnemonic):
     operands, first_lane, last_lane, halves = FORMS[mnemonic]
@@ -48,4 +47,4 @@ def test_interpolation(mnemonic):
     expected = before.copy()
     kept = before.vgpr[:, 3] & 0xFFFF if "3" in halves else 0
     expected.write(3, as_bits(rounded(exact, kinds[3], "rtz" in mnemonic)) | kept)
-    check(Program(f"{mnemonic} {operands}", RDNA32.targets), before, expected)
+    check(Program(f"{mnemonic} {operands}", WAVE32), before, expected)

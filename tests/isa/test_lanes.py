@@ -7,16 +7,14 @@ import forms
 import numpy as np
 import pytest
 import vector
-from assembler import CDNA, RDNA32, RDNA64, WAVE64, Program
+from assembler import CDNA, EVERY_RDNA, RDNA4_32, RDNA4_64, RDNA32, RDNA64, WAVE32, WAVE64, Program
+from claims import on_each
 from machine import LANE, LANES, M0, Waves, check
 from values import exec_masks, generator
 from vector import Op
 
 COUNT = 12
 EACH_WAVE = np.arange(COUNT)
-
-
-on_rdna = pytest.mark.parametrize("architecture", [RDNA32, RDNA64], ids=["wave32", "wave64"])
 
 
 def waves(vgprs=4, accs=0, architecture=CDNA):
@@ -39,7 +37,7 @@ def test_single_lanes_whatever_exec_is():
         v_readlane_b32 s2, v1, 63
         v_writelane_b32 v2, s5, m0
         v_writelane_b32 v3, -7, 33"""
-    for program in (Program(text, WAVE64), Program(text, RDNA32.targets)):
+    for program in (Program(text, WAVE64), Program(text, WAVE32)):
         before, lanes = waves(architecture=program.architecture), program.architecture.lanes
         expected = before.copy()
         expected.sgpr[:, 0] = before.vgpr[EACH_WAVE, 0, before.active.argmax(axis=1)]
@@ -161,9 +159,9 @@ def test_dpp_makes_a_prefix_sum():
 
 @pytest.mark.parametrize("mnemonic", ["ds_bpermute_b32", "ds_permute_b32"])
 def test_permute_needs_no_lds(mnemonic):
-    """On RDNA it stays within 32 lanes, in wave64 too."""
-    for architecture in (CDNA, RDNA32, RDNA64):
-        before, reach = waves(architecture=architecture), 32 if architecture.rdna else 64
+    """On RDNA 3 it stays within 32 lanes, in wave64 too."""
+    for architecture in (CDNA, *EVERY_RDNA):
+        before, reach = waves(architecture=architecture), 32 if architecture == RDNA64 else architecture.lanes
         before.vgpr[0, 0] = 4 * generator().permutation(LANES)
         expected = before.copy()
         partner = LANE // reach * reach + (before.vgpr[:, 0].astype(np.int64) + 20) // 4 % reach
@@ -174,7 +172,7 @@ def test_permute_needs_no_lds(mnemonic):
         check(Program(f"{mnemonic} v1, v0, v1 offset:20", architecture.targets), before, expected)
 
 
-@on_rdna
+@on_each(EVERY_RDNA)
 @pytest.mark.parametrize(("mnemonic", "across"), [("v_permlane16_b32", 0), ("v_permlanex16_b32", 16)])
 def test_permute_within_or_across_rows(mnemonic, across, architecture):
     """op_sel says whether a lane that is off can be read, and if not, whether it gives 0."""
@@ -191,8 +189,25 @@ def test_permute_within_or_across_rows(mnemonic, across, architecture):
         check(program, before, expected)
 
 
-@on_rdna
-@pytest.mark.executes("v_permlane64_b32")
+@on_each([RDNA4_32, RDNA4_64])
+@pytest.mark.parametrize(("mnemonic", "across"), [("v_permlane16_var_b32", 0), ("v_permlanex16_var_b32", 16)])
+def test_permute_by_each_lanes_own_selector(mnemonic, across, architecture):
+    before = waves(architecture=architecture)
+    expected = before.copy()
+    expected.write(1, from_lanes(before, 1, (LANE & 48 ^ across) + before.vgpr[:, 2] % 16))
+    check(Program(f"{mnemonic} v1, v1, v2 op_sel:[0,1]", architecture.targets), before, expected)
+
+
+@on_each([RDNA4_32, RDNA4_64], "ds_bpermute_fi_b32")
+def test_permute_that_reads_lanes_that_are_off(architecture):
+    before = waves(architecture=architecture)
+    expected = before.copy()
+    partner = (before.vgpr[:, 0].astype(np.int64) + 20) // 4 % architecture.lanes
+    expected.write(1, np.take_along_axis(before.vgpr[:, 1], partner, axis=1))
+    check(Program("ds_bpermute_fi_b32 v1, v0, v1 offset:20", architecture.targets), before, expected)
+
+
+@on_each(EVERY_RDNA, "v_permlane64_b32")
 def test_swap_of_wave_halves_does_nothing_in_wave32(architecture):
     before = waves(architecture=architecture)
     expected = before.copy()
@@ -207,7 +222,7 @@ def test_swap_of_register_halves():
     a, b, c = (before.vgpr[:, n] for n in range(3))
     for index, value in enumerate((a & 0xFFFF | b << 16, b & 0xFFFF_0000 | a >> 16, c << 16 | c >> 16)):
         expected.write(index, value)
-    check(Program("v_swap_b16 v0.h, v1.l\nv_swap_b16 v2.l, v2.h", RDNA32.targets), before, expected)
+    check(Program("v_swap_b16 v0.h, v1.l\nv_swap_b16 v2.l, v2.h", WAVE32), before, expected)
 
 
 # M0, and how far it moves the destination and the source.
@@ -223,7 +238,7 @@ def test_indexed_move(mnemonic):
     expected.write(1 + to, before.vgpr[:, 2 + source])
     if "swap" in mnemonic:
         expected.write(2 + source, before.vgpr[:, 1 + to])
-    check(Program(f"{mnemonic} v1, v2", RDNA32.targets), before, expected)
+    check(Program(f"{mnemonic} v1, v2", WAVE32), before, expected)
 
 
 def _swizzles():

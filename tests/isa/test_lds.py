@@ -6,9 +6,9 @@ import accesses
 import numpy as np
 import pytest
 from accesses import FIRST_DATA, RESULT, SECOND_DATA, SPAN, Atomic, Transfer, byte_addresses, lds_places
-from assembler import CDNA, RDNA32, RDNA64, WAVE64, Program
+from assembler import CDNA, RDNA4_32, RDNA4_64, RDNA32, RDNA64, WAVE64, Program
 from forms import registers
-from machine import LANE, LANES, M0, Stop, Waves, check, run
+from machine import LANE, LANES, M0, Stop, Waves, check, run, targets_with
 from values import generator
 
 OFFSET = 0x130
@@ -68,7 +68,10 @@ def test_write(mnemonic):
 
 
 def all_atomics():
-    atomics = dict(accesses.FLOAT_ADDS)
+    atomics = accesses.FLOAT_ADDS | {
+        "cond_sub_u32": accesses.ATOMICS["cond_sub_u32"],
+        "sub_clamp_u32": accesses.ATOMICS["csub_u32"],
+    }
     for n in (32, 64):
         common, u = accesses.integer_atomics(n), f"u{n}"
         atomics |= {f"{name}_{u}": common[name] for name in ("add", "sub", "inc", "dec")}
@@ -76,6 +79,7 @@ def all_atomics():
         for name in ("min", "max"):
             atomics |= {f"{name}_{u}": common[f"u{name}"], f"{name}_i{n}": common[f"s{name}"]}
             atomics[f"{name}_f{n}"] = accesses.float_extreme(f"f{n}", largest=name == "max")
+            atomics[f"{name}_num_f{n}"] = accesses.float_extreme(f"f{n}", name == "max", of_numbers=True)
         atomics[f"rsub_{u}"] = Atomic(u, lambda _, old, a: a - old)
         atomics[f"mskor_b{n}"] = Atomic(u, lambda _, old, mask, bits: old & ~mask | bits, operands=2)
         atomics[f"cmpst_b{n}"] = common["cmpswap"]
@@ -149,7 +153,8 @@ def programs():
     def program(name, result_size, sources, offset=f"offset:{OFFSET}", register=RESULT):
         results = [registers("v", register, (result_size + 3) // 4)] if result_size else []
         text = f"{name} {', '.join([*results, 'v0', *sources])} {offset}"
-        return [Program(text, each.targets[-1:]) for each in (CDNA, RDNA64 if register == 0 else RDNA32)]
+        on_rdna = (RDNA64, RDNA4_64) if register == 0 else (RDNA32, RDNA4_32)
+        return [Program(text, targets_with(name, each.targets[-1:])) for each in (CDNA, *on_rdna)]
 
     made = {
         (name, r): program(name, t.size, [], register=r) for name, t in READS.items() for r in (RESULT, 0)

@@ -33,11 +33,12 @@ ENCODINGS = {
 }
 RDNA_ENCODINGS = ENCODINGS | {"SMEM": "111101", "VOP3": "110101", "VOP3P": "11001100", "SOPP": "1011111110"}
 RDNA_ENCODINGS["VOPD"] = "110010"
+GFX12_ENCODINGS = RDNA_ENCODINGS | {"FLAT": "111011", "MUBUF": "110001", "MTBUF": "1100010000"}
 READ_ONLY = Mapping(DATA - PAGE, PAGE, READ)
 
 
 def encodings_of(target):
-    return RDNA_ENCODINGS if ARCHITECTURES[target].rdna else ENCODINGS
+    return {"CDNA": ENCODINGS, "RDNA": RDNA_ENCODINGS}.get(ARCHITECTURES[target].generation, GFX12_ENCODINGS)
 
 
 def random_instruction(encoding, target, rng):
@@ -95,7 +96,7 @@ def every_encoding(targets):
     return pytest.mark.parametrize(("encoding", "target"), pairs)
 
 
-@every_encoding(["gfx950", "gfx1151"])
+@every_encoding(["gfx950", "gfx1151", "gfx1201"])
 def test_single_instructions(encoding, target):
     run_random_programs([encoding], target, count=25, length=1)
 

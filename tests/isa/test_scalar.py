@@ -7,8 +7,8 @@ from typing import NamedTuple
 import forms
 import numpy as np
 import pytest
-from assembler import RDNA32, WAVE64, Program
-from machine import EXEC, M0, VCC, Waves, check
+from assembler import WAVE32, WAVE64, Program
+from machine import EXEC, M0, VCC, Waves, check, targets_with
 from values import TYPES, edge_pairs, generator, sample, signed
 
 
@@ -136,6 +136,9 @@ def all_ops():
         "add_i32": Op(i3, lambda _, a, b: a + b, OVERFLOW),
         "sub_i32": Op(i3, lambda _, a, b: a - b, OVERFLOW),
         "mul_i32": Op(i3, lambda _, a, b: a * b),
+        "add_nc_u64": Op("u64 u64 u64", lambda _, a, b: a + b),
+        "sub_nc_u64": Op("u64 u64 u64", lambda _, a, b: a - b),
+        "mul_u64": Op("u64 u64 u64", lambda _, a, b: a * b),
         "abs_i32": Op("i32 i32", lambda _, a: abs(a), nonzero(32)),
         "absdiff_i32": Op(i3, lambda _, a, b: abs(signed(a - b, 32)), nonzero(32)),
         "sext_i32_i8": Op("i32 u32", lambda _, a: signed(a, 8)),
@@ -188,7 +191,7 @@ def text(name, operands):
 @functools.cache
 def programs():
     def targets(name):
-        return RDNA32.targets if name.endswith("exec_b32") else WAVE64
+        return targets_with(name, WAVE32 if name.endswith("exec_b32") else WAVE64)
 
     return {
         name: [(each, Program(text(name, each), targets(name))) for each in operand_choices(name)]

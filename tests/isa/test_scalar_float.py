@@ -1,4 +1,4 @@
-"""The scalar floating-point instructions of RDNA 3.5, by the model of their vector namesakes."""
+"""The scalar floating-point instructions of RDNA 3.5 and later, by the model of their vector namesakes."""
 
 import functools
 
@@ -9,18 +9,20 @@ import test_compare
 import test_float
 import test_type_conversion
 import vector
-from assembler import RDNA32, Program
-from machine import Waves, assert_same, mode, run
+from assembler import Program
+from machine import Waves, assert_same, mode, run, targets_with
 from values import edge_pairs, generator, sample
 
 VECTOR_OPS = test_float.FAMILY.ops | test_type_conversion.FAMILY.ops | test_compare.FAMILY.ops
 BOTH_WIDTHS = ["add", "sub", "mul", "min", "max", "fmac", "ceil", "floor", "trunc", "rndne"]
+BOTH_WIDTHS += ["min_num", "max_num", "minimum", "maximum"]
 BOTH_WIDTHS += [f"cmp_{test}" for test in test_compare.FLOAT_TESTS if test not in ("f", "tru")]
 NAMES = [f"{name}_{kind}" for name in BOTH_WIDTHS for kind in ("f16", "f32")] + ["fmaak_f32", "fmamk_f32"]
 NAMES += [f"cvt_{a}_{b}" for other in ("i32", "u32", "f16") for a, b in (("f32", other), (other, "f32"))]
 OPS = {f"s_{name}": VECTOR_OPS[f"v_{name}"] for name in NAMES}
 OPS |= {"s_cvt_pk_rtz_f16_f32": VECTOR_OPS["v_cvt_pkrtz_f16_f32"], "s_cvt_hi_f32_f16": OPS["s_cvt_f32_f16"]}
 RESULT = 6
+TARGETS = ("gfx1151", "gfx1201")
 
 
 def source_choices(name, op):
@@ -36,19 +38,24 @@ def source_choices(name, op):
 
 @functools.cache
 def programs():
-    def program(name, sources):
+    def program(name, sources, target):
         written = sources[: len(sources) - OPS[name].accumulates]
         operands = [RESULT] * ("cmp" not in name) + written
         spelled = (each.text if isinstance(each, forms.Constant) else f"s{each}" for each in operands)
-        return Program(f"{name} {', '.join(spelled)}", ["gfx1151"])
+        return Program(f"{name} {', '.join(spelled)}", [target])
 
     return {
-        name: [(each, program(name, each)) for each in source_choices(name, op)] for name, op in OPS.items()
+        name: [
+            (each, program(name, each, target))
+            for each in source_choices(name, op)
+            for target in targets_with(name, TARGETS)
+        ]
+        for name, op in OPS.items()
     }
 
 
-def inputs(op, sources, count, rng):
-    before = Waves(count, seed=rng, architecture=RDNA32)
+def inputs(op, sources, count, rng, architecture):
+    before = Waves(count, seed=rng, architecture=architecture)
     before.mode = np.where(np.arange(count) < count - 64, mode(), rng.choice(vector.MODES[::37], count))
     for n, (source, kind) in enumerate(zip(sources, op.sources, strict=True)):
         if not isinstance(source, forms.Constant):
@@ -62,9 +69,9 @@ def inputs(op, sources, count, rng):
 @pytest.mark.parametrize("mnemonic", OPS)
 def test_arithmetic(mnemonic):
     op, rng = OPS[mnemonic], generator(mnemonic)
-    form = forms.Form("", (), op_sel="_hi_" in mnemonic, architecture=RDNA32)
     for turn, (sources, program) in enumerate(programs()[mnemonic]):
-        before = inputs(op, sources, 64 if turn else 1200, rng)
+        form = forms.Form("", (), op_sel="_hi_" in mnemonic, architecture=program.architecture)
+        before = inputs(op, sources, 64 if turn else 1200, rng, program.architecture)
         bits = [
             np.full((len(before), 1), each.bits)
             if isinstance(each, forms.Constant)

@@ -20,6 +20,13 @@ TRANSFERS = {
     for name, dwords in SIZES.items()
     if dwords <= 4 or (verb == "load" and space != "scratch_")
 }
+TRANSFERS |= {"s_load_b96": 3, "s_buffer_load_b96": 3}
+NARROW = {
+    f"s_{space}load_{kind}{bits}": np.dtype(f"{kind}{bits // 8}")
+    for space in ("", "buffer_")
+    for kind in "iu"
+    for bits in (8, 16)
+}
 ATOMICS = {
     f"s_{space}atomic_{name}": atomic for space in ("", "buffer_") for name, atomic in INTEGER_ATOMICS.items()
 }
@@ -96,6 +103,21 @@ def test_transfer(mnemonic):
         else:
             accesses.poke(expected, places, data_of(before, size), ONE_LANE)
         check(program, before, expected, targets=[target])
+
+
+@pytest.mark.parametrize("mnemonic", NARROW)
+def test_narrow_load(mnemonic):
+    """A buffer ends halfway through the waves' addresses."""
+    dtype, is_buffer = NARROW[mnemonic], "buffer" in mnemonic
+    before = Waves(COUNT, mappings=accesses.MAPPINGS[:2])
+    before.set_pair(BASE, DATA)
+    before.sgpr[:, OFFSET_REGISTER] = offsets = PAGE - 12 + dtype.itemsize * np.arange(COUNT)
+    before.sgpr[:, BASE + 2] = end = offsets[COUNT // 2] + 6
+    values = before.memory.view(dtype)[np.arange(COUNT), (offsets + 6) // dtype.itemsize]
+    expected = before.copy()
+    expected.sgpr[:, DATA_REGISTER] = np.where(is_buffer & (offsets + 6 >= end), 0, values).astype(np.uint32)
+    text = f"{mnemonic} s16, {registers('s', BASE, 4 if is_buffer else 2)}, s8 offset:6"
+    check(Program(text, WAVE64), before, expected)
 
 
 @pytest.mark.parametrize("mnemonic", ATOMICS)

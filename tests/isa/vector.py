@@ -11,7 +11,7 @@ import re
 
 import forms
 import numpy as np
-from assembler import CDNA, RDNA64, Program, in_turn
+from assembler import ARCHITECTURES, Program, in_turn
 from floats import BF16, F16, F32, ROUNDINGS, quietly
 from machine import (
     DX10_CLAMP,
@@ -73,6 +73,8 @@ class Env:
     def __init__(self, op, form, before, shape):
         self.op, self.form, self.before = op, form, before
         self.mode = before.mode[:, None].astype(np.int64)
+        self.ignores_omod = (self.mode & IEEE != 0) & (not form.architecture.gfx12)
+        self.mode |= (IEEE | DX10_CLAMP) * form.architecture.gfx12  # GFX12 has lost these bits.
         self.ieee = self.mode & IEEE != 0
         self.format = op.result.format
         self.bits, self.unflushed, self.formats = [], [], []
@@ -117,7 +119,8 @@ class Env:
     def measure(self):
         """What the plain instruction gives for these sources, for a model that can only bound it."""
         waves = self.before.copy()
-        waves.exec, waves.architecture = 2**LANES - 1, RDNA64 if waves.architecture.rdna else CDNA
+        alike = (each for each in ARCHITECTURES.values() if each.generation == waves.architecture.generation)
+        waves.exec, waves.architecture = 2**LANES - 1, max(alike, key=lambda each: each.lanes)
         form, program = _plain_program(self.op, waves.architecture)
         for source, kind, bits in zip(form.sources, self.op.sources, self.unflushed, strict=True):
             waves.write(source.index, bits, kind.dwords)
@@ -190,10 +193,12 @@ def _finish_float(env, result):
     # Outside IEEE mode, hardware passes a signalling NaN through most operations.
     env.leave_open(format.is_nan(result) & ~env.ieee, format.quiet)
     if form.omod:
-        acts = ~env.ieee & (env.flushes_results(format) | env.op.always_omod) & ~format.is_nan(result)
+        acts = ~env.ignores_omod & (env.flushes_results(format) | env.op.always_omod) & ~format.is_nan(result)
         scaled = env.round(format, format.value(result) * forms.OUTPUT_FACTORS[form.omod])
         # Whether it scales before or after rounding shows only at the ends of the range.
-        env.leave_open(acts & ((format.exponent(result) < 2) | (format.exponent(result) >= 2 * format.bias)))
+        env.leave_open(
+            acts & ((format.exponent(result) < 2) | (format.exponent(result) >= 2 * format.bias - 1))
+        )
         result = np.where(acts, np.where(scaled == format.sign, 0, scaled), result)
     if form.clamp:
         within = np.where(result & format.sign, 0, np.minimum(result, format.one))
@@ -329,11 +334,8 @@ class Family:
         assert len(self.ops) == len(ops)
 
     def _existing_forms(self, op):
-        generations = {
-            generation for generation in ("CDNA", "RDNA") if (op.name, generation) in implemented()
-        }
         return [
-            form for form in self.variations(op) if ("CDNA", "RDNA")[form.architecture.rdna] in generations
+            form for form in self.variations(op) if (op.name, form.architecture.generation) in implemented()
         ]
 
     @functools.cached_property

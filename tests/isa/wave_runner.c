@@ -142,7 +142,10 @@ static uint8_t *transfer_wave(const struct job *job, uint8_t *record, bool to_re
 
 static void start_wave(const struct job *job)
 {
+    static struct mg_group_barriers barriers;
+    barriers = (struct mg_group_barriers){0};
     memset(&wave, 0, offsetof(struct mg_wave, vgpr));
+    wave.barriers = &barriers;
     mg_wave_reset(&wave);
     wave.pc = job->code_address;
     wave.lanes = job->lanes;

@@ -22,7 +22,7 @@ static size_t clocks_size(const struct mg_race_group *group)
  * releasing wave's wait, which must then be enough. On gfx942 it has a write-back, which waits for all. */
 static bool needs_wait_for_siblings(const struct mg_race_group *group)
 {
-    return mg_coherence_has_scope_bits(group->launch->target) || group->launch->spans_two_caches;
+    return mg_isa_features(group->launch->target)->has_l2_per_xcd || group->launch->spans_two_caches;
 }
 
 void mg_clocks_begin_group(struct mg_race_group *group, struct mg_race_launch *launch, const uint32_t id[3],

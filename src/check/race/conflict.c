@@ -187,7 +187,8 @@ void mg_conflict_write_after_read(struct mg_visit *visit, union mg_shadow_access
     if (visit->is_settled || (is_marked(old) && is_flag) ||
         (old.state == MG_ACCESS_AGREED && visit->is_marked) || !find_segment(old.record, &question))
         return;
-    bool may_be_group_atomics = old.state == MG_ACCESS_AGREED && !has_scope_bits(visit) &&
+    bool may_be_group_atomics = old.state == MG_ACCESS_AGREED &&
+                                !mg_coherence_marks_workgroup_scope(visit->launch->target) &&
                                 distance_to(visit, &question.earlier) == MG_SCOPE_WAVE;
     if (!may_be_group_atomics && judge(visit, &question) == MG_UNORDERED && !stores_the_same(visit, key))
         report(visit, describe(visit, old, false, &question, key, true), MG_RACE_BY_VERDICT, MG_UNORDERED);

@@ -410,7 +410,7 @@ static bool may_be_group_atomic(const struct mg_visit *visit, uint64_t extent)
     const struct mg_access_plan *plan = visit->plan;
     return visit->idioms.is_tested && plan->rights == MG_READ && !plan->is_scalar && extent == plan->bytes &&
            extent <= sizeof(uint64_t) && !visit->launch->spans_two_caches &&
-           !mg_coherence_has_scope_bits(visit->launch->target) && visit->clocks->group->wave_count > 1;
+           !mg_coherence_marks_workgroup_scope(visit->launch->target) && visit->clocks->group->wave_count > 1;
 }
 
 static bool listens(const struct pass *pass)

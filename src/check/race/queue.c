@@ -198,7 +198,7 @@ void mg_race_retire(struct mg_race_queue *queue, uint32_t launch, enum mg_scope 
     mg_knowledge_set_past(done, mg_history_join(done->past, atomic_exchange(&queue->heard, 0)));
     mg_knowledge_advance(done, queue->slot, (struct mg_progress){.ended = launch});
     /* XCDs meet only in memory, so a release to their GPU must go all the way there. */
-    if (scope == MG_SCOPE_AGENT && mg_coherence_has_scope_bits(queue->target))
+    if (scope == MG_SCOPE_AGENT && mg_isa_features(queue->target)->has_l2_per_xcd)
         scope = MG_SCOPE_SYSTEM;
     /* Which stores a kernel's own release covered is not kept past its end, so all count as covered. */
     if (queue->released_l2 > done->progress[queue->slot].system)

@@ -12,6 +12,7 @@ void BACKEND_SYMBOL(mg_wave_bind)(struct mg_backend *backend)
     BACKEND_SYMBOL(mg_wave_bind_lanes)(backend);
     BACKEND_SYMBOL(mg_wave_bind_convert)(backend);
     BACKEND_SYMBOL(mg_wave_bind_matrix)(backend);
+    BACKEND_SYMBOL(mg_wave_bind_wmma)(backend);
     BACKEND_SYMBOL(mg_wave_bind_modifiers)(backend);
     BACKEND_SYMBOL(mg_wave_bind_memory)(backend);
 }

@@ -12,5 +12,6 @@ void BACKEND_SYMBOL(mg_wave_bind_compare)(struct mg_backend *backend);
 void BACKEND_SYMBOL(mg_wave_bind_lanes)(struct mg_backend *backend);
 void BACKEND_SYMBOL(mg_wave_bind_convert)(struct mg_backend *backend);
 void BACKEND_SYMBOL(mg_wave_bind_matrix)(struct mg_backend *backend);
+void BACKEND_SYMBOL(mg_wave_bind_wmma)(struct mg_backend *backend);
 void BACKEND_SYMBOL(mg_wave_bind_modifiers)(struct mg_backend *backend);
 void BACKEND_SYMBOL(mg_wave_bind_memory)(struct mg_backend *backend);

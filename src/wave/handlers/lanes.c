@@ -73,12 +73,12 @@ ALWAYS_INLINE void copy_active(uint32_t *to, const uint32_t *from, uint64_t exec
         *(vu32 *)(to + lane) = *(const vu32 *)(from + lane) & (vu32)mask_from_bits(slice_bits(exec, lane));
 }
 
-static void pull_from_lanes(struct mg_wave *wave, const struct mg_step *step)
+static void pull_from_lanes(struct mg_wave *wave, const struct mg_step *step, uint64_t readable)
 {
     _Alignas(64) uint32_t data[MG_MAX_LANES];
     uint64_t exec = mg_wave_exec(wave);
     unsigned bits = mg_wave_permuted_bits(wave);
-    copy_active(data, mg_step_register(wave, step->sdst), exec);
+    copy_active(data, mg_step_register(wave, step->sdst), readable);
     for (unsigned lane = 0; lane < wave->lanes; lane += LANES) {
         struct slice slice = {wave, step, lane, slice_bits(exec, lane)};
         result_U32(slice, select_lanes(data, ((source_U32(slice, 0) + (uint32_t)step->offset) / 4 & bits) |
@@ -89,7 +89,13 @@ static void pull_from_lanes(struct mg_wave *wave, const struct mg_step *step)
 /* Each lane reads the data, in sdst, of the lane that it addresses. */
 static const struct mg_step *ds_bpermute_b32(struct mg_wave *wave, const struct mg_step *step)
 {
-    pull_from_lanes(wave, step);
+    pull_from_lanes(wave, step, mg_wave_exec(wave));
+    return mg_step_next(wave, step);
+}
+
+static const struct mg_step *ds_bpermute_fi_b32(struct mg_wave *wave, const struct mg_step *step)
+{
+    pull_from_lanes(wave, step, UINT64_MAX);
     return mg_step_next(wave, step);
 }
 
@@ -137,9 +143,10 @@ ALWAYS_INLINE void swap_halves(struct slice slice)
 LANEWISE(v_swap_b16, swap_halves(slice))
 
 /* Each lane reads the lane, in its own row of 16 or in the other of its pair, that four bits of the scalars
- * S1 and S2 name. Bit 0 of control lets it read an inactive one; failing that, bit 1 gives it 0. */
+ * S1 and S2 name, or `by_vector` its own S1. Bit 0 of control lets it read an inactive one; failing that, bit
+ * 1 gives it 0. */
 static __attribute__((noinline)) void permute_rows(struct mg_wave *wave, const struct mg_step *step,
-                                                   unsigned other_row)
+                                                   unsigned other_row, bool by_vector)
 {
     uint32_t selectors[2] = {*mg_step_register(wave, step->src[1]), *mg_step_register(wave, step->src[2])};
     uint64_t exec = mg_wave_exec(wave), readable = step->control & 1 ? UINT64_MAX : exec;
@@ -148,6 +155,8 @@ static __attribute__((noinline)) void permute_rows(struct mg_wave *wave, const s
     for (unsigned lane = 0; lane < wave->lanes; lane += LANES) {
         vu32 own = lane_numbers() + lane;
         vu32 column = choose((own & 8) != 0, splat(selectors[1]), splat(selectors[0])) >> (own & 7) * 4 & 15;
+        if (by_vector)
+            column = *(const vu32 *)(mg_step_register(wave, step->src[1]) + lane) & 15;
         vu32 source = ((own & ~15U) ^ other_row) | column;
         vi32 found = (splat((uint32_t)(readable >> (lane & 32))) >> (source & 31) & 1) != 0;
         uint32_t written = slice_bits(exec, lane) & (step->control & 2 ? ALL_LANES : mask_bits(found));
@@ -157,13 +166,25 @@ static __attribute__((noinline)) void permute_rows(struct mg_wave *wave, const s
 
 static const struct mg_step *run_v_permlane16_b32(struct mg_wave *wave, const struct mg_step *step)
 {
-    permute_rows(wave, step, 0);
+    permute_rows(wave, step, 0, false);
     return mg_step_next(wave, step);
 }
 
 static const struct mg_step *run_v_permlanex16_b32(struct mg_wave *wave, const struct mg_step *step)
 {
-    permute_rows(wave, step, 16);
+    permute_rows(wave, step, 16, false);
+    return mg_step_next(wave, step);
+}
+
+static const struct mg_step *run_v_permlane16_var_b32(struct mg_wave *wave, const struct mg_step *step)
+{
+    permute_rows(wave, step, 0, true);
+    return mg_step_next(wave, step);
+}
+
+static const struct mg_step *run_v_permlanex16_var_b32(struct mg_wave *wave, const struct mg_step *step)
+{
+    permute_rows(wave, step, 16, true);
     return mg_step_next(wave, step);
 }
 
@@ -222,6 +243,7 @@ void BACKEND_SYMBOL(mg_wave_bind_lanes)(struct mg_backend *backend)
 #define OP BIND_HANDLER
 #include "isa/table/lane.def"
     backend->ops[MG_OP_ds_bpermute_b32] = ds_bpermute_b32;
+    backend->ops[MG_OP_ds_bpermute_fi_b32] = ds_bpermute_fi_b32;
     backend->copy_register = copy_register;
     backend->permute = permute;
     backend->indexed_move = indexed_move;

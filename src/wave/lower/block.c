@@ -92,6 +92,9 @@ static bool lower_by_shape(struct mg_lowering *lowering)
         return mg_lower_matrix_instruction(lowering);
     case MG_SHAPE_WAVE_MATRIX:
         return mg_lower_wave_matrix(lowering);
+    case MG_SHAPE_WMMA:
+    case MG_SHAPE_SPARSE_WMMA:
+        return mg_lower_wmma(lowering);
     case MG_SHAPE_INDEXED_MOVE:
         return mg_lower_indexed_move(lowering);
     case MG_SHAPE_INTERPOLATE_FIRST:

@@ -50,7 +50,7 @@ static uint32_t lower_operand(struct mg_lowering *lowering, unsigned n)
 {
     const struct mg_operand *operand = &lowering->instruction.src[n];
     uint32_t registers = mg_lower_vector(lowering, operand, operand->dwords);
-    return lowering->instruction.dpp.present ? mg_lower_dpp(lowering, registers, 1) : registers;
+    return mg_isa_is_permuted(&lowering->instruction, n) ? mg_lower_dpp(lowering, registers, 1) : registers;
 }
 
 bool mg_lower_convert_instruction(struct mg_lowering *lowering)

@@ -165,9 +165,11 @@ bool mg_lower_lane_instruction(struct mg_lowering *lowering)
         step.src[0] = mg_lower_vector(lowering, &instruction->src[0], 1);
     else
         return false; /* The swaps write their source. */
-    if (instruction->src[1].kind == MG_OPERAND_VGPR || instruction->src[2].kind == MG_OPERAND_VGPR)
+    if (instruction->op == MG_OP_v_permlane16_var_b32 || instruction->op == MG_OP_v_permlanex16_var_b32) {
+        step.src[1] = mg_lower_vector(lowering, &instruction->src[1], 1);
+    } else if (instruction->src[1].kind == MG_OPERAND_VGPR || instruction->src[2].kind == MG_OPERAND_VGPR) {
         return false;
-    if (instruction->src[2].kind == MG_OPERAND_NONE) {
+    } else if (instruction->src[2].kind == MG_OPERAND_NONE) {
         mg_lower_scalar_source(lowering, &step, 1, &instruction->src[1]);
     } else {
         step.src[1] = mg_lower_scalar(lowering, &instruction->src[1]);

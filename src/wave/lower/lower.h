@@ -131,6 +131,7 @@ bool mg_lower_matrix_instruction(struct mg_lowering *lowering);
 bool mg_lower_scalar_float(struct mg_lowering *lowering);
 bool mg_lower_dual(struct mg_lowering *lowering);
 bool mg_lower_wave_matrix(struct mg_lowering *lowering);
+bool mg_lower_wmma(struct mg_lowering *lowering);
 bool mg_lower_indexed_move(struct mg_lowering *lowering);
 bool mg_lower_lane_instruction(struct mg_lowering *lowering);
 bool mg_lower_interpolation(struct mg_lowering *lowering);

@@ -43,7 +43,8 @@ static struct mg_step addressed(struct mg_lowering *lowering, enum mg_type type)
     const __typeof__(instruction->memory) *memory = &instruction->memory;
     enum mg_address_form form = address_form(lowering);
     bool has_vector = memory->vaddr.kind != MG_OPERAND_NONE;
-    bool has_scopes = mg_coherence_has_scope_bits(instruction->target) && form < MG_ADDRESS_SCALAR;
+    enum mg_cache_bits bits = lowering->features->cache_bits;
+    bool has_scopes = bits == MG_CACHE_BITS_SCOPE || (bits == MG_CACHE_BITS_SC && form < MG_ADDRESS_SCALAR);
     return (struct mg_step){
         .src = {vector_address(lowering), mg_lower_scalar(lowering, &memory->sbase),
                 mg_lower_scalar(lowering, &memory->soffset)},
@@ -78,8 +79,8 @@ static void emit_load(struct mg_lowering *lowering, struct mg_step step, uint32_
     const __typeof__(lowering->instruction.memory) *memory = &lowering->instruction.memory;
     enum mg_address_form form = step.access.form;
     step.access.polls = memory->sc0 || memory->sc1 || memory->nt || form == MG_ADDRESS_LDS;
-    emit(lowering, form >= MG_ADDRESS_SCALAR ? mg_step_scalar_load : lowering->backend->loads[form], step,
-         data, MG_READ);
+    mg_handler *scalar = step.access.bytes < 4 ? mg_step_narrow_scalar_load : mg_step_scalar_load;
+    emit(lowering, form >= MG_ADDRESS_SCALAR ? scalar : lowering->backend->loads[form], step, data, MG_READ);
 }
 
 static void emit_store(struct mg_lowering *lowering, struct mg_step step, uint32_t data)
@@ -145,6 +146,37 @@ static void lower_load(struct mg_lowering *lowering, enum mg_type type)
     else if (data != result || mg_lower_has_flag(lowering, MG_OP_FLAG_D16_HI) ||
              (mg_lower_has_flag(lowering, MG_OP_FLAG_D16) && step.access.is_signed))
         place_half(lowering, result, data);
+}
+
+/* The last dword is loaded first, to a temporary, since the others may overwrite the address. */
+static void lower_three_scalars(struct mg_lowering *lowering)
+{
+    struct mg_step pair = addressed(lowering, MG_TYPE_U64), last = pair;
+    uint32_t result = mg_lower_register(&lowering->instruction.dst),
+             held = mg_lower_scalar_temporary(lowering);
+    last.access.bytes = 4;
+    last.offset += 8;
+    emit_load(lowering, last, held);
+    emit_load(lowering, pair, result);
+    mg_lower_unary(lowering, lowering->backend->ops[MG_OP_s_mov_b32], result + 8, held, 0);
+}
+
+/* Hardware wants all lanes active. Any that are not give 0 here. Only the first 32 have an address. */
+static void lower_transposing_load(struct mg_lowering *lowering)
+{
+    enum mg_type type = lowering->info->dst;
+    uint32_t loaded = mg_lower_vector(lowering, &(struct mg_operand){0}, mg_isa_type_dwords(type));
+    uint32_t exec = mg_step_sgpr(MG_SGPR_EXEC), saved = mg_step_sgpr(MG_SGPR_SAVED_EXEC);
+    if (lowering->lanes == MG_MAX_LANES) {
+        mg_lower_move_mask(lowering, saved, exec);
+        mg_lower_unary(lowering, lowering->backend->ops[MG_OP_s_mov_b32], exec + 4,
+                       mg_step_sgpr(MG_SGPR_ZERO), 0);
+    }
+    emit_load(lowering, addressed(lowering, type), loaded);
+    if (lowering->lanes == MG_MAX_LANES)
+        mg_lower_move_mask(lowering, exec, saved);
+    mg_lower_unary(lowering, mg_step_transpose, mg_lower_register(&lowering->instruction.dst), loaded,
+                   mg_isa_type_info(type)->bits / 8);
 }
 
 static void lower_formatted(struct mg_lowering *lowering, enum mg_type type, bool stores)
@@ -292,7 +324,12 @@ bool mg_lower_memory_instruction(struct mg_lowering *lowering)
         return false;
     switch (info->shape) {
     case MG_SHAPE_LOAD:
-        lower_load(lowering, info->dst);
+        if (mg_lower_has_flag(lowering, MG_OP_FLAG_TRANSPOSES))
+            lower_transposing_load(lowering);
+        else if (lowering->instruction.format == MG_FORMAT_SMEM && info->dst == MG_TYPE_B96)
+            lower_three_scalars(lowering);
+        else
+            lower_load(lowering, info->dst);
         break;
     case MG_SHAPE_LOAD_TO_LDS:
         lower_load(lowering, info->src[0]);
@@ -318,7 +355,10 @@ bool mg_lower_memory_instruction(struct mg_lowering *lowering)
         lower_wave_sync(lowering);
         break;
     case MG_SHAPE_FENCE:
-        mg_lower_emit(lowering, mg_step_fence);
+        /* A workgroup runs on one thread. */
+        if (lowering->features->cache_bits != MG_CACHE_BITS_SCOPE ||
+            lowering->instruction.memory.scope >= MG_SCOPE_AGENT)
+            mg_lower_emit(lowering, mg_step_fence);
         break;
     default:
         lower_two_places(lowering);

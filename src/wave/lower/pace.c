@@ -58,6 +58,12 @@ bool mg_lower_pace_ends_block(const struct mg_lowering *lowering)
     return is_late || (access >= MG_PACE_WRITES && lowering->has_read);
 }
 
+static bool ends_loads(const struct mg_instruction *instruction)
+{
+    return instruction->op == MG_OP_s_waitcnt || instruction->op == MG_OP_s_wait_loadcnt ||
+           instruction->op == MG_OP_s_wait_loadcnt_dscnt;
+}
+
 void mg_lower_add_to_pace(struct mg_lowering *lowering)
 {
     const struct mg_instruction *instruction = &lowering->instruction;
@@ -72,7 +78,7 @@ void mg_lower_add_to_pace(struct mg_lowering *lowering)
     if (is_shared_read && instruction->format > MG_FORMAT_DS && lowering->loads == MG_LOADS_NONE) {
         lowering->loads = MG_LOADS_IN_FLIGHT;
         lowering->pace.duration += MG_PACE_MEMORY_LATENCY;
-    } else if (instruction->op == MG_OP_s_waitcnt && lowering->loads == MG_LOADS_IN_FLIGHT) {
+    } else if (ends_loads(instruction) && lowering->loads == MG_LOADS_IN_FLIGHT) {
         lowering->loads = MG_LOADS_AWAITED;
     } else if (instruction->op == MG_OP_s_sleep) {
         lowering->pace.duration += (mg_bits(instruction->simm16, 6, 0) + 1) * MG_PACE_SLEEP_UNIT;

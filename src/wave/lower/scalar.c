@@ -4,6 +4,7 @@
 enum {
     MESSAGE_DEALLOC_VGPRS = 3,
     MESSAGE_GET_REALTIME = 131,
+    WORKGROUP_BARRIER = -1,
 };
 
 static uint64_t branch_target(const struct mg_lowering *lowering)
@@ -15,10 +16,14 @@ static void lower_stop(struct mg_lowering *lowering)
 {
     uint16_t immediate = lowering->instruction.simm16;
     switch (lowering->instruction.op) {
+    case MG_OP_s_barrier_signal: /* Each wave waits for the others to come to their s_barrier_wait. */
+        break;
+    case MG_OP_s_barrier_wait:
     case MG_OP_s_barrier:
         mg_lower_stop(lowering, MG_STOP_BARRIER, 0);
         break;
     case MG_OP_s_sleep:
+    case MG_OP_s_sleep_var:
         mg_lower_stop(lowering, MG_STOP_SLEEP, immediate);
         break;
     case MG_OP_s_sendmsg:
@@ -58,12 +63,22 @@ static void lower_with_operands(struct mg_lowering *lowering)
     *mg_lower_emit(lowering, step.run) = step;
 }
 
+static bool names_other_barrier(const struct mg_instruction *instruction)
+{
+    if (instruction->op == MG_OP_s_barrier_wait)
+        return (int16_t)instruction->simm16 != WORKGROUP_BARRIER;
+    return mg_isa_op_info(instruction->op)->flags & MG_OP_FLAG_ARRIVES &&
+           instruction->op != MG_OP_s_barrier && (int32_t)instruction->src[0].value != WORKGROUP_BARRIER;
+}
+
 bool mg_lower_scalar_instruction(struct mg_lowering *lowering)
 {
     const struct mg_instruction *instruction = &lowering->instruction;
     /* The other questions are the trap handler's. */
     if ((instruction->op == MG_OP_s_sendmsg_rtn_b32 || instruction->op == MG_OP_s_sendmsg_rtn_b64) &&
         instruction->simm16 != MESSAGE_GET_REALTIME)
+        return false;
+    if (names_other_barrier(instruction))
         return false;
     switch (lowering->info->shape) {
     case MG_SHAPE_BRANCH:

@@ -26,6 +26,11 @@ static bool keeps_denormals(const struct mg_lowering *lowering, enum mg_float_fo
     return mg_wave_kept_denormals(lowering->mode, format == MG_FLOAT_SINGLE) & side;
 }
 
+static bool is_ieee(const struct mg_lowering *lowering)
+{
+    return lowering->mode & MG_MODE_IEEE || !lowering->features->has_ieee_mode;
+}
+
 static uint32_t into_temporary(struct mg_lowering *lowering, mg_handler *handler, uint32_t source,
                                uint32_t control, unsigned dwords)
 {
@@ -46,7 +51,7 @@ static uint32_t adjust_source(struct mg_lowering *lowering, uint32_t source, enu
         return source;
     bool keeps = keeps_denormals(lowering, format, MG_KEEPS_DENORMAL_SOURCES) &&
                  !(type == MG_TYPE_PK_F16 && is_flushing_dot(&lowering->instruction));
-    uint32_t control = (keeps ? 0 : MG_ADJUST_FLUSH) | (lowering->mode & MG_MODE_IEEE ? 0 : MG_ADJUST_QUIET);
+    uint32_t control = (keeps ? 0 : MG_ADJUST_FLUSH) | (is_ieee(lowering) ? 0 : MG_ADJUST_QUIET);
     return control ? into_temporary(lowering, lowering->backend->adjust[format], source, control, 2) : source;
 }
 
@@ -167,11 +172,12 @@ static uint32_t result_adjustments(const struct mg_lowering *lowering, enum mg_f
     const struct mg_instruction *instruction = &lowering->instruction;
     bool flushes = !keeps_denormals(lowering, format, MG_KEEPS_DENORMAL_RESULTS);
     uint32_t control = flushes ? MG_ADJUST_FLUSH : 0;
-    if (!(lowering->mode & MG_MODE_IEEE) &&
+    if (!(is_ieee(lowering) && lowering->features->has_ieee_mode) &&
         (flushes || mg_lower_has_flag(lowering, MG_OP_FLAG_ALWAYS_FLUSHES)))
         control |= instruction->omod;
+    bool keeps_nan = lowering->features->has_ieee_mode && !(lowering->mode & MG_MODE_DX10_CLAMP);
     if (instruction->clamp)
-        control |= MG_ADJUST_CLAMP | (lowering->mode & MG_MODE_DX10_CLAMP ? 0 : MG_ADJUST_CLAMP_KEEPS_NAN);
+        control |= MG_ADJUST_CLAMP | (keeps_nan ? MG_ADJUST_CLAMP_KEEPS_NAN : 0);
     return control;
 }
 

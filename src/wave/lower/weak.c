@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "isa/wait_counts.h"
 #include "wave/lower/lower.h"
 #include "wave/memory.h"
 #include "wave/scalar/scalar.h"
@@ -12,8 +13,6 @@ enum {
     FIRST_WAITS = 256,
     LATER_WAITS_PER_PAUSE = 8,
     LONG_WAITS = 16, /* The very first ones. */
-
-    NO_VMCNT_LIMIT = 63,
 };
 
 static const struct mg_step *announce_access(struct mg_wave *wave, const struct mg_step *step)
@@ -109,18 +108,13 @@ static const struct mg_step *wait_for_stores(struct mg_wave *wave, const struct 
 static bool waits_for_stores(const struct mg_instruction *instruction)
 {
     switch (instruction->op) {
-    case MG_OP_s_waitcnt:
-        return !mg_isa_features(instruction->target)->has_store_counter &&
-               (mg_bits(instruction->simm16, 15, 14) << 4 | mg_bits(instruction->simm16, 3, 0)) !=
-                   NO_VMCNT_LIMIT;
-    case MG_OP_s_waitcnt_vscnt:
     case MG_OP_s_endpgm:
     case MG_OP_s_endpgm_saved:
     case MG_OP_s_endpgm_ordered_ps_done:
     case MG_OP_s_setkill:
         return true;
     default:
-        return false;
+        return mg_isa_wait_counts(instruction).stores != MG_NO_WAIT;
     }
 }
 
@@ -145,7 +139,7 @@ void mg_lower_weak_access(struct mg_lowering *lowering, struct mg_step *step, un
                                     .is_scalar = form >= MG_ADDRESS_SCALAR};
     /* LLVM releases to a workgroup with no wait for stores. If a sibling then releases further, gfx942's
      * write-back covers them, whereas the other targets may have no instruction before the flag's. */
-    if (rights & MG_WRITE && !mg_coherence_has_scope_bits(lowering->instruction.target))
+    if (rights & MG_WRITE && !lowering->features->has_l2_per_xcd)
         mg_lower_emit(lowering, finish_siblings_stores);
     memcpy(&mg_lower_emit(lowering, announce_access)->control, &access, sizeof access);
 

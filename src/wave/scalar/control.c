@@ -81,6 +81,14 @@ static const struct mg_step *s_icache_inv(struct mg_wave *wave, const struct mg_
     return go_to(wave, step->constant[1]);
 }
 
+/* Only the workgroup's barrier gets here. A wave that signals it without asking counts as coming later. */
+static const struct mg_step *s_barrier_signal_isfirst(struct mg_wave *wave, const struct mg_step *step)
+{
+    wave->scc = !wave->barriers->is_signalled;
+    wave->barriers->is_signalled = true;
+    return mg_step_next(wave, step);
+}
+
 /* Hardware registers. control is the instruction's simm16. */
 
 enum {
@@ -96,6 +104,10 @@ enum {
     HW_GFX11_SCRATCH_HIGH = 21,
     HW_GFX11_ID1 = 23,
     HW_GFX11_SHADER_CYCLES = 29,
+
+    HW_GFX12_STATE_PRIV = 4,
+    HW_GFX12_EXCP_FLAG_USER = 18,
+    HW_GFX12_SHADER_CYCLES_HIGH = 30,
 };
 
 static uint64_t shader_cycles(const struct mg_wave *wave)
@@ -121,21 +133,49 @@ static uint32_t gfx11_register(const struct mg_wave *wave, unsigned id)
     }
 }
 
-static uint32_t hardware_register(const struct mg_wave *wave, unsigned id)
+static uint32_t status_without_scc(const struct mg_wave *wave)
 {
     enum {
         STATUS_EXECZ = 1 << 9,
         STATUS_VCCZ = 1 << 10,
         STATUS_VALID = 1 << 16
     };
+    return (s_cbranch_execz(wave) ? STATUS_EXECZ : 0) | (s_cbranch_vccz(wave) ? STATUS_VCCZ : 0) |
+           STATUS_VALID;
+}
+
+static uint32_t gfx12_register(const struct mg_wave *wave, unsigned id)
+{
+    enum {
+        STATE_PRIV_SCC_SHIFT = 9
+    };
+    switch (id) {
+    case HW_STATUS:
+        return status_without_scc(wave);
+    case HW_GFX12_STATE_PRIV:
+        return (uint32_t)wave->scc << STATE_PRIV_SCC_SHIFT;
+    case HW_GFX12_EXCP_FLAG_USER:
+        return wave->trap_status;
+    case HW_GFX11_SHADER_CYCLES:
+        return (uint32_t)shader_cycles(wave);
+    case HW_GFX12_SHADER_CYCLES_HIGH:
+        return (uint32_t)(shader_cycles(wave) >> 32);
+    default:
+        return gfx11_register(wave, id);
+    }
+}
+
+static uint32_t hardware_register(const struct mg_wave *wave, unsigned id)
+{
+    if (wave->features->encoding == MG_ENCODING_GFX12 && id != HW_MODE && id != HW_LDS_ALLOC)
+        return gfx12_register(wave, id);
     if (wave->features->encoding == MG_ENCODING_GFX11 && (id == HW_ID || id >= HW_GFX11_SCRATCH_LOW))
         return gfx11_register(wave, id);
     switch (id) {
     case HW_MODE:
         return wave->mode;
     case HW_STATUS:
-        return wave->scc | (s_cbranch_execz(wave) ? STATUS_EXECZ : 0) |
-               (s_cbranch_vccz(wave) ? STATUS_VCCZ : 0) | STATUS_VALID;
+        return wave->scc | status_without_scc(wave);
     case HW_TRAP_STATUS:
         return wave->trap_status;
     case HW_ID:
@@ -164,7 +204,9 @@ static const struct mg_step *s_setreg_b32(struct mg_wave *wave, const struct mg_
 {
     unsigned id = mg_bits(step->control, 5, 0), shift = mg_bits(step->control, 10, 6);
     uint32_t field = (uint32_t)mg_bits(UINT32_MAX, mg_bits(step->control, 15, 11), 0) << shift;
-    uint32_t *target = id == HW_MODE ? &wave->mode : id == HW_TRAP_STATUS ? &wave->trap_status : NULL;
+    unsigned exceptions =
+        wave->features->encoding == MG_ENCODING_GFX12 ? HW_GFX12_EXCP_FLAG_USER : HW_TRAP_STATUS;
+    uint32_t *target = id == HW_MODE ? &wave->mode : id == exceptions ? &wave->trap_status : NULL;
     if (target)
         *target = (*target & ~field) | (mg_step_source32(wave, step, 0) << shift & field);
     return go_to(wave, step->constant[1]);

@@ -18,7 +18,9 @@ static __attribute__((noinline)) bool load_from_anywhere(struct mg_wave *wave, c
         mg_memory_fence(wave);
     if (!mg_memory_read(wave, step, 0, place, value))
         return false;
-    memcpy(mg_step_register(wave, step->dst), value, step->access.bytes);
+    if (step->access.is_signed)
+        value[0] = (uint32_t)mg_sign_extend(value[0], step->access.bytes * 8U);
+    memcpy(mg_step_register(wave, step->dst), value, mg_max(step->access.bytes, 4));
     mg_memory_observe(wave, step, place.address, value[0], false);
     return true;
 }
@@ -26,6 +28,11 @@ static __attribute__((noinline)) bool load_from_anywhere(struct mg_wave *wave, c
 const struct mg_step *mg_step_scalar_load_from_anywhere(struct mg_wave *wave, const struct mg_step *step)
 {
     return load_from_anywhere(wave, step) ? mg_step_next(wave, step) : NULL;
+}
+
+const struct mg_step *mg_step_narrow_scalar_load(struct mg_wave *wave, const struct mg_step *step)
+{
+    return mg_step_scalar_load_from_anywhere(wave, step);
 }
 
 /* Returns false, having done nothing, unless all the bytes are readable in one mapping. */

@@ -17,7 +17,9 @@ mg_handler mg_step_fence;
 mg_handler mg_step_wave_sync; /* Gathers the operands of a ds_gws_* for the stop that follows. */
 mg_handler mg_step_scalar_load;
 mg_handler mg_step_scalar_load_from_anywhere; /* Without the short cut for plain loads. */
+mg_handler mg_step_narrow_scalar_load;        /* Of a byte or a short. */
 mg_handler mg_step_scalar_store;
+mg_handler mg_step_transpose; /* What the lanes have loaded to src[0], whose elements have `control` bits. */
 mg_handler mg_step_load_format;
 mg_handler mg_step_store_format;
 

@@ -57,6 +57,11 @@ static inline uint64_t atomic_csub(const struct atomic *atomic, uint64_t old)
     return old < atomic->data ? 0 : old - atomic->data;
 }
 
+static inline uint64_t atomic_cond_sub(const struct atomic *atomic, uint64_t old)
+{
+    return old < atomic->data ? old : old - atomic->data;
+}
+
 static inline uint64_t atomic_rsub(const struct atomic *atomic, uint64_t old)
 {
     return atomic->data - old;
@@ -159,6 +164,24 @@ static inline uint64_t atomic_max(const struct atomic *atomic, uint64_t old)
         return unflushed(atomic, old,
                          ((vu64)v_max_f64(as_f64(atomic, old), as_f64(atomic, atomic->data)))[0]);
     return is_below_data(atomic, old) ? atomic->data : old;
+}
+
+static inline uint64_t atomic_min_num(const struct atomic *atomic, uint64_t old)
+{
+    if (atomic->type == MG_TYPE_F32)
+        return unflushed(atomic, old,
+                         ((vu32)v_min_num_f32(as_f32(atomic, atomic->data), as_f32(atomic, old)))[0]);
+    return unflushed(atomic, old,
+                     ((vu64)v_min_num_f64(as_f64(atomic, atomic->data), as_f64(atomic, old)))[0]);
+}
+
+static inline uint64_t atomic_max_num(const struct atomic *atomic, uint64_t old)
+{
+    if (atomic->type == MG_TYPE_F32)
+        return unflushed(atomic, old,
+                         ((vu32)v_max_num_f32(as_f32(atomic, atomic->data), as_f32(atomic, old)))[0]);
+    return unflushed(atomic, old,
+                     ((vu64)v_max_num_f64(as_f64(atomic, atomic->data), as_f64(atomic, old)))[0]);
 }
 
 /* `second` is the value to compare with. */

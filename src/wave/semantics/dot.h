@@ -1,7 +1,8 @@
-/* Dot products. The float ones flush F32 denormals whatever MODE says. */
+/* Dot products. Those of 16-bit floats flush F32 denormals whatever MODE says. */
 #pragma once
 
 #include "wave/semantics/packing.h"
+#include "wave/semantics/small_float.h"
 
 static inline vf32 v_dot2_f32_f16(vu32 s0, vu32 s1, vf32 s2)
 {
@@ -24,6 +25,34 @@ static inline vf16 v_dot2_f16_f16(vu32 s0, vu32 s1, vf16 s2)
 static inline vu32 v_dot2_bf16_bf16(vu32 s0, vu32 s1, vu32 s2)
 {
     return f32_to_bf16(v_dot2_f32_bf16(s0, s1, v_cvt_f32_bf16(s2)));
+}
+
+ALWAYS_INLINE vf32 small_float_dot(vu32 a, enum mg_type a_type, vu32 b, enum mg_type b_type, vf32 sum)
+{
+    for (unsigned shift = 0; shift < 32; shift += 8)
+        sum = v_fma_f32(widen_small(a >> shift, mg_float_layout(a_type, false)),
+                        widen_small(b >> shift, mg_float_layout(b_type, false)), sum);
+    return sum;
+}
+
+static inline vf32 v_dot4_f32_fp8_fp8(vu32 s0, vu32 s1, vf32 s2)
+{
+    return small_float_dot(s0, MG_TYPE_FP8, s1, MG_TYPE_FP8, s2);
+}
+
+static inline vf32 v_dot4_f32_fp8_bf8(vu32 s0, vu32 s1, vf32 s2)
+{
+    return small_float_dot(s0, MG_TYPE_FP8, s1, MG_TYPE_BF8, s2);
+}
+
+static inline vf32 v_dot4_f32_bf8_fp8(vu32 s0, vu32 s1, vf32 s2)
+{
+    return small_float_dot(s0, MG_TYPE_BF8, s1, MG_TYPE_FP8, s2);
+}
+
+static inline vf32 v_dot4_f32_bf8_bf8(vu32 s0, vu32 s1, vf32 s2)
+{
+    return small_float_dot(s0, MG_TYPE_BF8, s1, MG_TYPE_BF8, s2);
 }
 
 ALWAYS_INLINE vu32 unsigned_dot(vu32 a, vu32 b, unsigned width)

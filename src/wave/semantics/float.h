@@ -112,6 +112,43 @@ static inline vf32 v_med3_f32(vf32 s0, vf32 s1, vf32 s2)
     return any(unordered) ? choose_f32(unordered, v_min3_f32(s0, s1, s2), median) : median;
 }
 
+static inline vf32 v_min3_num_f32(vf32 s0, vf32 s1, vf32 s2)
+{
+    return v_min_num_f32(v_min_num_f32(s0, s1), s2);
+}
+
+static inline vf32 v_max3_num_f32(vf32 s0, vf32 s1, vf32 s2)
+{
+    return v_max_num_f32(v_max_num_f32(s0, s1), s2);
+}
+
+static inline vf32 v_minmax_num_f32(vf32 s0, vf32 s1, vf32 s2)
+{
+    return v_max_num_f32(v_min_num_f32(s0, s1), s2);
+}
+
+static inline vf32 v_maxmin_num_f32(vf32 s0, vf32 s1, vf32 s2)
+{
+    return v_min_num_f32(v_max_num_f32(s0, s1), s2);
+}
+
+static inline vf32 v_minimummaximum_f32(vf32 s0, vf32 s1, vf32 s2)
+{
+    return v_maximum_f32(v_minimum_f32(s0, s1), s2);
+}
+
+static inline vf32 v_maximumminimum_f32(vf32 s0, vf32 s1, vf32 s2)
+{
+    return v_minimum_f32(v_maximum_f32(s0, s1), s2);
+}
+
+static inline vf32 v_med3_num_f32(vf32 s0, vf32 s1, vf32 s2)
+{
+    vi32 unordered = (s0 != s0) | (s1 != s1) | (s2 != s2);
+    vf32 median = v_med3_f32(s0, s1, s2);
+    return any(unordered) ? choose_f32(unordered, v_min3_num_f32(s0, s1, s2), median) : median;
+}
+
 /* IEEE 754-2019's minimum and maximum, in which any NaN wins. */
 static inline vf32 prefer_nans(vf32 result, vf32 s0, vf32 s1, vf32 s2)
 {

@@ -179,6 +179,61 @@ static inline vf16 v_med3_f16(vf16 s0, vf16 s1, vf16 s2)
     return f32_to_half(v_med3_f32(widen_f16(s0), widen_f16(s1), widen_f16(s2)));
 }
 
+static inline vf16 v_min_num_f16(vf16 s0, vf16 s1)
+{
+    return f32_to_half(v_min_num_f32(widen_f16(s0), widen_f16(s1)));
+}
+
+static inline vf16 v_max_num_f16(vf16 s0, vf16 s1)
+{
+    return f32_to_half(v_max_num_f32(widen_f16(s0), widen_f16(s1)));
+}
+
+static inline vf16 v_minimum_f16(vf16 s0, vf16 s1)
+{
+    return f32_to_half(v_minimum_f32(widen_f16(s0), widen_f16(s1)));
+}
+
+static inline vf16 v_maximum_f16(vf16 s0, vf16 s1)
+{
+    return f32_to_half(v_maximum_f32(widen_f16(s0), widen_f16(s1)));
+}
+
+static inline vf16 v_min3_num_f16(vf16 s0, vf16 s1, vf16 s2)
+{
+    return v_min_num_f16(v_min_num_f16(s0, s1), s2);
+}
+
+static inline vf16 v_max3_num_f16(vf16 s0, vf16 s1, vf16 s2)
+{
+    return v_max_num_f16(v_max_num_f16(s0, s1), s2);
+}
+
+static inline vf16 v_minmax_num_f16(vf16 s0, vf16 s1, vf16 s2)
+{
+    return v_max_num_f16(v_min_num_f16(s0, s1), s2);
+}
+
+static inline vf16 v_maxmin_num_f16(vf16 s0, vf16 s1, vf16 s2)
+{
+    return v_min_num_f16(v_max_num_f16(s0, s1), s2);
+}
+
+static inline vf16 v_minimummaximum_f16(vf16 s0, vf16 s1, vf16 s2)
+{
+    return v_maximum_f16(v_minimum_f16(s0, s1), s2);
+}
+
+static inline vf16 v_maximumminimum_f16(vf16 s0, vf16 s1, vf16 s2)
+{
+    return v_minimum_f16(v_maximum_f16(s0, s1), s2);
+}
+
+static inline vf16 v_med3_num_f16(vf16 s0, vf16 s1, vf16 s2)
+{
+    return f32_to_half(v_med3_num_f32(widen_f16(s0), widen_f16(s1), widen_f16(s2)));
+}
+
 static inline vf16 v_minimum3_f16(vf16 s0, vf16 s1, vf16 s2)
 {
     return f32_to_half(v_minimum3_f32(widen_f16(s0), widen_f16(s1), widen_f16(s2)));

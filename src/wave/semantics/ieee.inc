@@ -116,6 +116,43 @@ static inline vreal TYPED(v_max)(vreal s0, vreal s1)
     return TYPED(prefer_numbers)(TYPED(larger)(s0, s1), s0, s1);
 }
 
+/* IEEE 754-2019's minimumNumber and maximumNumber, in which any NaN loses to a number. */
+ALWAYS_INLINE vreal TYPED(drop_nans)(vreal result, vreal s0, vreal s1)
+{
+    if (MG_LIKELY(!TYPED(any_nan)(s0) && !TYPED(any_nan)(s1)))
+        return result;
+    return TYPED(quiet)(TYPED(choose)(s1 != s1, s0, TYPED(choose)(s0 != s0, s1, result)));
+}
+
+static inline vreal TYPED(v_min_num)(vreal s0, vreal s1)
+{
+    return TYPED(drop_nans)(TYPED(smaller)(s0, s1), s0, s1);
+}
+
+static inline vreal TYPED(v_max_num)(vreal s0, vreal s1)
+{
+    return TYPED(drop_nans)(TYPED(larger)(s0, s1), s0, s1);
+}
+
+/* Its minimum and maximum, in which a NaN wins, and a signaling one over a quiet one. */
+ALWAYS_INLINE vreal TYPED(keep_nans)(vreal result, vreal s0, vreal s1)
+{
+    if (MG_LIKELY(!TYPED(any_nan)(s0) && !TYPED(any_nan)(s1)))
+        return result;
+    vbits first_wins = TYPED(is_signaling)(s0) | ((s0 != s0) & ~TYPED(is_signaling)(s1));
+    return TYPED(quiet)(TYPED(choose)(first_wins, s0, TYPED(choose)(s1 != s1, s1, result)));
+}
+
+static inline vreal TYPED(v_minimum)(vreal s0, vreal s1)
+{
+    return TYPED(keep_nans)(TYPED(smaller)(s0, s1), s0, s1);
+}
+
+static inline vreal TYPED(v_maximum)(vreal s0, vreal s1)
+{
+    return TYPED(keep_nans)(TYPED(larger)(s0, s1), s0, s1);
+}
+
 /* What MODE and the output modifiers do to a value, by MG_ADJUST_ bits. */
 ALWAYS_INLINE vreal TYPED(adjusted)(vreal value, uint32_t control)
 {

@@ -67,8 +67,9 @@ ALWAYS_INLINE void fill_panel_of(enum mg_type element, bool fnuz, float *restric
     }
 }
 
-static void fill_panel(float *panel, const uint32_t *registers, const struct mg_matrix_operand *operand,
-                       unsigned width, bool fnuz, const float *scales)
+static inline void fill_panel(float *panel, const uint32_t *registers,
+                              const struct mg_matrix_operand *operand, unsigned width, bool fnuz,
+                              const float *scales)
 {
 #define FILL(element, fnuz) fill_panel_of(element, fnuz, panel, registers, operand, width, scales)
     switch (operand->element) {

@@ -111,6 +111,21 @@ static inline int32_t s_mul_i32(int32_t s0, int32_t s1, bool *scc MG_UNUSED)
     return (int32_t)((uint32_t)s0 * (uint32_t)s1);
 }
 
+static inline uint64_t s_add_nc_u64(uint64_t s0, uint64_t s1, bool *scc MG_UNUSED)
+{
+    return s0 + s1;
+}
+
+static inline uint64_t s_sub_nc_u64(uint64_t s0, uint64_t s1, bool *scc MG_UNUSED)
+{
+    return s0 - s1;
+}
+
+static inline uint64_t s_mul_u64(uint64_t s0, uint64_t s1, bool *scc MG_UNUSED)
+{
+    return s0 * s1;
+}
+
 static inline uint32_t s_mul_hi_u32(uint32_t s0, uint32_t s1, bool *scc MG_UNUSED)
 {
     return (uint32_t)((uint64_t)s0 * s1 >> 32);

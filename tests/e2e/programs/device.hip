@@ -1,5 +1,5 @@
 // Kernels that go wrong, that wait for each other, and that store zeros.
-// hipcc: --offload-arch=gfx950 --offload-arch=gfx90a --offload-arch=gfx1151
+// hipcc: --offload-arch=gfx950 --offload-arch=gfx90a --offload-arch=gfx1151 --offload-arch=gfx1201
 
 #include <signal.h>
 #include <sys/mman.h>

@@ -1,5 +1,5 @@
 // Matrix products and FP8 conversions as the compiler emits them, against the host's arithmetic.
-// hipcc: --offload-arch=gfx942 --offload-arch=gfx950 --offload-arch=gfx1151
+// hipcc: --offload-arch=gfx942 --offload-arch=gfx950 --offload-arch=gfx1151 --offload-arch=gfx1201
 #include <hip/hip_fp8.h>
 
 #include <cmath>
@@ -31,6 +31,13 @@ __global__ void half_product(const float *a, const float *b, float *product)
                                                           load_run<_Float16, 16>(column + k), sums);
     for (int i = 0; i < 8 && group < 2; i++)
         product[(2 * i + group) * EDGE + outer] = sums[i];
+#elif defined(__GFX12__)
+    Vector<float, 8> sums = {};
+    for (int k = group % 2 * 8; k < DEPTH; k += 16)
+        sums = __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12(load_run<_Float16, 8>(row + k),
+                                                                load_run<_Float16, 8>(column + k), sums);
+    for (int i = 0; i < 8 && group < 2; i++)
+        product[(8 * group + i) * EDGE + outer] = sums[i];
 #else
     Vector<float, 4> sums = {};
 #if defined(__gfx950__)

@@ -1,6 +1,6 @@
 // What each cache can keep from a kernel under --weak-memory. A scenario prints how many values were stale,
 // first without its fence and then with it.
-// hipcc: --offload-arch=gfx950 --offload-arch=gfx90a --offload-arch=gfx1151
+// hipcc: --offload-arch=gfx950 --offload-arch=gfx90a --offload-arch=gfx1151 --offload-arch=gfx1201
 #include "cases.h"
 
 struct Words {
@@ -73,7 +73,11 @@ __global__ void read_twice(Words *words, bool acquires)
     if (acquires)
         __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "agent");
     else
+#if defined(__GFX12__) // Its acquire for a workgroup already empties the only cache before L2.
+        __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
+#else
         __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
+#endif
     words->stale = !load(&words->data);
 }
 

@@ -1,0 +1,43 @@
+/* The second half of GFX12's transposing loads, in which the first 32 lanes exchange what they have loaded.
+ */
+#include "wave/scalar/scalar.h"
+
+#define ELEMENTS 8 /* Of each lane */
+
+/* Each eight lanes share a square of elements. For bytes, they are four lanes from each of two such groups.
+ */
+static inline unsigned source_lane(unsigned bits, unsigned lane, unsigned n)
+{
+    return bits == 16 ? (lane & ~7U) | n : (lane & 16) | (n & 4) << 1 | (lane & 8) >> 1 | (n & 3);
+}
+
+/* A wave of 64 gets the second half of the registers in its upper lanes. */
+static inline __attribute__((always_inline)) void transpose(struct mg_wave *wave, const struct mg_step *step,
+                                                            unsigned bits)
+{
+    const uint32_t *loaded = mg_step_register(wave, step->src[0]);
+    uint32_t *result = mg_step_register(wave, step->dst);
+    unsigned in_dword = 32 / bits, dwords = ELEMENTS / in_dword / (wave->lanes / 32);
+    for (uint64_t lanes = mg_wave_exec(wave); lanes; lanes &= lanes - 1) {
+        unsigned lane = (unsigned)__builtin_ctzll(lanes), column = lane % ELEMENTS;
+        const uint32_t *from = loaded + (size_t)(column / in_dword) * MG_MAX_LANES;
+        for (unsigned dword = 0; dword < dwords; dword++) {
+            uint32_t value = 0;
+            for (unsigned n = 0; n < in_dword; n++) {
+                uint32_t word =
+                    from[source_lane(bits, lane % 32, (lane / 32 * dwords + dword) * in_dword + n)];
+                value |= (word >> column % in_dword * bits & ((1U << bits) - 1)) << n * bits;
+            }
+            result[dword * MG_MAX_LANES + lane] = value;
+        }
+    }
+}
+
+const struct mg_step *mg_step_transpose(struct mg_wave *wave, const struct mg_step *step)
+{
+    if (step->control == 16)
+        transpose(wave, step, 16);
+    else
+        transpose(wave, step, 8);
+    return mg_step_next(wave, step);
+}
