@@ -48,11 +48,11 @@ static void print(const struct mg_examination *examination)
 int mg_cli_doctor(char **arguments)
 {
     const char *given_venv = NULL;
-    bool in_sdk = false;
+    struct mg_examination examination = {0};
     const struct mg_option options[] = {
         {"venv", 0, "DIR", "examine this virtual environment (default: the active one, or .venv*)",
          .text = &given_venv},
-        {"sdk", .help = "look from inside the SDK", .flag = &in_sdk},
+        {"sdk", .help = "look from inside the SDK", .flag = &examination.in_sdk},
         {0},
     };
     const struct mg_syntax syntax = {
@@ -66,7 +66,6 @@ int mg_cli_doctor(char **arguments)
         .shared_options = {mg_cli_device_options},
     };
     const char *command = mg_cli_parse(&syntax, arguments)[0];
-    struct mg_examination examination = {0};
     mg_cli_choose_device(&examination.node, 1);
     struct mg_error error;
     MG_AUTO_FREE char *venv = NULL;
@@ -74,14 +73,22 @@ int mg_cli_doctor(char **arguments)
         mg_cli_misuse("%s", error.text);
     MG_AUTO_FREE char *directory = mg_sdk_directory();
     struct mg_sdk sdk = {0};
-    if (in_sdk && (!mg_sdk_open(directory, &sdk, &error) || !mg_sdk_enter(&sdk, &error)))
+    bool is_readable = mg_sdk_open_if_any(directory, &sdk, &error);
+    examination.sdk_root = sdk.root;
+    examination.venv = venv;
+    if (sdk.root && sdk.lease >= 0)
+        examination.needs = mg_sdk_find_needs(venv, sdk.root);
+    if (examination.in_sdk && is_readable && !sdk.root) {
+        MG_AUTO_FREE char *install = mg_doctor_install_command(&examination);
+        return mg_cli_fail("no SDK is installed in %s: run `%s`", directory, install);
+    }
+    if (examination.in_sdk && (!is_readable || !mg_sdk_enter(&sdk, &error)))
         return mg_cli_fail("%s", error.text);
     MG_AUTO_FREE char *found = command ? mg_path_find_command(command, getenv("PATH")) : NULL;
     MG_AUTO_FREE char *program = command ? realpath(found ? found : command, NULL) : NULL;
     if (command && !program)
         mg_cli_misuse("%s: command not found", command);
 
-    examination.venv = venv;
     examination.program = program;
     mg_doctor_examine(&examination);
     if (mg_cli_wants_json())

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "launch/activation.h"
 #include "launch/process.h"
 #include "sdk/packages.h"
 #include "sdk/sdk.h"
@@ -48,10 +49,14 @@ static int print_status(void)
 static int install(char **arguments)
 {
     struct mg_sdk_request request = {0};
+    const char *given_venv = NULL;
     const struct mg_option options[] = {
         {"rocm", 0, "RELEASE", "7.2 (default) or 6.4, for a new SDK", .text = &request.rocm,
          .choices = "7.2 6.4"},
         {"mirror", 0, "URL", "the Debian mirror, for a new SDK", .text = &request.mirror},
+        {"keyring", 0, "FILE", "keys that may sign the mirror besides the host's, for a new SDK",
+         .text = &request.keyring},
+        {"venv", 0, "DIR", "add what the wheels in this virtual environment need", .text = &given_venv},
         {0},
     };
     const struct mg_syntax syntax = {
@@ -60,13 +65,18 @@ static int install(char **arguments)
         .summary = "Installs ROCm and the given Debian packages into the SDK, if they are missing.",
         .example = "morgana sdk install\n"
                    "# Add a library and its headers\n"
-                   "morgana sdk install librocblas-dev",
+                   "morgana sdk install librocblas-dev\n"
+                   "# Add what CuPy needs, after pip has installed it\n"
+                   "morgana sdk install --venv .venv",
         .options = options,
     };
     request.packages = mg_cli_parse(&syntax, arguments);
     struct mg_error error;
-    if (!mg_sdk_check_request(&request, &error))
+    MG_AUTO_FREE char *venv = NULL;
+    if (!mg_sdk_check_request(&request, &error) ||
+        (given_venv && !mg_activation_find_venv(given_venv, &venv, &error)))
         mg_cli_misuse("%s", error.text);
+    request.venv = venv;
     MG_AUTO_FREE char *directory = mg_sdk_directory();
     return mg_sdk_install(directory, &request, &error) ? print_status() : mg_cli_fail("%s", error.text);
 }

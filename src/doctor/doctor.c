@@ -32,6 +32,12 @@ char *mg_doctor_capture(char *const *command)
     return text;
 }
 
+char *mg_doctor_install_command(const struct mg_examination *examination)
+{
+    return mg_text_quote_all(
+        MG_WORDS("morgana", "sdk", "install", examination->venv ? "--venv" : NULL, examination->venv));
+}
+
 void mg_doctor_examine(struct mg_examination *examination)
 {
     mg_doctor_check_libraries(examination);
@@ -48,6 +54,7 @@ void mg_doctor_free(struct mg_examination *examination)
         free(examination->findings[i].problem);
         free(examination->findings[i].remedy);
     }
+    mg_sdk_needs_free(&examination->needs);
     free(examination->installations);
     free(examination->findings);
 }

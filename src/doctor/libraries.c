@@ -11,11 +11,11 @@
 #include "bundle/targets.h"
 #include "doctor/binary.h"
 #include "doctor/checks.h"
+#include "sdk/packages.h"
 
 /* Wheels may add a hash to a library's name. */
 #define ROCR_PATTERN "libhsa-runtime64[.-]*"
 #define HIP_PATTERN "libamdhip64[.-]*"
-#define ROCM_PATTERN "lib@(amdhip64|amd_comgr|amd_smi|hsa|hip|roc|rccl|MIOpen|migraphx)*"
 #define OLDEST_TARGET "gfx900" /* ROCr lists its targets by name, and every release has this one. */
 #define SHOWN_SYMBOLS 3
 
@@ -32,12 +32,6 @@ struct wheels {
     struct mg_words users;    /* The paths of those that use ROCm. */
     struct mg_words provided; /* The names of ROCm's own, as files and as the linker knows them. */
 };
-
-static bool is_rocm_library(const char *path)
-{
-    return fnmatch(ROCM_PATTERN, basename(path), FNM_EXTMATCH) == 0 &&
-           !mg_text_starts_with(basename(path), "librocksdb");
-}
 
 static bool is_named(const char *path, const char *pattern)
 {
@@ -69,7 +63,7 @@ static void add_installation(struct mg_examination *examination, const char *ori
 
 static void find_installations(struct mg_examination *examination)
 {
-    if (getenv("ROCM_PATH")) {
+    if (getenv("ROCM_PATH") && !examination->in_sdk) {
         MG_AUTO_FREE char *path = mg_text_format("%s/lib/libhsa-runtime64.so.1", getenv("ROCM_PATH"));
         add_installation(examination, "ROCM_PATH", path);
     }
@@ -86,7 +80,7 @@ static bool uses_rocm(const char *path)
     MG_AUTO_WORDS struct mg_words needed = {0};
     mg_doctor_add_dynamic_names(path, DT_NEEDED, &needed);
     for (size_t i = 0; i < needed.count; i++)
-        if (is_rocm_library(needed.items[i]))
+        if (mg_sdk_is_rocm_library(needed.items[i]))
             return true;
     return false;
 }
@@ -97,7 +91,7 @@ static void search_wheels(struct mg_examination *examination, const char *path, 
     struct stat status;
     if (lstat(path, &status) != 0)
         return;
-    if (!S_ISDIR(status.st_mode) && is_named(path, "*.so*") && is_rocm_library(path)) {
+    if (!S_ISDIR(status.st_mode) && is_named(path, "*.so*") && mg_sdk_is_rocm_library(path)) {
         mg_words_add(&wheels->provided, "%s", basename(path));
         mg_doctor_add_dynamic_names(path, DT_SONAME, &wheels->provided);
     }
@@ -204,6 +198,40 @@ static void check_rocr(struct mg_examination *examination, const char *rocr)
               : mg_text_format("install ROCm %s or later", profile->first_rocm));
 }
 
+/* With no ROCm of their own or on the host, wheels can only run in the SDK. */
+static bool is_for_sdk(const struct mg_examination *examination)
+{
+    return examination->in_sdk || !examination->installation_count;
+}
+
+/* Whether a finding about the SDK accounts for a library that a wheel misses. Makes that finding if need be.
+ */
+static bool comes_with_sdk(struct mg_examination *examination, const char *library)
+{
+    if (!is_for_sdk(examination))
+        return false;
+    if (!examination->sdk_root || mg_words_contain(examination->needs.libraries.items, library))
+        return true;
+    MG_AUTO_FREE char *path = mg_text_format("%s" MG_SDK_LIBRARIES "/%s", examination->sdk_root, library);
+    if (examination->in_sdk || !mg_path_exists(path))
+        return false;
+    mg_doctor_report(
+        examination, "missing-library",
+        mg_text_format("the wheels in %s link to a ROCm that only the SDK has", examination->venv),
+        mg_text_format("give --sdk to `morgana run` and `morgana doctor`"));
+    return true;
+}
+
+static void check_sdk_needs(struct mg_examination *examination)
+{
+    MG_AUTO_FREE char *lacking = mg_sdk_describe_needs(&examination->needs);
+    MG_AUTO_FREE char *install = mg_doctor_install_command(examination);
+    if (lacking && is_for_sdk(examination))
+        mg_doctor_report(examination, "sdk-packages",
+                         mg_text_format("the SDK lacks what %s needs: %s", examination->venv, lacking),
+                         mg_text_format("run `%s`", install));
+}
+
 /* A package may load a library of the environment first, and a wheel may have plugins for software that is
  * not installed. So in a wheel only ROCm's libraries count, and only if no wheel has them. */
 static void check_missing_libraries(struct mg_examination *examination, const struct process *process,
@@ -211,7 +239,8 @@ static void check_missing_libraries(struct mg_examination *examination, const st
 {
     MG_AUTO_WORDS struct mg_words missing = {0};
     for (char **name = process->missing_libraries.items; *name; name++)
-        if (!wheels || (is_rocm_library(*name) && !mg_words_contain(wheels->provided.items, *name)))
+        if (!wheels || (mg_sdk_is_rocm_library(*name) && !mg_words_contain(wheels->provided.items, *name) &&
+                        !comes_with_sdk(examination, *name)))
             mg_words_add(&missing, "%s", *name);
     if (!missing.count)
         return;
@@ -295,6 +324,7 @@ void mg_doctor_check_libraries(struct mg_examination *examination)
     find_installations(examination);
     if (examination->venv)
         search_wheels(examination, examination->venv, &wheels);
+    check_sdk_needs(examination);
     if (examination->program)
         check_process(examination, examination->program, NULL, &seen);
     for (size_t i = 0; i < wheels.users.count; i++)

@@ -127,14 +127,12 @@ void mg_doctor_check_host(struct mg_examination *examination)
 
     if (examination->installation_count)
         return;
-    MG_AUTO_FREE char *directory = mg_sdk_directory();
-    struct mg_sdk sdk;
-    struct mg_error error;
-    if (!mg_sdk_open(directory, &sdk, &error))
+    MG_AUTO_FREE char *install = mg_doctor_install_command(examination);
+    if (!examination->sdk_root)
         mg_doctor_report(
             examination, "no-rocm", mg_text_format("no ROCm was found, and no SDK is installed"),
-            mg_text_format("run `morgana sdk install`, or name an environment that has ROCm with --venv"));
-    mg_sdk_close(&sdk);
+            mg_text_format("run `%s`, or name an environment that has ROCm with --venv", install));
+    struct mg_error error;
     if (!mg_sdk_check_namespaces(&error))
         mg_doctor_report(examination, "user-namespaces",
                          mg_text_format("there is no ROCm outside the SDK, and the SDK cannot be entered"),

@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <limits.h>
 #include <linux/audit.h>
 #include <linux/filter.h>
@@ -21,7 +20,9 @@
 #include <unistd.h>
 
 #include "base/path.h"
+#include "sdk/packages.h"
 #include "sdk/sdk.h"
+#include "sdk/tree.h"
 
 const char *const mg_sdk_network_files[] = {
     "/etc/resolv.conf",
@@ -30,12 +31,9 @@ const char *const mg_sdk_network_files[] = {
     NULL,
 };
 
-/* The top-level directories that come from the SDK. All others come from the host. */
+/* The top-level directories that come from the SDK. All others but /opt come from the host. */
 static const char *const system_directories[] = {"bin",   "etc",    "lib",  "lib32",
                                                  "lib64", "libx32", "sbin", "usr"};
-
-/* The host's own /usr is under this one, for a morgana that is installed there. */
-#define HOST_ROOT "/.host"
 
 /* What comes from the host inside those, and from the SDK inside the host's. */
 static const char *const host_paths[] = {"/etc/passwd", "/etc/group", "/usr/local", "/usr/src", NULL};
@@ -168,11 +166,11 @@ static void plan_mounts(struct mg_words *options, const char *root)
     MG_AUTO_WORDS struct mg_words names = mg_path_list("/");
     for (size_t i = 0; i < names.count; i++) {
         MG_AUTO_FREE char *path = mg_text_format("/%s", names.items[i]);
-        if (!is_system_directory(names.items[i]) && mg_path_exists(path))
+        if (!is_system_directory(names.items[i]) && strcmp(path, "/opt") != 0 && mg_path_exists(path))
             mg_words_add_all(options, MG_WORDS("--dev-bind", path, path));
     }
-    if (!mg_path_exists(HOST_ROOT))
-        mg_words_add_all(options, MG_WORDS("--ro-bind-try", "/usr", HOST_ROOT "/usr"));
+    if (!mg_path_exists(MG_SDK_HOST_ROOT))
+        mg_words_add_all(options, MG_WORDS("--ro-bind-try", "/usr", MG_SDK_HOST_ROOT "/usr"));
     bind_shared_paths(options, root, mg_sdk_network_files, true);
     bind_shared_paths(options, root, host_paths, true);
     bind_shared_paths(options, root, sdk_paths, false);
@@ -180,7 +178,7 @@ static void plan_mounts(struct mg_words *options, const char *root)
 
 char *mg_sdk_find_host_path(const char *path)
 {
-    MG_AUTO_FREE char *moved = mg_text_format(HOST_ROOT "%s", path);
+    MG_AUTO_FREE char *moved = mg_text_format(MG_SDK_HOST_ROOT "%s", path);
     return mg_text_format("%s", mg_path_exists(moved) ? moved : path);
 }
 
@@ -191,17 +189,22 @@ static void lead_to_tools(void)
     if (environment && *environment)
         mg_text_append(&search_path, "%s/bin:", environment);
     mg_text_append(&search_path, "/usr/bin:/usr/sbin");
-    glob_t llvm;
-    if (glob("/usr/lib/llvm-*/bin", 0, NULL, &llvm) == 0)
-        mg_text_append(&search_path, ":%s", llvm.gl_pathv[llvm.gl_pathc - 1]);
-    globfree(&llvm);
+    unsigned llvm = mg_sdk_llvm_version("");
+    if (llvm)
+        mg_text_append(&search_path, ":/usr/lib/llvm-%u/bin", llvm);
+    mg_text_append(&search_path, ":" MG_SDK_ROCM_PATH "/bin");
     if (inherited && *inherited)
         mg_text_append(&search_path, ":%s", inherited);
     setenv("PATH", search_path, 1);
 
-    /* These would send the SDK's compiler to the host's ROCm. */
-    unsetenv("ROCM_PATH");
-    unsetenv("HIP_PATH");
+    /* The host's values would send the SDK's compiler to the host's ROCm. Left to guess the platform, hipcc
+     * takes any nvcc if it misses clang. */
+    setenv("ROCM_PATH", MG_SDK_ROCM_PATH, 1);
+    setenv("HIP_PLATFORM", "amd", 1);
+    for (char *const *name =
+             MG_WORDS("ROCM_HOME", "HIP_PATH", "HIP_CLANG_PATH", "HIP_COMPILER", "HIP_RUNTIME");
+         *name; name++)
+        unsetenv(*name);
 }
 
 bool mg_sdk_enter(const struct mg_sdk *sdk, struct mg_error *error)
@@ -211,7 +214,8 @@ bool mg_sdk_enter(const struct mg_sdk *sdk, struct mg_error *error)
         MG_AUTO_FREE char *here = getcwd(NULL, 0);
         MG_AUTO_WORDS struct mg_words options = {0};
         plan_mounts(&options, sdk->root);
-        if (!visit(options.items, true, error))
+        bool needs_tree = mg_sdk_plan_opt(&options, sdk->root);
+        if (!visit(options.items, true, error) || (needs_tree && !mg_sdk_make_tree(error)))
             return false;
         if (!here || chdir(here) != 0)
             return mg_error_set(error, "cannot enter the working directory %s inside the SDK: %m",

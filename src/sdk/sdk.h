@@ -27,7 +27,7 @@ void mg_sdk_close(struct mg_sdk *sdk);
 bool mg_sdk_open_if_any(const char *directory, struct mg_sdk *sdk, struct mg_error *error);
 
 /* Moves this process, which must have one thread, into the SDK. Its system directories become the SDK's,
- * its PATH leads to the SDK's tools, and all its other files stay where they were. */
+ * it gets an /opt/rocm, its PATH leads to the SDK's tools, and all its other files stay where they were. */
 bool mg_sdk_enter(const struct mg_sdk *sdk, struct mg_error *error);
 
 /* Where a process that has entered finds what the host has at this absolute path. Release with free. */
@@ -39,6 +39,8 @@ bool mg_sdk_check_namespaces(struct mg_error *error);
 struct mg_sdk_request {
     const char *rocm;      /* "7.2" or "6.4". NULL is the one installed, or else the newest. */
     const char *mirror;    /* NULL leaves the choice to mmdebstrap. */
+    const char *keyring;   /* Keys to trust besides Debian's, or NULL. */
+    const char *venv;      /* A virtual environment whose wheels are to run, or NULL. */
     char *const *packages; /* Beyond those that every SDK has. NULL-terminated. */
 };
 

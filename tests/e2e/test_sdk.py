@@ -1,7 +1,8 @@
 """`morgana sdk`. Installations use a miniature Debian that takes a moment, and the rest the real SDK."""
 
-import json
+import contextlib
 import os
+import pty
 import re
 import shutil
 import signal
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import MORGANA, execute, finish, in_sdk, morgana, start, wait_until
+from miniature_debian import make_root, prepare_sdk, status
 from runs import write_script
 
 pytestmark = pytest.mark.usefixtures("runs")
@@ -30,49 +32,22 @@ for package; do
     echo "pmstatus:$package:50.0:Unpacking" >&3
 done
 """
-MMDEBSTRAP = """
-for word; do case $word in /*) root=$word ;; *://*) mirror=$word ;; esac; done
-echo started >>"{log}"
-cp -a "{template}/." "$root"
-echo "deb ${{mirror:-file:///default}} sid main" >"$root/etc/apt/sources.list"
-while [ -e "{hold}" ]; do sleep 0.01; done
-"""
 
 
 @pytest.fixture(scope="module")
 def template(tmp_path_factory):
-    root = tmp_path_factory.mktemp("debian")
-    for directory in ("usr/bin", "usr/lib", "usr/lib64", "etc/apt", "var/lib/dpkg", "var/cache/apt/archives"):
-        (root / directory).mkdir(parents=True)
-    for name in ("bin", "lib", "lib64"):
-        (root / name).symlink_to(f"usr/{name}")
-    for tool in ("sh", "cat", "chmod", "chown", "mv", "rm", "sleep"):
-        path = shutil.which(tool, path="/usr/bin:/bin")
-        shutil.copy(path, root / "usr/bin")
-        for library in re.findall(r"/\S+", execute("ldd", path).stdout):
-            copy = root / library.lstrip("/")
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(library, copy)
-    (root / "var/lib/dpkg/status").touch()
+    root = make_root(tmp_path_factory.mktemp("debian"), "sh", "cat", "chmod", "chown", "mv", "rm", "sleep")
     (root / "etc/notes").write_text("whole\n")
+    (root / "var/lib/apt/lists/sid_Packages").write_text("Package: libhsa-runtime64-1\nVersion: 7.2.4-1\n")
     write_script(root / "usr/bin/dpkg", "true")
+    write_script(root / "usr/bin/apt-cache", "true")
     write_script(root / "usr/bin/apt-get", APT_GET)
     return root
 
 
 @pytest.fixture
 def sdk(template, tmp_path, monkeypatch):
-    """The directory of an SDK yet to come. While the file `hold` exists, a first installation waits."""
-    script = MMDEBSTRAP.format(template=template, log=tmp_path / "bootstraps", hold=tmp_path / "hold")
-    write_script(tmp_path / "tools" / "mmdebstrap", script)
-    monkeypatch.setenv("PATH", f"{tmp_path / 'tools'}:{os.environ['PATH']}")
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "my cache"))
-    monkeypatch.delenv("MORGANA_SDK", raising=False)
-    return tmp_path / "my cache" / "morgana" / "sdk"
-
-
-def status(expected=0):
-    return json.loads(morgana("sdk", "status", "--json", status=expected).stdout)
+    return prepare_sdk(template, tmp_path, monkeypatch)
 
 
 def generations(sdk):
@@ -233,7 +208,16 @@ def test_a_root_made_by_other_means_can_be_entered_but_not_removed(sdk, template
 
 
 @pytest.mark.parametrize(
-    "arguments", [["hipcc-"], ["--", "-y"], ["a b"], ["--rocm", "5"], ["--mirror", "near"]]
+    "arguments",
+    [
+        ["hipcc-"],
+        ["--", "-y"],
+        ["a b"],
+        ["--rocm", "5"],
+        ["--mirror", "near"],
+        ["--keyring", "none"],
+        ["--venv", "."],
+    ],
 )
 def test_a_bad_request_is_refused(sdk, arguments):
     assert f"'{arguments[-1]}'" in morgana("sdk", "install", *arguments, status=2).stderr
@@ -260,6 +244,83 @@ def test_an_ordinary_user_can_install_and_enter(sdk):
     execute(*as_user, "install", "secretive")  # As systemd does, it leaves files that only root can read.
     execute(*as_user, "install", "extra")
     execute(*as_user, "remove")
+
+
+def test_a_terminal_gets_one_line_of_progress_which_is_erased(sdk):
+    screen, terminal = pty.openpty()
+    process = start(MORGANA, "sdk", "install", stderr=terminal, env={"TERM": "xterm"})
+    os.close(terminal)
+    shown = b""
+    with contextlib.suppress(OSError):  # A terminal ends with EIO.
+        while chunk := os.read(screen, 4096):
+            shown += chunk
+    os.close(screen)
+    finish(process)
+    assert re.search(rb"\r\033\[K  \d+:\d\d  unpacking: 50%\r", shown)
+    assert all(line.split(b"\033[K")[-1].startswith(b"morgana: ") for line in shown.split(b"\r\n")[:-1])
+
+
+@pytest.mark.parametrize("signer", ["bullseye", "trixie"])
+def test_a_keyring_that_is_too_old_learns_newer_keys_from_older_suites(sdk, signer):
+    Path("signer").write_text(f"key from {signer}")
+    assert f"newer keys of Debian's from {signer}" in morgana("sdk", "install").stderr
+    assert_undamaged()
+    assert generations(sdk) == 1
+
+
+def test_a_mirror_that_no_known_key_has_signed_is_refused_with_the_remedy(sdk):
+    Path("signer").write_text("key of the mirror")
+    assert "morgana sdk install --keyring FILE" in morgana("sdk", "install", status=1).stderr
+    assert generations(sdk) == 0
+    morgana("sdk", "install", "--keyring", "signer")
+    assert (sdk / "current/etc/apt/trusted.gpg.d/user.gpg").read_text() == "key of the mirror"
+
+
+def test_opt_is_the_hosts_but_for_rocm(sdk, template):
+    for name in ("rocm", "other"):
+        Path("opt", name).mkdir(parents=True)
+        Path("opt", name, "file").write_text(f"the host's {name}\n")
+    Path("opt/link").symlink_to("other")
+    through = ["bwrap", "--dev-bind", "/", "/", "--bind", Path("opt").absolute(), "/opt"]
+    through += [MORGANA, "sdk", "exec"]
+    script = "echo new >/opt/other/new; cat /opt/link/file /opt/rocm/file;"
+    script += "for f in /opt /opt/rocm; do echo >$f/lost; done"
+    result = execute(*through, "sh", "-c", script, env={"MORGANA_SDK": template, "LC_ALL": "C"}, status=2)
+    assert result.stdout == "the host's other\n"
+    assert result.stderr.count("Read-only") == 2
+    assert Path("opt/other/new").exists()
+
+    own = shutil.copytree(template, "own root", symlinks=True)
+    Path(own, "opt/rocm-7.0").mkdir(parents=True)
+    Path(own, "opt/rocm-7.0/file").write_text("AMD's\n")
+    Path(own, "opt/rocm").symlink_to("/opt/rocm-7.0")
+    assert execute(*through, "cat", "/opt/rocm/file", env={"MORGANA_SDK": own}).stdout == "AMD's\n"
+
+
+def test_opt_rocm_is_laid_out_as_amd_does_it():
+    paths = "bin/hipcc bin/rocminfo bin/amdclang++ lib/libamdhip64.so include/hip/hip_runtime.h"
+    paths += " llvm/bin/ld.lld lib/llvm/bin/amdclang++ lib/llvm/lib/libclang.so amdgcn/bitcode/ocml.bc"
+    paths += " lib/cmake/hip/hip-config.cmake"
+    script = f'cd "$ROCM_PATH" && ls -L {paths} >&2 && pwd && cat .info/version && find -xtype l'
+    version = status()["rocm_version"]
+    assert in_sdk("sh", "-c", script, env={"ROCM_PATH": "/elsewhere"}).stdout == f"/opt/rocm\n{version}\n"
+    source = "#include <cstdlib>\n#include <hip/hip_version.h>\n"
+    in_sdk("g++", "-isystem", "/opt/rocm/include", "-E", "-xc++", "-", input=source)
+
+
+def test_hipcc_never_turns_to_the_hosts_nvcc():
+    write_script(Path("cuda/bin/nvcc"), "echo this is nvcc")
+    env = {
+        "CUDA_PATH": Path("cuda").absolute(),
+        "PATH": f"{Path('cuda/bin').absolute()}:{os.environ['PATH']}",
+    }
+    assert "clang version" in in_sdk("hipcc", "--version", env=env | {"HIP_PLATFORM": "nvidia"}).stdout
+    lost = ["env", "ROCM_PATH=/nowhere"]
+    assert "this is nvcc" not in in_sdk(*lost, "hipcc", "--version", env=env, status=None).stdout
+    assert (
+        "this is nvcc"
+        in in_sdk(*lost, "env", "-u", "HIP_PLATFORM", "hipcc", "--version", env=env, status=None).stdout
+    )
 
 
 def test_exec_has_the_sdks_tools_and_the_users_files(tmp_path):
