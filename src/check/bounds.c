@@ -111,7 +111,7 @@ static void check_limit(struct mg_wave *wave, const struct mg_access_plan *plan,
     unsigned lane = mg_take_lane(&lanes);
     while (mg_footprint_address(footprint, lane) + footprint->bytes <= size)
         lane = mg_take_lane(&lanes);
-    finding.address = footprint->offsets[lane];
+    finding.address = mg_footprint_offset(footprint, lane);
     mg_finding_say(&finding, "%u-byte %s at offset %d of %s, out of bounds", footprint->bytes,
                    mg_checked_access_name(plan), (int32_t)finding.address, in_lds ? "LDS" : "scratch");
     mg_checked_add_wave(&finding, "in", wave, plan->step.pc, (int)lane);

@@ -1,13 +1,14 @@
 /* The bytes that one access of a wave touches. */
 #pragma once
 
+#include "check/layout.h"
 #include "check/plan.h"
 
 /* For a function that is a loop over lanes. Clones are chosen before ThreadSanitizer has started. */
 #ifdef __SANITIZE_THREAD__
 #define MG_LANE_LOOP
 #else
-#define MG_LANE_LOOP __attribute__((target_clones("avx2", "default")))
+#define MG_LANE_LOOP __attribute__((target_clones("avx512f", "avx2", "default")))
 #endif
 
 enum mg_memory_kind {
@@ -24,16 +25,30 @@ struct mg_footprint {
     uint64_t base;
     uint32_t low, high; /* The least and the greatest offset. */
     bool is_dense;      /* The lanes' bytes follow each other, from `low` to the end of `high`'s. */
-    uint32_t offsets[MG_MAX_LANES]; /* The other lanes repeat one of these. */
+    const struct mg_layout *layout; /* Or NULL. */
+    uint32_t offsets[MG_MAX_LANES]; /* Only if there is no layout. The other lanes repeat one of these. */
 };
 
 /* Finds the footprint of some of `*lanes` and takes them out. Returns false when none is left. */
 bool mg_footprint_next(struct mg_wave *wave, const struct mg_access_plan *plan, uint64_t *lanes,
                        struct mg_footprint *footprint);
 
+static inline void mg_footprint_copy(struct mg_footprint *to, const struct mg_footprint *from)
+{
+    if (from->layout)
+        __builtin_memcpy(to, from, offsetof(struct mg_footprint, offsets));
+    else
+        *to = *from;
+}
+
+static inline uint32_t mg_footprint_offset(const struct mg_footprint *footprint, unsigned lane)
+{
+    return footprint->layout ? footprint->low + footprint->layout->offsets[lane] : footprint->offsets[lane];
+}
+
 static inline uint64_t mg_footprint_address(const struct mg_footprint *footprint, unsigned lane)
 {
-    return footprint->base + footprint->offsets[lane];
+    return footprint->base + mg_footprint_offset(footprint, lane);
 }
 
 static inline uint64_t mg_footprint_end(const struct mg_footprint *footprint)
@@ -48,6 +63,9 @@ static inline unsigned mg_take_lane(uint64_t *lanes)
     *lanes &= *lanes - 1;
     return lane;
 }
+
+/* Its bytes in the order of the lanes, joined where one lane goes on from another. Returns how many. */
+unsigned mg_footprint_spans(const struct mg_footprint *footprint, struct mg_span *spans);
 
 /* The lowest lane that touches a byte, or -1. */
 int mg_footprint_lane_at(const struct mg_footprint *footprint, uint64_t address);

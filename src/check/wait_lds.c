@@ -43,11 +43,12 @@ static int find_overlap(const struct mg_footprint *access, const struct mg_footp
         return -1;
     for (uint64_t lanes = access->lanes; lanes;) {
         unsigned lane = mg_take_lane(&lanes);
-        uint64_t start = access->offsets[lane], end = start + access->bytes;
+        uint64_t start = mg_footprint_offset(access, lane), end = start + access->bytes;
         if (start >= mg_footprint_end(written) || written->low >= end)
             continue;
         for (unsigned other = 0; other < MG_MAX_LANES; other++)
-            if (written->offsets[other] < end && start < written->offsets[other] + written->bytes)
+            if (mg_footprint_offset(written, other) < end &&
+                start < mg_footprint_offset(written, other) + written->bytes)
                 return (int)lane;
     }
     return -1;
@@ -92,7 +93,7 @@ static void check_against(struct mg_wave *wave, const struct mg_access_plan *pla
             continue;
         int lane = find_overlap(footprint, &write->footprint);
         if (lane >= 0) {
-            report(wave, plan, footprint->offsets[lane], lane, writer, write);
+            report(wave, plan, mg_footprint_offset(footprint, lane), lane, writer, write);
             return;
         }
     }

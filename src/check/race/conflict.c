@@ -78,8 +78,6 @@ bool mg_conflict_is_known(const struct mg_visit *visit, uint32_t number)
 bool mg_conflict_keeps_read(const struct mg_visit *visit, uint32_t number)
 {
     const struct mg_race_wave *wave = visit->clocks;
-    if (wave && number > visit->launch->number && number < wave->group->record)
-        return mg_history_holds(number);
     union mg_record record = mg_history_get(number);
     const struct mg_segment *read = &record.segment;
     if (record.kind != MG_RECORD_SEGMENT)

@@ -22,6 +22,9 @@ enum use {
 struct pass {
     struct mg_visit visit;
     uint32_t visible_before;
+    uint64_t
+        own; /* The access with no bytes. Loops use this, since changing a bit-field stalls the next load. */
+    uint32_t others_after, others_before; /* Records between these are of workgroups that run beside this. */
     uint64_t met_write, met_read;
     enum mg_overwrite overwrite;
     uint32_t weighed_read, joined, join, heard;
@@ -43,8 +46,10 @@ static inline uint64_t merged(union mg_shadow_access old, union mg_shadow_access
 
 static inline bool keeps_read(struct pass *pass, uint32_t record)
 {
-    if (record < pass->visible_before || record == pass->visit.access.record)
+    if (record < pass->visible_before || record == (uint32_t)pass->own)
         return false;
+    if (record > pass->others_after && record < pass->others_before)
+        return true;
     if (record != pass->weighed_read)
         pass->keeps_read = mg_conflict_keeps_read(&pass->visit, pass->weighed_read = record);
     return pass->keeps_read;
@@ -90,23 +95,72 @@ read_write(struct pass *pass, uint64_t *word, union mg_shadow_access old, uint64
         hear(pass, old.record);
 }
 
-static inline __attribute__((always_inline)) void
-read_line(struct pass *pass, struct mg_shadow_window *window, uint64_t start, uint64_t stop, enum use use)
+static __attribute__((noinline)) void read_writes(struct pass *pass, struct mg_shadow_window *window,
+                                                  uint64_t start, uint64_t stop, enum use use)
 {
     union mg_shadow_access *access = &pass->visit.access;
     struct mg_cell *line = mg_shadow_line(window, start);
-    uint64_t first = start & ~UINT64_C(3), written = mg_shadow_load(&line->write);
+    uint64_t written = mg_shadow_load(&line->write);
     if (!(written & MG_SHADOW_DIVIDED)) {
         access->bytes = 15;
         read_write(pass, &line->write, (union mg_shadow_access){.whole = written | MG_SHADOW_ALL_BYTES},
                    start, use);
+        return;
     }
-    for (uint64_t dword = first; written & MG_SHADOW_DIVIDED && dword < stop; dword += 4) {
+    for (uint64_t dword = start & ~UINT64_C(3); dword < stop; dword += 4) {
         uint64_t *word = &mg_shadow_dword(window, dword)->write;
         access->bytes = mg_bytes_of_dword(dword, start, stop);
         read_write(pass, word, mg_shadow_resolve(written, word), dword, use);
     }
-    if (!access->record)
+}
+
+/* The latest record that has written a dword from `cell` to `last`. `written` is their line's word. */
+static inline uint32_t latest_write(uint64_t written, const struct mg_cell *cell, const struct mg_cell *last)
+{
+    if (!(written & MG_SHADOW_DIVIDED))
+        return (uint32_t)written;
+    uint32_t latest = 0;
+    for (; cell <= last; cell++) {
+        uint32_t record = (uint32_t)(mg_shadow_load(&cell->write) ?: written);
+        latest = record > latest ? record : latest;
+    }
+    return latest;
+}
+
+static inline uint64_t with_bytes(const struct pass *pass, unsigned bytes)
+{
+    return pass->own | (uint64_t)bytes << 32;
+}
+
+static inline void note_read_of_part(struct pass *pass, uint64_t read, struct mg_cell *cell, unsigned bytes)
+{
+    union mg_shadow_access old = mg_shadow_resolve(read, &cell->read);
+    if (!keeps_read(pass, old.record))
+        mg_shadow_store(&cell->read, merged(old, (union mg_shadow_access){.whole = with_bytes(pass, bytes)}));
+}
+
+static inline void note_read_of_dwords(struct pass *pass, uint64_t read, struct mg_cell *cell,
+                                       const struct mg_cell *end)
+{
+    uint64_t own = with_bytes(pass, 15);
+    while (cell < end) {
+        uint64_t old = mg_shadow_load(&cell->read);
+        bool keeps = keeps_read(pass, (uint32_t)(old ?: read));
+        do {
+            if (!keeps)
+                mg_shadow_store(&cell->read, own);
+        } while (++cell < end && mg_shadow_load(&cell->read) == old);
+    }
+}
+
+static inline __attribute__((always_inline)) void
+read_line(struct pass *pass, struct mg_shadow_window *window, uint64_t start, uint64_t stop, enum use use)
+{
+    struct mg_cell *line = mg_shadow_line(window, start);
+    struct mg_cell *first = mg_shadow_dword(window, start), *last = mg_shadow_dword(window, stop - 1);
+    if (use != READ || latest_write(mg_shadow_load(&line->write), first, last) >= pass->visible_before)
+        read_writes(pass, window, start, stop, use);
+    if (!(uint32_t)pass->own)
         return;
 
     uint64_t read = mg_shadow_load(&line->read);
@@ -114,18 +168,16 @@ read_line(struct pass *pass, struct mg_shadow_window *window, uint64_t start, ui
         if (keeps_read(pass, (uint32_t)read))
             return;
         if (stop - start == LINE) {
-            mg_shadow_store(&line->read, access->whole & ~MG_SHADOW_ALL_BYTES);
+            mg_shadow_store(&line->read, pass->own);
             return;
         }
         mg_shadow_store(&line->read, read |= MG_SHADOW_DIVIDED);
     }
-    for (uint64_t dword = first; dword < stop; dword += 4) {
-        uint64_t *word = &mg_shadow_dword(window, dword)->read;
-        union mg_shadow_access old = mg_shadow_resolve(read, word);
-        access->bytes = mg_bytes_of_dword(dword, start, stop);
-        if (!keeps_read(pass, old.record))
-            mg_shadow_store(word, merged(old, *access));
-    }
+    if (start % 4)
+        note_read_of_part(pass, read, first++, mg_bytes_of_dword(start & ~UINT64_C(3), start, stop));
+    if (stop % 4 && first <= last)
+        note_read_of_part(pass, read, last--, mg_bytes_of_dword(stop & ~UINT64_C(3), start, stop));
+    note_read_of_dwords(pass, read, first, last + 1);
 }
 
 static uint32_t join(struct pass *pass, uint32_t left)
@@ -190,36 +242,49 @@ static inline bool replace(const struct pass *pass, uint64_t *word, uint64_t *ol
     return true;
 }
 
-static void write_dwords(struct pass *pass, struct mg_shadow_window *window, uint64_t start, uint64_t stop)
+/* Returns what the dword then holds. */
+static __attribute__((noinline)) uint64_t write_dword(struct pass *pass, struct mg_cell *line,
+                                                      struct mg_cell *cell, uint64_t dword, unsigned bytes)
 {
     union mg_shadow_access *access = &pass->visit.access;
-    struct mg_cell *line = mg_shadow_line(window, start);
-    uint64_t written = mg_shadow_divide(&line->write) | MG_SHADOW_ALL_BYTES;
-    uint64_t read = mg_shadow_load(&line->read);
-    bool is_uniform = stop - start == LINE && !pass->visit.is_marked;
-    for (uint64_t dword = start & ~UINT64_C(3); dword < stop; dword += 4) {
-        struct mg_cell *cell = mg_shadow_dword(window, dword);
-        access->bytes = mg_bytes_of_dword(dword, start, stop);
-        uint64_t own = mg_shadow_load(&cell->write), new;
-        do
-            new = overwrite(pass, (union mg_shadow_access){.whole = own ?: written}, dword).whole;
-        while (!replace(pass, &cell->write, &own, new));
-        is_uniform &= new == access->whole;
+    access->whole = with_bytes(pass, bytes);
+    uint64_t written = mg_shadow_load(&line->write) | MG_SHADOW_ALL_BYTES;
+    uint64_t own = mg_shadow_load(&cell->write), new;
+    do
+        new = overwrite(pass, (union mg_shadow_access){.whole = own ?: written}, dword).whole;
+    while (!replace(pass, &cell->write, &own, new));
 
-        union mg_shadow_access old = mg_shadow_resolve(read, &cell->read);
-        overwrite_read(pass, old, dword);
-        if (old.record >= pass->visible_before && !(old.bytes & ~access->bytes)) {
-            read = mg_shadow_divide(&line->read);
-            mg_shadow_store(&cell->read, NO_READ);
-        }
+    union mg_shadow_access old = mg_shadow_resolve(mg_shadow_load(&line->read), &cell->read);
+    overwrite_read(pass, old, dword);
+    if (old.record >= pass->visible_before && !(old.bytes & ~bytes)) {
+        mg_shadow_divide(&line->read);
+        mg_shadow_store(&cell->read, NO_READ);
+    }
+    return new;
+}
+
+static void write_dwords(struct pass *pass, struct mg_shadow_window *window, uint64_t start, uint64_t stop)
+{
+    struct mg_cell *line = mg_shadow_line(window, start), *first = mg_shadow_dword(window, start),
+                   *cell = first;
+    uint64_t written = mg_shadow_divide(&line->write), read = mg_shadow_load(&line->read);
+    uint32_t quiet_before = pass->visit.is_marked ? 0 : pass->visible_before;
+    bool is_uniform = stop - start == LINE && !pass->visit.is_marked;
+    for (uint64_t dword = start & ~UINT64_C(3); dword < stop; dword += 4, cell++) {
+        unsigned bytes = (start | stop) % 4 ? mg_bytes_of_dword(dword, start, stop) : 15;
+        if (mg_shadow_resolve(written, &cell->write).record < quiet_before &&
+            mg_shadow_resolve(read, &cell->read).record < quiet_before)
+            mg_shadow_store(&cell->write, with_bytes(pass, bytes));
+        else
+            is_uniform &= write_dword(pass, line, cell, dword, bytes) == with_bytes(pass, bytes);
     }
     if (!is_uniform)
         return;
-    mg_shadow_store(&line->write, access->whole & ~MG_SHADOW_ALL_BYTES);
+    mg_shadow_store(&line->write, pass->own);
     mg_shadow_store(&line->read, 0);
-    for (uint64_t dword = start; dword < stop; dword += 4) {
-        mg_shadow_store(&mg_shadow_dword(window, dword)->write, 0);
-        mg_shadow_store(&mg_shadow_dword(window, dword)->read, 0);
+    for (; first < cell; first++) {
+        mg_shadow_store(&first->write, 0);
+        mg_shadow_store(&first->read, 0);
     }
 }
 
@@ -228,8 +293,13 @@ write_line(struct pass *pass, struct mg_shadow_window *window, uint64_t start, u
 {
     struct mg_cell *line = mg_shadow_line(window, start);
     uint64_t written = mg_shadow_load(&line->write), read = mg_shadow_load(&line->read);
-    pass->visit.access.bytes = 15;
     if (stop - start == LINE && !((written | read) & MG_SHADOW_DIVIDED)) {
+        if (mg_max((uint32_t)written, (uint32_t)read) < pass->visible_before && !pass->visit.is_marked) {
+            mg_shadow_store(&line->write, pass->own);
+            mg_shadow_store(&line->read, 0);
+            return;
+        }
+        pass->visit.access.whole = with_bytes(pass, 15);
         union mg_shadow_access new =
             overwrite(pass, (union mg_shadow_access){.whole = written | MG_SHADOW_ALL_BYTES}, start);
         /* Each dword's value must agree. */
@@ -256,6 +326,14 @@ static void tell_hosts(uint32_t segment)
     mg_history_accumulate(&mg_history->known_to_hosts, segment);
 }
 
+static inline void set_access(struct pass *pass, uint32_t record, enum mg_access_state state)
+{
+    const struct mg_visit *visit = &pass->visit;
+    int64_t pc = (int64_t)(visit->plan->step.pc - mg_checked(visit->wave)->group->kernel->kernel.entry);
+    union mg_shadow_access access = {.record = record, .state = state, .pc = (int32_t)(pc / 4)};
+    pass->own = pass->visit.access.whole = access.whole;
+}
+
 static void prepare_store(struct pass *pass)
 {
     struct mg_visit *visit = &pass->visit;
@@ -264,10 +342,12 @@ static void prepare_store(struct pass *pass)
     visit->reach = plan->is_scalar
                        ? MG_SCOPE_SYSTEM
                        : mg_coherence_store_scope(target, plan->policy, plan->is_atomic, visit->type.mtype);
-    visit->access.state = plan->returns ? MG_ACCESS_OBSERVED : visit->is_marked ? MG_ACCESS_MARKED : 0;
     visit->clocks->is_outdated |= visit->is_marked && !plan->is_float_atomic;
-    visit->access.record =
-        mg_clocks_segment_for_store(visit->clocks, visit->reach, plan->returns || plan->is_scalar);
+    set_access(pass,
+               mg_clocks_segment_for_store(visit->clocks, visit->reach, plan->returns || plan->is_scalar),
+               plan->returns      ? MG_ACCESS_OBSERVED
+               : visit->is_marked ? MG_ACCESS_MARKED
+                                  : MG_ACCESS_PLAIN);
     bool may_be_flag = visit->is_marked || (!mg_coherence_has_scope_bits(target) &&
                                             visit->footprint->low == visit->footprint->high);
     if (may_be_flag && visit->type.home == MG_HOME_HOST) {
@@ -280,12 +360,15 @@ static void prepare_load(struct pass *pass, enum use use)
 {
     struct mg_visit *visit = &pass->visit;
     visit->reach = mg_coherence_load_scope(visit->launch->target, visit->plan->policy, visit->type.mtype);
-    visit->access.state = visit->is_marked                                              ? MG_ACCESS_MARKED
-                          : visit->idioms.precedes_atomic || visit->may_be_group_atomic ? MG_ACCESS_AGREED
-                                                                                        : MG_ACCESS_PLAIN;
+    enum mg_access_state state = visit->is_marked ? MG_ACCESS_MARKED
+                                 : visit->idioms.precedes_atomic || visit->may_be_group_atomic
+                                     ? MG_ACCESS_AGREED
+                                     : MG_ACCESS_PLAIN;
     /* A poll expects the write that follows it. */
     bool is_kept = use != HEAR && !visit->idioms.polls;
-    visit->access.record = is_kept ? mg_clocks_segment_for_load(visit->clocks) : 0;
+    set_access(pass, is_kept ? mg_clocks_segment_for_load(visit->clocks) : 0, state);
+    pass->others_after = (uint32_t)mg_max(visit->launch->number, mg_history->last_forgotten);
+    pass->others_before = visit->clocks->group->record;
     pass->has_met_host |= use != READ && visit->type.home == MG_HOME_HOST;
 }
 
@@ -325,7 +408,7 @@ static uint64_t copy_without_lines(const struct mg_visit *visit, uint64_t start,
     return start + (is_noted ? MG_SHADOW_QUARTER : 0);
 }
 
-static inline __attribute__((always_inline)) void visit_span(struct pass *pass, struct mg_race_span span,
+static inline __attribute__((always_inline)) void visit_span(struct pass *pass, struct mg_span span,
                                                              enum use use)
 {
     const struct mg_visit *visit = &pass->visit;
@@ -346,61 +429,50 @@ static inline __attribute__((always_inline)) void visit_span(struct pass *pass, 
     }
 }
 
-static __attribute__((noinline)) void visit_spans(struct pass *pass, const struct mg_race_span *spans,
-                                                  unsigned count, enum use use)
+/* Scattered accesses miss the host's caches in the shadow, and this lets the misses overlap. */
+static void prefetch_spans(const struct mg_visit *visit, const struct mg_span *spans, unsigned count)
 {
-    for (unsigned i = 0; i < count; i++) {
-        const struct mg_visit *visit = &pass->visit;
-        uint64_t ahead = i + 8 < count ? spans[i + 8].start : 0;
-        if (ahead - visit->mapping_start < visit->mapping_size) {
-            struct mg_shadow_window *window = mg_shadow_window(ahead += visit->key_offset);
-            __builtin_prefetch(&window->lines[ahead % MG_SHADOW_WINDOW / LINE]);
-            __builtin_prefetch(mg_shadow_dword(window, ahead));
-        }
-        if (use == READ)
-            visit_span(pass, spans[i], READ);
-        else if (use == WRITE)
-            visit_span(pass, spans[i], WRITE);
-        else
-            visit_span(pass, spans[i], use);
+    for (const struct mg_span *span = spans; span < spans + count; span++) {
+        if (span->start - visit->mapping_start >= visit->mapping_size)
+            continue;
+        uint64_t key = span->start + visit->key_offset;
+        struct mg_shadow_window *window = mg_shadow_window(key);
+        __builtin_prefetch(&window->lines[key % MG_SHADOW_WINDOW / LINE]);
+        if (span->end - span->start < LINE)
+            __builtin_prefetch(mg_shadow_dword(window, key));
     }
 }
 
-static unsigned find_spans(const struct mg_footprint *footprint, struct mg_race_span *spans)
+static inline __attribute__((always_inline)) void visit_spans(struct pass *pass, const struct mg_span *spans,
+                                                              unsigned count, enum use use)
 {
-    if (footprint->is_dense || footprint->low == footprint->high) {
-        spans[0] = (struct mg_race_span){footprint->base + footprint->low, mg_footprint_end(footprint)};
-        return 1;
-    }
-    unsigned count = 0;
-    for (uint64_t lanes = footprint->lanes; lanes;) {
-        uint64_t address = mg_footprint_address(footprint, mg_take_lane(&lanes));
-        if (count && address >= spans[count - 1].start && address <= spans[count - 1].end)
-            spans[count - 1].end = mg_max(spans[count - 1].end, address + footprint->bytes);
-        else
-            spans[count++] = (struct mg_race_span){address, address + footprint->bytes};
-    }
-    return count;
-}
-
-static struct pass begin_pass(struct mg_wave *wave, const struct mg_access_plan *plan,
-                              const struct mg_footprint *footprint)
-{
-    struct mg_checked_wave *checked = mg_checked(wave);
-    const struct mg_checked_kernel *kernel = checked->group->kernel;
-    return (struct pass){
-        .visit =
-            {
-                .launch = &kernel->race,
-                .wave = wave,
-                .clocks = checked->clocks,
-                .plan = plan,
-                .footprint = footprint,
-                .idioms = mg_idioms_of(wave, plan),
-                .access = {.pc = (int32_t)((int64_t)(plan->step.pc - kernel->kernel.entry) / 4)},
-            },
-        .visible_before = (uint32_t)mg_max(kernel->race.visible_before, 1),
+    enum {
+        FEW_SPANS = 8
     };
+    for (unsigned i = 0; i < count; i++) {
+        visit_span(pass, spans[i], use);
+        if (i == 0 && count > FEW_SPANS)
+            prefetch_spans(&pass->visit, spans + 1, count - 1);
+    }
+}
+
+/* In parts, since compilers clear a larger structure with a slow string instruction. */
+static inline void begin_pass(struct pass *pass, const struct mg_race_launch *launch, struct mg_wave *wave,
+                              const struct mg_access_plan *plan, const struct mg_footprint *footprint)
+{
+    pass->visit = (struct mg_visit){
+        .launch = launch,
+        .wave = wave,
+        .clocks = wave ? mg_checked(wave)->clocks : NULL,
+        .plan = plan,
+        .footprint = footprint,
+        .idioms = wave ? mg_idioms_of(wave, plan) : (struct mg_idioms){0},
+    };
+    pass->visible_before = (uint32_t)mg_max(launch->visible_before, 1);
+    pass->others_after = pass->others_before = pass->weighed_read = pass->joined = pass->heard = 0;
+    pass->met_write = pass->met_read = 0;
+    pass->overwrite = MG_REPLACE;
+    pass->keeps_read = pass->has_met_host = pass->has_met_old_write = false;
 }
 
 /* Where a workgroup has one cache and no scope bits, such a load shows only in that all lanes test one word.
@@ -430,14 +502,14 @@ static bool listens(const struct pass *pass)
 }
 
 static void fill_caches(struct mg_race_group *group, const struct mg_access_plan *plan,
-                        const struct mg_race_span *spans, unsigned count)
+                        const struct mg_span *spans, unsigned count)
 {
     if (plan->is_scalar) {
         mg_cached_lines_load(&group->launch->scalar_cache, spans->start, 0);
         return;
     }
     group->has_loaded = true;
-    for (const struct mg_race_span *span = spans; group->l1_emptied && span < spans + count; span++)
+    for (const struct mg_span *span = spans; group->l1_emptied && span < spans + count; span++)
         for (uint64_t address = span->start; address < span->end; address += MG_CACHED_LINE_BYTES)
             mg_cached_lines_load(&group->l1, address, group->l1_emptied);
 }
@@ -445,11 +517,12 @@ static void fill_caches(struct mg_race_group *group, const struct mg_access_plan
 void mg_race_check_global(struct mg_wave *wave, const struct mg_access_plan *plan,
                           const struct mg_footprint *footprint)
 {
-    struct pass pass = begin_pass(wave, plan, footprint);
+    struct pass pass;
+    begin_pass(&pass, &mg_checked(wave)->group->kernel->race, wave, plan, footprint);
     struct mg_race_listener *listener = &mg_checked(wave)->listener;
     bool is_listener = listens(&pass);
-    struct mg_race_span own[MG_MAX_LANES], *spans = is_listener ? listener->spans + listener->count : own;
-    unsigned count = find_spans(footprint, spans);
+    struct mg_span own[MG_MAX_LANES], *spans = is_listener ? listener->spans + listener->count : own;
+    unsigned count = mg_footprint_spans(footprint, spans);
     if (plan->rights == MG_READ && plan->policy.scope < MG_SCOPE_AGENT)
         fill_caches(pass.visit.clocks->group, plan, spans, count);
     if (plan->rights & MG_WRITE) {
@@ -468,7 +541,8 @@ void mg_race_check_global(struct mg_wave *wave, const struct mg_access_plan *pla
 void mg_race_finish_listening(struct mg_wave *wave)
 {
     struct mg_race_listener *listener = &mg_checked(wave)->listener;
-    struct pass pass = begin_pass(wave, listener->plan, NULL);
+    struct pass pass;
+    begin_pass(&pass, &mg_checked(wave)->group->kernel->race, wave, listener->plan, NULL);
     struct mg_race_wave *clocks = pass.visit.clocks;
     pass.visit.may_be_group_atomic =
         listener->count == 1 &&
@@ -490,10 +564,10 @@ void mg_race_finish_listening(struct mg_wave *wave)
 void mg_race_check_copy(const struct mg_race_launch *launch, uint32_t segment,
                         const struct mg_mapping *mapping, uint64_t address, uint64_t size, bool writes)
 {
-    struct pass pass = {
-        .visit = {.launch = launch, .reach = MG_SCOPE_SYSTEM, .access = {.record = segment}},
-        .visible_before = (uint32_t)mg_max(launch->visible_before, 1),
-    };
+    struct pass pass;
+    begin_pass(&pass, launch, NULL, NULL, NULL);
+    pass.visit.reach = MG_SCOPE_SYSTEM;
+    pass.own = pass.visit.access.whole = segment;
     set_mapping(&pass.visit, mapping);
-    visit_spans(&pass, &(struct mg_race_span){address, address + size}, 1, writes ? WRITE : READ);
+    visit_spans(&pass, &(struct mg_span){address, address + size}, 1, writes ? WRITE : READ);
 }

@@ -8,9 +8,7 @@
 struct mg_race_listener {
     const struct mg_access_plan *plan;
     unsigned count; /* 0 if none waits. */
-    struct mg_race_span {
-        uint64_t start, end;
-    } spans[MG_MAX_LANES];
+    struct mg_span spans[MG_MAX_LANES];
 };
 
 /* Before the access. */

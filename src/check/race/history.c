@@ -11,6 +11,7 @@
 
 /* Records are forgotten this many at a time, well before they are overwritten. */
 #define FORGETTING_STEP (MG_HISTORY_RECORDS / 64)
+#define PREFETCHED_RECORDS 16
 
 struct mg_history *mg_history;
 
@@ -28,6 +29,8 @@ uint32_t mg_history_add(union mg_record record, const void *appendix, size_t siz
         mg_history_raise(&mg_history->last_forgotten,
                          (uint32_t)(end + 2 * (uint64_t)FORGETTING_STEP - MG_HISTORY_RECORDS));
     union mg_record *place = mg_history_at((uint32_t)number);
+    /* The next addition would wait for a store that has missed the cache. */
+    __builtin_prefetch(place + PREFETCHED_RECORDS, 1);
     *place = record;
     if (size)
         memcpy(place + 1, appendix, size);

@@ -21,7 +21,7 @@ struct visit {
 
 void mg_race_clear_lds(struct mg_lds_races *races)
 {
-    for (enum mg_lds_use use = 0; use < MG_LDS_USES; use++)
+    for (enum mg_lds_use use = 0; races->granules_used && use < MG_LDS_USES; use++)
         memset(races->visitors[use], 0, races->granules_used * sizeof(uint32_t));
     races->granules_used = races->listed_count = 0;
 }
@@ -67,7 +67,7 @@ static void report(struct visit *visit, const struct mg_lds_access *earlier, boo
     visit->is_settled = true;
     if (!mg_report_begin(&finding, MG_FINDING_LDS_RACE, mg_min(pc, earlier_pc), mg_max(pc, earlier_pc)))
         return;
-    finding.address = visit->footprint->offsets[visit->access.lane];
+    finding.address = mg_footprint_offset(visit->footprint, visit->access.lane);
     mg_finding_say(&finding, "two waves race for offset %u of LDS, with no barrier between them",
                    (unsigned)finding.address);
     mg_checked_add_site(
@@ -84,10 +84,17 @@ static inline void keep(struct mg_lds_access *slot, struct mg_lds_access access)
 {
     if (slot->time == access.time && slot->pc == access.pc && slot->wave == access.wave)
         access.bytes |= slot->bytes;
-    *slot = access;
+    /* A copy of the whole would go through the stack, and wait there for its bytes. */
+    slot->time = access.time;
+    slot->pc = access.pc;
+    slot->wave = access.wave;
+    slot->lane = access.lane;
+    slot->bytes = access.bytes;
+    slot->is_atomic = access.is_atomic;
+    slot->is_agreed = access.is_agreed;
 }
 
-static inline void read_cell(struct visit *visit, struct mg_lds_cell *cell)
+static __attribute__((noinline)) void read_cell(struct visit *visit, struct mg_lds_cell *cell)
 {
     const struct mg_lds_access *write = &cell->write;
     if (visit->listens) {
@@ -119,7 +126,7 @@ static __attribute__((noinline)) bool overwrite(struct visit *visit, struct mg_l
     return true;
 }
 
-static inline void write_cell(struct visit *visit, struct mg_lds_cell *cell)
+static __attribute__((noinline)) void write_cell(struct visit *visit, struct mg_lds_cell *cell)
 {
     if (visit->plan &&
         MG_UNLIKELY(conflicts(visit, &cell->write) || conflicts(visit, &cell->reads[0]) ||
@@ -129,19 +136,40 @@ static inline void write_cell(struct visit *visit, struct mg_lds_cell *cell)
     keep(&cell->write, visit->access);
 }
 
+static inline bool is_siblings(const struct mg_lds_access *earlier, unsigned wave, uint32_t barrier_time)
+{
+    return earlier->time > barrier_time && earlier->wave != wave;
+}
+
+/* Most cells hold nothing of a sibling's that could race. The access then stays in the host's registers. */
 static inline __attribute__((always_inline)) void visit_cells(struct visit *visit, bool writes)
 {
     const struct mg_footprint *footprint = visit->footprint;
+    struct mg_lds_access access = visit->access;
+    struct mg_lds_cell *cells = visit->races->cells;
+    uint32_t barrier_time = visit->clocks->group->barrier_time, bytes = footprint->bytes;
+    bool knows_only_barriers = !visit->listens && !visit->clocks->has_own_clocks;
     uint64_t size = visit->wave->lds_size, previous = UINT64_MAX;
-    for (uint64_t lanes = footprint->lanes; lanes;) {
-        visit->access.lane = (uint8_t)mg_take_lane(&lanes);
-        uint64_t start = footprint->offsets[visit->access.lane], end = start + footprint->bytes;
+    uint64_t lanes =
+        footprint->low == footprint->high ? footprint->lanes & -footprint->lanes : footprint->lanes;
+    while (lanes) {
+        access.lane = (uint8_t)mg_take_lane(&lanes);
+        uint64_t start = mg_footprint_offset(footprint, access.lane), end = start + bytes;
         if (start == previous || end > size)
             continue;
         previous = start;
         for (uint64_t dword = start & ~UINT64_C(3); dword < end; dword += 4) {
-            visit->access.bytes = (uint8_t)mg_bytes_of_dword(dword, start, end);
-            (writes ? write_cell : read_cell)(visit, &visit->races->cells[dword / 4]);
+            struct mg_lds_cell *cell = &cells[dword / 4];
+            access.bytes = (uint8_t)((start | end) % 4 ? mg_bytes_of_dword(dword, start, end) : 15);
+            bool is_read_by_sibling = is_siblings(&cell->reads[0], access.wave, barrier_time);
+            if (knows_only_barriers && !is_siblings(&cell->write, access.wave, barrier_time) &&
+                !(writes &&
+                  (is_read_by_sibling || is_siblings(&cell->reads[1], access.wave, barrier_time)))) {
+                keep(writes ? &cell->write : &cell->reads[is_read_by_sibling], access);
+            } else {
+                visit->access = access;
+                (writes ? write_cell : read_cell)(visit, cell);
+            }
         }
     }
 }
@@ -195,7 +223,7 @@ static void check_in_lds(struct visit *visit)
         struct mg_listed_access *listed = &races->list[races->listed_count++];
         listed->writes = writes;
         listed->access = visit->access;
-        listed->footprint = *footprint;
+        mg_footprint_copy(&listed->footprint, footprint);
     } else if (writes) {
         visit_cells(visit, true);
     } else {
@@ -207,7 +235,8 @@ static uint64_t buckets_of(const struct mg_footprint *footprint)
 {
     uint64_t buckets = 0;
     for (uint64_t lanes = footprint->lanes; lanes;)
-        buckets |= UINT64_C(1) << footprint->offsets[mg_take_lane(&lanes)] / 4 % MG_LDS_SIGNAL_BUCKETS;
+        buckets |=
+            UINT64_C(1) << mg_footprint_offset(footprint, mg_take_lane(&lanes)) / 4 % MG_LDS_SIGNAL_BUCKETS;
     return buckets;
 }
 

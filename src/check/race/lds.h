@@ -37,7 +37,7 @@ struct mg_lds_races {
         bool writes;
         struct mg_lds_access access;
         struct mg_footprint footprint;
-    } list[512];
+    } list[2048];
 
     struct mg_lds_cell {
         struct mg_lds_access write, reads[2];
