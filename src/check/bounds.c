@@ -23,10 +23,15 @@ static inline const struct mg_heap_range *allowed_range(struct mg_wave *wave,
         return NULL;
     /* Each launch has a time of its own, so its first access to a block always comes here. */
     if (range->pool_block)
-        mg_pools_note_use(
-            range->pool_block,
-            &(struct mg_pool_use){mg_checked_position(group, plan->step.pc, (int)mg_checked(wave)->index, -1),
-                                  wave->tlb->space, address, mg_checked_access_name(plan)});
+        mg_pools_note_use(range->pool_block, &(struct mg_pool_use){
+                                                 .position = mg_checked_position(
+                                                     group, plan->step.pc, (int)mg_checked(wave)->index, -1),
+                                                 .space = wave->tlb->space,
+                                                 .address = address,
+                                                 .access = mg_checked_access_name(plan),
+                                                 .launch = group->kernel->race.number,
+                                                 .slot = group->kernel->race.slot,
+                                             });
     return range;
 }
 

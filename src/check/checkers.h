@@ -80,7 +80,7 @@ struct mg_checked_wave {
     struct mg_wave *wave;
     unsigned index;
     bool checks_waits;
-    struct mg_race_wave *clocks; /* NULL without --check race. */
+    struct mg_race_wave *clocks; /* NULL unless order is followed. */
     struct mg_race_listener listener;
     struct mg_wave_taints taints;
     struct mg_waits waits;

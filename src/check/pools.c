@@ -11,11 +11,8 @@
 #include "base/alloc.h"
 #include "check/blocks.h"
 #include "check/heap.h"
+#include "check/race/search.h"
 #include "link/report.h"
-
-enum {
-    SIGNALS_KEPT = 256,
-};
 
 struct block {
     uint64_t allocated; /* The key. */
@@ -26,10 +23,11 @@ struct block {
     TAILQ_ENTRY(block) among_freed;
 };
 
+/* As of its latest packet that has signalled. */
 struct queue {
-    uint64_t address;               /* The key. */
-    uint64_t signals[SIGNALS_KEPT]; /* The times of the latest packets that have signalled. */
-    uint64_t signal_count;
+    uint64_t address; /* The key. */
+    uint64_t time;
+    uint32_t known;
 };
 
 static atomic_bool is_used;
@@ -123,25 +121,11 @@ static void report(const struct mg_pool_use *use)
     mg_report_submit(&finding);
 }
 
-/* Where the history has run out, the doubt is settled for order. */
-static bool has_signalled(const struct queue *queue, uint64_t from, uint64_t before)
+static void complete_free(struct block *block, uint32_t known)
 {
-    for (uint64_t age = 1; age <= mg_min(queue->signal_count, SIGNALS_KEPT); age++) {
-        uint64_t time = queue->signals[(queue->signal_count - age) % SIGNALS_KEPT];
-        if (time < before)
-            return time >= from;
-    }
-    return queue->signal_count > SIGNALS_KEPT;
-}
-
-static void complete_free(struct block *block)
-{
-    for (const struct mg_pool_use *use = block->uses; use < block->uses + block->use_count; use++) {
-        struct mg_origin launch = use->position.kernel.origin;
-        if (launch.queue != block->marker.queue &&
-            !has_signalled(queue_of(launch), launch.blocks_time, block->marker.blocks_time))
+    for (const struct mg_pool_use *use = block->uses; use < block->uses + block->use_count; use++)
+        if (!mg_search_has_ended(known, use->slot, use->launch))
             report(use);
-    }
     TAILQ_REMOVE(&freed, block, among_freed);
     tdelete(block, &blocks, compare_keys);
     free(block->uses);
@@ -150,11 +134,10 @@ static void complete_free(struct block *block)
 
 static void complete_frees(const struct queue *queue)
 {
-    uint64_t reached = queue->signal_count ? queue->signals[(queue->signal_count - 1) % SIGNALS_KEPT] : 0;
     for (struct block *block = TAILQ_FIRST(&freed), *next; block; block = next) {
         next = TAILQ_NEXT(block, among_freed);
-        if (block->marker.queue == queue->address && block->marker.blocks_time <= reached)
-            complete_free(block);
+        if (block->marker.queue == queue->address && block->marker.blocks_time <= queue->time)
+            complete_free(block, queue->known);
     }
 }
 
@@ -183,20 +166,19 @@ void mg_pools_end_free_at_once(uint64_t block)
 {
     take_lock();
     struct block *found = find(&blocks, block);
-    if (found) {
-        found->marker.blocks_time = mg_blocks_tick();
-        complete_free(found);
-    }
+    if (found)
+        complete_free(found, mg_history->known_to_hosts);
     release_lock();
 }
 
-void mg_pools_note_signal(struct mg_origin packet)
+void mg_pools_note_signal(struct mg_origin packet, uint32_t known)
 {
     if (!packet.blocks_time)
         return;
     take_lock();
     struct queue *queue = queue_of(packet);
-    queue->signals[queue->signal_count++ % SIGNALS_KEPT] = packet.blocks_time;
+    queue->time = packet.blocks_time;
+    queue->known = known;
     complete_frees(queue);
     release_lock();
 }

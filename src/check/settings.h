@@ -13,6 +13,7 @@ enum mg_check {
     MG_CHECK_WAIT = 8,
 
     MG_CHECKS_OF_WAVES = MG_CHECK_MEMORY | MG_CHECK_RACE | MG_CHECK_WAIT,
+    MG_CHECKS_OF_ORDER = MG_CHECK_MEMORY | MG_CHECK_RACE, /* They keep the history of check/race/. */
 };
 
 /* Reads names joined by commas, or "all". NULL and "" are none. */

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "check/checkers.h"
+#include "check/pools.h"
 #include "check/settings.h"
 #include "wave/observer.h"
 
@@ -70,6 +71,15 @@ static void check_for_races(struct mg_wave *wave, const struct mg_access_plan *p
         mg_race_check_lds(wave, plan, footprint);
 }
 
+/* All that the order of a pool's frees needs: a word that a whole wave uses may be a flag. */
+static void follow_flags(struct mg_wave *wave, const struct mg_access_plan *plan,
+                         const struct mg_footprint *footprint)
+{
+    if (footprint->kind == MG_IN_GLOBAL && footprint->low == footprint->high &&
+        (!plan->is_scalar || mg_idioms_of(wave, plan).polls))
+        mg_race_check_global(wave, plan, footprint);
+}
+
 /* Apart from its caller, whose tail call its footprint would prevent. */
 static __attribute__((noinline)) void check_access(struct mg_wave *wave, const struct mg_access_plan *plan)
 {
@@ -88,7 +98,7 @@ static __attribute__((noinline)) void check_access(struct mg_wave *wave, const s
         if (mg_checked(wave)->checks_waits && footprint.kind == MG_IN_LDS)
             mg_wait_check_lds(wave, plan, &footprint);
         if (clocks && footprint.kind != MG_IN_SCRATCH)
-            check_for_races(wave, plan, &footprint);
+            (checks & MG_CHECK_RACE ? check_for_races : follow_flags)(wave, plan, &footprint);
     }
 }
 
@@ -126,7 +136,7 @@ void mg_check_begin_launch(struct mg_checked_kernel *kernel, uint64_t start, str
     kernel->serial = ++launches;
     kernel->facts = mg_kernel_facts_of(&kernel->kernel, start, tlb);
     kernel->race.only_copies = kernel->facts.author == MG_AUTHOR_RUNTIME;
-    kernel->follows_order = checks & MG_CHECK_RACE;
+    kernel->follows_order = checks & MG_CHECK_RACE || mg_pools_are_used();
     kernel->observation = !kernel->facts.is_chosen      ? MG_OBSERVE_NOTHING
                           : kernel->facts.may_lack_wait ? MG_OBSERVE_INSTRUCTIONS
                           : kernel->follows_order       ? MG_OBSERVE_ACCESSES
@@ -242,7 +252,8 @@ void mg_check_pass_barrier(struct mg_checked_group *group, uint32_t waves, struc
     group->taints.barriers_passed++;
     if (!follows_order(group))
         return;
-    mg_barrier_check(group, waves, tlb);
+    if (checks & MG_CHECK_RACE)
+        mg_barrier_check(group, waves, tlb);
     mg_clocks_pass_barrier(&group->clocks);
     mg_race_clear_lds(&group->lds_races);
 }

@@ -75,7 +75,7 @@ static struct mg_process *create_process(void)
     leave_arena_out_of_core_dumps();
     mg_budget_join(mg_paths_node_directory(), config->node_rank);
     mg_journal_open(config->node_rank);
-    if (mg_check_enabled() & MG_CHECK_RACE)
+    if (mg_check_enabled() & MG_CHECKS_OF_ORDER)
         mg_race_open((struct mg_shadow_file){arena_of, node});
     struct mg_process *process = mg_alloc(sizeof *process + config->gpu_count * sizeof *process->devices);
     process->pid = getpid();

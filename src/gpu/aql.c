@@ -46,8 +46,8 @@ static bool retire_next(struct mg_worker *worker)
     if (queue->race)
         mg_race_retire(queue->race, flight->race_launch, flight->release);
     if (flight->completion_signal) {
-        if (MG_UNLIKELY(mg_pools_are_used()))
-            mg_pools_note_signal(mg_ring_origin(queue, aql->retired - 1));
+        if (MG_UNLIKELY(mg_pools_are_used()) && queue->race)
+            mg_pools_note_signal(mg_ring_origin(queue, aql->retired - 1), mg_race_known_to(queue->race));
         if (mg_access_load(worker, mg_amd_queue_address(queue, MG_AMD_QUEUE_PROPERTIES), 4) &
             MG_AMD_QUEUE_PROFILING)
             mg_signal_stamp(worker, flight->completion_signal, flight->start_ticks, flight->end_ticks);

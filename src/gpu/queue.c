@@ -108,7 +108,7 @@ int mg_gpu_create_queue(struct mg_gpu *gpu, const struct mg_queue_config *config
      * its first value is 0. */
     queue->last_doorbell = config->type == MG_QUEUE_AQL ? UINT64_MAX : 0;
     __atomic_store_n(config->doorbell, queue->last_doorbell, __ATOMIC_RELEASE);
-    if (mg_check_enabled() & MG_CHECK_RACE)
+    if (mg_check_enabled() & MG_CHECKS_OF_ORDER)
         queue->race = mg_race_add_queue(config->type == MG_QUEUE_SDMA ? MG_SLOT_COPIES : MG_SLOT_KERNELS,
                                         gpu->index, mg_space_target(gpu->space), config->doorbell);
 

@@ -1,12 +1,22 @@
 /* Tells the monitor what was not checked, and puts that into words. */
 #include "link/unchecked.h"
 
+#include <limits.h>
+
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "link/link.h"
 
 atomic_uint mg_unchecked_so_far;
+
+static bool is_ignored;
+
+void mg_unchecked_ignore(void)
+{
+    is_ignored = true;
+    mg_unchecked_so_far = UINT_MAX;
+}
 
 void mg_unchecked_send(enum mg_unchecked what)
 {
@@ -37,6 +47,6 @@ char *mg_unchecked_text(unsigned set)
 void mg_unchecked_conclude(void)
 {
     MG_AUTO_FREE char *text = mg_unchecked_text(mg_unchecked_so_far);
-    if (text && !mg_link_has_monitor())
+    if (text && !is_ignored && !mg_link_has_monitor())
         mg_log("%s", text);
 }

@@ -22,6 +22,9 @@ static inline void mg_unchecked_note(enum mg_unchecked what)
         mg_unchecked_send(what);
 }
 
+/* For a run that follows order and looks for no races. */
+void mg_unchecked_ignore(void);
+
 /* At exit: a process that has no monitor prints the line itself. */
 void mg_unchecked_conclude(void);
 

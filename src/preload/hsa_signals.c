@@ -10,14 +10,14 @@
 
 #define VALUE_OFFSET 8 /* In amd_signal_t. */
 
-static bool checks_races(void)
+static bool follows_order(void)
 {
-    return mg_check_enabled() & MG_CHECK_RACE;
+    return mg_check_enabled() & MG_CHECKS_OF_ORDER;
 }
 
 void mg_signals_note_value(uint64_t signal, int64_t value)
 {
-    if (value <= 0 && checks_races())
+    if (value <= 0 && follows_order())
         mg_race_host_see(signal + VALUE_OFFSET);
 }
 
@@ -32,7 +32,7 @@ static bool is_in_hip(const void *caller)
 /* HIP sets each of its completion signals this way before it uses it. */
 MG_EXPORT void hsa_signal_silent_store_relaxed(uint64_t signal, int64_t value)
 {
-    if (value > 0 && checks_races() && is_in_hip(__builtin_return_address(0)))
+    if (value > 0 && follows_order() && is_in_hip(__builtin_return_address(0)))
         mg_race_host_arm(signal + VALUE_OFFSET);
     MG_LIBRARY_NEXT(hsa_signal_silent_store_relaxed, MG_LIBRARY_ROCR)(signal, value);
 }
@@ -47,7 +47,7 @@ MG_EXPORT int64_t hsa_signal_load_relaxed(uint64_t signal)
 MG_EXPORT int hsa_amd_signal_async_handler(uint64_t signal, int condition, int64_t reference, void *handler,
                                            void *argument)
 {
-    if (checks_races())
+    if (follows_order())
         mg_race_host_disarm(signal + VALUE_OFFSET);
     return MG_LIBRARY_NEXT(hsa_amd_signal_async_handler, MG_LIBRARY_ROCR)(signal, condition, reference,
                                                                           handler, argument);
@@ -56,7 +56,7 @@ MG_EXPORT int hsa_amd_signal_async_handler(uint64_t signal, int condition, int64
 /* Another owner may get a signal at the same address. */
 MG_EXPORT int hsa_signal_destroy(uint64_t signal)
 {
-    if (checks_races())
+    if (follows_order())
         mg_race_host_disarm(signal + VALUE_OFFSET);
     return MG_LIBRARY_NEXT(hsa_signal_destroy, MG_LIBRARY_ROCR)(signal);
 }
@@ -67,7 +67,7 @@ static void watch(uint32_t count, const uint64_t *signals, bool begins)
 {
     if (!begins)
         mg_wakeup_worker(MG_WAKEUP_SOON);
-    for (uint32_t i = 0; signals && checks_races() && i < count; i++)
+    for (uint32_t i = 0; signals && follows_order() && i < count; i++)
         mg_race_host_watch(signals[i] + VALUE_OFFSET, begins);
 }
 

@@ -27,6 +27,14 @@ def test_a_free_that_does_not_wait_is_found_whichever_comes_first(scenario, tmp_
     assert [site["role"] for site in finding["sites"]] == ["in", "allocated at", "freed at"]
 
 
+@pytest.mark.parametrize("flags", [(), ("--check", "race")])
+def test_a_flag_orders_a_free_only_behind_the_kernels_before_it(flags, tmp_path):
+    outcome = run(tmp_path, "frees_ordered_by_flags", flags=flags, status=0)
+    assert outcome.findings == []
+    assert flags or "not checked" not in outcome.stderr
+    assert run(tmp_path, "flag_before_kernel", flags=flags).kinds() == ["unordered-free"]
+
+
 def test_the_memory_of_a_graph_node_is_checked(tmp_path):
     outcome = run(tmp_path, "allocation_node")
     assert outcome.kinds() == ["unwritten-memory", "out-of-bounds"]

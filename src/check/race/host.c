@@ -7,6 +7,8 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "check/settings.h"
+#include "link/unchecked.h"
 
 struct armed_signal {
     uint64_t address;
@@ -25,6 +27,8 @@ static struct host {
 
 void mg_race_open(struct mg_shadow_file file)
 {
+    if (!(mg_check_enabled() & MG_CHECK_RACE))
+        mg_unchecked_ignore();
     mg_shadow_open(file);
     struct host *opened = mg_alloc(sizeof *opened);
     pthread_mutex_init(&opened->lock, NULL);

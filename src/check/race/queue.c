@@ -10,6 +10,7 @@
 #include "check/race/global.h"
 #include "check/race/host.h"
 #include "check/race/launches.h"
+#include "check/settings.h"
 #include "link/unchecked.h"
 #include "wave/tlb.h"
 
@@ -220,6 +221,11 @@ uint32_t mg_race_last_launch(const struct mg_race_queue *queue)
     return queue->last_launch;
 }
 
+uint32_t mg_race_known_to(struct mg_race_queue *queue)
+{
+    return mg_knowledge_record(&queue->done);
+}
+
 static uint32_t first_in_doubt(const struct mg_race_launch *launch, bool has_caches)
 {
     uint32_t first = launch->number;
@@ -292,6 +298,8 @@ void mg_race_copy(struct mg_race_queue *queue, const struct mg_mapping *mapping,
                   uint64_t size, bool writes)
 {
     struct mg_race_launch *copy = &queue->copy;
+    if (!(mg_check_enabled() & MG_CHECK_RACE))
+        return;
     if (!mg_history_holds(copy->number))
         end_copy(queue);
     if (!copy->queue) {

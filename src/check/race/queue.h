@@ -25,6 +25,9 @@ void mg_race_retire(struct mg_race_queue *queue, uint32_t launch, enum mg_scope 
 
 uint32_t mg_race_last_launch(const struct mg_race_queue *queue);
 
+/* The record of what a signal of the queue's would tell now. */
+uint32_t mg_race_known_to(struct mg_race_queue *queue);
+
 /* The queue is about to write a word that others may wait for, or has finished waiting for one. The mapping
  * is the address's, or NULL. */
 void mg_race_signal(struct mg_race_queue *queue, const struct mg_mapping *mapping, uint64_t address);

@@ -1,5 +1,6 @@
 /* Chooses a race's kind, says what is missing, and advises the HIP to write. */
 #include "check/race/report.h"
+#include "check/settings.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -180,7 +181,8 @@ static uint64_t place_of(const struct mg_race_party *party)
 void mg_race_report(const struct mg_race *race)
 {
     const struct mg_segment *earlier = &race->earlier.segment;
-    if (earlier->launch != race->later.segment.launch && !mg_history_holds(earlier->launch))
+    if (!(mg_check_enabled() & MG_CHECK_RACE) ||
+        (earlier->launch != race->later.segment.launch && !mg_history_holds(earlier->launch)))
         return;
     uint64_t first = place_of(&race->earlier), second = place_of(&race->later);
     struct mg_finding finding;

@@ -270,3 +270,12 @@ enum mg_verdict mg_search_past(uint32_t past, unsigned gpu, uint32_t group,
         return MG_VISIBLE;
     return question->wants_firm_order && !answer.is_firm ? MG_UNORDERED : answer.best;
 }
+
+bool mg_search_has_ended(uint32_t past, uint16_t slot, uint32_t launch)
+{
+    /* No workgroup has that record, so only a queue's progress can answer. */
+    struct mg_question question = {.number = launch,
+                                   .earlier = {.slot = slot, .launch = launch, .group = UINT32_MAX}};
+    return !mg_history_holds(launch) ||
+           mg_search_past(past, mg_history->slots[slot].gpu, 0, &question) != MG_UNORDERED;
+}

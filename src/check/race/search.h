@@ -40,3 +40,6 @@ enum mg_verdict mg_search_clock(struct mg_wave_clock clock, unsigned effects,
 /* By the signals that `past` stands for, as a workgroup of that GPU has heard them. */
 enum mg_verdict mg_search_past(uint32_t past, unsigned gpu, uint32_t group,
                                const struct mg_question *question);
+
+/* Whether `past` shows that a launch of a slot's has ended. Where the history has run out, it is taken to. */
+bool mg_search_has_ended(uint32_t past, uint16_t slot, uint32_t launch);

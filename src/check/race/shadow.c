@@ -28,7 +28,7 @@ static void *map(void *place, size_t size, int descriptor, uint64_t offset)
     void *memory =
         mmap(place, size, PROT_READ | PROT_WRITE, flags | MAP_NORESERVE, descriptor, (off_t)offset);
     if (memory == MAP_FAILED)
-        mg_log_fatal("--check race cannot map its shadow memory: %s%s", strerror(errno),
+        mg_log_fatal("--check cannot map its shadow memory: %s%s", strerror(errno),
                      errno == ENOMEM ? " (is the address space limited by `ulimit -v`?)" : "");
     madvise(memory, size, MADV_DONTFORK);
     madvise(memory, size, MADV_DONTDUMP);

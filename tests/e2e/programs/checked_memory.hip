@@ -114,6 +114,66 @@ SCENARIO(kernel_before_plain_free)
     free_beside_a_kernel(true, false);
 }
 
+__global__ void raise_flag(uint32_t *flag)
+{
+    __hip_atomic_store(flag, 1, __ATOMIC_RELEASE, __HIP_MEMORY_SCOPE_SYSTEM);
+}
+
+__global__ void await_flag(uint32_t *flag)
+{
+    while (!__hip_atomic_load(flag, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_SYSTEM))
+        __builtin_amdgcn_s_sleep(1);
+}
+
+enum class Waiter {
+    stream,
+    kernel,
+    host,
+    host_at_once
+};
+
+// Only a flag lies between the user of a block and its free.
+static void free_behind_a_flag(Waiter waiter, bool is_raised_first = false)
+{
+    static hipStream_t owner = new_stream(), user = new_stream();
+    uint32_t *flag;
+    HIP_CHECK(waiter >= Waiter::host ? hipHostMalloc(&flag, sizeof *flag) : hipMalloc(&flag, sizeof *flag));
+    HIP_CHECK(hipMemset(flag, 0, sizeof *flag));
+    int *block;
+    HIP_CHECK(hipMallocAsync(&block, bytes, owner));
+    HIP_CHECK(hipDeviceSynchronize());
+    if (is_raised_first)
+        raise_flag<<<1, 1, 0, user>>>(flag);
+    put<<<1, threads, 0, user>>>(block, 1);
+    if (waiter == Waiter::stream) {
+        HIP_CHECK(hipStreamWriteValue32(user, flag, 1, 0));
+        HIP_CHECK(hipStreamWaitValue32(owner, flag, 1, hipStreamWaitValueEq));
+    } else if (!is_raised_first) {
+        raise_flag<<<1, 1, 0, user>>>(flag);
+    }
+    if (waiter == Waiter::kernel)
+        await_flag<<<1, 1, 0, owner>>>(flag);
+    while (waiter >= Waiter::host && !__atomic_load_n(flag, __ATOMIC_ACQUIRE))
+        usleep(100);
+    HIP_CHECK(waiter == Waiter::host_at_once ? hipFree(block) : hipFreeAsync(block, owner));
+    HIP_CHECK(hipStreamSynchronize(owner));
+    HIP_CHECK(hipDeviceSynchronize());
+    HIP_CHECK(waiter >= Waiter::host ? hipHostFree(flag) : hipFree(flag));
+}
+
+SCENARIO(frees_ordered_by_flags)
+{
+    for (Waiter waiter : {Waiter::stream, Waiter::kernel, Waiter::host, Waiter::host_at_once})
+        free_behind_a_flag(waiter);
+}
+
+SCENARIO(flag_before_kernel)
+{
+    int *keeps_the_pool_mapped;
+    HIP_CHECK(hipMallocAsync(&keeps_the_pool_mapped, 2 * bytes, nullptr));
+    free_behind_a_flag(Waiter::kernel, true);
+}
+
 SCENARIO(allocation_node)
 {
     hipGraph_t graph;
