@@ -4,15 +4,16 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "check/waves.h"
 #include "gpu/device.h"
 #include "gpu/scratch.h"
 #include "gpu/tracing.h"
 #include "gpu/worker.h"
+#include "jit/lockstep/frame.h"
 
 #define MG_MAX_WORKGROUP_SIZE 1024
-#define MG_MAX_GROUP_WAVES 32
 #define MG_MAX_LDS_SIZE (320 << 10)
 #define MG_MAX_USER_SGPRS 32
 
@@ -74,10 +75,37 @@ struct mg_dispatch {
 
 #define MG_SGPR_UNUSED MG_SGPR_COUNT
 
+/* Where they are architected. */
+#define MG_SGPR_GROUP_ID_X (MG_SGPR_TTMP + 9)
+#define MG_SGPR_GROUP_ID_YZ (MG_SGPR_TTMP + 7)
+
 static inline unsigned mg_dispatch_user_sgpr_count(uint32_t rsrc2)
 {
     return mg_bits(rsrc2, 5, 1);
 }
+
+/* Gives `sgprs` those that all waves of a workgroup start with. */
+static inline void mg_dispatch_set_shared_sgprs(const struct mg_dispatch *dispatch, const uint32_t id[3],
+                                                uint32_t *sgprs)
+{
+    enum {
+        USUAL = 16
+    };
+    const uint32_t *user = dispatch->launch.user_sgprs;
+    memcpy(sgprs, user, USUAL * sizeof *user);
+    if (mg_dispatch_user_sgpr_count(dispatch->launch.rsrc2) > USUAL)
+        memcpy(sgprs + USUAL, user + USUAL, (MG_MAX_USER_SGPRS - USUAL) * sizeof *user);
+#pragma GCC unroll 3
+    for (unsigned i = 0; i < 3; i++)
+        sgprs[dispatch->group_id_sgpr[i]] = id[i];
+    if (dispatch->features->has_architected_sgprs) {
+        sgprs[MG_SGPR_GROUP_ID_X] = id[0];
+        sgprs[MG_SGPR_GROUP_ID_YZ] = (id[1] & 0xffff) | id[2] << 16;
+    }
+}
+
+/* Sets a bit for each of those. */
+void mg_dispatch_list_shared_sgprs(const struct mg_dispatch *dispatch, uint64_t bits[2]);
 
 /* A launch that the device cannot carry out ends the worker's work. */
 struct mg_dispatch *mg_dispatch_create(struct mg_worker *worker, const struct mg_launch *launch);

@@ -1,11 +1,11 @@
 /* Starting the waves of a workgroup, and taking turns among them. */
 #include "gpu/workgroup.h"
 
-#include <string.h>
-
+#include "base/clock.h"
 #include "gpu/access.h"
 #include "gpu/caches.h"
 #include "gpu/device.h"
+#include "gpu/lockstep.h"
 #include "gpu/queue.h"
 #include "gpu/shuffle.h"
 #include "wave/backend.h"
@@ -48,24 +48,38 @@ struct mg_workgroup *mg_workgroup_create(struct mg_worker *worker, struct mg_dis
     group->streak = 0;
     group->is_under_way = false;
     group->live = 0;
+    group->keeps_waves = false;
+    group->lockstep.kernel = NULL;
     group->weak_units[0] = group->weak_units[1] = NULL;
     group->checked = dispatch->checked.observation ? mg_check_create_group(&dispatch->checked) : NULL;
     return group;
 }
 
-static void end_wave(struct mg_worker *worker, struct mg_workgroup *group, unsigned index)
+static void free_wave(struct mg_worker *worker, struct mg_wave_slot *slot)
 {
-    struct mg_wave_slot *slot = &group->slots[index];
     if (slot->wave)
         mg_free_list_give(&free_waves, worker ? &worker->spare_waves : NULL, slot->wave);
     slot->wave = NULL;
+}
+
+void mg_workgroup_end_wave(struct mg_worker *worker, struct mg_workgroup *group, unsigned index)
+{
+    free_wave(worker, &group->slots[index]);
     group->live &= ~(1U << index);
+}
+
+void mg_workgroup_release_waves(struct mg_worker *worker, struct mg_workgroup *group)
+{
+    for (unsigned index = 0; group->keeps_waves && index < group->dispatch->waves_per_group; index++)
+        free_wave(worker, &group->slots[index]);
+    group->keeps_waves = false;
 }
 
 void mg_workgroup_destroy(struct mg_worker *worker, struct mg_workgroup *group)
 {
+    mg_workgroup_release_waves(worker, group);
     while (group->live)
-        end_wave(worker, group, __builtin_ctz(group->live));
+        mg_workgroup_end_wave(worker, group, __builtin_ctz(group->live));
     if (group->checked)
         mg_check_destroy_group(group->checked);
     mg_free_list_give(&free_groups, worker ? &worker->spare_groups : NULL, group);
@@ -111,6 +125,7 @@ void mg_workgroup_begin(struct mg_workgroup *group, const struct mg_queue *queue
     group->wave_count =
         (group->work_items + dispatch->launch.lanes - 1) >> __builtin_ctz(dispatch->launch.lanes);
     group->live = UINT32_MAX >> (32 - group->wave_count);
+    group->stage = MG_GROUP_NEW;
     group->at_barrier = 0;
     group->barriers.is_signalled = false;
     group->at_gws = 0;
@@ -126,24 +141,12 @@ struct mg_position mg_workgroup_position(const struct mg_workgroup *group, uint6
         group->dispatch->checked.kernel, pc, {group->id[0], group->id[1], group->id[2]}, wave, lane};
 }
 
-static void set_scalar_registers(struct mg_wave *wave, const struct mg_workgroup *group, unsigned index)
+void mg_workgroup_set_own_sgprs(const struct mg_workgroup *group, struct mg_wave *wave)
 {
     const struct mg_dispatch *dispatch = group->dispatch;
-    enum {
-        USUAL = 16
-    };
-    const uint32_t *user = dispatch->launch.user_sgprs;
-    memcpy(wave->sgpr, user, USUAL * sizeof *user);
-    if (mg_dispatch_user_sgpr_count(dispatch->launch.rsrc2) > USUAL)
-        memcpy(wave->sgpr + USUAL, user + USUAL, (MG_MAX_USER_SGPRS - USUAL) * sizeof *user);
-#pragma GCC unroll 3
-    for (unsigned i = 0; i < 3; i++)
-        wave->sgpr[dispatch->group_id_sgpr[i]] = group->id[i];
-    if (dispatch->features->has_architected_sgprs) {
-        wave->sgpr[MG_SGPR_TTMP + 7] = (group->id[1] & 0xffff) | group->id[2] << 16;
+    unsigned index = wave->number;
+    if (dispatch->features->has_architected_sgprs)
         wave->sgpr[MG_SGPR_TTMP + 8] = index << TTMP8_WAVE_SHIFT;
-        wave->sgpr[MG_SGPR_TTMP + 9] = group->id[0];
-    }
     if (dispatch->group_info_sgpr != MG_SGPR_UNUSED)
         wave->sgpr[dispatch->group_info_sgpr] = (uint32_t)(index == 0) << GROUP_INFO_FIRST_WAVE_SHIFT |
                                                 index << GROUP_INFO_WAVE_SHIFT | group->wave_count;
@@ -156,9 +159,17 @@ static void set_scalar_registers(struct mg_wave *wave, const struct mg_workgroup
         scratch = 0;
     }
     mg_wave_set_sgpr_pair(wave, MG_SGPR_FLAT_SCRATCH, scratch);
+}
 
-    uint32_t active = mg_min(group->work_items - index * dispatch->launch.lanes, dispatch->launch.lanes);
-    mg_wave_set_sgpr_pair(wave, MG_SGPR_EXEC, UINT64_MAX >> (64 - active));
+void mg_workgroup_place_wave(const struct mg_workgroup *group, struct mg_wave *wave)
+{
+    unsigned index = wave->number;
+    wave->hw_id =
+        group->hw_id |
+        (index % 4) << (group->dispatch->features->has_wgps ? HW_ID1_SIMD_SHIFT : HW_ID_SIMD_SHIFT) |
+        index / 4;
+    wave->xcc_id = group->xcc_id;
+    wave->pace.holds_signals = group->holds_signals;
 }
 
 /* A wave gets its registers only when it first runs. So while waves run straight to their end, they all use
@@ -180,22 +191,21 @@ start_wave(struct mg_worker *worker, struct mg_workgroup *group, unsigned index)
         mg_dispatch_number_work_items(dispatch, group->size, first, dispatch->launch.lanes, wave->vgpr[0]);
 
     mg_wave_reset(wave);
-    set_scalar_registers(wave, group, index);
+    wave->number = index;
+    mg_dispatch_set_shared_sgprs(dispatch, group->id, wave->sgpr);
+    mg_workgroup_set_own_sgprs(group, wave);
+    mg_wave_set_sgpr_pair(wave, MG_SGPR_EXEC,
+                          UINT64_MAX >> (64 - mg_min(group->work_items - first, dispatch->launch.lanes)));
+    mg_workgroup_place_wave(group, wave);
     wave->pc = dispatch->launch.code + dispatch->launch.skipped_bytes;
     wave->mode = dispatch->mode;
     wave->lanes = dispatch->launch.lanes;
     wave->allocation = dispatch->allocation;
-    wave->number = index;
-    wave->pace.holds_signals = group->holds_signals;
     wave->lds = group->lds;
     wave->barriers = &group->barriers;
     wave->lds_size = dispatch->lds_size;
     wave->shared_aperture = MG_GPU_LDS_APERTURE >> 32;
     wave->private_aperture = MG_GPU_SCRATCH_APERTURE >> 32;
-    wave->hw_id = group->hw_id |
-                  (index % 4) << (dispatch->features->has_wgps ? HW_ID1_SIMD_SHIFT : HW_ID_SIMD_SHIFT) |
-                  index / 4;
-    wave->xcc_id = group->xcc_id;
     wave->weak_unit = group->weak_units[group->on_second_unit >> index & 1];
     wave->shader_clock_mhz = dispatch->shader_clock_mhz;
     if (MG_UNLIKELY(group->checked))
@@ -294,8 +304,11 @@ static __attribute__((noinline)) void handle_rare_stop(struct mg_worker *worker,
 }
 
 /* Done when a wave ends and when its workgroup stops running, to keep it out of each switch. */
-static void count_instructions(struct mg_wave_slot *slot, struct mg_group_tally *tally)
+static void count_instructions(struct mg_workgroup *group, unsigned index, struct mg_group_tally *tally)
 {
+    struct mg_wave_slot *slot = &group->slots[index];
+    tally->has_called |=
+        slot->wave->root != group->dispatch->launch.code + group->dispatch->launch.skipped_bytes;
     tally->executed += slot->wave->executed - slot->counted;
     tally->interpreted += slot->wave->interpreted;
     slot->counted = slot->wave->executed;
@@ -328,8 +341,8 @@ static inline __attribute__((always_inline)) bool run_wave(struct mg_worker *wor
     if (wave->stop == MG_STOP_PACE)
         return true;
     if (wave->stop == MG_STOP_END) {
-        count_instructions(&group->slots[wave->number], tally);
-        end_wave(worker, group, wave->number);
+        count_instructions(group, wave->number, tally);
+        mg_workgroup_end_wave(worker, group, wave->number);
         pass->progressed = true;
         return false;
     }
@@ -359,6 +372,11 @@ static inline __attribute__((always_inline)) struct mg_wave *
 wave_at(struct mg_worker *worker, struct mg_workgroup *group, unsigned index)
 {
     return group->slots[index].wave ? group->slots[index].wave : start_wave(worker, group, index);
+}
+
+struct mg_wave *mg_workgroup_wave(struct mg_worker *worker, struct mg_workgroup *group, unsigned index)
+{
+    return wave_at(worker, group, index);
 }
 
 static inline __attribute__((always_inline)) void run_pass(struct mg_worker *worker, uint32_t ready,
@@ -450,14 +468,30 @@ static void release_signals(struct mg_workgroup *group)
     }
 }
 
+static enum mg_group_state run_by_waves(struct mg_worker *worker, struct mg_group_tally *tally)
+{
+    struct mg_workgroup *group = worker->group;
+    struct mg_lockstep *lockstep = &group->lockstep;
+    bool is_timed = mg_lockstep_has_kernel(lockstep, worker->tlb) && mg_lockstep_wants_time(lockstep);
+    uint64_t start = is_timed ? mg_clock_ns() : 0, before = tally->executed;
+    worker->executor->awaits_lockstep = is_timed && mg_lockstep_is_awaited(lockstep);
+    if (MG_UNLIKELY(group->weak_units[0]))
+        mg_caches_begin_turn(group, worker->queue);
+    enum mg_group_state state = run_passes(worker, tally);
+    for (uint32_t live = group->live; live; live &= live - 1)
+        count_instructions(group, (unsigned)__builtin_ctz(live), tally);
+    if (is_timed)
+        mg_lockstep_charge(lockstep, tally->executed - before, mg_clock_ns() - start,
+                           state == MG_GROUP_WAITING || tally->has_called);
+    return state;
+}
+
 enum mg_group_state mg_workgroup_run(struct mg_worker *worker, struct mg_group_tally *tally)
 {
-    if (worker->group->holds_signals && !worker->group->dispatch->holds_signals)
-        release_signals(worker->group);
-    if (MG_UNLIKELY(worker->group->weak_units[0]))
-        mg_caches_begin_turn(worker->group, worker->queue);
-    enum mg_group_state state = run_passes(worker, tally);
-    for (uint32_t live = worker->group->live; live; live &= live - 1)
-        count_instructions(&worker->group->slots[__builtin_ctz(live)], tally);
-    return state;
+    struct mg_workgroup *group = worker->group;
+    if (group->holds_signals && !group->dispatch->holds_signals)
+        release_signals(group);
+    if (group->stage != MG_GROUP_BY_WAVES && mg_workgroup_run_in_lockstep(worker, tally))
+        return group->live ? MG_GROUP_PREEMPTED : MG_GROUP_ENDED;
+    return run_by_waves(worker, tally);
 }

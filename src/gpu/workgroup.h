@@ -8,12 +8,19 @@
 #include "gpu/dispatch.h"
 #include "gpu/pace.h"
 #include "gpu/worker.h"
+#include "jit/lockstep.h"
 
 struct mg_wave_slot {
     struct mg_wave *wave; /* NULL before it starts and after it ends. */
     uint32_t scratch_slot;
     uint64_t gws_ticket;
     uint64_t counted; /* Of its instructions, those that a tally has. */
+};
+
+enum mg_group_stage {
+    MG_GROUP_NEW,
+    MG_GROUP_IN_LOCKSTEP,
+    MG_GROUP_BY_WAVES,
 };
 
 struct mg_workgroup {
@@ -40,8 +47,13 @@ struct mg_workgroup {
     bool holds_signals;                /* What its waves were last told of the dispatch's. */
     struct mg_wave_slot slots[MG_MAX_GROUP_WAVES];
 
-    /* The slack lets the interpreter load a whole vector at the last address. */
-    _Alignas(64) uint8_t lds[MG_MAX_LDS_SIZE + MG_PAGE_SIZE];
+    enum mg_group_stage stage;
+    unsigned lockstep_turns;
+    bool keeps_waves; /* Its slots have those of the workgroup before, for lockstep code to use again. */
+    struct mg_lockstep lockstep;
+
+    /* The slack also lets the interpreter load a whole vector at the last address. */
+    _Alignas(64) uint8_t below_lds[MG_LDS_SLACK], lds[MG_MAX_LDS_SIZE + MG_LDS_SLACK];
 };
 
 enum mg_group_state {
@@ -52,7 +64,8 @@ enum mg_group_state {
 
 struct mg_group_tally {
     bool progressed;
-    bool is_busy; /* A wave that seems to wait is passing time, or working between its polls. */
+    bool is_busy;    /* A wave that seems to wait is passing time, or working between its polls. */
+    bool has_called; /* A wave has left its kernel's own code. */
     uint64_t executed, interpreted;
 };
 
@@ -62,6 +75,18 @@ void mg_workgroup_begin(struct mg_workgroup *group, const struct mg_queue *queue
 
 /* Runs the worker's group, and adds to the tally. */
 enum mg_group_state mg_workgroup_run(struct mg_worker *worker, struct mg_group_tally *tally);
+
+/* A wave, which is started if need be. */
+struct mg_wave *mg_workgroup_wave(struct mg_worker *worker, struct mg_workgroup *group, unsigned index);
+void mg_workgroup_end_wave(struct mg_worker *worker, struct mg_workgroup *group, unsigned index);
+
+/* For a wave that is kept from the workgroup before: the SGPRs in which it differs from its siblings, and
+ * where it runs. */
+void mg_workgroup_set_own_sgprs(const struct mg_workgroup *group, struct mg_wave *wave);
+void mg_workgroup_place_wave(const struct mg_workgroup *group, struct mg_wave *wave);
+
+/* Gives up the waves that it keeps. */
+void mg_workgroup_release_waves(struct mg_worker *worker, struct mg_workgroup *group);
 
 struct mg_position mg_workgroup_position(const struct mg_workgroup *group, uint64_t pc, int wave, int lane);
 

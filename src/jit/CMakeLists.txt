@@ -1,7 +1,12 @@
 morgana_module(jit USES base isa wave)
+file(GLOB lockstep_sources CONFIGURE_DEPENDS lockstep/*.c)
+target_sources(mg_jit PRIVATE ${lockstep_sources})
+
+# Loops over the work-items of a workgroup must be vectorised.
+set_source_files_properties(${lockstep_sources} PROPERTIES COMPILE_OPTIONS -O3)
 
 set(prelude ${CMAKE_CURRENT_BINARY_DIR}/prelude.txt)
-file(GLOB_RECURSE prelude_parts ../base/*.h ../isa/*.h ../isa/*.def ../wave/*.h ../wave/*.inc prelude/*.h)
+file(GLOB_RECURSE prelude_parts ../base/*.h ../isa/*.h ../isa/*.def ../wave/*.h ../wave/*.inc prelude/*.h lockstep/frame.h)
 add_custom_command(
     OUTPUT ${prelude}
     COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/src -DHEADER=jit/prelude/prelude.h -DOUTPUT=${prelude}

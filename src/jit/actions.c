@@ -82,7 +82,7 @@ static void write_scalar_load(struct mg_emitter *emitter, const struct mg_action
     write_scalar_source(out, step->src[1], 2, 0);
     fputs(", ", out);
     write_scalar_source(out, step->src[2], 1, 0);
-    fprintf(out, ", %" PRId64 ", %u, %zu);\n", step->offset, step->access.bytes,
+    fprintf(out, ", %" PRId64 ", %u, %d, %zu);\n", step->offset, step->access.bytes, step->access.is_signed,
             mg_jit_add_chain(emitter, action));
 }
 
@@ -103,18 +103,20 @@ static void write_read_lane(struct mg_emitter *emitter, const struct mg_action *
 static void write_access(struct mg_emitter *emitter, const struct mg_action *action,
                          const struct mg_step *step)
 {
-    const struct mg_access *access = &step->access;
+    struct mg_access access = step->access;
     mg_jit_make_way_for_access(&emitter->stretch, action, step);
-    bool has_pattern = access->pattern != 0, polls_memory = access->polls && access->form != MG_ADDRESS_LDS;
-    if (!has_pattern || access->bytes != 4 || polls_memory ||
-        ++emitter->accesses_in_line > MOST_ACCESSES_IN_LINE) {
+    access.pattern_is_known &= emitter->found_patterns >> access.pattern & 1;
+    emitter->found_patterns |= 1U << access.pattern;
+    bool polls_memory = access.polls && access.form != MG_ADDRESS_LDS;
+    if (!access.pattern || access.bytes != 4 || polls_memory ||
+        ++emitter->accesses_in_line > MOST_ACCESSES_IN_LINE)
         write_call(emitter, action);
-        return;
-    }
-    fprintf(emitter->stretch.out, "ACCESS(%zu, %d, %u, %u, %u, %u, %" PRId64 ", %u, %u, %d, %d);\n",
-            mg_jit_add_chain(emitter, action), action->kind->role == MG_ROLE_STORE, access->form, step->dst,
-            step->src[0], step->src[1], step->offset, access->pattern, access->index_shift,
-            access->pattern_is_known, access->index_is_signed);
+    else
+        fprintf(emitter->stretch.out, "ACCESS(%zu, %d, %u, %u, %u, %u, %" PRId64 ", %u, %u, %d, %d);\n",
+                mg_jit_add_chain(emitter, action), action->kind->role == MG_ROLE_STORE, access.form,
+                step->dst, step->src[0], step->src[1], step->offset, access.pattern, access.index_shift,
+                access.pattern_is_known, access.index_is_signed);
+    emitter->table[emitter->table_count - 2].access = access;
 }
 
 static void write_vector(struct mg_emitter *emitter, const struct mg_action *action,

@@ -7,7 +7,8 @@ struct mg_emitter {
     const struct mg_graph *graph;
     struct mg_stretch stretch; /* Its `out` takes the text. */
     unsigned accesses_in_line;
-    long after_call; /* Where in that text the last call ends. */
+    uint32_t found_patterns; /* One bit for each that this text has had a handler find. */
+    long after_call;         /* Where in that text the last call ends. */
 
     /* All that is of this process: the steps that the code calls, and the jumps by which it leaves. */
     struct mg_step *table;

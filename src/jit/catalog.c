@@ -182,6 +182,7 @@ static void fill_catalog(const struct mg_backend *backend)
     add((struct mg_kind){backend->splat, .role = MG_ROLE_SPLAT, .dst_dwords = 1});
     add((struct mg_kind){mg_step_jump, .role = MG_ROLE_JUMP});
     add((struct mg_kind){mg_step_scalar_load, .role = MG_ROLE_SCALAR_LOAD});
+    add((struct mg_kind){mg_step_narrow_scalar_load, .role = MG_ROLE_SCALAR_LOAD});
 
     for (size_t form = 0; form < MG_COUNT(backend->loads); form++) {
         add((struct mg_kind){backend->loads[form], .role = MG_ROLE_LOAD});

@@ -60,10 +60,11 @@ struct mg_emitted mg_jit_emit(const struct mg_graph *graph)
     MG_AUTO_FREE struct mg_emitter *emitter = mg_alloc(sizeof *emitter);
     FILE *out = emitter->stretch.out = mg_jit_open_text(&emitted.source, &length);
     emitter->graph = graph;
+    emitter->found_patterns = UINT32_MAX;
     emitter->stretch.lanes = graph->lanes;
 
     mg_jit_write_definitions(out, graph);
-    fputs("REGION {\nBEGIN_REGION();\nswitch (entry->control) {\n", out);
+    fputs("#define STOPPED return NULL\nREGION {\nBEGIN_REGION();\nswitch (entry->control) {\n", out);
     for (size_t i = 0; i < graph->node_count; i++)
         if (graph->nodes[i].compiled)
             fprintf(out, "case %zu: goto node%zu;\n", i, i);

@@ -7,9 +7,11 @@
 
 #include "base/clock.h"
 #include "jit/emit.h"
+#include "jit/engine.h"
 #include "jit/jobs.h"
 #include "wave/code_cache.h"
 #include "wave/engine.h"
+#include "wave/executor.h"
 #include "wave/lower/lower.h"
 
 enum {
@@ -33,9 +35,20 @@ struct mg_region {
 };
 
 static pthread_mutex_t forming = PTHREAD_MUTEX_INITIALIZER;
+enum mg_jit_choice mg_jit_choice;
 static bool keeps_final_registers;
 
-static void *keep(const struct mg_wave *wave, const void *bytes, size_t size)
+bool mg_jit_begin_forming(void)
+{
+    return (mg_jit_choice == MG_JIT_ALWAYS ? pthread_mutex_lock : pthread_mutex_trylock)(&forming) == 0;
+}
+
+void mg_jit_end_forming(void)
+{
+    pthread_mutex_unlock(&forming);
+}
+
+void *mg_jit_keep(const struct mg_wave *wave, const void *bytes, size_t size)
 {
     return memcpy(mg_code_cache_alloc(wave->tlb->code, size), bytes ? bytes : "", size);
 }
@@ -52,6 +65,13 @@ static void release_unit(void *unit)
     mg_jit_release_unit(unit);
 }
 
+struct mg_unit *mg_jit_hold_unit(const struct mg_wave *wave, const char *source)
+{
+    struct mg_unit *unit = mg_jit_acquire_unit(source);
+    mg_code_cache_on_destroy(wave->tlb->code, release_unit, unit);
+    return unit;
+}
+
 /* NULL if the block's code has gone since it was decoded. */
 static struct mg_region *form_region(const struct mg_wave *wave, struct mg_block *hot)
 {
@@ -62,9 +82,8 @@ static struct mg_region *form_region(const struct mg_wave *wave, struct mg_block
 
     struct mg_region *region =
         mg_code_cache_alloc(wave->tlb->code, sizeof *region + (graph.node_count + 1) * sizeof(struct member));
-    region->unit = mg_jit_acquire_unit(emitted.source);
-    mg_code_cache_on_destroy(wave->tlb->code, release_unit, region->unit);
-    const struct mg_step *table = keep(wave, emitted.table, emitted.table_count * sizeof *table);
+    region->unit = mg_jit_hold_unit(wave, emitted.source);
+    const struct mg_step *table = mg_jit_keep(wave, emitted.table, emitted.table_count * sizeof *table);
     for (size_t i = 0; i < graph.node_count; i++) {
         if (!graph.nodes[i].compiled)
             continue;
@@ -88,7 +107,7 @@ static void install(struct mg_region *region)
     for (struct member *member = region->members; member < region->members + region->count; member++) {
         if (member->entry.run)
             return;
-        member->entry.run = region->unit->code->region;
+        member->entry.run = (mg_handler *)region->unit->code->function;
         __atomic_store_n(&member->block->compiled, &member->entry, __ATOMIC_RELEASE);
     }
 }
@@ -107,7 +126,7 @@ static void sample(struct mg_wave *wave, struct mg_block *block)
     int32_t *heat = heat_of(wave, block);
     bool is_due =
         region ? region->unit->code != NULL : __atomic_load_n(heat, __ATOMIC_RELAXED) >= WORTH_LOOKING_UP_US;
-    if (!is_due || pthread_mutex_trylock(&forming) != 0)
+    if (!is_due || !mg_jit_begin_forming())
         return;
     if (!(region = block->region)) {
         uint64_t start = mg_clock_read(CLOCK_THREAD_CPUTIME_ID);
@@ -119,14 +138,14 @@ static void sample(struct mg_wave *wave, struct mg_block *block)
     }
     if (region && region->unit->code)
         install(region);
-    pthread_mutex_unlock(&forming);
+    mg_jit_end_forming();
 }
 
 /* A sample stands for all the instructions since the last. */
 static void charge(struct mg_wave *wave, struct mg_block *block, uint64_t nanoseconds)
 {
-    /* Compiling a spin would only make it spin faster. */
-    if (wave->spin.repeats)
+    /* Compiling a spin would only make it spin faster, and code for one wave may not be needed at all. */
+    if (wave->spin.repeats || wave->executor->awaits_lockstep)
         return;
     uint64_t each = nanoseconds / mg_max(block->instructions, 1);
     uint64_t spent = SAMPLE_INTERVAL * mg_min(mg_max(each, LEAST_NS), MOST_NS);
@@ -139,13 +158,13 @@ static void charge(struct mg_wave *wave, struct mg_block *block, uint64_t nanose
 
 static void compile_at_once(struct mg_wave *wave, struct mg_block *block)
 {
-    pthread_mutex_lock(&forming);
+    mg_jit_begin_forming();
     struct mg_region *region = block->region ? block->region : form_region(wave, block);
     if (region)
         mg_jit_compile_unit(region->unit);
     if (region && region->unit->code)
         install(region);
-    pthread_mutex_unlock(&forming);
+    mg_jit_end_forming();
 }
 
 static void forget_after_fork(void)
@@ -161,7 +180,7 @@ static void watch_forks(void)
 }
 
 static const struct mg_engine when_hot = {SAMPLE_INTERVAL, sample, charge},
-                              always = {0, compile_at_once, NULL}, *chosen;
+                              always = {0, compile_at_once, NULL};
 
 const char *mg_jit_select_engine(const char *name)
 {
@@ -170,20 +189,22 @@ const char *mg_jit_select_engine(const char *name)
     if (!name)
         name = getenv("MORGANA_ENGINE");
     if (!name || !*name || strcmp(name, "auto") == 0)
-        chosen = &when_hot;
+        mg_jit_choice = MG_JIT_WHEN_HOT;
     else if (strcmp(name, "jit") == 0)
-        chosen = &always;
+        mg_jit_choice = MG_JIT_ALWAYS;
     else if (strcmp(name, "interp") == 0)
-        chosen = NULL;
+        mg_jit_choice = MG_JIT_NEVER;
     else
         return "the choices are auto, interp and jit";
-    mg_wave_set_engine(chosen);
+    mg_wave_set_engine(mg_jit_choice == MG_JIT_NEVER    ? NULL
+                       : mg_jit_choice == MG_JIT_ALWAYS ? &always
+                                                        : &when_hot);
     return NULL;
 }
 
 void mg_jit_start(void)
 {
-    if (chosen == &when_hot)
+    if (mg_jit_choice == MG_JIT_WHEN_HOT)
         mg_jit_begin_jobs();
 }
 

@@ -71,6 +71,21 @@ static void add_source(struct mg_graph *graph, const struct mg_lowering *lowerin
     graph->sources[graph->source_count++] = source;
 }
 
+/* Lockstep code may leave before these, where no address may be half made. */
+static bool may_end_lockstep(const struct mg_lowering *lowering, unsigned first)
+{
+    for (const struct mg_step *step = lowering->steps + first; step < lowering->steps + lowering->step_count;
+         step++) {
+        const struct mg_kind *kind = mg_jit_kind_of(step);
+        enum mg_role role = kind ? kind->role : MG_ROLE_JUMP;
+        if ((role == MG_ROLE_LOAD && step->access.fenced) ||
+            (role == MG_ROLE_SCALAR_LOAD && lowering->pace.access >= MG_PACE_WRITES) ||
+            (role == MG_ROLE_STORE && lowering->pace.access == MG_PACE_SIGNALS))
+            return true;
+    }
+    return false;
+}
+
 /* Ends where `next` begins, so that no instruction is compiled twice. */
 static void add_node(struct mg_graph *graph, const struct mg_wave *wave, uint64_t pc, uint64_t next,
                      struct mg_lowering *lowering)
@@ -85,8 +100,7 @@ static void add_node(struct mg_graph *graph, const struct mg_wave *wave, uint64_
         else
             mg_lower_next(lowering);
         add_source(graph, lowering, number);
-        /* Lockstep code may hand over before such a load, and then no address may be half made. */
-        if (lowering->pace.access >= MG_PACE_WRITES && lowering->instruction.format == MG_FORMAT_SMEM)
+        if (may_end_lockstep(lowering, first))
             addresses = (struct mg_addresses){0};
         add_instruction(graph, &addresses, lowering, first);
     }

@@ -54,9 +54,12 @@ static void add_address(struct mg_liveness *reads, const struct mg_step *step)
     bool is_pair = access->form == MG_ADDRESS_FLAT || access->form == MG_ADDRESS_GLOBAL;
     bool is_optional = access->form == MG_ADDRESS_SCRATCH || access->form == MG_ADDRESS_BUFFER;
     add_register(reads, step->src[0], is_optional ? access->has_offset + access->has_index : 1 + is_pair);
+    if (access->form == MG_ADDRESS_FLAT || access->form == MG_ADDRESS_SCRATCH)
+        mg_register_set_add(&reads->scalar, MG_SGPR_FLAT_SCRATCH, 2);
+    if (is_pair || access->form == MG_ADDRESS_LDS)
+        return;
     add_register(reads, step->src[1], access->form == MG_ADDRESS_BUFFER ? 4 : 2);
     add_register(reads, step->src[2], 1);
-    mg_register_set_add(&reads->scalar, MG_SGPR_FLAT_SCRATCH, 2);
 }
 
 void mg_jit_describe_step(struct mg_action *action, const struct mg_step *step, unsigned lanes)
@@ -101,6 +104,23 @@ void mg_jit_describe_step(struct mg_action *action, const struct mg_step *step, 
     }
 }
 
+static unsigned dwords_in_field(uint32_t field, const struct mg_operand *operands, size_t count)
+{
+    for (size_t n = 0; n < count; n++)
+        if (operands[n].kind == MG_OPERAND_VGPR && mg_lower_register(&operands[n]) == field)
+            return 1;
+    return field >= mg_step_vgpr(MG_VGPR_FIRST_TEMPORARY) ? 1 : 2;
+}
+
+/* A handler may find a scalar source in its plan, and not in its step's fields. */
+static bool may_plan_with_splats(const struct mg_instruction *instruction)
+{
+    enum mg_shape shape = mg_isa_op_info(instruction->op)->shape;
+    if (shape == MG_SHAPE_MATRIX)
+        return instruction->src[2].kind != MG_OPERAND_VGPR || instruction->format == MG_FORMAT_VOP3PX2;
+    return shape > MG_SHAPE_CROSS_LANE && shape != MG_SHAPE_ATOMIC && shape != MG_SHAPE_LDS_SPECIAL;
+}
+
 /* Errs towards more: every operand counts as read, the results too, and so does every register that a
  * step's fields could name. */
 void mg_jit_describe_call(struct mg_action *action, const struct mg_instruction *instruction,
@@ -125,13 +145,14 @@ void mg_jit_describe_call(struct mg_action *action, const struct mg_instruction 
          step++) {
         const uint32_t fields[] = {step->dst, step->sdst, step->src[0], step->src[1], step->src[2]};
         for (size_t n = 0; n < MG_COUNT(fields); n++)
-            add_register(reads, fields[n], 2);
+            add_register(reads, fields[n], dwords_in_field(fields[n], operands, MG_COUNT(operands)));
         if (!instruction->dpp.present && (touches_exec(step->dst, 1) || touches_exec(step->sdst, 1)))
             action->exec_change = MG_EXEC_REPLACED;
     }
     if (shape != MG_SHAPE_STOP) {
         mg_register_set_add(&reads->scalar, MG_SGPR_FLAT_SCRATCH, MG_SGPR_COUNT - MG_SGPR_FLAT_SCRATCH);
-        mg_register_set_add(&reads->active, MG_VGPR_FIRST_TEMPORARY, MG_LOWER_KEPT_SPLATS);
+        if (may_plan_with_splats(instruction))
+            mg_register_set_add(&reads->active, MG_VGPR_FIRST_TEMPORARY, MG_LOWER_KEPT_SPLATS);
         mg_register_set_add(&reads->scalar, MG_JIT_SCC, 1);
     }
     mg_register_set_add(&reads->scalar, MG_SGPR_M0, 1);

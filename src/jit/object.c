@@ -16,12 +16,19 @@
 #function, (void (*)(void))(function) \
     }
 
+/* What GCC calls where the host has no instruction for it. */
+static int count_bits(uint64_t value)
+{
+    return __builtin_popcountll(value);
+}
+
 /* All that the prelude, or a compiler of its own accord, may call. */
 static const struct {
     const char *name;
     void (*address)(void);
 } imports[] = {
     IMPORT(mg_tlb_move_window),
+    IMPORT(mg_holes_bytes_above),
     IMPORT(mg_soft_fma_f32),
     IMPORT(mg_soft_fma_f64),
     IMPORT(mg_soft_half_to_f32),
@@ -29,6 +36,7 @@ static const struct {
     IMPORT(memcpy),
     IMPORT(memmove),
     IMPORT(memset),
+    {"__popcountdi2", (void (*)(void))count_bits},
 };
 
 /* An import is reached through a stub, which also serves as its GOT entry. */
@@ -107,7 +115,7 @@ static bool relocate(const struct object *object, const struct mg_elf_section *t
     return true;
 }
 
-static mg_handler *link_image(const struct object *object, struct mg_error *error)
+static void *link_image(const struct object *object, struct mg_error *error)
 {
     for (size_t i = 0; i < MG_COUNT(imports); i++) /* jmp *2(%rip) */
         ((struct stub *)object->image)[i] = (struct stub){{0xff, 0x25, 2}, imports[i].address};
@@ -128,7 +136,7 @@ static mg_handler *link_image(const struct object *object, struct mg_error *erro
     const char *name;
     for (size_t i = 0; (name = mg_isa_elf_symbol(&object->symbols, i, &symbol)); i++)
         if (strcmp(name, "region") == 0)
-            return (mg_handler *)address_of(object, &symbol, name, false);
+            return address_of(object, &symbol, name, false);
     return NULL;
 }
 
@@ -142,7 +150,7 @@ struct mg_jit_object *mg_jit_load_object(const uint8_t *bytes, size_t size, stru
         return NULL;
     }
     object.places = mg_alloc(header->e_shnum * sizeof(size_t));
-    mg_handler *region = NULL;
+    void *region = NULL;
     if (lay_out(&object, error)) {
         object.image =
             mmap(NULL, object.image_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

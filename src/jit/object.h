@@ -6,7 +6,7 @@
 #include "wave/step.h"
 
 struct mg_jit_object {
-    mg_handler *region; /* Its function of that name. */
+    void (*function)(void); /* The one named `region`. */
     void *image;
     size_t image_size;
 };

@@ -50,6 +50,8 @@ enum mg_register_index {
 struct mg_backend {
     const char *name;
     unsigned index;
+    unsigned lanes;        /* In a slice. */
+    bool picks_near_lanes; /* See simd/simd.h. */
 
     mg_handler *ops[MG_OP_COUNT];
     mg_handler *clamped_ops[MG_OP_COUNT]; /* Integer instructions that saturate under the clamp bit. */

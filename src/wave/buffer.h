@@ -63,3 +63,10 @@ static inline bool mg_buffer_is_bound(const struct mg_buffer *buffer, const stru
 {
     return buffer->data_format || buffer->adds_lane || step->access.typed;
 }
+
+/* Whether a step addresses it as plain bytes, of which it has `records`. */
+static inline bool mg_buffer_is_plain(const struct mg_buffer *buffer, const struct mg_step *step)
+{
+    return mg_buffer_is_bound(buffer, step) && !step->access.has_index && buffer->range == MG_RANGE_BYTES &&
+           !buffer->adds_lane && !buffer->index_stride;
+}

@@ -33,7 +33,9 @@ struct mg_code_cleanup {
 
 struct mg_code_cache *mg_code_cache_create(void)
 {
+    static _Atomic uint64_t created;
     struct mg_code_cache *cache = mg_alloc(sizeof *cache);
+    cache->serial = ++created;
     pthread_mutex_init(&cache->lock, NULL);
     return cache;
 }

@@ -12,6 +12,7 @@
 #define MG_CODE_COPIES 256 /* Beyond that many pages, comparing them costs more than decoding anew. */
 
 struct mg_code_cache {
+    uint64_t serial;      /* No other has it, as one may have its address. */
     pthread_mutex_t lock; /* Of the chunks and cleanups, and for adding to the copies. */
     struct mg_code_chunk *newest;
     char *unused, *end;

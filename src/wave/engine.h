@@ -15,3 +15,6 @@ struct mg_engine {
 
 /* NULL leaves everything to the interpreter. Call it while no wave runs. */
 void mg_wave_set_engine(const struct mg_engine *engine);
+
+/* The block at the wave's pc. NULL if its code cannot be fetched. */
+struct mg_block *mg_wave_find_block(struct mg_wave *wave);

@@ -94,9 +94,8 @@ static struct mg_place for_scalar(struct mg_wave *wave, const struct mg_step *st
     uint64_t base = mg_step_read64(wave, step->src[1]), offset = *mg_step_register(wave, step->src[2]);
     if (step->access.form == MG_ADDRESS_SCALAR_SCRATCH)
         offset *= 64;
-    /* Each part of the address is aligned to the access, or to a dword. */
-    uint64_t aligned = -mg_min(bytes, 4);
-    offset = (offset & aligned) + ((uint64_t)step->offset & aligned);
+    uint64_t aligned = mg_memory_scalar_alignment(bytes);
+    offset = mg_memory_scalar_address(0, offset, step->offset, bytes);
     if (step->access.form == MG_ADDRESS_SCALAR_BUFFER) {
         struct mg_buffer buffer = mg_buffer_read(wave, step);
         int64_t size = (int64_t)mg_round_up(mg_max(buffer.stride, 1) * buffer.records, -aligned);

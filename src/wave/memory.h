@@ -100,8 +100,14 @@ static inline uint64_t mg_memory_vector_pair(struct mg_wave *wave, uint32_t offs
     return low[lane] | (uint64_t)low[MG_MAX_LANES + lane] << 32;
 }
 
-/* SMEM ignores the two low bits of each part of an address. */
-static inline uint64_t mg_memory_scalar_address(uint64_t base, uint64_t added, int64_t offset)
+/* SMEM aligns each part of an address to the access, or to a dword. */
+static inline uint64_t mg_memory_scalar_alignment(unsigned bytes)
 {
-    return (base & ~UINT64_C(3)) + (added & ~UINT64_C(3)) + ((uint64_t)offset & ~UINT64_C(3));
+    return -mg_min(bytes, 4);
+}
+
+static inline uint64_t mg_memory_scalar_address(uint64_t base, uint64_t added, int64_t offset, unsigned bytes)
+{
+    uint64_t aligned = mg_memory_scalar_alignment(bytes);
+    return (base & aligned) + (added & aligned) + ((uint64_t)offset & aligned);
 }

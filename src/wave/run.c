@@ -58,6 +58,13 @@ static inline struct mg_block *find_block(struct mg_wave *wave)
     return block;
 }
 
+struct mg_block *mg_wave_find_block(struct mg_wave *wave)
+{
+    struct mg_block *block = find_block(wave);
+    wave->stop = MG_STOP_NONE; /* Running the wave will find the fault again. */
+    return block;
+}
+
 static struct mg_block *link_jump(struct mg_wave *wave, const struct mg_step *jump)
 {
     wave->pc = jump->pc;

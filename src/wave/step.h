@@ -11,6 +11,7 @@
 #include "wave/wave.h"
 
 struct mg_block;
+struct mg_lockstep_kernel;
 struct mg_region;
 struct mg_step;
 
@@ -83,7 +84,8 @@ struct mg_block {
     uint64_t state; /* All else that its steps depend on: MODE, indexing, back end, wave size. */
     struct mg_block *next_in_bucket;
     const struct mg_step *compiled; /* Runs in place of the steps, and updates budget and clock. */
-    struct mg_region *region;       /* This and `heat` are the compiling engine's. */
+    struct mg_region *region;       /* This and the next two are the compiling engine's. */
+    struct mg_lockstep_kernel *kernels;
     uint32_t heat;
     uint32_t instructions;
     struct mg_block_pace pace;

@@ -48,7 +48,7 @@ static void assert_runs(struct mg_jit_object *object)
     static struct mg_wave wave;
     struct mg_step entry = {.control = 1};
     assert_non_null(object);
-    assert_ptr_equal(object->region(&wave, &entry), &entry);
+    assert_ptr_equal(((mg_handler *)object->function)(&wave, &entry), &entry);
     assert_int_equal(wave.sgpr[0], 0x40400000);
     mg_jit_unload_object(object);
 }

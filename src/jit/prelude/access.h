@@ -17,13 +17,22 @@ struct site {
     unsigned number;
 };
 
+ALWAYS_INLINE uint32_t dword_at(const uint8_t *from, unsigned bytes, bool is_signed)
+{
+    uint32_t value = load_small(from, bytes);
+    return is_signed ? (uint32_t)mg_sign_extend(value, 8 * bytes) : value;
+}
+
 ALWAYS_INLINE bool try_scalar_load(struct mg_wave *wave, struct mg_tlb *tlb, uint32_t dst, uint64_t address,
-                                   unsigned bytes, unsigned number)
+                                   unsigned bytes, bool is_signed, unsigned number)
 {
     uint8_t *host;
     if (!wave->spin.is_advancing || !mg_tlb_find_in_window(tlb, number, address, bytes, false, &host))
         return false;
-    __builtin_memcpy(mg_step_register(wave, dst), host, bytes);
+    if (bytes < 4)
+        *mg_step_register(wave, dst) = dword_at(host, bytes, is_signed);
+    else
+        __builtin_memcpy(mg_step_register(wave, dst), host, bytes);
     return true;
 }
 

@@ -69,9 +69,10 @@ ALWAYS_INLINE bool may_go_on(const struct mg_wave *wave)
     wave->budget -= (instructions);         \
     wave->pace.clock += (duration)
 
+/* Each kind of code defines STOPPED. */
 #define CALL(index)                             \
     if (!table[index].run(wave, &table[index])) \
-    return NULL
+    STOPPED
 
 #define SGPR32(index) wave->sgpr[index]
 #define SGPR64(index) *(unaligned64 *)&wave->sgpr[index]
@@ -79,9 +80,9 @@ ALWAYS_INLINE bool may_go_on(const struct mg_wave *wave)
 
 #define STOP(index) return mg_stop_wave(wave, &table[index])
 
-#define SCALAR_LOAD(dst, base, added, offset, bytes, index)                                                 \
-    if (MG_UNLIKELY(                                                                                        \
-            !try_scalar_load(wave, tlb, dst, mg_memory_scalar_address(base, added, offset), bytes, index))) \
+#define SCALAR_LOAD(dst, base, added, offset, bytes, is_signed, index)                                     \
+    if (MG_UNLIKELY(!try_scalar_load(wave, tlb, dst, mg_memory_scalar_address(base, added, offset, bytes), \
+                                     bytes, is_signed, index)))                                            \
     CALL(index)
 
 #define ACCESS(index, ...)                                                                  \
@@ -116,3 +117,5 @@ ALWAYS_INLINE bool may_go_on(const struct mg_wave *wave)
     *(volatile vu32 *)&REGISTER(index) = choose(mask, value, REGISTER(index))
 #define SAVE_ACTIVE(index, value) SAVE_WHERE(mask_from_bits(active), index, value)
 #define SAVE_IN_HALF(index, value) SAVE_WHERE(slice_of_half(half, within), index, value)
+
+#include "jit/prelude/lockstep.h"

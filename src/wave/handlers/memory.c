@@ -136,7 +136,11 @@ ALWAYS_INLINE bool move_in_memory(struct request request, uint64_t address, stru
 ALWAYS_INLINE bool in_memory(struct request request, uint64_t base, struct mg_pattern *pattern)
 {
     uint64_t address = base + pattern->offset;
-    if (!request.stores || !store_is_needless(request.wave, request.step, request.lanes, address, pattern)) {
+    const struct mg_step *step = request.step;
+    bool may_be_dropped = request.stores && pattern_fits(pattern, 0, PATTERN_REACH);
+    if (!may_be_dropped ||
+        !store_is_needless(request.wave, mg_step_register(request.wave, step->dst), mg_memory_dwords(step),
+                           request.lanes, address, pattern->above + step->access.bytes)) {
         if (!move_in_memory(request, address, pattern))
             return false;
         if (request.stores)
@@ -316,10 +320,10 @@ ALWAYS_INLINE bool by_buffer(struct request request)
     struct mg_buffer buffer = mg_buffer_read(request.wave, step);
     uint32_t scalar_offset = *mg_step_register(request.wave, step->src[2]);
     uint64_t base = buffer.base + scalar_offset;
+    if (mg_buffer_is_plain(&buffer, step))
+        return in_raw_buffer(request, base, (int64_t)buffer.records - scalar_offset);
     if (step->access.has_index || !mg_buffer_is_bound(&buffer, step))
         return false;
-    if (buffer.range == MG_RANGE_BYTES && !buffer.adds_lane && !buffer.index_stride)
-        return in_raw_buffer(request, base, (int64_t)buffer.records - scalar_offset);
     /* How gfx90a reaches its scratch. */
     return buffer.range == MG_RANGE_UNCHECKED && buffer.index_stride == request.wave->lanes &&
            in_scratch(request, base, step->access.has_offset ? vector_address(request) : NULL,
@@ -371,6 +375,10 @@ static void bind_form(struct mg_backend *backend, enum mg_address_form form, mg_
 
 void BACKEND_SYMBOL(mg_wave_bind_memory)(struct mg_backend *backend)
 {
+    backend->lanes = LANES;
+#ifdef PICKS_NEAR_LANES
+    backend->picks_near_lanes = true;
+#endif
     bind_form(backend, MG_ADDRESS_FLAT, load_by_flat, store_by_flat);
     bind_form(backend, MG_ADDRESS_GLOBAL, load_by_global, store_by_global);
     bind_form(backend, MG_ADDRESS_BASED, load_by_base, store_by_base);

@@ -8,28 +8,23 @@
 #include "wave/handlers/patterns.h"
 #include "wave/memory.h"
 
-/* `address` is the first lane's. Only stores that go upward from there qualify. */
-static __attribute__((noinline)) bool stores_zero_to_hole(struct mg_wave *wave, const struct mg_step *step,
-                                                          uint64_t lanes, uint64_t address,
-                                                          const struct mg_pattern *pattern)
+static MG_UNUSED __attribute__((noinline)) bool stores_zero_to_hole(struct mg_wave *wave,
+                                                                    const uint32_t *data, unsigned dwords,
+                                                                    uint64_t lanes, uint64_t address,
+                                                                    uint64_t bytes)
 {
     vu32 bits = {0};
-    for (size_t dword = 0; dword < mg_memory_dwords(step); dword++) {
-        const uint32_t *data = mg_step_register(wave, step->dst) + dword * MG_MAX_LANES;
+    for (; dwords-- > 0; data += MG_MAX_LANES)
         for (unsigned lane = 0; lane <= last_of(lanes); lane += LANES)
             bits |= *(const vu32 *)(data + lane) & active_in(lanes, lane);
-    }
-    if (any_bits(bits))
-        return false;
-    uint64_t bytes_left = mg_holes_bytes_above(&wave->executor->holes, wave->tlb, address);
-    return bytes_left >= step->access.bytes && pattern_fits(pattern, 0, bytes_left - step->access.bytes);
+    return !any_bits(bits) && mg_holes_bytes_above(&wave->executor->holes, wave->tlb, address) >= bytes;
 }
 
-ALWAYS_INLINE bool store_is_needless(struct mg_wave *wave, const struct mg_step *step, uint64_t lanes,
-                                     uint64_t address, const struct mg_pattern *pattern)
+/* Of a store from the registers at `data`, to somewhere in the `bytes` from `address` up. */
+ALWAYS_INLINE bool store_is_needless(struct mg_wave *wave, const uint32_t *data, unsigned dwords,
+                                     uint64_t lanes, uint64_t address, uint64_t bytes)
 {
-    const uint32_t *data = mg_step_register(wave, step->dst);
     return MG_UNLIKELY(!(data[first_of(lanes)] | data[last_of(lanes)])) &&
            wave->executor->holes.lookup_budget > 0 &&
-           stores_zero_to_hole(wave, step, lanes, address, pattern);
+           stores_zero_to_hole(wave, data, dwords, lanes, address, bytes);
 }

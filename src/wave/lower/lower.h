@@ -103,6 +103,10 @@ void mg_lower_set_scalar(struct mg_lowering *lowering, uint32_t to, uint64_t val
 void mg_lower_jump(struct mg_lowering *lowering, uint64_t target);
 void mg_lower_stop(struct mg_lowering *lowering, enum mg_stop reason, uint32_t detail);
 
+/* What an instruction does to memory that its wave's siblings can reach. One that writes may also read. */
+enum mg_pace_access mg_lower_pace_access(const struct mg_instruction *instruction);
+bool mg_lower_pace_reads(const struct mg_instruction *instruction);
+
 /* Whether the current instruction must start a new block, so that a wave can be held before it. */
 bool mg_lower_pace_ends_block(const struct mg_lowering *lowering);
 void mg_lower_add_to_pace(struct mg_lowering *lowering);

@@ -2,7 +2,7 @@
 #include "wave/coherence.h"
 #include "wave/lower/lower.h"
 
-static bool reads(const struct mg_instruction *instruction)
+bool mg_lower_pace_reads(const struct mg_instruction *instruction)
 {
     switch (mg_isa_op_info(instruction->op)->shape) {
     case MG_SHAPE_LOAD:
@@ -40,18 +40,18 @@ static bool signals(const struct mg_instruction *instruction)
     return !instruction->memory.to_lds && mg_coherence_policy(instruction, rights).scope == MG_SCOPE_SYSTEM;
 }
 
-static enum mg_pace_access access_of(const struct mg_instruction *instruction)
+enum mg_pace_access mg_lower_pace_access(const struct mg_instruction *instruction)
 {
     if (instruction->format == MG_FORMAT_SCRATCH && !instruction->memory.to_lds)
         return MG_PACE_NO_ACCESS;
     if (!writes(instruction))
-        return reads(instruction) ? MG_PACE_READS : MG_PACE_NO_ACCESS;
+        return mg_lower_pace_reads(instruction) ? MG_PACE_READS : MG_PACE_NO_ACCESS;
     return signals(instruction) ? MG_PACE_SIGNALS : MG_PACE_WRITES;
 }
 
 bool mg_lower_pace_ends_block(const struct mg_lowering *lowering)
 {
-    enum mg_pace_access access = access_of(&lowering->instruction);
+    enum mg_pace_access access = mg_lower_pace_access(&lowering->instruction);
     if (access == MG_PACE_NO_ACCESS)
         return false;
     bool is_late = lowering->instructions >= MG_PACE_RESOLUTION || lowering->loads == MG_LOADS_AWAITED;
@@ -67,8 +67,8 @@ static bool ends_loads(const struct mg_instruction *instruction)
 void mg_lower_add_to_pace(struct mg_lowering *lowering)
 {
     const struct mg_instruction *instruction = &lowering->instruction;
-    enum mg_pace_access access = access_of(instruction);
-    bool is_shared_read = access != MG_PACE_NO_ACCESS && reads(instruction);
+    enum mg_pace_access access = mg_lower_pace_access(instruction);
+    bool is_shared_read = access != MG_PACE_NO_ACCESS && mg_lower_pace_reads(instruction);
     lowering->pace.access = mg_max(lowering->pace.access, access);
     lowering->pace.duration++;
     /* What a load brings to LDS is in no register, so no later write depends on it. */

@@ -55,8 +55,9 @@ static bool load_from_one_mapping(struct mg_wave *wave, uint32_t dst, uint64_t a
 
 const struct mg_step *mg_step_scalar_load(struct mg_wave *wave, const struct mg_step *step)
 {
-    uint64_t address = mg_memory_scalar_address(mg_step_read64(wave, step->src[1]),
-                                                *mg_step_register(wave, step->src[2]), step->offset);
+    uint64_t address =
+        mg_memory_scalar_address(mg_step_read64(wave, step->src[1]), *mg_step_register(wave, step->src[2]),
+                                 step->offset, step->access.bytes);
     bool plain = step->access.form == MG_ADDRESS_SCALAR && !step->access.polls;
     if (MG_UNLIKELY(!plain || !load_from_one_mapping(wave, step->dst, address, step->access.bytes)))
         return mg_step_scalar_load_from_anywhere(wave, step);

@@ -50,6 +50,48 @@ ALWAYS_INLINE vu32 select_lanes(const uint32_t row[64], vu32 index)
                                          upper);
 }
 
+#define PICKS_NEAR_LANES 1
+
+typedef uint16_t vector_of_words __attribute__((vector_size(64)));
+
+ALWAYS_INLINE vu32 vector_at(const uint8_t *base, size_t number, unsigned vectors)
+{
+    return ((const vu32_unaligned *)base)[number < vectors ? number : vectors - 1];
+}
+
+/* The dword with each lane's index, among up to four whole vectors. */
+ALWAYS_INLINE vu32 pick_dwords(const uint8_t *base, unsigned vectors, vu32 index)
+{
+    if (vectors == 1)
+        return permute_slice(vector_at(base, 0, vectors), index);
+    __m512i lower = _mm512_permutex2var_epi32((__m512i)vector_at(base, 0, vectors), (__m512i)index,
+                                              (__m512i)vector_at(base, 1, vectors));
+    if (vectors == 2)
+        return (vu32)lower;
+    __m512i upper = _mm512_permutex2var_epi32((__m512i)vector_at(base, 2, vectors), (__m512i)index,
+                                              (__m512i)vector_at(base, 3, vectors));
+    return (vu32)_mm512_mask_blend_epi32(_mm512_test_epi32_mask((__m512i)index, (__m512i)splat(32)), lower,
+                                         upper);
+}
+
+/* In assembly, since its intrinsic's header takes the JIT's compiler long to read. */
+ALWAYS_INLINE vector_of_words pick_among_two(vu32 first, vu32 second, vector_of_words index)
+{
+    __asm__("vpermi2w %2, %1, %0" : "+v"(index) : "v"(first), "v"(second));
+    return index;
+}
+
+/* The same for the two words from each lane's index on. */
+ALWAYS_INLINE vu32 pick_words(const uint8_t *base, unsigned vectors, vu32 index)
+{
+    vector_of_words both = (vector_of_words)(index + (index << 16) + (1 << 16));
+    vector_of_words lower = pick_among_two(vector_at(base, 0, vectors), vector_at(base, 1, vectors), both);
+    if (vectors <= 2)
+        return (vu32)lower;
+    vector_of_words upper = pick_among_two(vector_at(base, 2, vectors), vector_at(base, 3, vectors), both);
+    return choose((vi32)(both >= 64), (vu32)upper, (vu32)lower);
+}
+
 ALWAYS_INLINE vu32 load_quads(const quad quads[LANES / 4])
 {
     __m512i all = _mm512_castsi128_si512((__m128i)quads[0]);

@@ -11,7 +11,9 @@
  *   load_quads, transpose_quads move between 16 bytes a lane and one register a dword
  *   min_, max_ of u32 and i32; mul_even_u32, mul_even_i32, the 64-bit products of the even lanes
  *   any_nan_, fma_, sqrt_, trunc_, floor_, round_even_ of f32 and f64
- *   half_to_f32, f32_to_half    in the low 16 bits of each lane; the latter rounds by MXCSR */
+ *   half_to_f32, f32_to_half    in the low 16 bits of each lane; the latter rounds by MXCSR
+ *
+ * One that defines PICKS_NEAR_LANES also has pick_dwords and pick_words, which beat a gather. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,0 +1,141 @@
+/* Lockstep code needs each wave only as a place for registers, so one workgroup leaves them to the next. */
+#include "gpu/lockstep.h"
+
+#include <string.h>
+
+enum {
+    /* Waves that wait in a way that lockstep code does not notice are left to the scheduler after this. */
+    MOST_TURNS = 1024,
+};
+
+static bool has_full_size(const struct mg_workgroup *group)
+{
+    return memcmp(group->size, group->dispatch->launch.group_size, sizeof group->size) == 0;
+}
+
+static uint64_t shape_of(const struct mg_dispatch *dispatch)
+{
+    enum {
+        RSRC2_REGISTERS = 0x1fbf, /* The fields that say what the waves start with. */
+    };
+    const uint32_t *size = dispatch->launch.group_size;
+    return size[0] | size[1] << 11 | (uint64_t)size[2] << 22 |
+           (uint64_t)(dispatch->launch.rsrc2 & RSRC2_REGISTERS) << 33;
+}
+
+/* The sample is the workgroup in the middle of the grid. */
+static void translate(struct mg_workgroup *group, const struct mg_wave *wave)
+{
+    const struct mg_dispatch *dispatch = group->dispatch;
+    struct mg_group_start start = {group->work_items, dispatch->lds_size, dispatch->work_item_ids,
+                                   .user_sgpr_count = mg_dispatch_user_sgpr_count(dispatch->launch.rsrc2)};
+    uint32_t middle[3];
+    for (unsigned i = 0; i < 3; i++)
+        middle[i] = dispatch->launch.first_group[i] + (dispatch->groups[i] - 1) / 2;
+    mg_dispatch_set_shared_sgprs(dispatch, middle, start.sample_sgprs);
+    mg_dispatch_list_shared_sgprs(dispatch, start.shared_sgprs);
+    mg_lockstep_translate(&group->lockstep, wave, &start);
+}
+
+static struct mg_wave *attach(struct mg_worker *worker, struct mg_wave *wave)
+{
+    wave->executor = worker->executor;
+    wave->tlb = worker->tlb;
+    wave->features = worker->executor->features;
+    return wave;
+}
+
+/* Returns whether there is code for a new workgroup. */
+static bool find_code(struct mg_worker *worker, struct mg_workgroup *group)
+{
+    struct mg_lockstep *lockstep = &group->lockstep;
+    lockstep->code = NULL;
+    if (group->checked || group->shuffle_state || group->dispatch->traced.code || !has_full_size(group))
+        return false;
+    if (MG_LIKELY(mg_lockstep_has_kernel(lockstep, worker->tlb) && !mg_lockstep_is_due(lockstep)))
+        return mg_lockstep_begin(lockstep);
+    mg_workgroup_release_waves(worker, group);
+    struct mg_wave *wave = attach(worker, mg_workgroup_wave(worker, group, 0));
+    mg_lockstep_find_kernel(lockstep, wave, shape_of(group->dispatch));
+    if (lockstep->kernel && mg_lockstep_is_due(lockstep))
+        translate(group, wave);
+    return lockstep->kernel && mg_lockstep_begin(lockstep);
+}
+
+/* Handlers need not watch these waves for spins. */
+static void take_waves(struct mg_worker *worker, struct mg_workgroup *group)
+{
+    struct mg_lockstep_frame *frame = &group->lockstep.frame;
+    for (uint32_t live = group->live; live; live &= live - 1) {
+        unsigned index = (unsigned)__builtin_ctz(live);
+        struct mg_wave *wave = frame->waves[index] = attach(worker, mg_workgroup_wave(worker, group, index));
+        wave->spin.is_advancing = true;
+        wave->spin.lds_budget = INT64_MIN;
+        wave->spin.repeats = wave->spin.memory_repeats = 0;
+    }
+    frame->executor = worker->executor;
+    frame->lds = group->lds;
+    frame->lds_size = group->dispatch->lds_size;
+}
+
+static void start(struct mg_worker *worker, struct mg_workgroup *group)
+{
+    struct mg_lockstep *lockstep = &group->lockstep;
+    if (!group->keeps_waves)
+        take_waves(worker, group);
+    else if (mg_lockstep_reads_own_sgprs(lockstep))
+        for (unsigned index = 0; index < group->wave_count; index++)
+            mg_workgroup_set_own_sgprs(group, lockstep->frame.waves[index]);
+    mg_dispatch_set_shared_sgprs(group->dispatch, group->id, lockstep->frame.words);
+    group->lockstep_turns = 0;
+}
+
+/* All that remain are at the same time, by the pace. */
+static void take_back(struct mg_worker *worker, struct mg_workgroup *group, uint32_t live)
+{
+    for (uint32_t ended = group->live & ~live; ended; ended &= ended - 1)
+        mg_workgroup_end_wave(worker, group, (unsigned)__builtin_ctz(ended));
+    for (; live; live &= live - 1) {
+        struct mg_wave *wave = group->slots[__builtin_ctz(live)].wave;
+        mg_workgroup_place_wave(group, wave);
+        wave->root = group->dispatch->launch.code + group->dispatch->launch.skipped_bytes;
+    }
+}
+
+bool mg_workgroup_run_in_lockstep(struct mg_worker *worker, struct mg_group_tally *tally)
+{
+    struct mg_workgroup *group = worker->group;
+    struct mg_lockstep *lockstep = &group->lockstep;
+    enum mg_group_stage stage = group->stage;
+    group->stage = MG_GROUP_BY_WAVES;
+    if (stage == MG_GROUP_NEW && find_code(worker, group)) {
+        start(worker, group);
+    } else if (stage == MG_GROUP_IN_LOCKSTEP && mg_lockstep_has_kernel(lockstep, worker->tlb) &&
+               ++group->lockstep_turns < MOST_TURNS) {
+        take_waves(worker, group);
+    } else {
+        mg_workgroup_release_waves(worker, group);
+        return false;
+    }
+
+    uint32_t live = group->live;
+    worker->wave_index = (unsigned)__builtin_ctz(live);
+    lockstep->frame.budget = worker->budget;
+    enum mg_lockstep_outcome outcome = mg_lockstep_run(lockstep, &live);
+    tally->executed += (uint64_t)(worker->budget - lockstep->frame.budget);
+    tally->progressed = true;
+    worker->budget = lockstep->frame.budget;
+    group->keeps_waves = outcome == MG_LOCKSTEP_HAS_ENDED && stage == MG_GROUP_NEW;
+    if (group->keeps_waves) {
+        group->live = 0;
+        return true;
+    }
+    if (outcome == MG_LOCKSTEP_HAS_STOPPED) {
+        worker->wave_index = lockstep->frame.stopped->number;
+        mg_worker_fault(worker, lockstep->frame.stopped->fault);
+    }
+    take_back(worker, group, live);
+    if (outcome == MG_LOCKSTEP_IS_PREEMPTED)
+        group->stage = MG_GROUP_IN_LOCKSTEP;
+    return outcome != MG_LOCKSTEP_HAS_LEFT;
+}

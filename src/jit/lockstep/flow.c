@@ -1,0 +1,227 @@
+/* Searches through a kernel's nodes. */
+#include "jit/lockstep/flow.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "wave/lower/lower.h"
+#include "wave/memory.h"
+#include "wave/scalar/scalar.h"
+
+#define BOTH_SPACES (MG_SPACE_LDS | MG_SPACE_GLOBAL)
+
+struct mg_traffic mg_flow_traffic_of(const struct mg_instruction *instruction)
+{
+    enum mg_pace_access access = instruction->op ? mg_lower_pace_access(instruction) : MG_PACE_NO_ACCESS;
+    if (access == MG_PACE_NO_ACCESS)
+        return (struct mg_traffic){0};
+    if (instruction->format == MG_FORMAT_SMEM && access == MG_PACE_READS)
+        return (struct mg_traffic){.scalar_reads = MG_SPACE_GLOBAL};
+    uint8_t spaces = instruction->format == MG_FORMAT_DS     ? MG_SPACE_LDS
+                     : instruction->format == MG_FORMAT_FLAT ? BOTH_SPACES
+                                                             : MG_SPACE_GLOBAL;
+    return (struct mg_traffic){
+        .reads = mg_lower_pace_reads(instruction) ? spaces : 0,
+        .writes = access < MG_PACE_WRITES      ? 0
+                  : instruction->memory.to_lds ? MG_SPACE_LDS
+                                               : spaces,
+    };
+}
+
+static void add_traffic(struct mg_traffic *sum, struct mg_traffic traffic)
+{
+    sum->reads |= traffic.reads;
+    sum->writes |= traffic.writes;
+    sum->scalar_reads |= traffic.scalar_reads;
+}
+
+static void add_written(struct mg_registers_written *written, uint32_t offset, unsigned dwords)
+{
+    if (offset >= mg_step_vgpr(0))
+        mg_register_set_add(&written->vectors, mg_jit_vgpr_at(offset), dwords);
+    else
+        mg_register_set_add(&written->scalars, mg_jit_sgpr_at(offset), dwords);
+}
+
+static void add_call_writes(const struct mg_graph *graph, const struct mg_action *action,
+                            struct mg_registers_written *written)
+{
+    const struct mg_instruction *instruction = &graph->sources[action->source].instruction;
+    enum mg_shape shape = mg_isa_op_info(instruction->op)->shape;
+    const struct mg_operand none = {0};
+    /* The swaps write their source. */
+    const struct mg_operand results[] = {instruction->dst, instruction->sdst, instruction->dual.dst,
+                                         shape == MG_SHAPE_CROSS_LANE ? instruction->src[0] : none};
+    for (size_t n = 0; n < MG_COUNT(results); n++)
+        if (results[n].kind == MG_OPERAND_SGPR || results[n].kind == MG_OPERAND_VGPR)
+            add_written(written, mg_lower_register(&results[n]), results[n].dwords);
+    const uint32_t kept = mg_step_vgpr(MG_VGPR_FIRST_TEMPORARY),
+                   others = kept + MG_LOWER_KEPT_SPLATS * MG_VGPR_BYTES;
+    for (unsigned n = 0; n < action->step_count; n++) {
+        const struct mg_step *step = &graph->steps[action->first_step + n];
+        if (step->run == mg_wave_backend->splat && step->dst >= kept && step->dst < others)
+            add_written(written, step->dst, 1);
+    }
+    add_written(written, others, MG_VGPR_FIRST_INDEX - mg_jit_vgpr_at(others));
+    mg_register_set_add(&written->scalars, MG_SGPR_COUNT, MG_SGPR_ZERO - MG_SGPR_COUNT);
+    if (instruction->format <= MG_FORMAT_SMEM)
+        mg_register_set_add(&written->scalars, MG_JIT_SCC, 1);
+}
+
+void mg_flow_add_writes(const struct mg_graph *graph, const struct mg_action *action,
+                        struct mg_registers_written *written)
+{
+    const struct mg_kind *kind = action->kind;
+    const struct mg_step *step = &graph->steps[action->first_step];
+    if (action->exec_change != MG_EXEC_KEPT)
+        mg_register_set_add(&written->scalars, MG_SGPR_EXEC,
+                            mg_max(graph->lanes / 32, kind ? kind->dst_dwords : 2));
+    if (!kind) {
+        add_call_writes(graph, action, written);
+        return;
+    }
+    bool loads = kind->role == MG_ROLE_LOAD || kind->role == MG_ROLE_SCALAR_LOAD;
+    add_written(written, step->dst, loads ? mg_memory_dwords(step) : kind->dst_dwords);
+    if (kind->makes_mask)
+        add_written(written, step->sdst, graph->lanes / 32);
+    if (kind->writes_scc)
+        mg_register_set_add(&written->scalars, MG_JIT_SCC, 1);
+}
+
+static void describe_node(struct mg_flow *flow, int index)
+{
+    const struct mg_graph *graph = flow->graph;
+    const struct mg_node *node = &graph->nodes[index];
+    struct mg_flow_node *facts = &flow->nodes[index];
+    for (unsigned n = 0; n < node->action_count; n++) {
+        const struct mg_action *action = &graph->actions[node->first_action + n];
+        const struct mg_step *step = &graph->steps[action->first_step];
+        add_traffic(&facts->traffic, mg_flow_traffic_of(&graph->sources[action->source].instruction));
+        if (!action->is_dead)
+            mg_flow_add_writes(graph, action, &facts->written);
+        facts->has_barrier |= step->run == mg_step_stop && step->control == MG_STOP_BARRIER;
+        facts->has_end |= step->run == mg_step_stop && step->control == MG_STOP_END;
+    }
+}
+
+/* Marks all that can be reached from `first`, without going through `avoided` or on from a barrier. */
+static void search(const struct mg_flow *flow, int first, int avoided, bool stops_at_barriers, bool *seen)
+{
+    MG_AUTO_FREE int *stack = mg_alloc((2 * flow->graph->node_count + 1) * sizeof *stack);
+    size_t depth = 0;
+    for (stack[depth++] = first; depth;) {
+        int index = stack[--depth];
+        if (index == MG_NODE_UNKNOWN || index == avoided || seen[index])
+            continue;
+        seen[index] = true;
+        const struct mg_node *node = &flow->graph->nodes[index];
+        for (unsigned n = 0; n < node->target_count && !(stops_at_barriers && flow->nodes[index].has_barrier);
+             n++)
+            stack[depth++] = node->successors[n];
+    }
+}
+
+/* The successor that is further on is visited first, so that it comes last. */
+static void find_order(struct mg_flow *flow, int entry)
+{
+    const struct mg_graph *graph = flow->graph;
+    MG_AUTO_FREE int *stack = mg_alloc(graph->node_count * sizeof *stack);
+    MG_AUTO_FREE bool *seen = mg_alloc(graph->node_count);
+    size_t depth = 0, place = graph->node_count;
+    for (seen[stack[depth++] = entry] = true; depth;) {
+        const struct mg_node *node = &graph->nodes[stack[depth - 1]];
+        int next = MG_NODE_UNKNOWN;
+        for (unsigned n = 0; n < node->target_count; n++)
+            if (node->successors[n] > next && !seen[node->successors[n]])
+                next = node->successors[n];
+        if (next == MG_NODE_UNKNOWN)
+            flow->order[--place] = stack[--depth];
+        else
+            seen[stack[depth++] = next] = true;
+    }
+    flow->count = (int)(graph->node_count - place);
+    for (int rank = 0; rank < flow->count; rank++) {
+        flow->order[rank] = flow->order[place + (size_t)rank];
+        flow->nodes[flow->order[rank]].rank = rank;
+    }
+}
+
+static bool is_in_loop(const struct mg_flow *flow, int index)
+{
+    MG_AUTO_FREE bool *seen = mg_alloc(flow->graph->node_count);
+    const struct mg_node *node = &flow->graph->nodes[index];
+    for (unsigned n = 0; n < node->target_count; n++)
+        search(flow, node->successors[n], MG_NODE_UNKNOWN, false, seen);
+    return seen[index];
+}
+
+void mg_flow_init(struct mg_flow *flow, const struct mg_graph *graph, int entry)
+{
+    *flow = (struct mg_flow){graph, mg_alloc(graph->node_count * sizeof *flow->nodes),
+                             mg_alloc(graph->node_count * sizeof *flow->order), 0};
+    for (size_t index = 0; index < graph->node_count; index++)
+        flow->nodes[index].rank = -1;
+    find_order(flow, entry);
+    flow->nodes[entry].predecessors++;
+    for (int rank = 0; rank < flow->count; rank++) {
+        int index = flow->order[rank];
+        const struct mg_node *node = &graph->nodes[index];
+        describe_node(flow, index);
+        flow->nodes[index].is_in_loop = is_in_loop(flow, index);
+        for (unsigned n = 0; n < node->target_count; n++)
+            if (node->successors[n] != MG_NODE_UNKNOWN)
+                flow->nodes[node->successors[n]].predecessors++;
+    }
+}
+
+void mg_flow_free(struct mg_flow *flow)
+{
+    free(flow->nodes);
+    free(flow->order);
+}
+
+bool mg_flow_only_ends(const struct mg_flow *flow, int node)
+{
+    const struct mg_node *last = &flow->graph->nodes[node];
+    for (unsigned n = 0; n + 1 < last->action_count; n++) {
+        const struct mg_action *action = &flow->graph->actions[last->first_action + n];
+        if (!action->is_dead && (!action->kind || action->kind->role != MG_ROLE_SCALAR))
+            return false;
+    }
+    return flow->nodes[node].has_end;
+}
+
+/* On a GPU, the waves that skip something get ahead of the others until the next barrier. That shows only if
+ * one of them writes where another reads. */
+bool mg_flow_may_park(const struct mg_flow *flow, int join, int other, struct mg_registers_written *written)
+{
+    size_t count = flow->graph->node_count;
+    MG_AUTO_FREE bool *is_between = mg_alloc(count), *is_after = mg_alloc(count);
+    search(flow, other, join, false, is_between);
+    search(flow, join, MG_NODE_UNKNOWN, true, is_after);
+    struct mg_traffic between = {0}, after = {0};
+    for (size_t index = 0; index < count; index++) {
+        const struct mg_flow_node *node = &flow->nodes[index];
+        if (is_after[index])
+            add_traffic(&after, node->traffic);
+        if (!is_between[index])
+            continue;
+        if (node->has_barrier)
+            return false;
+        add_traffic(&between, node->traffic);
+        mg_jit_unite(&written->vectors, &node->written.vectors);
+        mg_jit_unite(&written->scalars, &node->written.scalars);
+    }
+    return !(after.writes & (between.reads | between.writes | after.reads)) &&
+           !(between.writes & (after.reads | after.scalar_reads));
+}
+
+unsigned mg_flow_dominated_size(const struct mg_flow *flow, int node)
+{
+    MG_AUTO_FREE bool *seen = mg_alloc(flow->graph->node_count);
+    search(flow, flow->order[0], node, false, seen);
+    unsigned instructions = 0;
+    for (int rank = 0; rank < flow->count; rank++)
+        instructions += seen[flow->order[rank]] ? 0 : flow->graph->nodes[flow->order[rank]].instructions;
+    return instructions;
+}
