@@ -49,9 +49,12 @@ static bool is_chosen(const char *name)
     if (!list || !*list)
         return true;
     MG_AUTO_FREE char *copy = mg_text_format("%s", list);
-    for (char *rest = copy, *pattern; (pattern = strsep(&rest, ";"));)
-        if (mg_suppressions_name_kernel(pattern, name))
-            return has_chosen_any = true;
+    for (char *rest = copy, *pattern; (pattern = strsep(&rest, ";"));) {
+        if (mg_suppressions_name_kernel(pattern, name)) {
+            has_chosen_any = true;
+            return true;
+        }
+    }
     has_left_any_out = true;
     return false;
 }
@@ -61,10 +64,11 @@ static struct mg_kernel_facts examine(const struct mg_kernel *kernel, uint64_t s
     char name[MG_KERNEL_NAME_SIZE];
     mg_site_name_kernel(kernel, name);
     struct mg_kernel_facts facts = {.author = author_of(kernel, name, tlb)};
-    /* The runtime's kernels stand for the program's own copies and fills. */
-    facts.is_chosen = facts.author == MG_AUTHOR_RUNTIME || is_chosen(name);
-    facts.may_lack_wait =
-        facts.is_chosen && mg_check_enabled() & MG_CHECK_WAIT && !mg_wait_prove(tlb, start, kernel->lanes);
+    /* The runtime's kernels stand for the program's own copies and fills, but their code is not its own. */
+    bool is_runtimes = facts.author == MG_AUTHOR_RUNTIME;
+    facts.is_chosen = is_runtimes || is_chosen(name);
+    facts.may_lack_wait = facts.is_chosen && !is_runtimes && mg_check_enabled() & MG_CHECK_WAIT &&
+                          !mg_wait_prove(tlb, start, kernel->lanes);
     return facts;
 }
 

@@ -8,24 +8,16 @@
 
 #include "base/text.h"
 #include "check/checkers.h"
+#include "check/poison.h"
 #include "wave/tlb.h"
 #include "wave/weak_memory.h"
 
 /* The hardware reads zeros beyond LDS, and assembly clears registers by reading this far out, or further. */
 #define DELIBERATE_LDS_OFFSET (1 << 20)
 
-#define LINE_BYTES 64
-#define LINE_DWORDS (LINE_BYTES / 4)
-
-MG_LANE_LOOP static void fill_with_poison(uint8_t *bytes, size_t dwords)
-{
-    for (size_t i = 0; i < dwords; i++)
-        memcpy(bytes + 4 * i, &(uint32_t){MG_POISON}, 4);
-}
-
 void mg_unwritten_begin_group(struct mg_checked_group *group, uint8_t *lds)
 {
-    fill_with_poison(lds, (group->kernel->lds_size + 3) / 4);
+    mg_poison_fill(lds, (group->kernel->lds_size + 3) / 4);
     if (group->taints.lds_has_any)
         memset(group->taints.in_lds, 0, sizeof group->taints.in_lds);
     group->taints.lds_has_any = false;
@@ -108,50 +100,6 @@ static uint8_t note_origin(struct mg_wave *wave, const struct mg_access_plan *pl
     return (uint8_t)index;
 }
 
-/* Of the host's cache lines that hold some bytes. A line lies in one page, so all of it can be read. */
-static inline __attribute__((always_inline)) void look_at_lines(const uint8_t *start, const uint8_t *end,
-                                                                uint32_t found[restrict LINE_DWORDS])
-{
-    for (const uint8_t *line = start - (uintptr_t)start % LINE_BYTES; line < end; line += LINE_BYTES)
-#pragma GCC unroll 1
-        for (unsigned i = 0; i < LINE_DWORDS; i++)
-            found[i] |= -(uint32_t)(((const uint32_t *)line)[i] == MG_POISON);
-}
-
-/* Whether poison lies near the footprint, or that is quicker to tell by its lanes. */
-MG_LANE_LOOP static bool may_have_poison(const uint8_t *lowest, const struct mg_footprint *footprint)
-{
-    const struct mg_layout *layout = footprint->layout;
-    uint64_t extent = (uint64_t)footprint->high - footprint->low + footprint->bytes;
-    uint32_t found[LINE_DWORDS] = {0}, any = 0;
-    if (footprint->is_dense || extent <= 4 * LINE_BYTES)
-        look_at_lines(lowest, lowest + extent, found);
-    else if (layout && layout->span_count * 4 * LINE_BYTES <= extent)
-        for (const struct mg_span *span = layout->spans; span < layout->spans + layout->span_count; span++)
-            look_at_lines(lowest + span->start, lowest + span->end, found);
-    else if (extent <= MG_MAX_LANES * LINE_BYTES)
-        look_at_lines(lowest, lowest + extent, found);
-    else
-        return true;
-    for (unsigned i = 0; i < LINE_DWORDS; i++)
-        any |= found[i];
-    return any;
-}
-
-static bool has_poison(const uint8_t *lowest, const struct mg_footprint *footprint)
-{
-    if (MG_LIKELY(!may_have_poison(lowest, footprint)))
-        return false;
-    bool found = false;
-    for (uint64_t lanes = footprint->lanes; lanes;) {
-        const uint8_t *own = lowest + (mg_footprint_offset(footprint, mg_take_lane(&lanes)) - footprint->low);
-        const uint32_t *dwords = (const uint32_t *)(own - (uintptr_t)own % 4);
-        for (unsigned dword = 0; 4 * dword < footprint->bytes; dword++)
-            found |= dwords[dword] == MG_POISON;
-    }
-    return found;
-}
-
 /* False only if no lane can be reading poison. */
 static bool needs_a_look(struct mg_wave *wave, const struct mg_footprint *footprint)
 {
@@ -159,9 +107,9 @@ static bool needs_a_look(struct mg_wave *wave, const struct mg_footprint *footpr
     uint64_t start = footprint->base + footprint->low, end = mg_footprint_end(footprint), available;
     if (footprint->kind == MG_IN_LDS)
         return group->taints.lds_has_any || end > group->kernel->lds_size ||
-               has_poison(wave->lds + start, footprint);
+               mg_poison_is_in(wave->lds + start, footprint);
     const uint8_t *lowest = mg_tlb_translate(wave->tlb, start, MG_READ, &available);
-    return !lowest || available < end - start || has_poison(lowest, footprint);
+    return !lowest || available < end - start || mg_poison_is_in(lowest, footprint);
 }
 
 /* What a lane finds wrong with the dword at an address, or MG_FINDING_KINDS. */

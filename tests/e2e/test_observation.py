@@ -10,9 +10,12 @@ HEADER = r"""
 #define KERNEL(name, text) \
     extern "C" __attribute__((global)) void name(int *words) { \
         asm volatile("v_mov_b32 v10, 0\n s_mov_b32 s20, 0\n s_waitcnt 0\n s_nop 4\n" text "s_waitcnt 0" \
-                     : : "s"(words) : "v10", "v11", "v12", "v13", "s20", "s21", "s22", "s23", "scc", "memory"); \
+                     : : "s"(words) \
+                     : "v10", "v11", "v12", "v13", "s20", "s21", "s22", "s23", "scc", "memory"); \
     }
 #define LOAD(to) "global_load_dword " #to ", v10, %0\n"
+#define SCALAR_LOAD(to) "s_load_dword " #to ", %0\n"
+#define LGKM(n) "s_waitcnt lgkmcnt(" #n ")\n"
 #define USE(from) "v_mov_b32 v13, " #from "\n"
 #define VM(n) "s_waitcnt vmcnt(" #n ")\n"
 #define SKIP(text) "s_cmp_eq_u32 s20, 0\n s_cbranch_scc1 1f\n" text "1:\n"
@@ -29,7 +32,7 @@ MISTAKES = {
     "load_entered": "ENTER(LOAD(v11)) USE(v11)",
     "load_of_the_last_round": "TWICE(USE(v11) LOAD(v11))",
     "wait_jumped_over": "LOAD(v11) JUMP_OVER(VM(0)) USE(v11)",
-    "scalar_loads_overtake": r'"s_load_dword s21, %0\n s_load_dword s22, %0\n s_waitcnt lgkmcnt(1)\n" USE(s21)',
+    "scalar_loads_overtake": "SCALAR_LOAD(s21) SCALAR_LOAD(s22) LGKM(1) USE(s21)",
 }
 # Each lacks one only on a path that it does not take.
 CORRECT = {
