@@ -101,7 +101,7 @@ MISTAKES = {
     ),
     "plain_poll": ("race", "stale-flag", "wait_for_first<false>", "fences.h", ["(flag, 2,", ": *flag"]),
     "barrier_in_a_branch": ("race", "divergent-barrier", "shift_some<false>", "races.h", []),
-    "wait_count_too_high": ("wait", "missing-wait", "add_pair<1>", "waits.h", ["vmcnt(%2)", "offset:4"]),
+    "wait_count_too_high": ("wait", "missing-wait", "add_pair<1>", "waits.h", ["%0, %0, %1", "offset:4"]),
     "lds_read_not_awaited": (
         "wait",
         "missing-wait",
