@@ -10,7 +10,24 @@
 #include "profile/profile.h"
 
 #define TRIPLE "-amd-amdhsa-"
+#define XNACK_ON ":xnack+"
 #define NAME_SIZE 64
+
+struct mg_target_id mg_bundle_target_id(const char *target, bool wants_xnack)
+{
+    enum mg_target known;
+    bool is_on = wants_xnack && mg_isa_find_target(target, &known) &&
+                 mg_isa_features(known)->has_xnack;
+    struct mg_target_id id;
+    snprintf(id.text, sizeof id.text, "%s%s", target, is_on ? XNACK_ON : "");
+    return id;
+}
+
+bool mg_bundle_wants_xnack(void)
+{
+    const char *setting = getenv("HSA_XNACK");
+    return setting && strcmp(setting, "1") == 0;
+}
 
 /* What follows the triple: "gfx942:xnack-". It is empty for the host's entry. */
 static const char *find_target_id(const struct mg_bundle_entry *entry, size_t *length)
@@ -31,13 +48,14 @@ static void make_printable(char name[NAME_SIZE], const char *id, size_t length)
     name[length] = '\0';
 }
 
-static bool id_suits(const char *id, size_t length, const char *target)
+static bool id_suits(const char *id, size_t length, const char *target_id)
 {
-    char name[NAME_SIZE];
+    char name[NAME_SIZE], target[NAME_SIZE];
     make_printable(name, id, length);
-    if (strstr(name, ":xnack+") || strstr(name, ":sramecc-"))
+    if (strstr(name, strstr(target_id, XNACK_ON) ? ":xnack-" : XNACK_ON) || strstr(name, ":sramecc-"))
         return false;
     name[strcspn(name, ":")] = '\0';
+    make_printable(target, target_id, strcspn(target_id, ":"));
     enum mg_target known;
     const char *generic = mg_isa_find_target(target, &known) ? mg_isa_features(known)->generic_name : NULL;
     if (generic && strcmp(name, generic) == 0)
@@ -85,7 +103,7 @@ struct mg_bundle_targets mg_bundle_list_targets(const struct mg_bundle *bundle, 
     return targets;
 }
 
-static bool any_suits(const char *names, const char *target)
+bool mg_bundle_any_suits(const char *names, const char *target)
 {
     for (size_t length; (length = next_name(&names)); names += length)
         if (id_suits(names, length, target))
@@ -105,7 +123,7 @@ const char *mg_bundle_nearest_profile(const char *names, const char *target)
     long wanted = version_of(target);
     for (enum mg_target each = 0; each < MG_TARGET_COUNT; each++) {
         const char *other = mg_isa_target_name(each);
-        if (any_suits(names, other) &&
+        if (mg_bundle_any_suits(names, mg_bundle_target_id(other, mg_bundle_wants_xnack()).text) &&
             (!nearest || labs(version_of(other) - wanted) < labs(version_of(nearest) - wanted)))
             nearest = other;
     }

@@ -53,18 +53,19 @@ static char *other_targets_in(const struct mg_elf_section *bundles, const char *
 
 bool mg_doctor_lacks_code(const char *path, const char *target, char **others, char **archive)
 {
+    struct mg_target_id id = mg_bundle_target_id(target, mg_bundle_wants_xnack());
     MG_AUTO_UNMAP_ELF struct mg_elf elf;
     mg_isa_map_elf(&elf, path, &(struct mg_error){0});
     struct mg_elf_section section;
     if (mg_isa_elf_section_named(&elf, MG_KPACK_SECTION, &section)) {
         struct mg_kpack_reference reference = {path, section.bytes, section.size, MG_KPACK_ANY_INDEX};
-        struct mg_bundle_targets targets = mg_kpack_list_targets(&reference, target);
+        struct mg_bundle_targets targets = mg_kpack_list_targets(&reference, id.text);
         *others = *targets.names ? mg_text_format("%s", targets.names) : NULL;
         *archive = mg_kpack_expected_path(&reference, target);
         return !targets.runnable;
     }
     *others =
-        mg_isa_elf_section_named(&elf, ".hip_fatbin", &section) ? other_targets_in(&section, target) : NULL;
+        mg_isa_elf_section_named(&elf, ".hip_fatbin", &section) ? other_targets_in(&section, id.text) : NULL;
     *archive = NULL;
     return *others != NULL;
 }

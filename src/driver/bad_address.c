@@ -3,6 +3,7 @@
 
 #include "check/heap.h"
 #include "driver/mappings.h"
+#include "driver/xnack.h"
 
 /* Further than this from every buffer, an address is wild and not an overrun. */
 #define NEARBY_BYTES (16U << 20)
@@ -25,7 +26,8 @@ static bool describe_freed(const struct mg_device *device, uint64_t address, str
     return false;
 }
 
-static void describe_nearby(const struct mg_device *device, uint64_t address, struct mg_finding *finding)
+/* Returns whether it lies so near that it is more likely an overrun than a pointer to what is there. */
+static bool describe_nearby(const struct mg_device *device, uint64_t address, struct mg_finding *finding)
 {
     uint64_t page = address / MG_PAGE_SIZE * MG_PAGE_SIZE;
     const struct mg_mapped_buffer *near = NULL;
@@ -34,6 +36,7 @@ static void describe_nearby(const struct mg_device *device, uint64_t address, st
             near = mg_mappings_find(device, page + distance, 1);
     if (near)
         mg_finding_note_range(finding, address, near->start, near->end - near->start, "buffer", false);
+    return near && address - near->end < MG_PAGE_SIZE;
 }
 
 static bool describe_on_peer(const struct mg_device *device, uint64_t address, struct mg_finding *finding)
@@ -62,13 +65,17 @@ static bool describe_on_peer(const struct mg_device *device, uint64_t address, s
 
 void mg_bad_address_describe(struct mg_device *device, uint64_t address, struct mg_finding *finding)
 {
-    if (address < NEARBY_BYTES || address >= MG_GPU_ADDRESS_LIMIT)
+    if (address < NEARBY_BYTES || address >= MG_GPU_ADDRESS_LIMIT) {
+        mg_xnack_advise(device, address, finding); /* A program that is not PIE lies this low. */
         return;
+    }
     pthread_mutex_lock(&device->process->shared_lock);
     bool is_on_peer = describe_on_peer(device, address, finding);
-    if (!is_on_peer && !describe_freed(device, address, finding))
-        describe_nearby(device, address, finding);
+    bool is_freed = !is_on_peer && describe_freed(device, address, finding);
+    bool is_overrun = !is_on_peer && !is_freed && describe_nearby(device, address, finding);
     pthread_mutex_unlock(&device->process->shared_lock);
+    if (!is_overrun && !is_freed)
+        mg_xnack_advise(device, address, finding);
     if (!is_on_peer) /* Under --check memory, the allocations themselves are known. */
         mg_heap_describe(address, 0, finding);
 }

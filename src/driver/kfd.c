@@ -6,6 +6,7 @@
 #include "driver/ioctls.h"
 #include "driver/kfd_abi.h"
 #include "driver/mappings.h"
+#include "driver/xnack.h"
 #include "node/identity.h"
 #include "quirks/teardown.h"
 
@@ -92,16 +93,6 @@ static int acquire_vm(const struct mg_ioctl_call *call)
     return 0;
 }
 
-/* A negative mode only asks. Faults are never retried, as on a driver loaded with noretry=1. */
-static int set_xnack_mode(const struct mg_ioctl_call *call)
-{
-    int32_t *enabled = call->argument;
-    if (*enabled > 0)
-        return EPERM;
-    *enabled = 0;
-    return 0;
-}
-
 static int enable_runtime(const struct mg_ioctl_call *call)
 {
     struct kfd_runtime *runtime = call->argument;
@@ -145,7 +136,7 @@ const struct mg_ioctl mg_kfd_ioctls[256] = {
     [0x1e] = {"ALLOC_QUEUE_GWS", mg_kfd_allocate_gws, sizeof(struct kfd_queue_gws)},
     [0x1f] = {"SMI_EVENTS"},
     [0x20] = {"SVM", mg_kfd_svm, sizeof(struct kfd_svm)},
-    [0x21] = {"SET_XNACK_MODE", set_xnack_mode, sizeof(int32_t)},
+    [0x21] = {"SET_XNACK_MODE", mg_kfd_set_xnack_mode, sizeof(int32_t)},
     [0x22] = {"CRIU_OP"},
     [0x23] = {"AVAILABLE_MEMORY", mg_kfd_available_memory, sizeof(struct kfd_gpu_value)},
     [0x24] = {"EXPORT_DMABUF", mg_kfd_export_dmabuf, sizeof(struct kfd_export_dmabuf)},

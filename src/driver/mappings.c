@@ -50,11 +50,16 @@ struct mg_memory_type mg_mappings_choose_type(struct mg_device *device, uint32_t
                           : flags & KFD_MEMORY_COHERENT     ? MG_GRAIN_FINE
                                                             : MG_GRAIN_COARSE;
     bool is_as_gfx942 = home < 0 && mg_weak_is_on() && mg_rccl_topology_is_given();
-    return mg_memory_type_of(is_as_gfx942 ? MG_GFX942 : mg_space_target(mg_gpu_space(mg_process_gpu(device))),
-                             grain,
-                             home < 0                     ? MG_HOME_HOST
-                             : home == (int)device->index ? MG_HOME_OWN
-                                                          : MG_HOME_PEER);
+    enum mg_target target = is_as_gfx942 ? MG_GFX942 : mg_space_target(mg_gpu_space(mg_process_gpu(device)));
+    struct mg_memory_type type = mg_memory_type_of(target, grain,
+                                                   home < 0                     ? MG_HOME_HOST
+                                                   : home == (int)device->index ? MG_HOME_OWN
+                                                                                : MG_HOME_PEER);
+    /* To an MI300A, the host's memory is its own. */
+    if (home < 0 && device->process->config->profile.gtt_bytes &&
+        mg_isa_features(target)->caches_fine_grained)
+        type.mtype = mg_memory_type_of(target, grain, MG_HOME_OWN).mtype;
+    return type;
 }
 
 int mg_mappings_add(struct mg_device *device, struct mg_mapping pages, const struct mg_backing *backing,

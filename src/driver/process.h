@@ -54,6 +54,7 @@ struct mg_process {
     struct mg_events events;
     _Atomic uint64_t r_debug;
     atomic_bool has_opened_kfd;
+    bool has_xnack; /* It changes only while there is no queue. */
     bool told_cannot_share, told_of_ipc_leak;
 
     struct mg_device devices[];

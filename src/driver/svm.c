@@ -31,6 +31,14 @@ static const struct attributes defaults = {
     .granularity = 9,
 };
 
+/* With XNACK, memory is accessible until the program says otherwise. */
+static struct attributes initial_attributes(const struct mg_process *process)
+{
+    struct attributes attributes = defaults;
+    attributes.access = process->has_xnack ? UINT64_MAX : 0;
+    return attributes;
+}
+
 /* The first range that ends after the address. */
 static size_t first_after(const struct mg_svm *svm, uint64_t address)
 {
@@ -213,7 +221,7 @@ static int set_attributes(struct mg_process *process, const struct kfd_svm *requ
         uint64_t next = i < svm->count ? mg_min(svm->ranges[i].start, end) : end;
         if (next > at)
             insert_range(svm, i, (struct mg_svm_range){at, next, defaults});
-        wanted = svm->ranges[i].attributes;
+        wanted = next > at ? initial_attributes(process) : svm->ranges[i].attributes;
         apply_all(process, request, &wanted);
         if (!wanted.marked && has_advice(&wanted))
             wanted.marked = mg_host_mark_set(at, svm->ranges[i].end - at);
@@ -224,13 +232,15 @@ static int set_attributes(struct mg_process *process, const struct kfd_svm *requ
 }
 
 /* What all of the registered ranges within a request have in common. `any_flags` gets the union. */
-static struct attributes intersect(const struct mg_svm *svm, const struct kfd_svm *request,
+static struct attributes intersect(const struct mg_process *process, const struct kfd_svm *request,
                                    uint32_t *any_flags)
 {
+    const struct mg_svm *svm = &process->svm;
     size_t first = first_after(svm, request->address);
     uint64_t end = request->address + request->size;
-    struct attributes common =
-        first < svm->count && svm->ranges[first].start < end ? svm->ranges[first].attributes : defaults;
+    struct attributes common = first < svm->count && svm->ranges[first].start < end
+                                   ? svm->ranges[first].attributes
+                                   : initial_attributes(process);
     *any_flags = common.flags;
     for (size_t i = first; i < svm->count && svm->ranges[i].start < end; i++) {
         const struct attributes *next = &svm->ranges[i].attributes;
@@ -250,7 +260,7 @@ static struct attributes intersect(const struct mg_svm *svm, const struct kfd_sv
 static int get_attributes(struct mg_process *process, struct kfd_svm *request)
 {
     uint32_t any_flags;
-    struct attributes common = intersect(&process->svm, request, &any_flags);
+    struct attributes common = intersect(process, request, &any_flags);
     for (struct kfd_svm_attribute *asked = request->attributes; asked < request->attributes + request->count;
          asked++) {
         uint64_t gpu = gpu_bit(process, asked->value);

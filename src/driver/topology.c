@@ -9,6 +9,7 @@
 #include "node/identity.h"
 
 #define NODE MG_KFD_SYSFS "/topology/nodes/%u"
+#define CAPABILITY_COHERENT_HOST_ACCESS 0x10000000 /* The CPU is on xGMI too. */
 #define PCIE_MEGABYTES_PER_SECOND 64000
 
 enum {
@@ -81,8 +82,11 @@ static void write_link(struct mg_tree *tree, const char *folder, unsigned number
 
 static void write_gpu_links(struct mg_tree *tree, const struct mg_node_config *config, unsigned node)
 {
-    write_link(tree, "io_links", node - 1, (struct link){0, node, LINK_PCIE, 20, PCIE_MEGABYTES_PER_SECOND});
-    write_link(tree, "io_links", 0, (struct link){node, 0, LINK_PCIE, 20, PCIE_MEGABYTES_PER_SECOND});
+    bool is_coherent = config->profile.capability & CAPABILITY_COHERENT_HOST_ACCESS &&
+                       config->profile.xgmi_megabytes_per_second;
+    unsigned type = is_coherent ? LINK_XGMI : LINK_PCIE, weight = is_coherent ? 15 : 20;
+    write_link(tree, "io_links", node - 1, (struct link){0, node, type, weight, PCIE_MEGABYTES_PER_SECOND});
+    write_link(tree, "io_links", 0, (struct link){node, 0, type, weight, PCIE_MEGABYTES_PER_SECOND});
     unsigned written = 0;
     for (unsigned peer = 1; peer <= config->gpu_count; peer++) {
         if (peer == node)

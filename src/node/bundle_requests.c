@@ -17,7 +17,7 @@
 struct job {
     int socket, library;
     struct mg_message message;
-    char target[16];
+    struct mg_target_id target;
 };
 
 static void *do_job(void *argument)
@@ -31,10 +31,10 @@ static void *do_job(void *argument)
     bool done = message->block.offset < library.size &&
                 mg_isa_open_packed_bundle(&packed, library.bytes + message->block.offset,
                                           library.size - message->block.offset, &error) &&
-                mg_bundle_filter(&packed, job->target, -1, &message->targets, &error);
+                mg_bundle_filter(&packed, job->target.text, -1, &message->targets, &error);
     message->error = done ? 0 : EINVAL;
     if (done && message->kind == MG_REQUEST_UNPACK_BUNDLE && message->targets.runnable) {
-        unpacked = mg_bundle_cache_open(&packed, job->target, &error);
+        unpacked = mg_bundle_cache_open(&packed, job->target.text, &error);
         done = unpacked >= 0;
     }
     if (!done)
@@ -55,7 +55,7 @@ void mg_node_answer_about_bundle(int socket, const struct mg_message *request, i
 {
     struct job *job = mg_alloc(sizeof *job);
     *job = (struct job){.socket = fcntl(socket, F_DUPFD_CLOEXEC, 0), .library = library, .message = *request};
-    snprintf(job->target, sizeof job->target, "%s", target);
+    job->target = mg_bundle_target_id(target, request->block.flags);
     pthread_t thread;
     if (pthread_create(&thread, NULL, do_job, job) == 0)
         pthread_detach(thread);

@@ -26,6 +26,7 @@ enum mg_request_kind {
     MG_REQUEST_USAGE,        /* block.gpu -> vram_used, gtt_used */
     MG_REQUEST_STATUS,       /* a socket for the processes' answers -> a file of memory in use */
     /* These two come with a file that has a compressed bundle at block.offset, and end the connection. */
+    /* In these two, the block's `flags` are 1 if the process wants XNACK. */
     MG_REQUEST_BUNDLE_TARGETS, /* -> targets */
     MG_REQUEST_UNPACK_BUNDLE,  /* -> targets, a plain bundle for the node's GPUs alone */
 };

@@ -53,6 +53,11 @@ static struct mg_kpack_reference kpack_of(const struct binary *binary, const str
                                        (uint32_t)binary->registered.kpack_index};
 }
 
+static struct mg_target_id target_id(void)
+{
+    return mg_bundle_target_id(mg_paths_node_config()->profile.target, mg_bundle_wants_xnack());
+}
+
 /* Returns false if they cannot be known. */
 static bool list_targets(const struct binary *binary, const struct mg_library_place *place,
                          const char *target, struct mg_bundle_targets *targets)
@@ -76,6 +81,9 @@ static char *advise(const struct binary *binary, const struct mg_library_place *
                     const char *target)
 {
     char *advice = NULL;
+    bool has_xnack = mg_bundle_wants_xnack();
+    if (mg_bundle_any_suits(names, mg_bundle_target_id(target, !has_xnack).text))
+        mg_text_append(&advice, "set HSA_XNACK=%d, or ", !has_xnack);
     const char *profile = mg_bundle_nearest_profile(names, target);
     if (profile)
         mg_text_append(&advice, "use --profile %s, or ", profile);
@@ -98,11 +106,12 @@ static void report(const struct symbol *symbol, const struct mg_library_place *p
         mg_text_append(&text, "GPU code for %s, but none", names);
     else
         mg_text_append(&text, "no GPU code");
+    struct mg_target_id id = target_id();
     mg_kernel_names_prepare();
     MG_AUTO_FREE char *whole_name = mg_kernel_names_demangle(symbol->name);
     MG_AUTO_FREE char *name = mg_kernel_name_shorten(whole_name);
-    mg_text_append(&text, " for %s (%s%s)\n  the program needs its %s", profile->name, profile->target,
-                   strstr(names, ":xnack+") ? ":xnack-" : "", name);
+    mg_text_append(&text, " for %s (%s%s)\n  the program needs its %s", profile->name, id.text,
+                   strstr(names, ":xnack+") && !strchr(id.text, ':') ? ":xnack-" : "", name);
 
     char *advice = advise(symbol->binary, place, names, profile->target);
     if (!last_advice || strcmp(advice, last_advice) != 0)
@@ -122,7 +131,7 @@ static bool check(const struct symbol *symbol)
     struct mg_bundle_targets targets;
     if (!binary->is_checked &&
         !(reported_libraries.count && mg_words_contain(reported_libraries.items, place.path)) &&
-        list_targets(binary, &place, mg_paths_node_config()->profile.target, &targets) && !targets.runnable) {
+        list_targets(binary, &place, target_id().text, &targets) && !targets.runnable) {
         mg_words_add(&reported_libraries, "%s", place.path);
         report(symbol, &place, targets.names);
     }

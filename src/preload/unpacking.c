@@ -47,6 +47,7 @@ static const void *load_unpacked(int descriptor, const void *library)
 static bool ask_daemon(const struct mg_library_place *place, struct mg_message *message, int *received)
 {
     message->block.offset = place->offset;
+    message->block.flags = mg_bundle_wants_xnack();
     int library = open(place->path, O_RDONLY | O_CLOEXEC);
     int socket = library < 0 ? -1 : mg_protocol_open(mg_paths_node_directory(), false);
     bool answered = socket >= 0 && mg_protocol_call(socket, message, library, received) && !message->error;
@@ -70,7 +71,8 @@ const void *mg_unpacking_load(const struct mg_library_place *place, const struct
     const struct mg_node_config *config = mg_paths_node_config();
     int unpacked = -1;
     if (config->in_process)
-        unpacked = mg_bundle_store_find(packed, config->profile.target);
+        unpacked = mg_bundle_store_find(
+            packed, mg_bundle_target_id(config->profile.target, mg_bundle_wants_xnack()).text);
     else
         ask_daemon(place, &(struct mg_message){.kind = MG_REQUEST_UNPACK_BUNDLE}, &unpacked);
     return load_unpacked(unpacked, packed->stream);

@@ -26,6 +26,8 @@ struct mg_space {
 
     mg_hole_finder *hole_finder;
     void *hole_context;
+    mg_pager *pager; /* What it gives is kept only by the TLBs. */
+    void *pager_context;
 
     _Atomic(struct mg_code_cache *) code;
     _Atomic uint64_t stamp; /* Unique in the process. Its low bit flips with each grace period. */
@@ -134,6 +136,15 @@ static void drop_code(struct mg_space *space)
     mg_code_cache_destroy(old);
 }
 
+void mg_space_set_pager(struct mg_space *space, mg_pager *pager, void *context)
+{
+    pthread_mutex_lock(&space->change_lock);
+    space->pager = pager;
+    space->pager_context = context;
+    wait_for_readers(space);
+    pthread_mutex_unlock(&space->change_lock);
+}
+
 void mg_space_invalidate_code(struct mg_space *space)
 {
     pthread_mutex_lock(&space->change_lock);
@@ -154,6 +165,15 @@ static size_t first_ending_after(const struct mg_space *space, uint64_t address)
     return low;
 }
 
+static struct mg_mapping part_of(struct mg_mapping mapping, uint64_t from, uint64_t to)
+{
+    mapping.host += from - mapping.start;
+    mapping.physical += mapping.physical ? from - mapping.start : 0;
+    mapping.start = from;
+    mapping.size = to - from;
+    return mapping;
+}
+
 bool mg_space_find(struct mg_space *space, uint64_t address, bool for_code, struct mg_mapping *found)
 {
     pthread_mutex_lock(&space->table_lock);
@@ -163,8 +183,15 @@ bool mg_space_find(struct mg_space *space, uint64_t address, bool for_code, stru
         space->mappings[index].has_code |= for_code;
         *found = space->mappings[index];
     }
+    uint64_t gap_start = index ? space->mappings[index - 1].start + space->mappings[index - 1].size : 0;
+    uint64_t gap_end = index < space->count ? space->mappings[index].start : UINT64_MAX;
     pthread_mutex_unlock(&space->table_lock);
-    return mapped;
+
+    struct mg_mapping pages;
+    if (mapped || for_code || !space->pager || !space->pager(space->pager_context, address, &pages))
+        return mapped;
+    *found = part_of(pages, mg_max(pages.start, gap_start), mg_min(pages.start + pages.size, gap_end));
+    return true;
 }
 
 static bool maps_host(const struct mg_mapping *mapping, const void *host, uint64_t *address)
@@ -189,16 +216,9 @@ bool mg_space_find_by_host(const struct mg_tlb *tlb, const void *host, uint64_t 
     for (size_t i = 0; i < space->count && !found; i++)
         found = maps_host(&space->mappings[i], host, address);
     pthread_mutex_unlock(&space->table_lock);
-    return found;
-}
-
-static struct mg_mapping part_of(struct mg_mapping mapping, uint64_t from, uint64_t to)
-{
-    mapping.host += from - mapping.start;
-    mapping.physical += mapping.physical ? from - mapping.start : 0;
-    mapping.start = from;
-    mapping.size = to - from;
-    return mapping;
+    if (!found) /* A pager's pages lie at their own address, and may have left the TLB's entries. */
+        *address = (uintptr_t)host;
+    return found || (space->pager && *address >= MG_PAGE_SIZE);
 }
 
 /* Puts `fresh`, or nothing, in place of whatever lies in [start, end). */
@@ -234,7 +254,7 @@ static void replace(struct mg_space *space, uint64_t start, uint64_t end, const 
 
     if (had_code)
         drop_code(space);
-    else if (past > first)
+    else if (past > first || space->pager)
         wait_for_readers(space);
     pthread_mutex_unlock(&space->change_lock);
 }

@@ -44,6 +44,12 @@ typedef uint64_t mg_hole_finder(void *context, const void *host, uint64_t size);
 /* Lets kernels store zeros to such pages without touching them. Call it before any wave runs. */
 void mg_space_set_hole_finder(struct mg_space *space, mg_hole_finder *finder, void *context);
 
+/* Gives pages around an address that the table lacks, or returns false. Workers call it. */
+typedef bool mg_pager(void *context, uint64_t address, struct mg_mapping *pages);
+
+/* Its pages serve for data, and only where the table has none. Call it while no wave runs. */
+void mg_space_set_pager(struct mg_space *space, mg_pager *pager, void *context);
+
 /* Forgets decoded code, as an instruction-cache invalidation does. */
 void mg_space_invalidate_code(struct mg_space *space);
 

@@ -69,7 +69,7 @@ def test_a_file_that_was_put_among_the_profiles_is_used_and_can_be_deleted(tmp_p
     assert [name for name in names() if name.lower() == "mi300x"] == ["MI300X"]
     assert show("mi300x")["vram"] == "1GiB"
     morgana("profile", "delete", "mi300x")
-    assert show("mi300x")["vram"] == "192GiB"
+    assert show("mi300x")["vram"] == "196592MiB"
 
 
 def test_mistakes():

@@ -27,7 +27,7 @@ static void built_in_profiles_have_amds_figures(void **state)
     } devices[] = {
         {"MI350X", "gfx950", 0x75a0, 256, 160, 309220868096},
         {"mi355x", "gfx950", 0x75a3, 256, 160, 309220868096},
-        {"Mi300x", "gfx942", 0x74a1, 304, 64, 206158430208},
+        {"Mi300x", "gfx942", 0x74a1, 304, 64, 206141652992},
         {"mi210", "gfx90a", 0x740f, 104, 64, 68702699520},
     };
     for (size_t i = 0; i < MG_COUNT(devices); i++) {
@@ -133,7 +133,7 @@ static void the_users_profiles_are_found_by_name(void **state)
     assert_int_equal(profile.gpus_per_node, 4);
     assert_true(mg_profile_load(path, &profile, &error));
     assert_false(mg_profile_load("smal", &profile, &error));
-    assert_true(mg_text_starts_with(error.text, "unknown profile 'smal' (choose from mi210, mi300x, "));
+    assert_true(mg_text_starts_with(error.text, "unknown profile 'smal' (choose from mi210, mi250x, "));
     assert_true(mg_text_ends_with(error.text, ", small)"));
     assert_true(mg_path_remove(home, &error));
 }
