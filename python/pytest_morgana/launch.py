@@ -45,7 +45,8 @@ def pytest_command(config: pytest.Config) -> list[str]:
 
 
 def has_happened() -> bool:
-    return LAUNCHED_VARIABLE in os.environ or bool(monitor.XDIST_WORKER)
+    """It takes the variable, which a pytest that a test starts must not inherit."""
+    return bool(os.environ.pop(LAUNCHED_VARIABLE, None)) or bool(monitor.XDIST_WORKER)
 
 
 def replace_process(config: pytest.Config) -> NoReturn:

@@ -6,6 +6,7 @@ reports, fails that test, and runs the rest."""
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import json
 import os
 import signal
@@ -21,7 +22,9 @@ from . import monitor, reports
 
 STARTS, ENDS, DIES = "starts ", "ends", "dies "
 REQUESTS_TO_STOP = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGPIPE}
-FOR_THE_RANK_ALONE = {signal.SIGUSR1, signal.SIGUSR2}
+# The terminal and morgana send INT to the child too, and a second would cut its teardown short.
+PASSED_ON = {signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2}
+PR_SET_PDEATHSIG = 1
 
 
 def read_lines(file: IO[str]) -> list[str]:
@@ -106,9 +109,8 @@ def has_opened_gpu() -> bool:
 
 
 def wait_for(child: int) -> int:
-    """morgana sends a request to stop to every process, so only the other signals are passed on."""
     while True:
-        number = signal.sigwait({signal.SIGCHLD} | FOR_THE_RANK_ALONE)
+        number = signal.sigwait({signal.SIGCHLD} | PASSED_ON)
         if number != signal.SIGCHLD:
             os.kill(child, number)
         pid, status = os.waitpid(child, os.WNOHANG)
@@ -121,21 +123,18 @@ def supervise(runner: int) -> Journal | None:
     if has_opened_gpu():
         return None
     file = tempfile.TemporaryFile("a+", encoding="utf-8")  # noqa: SIM115
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, REQUESTS_TO_STOP | FOR_THE_RANK_ALONE | {signal.SIGCHLD})
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, REQUESTS_TO_STOP | PASSED_ON | {signal.SIGCHLD})
     while True:
         sys.stdout.flush()
         sys.stderr.flush()
         if not (child := os.fork()):
+            ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             return Journal(file)
         status = wait_for(child)
         lines = read_lines(file) if status < 0 else []
         is_in_test = lines and lines[-1] != ENDS and not lines[-1].startswith(DIES)
-        if (
-            not is_in_test
-            or -status in REQUESTS_TO_STOP
-            or signal.sigpending() & (REQUESTS_TO_STOP - {signal.SIGINT})
-        ):
+        if not is_in_test or -status in REQUESTS_TO_STOP:
             break
         death = f"the test's process was ended by a signal: {signal.strsignal(-status)}"
         failure = "\n".join(filter(None, [monitor.take_findings(runner), death]))

@@ -1,6 +1,7 @@
 """The plugin for pytest, on test files that make mistakes in their own process and in others."""
 
 import json
+import signal
 import sysconfig
 from pathlib import Path
 from xml.etree import ElementTree
@@ -219,3 +220,12 @@ def test_mismatch():
 def test_a_finding_that_no_test_has_had_still_fails_the_run():
     source = "import atexit\ndef test_it(): atexit.register(mistake, 'missing_barrier')\n"
     assert "1 passed" in run_pytest(source, flags=CHECKED, status=1).stdout
+
+
+@pytest.mark.conformance
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_to_the_rank_ends_the_session(number):
+    source = f"import time\ndef test_it(): os.kill(os.getppid(), {number}); time.sleep(1000)\n"
+    source += "def test_next(): open('went_on', 'w')\n"
+    run_pytest(source, flags=[], status=128 + number)
+    assert not Path("went_on").exists()
