@@ -19,6 +19,7 @@ APPROXIMATE = {
     "v_rcp_f16 v_rcp_f32 v_rcp_f64 v_rcp_iflag_f32 v_sqrt_* v_rsq_f16 v_rsq_f32": "under 1 ulp",
     "v_rsq_f64": "under 2 ulp",
     "v_exp_* v_log_* v_sin_* v_cos_*": "under 1 ulp",
+    "image_sample image_sample_[ld] image_sample_lz": "[weights of 8 bits](images.md#accuracy), summed exactly",
     "v_s_*": "as the instruction for all lanes",
     "v_dot2*_f16 v_dot2*_bf16 v_dot4_f32_*": "2 ulp of the sum of the terms' magnitudes",
     "v_mfma_f32_* v_mfma_scale_* v_mfma_f64_* v_smfmac_f32_*": "K/2 ulp of the sum of the terms' magnitudes",
@@ -27,7 +28,10 @@ APPROXIMATE = {
 
 # The same for those that stop the queue, and why.
 MISSING = {
-    "image_*": "textures, images and ray tracing are not emulated",
+    "image_*_pck* image_atomic_* image_get_* image_msaa_load": "HIP and OpenCL do not use them",
+    "image_sample_[bc]* image_sample*_o* image_sample_d_* image_gather4 image_gather4h": "the same",
+    "image_gather4_[bco]* image_gather4_l image_gather4_l*_o": "the same",
+    "image_bvh*": "ray tracing is not emulated",
     "s_rfe_* s_sethalt s_sendmsghalt": "for trap handlers and debuggers, neither of which runs",
     "s_code_end v_illegal": "illegal on hardware too",
     "s_subvector_loop_*": "no compiler or library for these targets uses sub-vector mode",

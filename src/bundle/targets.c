@@ -16,8 +16,7 @@
 struct mg_target_id mg_bundle_target_id(const char *target, bool wants_xnack)
 {
     enum mg_target known;
-    bool is_on = wants_xnack && mg_isa_find_target(target, &known) &&
-                 mg_isa_features(known)->has_xnack;
+    bool is_on = wants_xnack && mg_isa_find_target(target, &known) && mg_isa_features(known)->has_xnack;
     struct mg_target_id id;
     snprintf(id.text, sizeof id.text, "%s%s", target, is_on ? XNACK_ON : "");
     return id;

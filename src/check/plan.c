@@ -13,9 +13,26 @@ static void add(struct mg_registers *list, uint8_t *count, const struct mg_opera
         list[(*count)++] = registers;
 }
 
+static void list_image_registers(struct mg_instruction_plan *plan)
+{
+    const struct mg_instruction *instruction = &plan->instruction;
+    add(plan->reads, &plan->read_count, &instruction->src[0]);
+    add(plan->reads, &plan->read_count, &instruction->memory.sbase);
+    add(plan->reads, &plan->read_count, &instruction->image.sampler);
+    for (unsigned n = 0; n < instruction->memory.vaddr.dwords && plan->read_count < MG_COUNT(plan->reads);
+         n++)
+        add(plan->reads, &plan->read_count,
+            &(struct mg_operand){MG_OPERAND_VGPR, 1, (uint16_t)mg_isa_image_address(instruction, n), 0});
+    add(plan->writes, &plan->write_count, &instruction->dst);
+}
+
 void mg_plan_list_registers(struct mg_instruction_plan *plan)
 {
     const struct mg_instruction *instruction = &plan->instruction;
+    if (instruction->format == MG_FORMAT_MIMG) {
+        list_image_registers(plan);
+        return;
+    }
     const struct mg_operand *sources[] = {
         &instruction->src[0],          &instruction->src[1],          &instruction->src[2],
         &instruction->dual.src[0],     &instruction->dual.src[1],     &instruction->dual.src[2],

@@ -14,8 +14,7 @@
 static bool has_xnack(const struct mg_process *process)
 {
     enum mg_target target;
-    return mg_isa_find_target(process->config->profile.target, &target) &&
-           mg_isa_features(target)->has_xnack;
+    return mg_isa_find_target(process->config->profile.target, &target) && mg_isa_features(target)->has_xnack;
 }
 
 /* The host can read a buffer of the driver's too, but only its own mapping gives a GPU access to that. */

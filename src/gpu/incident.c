@@ -29,7 +29,7 @@ static const char *host_fault_place(const struct mg_gpu *gpu, const struct mg_in
                          "full), at";
     return is_gpus ? "GPU memory that the host no longer maps (a bug in morgana, unless the program called "
                      "munmap or mprotect on it), at"
-                   : "registered host memory that has since been freed or protected, at";
+                   : "host memory that has been freed or is protected, at";
 }
 
 static void describe_fault(const struct mg_gpu *gpu, const struct mg_incident *incident,

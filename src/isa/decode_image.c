@@ -1,4 +1,4 @@
-/* The operands of image instructions, which are decoded only to be named and listed. */
+/* The operands of image instructions. */
 #include <string.h>
 
 #include "isa/decoder.h"
@@ -62,6 +62,14 @@ static void decode_gfx9_fields(struct mg_decoder *decoder)
     instruction->image.a16 = mg_isa_bit(decoder, 15);
     instruction->image.lwe = mg_isa_bit(decoder, 17);
     instruction->image.d16 = mg_isa_bit(decoder, 63);
+}
+
+unsigned mg_isa_image_address(const struct mg_instruction *instruction, unsigned n)
+{
+    unsigned field =
+        instruction->image.scattered ? (unsigned)mg_min(n, instruction->image.address_fields - 1U) : 0;
+    return (field ? instruction->image.more_addresses[field - 1] : instruction->memory.vaddr.index) + n -
+           field;
 }
 
 static void set_data(struct mg_decoder *decoder, unsigned index, bool acc)

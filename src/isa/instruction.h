@@ -167,6 +167,9 @@ struct mg_instruction {
     } image;
 };
 
+/* The VGPR that has dword n of an image instruction's address. */
+unsigned mg_isa_image_address(const struct mg_instruction *instruction, unsigned n);
+
 /* Decodes the instruction at `code`. Returns false, with op set to MG_OP_INVALID, when the bytes are no
  * instruction of the target or `available` cuts it short. Safe to call from any thread. */
 bool mg_isa_decode_for_wave(enum mg_target target, unsigned lanes, const void *code, size_t available,

@@ -167,7 +167,9 @@ static void describe_vector(const struct mg_instruction *instruction, const stru
 
 static void use_addresses(const struct mg_instruction *instruction, struct mg_usage *usage)
 {
-    use_operand(usage, MG_USE_OTHER0, &instruction->memory.vaddr);
+    struct mg_operand address = instruction->memory.vaddr;
+    address.dwords = instruction->image.scattered ? 1 : address.dwords;
+    use_operand(usage, MG_USE_OTHER0, &address);
     use_operand(usage, MG_USE_OTHER1, &instruction->memory.sbase);
     use_operand(usage, MG_USE_OTHER2, &instruction->memory.soffset);
 }

@@ -156,6 +156,13 @@ void mg_jit_describe_call(struct mg_action *action, const struct mg_instruction 
         mg_register_set_add(&reads->scalar, MG_JIT_SCC, 1);
     }
     mg_register_set_add(&reads->scalar, MG_SGPR_M0, 1);
+    if (instruction->format == MG_FORMAT_MIMG) {
+        /* On GFX9 the image's shape says how many follow the first: up to three coordinates and a level. */
+        for (unsigned n = 0; n < mg_max(instruction->memory.vaddr.dwords, 4); n++)
+            mg_register_set_add(&reads->active, mg_isa_image_address(instruction, n), 1);
+        mg_register_set_add(&reads->scalar, instruction->image.sampler.index,
+                            instruction->image.sampler.dwords);
+    }
     if (shape == MG_SHAPE_INDEXED_MOVE)
         mg_register_set_add(&reads->active, 0, MG_VGPR_COUNT);
     remove_range(&reads->active, MG_VGPR_FIRST_TEMPORARY + MG_LOWER_KEPT_SPLATS,

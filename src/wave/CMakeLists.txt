@@ -1,6 +1,6 @@
 morgana_module(wave USES base isa)
 
-file(GLOB shared_sources CONFIGURE_DEPENDS lower/*.c scalar/*.c weak/*.c)
+file(GLOB shared_sources CONFIGURE_DEPENDS image/*.c lower/*.c scalar/*.c weak/*.c)
 target_sources(mg_wave PRIVATE ${shared_sources})
 
 # Every back end must give the same bits, and libmorgana.so has no libm to set errno.

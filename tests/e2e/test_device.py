@@ -82,7 +82,7 @@ def test_a_write_far_past_a_local_array_names_its_lane(profile):
         ),
         (
             "gpu_writes_to_vanished_host_memory",
-            "write to registered host memory that has since been freed or protected, at {address}\n"
+            "write to host memory that has been freed or is protected, at {address}\n"
             "  in store_at(int*, unsigned int, unsigned int), workgroup (0,4,0), wave 2",
             "Memory access fault by GPU",
         ),

@@ -47,8 +47,8 @@ def test_kernels_use_the_hosts_memory(flags):
     [
         ("follows_a_wild_pointer", r"write to an unmapped address .*\n  in count\(int\*\) at "),
         ("uses_freed_gpu_memory", "write to an unmapped address (.*\n)+.*freed"),
-        ("writes_to_read_only_pages", "write to registered host memory"),
-        ("uses_unmapped_pages", "registered host memory"),
+        ("writes_to_read_only_pages", "write to host memory that has been freed or is protected"),
+        ("uses_unmapped_pages", "host memory that has been freed or is protected"),
         ("uses_a_peers_memory", "no peer access"),
     ],
 )

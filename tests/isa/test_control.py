@@ -242,14 +242,18 @@ def test_wave_sync_reports_its_resource_and_value(mnemonic, program):
     assert "v2" not in program.text or outcome["gws_value"] == before.vgpr[0, 2, 4]
 
 
-@pytest.mark.parametrize("line", [".long 0xffffffff", "image_load v[0:3], v[0:1], s[0:7] dmask:0xf unorm"])
+@pytest.mark.parametrize(
+    "line", [".long 0xffffffff", "image_load_pck v[0:3], v[0:1], s[0:7] dmask:0xf unorm"]
+)
 def test_unknown_instruction_stops_the_wave_after_those_before_it(line):
     before = Waves(vgprs=4)
     expected = before.copy()
     expected.sgpr[:, 0] = 1
     (outcome,) = check(Program(f"s_mov_b32 s0, 1\n{line}"), before, expected, stop=Stop.ILLEGAL).outcome
     assert outcome["stop_pc"] == CODE + 4
-    assert machine.op_name(outcome["detail"]) == "image_load" if "image" in line else outcome["detail"] == 0
+    assert (
+        machine.op_name(outcome["detail"]) == "image_load_pck" if "image" in line else outcome["detail"] == 0
+    )
 
 
 @pytest.mark.parametrize("address", [0x5000, 0x9000])

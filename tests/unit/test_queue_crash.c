@@ -74,7 +74,7 @@ static void crash_in_the_driver(void)
 static void memory_of_the_gpu_that_the_host_refuses_is_a_gpu_fault(void **state MG_UNUSED)
 {
     assert_int_equal(run_apart(write_to_protected_memory), 0);
-    assert_non_null(strstr(messages, "write to registered host memory that has since been freed"));
+    assert_non_null(strstr(messages, "write to host memory that has been freed"));
     assert_int_equal(run_apart(write_past_the_end_of_a_file), 0);
     assert_non_null(strstr(messages, "write to host memory with no page behind it"));
 }

@@ -130,6 +130,7 @@ void mg_lower_weak_access(struct mg_lowering *lowering, struct mg_step *step, un
 bool mg_lower_scalar_instruction(struct mg_lowering *lowering);
 bool mg_lower_vector_instruction(struct mg_lowering *lowering);
 bool mg_lower_memory_instruction(struct mg_lowering *lowering);
+bool mg_lower_image(struct mg_lowering *lowering);
 bool mg_lower_convert_instruction(struct mg_lowering *lowering);
 bool mg_lower_matrix_instruction(struct mg_lowering *lowering);
 bool mg_lower_scalar_float(struct mg_lowering *lowering);

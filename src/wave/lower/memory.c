@@ -322,6 +322,8 @@ bool mg_lower_memory_instruction(struct mg_lowering *lowering)
     if ((lowering->instruction.memory.gds && info->shape != MG_SHAPE_WAVE_SYNC) ||
         lowering->instruction.memory.tfe)
         return false;
+    if (lowering->instruction.format == MG_FORMAT_MIMG)
+        return mg_lower_image(lowering);
     switch (info->shape) {
     case MG_SHAPE_LOAD:
         if (mg_lower_has_flag(lowering, MG_OP_FLAG_TRANSPOSES))
