@@ -23,7 +23,7 @@ enum {
 
     USUAL_SLEEP_NS = 1000000,
     USUAL_IDLE_SLEEP_NS = 4000000,
-    LONGEST_SLEEP_NS = 100000000,
+    LONGEST_PLANNED_NS = 100000000,
 
     NODE_FUTEXES = 256,
     CACHE_LINE = 64,
@@ -46,6 +46,7 @@ struct ledger {
 static struct ledger alone = {.cores = 1};
 static struct ledger *_Atomic ledger = &alone;
 static _Atomic uint32_t own_node;
+static _Atomic uint64_t lateness_ns;            /* A moving average. */
 static _Atomic uint32_t polled_in, was_busy_in; /* The last windows in which this process was counted. */
 
 bool mg_budget_add_node(const char *run_directory, const char *node_directory, struct mg_error *error)
@@ -121,16 +122,29 @@ unsigned mg_budget_crowding(void)
     return (take_census(&shared->pollers, &polled_in, POLLERS_WINDOW_SHIFT) + cores - 1) / cores;
 }
 
+static uint64_t long_sleep_ns(uint64_t crowding)
+{
+    uint64_t planned = mg_min(crowding * USUAL_IDLE_SLEEP_NS, LONGEST_PLANNED_NS);
+    return mg_min(planned + (crowding - 1) * lateness_ns, MG_BUDGET_LONGEST_SLEEP_NS);
+}
+
 uint64_t mg_budget_sleep_ns(uint64_t waited_ns, unsigned divisor)
 {
     uint64_t crowding = mg_budget_crowding();
-    uint64_t longest = mg_min(crowding * USUAL_SLEEP_NS, LONGEST_SLEEP_NS);
+    if (crowding > 1 && waited_ns >= MG_BUDGET_LONG_IDLE_NS)
+        return long_sleep_ns(crowding);
+    uint64_t longest = mg_min(crowding * USUAL_SLEEP_NS, LONGEST_PLANNED_NS);
     return mg_min(waited_ns / divisor * mg_min(crowding, divisor), longest);
 }
 
 uint64_t mg_budget_idle_sleep_ns(void)
 {
-    return mg_min((uint64_t)mg_budget_crowding() * USUAL_IDLE_SLEEP_NS, LONGEST_SLEEP_NS);
+    return long_sleep_ns(mg_budget_crowding());
+}
+
+void mg_budget_note_lateness(uint64_t late_ns)
+{
+    lateness_ns = (3 * lateness_ns + mg_min(late_ns, MG_BUDGET_LONGEST_SLEEP_NS)) / 4;
 }
 
 unsigned mg_budget_workers(void)

@@ -16,12 +16,17 @@ void mg_budget_join(const char *node_directory, uint32_t node);
 unsigned mg_budget_crowding(void);
 
 /* How long to sleep before the next poll, after polling in vain for `waited_ns`. With cores to spare it is
- * 1/`divisor` of that, up to 1 ms. A longer sleep must be one that base/wakeup.h can end. */
+ * 1/`divisor` of that, up to 1 ms. Without, it is longer, so let base/wakeup.h end it. */
 uint64_t mg_budget_sleep_ns(uint64_t waited_ns, unsigned divisor);
 
 /* The same for a thread that has had nothing to do for MG_BUDGET_LONG_IDLE_NS. */
 #define MG_BUDGET_LONG_IDLE_NS 500000000
 uint64_t mg_budget_idle_sleep_ns(void);
+
+/* How much later than asked a sleep has ended. Where even polling gets too little time, as when other
+ * programs fill the host, the sleeps of a long wait grow with that, up to this. */
+void mg_budget_note_lateness(uint64_t late_ns);
+#define MG_BUDGET_LONGEST_SLEEP_NS 400000000
 
 /* This process's share of the cores, or UINT_MAX if no other wants any. Asking counts it as wanting them. */
 unsigned mg_budget_workers(void);

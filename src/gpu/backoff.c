@@ -27,6 +27,7 @@ enum {
     /* A yield that takes longer has let another thread run. */
     LONE_YIELD_NS = 4000,
     CONTENDED_POLL_DIVISOR = 16,
+    LONGEST_CROWDED_POLL_NS = 1000000,
 };
 
 void mg_backoff_reset(struct mg_backoff *backoff)
@@ -48,12 +49,14 @@ static bool core_is_wanted(void)
 static uint64_t time_for_waves(uint64_t sleep_ns)
 {
     unsigned crowding = mg_budget_crowding();
-    return crowding > 1 || core_is_wanted() ? sleep_ns / CONTENDED_POLL_DIVISOR / crowding : sleep_ns;
+    if (crowding > 1)
+        return mg_min(sleep_ns / CONTENDED_POLL_DIVISOR, LONGEST_CROWDED_POLL_NS) / crowding;
+    return core_is_wanted() ? sleep_ns / CONTENDED_POLL_DIVISOR : sleep_ns;
 }
 
 static uint64_t choose_sleep(uint64_t waited_ns, bool waves_are_waiting)
 {
-    if (waited_ns >= MG_BUDGET_LONG_IDLE_NS && (!waves_are_waiting || mg_budget_crowding() > 1))
+    if (waited_ns >= MG_BUDGET_LONG_IDLE_NS && !waves_are_waiting)
         return mg_budget_idle_sleep_ns();
     return mg_max(mg_budget_sleep_ns(waited_ns, SLEEP_DIVISOR), MIN_SLEEP_NS);
 }
@@ -74,15 +77,18 @@ enum mg_backoff_result mg_backoff_wait(struct mg_backoff *backoff, bool waves_ar
     if (backoff->listener.sleep_ns) {
         uint64_t share = waves_are_waiting ? time_for_waves(backoff->listener.sleep_ns) : 0;
         enum mg_wakeup_cause cause = mg_wakeup_sleep(&backoff->listener);
+        uint64_t due = now + backoff->listener.sleep_ns;
         now = mg_clock_ns();
-        if (cause == MG_WAKEUP_TIMEOUT)
+        if (cause == MG_WAKEUP_TIMEOUT) {
+            mg_budget_note_lateness(now - mg_min(due, now));
             backoff->poll_until_ns = now + share;
-        else if (cause == MG_WAKEUP_HOST)
+        } else if (cause == MG_WAKEUP_HOST) {
             backoff->since_ns = mg_max(backoff->since_ns, now - WAIT_AFTER_HOST_NS);
-        else if (cause == MG_WAKEUP_HOST_EVENTUALLY)
+        } else if (cause == MG_WAKEUP_HOST_EVENTUALLY) {
             backoff->since_ns = mg_max(backoff->since_ns, now - MG_WAKEUP_EVENTUALLY);
-        else
+        } else {
             turns_deaf = ++backoff->vain_wakeups > FREE_WAKEUPS;
+        }
     }
     uint64_t waited = now - backoff->since_ns, sleep = choose_sleep(waited, waves_are_waiting);
     backoff->listener =

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/budget.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "check/late_writes.h"
@@ -54,11 +55,11 @@ static bool has_work(const struct mg_queue *queue)
                              : queue->unfinished || mg_queue_read_doorbell(queue) != queue->last_doorbell;
 }
 
-/* By a crowded host, say. Even a worker that only polls goes round ten times a second. */
+/* By a crowded host, say. Even a worker that only polls sleeps for less than this. */
 static bool are_workers_held_up(void)
 {
     enum {
-        LONGEST_ROUND_MS = 250
+        LONGEST_ROUND_MS = MG_BUDGET_LONGEST_SLEEP_NS / 1000000 + 50
     };
     static uint64_t rounds, seen_at;
     if (rounds != mg_pool_rounds())

@@ -68,10 +68,10 @@ static bool take_sample(pid_t pid, struct sample *sample)
         return false;
     /* Read after the state, so that it counts a sleep that the state shows. */
     MG_AUTO_FREE char *details = mg_threads_read_file(pid, sample->thread, "status");
-    MG_AUTO_FREE char *transfers = mg_threads_read_file(pid, sample->thread, "io");
     /* morgana's workers and RCCL's proxies spin for as long as a kernel does. */
     sample->is_helper =
         mg_text_starts_with(status.name, "morgana-") || mg_text_starts_with(status.name, "NCCL ");
+    MG_AUTO_FREE char *transfers = sample->is_helper ? NULL : mg_threads_read_file(pid, sample->thread, "io");
     sample->state = status.state;
     sample->time_ns = mg_clock_ns();
     sample->ticks = status.ticks;
@@ -141,11 +141,13 @@ static bool has_worked(const struct sample *before, const struct sample *now, bo
 
 /* A helper's CPU time says nothing, since it polls. But one that a crowded host has kept off the cores has
  * not polled either, and RCCL's service thread sets up buffers while the rank waits for it. */
-static bool helper_has_work(const struct sample *before, const struct sample *now, bool is_in_rccl)
+static enum mg_host_state judge_helper(const struct sample *before, const struct sample *now, bool is_in_rccl)
 {
     bool is_starved = before->state == 'R' && now->state == 'R' && now->ticks == before->ticks &&
                       now->sleeps == before->sleeps && now->preemptions == before->preemptions;
-    return is_starved || (before->thread && is_in_rccl && now->faults - before->faults >= LEAST_FAULTS);
+    if (before->thread && is_in_rccl && now->faults - before->faults >= LEAST_FAULTS)
+        return MG_HOST_ACTIVE;
+    return is_starved ? MG_HOST_HELD_UP : MG_HOST_WAITING;
 }
 
 /* A heartbeat may be a chain of timer threads, or of `sleep` processes, so being new is not enough. */
@@ -190,7 +192,7 @@ static enum mg_host_state judge_thread(struct mg_hosts *hosts, pid_t pid, pid_t 
     const struct mg_link_poller *poller = find_poller(peer, thread);
     bool is_in_rccl = peer && peer->heartbeat.is_in_rccl;
     if (now.is_helper)
-        return helper_has_work(&before, &now, is_in_rccl) ? MG_HOST_ACTIVE : MG_HOST_WAITING;
+        return judge_helper(&before, &now, is_in_rccl);
     if (before.thread ? has_worked(&before, &now, poller && poller->only_polls, is_in_rccl)
                       : starts_with_work(&now))
         return MG_HOST_ACTIVE;

@@ -65,7 +65,7 @@ static enum mg_host_state judge_hosts(const struct mg_progress *self, const stru
     qsort(known, known_count, sizeof *known, compare_pids);
 
     enum mg_host_state most = MG_HOST_WAITING;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count && most != MG_HOST_ACTIVE; i++) {
         const struct process *found =
             bsearch(&(struct process){.pid = pids[i]}, known, known_count, sizeof *known, compare_pids);
         most = mg_max(most, mg_hosts_judge(self->hosts, pids[i], found ? found->peer : NULL, is_awaited));
@@ -136,10 +136,14 @@ bool mg_progress_update(struct mg_progress *self, const struct mg_peers *peers,
         bool is_awaited = job.may_await_process || may_await_process_without_gpu(peers) ||
                           (options->sees_all_ranks && job.arrivals < options->world_size);
         enum mg_host_state state =
-            job.is_unanswered ? MG_HOST_ACTIVE : judge_hosts(self, peers, options, is_awaited);
+            job.is_unanswered ? MG_HOST_HELD_UP : judge_hosts(self, peers, options, is_awaited);
         state = mg_max(state, job.hosts);
         self->request.may_await_process = is_awaited;
         self->waiting_heartbeats++;
+        /* Such a round does not count. Nor does it start the count anew, or a crowded host would hide any
+         * hang. */
+        if (state == MG_HOST_HELD_UP)
+            return false;
         self->quiet_heartbeats = state == MG_HOST_ACTIVE ? 0 : self->quiet_heartbeats + 1;
         self->sleeper_heartbeats = state == MG_HOST_SLEEPING
                                        ? WAKING_HEARTBEATS
@@ -157,7 +161,7 @@ struct mg_survey mg_progress_survey(struct mg_progress *self, const struct mg_pe
     self->hash = own.hash;
     self->waiting_heartbeats = self->quiet_heartbeats = 0;
     own.waits_for_outsider = has_moved || own.has_work || !all_wait_for_ranks(peers);
-    own.hosts = MG_HOST_ACTIVE;
+    own.hosts = MG_HOST_HELD_UP;
     if (!request.judges_hosts) {
         mg_hosts_forget(self->hosts);
     } else if (!own.is_unanswered) {

@@ -6,7 +6,7 @@
 
 #include "link/messages.h"
 
-#define MG_TASK_VERSION (1 << 16 | MG_LINK_VERSION)
+#define MG_TASK_VERSION (2 << 16 | MG_LINK_VERSION)
 
 struct mg_task_place {
     const char *job; /* The same for all tasks. NULL if the run is no task. */
@@ -20,6 +20,7 @@ struct mg_task_place {
 enum mg_host_state {
     MG_HOST_WAITING,  /* Its threads are blocked, or poll. */
     MG_HOST_SLEEPING, /* One is in a long sleep. It may be a heartbeat thread, or may act when it wakes. */
+    MG_HOST_HELD_UP,  /* One of those that poll has had no time on a core, so nothing is known. */
     MG_HOST_ACTIVE,
 };
 

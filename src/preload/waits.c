@@ -34,12 +34,13 @@ MG_EXPORT int64_t hsa_signal_wait_scacquire(uint64_t signal, enum mg_hsa_conditi
                                             int64_t reference, uint64_t timeout, enum mg_hsa_wait_state state)
 {
     mg_hsa_waiter *wait = rocr_wait ? rocr_wait : find_rocr(__builtin_return_address(0));
-    mg_wakeup_worker(MG_WAKEUP_NOW);
+    bool sleeps = state == MG_HSA_ACTIVE && ticks_per_second;
+    if (!sleeps)
+        mg_wakeup_worker(MG_WAKEUP_NOW);
     mg_link_host_waiters++;
-    int64_t value = state == MG_HSA_ACTIVE && ticks_per_second
-                        ? mg_host_wait_for_signal(wait, signal, condition, reference,
-                                                  (double)timeout * 1e9 / (double)ticks_per_second)
-                        : wait(signal, condition, reference, timeout, state);
+    int64_t value = sleeps ? mg_host_wait_for_signal(wait, signal, condition, reference,
+                                                     (double)timeout * 1e9 / (double)ticks_per_second)
+                           : wait(signal, condition, reference, timeout, state);
     mg_link_host_waiters--;
     mg_signals_note_value(signal, value);
     return value;

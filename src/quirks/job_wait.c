@@ -2,14 +2,12 @@
 #include "quirks/job_wait.h"
 
 #include "base/clock.h"
-#include "base/macros.h"
 #include "base/thread.h"
 #include "quirks/host_wait.h"
 
 enum {
     LONGEST_POLL_US = 1,
     LONGEST_TURN_NS = 100000,
-    LONGEST_SLEEP_US = 20000, /* Nothing ends these sleeps early. */
 };
 
 int mg_job_wait_usleep(useconds_t microseconds)
@@ -20,8 +18,7 @@ int mg_job_wait_usleep(useconds_t microseconds)
     uint64_t now = mg_clock_ns();
     if (now - woke_ns > LONGEST_TURN_NS)
         since_ns = now;
-    int result =
-        usleep(microseconds + mg_min(mg_host_wait_sleep_ns(now - since_ns) / 1000, LONGEST_SLEEP_US));
+    int result = usleep(microseconds + (useconds_t)(mg_host_wait_sleep_ns(now - since_ns) / 1000));
     woke_ns = mg_clock_ns();
     return result;
 }

@@ -46,6 +46,16 @@ def test_calls_that_differ_and_a_rank_that_stops_early(flags, tmp_path):
     assert "for collective 7 of communicator 1: ncclAllReduce(count 32," in outcome.only("hang")["text"]
 
 
+@pytest.mark.conformance
+def test_among_64_ranks_a_stall_and_a_wrong_count_each_fit_a_screen(tmp_path):
+    flags = ("--num-nodes", 32, "--nproc-per-node", 2, "--inject", "stall,rank=37,collective=1")
+    outcome = run(tmp_path, "counts_differ", flags=flags, status=124)
+    mismatch, hang = (outcome.only(kind)["text"].splitlines() for kind in ("collective-mismatch", "hang"))
+    assert mismatch[1].startswith("  rank 63: ncclAllReduce(count 409598,")
+    assert hang[1].startswith("  rank 37, process")
+    assert max(len(mismatch), len(hang)) <= 45
+
+
 def test_each_replay_of_a_graph_counts_as_its_calls_and_a_capture_does_not(tmp_path):
     flags = (*ONE_NODE, "--hang-timeout", 3, "--trace", tmp_path / "trace.json")
     outcome = run(tmp_path, "graphs_differ", "half_of_a_graph", flags=flags, status=124)

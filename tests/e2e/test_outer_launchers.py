@@ -120,7 +120,7 @@ def test_training_across_two_hosts_through_their_nics(request, launcher):
 
 
 def start_on_both(hosts, *words, second=None):
-    """Starts `morgana run` as srun would, with a task on each host. `second` changes the second's variables."""
+    """Starts `morgana run` on each host, as srun would. `second` changes the second task's variables."""
     tasks = []
     for rank, changes in enumerate([{}, second or {}]):
         place = slurm_task(rank, NUM_TASKS=2, TASKS_PER_NODE="1(x2)", NODELIST="host[1-2]")

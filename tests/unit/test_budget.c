@@ -13,6 +13,7 @@
 #include "base/macros.h"
 #include "base/path.h"
 #include "base/wakeup.h"
+#include "quirks/host_wait.h"
 #include "quirks/job_wait.h"
 #include "unit.h"
 
@@ -70,7 +71,7 @@ static void poll_and_work(void)
 
 static uint64_t longest_sleep(void)
 {
-    return mg_budget_sleep_ns(FOREVER, 4);
+    return mg_budget_sleep_ns(400 * MILLISECOND, 4);
 }
 
 static uint64_t workers(void)
@@ -87,6 +88,9 @@ static void processes_that_share_a_core_poll_less_until_they_are_killed(void **u
     assert_true(comes_to(longest_sleep, 3 * MILLISECOND));
     assert_true(comes_to(mg_budget_idle_sleep_ns, 12 * MILLISECOND));
     assert_true(comes_to(workers, 1));
+    for (int i = 0; i < 10; i++)
+        mg_budget_note_lateness(FOREVER);
+    assert_true(comes_to(mg_budget_idle_sleep_ns, 400 * MILLISECOND));
     for (size_t i = 0; i < MG_COUNT(peers); i++)
         kill_peer(peers[i]);
     assert_true(comes_to(longest_sleep, MILLISECOND));
@@ -151,6 +155,28 @@ static void a_host_thread_wakes_for_progress_and_for_its_files(void **unused MG_
     assert_true(mg_clock_ns() - start < FOREVER);
 }
 
+static unsigned checks;
+
+static int64_t check_unset_signal(uint64_t signal MG_UNUSED, enum mg_hsa_condition condition MG_UNUSED,
+                                  int64_t reference MG_UNUSED, uint64_t timeout MG_UNUSED,
+                                  enum mg_hsa_wait_state state MG_UNUSED)
+{
+    checks++;
+    return 1;
+}
+
+/* Each that began anew would spin for 50 microseconds, and check the signal hundreds of times. */
+static void short_waits_for_one_signal_are_one_wait(void **unused MG_UNUSED)
+{
+    unsigned brief = 0;
+    for (int i = 0; i < 40; i++) {
+        checks = 0;
+        assert_int_equal(mg_host_wait_for_signal(check_unset_signal, 1, MG_HSA_EQUAL, 0, MILLISECOND), 1);
+        brief += checks <= 4;
+    }
+    assert_true(brief >= 10);
+}
+
 /* Left alone, 100 such sleeps take 6 ms. */
 static void sleeps_of_a_microsecond_grow(void **unused MG_UNUSED)
 {
@@ -168,6 +194,7 @@ int main(void)
         cmocka_unit_test(a_wakeup_between_the_poll_and_the_sleep_is_not_lost),
         cmocka_unit_test(a_short_sleep_is_waited_out),
         cmocka_unit_test(a_host_thread_wakes_for_progress_and_for_its_files),
+        cmocka_unit_test(short_waits_for_one_signal_are_one_wait),
         cmocka_unit_test(sleeps_of_a_microsecond_grow),
     };
     return cmocka_run_group_tests(tests, join_on_one_core, remove_node);
