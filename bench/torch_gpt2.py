@@ -12,7 +12,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 MODEL = "distilbert/distilgpt2"
 PROMPT = " ".join(["Monday, Tuesday, Wednesday, Thursday, Friday, Saturday, Sunday,"] * 5)
-PROMPT_TOKENS, NEW_TOKENS, ROUNDS = 64, 4, 4
+PROMPT_TOKENS, NEW_TOKENS, ROUNDS = 64, 3, 3
 
 
 @torch.no_grad()
