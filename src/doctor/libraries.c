@@ -259,6 +259,9 @@ static void check_symbols(struct mg_examination *examination, const struct proce
     size_t count = 0;
     for (size_t i = 0; i < process->undefined_symbols.count; i++) {
         const char *symbol = process->undefined_symbols.items[i];
+        MG_AUTO_FREE char *name = mg_text_format("%.*s", (int)strcspn(symbol, " "), symbol);
+        if (in_wheel && is_for_sdk(examination) && mg_sdk_needs_function(&examination->needs, name))
+            continue;
         bool is_of_rocm = false;
         for (char *const *prefix = MG_WORDS("hip", "hsa_", "nccl", "roc", "miopen", "amd"); *prefix; prefix++)
             is_of_rocm |= mg_text_starts_with(symbol, *prefix);

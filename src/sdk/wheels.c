@@ -188,6 +188,14 @@ void mg_sdk_needs_free(struct mg_sdk_needs *needs)
     *needs = (struct mg_sdk_needs){0};
 }
 
+bool mg_sdk_needs_function(const struct mg_sdk_needs *needs, const char *name)
+{
+    for (size_t i = 0; i < needs->libraries.count; i++)
+        if (json_object_get(json_object_get(needs->stand_ins, needs->libraries.items[i]), name))
+            return true;
+    return false;
+}
+
 static void describe(char **text, const char *kind, const struct mg_words *names)
 {
     enum {

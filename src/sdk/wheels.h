@@ -17,6 +17,9 @@ struct mg_sdk_needs {
 struct mg_sdk_needs mg_sdk_find_needs(const char *venv, const char *root);
 void mg_sdk_needs_free(struct mg_sdk_needs *needs);
 
+/* Whether a function would be in one of the stand-ins. */
+bool mg_sdk_needs_function(const struct mg_sdk_needs *needs, const char *name);
+
 /* All of them in words, or NULL if there are none. Release with free. */
 char *mg_sdk_describe_needs(const struct mg_sdk_needs *needs);
 

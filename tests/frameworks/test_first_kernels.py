@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import re
 import shlex
 import shutil
@@ -29,7 +30,7 @@ PACKAGES = {
     "onnxruntime": "onnxruntime-rocm==1.22.2.post3 onnx",
     "jax": "jax==0.9.1 jaxlib==0.9.1 jax-rocm7-pjrt==0.9.1 jax-rocm7-plugin==0.9.1",
 }
-PYTHONS = {"mori": ["python3.12", "python3.10"]}
+VENV_OPTIONS = {"mori": {"pythons": ["python3.12"], "glibc": (2, 39)}}
 FLAGS = {
     "mori": ["--nproc-per-node", 2],
     "jax": ["--env", "XLA_PYTHON_CLIENT_PREALLOCATE=false", "--env", "XLA_FLAGS=--xla_gpu_autotune_level=0"],
@@ -42,21 +43,34 @@ class User:
     def __init__(self, home):
         self.home, self.prefix = home, []
         self.env = {name: None for name in os.environ if name.startswith(("XDG_", "MORGANA_", "VIRTUAL_ENV"))}
-        self.env |= {"HOME": home, "PIP_NO_CACHE_DIR": 1}
+        self.env |= {"HOME": home, "TMPDIR": home, "PIP_NO_CACHE_DIR": 1}
         if os.geteuid() == 0:
             os.chown(home, NOBODY, NOBODY)
             self.prefix = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+            # Root's own directories would turn "not found" into "permission denied".
+            usable = [
+                path
+                for path in os.get_exec_path()
+                if not self.run("test", "-x", path, status=None).returncode
+            ]
+            self.env["PATH"] = ":".join(usable)
 
     def run(self, *command, timeout=INSTALL_TIME_LIMIT, **options):
         return execute(*self.prefix, "env", *command, env=self.env, cwd=self.home, timeout=timeout, **options)
 
-    def make_venv(self, path, *requirements, pythons=("/usr/bin/python3", "python3")):
+    def make_venv(self, path, *requirements, pythons=("/usr/bin/python3", "python3"), glibc=(2, 0)):
         if not any(
             self.run(python, "-m", "venv", "--clear", path, status=None).returncode == 0 for python in pythons
         ):
             pytest.skip(f"this user can make no virtual environment with {' or '.join(pythons)}")
         [wheel] = self.home.glob("morgana-*.whl")
-        self.run(f"{path}/bin/pip", "install", "--no-compile", "--only-binary=:all:", wheel, *requirements)
+        pip = [f"{path}/bin/pip", "install", "--no-compile", "--only-binary=:all:"]
+        self.run(*pip, wheel)
+        if requirements:
+            # Only inside the SDK does pip take a wheel that needs a newer glibc than the host's.
+            too_old = tuple(map(int, platform.libc_ver()[1].split("."))) < glibc
+            through = [f"{path}/bin/morgana", "sdk", "exec", "--"] if too_old else []
+            self.run(*through, *pip, *requirements)
 
     def morgana(self, *arguments, **options):
         return self.run(".venv/bin/morgana", *arguments, **options)
@@ -95,8 +109,7 @@ def user(newcomer):
 
 @pytest.mark.parametrize("name", PACKAGES)
 def test_the_first_kernel_is_right(user, name):
-    options = {"pythons": PYTHONS[name]} if name in PYTHONS else {}
-    user.make_venv(".venv", *PACKAGES[name].split(), **options)
+    user.make_venv(".venv", *PACKAGES[name].split(), **VENV_OPTIONS.get(name, {}))
     user.follow_doctor()
     for script in name.split("+"):
         command = [".venv/bin/python", f"scripts/with_{script}.py"]

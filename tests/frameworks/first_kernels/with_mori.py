@@ -19,6 +19,9 @@ if RANK == 0:
 while not identity.exists():
     time.sleep(0.01)
 assert shmem.shmem_init_attr(shmem.MORI_SHMEM_INIT_WITH_UNIQUEID, RANK, 2, identity.read_bytes()) == 0
+# mori clears its barrier's flags with hipMemset, which is asynchronous and could erase an early arrival.
+assert hip.hipDeviceSynchronize() == 0
+shmem.shmem_barrier_all()
 
 mine = shmem.shmem_malloc(SIZE)
 theirs = shmem.shmem_ptr_p2p(mine, RANK, 1 - RANK)
