@@ -1,7 +1,7 @@
-"""Lets a session outlive a GPU fault, at which ROCr aborts the process, and a hang, at which morgana kills it.
+"""Lets a session outlive a GPU fault, at which ROCr aborts, and a hang, at which morgana kills the process.
 
-The tests run in a child, which keeps a journal of its reports. If it dies in a test, another child repeats the
-reports, fails that test, and runs the rest."""
+The tests run in a child, which keeps a journal of its reports. If it dies in a test, another child repeats
+the reports, fails that test, and runs the rest."""
 
 from __future__ import annotations
 

@@ -299,8 +299,10 @@ static void follow_across_lanes(struct mg_wave *wave, const struct mg_instructio
 static void follow_access(struct mg_wave *wave, const struct mg_instruction_plan *plan)
 {
     const struct mg_instruction *instruction = &plan->instruction;
+    const struct mg_operand *vaddr = &instruction->memory.vaddr;
     struct mg_taint address =
-        either(of_operand(wave, &instruction->memory.vaddr), of_operand(wave, &instruction->memory.sbase));
+        either(of_dwords(wave, vaddr, 0, instruction->image.scattered ? 1 : vaddr->dwords),
+               of_operand(wave, &instruction->memory.sbase));
     use(wave, either(address, of_operand(wave, &instruction->memory.soffset)), plan->pc, "makes an address");
     if (plan->info->shape == MG_SHAPE_ATOMIC)
         use(wave, of_operand(wave, &instruction->src[0]), plan->pc, "goes into an atomic");

@@ -107,6 +107,7 @@ def test_race(): gpu().race_for(word())
     check_junit({"test_profile": [], "test_race": ["skipped", "known"]})
 
 
+@pytest.mark.conformance
 def test_the_marker_gives_a_profile_ranks_and_checks():
     source = """
 @pytest.mark.morgana("mi355x", ranks=2, check="race")
@@ -217,6 +218,7 @@ def test_mismatch():
     assert json.loads(record.read_text())["findings"][0]["kind"] == "collective-mismatch"
 
 
+@pytest.mark.conformance
 def test_a_finding_that_no_test_has_had_still_fails_the_run():
     source = "import atexit\ndef test_it(): atexit.register(mistake, 'missing_barrier')\n"
     assert "1 passed" in run_pytest(source, flags=CHECKED, status=1).stdout

@@ -22,6 +22,10 @@ int main() { int value = 21; twice<<<1, 1>>>(&value); return hipDeviceSynchroniz
 """
 
 
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.conformance)
+
+
 def run(*scenarios, flags=(), **options):
     return on_gpu(
         *WITHOUT_CORE, program("xnack"), *scenarios, flags=["--profile", "mi300a", *flags], **options
@@ -32,9 +36,9 @@ def run(*scenarios, flags=(), **options):
     "flags",
     [
         [],
-        ["--check", "memory,wait"],
-        pytest.param(["--engine", "jit"], marks=pytest.mark.conformance),
-        pytest.param(["--weak-memory"], marks=pytest.mark.conformance),
+        slow(["--check", "memory,wait"]),
+        slow(["--engine", "jit"]),
+        slow(["--weak-memory"]),
     ],
 )
 def test_kernels_use_the_hosts_memory(flags):
@@ -46,10 +50,10 @@ def test_kernels_use_the_hosts_memory(flags):
     ("scenario", "words"),
     [
         ("follows_a_wild_pointer", r"write to an unmapped address .*\n  in count\(int\*\) at "),
-        ("uses_freed_gpu_memory", "write to an unmapped address (.*\n)+.*freed"),
+        slow("uses_freed_gpu_memory", "write to an unmapped address (.*\n)+.*freed"),
         ("writes_to_read_only_pages", "write to host memory that has been freed or is protected"),
-        ("uses_unmapped_pages", "host memory that has been freed or is protected"),
-        ("uses_a_peers_memory", "no peer access"),
+        slow("uses_unmapped_pages", "host memory that has been freed or is protected"),
+        slow("uses_a_peers_memory", "no peer access"),
     ],
 )
 def test_a_bad_pointer_is_still_a_fault(scenario, words):
@@ -65,9 +69,9 @@ def test_without_it_the_fault_names_it():
     ("profile", "isa", "chip", "units", "kilobytes", "is_apu", "is_coherent"),
     [  # From rocminfo on these machines, in issues of ROCm's repositories.
         ("mi300a", "gfx942:sramecc+:xnack+", 29856, 228, 98648060, True, True),
-        ("mi325x", "gfx942:sramecc+:xnack+", 29861, 304, 268419072, False, False),
-        ("mi300x", "gfx942:sramecc+:xnack+", 29857, 304, 201310208, False, False),
-        ("mi250x", "gfx90a:sramecc+:xnack+", 29704, 110, 67092480, False, True),
+        slow("mi325x", "gfx942:sramecc+:xnack+", 29861, 304, 268419072, False, False),
+        slow("mi300x", "gfx942:sramecc+:xnack+", 29857, 304, 201310208, False, False),
+        slow("mi250x", "gfx90a:sramecc+:xnack+", 29704, 110, 67092480, False, True),
     ],
 )
 def test_rocminfo(profile, isa, chip, units, kilobytes, is_apu, is_coherent):

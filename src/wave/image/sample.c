@@ -28,10 +28,10 @@ static int64_t log2_of(double value)
     if (!(value > 0) || __builtin_isinf(value))
         return value > 0 ? INT32_MAX : INT32_MIN;
     int64_t result = 0;
-    for (; value >= 2; value /= 2)
-        result += ONE;
-    for (; value < 1; value *= 2)
-        result -= ONE;
+    for (; value >= 2; result += ONE)
+        value /= 2;
+    for (; value < 1; result -= ONE)
+        value *= 2;
     for (int64_t bit = ONE / 2; bit; bit /= 2) {
         value *= value;
         result += value >= 2 ? bit : 0;

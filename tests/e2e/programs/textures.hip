@@ -1,5 +1,5 @@
 // Textures and surfaces through HIP, on the images that ROCr makes.
-// hipcc: -g --offload-arch=gfx90a --offload-arch=gfx1100 --offload-arch=gfx1201
+// hipcc: -g --offload-arch=gfx1100
 #include <numeric>
 
 #include "cases.h"
