@@ -10,20 +10,20 @@ from typing import NamedTuple
 ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs" / "isa.md"
 
-TARGETS = ("gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1151", "gfx1201")
+TARGETS = ("gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1151", "gfx1201", "gfx1250")
 GROUPS = {"CDNA": TARGETS[:3], "CDNA3_UP": TARGETS[1:3], "RDNA": TARGETS[3:]}
-GROUPS |= {"RDNA3": TARGETS[3:5], "RDNA4": TARGETS[5:]}
+GROUPS |= {"RDNA3": TARGETS[3:5], "RDNA4": TARGETS[5:6], "GFX12": TARGETS[5:]}
 
 # Patterns of mnemonics, and what is known of their error. The tests in tests/isa hold them to it.
 APPROXIMATE = {
     "v_rcp_f16 v_rcp_f32 v_rcp_f64 v_rcp_iflag_f32 v_sqrt_* v_rsq_f16 v_rsq_f32": "under 1 ulp",
     "v_rsq_f64": "under 2 ulp",
-    "v_exp_* v_log_* v_sin_* v_cos_*": "under 1 ulp",
+    "v_exp_* v_log_* v_sin_* v_cos_* v_tanh_* v_rcp_bf16 v_rsq_bf16": "under 1 ulp",
     "image_sample image_sample_[ld] image_sample_lz": "[weights of 8 bits](images.md#accuracy), summed exactly",
     "v_s_*": "as the instruction for all lanes",
     "v_dot2*_f16 v_dot2*_bf16 v_dot4_f32_*": "2 ulp of the sum of the terms' magnitudes",
     "v_mfma_f32_* v_mfma_scale_* v_mfma_f64_* v_smfmac_f32_*": "K/2 ulp of the sum of the terms' magnitudes",
-    "v_wmma_f* v_wmma_bf16_* v_swmmac_f* v_swmmac_bf16_*": "8 F32 ulp of the same, then one rounding to a 16-bit result",
+    "v_wmma_f* v_wmma_bf16* v_wmma_scale* v_swmmac_f* v_swmmac_bf16_*": "8 F32 ulp of the same, then one rounding to a 16-bit result",
 }
 
 # The same for those that stop the queue, and why.
@@ -32,14 +32,17 @@ MISSING = {
     "image_sample_[bc]* image_sample*_o* image_sample_d_* image_gather4 image_gather4h": "the same",
     "image_gather4_[bco]* image_gather4_l image_gather4_l*_o": "the same",
     "image_bvh*": "ray tracing is not emulated",
-    "s_rfe_* s_sethalt s_sendmsghalt": "for trap handlers and debuggers, neither of which runs",
+    "s_rfe_* s_sethalt s_sendmsghalt tensor_save tensor_stop": "for trap handlers and debuggers, which do not run",
     "s_code_end v_illegal": "illegal on hardware too",
     "s_subvector_loop_*": "no compiler or library for these targets uses sub-vector mode",
     "v_mfma_ld_scale_b32": "has a meaning only as the first half of a `v_mfma_scale_*`, where it is run",
     "buffer_store_lds_dword": "a leftover of GCN that later targets dropped, and no compiler emits",
     "ds_ordered_count ds_*_gs_reg_rtn": "need GDS, which the driver gives to no compute process",
     "s_alloc_vgpr *_load_block *_store_block": "for dynamic VGPRs, which no HIP kernel has",
-    "s_get_barrier_state s_barrier_init s_barrier_join s_barrier_leave": "for named barriers",
+    "s_get_barrier_state s_barrier_init s_barrier_join s_barrier_leave s_wakeup_barrier": "for named barriers",
+    "ds_atomic_*barrier_arrive_*": "for barriers in LDS, whose layout LLVM does not give",
+    "v_permlane_* v_perm_pk16_* v_sat_pk4_*": "LLVM does not say what they compute",
+    "v_swmmac_*x64_*f16 v_swmmac_*x128_* v_wmma_*_32x16x128_f4 *_load_tr4_* *_load_tr6_*": "LLVM does not give their layouts",
     "global_atomic_ordered_add_b64": "for the stream output of graphics shaders",
     "ds_bvh_stack_*": "ray tracing is not emulated",
     "v_screen_partition_4se_b32": "for graphics shaders",
@@ -62,7 +65,7 @@ def read_rows() -> list[Row]:
             for groups, other in re.findall(r'(?:ON|AS)\(([\w |]+), \w+, \d+(?:, "(\w+)")?\)', rest):
                 for group in groups.split(" | "):
                     mnemonics |= dict.fromkeys(GROUPS.get(group, [group.lower()]), other or name)
-            rows.append(Row(mnemonics, shape == "MISSING"))
+            rows.append(Row(mnemonics, shape == "MISSING" or "UNKNOWN_LAYOUT" in rest))
     return rows
 
 

@@ -29,7 +29,7 @@ static void list_image_registers(struct mg_instruction_plan *plan)
 void mg_plan_list_registers(struct mg_instruction_plan *plan)
 {
     const struct mg_instruction *instruction = &plan->instruction;
-    if (instruction->format == MG_FORMAT_MIMG) {
+    if (instruction->format == MG_FORMAT_MIMG && mg_isa_op_info(instruction->op)->shape != MG_SHAPE_TENSOR) {
         list_image_registers(plan);
         return;
     }
@@ -48,6 +48,10 @@ void mg_plan_list_registers(struct mg_instruction_plan *plan)
 
 static enum mg_counter counter_of(const struct mg_instruction *instruction, const struct mg_op_info *info)
 {
+    if (info->shape == MG_SHAPE_NOTHING && instruction->format >= MG_FORMAT_FLAT)
+        return MG_COUNTER_NONE;
+    if (info->shape == MG_SHAPE_ASYNC_LOAD)
+        return MG_COUNTER_ASYNC;
     /* The counter of stores guards no register. */
     bool is_store = mg_isa_features(instruction->target)->has_store_counter &&
                     instruction->dst.kind == MG_OPERAND_NONE &&
@@ -71,18 +75,21 @@ static enum mg_counter counter_of(const struct mg_instruction *instruction, cons
 static void read_wait(struct mg_instruction_plan *plan)
 {
     struct mg_wait_counts counts = mg_isa_wait_counts(&plan->instruction);
-    plan->waits = (counts.loads & counts.lds & counts.scalar) != MG_NO_WAIT;
+    plan->waits = (counts.loads & counts.lds & counts.scalar & counts.async) != MG_NO_WAIT;
     plan->most[MG_COUNTER_VECTOR] = counts.loads;
     plan->most[MG_COUNTER_LDS] = counts.lds;
     plan->most[MG_COUNTER_SCALAR] = counts.scalar ? MG_NO_WAIT : 0;
+    plan->most[MG_COUNTER_ASYNC] = counts.async;
     plan->most_stores = counts.stores;
 }
 
 const char *mg_plan_wait_advice(char text[MG_WAIT_ADVICE_SIZE], const struct mg_features *features,
                                 enum mg_counter counter, unsigned most)
 {
-    static const char *const split[MG_COUNTERS] = {
-        [MG_COUNTER_VECTOR] = "loadcnt", [MG_COUNTER_LDS] = "dscnt", [MG_COUNTER_SCALAR] = "kmcnt"};
+    static const char *const split[MG_COUNTERS] = {[MG_COUNTER_VECTOR] = "loadcnt",
+                                                   [MG_COUNTER_LDS] = "dscnt",
+                                                   [MG_COUNTER_SCALAR] = "kmcnt",
+                                                   [MG_COUNTER_ASYNC] = "asynccnt"};
     if (features->has_split_counters)
         snprintf(text, MG_WAIT_ADVICE_SIZE, "s_wait_%s %u", split[counter], most);
     else
@@ -126,7 +133,8 @@ static struct mg_registers data_registers(const struct mg_instruction *instructi
 {
     uint32_t offset = plan->step.dst;
     uint16_t count = (uint16_t)((plan->bytes + 3) / 4);
-    if (plan->is_atomic || instruction->memory.to_lds)
+    if (plan->is_atomic || instruction->memory.to_lds ||
+        mg_isa_op_info(instruction->op)->shape >= MG_SHAPE_ASYNC_STORE)
         return (struct mg_registers){0};
     if (offset - mg_step_sgpr(0) < MG_SGPR_COUNT * sizeof(uint32_t))
         return (struct mg_registers){(uint16_t)((offset - mg_step_sgpr(0)) / sizeof(uint32_t)), count};

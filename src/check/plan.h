@@ -31,6 +31,7 @@ enum mg_counter {
     MG_COUNTER_VECTOR, /* vmcnt or loadcnt */
     MG_COUNTER_LDS,    /* lgkmcnt or dscnt, in order */
     MG_COUNTER_SCALAR, /* lgkmcnt or kmcnt, in any order */
+    MG_COUNTER_ASYNC,  /* asynccnt, of loads that go to LDS */
     MG_COUNTERS,
     MG_COUNTER_FLAT = MG_COUNTERS, /* Both vmcnt and lgkmcnt. Its address says which brings the result. */
 };

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "check/checkers.h"
+#include "isa/usage.h"
 
 static void report(struct mg_wave *wave, const struct mg_instruction_plan *plan, unsigned number,
                    bool is_read)
@@ -14,12 +15,8 @@ static void report(struct mg_wave *wave, const struct mg_instruction_plan *plan,
     struct mg_finding finding;
     if (!mg_report_begin(&finding, MG_FINDING_MISSING_WAIT, plan->pc, awaited->pc))
         return;
-    unsigned vector = number - MG_FIRST_VECTOR;
-    mg_finding_say(&finding, "%c%u is %s before its load has arrived",
-                   number < MG_FIRST_VECTOR     ? 's'
-                   : vector < MG_VGPR_FIRST_ACC ? 'v'
-                                                : 'a',
-                   number < MG_FIRST_VECTOR ? number : vector % MG_VGPR_FIRST_ACC,
+    mg_finding_say(&finding, "%s is %s before its load has arrived",
+                   mg_isa_name_register(number, wave->features->has_acc_vgprs).text,
                    is_read ? "read" : "overwritten");
     mg_checked_add_wave(&finding, "in", wave, plan->pc, -1);
     mg_checked_add_wave(&finding, "the load is in", wave, awaited->pc, -1);
@@ -56,7 +53,9 @@ static void wait_for(struct mg_waits *waits, enum mg_counter counter, unsigned m
 static enum mg_counter counter_of_flat(struct mg_wave *wave, const struct mg_instruction *instruction)
 {
     uint64_t exec = mg_wave_exec(wave);
-    uint32_t upper = wave->vgpr[instruction->memory.vaddr.index + 1][exec ? __builtin_ctzll(exec) : 0];
+    uint32_t upper = instruction->memory.sbase.dwords
+                         ? wave->sgpr[instruction->memory.sbase.index + 1]
+                         : wave->vgpr[instruction->memory.vaddr.index + 1][exec ? __builtin_ctzll(exec) : 0];
     return upper == wave->shared_aperture ? MG_COUNTER_LDS : MG_COUNTER_VECTOR;
 }
 
@@ -65,12 +64,12 @@ static void issue(struct mg_wave *wave, const struct mg_instruction_plan *plan, 
     struct mg_waits *waits = &mg_checked(wave)->waits;
     if (plan->counter == MG_COUNTER_FLAT)
         waits->issued[counter == MG_COUNTER_LDS ? MG_COUNTER_VECTOR : MG_COUNTER_LDS]++;
-    waits->loads_to_lds = plan->instruction.memory.to_lds;
     struct mg_awaited awaited = {++waits->issued[counter], mg_wave_exec(wave), plan->pc, counter};
     for (unsigned n = 0; plan->write_count && n < plan->writes[0].count; n++)
         waits->registers[plan->writes[0].first + n] = awaited;
     wait_for(waits, MG_COUNTER_VECTOR, mg_wait_limit(wave->features, MG_COUNTER_VECTOR));
     wait_for(waits, MG_COUNTER_LDS, mg_wait_limit(wave->features, MG_COUNTER_LDS));
+    wait_for(waits, MG_COUNTER_ASYNC, mg_wait_limit(wave->features, MG_COUNTER_ASYNC));
 }
 
 void mg_wait_begin_wave(struct mg_waits *waits)
@@ -98,6 +97,7 @@ void mg_wait_check(struct mg_wave *wave, const struct mg_instruction_plan *plan)
     for (unsigned i = 0; i < plan->write_count; i++)
         check_registers(wave, plan, plan->writes[i], counter == MG_COUNTER_SCALAR ? MG_COUNTER_NONE : counter,
                         false);
+    waits->writes_lds_on = plan->instruction.memory.to_lds ? counter : MG_COUNTER_LDS;
     if (counter != MG_COUNTER_NONE)
         issue(wave, plan, counter);
 }

@@ -8,7 +8,7 @@ struct mg_unfinished_writes {
     unsigned count;
     struct mg_unfinished_write {
         uint64_t number, pc;
-        enum mg_counter counter; /* That of vector memory for a load that goes straight to LDS. */
+        enum mg_counter counter; /* Not that of LDS for a load that goes straight to LDS. */
         bool is_atomic;
         struct mg_footprint footprint;
     } list[3 * 64];
@@ -16,7 +16,7 @@ struct mg_unfinished_writes {
 
 struct mg_waits {
     uint64_t issued[MG_COUNTERS], arrived[MG_COUNTERS];
-    bool loads_to_lds; /* The current instruction does. */
+    enum mg_counter writes_lds_on; /* Of the current instruction. NONE for a tensor, which is not followed. */
     struct mg_awaited {
         uint64_t number; /* Of its load, on that counter. */
         uint64_t lanes, pc;
@@ -49,9 +49,9 @@ static inline bool mg_wait_is_barrier(const struct mg_instruction_plan *plan)
 /* A wave stalls while a counter is full. UINT8_MAX for one that tells nothing by that. */
 static inline unsigned mg_wait_limit(const struct mg_features *features, enum mg_counter counter)
 {
-    return counter == MG_COUNTER_VECTOR ? 63
-           : counter == MG_COUNTER_LDS  ? features->lds_counter_limit
-                                        : UINT8_MAX;
+    return counter == MG_COUNTER_VECTOR || counter == MG_COUNTER_ASYNC ? 63
+           : counter == MG_COUNTER_LDS                                 ? features->lds_counter_limit
+                                                                       : UINT8_MAX;
 }
 
 void mg_wait_drop_finished_writes(struct mg_waits *waits);

@@ -60,7 +60,7 @@ static void report(struct mg_wave *wave, const struct mg_access_plan *plan, uint
     struct mg_finding finding;
     if (!mg_report_begin(&finding, MG_FINDING_MISSING_WAIT, plan->step.pc, write->pc))
         return;
-    bool is_load = write->counter == MG_COUNTER_VECTOR, is_own = writer == mg_checked(wave);
+    bool is_load = write->counter != MG_COUNTER_LDS, is_own = writer == mg_checked(wave);
     finding.address = offset;
     mg_finding_say(&finding, "offset %" PRIu32 " of LDS is %s before %s %s has arrived", offset,
                    plan->rights == MG_WRITE ? "overwritten" : "read", is_own ? "its" : "another wave's",
@@ -87,7 +87,7 @@ static void check_against(struct mg_wave *wave, const struct mg_access_plan *pla
         const struct mg_unfinished_write *write = &writes->list[n];
         /* A wave's stores to LDS keep their order with all that it does there, and its loads with each other.
          */
-        if ((is_own && (write->counter == MG_COUNTER_LDS || writer->waits.loads_to_lds ||
+        if ((is_own && (write->counter == MG_COUNTER_LDS || writer->waits.writes_lds_on != MG_COUNTER_LDS ||
                         is_finished(&writer->waits, write))) ||
             (write->is_atomic && plan->is_atomic))
             continue;
@@ -102,12 +102,12 @@ static void check_against(struct mg_wave *wave, const struct mg_access_plan *pla
 static void add_write(struct mg_waits *waits, const struct mg_access_plan *plan,
                       const struct mg_footprint *footprint)
 {
+    enum mg_counter counter = waits->writes_lds_on;
     /* A store may be a flag, which tells siblings of all that it cannot overtake. */
-    if (waits->barriers && !waits->loads_to_lds)
+    if (waits->barriers && counter == MG_COUNTER_LDS)
         keep_unfinished(waits, &waits->at_barrier[waits->barriers % 2], false);
     if (waits->writes.count == MG_COUNT(waits->writes.list))
         mg_wait_drop_finished_writes(waits);
-    enum mg_counter counter = waits->loads_to_lds ? MG_COUNTER_VECTOR : MG_COUNTER_LDS;
     waits->writes.list[waits->writes.count++] = (struct mg_unfinished_write){
         waits->issued[counter], plan->step.pc, counter, plan->is_atomic, *footprint};
 }
@@ -117,7 +117,8 @@ void mg_wait_check_lds(struct mg_wave *wave, const struct mg_access_plan *plan,
 {
     struct mg_checked_wave *checked = mg_checked(wave);
     struct mg_waits *waits = &checked->waits;
-    if (waits->issued[MG_COUNTER_VECTOR] != waits->arrived[MG_COUNTER_VECTOR])
+    if (waits->issued[MG_COUNTER_VECTOR] != waits->arrived[MG_COUNTER_VECTOR] ||
+        waits->issued[MG_COUNTER_ASYNC] != waits->arrived[MG_COUNTER_ASYNC])
         check_against(wave, plan, footprint, checked, &waits->writes);
     /* After a barrier every sibling has started. One that has ended has come to fewer. */
     for (unsigned index = 0; waits->barriers && index < checked->group->wave_count; index++) {
@@ -125,6 +126,6 @@ void mg_wait_check_lds(struct mg_wave *wave, const struct mg_access_plan *plan,
         if (sibling != checked && sibling->waits.barriers >= waits->barriers)
             check_against(wave, plan, footprint, sibling, &sibling->waits.at_barrier[waits->barriers % 2]);
     }
-    if (plan->rights & MG_WRITE)
+    if (plan->rights & MG_WRITE && waits->writes_lds_on != MG_COUNTER_NONE)
         add_write(waits, plan, footprint);
 }

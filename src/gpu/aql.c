@@ -70,6 +70,14 @@ static bool pass_barrier(struct mg_worker *worker, const union mg_aql_packet *pa
     return needs_all ? *seen == (1U << MG_AQL_BARRIER_SIGNALS) - 1 : *seen != 0;
 }
 
+static bool pass_dependency(struct mg_worker *worker, uint64_t signal)
+{
+    struct mg_aql *aql = &worker->queue->aql;
+    if (!aql->start_ticks)
+        aql->start_ticks = mg_clock_gpu_ticks();
+    return pass_barrier(worker, &(union mg_aql_packet){.barrier.signals = {signal}}, true);
+}
+
 static bool pass_barrier_value(struct mg_worker *worker, const union mg_aql_packet *packet)
 {
     if (!packet->barrier_value.signal)
@@ -151,7 +159,15 @@ static bool launch_next(struct mg_worker *worker)
     flight->completion_signal = packet.completion_signal;
     if (queue->race && !aql->start_ticks)
         mg_race_begin_packet(queue->race, aql->launched, header & MG_AQL_BARRIER_BIT);
-    if ((header & 0xff) == MG_AQL_KERNEL_DISPATCH) {
+    bool is_vendor_dispatch = (header & 0xff) == MG_AQL_VENDOR &&
+                              (packet.setup & 0xff) == MG_AQL_VENDOR_DISPATCH &&
+                              queue->gpu->features->has_clusters;
+    if (is_vendor_dispatch) {
+        if (!pass_dependency(worker, packet.vendor_dispatch.awaited_signal))
+            return false;
+        mg_aql_make_plain_dispatch(worker, &packet);
+    }
+    if ((header & 0xff) == MG_AQL_KERNEL_DISPATCH || is_vendor_dispatch) {
         acquire(queue, &packet);
         flight->start_ticks = mg_clock_gpu_ticks();
         if (!mg_aql_dispatch(worker, &packet.dispatch, &flight->end_ticks))

@@ -10,7 +10,8 @@
 #include "isa/kernel_descriptor.h"
 
 enum {
-    /* A kernel with preloaded arguments opens with this much code that loads them, for older firmware. */
+    /* On CDNA, a kernel with preloaded arguments opens with this much code that loads them, for older
+     * firmware. */
     PRELOAD_PROLOGUE_SIZE = 256,
 };
 
@@ -44,10 +45,11 @@ static void fill_user_sgprs(struct mg_worker *worker, const struct mg_aql_dispat
 
     /* Descriptors of code object version 2 use these bits for other things, and leave no room. */
     uint64_t preloaded = mg_bits(kernel->kernarg_preload, 6, 0);
-    if (preloaded && filled + preloaded <= mg_dispatch_user_sgpr_count(kernel->rsrc2)) {
+    if (preloaded && filled + preloaded <= mg_dispatch_user_sgpr_count(queue->gpu->features, kernel->rsrc2)) {
         mg_access_read(worker, packet->kernarg_address + mg_bits(kernel->kernarg_preload, 15, 7) * 4,
                        &launch->user_sgprs[filled], preloaded * 4);
-        launch->skipped_bytes = PRELOAD_PROLOGUE_SIZE;
+        launch->skipped_bytes =
+            queue->gpu->features->encoding == MG_ENCODING_GFX9 ? PRELOAD_PROLOGUE_SIZE : 0;
     }
 }
 
@@ -86,4 +88,22 @@ bool mg_aql_dispatch(struct mg_worker *worker, const struct mg_aql_dispatch *pac
     *end_ticks = 0;
     mg_schedule_add(worker, mg_dispatch_create(worker, &launch));
     return true;
+}
+
+void mg_aql_make_plain_dispatch(struct mg_worker *worker, union mg_aql_packet *packet)
+{
+    const struct mg_aql_vendor_dispatch given = packet->vendor_dispatch;
+    const uint64_t clusters[3] = {given.clusters_in_x, given.clusters_in_y, given.clusters_in_z};
+    packet->dispatch.header = (given.header & ~0xff) | MG_AQL_KERNEL_DISPATCH;
+    packet->dispatch.dimensions = given.dimensions;
+    for (unsigned axis = 0; axis < 3; axis++) {
+        if (given.cluster_size[axis] > 1)
+            mg_worker_raise(worker, MG_EXCEPTION_VENDOR_PACKET_UNSUPPORTED,
+                            "clusters of %u x %u x %u workgroups are not implemented", given.cluster_size[0],
+                            given.cluster_size[1], given.cluster_size[2]);
+        if (__builtin_mul_overflow(clusters[axis], given.workgroup_size[axis],
+                                   &packet->dispatch.grid_size[axis]))
+            mg_worker_raise(worker, MG_EXCEPTION_VENDOR_PACKET_UNSUPPORTED,
+                            "a grid of 2^32 work-items or more along one axis is not implemented");
+    }
 }

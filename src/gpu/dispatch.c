@@ -81,7 +81,7 @@ static void fit_in_site(struct mg_worker *worker, struct mg_dispatch *dispatch)
 static void place_system_sgprs(struct mg_dispatch *dispatch)
 {
     uint32_t rsrc2 = dispatch->launch.rsrc2;
-    unsigned next = mg_dispatch_user_sgpr_count(rsrc2);
+    unsigned next = mg_dispatch_user_sgpr_count(dispatch->features, rsrc2);
     if (dispatch->features->has_architected_sgprs)
         rsrc2 &= ~(7U * RSRC2_GROUP_ID_X);
     for (unsigned i = 0; i < 3; i++)
@@ -93,9 +93,10 @@ static void place_system_sgprs(struct mg_dispatch *dispatch)
 
 void mg_dispatch_list_shared_sgprs(const struct mg_dispatch *dispatch, uint64_t bits[2])
 {
-    bits[0] = (UINT64_C(1) << mg_dispatch_user_sgpr_count(dispatch->launch.rsrc2)) - 1;
+    bits[0] = (UINT64_C(1) << mg_dispatch_user_sgpr_count(dispatch->features, dispatch->launch.rsrc2)) - 1;
     bits[1] = dispatch->features->has_architected_sgprs
-                  ? UINT64_C(1) << (MG_SGPR_GROUP_ID_X - 64) | UINT64_C(1) << (MG_SGPR_GROUP_ID_YZ - 64)
+                  ? UINT64_C(1) << (MG_SGPR_GROUP_ID_X - 64) | UINT64_C(1) << (MG_SGPR_GROUP_ID_YZ - 64) |
+                        UINT64_C(1) << (MG_SGPR_PLACE_IN_CLUSTER - 64)
                   : 0;
     for (unsigned i = 0; i < 3; i++)
         if (dispatch->group_id_sgpr[i] != MG_SGPR_UNUSED)

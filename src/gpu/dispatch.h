@@ -78,10 +78,11 @@ struct mg_dispatch {
 /* Where they are architected. */
 #define MG_SGPR_GROUP_ID_X (MG_SGPR_TTMP + 9)
 #define MG_SGPR_GROUP_ID_YZ (MG_SGPR_TTMP + 7)
+#define MG_SGPR_PLACE_IN_CLUSTER (MG_SGPR_TTMP + 6)
 
-static inline unsigned mg_dispatch_user_sgpr_count(uint32_t rsrc2)
+static inline unsigned mg_dispatch_user_sgpr_count(const struct mg_features *features, uint32_t rsrc2)
 {
-    return mg_bits(rsrc2, 5, 1);
+    return mg_min(mg_bits(rsrc2, features->has_32_user_sgprs ? 6 : 5, 1), MG_MAX_USER_SGPRS);
 }
 
 /* Gives `sgprs` those that all waves of a workgroup start with. */
@@ -93,12 +94,13 @@ static inline void mg_dispatch_set_shared_sgprs(const struct mg_dispatch *dispat
     };
     const uint32_t *user = dispatch->launch.user_sgprs;
     memcpy(sgprs, user, USUAL * sizeof *user);
-    if (mg_dispatch_user_sgpr_count(dispatch->launch.rsrc2) > USUAL)
+    if (mg_dispatch_user_sgpr_count(dispatch->features, dispatch->launch.rsrc2) > USUAL)
         memcpy(sgprs + USUAL, user + USUAL, (MG_MAX_USER_SGPRS - USUAL) * sizeof *user);
 #pragma GCC unroll 3
     for (unsigned i = 0; i < 3; i++)
         sgprs[dispatch->group_id_sgpr[i]] = id[i];
     if (dispatch->features->has_architected_sgprs) {
+        sgprs[MG_SGPR_PLACE_IN_CLUSTER] = 0;
         sgprs[MG_SGPR_GROUP_ID_X] = id[0];
         sgprs[MG_SGPR_GROUP_ID_YZ] = (id[1] & 0xffff) | id[2] << 16;
     }

@@ -27,8 +27,9 @@ static uint64_t shape_of(const struct mg_dispatch *dispatch)
 static void translate(struct mg_workgroup *group, const struct mg_wave *wave)
 {
     const struct mg_dispatch *dispatch = group->dispatch;
-    struct mg_group_start start = {group->work_items, dispatch->lds_size, dispatch->work_item_ids,
-                                   .user_sgpr_count = mg_dispatch_user_sgpr_count(dispatch->launch.rsrc2)};
+    struct mg_group_start start = {
+        group->work_items, dispatch->lds_size, dispatch->work_item_ids,
+        .user_sgpr_count = mg_dispatch_user_sgpr_count(dispatch->features, dispatch->launch.rsrc2)};
     uint32_t middle[3];
     for (unsigned i = 0; i < 3; i++)
         middle[i] = dispatch->launch.first_group[i] + (dispatch->groups[i] - 1) / 2;

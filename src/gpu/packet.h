@@ -22,6 +22,7 @@ enum mg_aql_type {
 enum mg_aql_vendor_format {
     MG_AQL_VENDOR_PM4 = 1,
     MG_AQL_VENDOR_BARRIER_VALUE = 2,
+    MG_AQL_VENDOR_DISPATCH = 3,
 };
 
 enum mg_aql_condition {
@@ -39,6 +40,18 @@ struct mg_aql_dispatch {
     uint64_t kernel_object, kernarg_address;
 };
 
+/* Where it has no names, it is as struct mg_aql_dispatch. */
+struct mg_aql_vendor_dispatch {
+    uint16_t header;
+    uint8_t format, dimensions;
+    uint16_t workgroup_size[3], reserved;
+    uint32_t clusters_in_x;
+    uint16_t clusters_in_y, clusters_in_z;
+    uint8_t cluster_size[3], hint;
+    uint64_t same[3];
+    uint64_t awaited_signal;
+};
+
 union mg_aql_packet {
     struct {
         uint16_t header, setup;
@@ -46,6 +59,7 @@ union mg_aql_packet {
         uint64_t completion_signal;
     };
     struct mg_aql_dispatch dispatch;
+    struct mg_aql_vendor_dispatch vendor_dispatch;
     struct {
         uint64_t start;
         uint64_t signals[MG_AQL_BARRIER_SIGNALS];

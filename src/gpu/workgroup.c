@@ -166,7 +166,7 @@ void mg_workgroup_place_wave(const struct mg_workgroup *group, struct mg_wave *w
     unsigned index = wave->number;
     wave->hw_id =
         group->hw_id |
-        (index % 4) << (group->dispatch->features->has_wgps ? HW_ID1_SIMD_SHIFT : HW_ID_SIMD_SHIFT) |
+        (index % 4) << (group->dispatch->features->has_wave32 ? HW_ID1_SIMD_SHIFT : HW_ID_SIMD_SHIFT) |
         index / 4;
     wave->xcc_id = group->xcc_id;
     wave->pace.holds_signals = group->holds_signals;

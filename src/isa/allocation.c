@@ -67,9 +67,10 @@ struct mg_hazard_text mg_isa_explain_excess(const struct mg_excess *excess, enum
 {
     struct mg_hazard_text text;
     unsigned number = excess->register_number;
-    bool is_scalar = number < MG_USED_FIRST_VGPR, is_acc = number >= FIRST_ACC;
+    bool is_scalar = number < MG_USED_FIRST_VGPR,
+         is_acc = number >= FIRST_ACC && mg_isa_features(target)->has_acc_vgprs;
     snprintf(text.problem, sizeof text.problem, "%s is beyond the %u %s that the kernel allocates",
-             mg_isa_name_register(number).text, excess->allocated,
+             mg_isa_name_register(number, is_acc).text, excess->allocated,
              is_scalar ? "SGPRs"
              : is_acc  ? "AccVGPRs"
                        : "VGPRs");

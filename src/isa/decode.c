@@ -83,22 +83,44 @@ static const struct layout scaled_matrix = {
     0xff800000, 0xd3800000, MG_FORMAT_VOP3PX2, 86, 80, 16, mg_isa_decode_scaled_matrix,
 };
 
+static const struct layout vopd3 = {0xff000000, 0xcf000000, MG_FORMAT_VOPD, 23, 18, 12, mg_isa_decode_vopd3};
+
+/* The first two words load a scale for each 32 or for each 16 of k. */
+static const struct layout scaled_wmmas[] = {
+    {0xffff0000, 0xcc350000, MG_FORMAT_VOP3PX2, 87, 80, 16, mg_isa_decode_scaled_wmma},
+    {0xffff0000, 0xcc3a0000, MG_FORMAT_VOP3PX2, 87, 80, 16, mg_isa_decode_scaled_wmma},
+};
+
+/* The rows count the opcodes after the second kind of load from 256. */
 static enum mg_op identify(const struct mg_decoder *decoder, const struct layout *layout)
 {
     return mg_isa_find_op(decoder->instruction->target, layout->format,
-                          mg_isa_field(decoder, layout->opcode_high, layout->opcode_low));
+                          mg_isa_field(decoder, layout->opcode_high, layout->opcode_low) +
+                              (layout == &scaled_wmmas[1] ? 256 : 0));
+}
+
+static bool matches(uint32_t word, const struct layout *layout)
+{
+    return (word & layout->mask) == layout->match;
 }
 
 static const struct layout *find_layout(const struct mg_decoder *decoder)
 {
+    if (decoder->features->has_vopd3 && matches(decoder->words[0], &vopd3))
+        return &vopd3;
+    for (unsigned n = 0; n < MG_COUNT(scaled_wmmas); n++)
+        if (matches(decoder->words[0], &scaled_wmmas[n]) &&
+            decoder->words[2] >> 24 == decoder->words[0] >> 24 &&
+            mg_isa_has_layout(decoder, MG_ENCODING_GFX12))
+            return &scaled_wmmas[n];
     const struct layout *layout = common_layouts;
     if (decoder->words[0] >> 30 == 3)
         layout = family_layouts[decoder->features->encoding];
-    while ((decoder->words[0] & layout->mask) != layout->match)
+    while (!matches(decoder->words[0], layout))
         layout++;
     if (!layout->decode)
         return NULL;
-    if ((decoder->words[2] & scaled_matrix.mask) == scaled_matrix.match &&
+    if (matches(decoder->words[2], &scaled_matrix) &&
         identify(decoder, layout) == MG_OP_v_mfma_ld_scale_b32 &&
         identify(decoder, &scaled_matrix) != MG_OP_INVALID)
         return &scaled_matrix;
@@ -107,8 +129,8 @@ static const struct layout *find_layout(const struct mg_decoder *decoder)
 
 static bool takes_literal(const struct mg_decoder *decoder, const struct layout *layout)
 {
-    return layout->size == 4 || (decoder->features->has_vop3_literal && layout->format >= MG_FORMAT_VOP3 &&
-                                 layout->format <= MG_FORMAT_VOPD);
+    return layout->size == 4 || (decoder->features->has_vop3_literal && layout->size == 8 &&
+                                 layout->format >= MG_FORMAT_VOP3 && layout->format <= MG_FORMAT_VOPD);
 }
 
 void mg_isa_add_implied_source(struct mg_decoder *decoder)

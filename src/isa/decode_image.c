@@ -100,6 +100,17 @@ void mg_isa_decode_image(struct mg_decoder *decoder)
              decoder->features->has_acc_vgprs && mg_isa_bit(decoder, 16));
 }
 
+/* The four groups of a tensor's descriptor. The last two may be left out. */
+static void decode_tensor(struct mg_decoder *decoder)
+{
+    struct mg_instruction *instruction = decoder->instruction;
+    struct mg_operand *groups[] = {&instruction->src[0], &instruction->src[1], &instruction->src[2],
+                                   &instruction->memory.sbase};
+    for (unsigned n = 0; n < MG_COUNT(groups); n++)
+        *groups[n] = mg_isa_sgpr(decoder, mg_isa_field(decoder, 70 + 8 * n, 64 + 8 * n), n == 1 ? 8 : 4);
+    instruction->memory.to_lds = has(decoder, MG_OP_FLAG_WRITES_LDS);
+}
+
 /* VIMAGE and VSAMPLE, which share one range of opcodes. */
 void mg_isa_decode_gfx12_image(struct mg_decoder *decoder)
 {
@@ -109,6 +120,10 @@ void mg_isa_decode_gfx12_image(struct mg_decoder *decoder)
     decoder->failed |=
         is_vsample != (has(decoder, MG_OP_FLAG_SAMPLER) || instruction->op == MG_OP_image_msaa_load);
     mg_isa_decode_gfx12_policy(decoder);
+    if (decoder->info->shape == MG_SHAPE_TENSOR) {
+        decode_tensor(decoder);
+        return;
+    }
     image->dimension = mg_isa_field(decoder, 2, 0);
     image->r128 = mg_isa_bit(decoder, 4);
     image->d16 = mg_isa_bit(decoder, 5);

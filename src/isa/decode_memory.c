@@ -243,6 +243,8 @@ void mg_isa_decode_gfx12_smem(struct mg_decoder *decoder)
                                                 info->flags & MG_OP_FLAG_SCALAR_BUFFER ? 4 : 2);
     else if (!prefetches)
         return;
+    instruction->memory.scales_offset =
+        decoder->features->has_scaled_offsets && info->shape == MG_SHAPE_LOAD && mg_isa_bit(decoder, 56);
     instruction->memory.has_offset = true;
     instruction->memory.offset = (int32_t)mg_sign_extend(mg_isa_field(decoder, 55, 32), 24);
     instruction->memory.soffset = mg_isa_sgpr(decoder, soffset, prefetches || soffset != ENCODED_NULL);
@@ -264,7 +266,8 @@ void mg_isa_decode_gfx12_flat(struct mg_decoder *decoder)
     if (decoder->info->shape == MG_SHAPE_FENCE)
         return;
     unsigned saddr = mg_isa_field(decoder, 6, 0);
-    bool has_saddr = instruction->format != MG_FORMAT_FLAT && saddr != ENCODED_NULL;
+    bool can_scale = decoder->features->has_scaled_offsets;
+    bool has_saddr = (instruction->format != MG_FORMAT_FLAT || can_scale) && saddr != ENCODED_NULL;
     bool is_scratch = instruction->format == MG_FORMAT_SCRATCH;
     unsigned vaddr_dwords = is_scratch              ? mg_isa_bit(decoder, 49)
                             : !has_address(decoder) ? 0
@@ -273,7 +276,14 @@ void mg_isa_decode_gfx12_flat(struct mg_decoder *decoder)
     instruction->memory.vaddr = mg_isa_vgpr(decoder, mg_isa_field(decoder, 71, 64), vaddr_dwords, false);
     instruction->memory.sbase = mg_isa_sgpr(decoder, saddr, !has_saddr ? 0 : is_scratch ? 1 : 2);
     instruction->memory.offset = (int32_t)mg_sign_extend(mg_isa_field(decoder, 95, 72), 24);
-    set_vector_data(decoder, mg_isa_field(decoder, 62, 55), mg_isa_field(decoder, 39, 32), false);
+    instruction->memory.scales_offset = can_scale && mg_isa_bit(decoder, 48);
+    unsigned data = mg_isa_field(decoder, 62, 55), result = mg_isa_field(decoder, 39, 32);
+    enum mg_shape shape = decoder->info->shape;
+    instruction->memory.to_lds = shape == MG_SHAPE_ASYNC_LOAD;
+    if (shape == MG_SHAPE_ASYNC_LOAD || shape == MG_SHAPE_ASYNC_STORE)
+        instruction->src[0] = mg_isa_vgpr(decoder, instruction->memory.to_lds ? result : data, 1, false);
+    else
+        set_vector_data(decoder, data, result, false);
     fit_transposed_result(decoder);
 }
 

@@ -34,7 +34,7 @@ struct mg_operand mg_isa_vgpr(struct mg_decoder *decoder, unsigned index, unsign
 {
     if (dwords == 0)
         return (struct mg_operand){0};
-    decoder->failed |= index + dwords > REGISTERS_IN_FILE;
+    decoder->failed |= index + dwords > REGISTERS_IN_FILE && !decoder->features->has_vgpr_msbs;
     return (struct mg_operand){
         .kind = MG_OPERAND_VGPR, .dwords = dwords, .index = index + (acc ? MG_VGPR_FIRST_ACC : 0)};
 }
@@ -73,15 +73,25 @@ uint64_t mg_isa_inline_value(unsigned code, enum mg_type type)
 static uint64_t literal(struct mg_decoder *decoder, enum mg_type type)
 {
     decoder->failed |= decoder->literal_word == 0;
-    decoder->instruction->size = 4 * (decoder->literal_word + 1);
+    decoder->instruction->size = mg_max(decoder->instruction->size, 4U * (decoder->literal_word + 1));
     uint64_t word = decoder->words[decoder->literal_word];
     if (type == MG_TYPE_F64)
         return word << 32;
     return type == MG_TYPE_I64 ? (uint64_t)mg_sign_extend(word, 32) : word;
 }
 
-static bool is_special(unsigned code)
+/* Only the formats of one word have it. */
+static uint64_t long_literal(struct mg_decoder *decoder, enum mg_type type)
 {
+    decoder->failed |= decoder->literal_word != 1 || !is_64_bit(type);
+    decoder->instruction->size = 12;
+    return decoder->words[1] | (uint64_t)decoder->words[2] << 32;
+}
+
+static bool is_special(const struct mg_features *features, unsigned code)
+{
+    if (code == MG_SPECIAL_FLAT_SCRATCH_BASE_LO || code == MG_SPECIAL_FLAT_SCRATCH_BASE_HI)
+        return features->has_global_scratch;
     return (code >= MG_SPECIAL_SHARED_BASE && code <= MG_SPECIAL_POPS_EXITING_WAVE_ID) ||
            (code >= MG_SPECIAL_VCCZ && code <= MG_SPECIAL_LDS_DIRECT);
 }
@@ -107,9 +117,44 @@ struct mg_operand mg_isa_source(struct mg_decoder *decoder, unsigned code, enum 
     } else if (code == MG_CODE_LITERAL) {
         operand.kind = MG_OPERAND_LITERAL;
         operand.value = literal(decoder, type);
+    } else if (code == MG_CODE_LITERAL64 && decoder->features->has_64_bit_literals) {
+        operand.kind = MG_OPERAND_LITERAL;
+        operand.value = long_literal(decoder, type);
     } else {
         operand.kind = MG_OPERAND_SPECIAL;
-        decoder->failed |= !is_special(code);
+        decoder->failed |= !is_special(decoder->features, code);
     }
     return operand;
+}
+
+static void extend(struct mg_operand *operand, unsigned msbs)
+{
+    if (operand->kind == MG_OPERAND_VGPR)
+        operand->index += (msbs & 3) * REGISTERS_IN_FILE;
+}
+
+static void extend_arithmetic(enum mg_op op, struct mg_operand src[3], unsigned msbs)
+{
+    bool accumulates = mg_isa_op_info(op)->flags & MG_OP_FLAG_READS_DST;
+    for (unsigned n = 0; n < 3; n++)
+        extend(&src[n], n == 2 && accumulates ? msbs : msbs >> (2 + 2 * n));
+}
+
+/* An address has the bits of src0, and data those of src1, unless it lies in the field of a result. */
+void mg_isa_extend_vgprs(struct mg_instruction *instruction, unsigned msbs)
+{
+    extend(&instruction->dst, msbs);
+    if (instruction->format < MG_FORMAT_DS) {
+        extend(&instruction->dual.dst, msbs);
+        extend_arithmetic(instruction->op, instruction->src, msbs);
+        extend_arithmetic(instruction->dual.op, instruction->dual.src, msbs);
+        return;
+    }
+    const struct mg_op_info *info = mg_isa_op_info(instruction->op);
+    unsigned data = instruction->format == MG_FORMAT_MUBUF || info->shape == MG_SHAPE_ASYNC_LOAD ? msbs
+                    : info->flags & MG_OP_FLAG_DATA_IN_ADDRESS                                   ? msbs >> 2
+                                                                                                 : msbs >> 4;
+    extend(&instruction->memory.vaddr, msbs >> 2);
+    extend(&instruction->src[0], data);
+    extend(&instruction->src[1], instruction->format == MG_FORMAT_DS ? msbs >> 6 : data);
 }

@@ -47,7 +47,8 @@ static void set_source(struct mg_decoder *decoder, unsigned n, unsigned code)
 {
     struct mg_operand *source = &decoder->instruction->src[n];
     bool is_half = decoder->info->shape == MG_SHAPE_MIXED && decoder->instruction->op_sel_hi >> n & 1;
-    *source = mg_isa_source(decoder, code, is_half ? MG_TYPE_F16 : decoder->info->src[n]);
+    *source =
+        mg_isa_source(decoder, code, is_half ? mg_isa_mixed_half(decoder->info) : decoder->info->src[n]);
     if (source->kind == MG_OPERAND_INLINE && repeats_constant(decoder, n))
         source->value = (source->value & 0xffff) * 0x10001;
     move_to_acc(source, decoder->info->flags & MG_OP_FLAG_ACC_SRC);
@@ -193,6 +194,34 @@ void mg_isa_decode_short_vector(struct mg_decoder *decoder)
     set_short_operands(decoder, destination, codes);
 }
 
+static struct mg_decoder decoder_of_second(const struct mg_decoder *decoder, struct mg_instruction *second,
+                                           unsigned opcode)
+{
+    struct mg_decoder other = *decoder;
+    second->op = mg_isa_find_op(second->target, MG_FORMAT_VOPD, opcode);
+    other.instruction = second;
+    other.info = mg_isa_op_info(second->op);
+    return other;
+}
+
+static void join_second(struct mg_decoder *decoder, struct mg_decoder *other)
+{
+    struct mg_instruction *first = decoder->instruction, *second = other->instruction;
+    mg_isa_add_implied_source(other);
+    first->dual = (typeof(first->dual)){second->op,
+                                        second->dst,
+                                        {second->src[0], second->src[1], second->src[2]},
+                                        .neg = second->neg,
+                                        .truth_table = second->truth_table};
+    first->size = mg_max(first->size, second->size);
+    decoder->failed = other->failed || second->op == MG_OP_INVALID || first->lanes != 32;
+}
+
+static bool needs_vopd3(enum mg_op op)
+{
+    return op == MG_OP_v_bitop3_b32 || op == MG_OP_v_fma_f32;
+}
+
 /* The two destinations differ in their lowest bit, which only the first encodes. */
 void mg_isa_decode_dual(struct mg_decoder *decoder)
 {
@@ -202,18 +231,44 @@ void mg_isa_decode_dual(struct mg_decoder *decoder)
         decoder, destination,
         (unsigned[3]){mg_isa_field(decoder, 8, 0), MG_CODE_VGPR + mg_isa_field(decoder, 16, 9)});
 
-    struct mg_decoder other = *decoder;
-    second.op = mg_isa_find_op(first->target, MG_FORMAT_VOPD, mg_isa_field(decoder, 21, 17));
-    other.instruction = &second;
-    other.info = mg_isa_op_info(second.op);
+    struct mg_decoder other = decoder_of_second(decoder, &second, mg_isa_field(decoder, 21, 17));
     set_short_operands(
         &other, mg_isa_field(decoder, 55, 49) << 1 | (~destination & 1),
         (unsigned[3]){mg_isa_field(decoder, 40, 32), MG_CODE_VGPR + mg_isa_field(decoder, 48, 41)});
-    mg_isa_add_implied_source(&other);
+    join_second(decoder, &other);
+    decoder->failed |= needs_vopd3(first->op) || needs_vopd3(second.op);
+}
 
-    first->dual = (typeof(first->dual)){second.op, second.dst, {second.src[0], second.src[1], second.src[2]}};
-    first->size = mg_max(first->size, second.size);
-    decoder->failed = other.failed || second.op == MG_OP_INVALID || first->lanes != 32;
+/* Each half has its fields at a fixed distance from the other's. */
+static void decode_vopd3_half(struct mg_decoder *decoder, unsigned half)
+{
+    struct mg_instruction *instruction = decoder->instruction;
+    unsigned vectors = 48 + 24 * half, third = mg_isa_field(decoder, vectors + 15, vectors + 8);
+    set_destination(decoder, mg_isa_field(decoder, vectors + 23, vectors + 16));
+    set_source(decoder, 0, mg_isa_field(decoder, 32 * half + 8, 32 * half));
+    set_source(decoder, 1, MG_CODE_VGPR + mg_isa_field(decoder, vectors + 7, vectors));
+    if (decoder->info->flags & MG_OP_FLAG_TRUTH_TABLE) {
+        instruction->truth_table = third;
+        set_source(decoder, 2, MG_CODE_ZERO);
+    } else {
+        set_source(decoder, 2, decoder->info->src[2] == MG_TYPE_MASK ? third : MG_CODE_VGPR + third);
+    }
+    if (mg_isa_is_float(decoder->info->dst) || decoder->info->src[2] == MG_TYPE_MASK)
+        instruction->neg = mg_isa_field(decoder, 43 + 3 * half, 41 + 3 * half) &
+                           (decoder->info->flags & MG_OP_FLAG_READS_DST ? 3 : 7);
+    set_default_halves(decoder);
+}
+
+void mg_isa_decode_vopd3(struct mg_decoder *decoder)
+{
+    struct mg_instruction second = *decoder->instruction;
+    decode_vopd3_half(decoder, 0);
+    struct mg_decoder other = decoder_of_second(decoder, &second, mg_isa_field(decoder, 17, 12));
+    decode_vopd3_half(&other, 1);
+    join_second(decoder, &other);
+    decoder->instruction->dual.is_vopd3 = true;
+    decoder->failed |= (decoder->info->flags | other.info->flags) & MG_OP_FLAG_SHORT_ONLY ||
+                       decoder->info->flags & MG_OP_FLAG_TRUTH_TABLE;
 }
 
 struct mg_instruction mg_isa_second_of_dual(const struct mg_instruction *instruction)
@@ -221,6 +276,8 @@ struct mg_instruction mg_isa_second_of_dual(const struct mg_instruction *instruc
     struct mg_instruction second = *instruction;
     second.op = instruction->dual.op;
     second.dst = instruction->dual.dst;
+    second.neg = instruction->dual.neg;
+    second.truth_table = instruction->dual.truth_table;
     for (unsigned n = 0; n < 3; n++)
         second.src[n] = instruction->dual.src[n];
     second.op_sel_hi = mg_isa_type_info(mg_isa_op_info(second.op)->src[0])->count == 2 ? ALL_SOURCES : 0;
@@ -247,7 +304,7 @@ static void set_long_operands(struct mg_decoder *decoder)
 static bool has_op_sel(const struct mg_decoder *decoder)
 {
     const struct mg_op_info *info = decoder->info;
-    return (info->flags & MG_OP_FLAG_OP_SEL) ||
+    return (info->flags & (MG_OP_FLAG_OP_SEL | MG_OP_FLAG_SHARES_SCALES)) ||
            (decoder->features->has_true16 &&
             (mg_isa_type_info(info->dst)->bits == 16 || mg_isa_type_info(info->src[0])->bits == 16));
 }
@@ -331,29 +388,59 @@ static void widen_accumulators(struct mg_decoder *decoder)
         (instruction->src[2].kind == MG_OPERAND_SGPR && instruction->src[2].index != MG_SGPR_NULL);
 }
 
-/* A wave of 64 holds each operand in half the registers that the row's types say, but in one at least. */
-static void decode_wmma(struct mg_decoder *decoder)
+/* The two words that begin at bit `first`. A wave of 64 holds each operand in half the registers that the
+ * row's types say, but in one at least. */
+static void decode_wmma(struct mg_decoder *decoder, unsigned first)
 {
     struct mg_instruction *instruction = decoder->instruction;
     const struct mg_op_info *info = decoder->info;
-    unsigned halves = instruction->lanes / 32U;
-    instruction->dst =
-        mg_isa_vgpr(decoder, mg_isa_field(decoder, 7, 0), mg_isa_type_dwords(info->dst) / halves, false);
+    unsigned halves = instruction->lanes / 32U, selectors = mg_isa_field(decoder, first + 14, first + 11);
+    if (info->flags & MG_OP_FLAG_ANY_FORMAT) {
+        instruction->matrix.cbsz = selectors & 7;
+        instruction->matrix.blgp = mg_isa_field(decoder, first + 60, first + 59) | selectors >> 3 << 2;
+    } else {
+        instruction->op_sel = selectors & 3;
+        instruction->matrix.reuses = info->flags & MG_OP_FLAG_REUSES ? selectors >> 2 : 0;
+    }
+    instruction->dst = mg_isa_vgpr(decoder, mg_isa_field(decoder, first + 7, first),
+                                   mg_isa_type_dwords(info->dst) / halves, false);
     for (unsigned n = 0; n < 3; n++) {
-        unsigned code = long_source_code(decoder, 0, n);
+        unsigned code = long_source_code(decoder, first, n);
+        enum mg_type type = mg_isa_wmma_source_type(instruction, n);
+        decoder->failed |= type == MG_TYPE_NONE;
         if (code >= MG_CODE_VGPR) {
-            unsigned dwords = mg_max(mg_isa_type_dwords(info->src[n]) / halves, 1);
+            unsigned dwords = mg_max(mg_isa_type_dwords(type) / halves, 1);
             instruction->src[n] = mg_isa_vgpr(decoder, code - MG_CODE_VGPR, dwords, false);
         } else {
-            instruction->src[n] = mg_isa_source(decoder, code, mg_isa_type_info(info->src[n])->element);
+            instruction->src[n] = mg_isa_source(decoder, code, mg_isa_type_info(type)->element);
             decoder->failed |= n != 2 || info->shape == MG_SHAPE_SPARSE_WMMA || code == MG_CODE_LITERAL ||
                                (code < MG_SGPR_COUNT && instruction->src[n].index != MG_SGPR_NULL);
         }
     }
-    instruction->op_sel = mg_isa_field(decoder, 14, 11);
-    instruction->clamp = mg_isa_bit(decoder, 15);
-    instruction->neg = mg_isa_field(decoder, 63, 61);
-    instruction->neg_hi = mg_isa_field(decoder, 10, 8);
+    instruction->clamp = mg_isa_bit(decoder, first + 15);
+    instruction->neg = mg_isa_field(decoder, first + 63, first + 61);
+    instruction->neg_hi = mg_isa_field(decoder, first + 10, first + 8);
+}
+
+enum mg_type mg_isa_wmma_source_type(const struct mg_instruction *instruction, unsigned n)
+{
+    const struct mg_op_info *info = mg_isa_op_info(instruction->op);
+    if (n == 2 || !(info->flags & MG_OP_FLAG_ANY_FORMAT))
+        return info->src[n];
+    return mg_isa_wmma_format(n == 0 ? instruction->matrix.cbsz : instruction->matrix.blgp);
+}
+
+void mg_isa_decode_scaled_wmma(struct mg_decoder *decoder)
+{
+    typeof(decoder->instruction->matrix) *matrix = &decoder->instruction->matrix;
+    decode_wmma(decoder, 64);
+    enum mg_type type = mg_isa_bit(decoder, 16) ? MG_TYPE_U32 : MG_TYPE_U64;
+    for (unsigned n = 0; n < 2; n++)
+        matrix->scale[n] = mg_isa_source(decoder, long_source_code(decoder, 0, n), type);
+    matrix->scale_formats[0] = mg_isa_field(decoder, 62, 61);
+    matrix->scale_formats[1] = mg_isa_field(decoder, 9, 8);
+    matrix->scale_rows = mg_isa_bit(decoder, 11) | mg_isa_bit(decoder, 59) << 1;
+    matrix->reuses = mg_isa_field(decoder, 14, 13);
 }
 
 void mg_isa_decode_vop3p(struct mg_decoder *decoder)
@@ -365,7 +452,7 @@ void mg_isa_decode_vop3p(struct mg_decoder *decoder)
         return;
     }
     if (mg_isa_is_wmma(shape)) {
-        decode_wmma(decoder);
+        decode_wmma(decoder, 0);
         return;
     }
     bool is_move = decoder->info->flags & (MG_OP_FLAG_ACC_DST | MG_OP_FLAG_ACC_SRC);

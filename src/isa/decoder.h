@@ -15,6 +15,7 @@ enum {
     MG_CODE_LAST_FLOAT = 248,
     MG_CODE_SDWA = 249,
     MG_CODE_DPP = 250,
+    MG_CODE_LITERAL64 = 254,
     MG_CODE_LITERAL = 255,
     MG_CODE_VGPR = 256,
 };
@@ -64,11 +65,12 @@ unsigned mg_isa_operand_dwords(const struct mg_decoder *decoder, enum mg_type ty
 /* Given the codes of the two encoded sources, makes room among them for the K of a v_fmamk or v_fmaak. */
 static inline void mg_isa_place_constant(const struct mg_op_info *info, unsigned codes[3])
 {
+    unsigned literal = info->dst == MG_TYPE_F64 ? MG_CODE_LITERAL64 : MG_CODE_LITERAL;
     if (info->flags & MG_OP_FLAG_K_SRC1) {
         codes[2] = codes[1];
-        codes[1] = MG_CODE_LITERAL;
+        codes[1] = literal;
     } else if (info->flags & MG_OP_FLAG_K_SRC2) {
-        codes[2] = MG_CODE_LITERAL;
+        codes[2] = literal;
     }
 }
 
@@ -96,6 +98,8 @@ void mg_isa_decode_vop3p(struct mg_decoder *decoder);
 void mg_isa_decode_scaled_matrix(struct mg_decoder *decoder);
 void mg_isa_decode_interpolation(struct mg_decoder *decoder);
 void mg_isa_decode_dual(struct mg_decoder *decoder);
+void mg_isa_decode_vopd3(struct mg_decoder *decoder);
+void mg_isa_decode_scaled_wmma(struct mg_decoder *decoder);
 void mg_isa_decode_smem(struct mg_decoder *decoder);
 void mg_isa_decode_ds(struct mg_decoder *decoder);
 void mg_isa_decode_flat(struct mg_decoder *decoder);

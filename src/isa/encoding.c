@@ -16,7 +16,9 @@ enum {
     GFX1151 = 1 << MG_GFX1151,
     RDNA3 = GFX1100 | GFX1151,
     RDNA4 = 1 << MG_GFX1200 | 1 << MG_GFX1201,
-    RDNA = RDNA3 | RDNA4,
+    GFX1250 = 1 << MG_GFX1250,
+    GFX12 = RDNA4 | GFX1250,
+    RDNA = RDNA3 | GFX12, /* gfx1250 is no Radeon, but has their instructions. */
     CDNA3_UP = GFX942 | GFX950,
     CDNA = GFX90A | CDNA3_UP,
 };

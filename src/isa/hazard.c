@@ -305,7 +305,7 @@ struct mg_hazard_text mg_isa_explain_hazard(const struct mg_hazard *hazard)
     struct mg_hazard_text text;
     char event[48] = "an FMA of F64 comes";
     if (!hazard->shares_no_register)
-        snprintf(event, sizeof event, "%s is %s", mg_isa_name_register(hazard->register_number).text,
+        snprintf(event, sizeof event, "%s is %s", mg_isa_name_register(hazard->register_number, true).text,
                  hazard->second_writes ? "overwritten" : "read");
     snprintf(text.problem, sizeof text.problem, "%s %u %s%s after %s, and %s %u", event, hazard->present,
              hazard->counts_only_valu ? "VALU instruction" : "wait state", hazard->present == 1 ? "" : "s",

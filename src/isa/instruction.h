@@ -21,7 +21,7 @@ enum mg_format {
     MG_FORMAT_VOPC,
     MG_FORMAT_VOP3,
     MG_FORMAT_VOP3P,
-    MG_FORMAT_VOP3PX2, /* v_mfma_ld_scale_b32 and the MFMA that it scales, as one. */
+    MG_FORMAT_VOP3PX2, /* A load of scales and the matrix product that they are for, as one. */
     MG_FORMAT_VOPD,    /* Two vector instructions as one. */
     MG_FORMAT_VINTERP,
     MG_FORMAT_DS,
@@ -47,14 +47,16 @@ enum {
     MG_SGPR_COUNT = 128,
 };
 
-/* AccVGPRs follow the VGPRs in one index space. */
+/* AccVGPRs follow the VGPRs in one index space, where gfx1250 has more VGPRs. */
 enum {
     MG_VGPR_FIRST_ACC = 256,
-    MG_VGPR_COUNT = 512,
+    MG_VGPR_COUNT = 1024,
 };
 
 /* Read-only sources, by their operand code. */
 enum {
+    MG_SPECIAL_FLAT_SCRATCH_BASE_LO = 230,
+    MG_SPECIAL_FLAT_SCRATCH_BASE_HI = 231,
     MG_SPECIAL_SHARED_BASE = 235,
     MG_SPECIAL_SHARED_LIMIT = 236,
     MG_SPECIAL_PRIVATE_BASE = 237,
@@ -136,11 +138,16 @@ struct mg_instruction {
     struct {
         enum mg_op op;
         struct mg_operand dst, src[3];
+        uint8_t neg, truth_table;
+        bool is_vopd3;
     } dual;
 
     struct {
         uint8_t cbsz, abid, blgp;
         struct mg_operand scale[2]; /* v_mfma_scale, whose byte selectors are op_sel and op_sel_hi. */
+        uint8_t scale_formats[2];   /* This and the rest are of gfx1250's WMMA, with bit n for source n. */
+        uint8_t scale_rows;         /* The scales are in lanes 16 to 31. */
+        uint8_t reuses;
     } matrix;
 
     struct {
@@ -153,7 +160,7 @@ struct mg_instruction {
         /* gfx90a's glc, scc and slc, or RDNA's glc, dlc and slc. An atomic has a dst if it returns. */
         bool sc0, sc1, nt;
         uint8_t scope, hint; /* GFX12's fields, which also set those three as gfx942 would have them. */
-        bool nv;
+        bool nv, scales_offset;
         uint8_t data_format, number_format;
     } memory;
 
@@ -181,8 +188,15 @@ static inline bool mg_isa_decode(enum mg_target target, const void *code, size_t
     return mg_isa_decode_for_wave(target, mg_isa_usual_lanes(target), code, available, instruction);
 }
 
+/* Gives the VGPR operands the high bits of their numbers: two each for dst, src0, src1 and src2, from bit 0
+ * up. */
+void mg_isa_extend_vgprs(struct mg_instruction *instruction, unsigned msbs);
+
 /* The second instruction of a VOPD, as if it stood alone. */
 struct mg_instruction mg_isa_second_of_dual(const struct mg_instruction *instruction);
+
+/* Of source n of one of GFX12's WMMAs. NONE for a reserved format. */
+enum mg_type mg_isa_wmma_source_type(const struct mg_instruction *instruction, unsigned n);
 
 /* RDNA's number for a buffer's format, as CDNA's two: number format << 4 | data format. 0 if invalid. */
 unsigned mg_isa_split_buffer_format(unsigned format);

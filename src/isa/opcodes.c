@@ -51,3 +51,11 @@ enum mg_type mg_isa_matrix_format(unsigned selector)
     };
     return selector < MG_COUNT(formats) ? formats[selector] : MG_TYPE_NONE;
 }
+
+enum mg_type mg_isa_wmma_format(unsigned selector)
+{
+    static const enum mg_type formats[] = {
+        MG_TYPE_FP8X64, MG_TYPE_BF8X64, MG_TYPE_FP6X64, MG_TYPE_BF6X64, MG_TYPE_FP4X64,
+    };
+    return selector < MG_COUNT(formats) ? formats[selector] : MG_TYPE_NONE;
+}

@@ -68,8 +68,20 @@ static inline bool mg_isa_is_wmma(enum mg_shape shape)
     return shape == MG_SHAPE_WMMA || shape == MG_SHAPE_SPARSE_WMMA;
 }
 
+static inline bool mg_isa_is_missing(const struct mg_op_info *info)
+{
+    return info->shape == MG_SHAPE_MISSING || info->flags & MG_OP_FLAG_UNKNOWN_LAYOUT;
+}
+
+/* What the halves among the sources of a MIXED row are. */
+static inline enum mg_type mg_isa_mixed_half(const struct mg_op_info *info)
+{
+    return info->flags & MG_OP_FLAG_MIXES_BF16 ? MG_TYPE_BF16 : MG_TYPE_F16;
+}
+
 /* How many 32-bit registers a value of the type fills. */
 unsigned mg_isa_type_dwords(enum mg_type type);
 
 /* The type of A or B that a value of cbsz or blgp chooses under ANY_FORMAT. NONE for a reserved value. */
 enum mg_type mg_isa_matrix_format(unsigned selector);
+enum mg_type mg_isa_wmma_format(unsigned selector);

@@ -96,8 +96,9 @@ static const char *hardware_register_name(const struct mg_features *features, un
         "WAVE_DVGPR_ALLOC_LO",
         "WAVE_DVGPR_ALLOC_HI",
     };
+    static const char *const cluster_names[64] = {[28] = "IB_STS2", [33] = "XNACK_STATE_PRIV", "XNACK_MASK"};
     if (features->encoding == MG_ENCODING_GFX12)
-        return gfx12_names[id];
+        return features->has_clusters && cluster_names[id] ? cluster_names[id] : gfx12_names[id];
     if (features->encoding == MG_ENCODING_GFX11)
         return gfx11_names[id];
     const unsigned xcc_id = 20;
@@ -125,7 +126,9 @@ enum {
     MESSAGE_GS_DONE = 3,
     MESSAGE_STALL_WAVE_GEN = 5,
     MESSAGE_HALT_WAVES = 6,
-    MESSAGE_SYSTEM = 15
+    MESSAGE_SAVE_TENSORS = 10,
+    MESSAGE_SYSTEM = 15,
+    MESSAGE_CLUSTER_BARRIER = 136,
 };
 
 /* NULL if the message has no such operation. */
@@ -187,7 +190,10 @@ static void print_message(struct mg_printer *printer, unsigned simm16)
     bool is_gfx12 = printer->features->encoding == MG_ENCODING_GFX12;
     bool is_dropped = is_gfx12 && (id == MESSAGE_STALL_WAVE_GEN || id == MESSAGE_HALT_WAVES);
     mg_isa_print_separator(printer);
-    if (id < MG_COUNT(names) && names[id] && !is_dropped)
+    if (printer->features->has_clusters && (id == MESSAGE_SAVE_TENSORS || id == MESSAGE_CLUSTER_BARRIER))
+        mg_isa_print(printer, "sendmsg(MSG_%s)",
+                     id == MESSAGE_SAVE_TENSORS ? "SAVEWAVE_HAS_TDM" : "RTN_GET_CLUSTER_BARRIER_STATE");
+    else if (id < MG_COUNT(names) && names[id] && !is_dropped)
         mg_isa_print(printer, "sendmsg(MSG_%s)", names[id]);
     else if (id - first_question < MG_COUNT(questions) - !is_gfx12)
         mg_isa_print(printer, "sendmsg(MSG_RTN_%s)", questions[id - first_question]);

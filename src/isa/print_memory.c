@@ -52,7 +52,10 @@ static void print_hint(struct mg_printer *printer, unsigned hint, unsigned scope
 {
     static const char *const names[8] = {NULL, "NT", "HT", "BYPASS", "NT_RT", "RT_NT", "NT_HT", "NT_WB"};
     const struct mg_op_info *info = printer->info;
-    bool writes = info->src[0] != MG_TYPE_NONE;
+    bool writes = info->shape == MG_SHAPE_TENSOR
+                      ? info->flags & MG_OP_FLAG_READS_LDS
+                      : info->src[0] != MG_TYPE_NONE && info->shape != MG_SHAPE_ASYNC_LOAD;
+    writes |= printer->instruction->op == MG_OP_tensor_save || printer->instruction->op == MG_OP_tensor_stop;
     if (writes && info->dst != MG_TYPE_NONE)
         print_atomic_hint(printer, hint, scope >= 2);
     else if (hint == 7 && !writes)
@@ -67,6 +70,7 @@ static void print_scope_and_hint(struct mg_printer *printer)
 {
     static const char *const scopes[] = {NULL, "SE", "DEV", "SYS"};
     const typeof(printer->instruction->memory) *memory = &printer->instruction->memory;
+    mg_isa_print_flag(printer, memory->scales_offset, "scale_offset");
     if (memory->hint)
         print_hint(printer, memory->hint, memory->scope);
     if (memory->scope)
@@ -200,16 +204,21 @@ void mg_isa_print_ds(struct mg_printer *printer)
 void mg_isa_print_flat(struct mg_printer *printer)
 {
     const struct mg_instruction *instruction = printer->instruction;
-    print_register(printer, &instruction->dst);
+    enum mg_shape shape = printer->info->shape;
+    print_register(printer, shape == MG_SHAPE_ASYNC_LOAD ? &instruction->src[0] : &instruction->dst);
     if (!(printer->info->flags & MG_OP_FLAG_NO_ADDRESS))
         print_register_or_off(printer, &instruction->memory.vaddr);
-    print_data(printer);
-    if (instruction->format != MG_FORMAT_FLAT && printer->info->shape != MG_SHAPE_FENCE)
+    if (shape != MG_SHAPE_ASYNC_LOAD)
+        print_data(printer);
+    if (instruction->op == MG_OP_tensor_save && instruction->memory.sbase.kind == MG_OPERAND_NONE)
+        mg_isa_print(printer, " null");
+    else if (instruction->format == MG_FORMAT_FLAT)
+        print_register(printer, &instruction->memory.sbase);
+    else if (shape != MG_SHAPE_FENCE && instruction->op != MG_OP_tensor_stop)
         print_register_or_off(printer, &instruction->memory.sbase);
     mg_isa_print_number(printer, "offset", instruction->memory.offset);
     print_cache_policy(printer);
-    mg_isa_print_flag(printer, instruction->memory.to_lds && printer->info->shape != MG_SHAPE_LOAD_TO_LDS,
-                      "lds");
+    mg_isa_print_flag(printer, instruction->memory.to_lds && shape == MG_SHAPE_LOAD, "lds");
 }
 
 static void print_buffer_format(struct mg_printer *printer, unsigned data, unsigned number)
@@ -284,11 +293,27 @@ static void print_scattered_address(struct mg_printer *printer)
     mg_isa_print(printer, "]");
 }
 
+static void print_tensor(struct mg_printer *printer)
+{
+    const struct mg_instruction *instruction = printer->instruction;
+    print_register(printer, &instruction->src[0]);
+    print_register(printer, &instruction->src[1]);
+    if (instruction->src[2].index != MG_SGPR_NULL || instruction->memory.sbase.index != MG_SGPR_NULL) {
+        print_register(printer, &instruction->src[2]);
+        print_register(printer, &instruction->memory.sbase);
+    }
+    print_cache_policy(printer);
+}
+
 void mg_isa_print_image(struct mg_printer *printer)
 {
     static const char *const dimensions[8] = {"1D",       "2D",       "3D",      "CUBE",
                                               "1D_ARRAY", "2D_ARRAY", "2D_MSAA", "2D_MSAA_ARRAY"};
     const struct mg_instruction *instruction = printer->instruction;
+    if (printer->info->shape == MG_SHAPE_TENSOR) {
+        print_tensor(printer);
+        return;
+    }
     print_data_or_result(printer);
     if (instruction->image.scattered)
         print_scattered_address(printer);

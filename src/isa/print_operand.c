@@ -49,6 +49,8 @@ static const char *special_name(unsigned code)
         "shared_base", "shared_limit", "private_base", "private_limit", "pops_exiting_wave_id",
     };
     static const char *const conditions[] = {"vccz", "execz", "scc", "lds_direct"};
+    if (code < MG_SPECIAL_SHARED_BASE)
+        return code == MG_SPECIAL_FLAT_SCRATCH_BASE_LO ? "flat_scratch_base_lo" : "flat_scratch_base_hi";
     return code < MG_SPECIAL_VCCZ ? apertures[code - MG_SPECIAL_SHARED_BASE]
                                   : conditions[code - MG_SPECIAL_VCCZ];
 }
@@ -110,6 +112,16 @@ static void print_literal(struct mg_printer *printer, uint64_t value, enum mg_ty
         mg_isa_print(printer, "lit(0x%" PRIx32 ")", word);
 }
 
+/* As with 32 bits, an F64 whose low word is 0 is written as its high word. */
+static void print_long_literal(struct mg_printer *printer, uint64_t value, enum mg_type type)
+{
+    if (value <= UINT32_MAX)
+        mg_isa_print(printer, "lit64(0x%" PRIx64 ")", value);
+    else
+        mg_isa_print(printer, "0x%" PRIx64,
+                     !(uint32_t)value && (type == MG_TYPE_F64 || type == MG_TYPE_NONE) ? value >> 32 : value);
+}
+
 void mg_isa_print_value(struct mg_printer *printer, const struct mg_operand *operand, enum mg_type type)
 {
     switch (operand->kind) {
@@ -117,14 +129,19 @@ void mg_isa_print_value(struct mg_printer *printer, const struct mg_operand *ope
         print_sgpr(printer, operand->index, operand->dwords);
         break;
     case MG_OPERAND_VGPR:
-        print_run(printer, operand->index < MG_VGPR_FIRST_ACC ? "v" : "a", operand->index % MG_VGPR_FIRST_ACC,
-                  operand->dwords);
+        if (printer->features->has_acc_vgprs && operand->index >= MG_VGPR_FIRST_ACC)
+            print_run(printer, "a", operand->index - MG_VGPR_FIRST_ACC, operand->dwords);
+        else
+            print_run(printer, "v", operand->index, operand->dwords);
         break;
     case MG_OPERAND_INLINE:
         print_inline(printer, operand->index, type);
         break;
     case MG_OPERAND_LITERAL:
-        print_literal(printer, operand->value, type);
+        if (operand->index == MG_CODE_LITERAL64)
+            print_long_literal(printer, operand->value, type);
+        else
+            print_literal(printer, operand->value, type);
         break;
     case MG_OPERAND_SPECIAL:
         mg_isa_print(printer, "src_%s", special_name(operand->index));
@@ -159,7 +176,7 @@ enum mg_type mg_isa_constant_type(const struct mg_printer *printer, unsigned n)
     if ((types[n] == MG_TYPE_PK_FP8 || types[n] == MG_TYPE_PK_BF8) && printer->features->has_true16)
         return MG_TYPE_F16;
     if (printer->info->shape == MG_SHAPE_MIXED && instruction->src[n].value <= UINT16_MAX)
-        return MG_TYPE_F16;
+        return mg_isa_mixed_half(printer->info);
     /* The exponent of v_ldexp_f16 and the mask of v_cmp_class_f16. */
     if (n == 1 && types[0] == MG_TYPE_F16 && types[1] != MG_TYPE_F16)
         return printer->features->has_true16 ? MG_TYPE_F16 : MG_TYPE_I32;

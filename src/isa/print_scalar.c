@@ -14,6 +14,9 @@ static void print_sopp(struct mg_printer *printer, unsigned simm16)
     case MG_OP_s_decperflevel:
     case MG_OP_s_denorm_mode:
     case MG_OP_s_barrier_wait:
+    case MG_OP_s_monitor_sleep:
+    case MG_OP_s_set_vgpr_msb:
+    case MG_OP_s_setprio_inc_wg:
         mg_isa_print_separator(printer);
         mg_isa_print_constant(printer, simm16);
         break;

@@ -22,12 +22,15 @@ static const char *suffix(const struct mg_printer *printer)
         return "";
     if (instruction->format == MG_FORMAT_VOP3)
         return "_e64";
+    if (instruction->op == MG_OP_v_cvt_pk_f16_fp8 || instruction->op == MG_OP_v_cvt_pk_f16_bf8)
+        return "";
     return instruction->sdwa.present ? "_sdwa" : "_e32";
 }
 
 static bool has_packed_modifiers(const struct mg_printer *printer)
 {
-    return printer->instruction->format == MG_FORMAT_VOP3P && printer->info->shape != MG_SHAPE_MIXED;
+    return (printer->instruction->format == MG_FORMAT_VOP3P && printer->info->shape != MG_SHAPE_MIXED) ||
+           mg_isa_is_wmma(printer->info->shape);
 }
 
 /* RDNA's 16-bit operands name a half of their register. */
@@ -92,9 +95,15 @@ static void print_vop3_op_sel(struct mg_printer *printer, unsigned sources)
     }
     if (printer->info->src[2] == MG_TYPE_MASK)
         return;
+    if (printer->info->flags & MG_OP_FLAG_SHARES_SCALES) {
+        mg_isa_print_number(printer, "scale_sel", (int)op_sel);
+        return;
+    }
     bool reads_byte = mg_isa_type_info(printer->info->src[0])->bits == 8;
     if (printer->features->encoding == MG_ENCODING_GFX12 &&
         (reads_byte || mg_isa_type_info(printer->info->dst)->bits == 8)) {
+        if (mg_isa_type_info(reads_byte ? printer->info->dst : printer->info->src[0])->bits == 16)
+            print_bits(printer, "op_sel", reads_byte ? op_sel >> 3 << 1 : op_sel & 3, sources + 1, false);
         mg_isa_print_number(printer, "byte_sel", (int)(reads_byte ? op_sel & 3 : op_sel >> 2));
         return;
     }
@@ -127,11 +136,35 @@ static void print_packed_modifiers(struct mg_printer *printer, unsigned sources)
     }
 }
 
+static void print_wmma_formats(struct mg_printer *printer)
+{
+    static const char *const formats[] = {NULL, "BF8", "FP6", "BF6", "FP4"};
+    static const char *const scale_formats[] = {NULL, "MATRIX_SCALE_FMT_E5M3", "MATRIX_SCALE_FMT_E4M3", "3"};
+    const typeof(printer->instruction->matrix) *matrix = &printer->instruction->matrix;
+    for (int n = 0; n < 2; n++)
+        mg_isa_print_operand(printer, &matrix->scale[n],
+                             matrix->scale[n].dwords == 2 ? MG_TYPE_U64 : MG_TYPE_U32);
+    for (int n = 0; n < 2; n++)
+        if (n ? matrix->blgp : matrix->cbsz)
+            mg_isa_print(printer, " matrix_%c_fmt:MATRIX_FMT_%s", 'a' + n,
+                         formats[n ? matrix->blgp : matrix->cbsz]);
+    for (int n = 0; n < 2; n++)
+        if (matrix->scale_rows >> n & 1)
+            mg_isa_print(printer, " matrix_%c_scale:MATRIX_SCALE_ROW1", 'a' + n);
+    for (int n = 0; n < 2; n++)
+        if (matrix->scale_formats[n])
+            mg_isa_print(printer, " matrix_%c_scale_fmt:%s", 'a' + n,
+                         scale_formats[matrix->scale_formats[n]]);
+}
+
 static void print_wmma_modifiers(struct mg_printer *printer)
 {
     const struct mg_instruction *instruction = printer->instruction;
     if (printer->info->shape == MG_SHAPE_SPARSE_WMMA)
-        mg_isa_print_number(printer, "index_key", instruction->op_sel & 3);
+        mg_isa_print_number(printer, "index_key", instruction->op_sel);
+    print_wmma_formats(printer);
+    mg_isa_print_flag(printer, instruction->matrix.reuses & 1, "matrix_a_reuse");
+    mg_isa_print_flag(printer, instruction->matrix.reuses & 2, "matrix_b_reuse");
     print_bits(printer, "neg_lo", instruction->neg, 3, false);
     print_bits(printer, "neg_hi", instruction->neg_hi, 3, false);
 }
@@ -205,6 +238,13 @@ static void print_sdwa(struct mg_printer *printer, unsigned sources)
         mg_isa_print(printer, " src%u_sel:%s", n, selects[instruction->sdwa.src_select[n]]);
 }
 
+static void print_truth_table(struct mg_printer *printer)
+{
+    unsigned table = printer->instruction->truth_table;
+    if (table != 0)
+        mg_isa_print(printer, table <= 10 ? " bitop3:%u" : " bitop3:0x%x", table);
+}
+
 void mg_isa_print_vector(struct mg_printer *printer)
 {
     static const char *const output_modifiers[] = {"", " mul:2", " mul:4", " div:2"};
@@ -215,14 +255,13 @@ void mg_isa_print_vector(struct mg_printer *printer)
     mg_isa_print(printer, "%s", suffix(printer));
     if (!(printer->features->cmpx_writes_only_exec && (info->flags & MG_OP_FLAG_WRITES_EXEC)))
         mg_isa_print_operand(printer, &instruction->dst, info->dst);
-    print_half(printer, &instruction->dst, info->dst, 3);
+    if (instruction->op != MG_OP_v_ashr_pk_i8_i32 && instruction->op != MG_OP_v_ashr_pk_u8_i32)
+        print_half(printer, &instruction->dst, info->dst, 3);
     mg_isa_print_operand(printer, &instruction->sdst, MG_TYPE_MASK);
     for (unsigned n = 0; n < sources; n++)
         print_source(printer, n);
 
-    if (instruction->truth_table != 0)
-        mg_isa_print(printer, instruction->truth_table <= 10 ? " bitop3:%u" : " bitop3:0x%x",
-                     instruction->truth_table);
+    print_truth_table(printer);
     if (info->shape == MG_SHAPE_MATRIX || info->shape == MG_SHAPE_SPARSE_MATRIX)
         print_matrix_modifiers(printer);
     else if (mg_isa_is_wmma(info->shape))
@@ -250,12 +289,14 @@ void mg_isa_print_dual(struct mg_printer *printer)
         const struct mg_instruction *instruction = printer->instruction = turn == 0 ? first : &second;
         printer->info = mg_isa_op_info(instruction->op);
         printer->has_operands = false;
-        mg_isa_print(printer, "%sv_dual%s",
-                     turn == 0 ? "" : " :: ", mg_isa_mnemonic(instruction->op, instruction->target) + 1);
+        bool has_table = printer->info->flags & MG_OP_FLAG_TRUTH_TABLE;
+        mg_isa_print(printer, "%sv_dual%s", turn == 0 ? "" : " :: ",
+                     has_table ? "_bitop2_b32" : mg_isa_mnemonic(instruction->op, instruction->target) + 1);
         mg_isa_print_operand(printer, &instruction->dst, printer->info->dst);
-        for (unsigned n = 0; n < mg_isa_written_sources(printer) && printer->info->src[n] != MG_TYPE_MASK;
-             n++)
+        bool hides_last = has_table || (printer->info->src[2] == MG_TYPE_MASK && !first->dual.is_vopd3);
+        for (unsigned n = 0; n + hides_last < mg_isa_written_sources(printer); n++)
             print_source(printer, n);
+        print_truth_table(printer);
     }
     printer->instruction = first;
 }

@@ -40,7 +40,6 @@
     .has_null_sgpr = true, \
     .has_fixed_sgprs = true, \
     .has_true16 = true, \
-    .vgpr_granules_per_block = 3, \
     .has_dpp8 = true, \
     .has_vop3_literal = true, \
     .cmpx_writes_only_exec = true, \
@@ -51,15 +50,18 @@
     .lds_atomics_need_alignment = true, \
     .l1_line_bytes = 128, \
     .lds_counter_limit = 63, \
+    .scratch_granule = 256, \
+    .counts_scratch_by_engine = true
+
+#define RADEON \
+    .vgpr_granules_per_block = 3, \
     .lds_address_mask = 0xffff, \
     .has_wgps = true, \
     .lds_granule = 512, \
     .lds_block = 1024, \
-    .vgpr_granule_dwords = 8 * 32, \
-    .scratch_granule = 256, \
-    .counts_scratch_by_engine = true
+    .vgpr_granule_dwords = 8 * 32
 
-#define RDNA3 RDNA, \
+#define RDNA3 RDNA, RADEON, \
     .generic_name = "gfx11-generic", \
     .encoding = MG_ENCODING_GFX11, \
     .cache_bits = MG_CACHE_BITS_GLC, \
@@ -67,8 +69,7 @@
     .has_array_cache = true, \
     .lds_permuted_lanes = 32
 
-#define RDNA4 RDNA, \
-    .generic_name = "gfx12-generic", \
+#define GFX12 RDNA, \
     .encoding = MG_ENCODING_GFX12, \
     .cache_bits = MG_CACHE_BITS_SCOPE, \
     .has_split_counters = true, \
@@ -78,6 +79,27 @@
     .has_fabric_float_atomics = true, \
     .lds_permuted_lanes = 64, \
     .has_architected_sgprs = true
+
+#define RDNA4 GFX12, RADEON, \
+    .generic_name = "gfx12-generic"
+
+#define GFX125 GFX12, \
+    .has_vgpr_msbs = true, \
+    .vgpr_granules_per_block = 1, \
+    .has_64_bit_literals = true, \
+    .has_vopd3 = true, \
+    .has_bf16_arithmetic = true, \
+    .has_e5m3 = true, \
+    .pairs_repeat_sgprs = true, \
+    .has_global_scratch = true, \
+    .has_scaled_offsets = true, \
+    .has_wide_buffers = true, \
+    .lds_address_mask = 0x7ffff, \
+    .has_32_user_sgprs = true, \
+    .has_clusters = true, \
+    .lds_granule = 2048, \
+    .lds_block = 2048, \
+    .vgpr_granule_dwords = 16 * 32
 /* clang-format on */
 
 const struct mg_features mg_isa_feature_table[MG_TARGET_COUNT] = {
@@ -95,6 +117,7 @@ const struct mg_features mg_isa_feature_table[MG_TARGET_COUNT] = {
     [MG_GFX1151] = {RDNA3, .name = "gfx1151", .elf_machine = 0x4a},
     [MG_GFX1200] = {RDNA4, .name = "gfx1200", .elf_machine = 0x48},
     [MG_GFX1201] = {RDNA4, .name = "gfx1201", .elf_machine = 0x4e},
+    [MG_GFX1250] = {GFX125, .name = "gfx1250", .elf_machine = 0x49},
 };
 
 const char *mg_isa_target_name(enum mg_target target)

@@ -13,6 +13,7 @@ enum mg_target {
     MG_GFX1151,
     MG_GFX1200,
     MG_GFX1201,
+    MG_GFX1250,
     MG_TARGET_COUNT,
 };
 
@@ -39,6 +40,7 @@ struct mg_features {
 
     /* Registers */
     bool has_wave32;
+    bool has_vgpr_msbs; /* MODE has two more bits for the number of each VGPR operand. */
     bool has_acc_vgprs;
     bool has_null_sgpr;
     bool has_fixed_sgprs; /* Every wave gets all of them, and FLAT_SCRATCH and XNACK_MASK are not among them.
@@ -53,6 +55,11 @@ struct mg_features {
     bool has_sdwa;
     bool has_dpp8; /* With fetch-inactive, row_share, row_xmask and DPP in VOP3, and no moves between rows. */
     bool has_vop3_literal;
+    bool has_64_bit_literals;
+    bool has_vopd3;           /* A longer VOPD, with three sources and neg. */
+    bool has_bf16_arithmetic; /* Which takes the clamp bit. */
+    bool has_e5m3;            /* The clamp bit makes it the format of a conversion from or to FP8. */
+    bool pairs_repeat_sgprs;  /* v_pk_*_f32 reads one SGPR for both halves. */
     bool cmpx_writes_only_exec;
     bool dpp_reverses_shifts;   /* See `reversed-dpp` in docs/errata.md. */
     bool dots_repeat_constants; /* An inline constant fills both halves under REPEATS_ON_RDNA. */
@@ -68,11 +75,15 @@ struct mg_features {
     bool has_xnack;               /* An access that faults can be tried again. */
     bool has_architected_scratch; /* The hardware sets up a wave's scratch address. */
     bool has_scratch_sve;         /* A bit says whether a scratch access has a vector address. */
-    bool has_flat_lds_bit;        /* Loads to LDS have a bit, and no opcodes of their own. */
-    bool has_store_counter;       /* vmcnt counts only what returns data. */
-    bool has_split_counters;      /* loadcnt, dscnt, kmcnt and others, each with its own wait. */
-    bool has_l2_per_xcd;          /* So a release to the GPU needs a write-back. */
-    bool has_array_cache;         /* A cache of each shader array lies between L0 and L2. */
+    bool has_global_scratch; /* Scratch has no aperture, but flat addresses that name a wave and a lane. */
+    bool has_scaled_offsets; /* A bit multiplies an offset by the access's size. Beside a scalar base, which a
+                                flat access can have too, it is signed. */
+    bool has_wide_buffers;   /* A resource has 57 bits of base and 45 of size, and no format. */
+    bool has_flat_lds_bit;   /* Loads to LDS have a bit, and no opcodes of their own. */
+    bool has_store_counter;  /* vmcnt counts only what returns data. */
+    bool has_split_counters; /* loadcnt, dscnt, kmcnt and others, each with its own wait. */
+    bool has_l2_per_xcd;     /* So a release to the GPU needs a write-back. */
+    bool has_array_cache;    /* A cache of each shader array lies between L0 and L2. */
     bool nontemporal_misses_l1;
     bool kernels_control_l2;        /* They can write it back and invalidate it. */
     bool keeps_own_memory_coherent; /* L2 needs no invalidation for the GPU's own memory. */
@@ -88,6 +99,8 @@ struct mg_features {
     uint32_t lds_address_mask;  /* The bits of M0 that reach all of LDS. */
 
     /* Launches */
+    bool has_32_user_sgprs;
+    bool has_clusters;             /* And the dispatch packet that gives their size. */
     bool has_architected_sgprs;    /* Workgroup ids come in TTMP registers. */
     bool has_wgps;                 /* CUs come in pairs that a workgroup can span, each with its own L0. */
     uint16_t lds_granule;          /* Of a size in a register. */

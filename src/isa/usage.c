@@ -238,15 +238,16 @@ void mg_isa_find_usage(const struct mg_instruction *instruction, struct mg_usage
         describe_memory(instruction, usage);
 }
 
-struct mg_register_name mg_isa_name_register(unsigned number)
+struct mg_register_name mg_isa_name_register(unsigned number, bool has_acc_vgprs)
 {
     struct mg_register_name name;
     unsigned vector = number - MG_USED_FIRST_VGPR;
     if (number >= MG_USED_FIRST_HARDWARE)
         snprintf(name.text, sizeof name.text, "hwreg(%u)", number % 64);
+    else if (has_acc_vgprs && number >= MG_USED_FIRST_VGPR + MG_VGPR_FIRST_ACC)
+        snprintf(name.text, sizeof name.text, "a%u", vector - MG_VGPR_FIRST_ACC);
     else if (number >= MG_USED_FIRST_VGPR)
-        snprintf(name.text, sizeof name.text, "%c%u", vector < MG_VGPR_FIRST_ACC ? 'v' : 'a',
-                 vector % MG_VGPR_FIRST_ACC);
+        snprintf(name.text, sizeof name.text, "v%u", vector);
     else if (number >= MG_SGPR_M0)
         snprintf(name.text, sizeof name.text, "%s", number == MG_SGPR_M0 ? "m0" : "exec");
     else if (number >= MG_SGPR_TTMP)

@@ -68,7 +68,7 @@ enum mg_use {
 /* All registers in one row of numbers: scalar ones, vector ones, and those of s_setreg_b32. */
 enum {
     MG_USED_FIRST_VGPR = MG_SGPR_COUNT,
-    MG_USED_FIRST_HARDWARE = 1024,
+    MG_USED_FIRST_HARDWARE = 2048,
 };
 
 struct mg_used_registers {
@@ -92,4 +92,4 @@ struct mg_register_name {
 };
 
 /* Such as "v4", "a0" or "vcc". */
-struct mg_register_name mg_isa_name_register(unsigned number);
+struct mg_register_name mg_isa_name_register(unsigned number, bool has_acc_vgprs);

@@ -13,13 +13,16 @@ static struct mg_wait_counts counts_of_waitcnt(enum mg_encoding_family encoding,
     uint8_t vm =
         is_gfx9 ? mg_bits(immediate, 15, 14) << 4 | mg_bits(immediate, 3, 0) : mg_bits(immediate, 15, 10);
     uint8_t lgkm = is_gfx9 ? mg_bits(immediate, 11, 8) : mg_bits(immediate, 9, 4);
-    return (struct mg_wait_counts){
-        .loads = vm, .stores = is_gfx9 && vm != LARGEST_VMCNT ? vm : MG_NO_WAIT, .lds = lgkm, .scalar = lgkm};
+    return (struct mg_wait_counts){.loads = vm,
+                                   .stores = is_gfx9 && vm != LARGEST_VMCNT ? vm : MG_NO_WAIT,
+                                   .lds = lgkm,
+                                   .scalar = lgkm,
+                                   .async = MG_NO_WAIT};
 }
 
 struct mg_wait_counts mg_isa_wait_counts(const struct mg_instruction *instruction)
 {
-    struct mg_wait_counts counts = {MG_NO_WAIT, MG_NO_WAIT, MG_NO_WAIT, MG_NO_WAIT};
+    struct mg_wait_counts counts = {MG_NO_WAIT, MG_NO_WAIT, MG_NO_WAIT, MG_NO_WAIT, MG_NO_WAIT};
     uint8_t low = mg_bits(instruction->simm16, 5, 0), high = mg_bits(instruction->simm16, 13, 8);
     switch (instruction->op) {
     case MG_OP_s_waitcnt:
@@ -39,6 +42,9 @@ struct mg_wait_counts mg_isa_wait_counts(const struct mg_instruction *instructio
         break;
     case MG_OP_s_wait_dscnt:
         counts.lds = low;
+        break;
+    case MG_OP_s_wait_asynccnt:
+        counts.async = low;
         break;
     case MG_OP_s_wait_kmcnt:
         counts.scalar = mg_bits(low, 4, 0);

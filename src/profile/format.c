@@ -80,7 +80,7 @@ static const struct field fields[] = {
     {"vram", AT(vram_bytes), SIZE, MIN_VRAM, MAX_VRAM},
     {"gtt", AT(gtt_bytes), OPTIONAL_SIZE, MIN_VRAM, MAX_VRAM},
     {"vgprs", AT(vgpr_bytes), SIZE, 64 * KIB, MIB},
-    {"lds", AT(lds_bytes), SIZE, KIB, 160 * KIB},
+    {"lds", AT(lds_bytes), SIZE, KIB, 320 * KIB},
     {"l1", AT(l1_bytes), SIZE, KIB, MIB},
     {"l2", AT(l2_bytes), SIZE, KIB, KIB *MIB},
     {"l3", AT(l3_bytes), SIZE, 0, KIB *MIB},

@@ -25,10 +25,27 @@ struct mg_buffer {
     bool adds_lane; /* The lane's number is added to the index. */
 };
 
+/* No offset reaches past the size that is kept of it. */
+static inline struct mg_buffer mg_buffer_read_wide(const uint32_t words[4], bool is_indexed)
+{
+    uint64_t records = words[1] >> 25 | (uint64_t)words[2] << 7 | mg_bits(words[3], 5, 0) << 39;
+    uint32_t stride = mg_bits(words[3], 25, 12);
+    return (struct mg_buffer){
+        .base = words[0] | mg_bits(words[1], 24, 0) << 32,
+        .stride = stride,
+        .records = (uint32_t)mg_min(records, UINT32_MAX),
+        .data_format = 1, /* It is always bound. */
+        .element_bytes = 4,
+        .range = is_indexed && stride ? MG_RANGE_INDEX : MG_RANGE_BYTES,
+    };
+}
+
 /* The resource that a step names. */
 static inline struct mg_buffer mg_buffer_read(struct mg_wave *wave, const struct mg_step *step)
 {
     const uint32_t *words = mg_step_register(wave, step->src[1]);
+    if (wave->features->has_wide_buffers)
+        return mg_buffer_read_wide(words, step->access.has_index);
     bool is_gfx9 = wave->features->encoding == MG_ENCODING_GFX9;
     unsigned swizzle = words[1] >> (is_gfx9 ? 31 : 30);
     struct mg_buffer buffer = {

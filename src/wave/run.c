@@ -34,6 +34,7 @@ void mg_wave_reset(struct mg_wave *wave)
     wave->pace = (struct mg_wave_pace){.limits = {INT64_MAX, INT64_MAX, INT64_MAX}};
     wave->scc = wave->follows_hazards = false;
     wave->trap_status = 0;
+    wave->tensor_bytes_done = 0;
     mg_wave_set_sgpr_pair(wave, MG_SGPR_ZERO, 0);
 }
 

@@ -56,6 +56,7 @@ enum {
     MG_MODE_DENORM_F64_F16_SHIFT = 6,
     MG_MODE_DX10_CLAMP = 1 << 8,
     MG_MODE_IEEE = 1 << 9,
+    MG_MODE_VGPR_MSBS_SHIFT = 12, /* Eight bits, as mg_isa_extend_vgprs takes them. */
     MG_MODE_FP16_OVERFLOW = 1 << 23,
     MG_MODE_GPR_INDEX = 1 << 27,
     MG_MODE_VSKIP = 1 << 28,
@@ -88,7 +89,7 @@ struct mg_group_barriers {
     bool is_signalled; /* By an s_barrier_signal_isfirst, since the waves last passed. */
 };
 
-/* About 150 KiB, of which a kernel touches only the registers it uses: take waves from untouched pages
+/* About 280 KiB, of which a kernel touches only the registers it uses: take waves from untouched pages
  * and reuse them. */
 struct mg_wave {
     /* Set by whoever starts the wave, after mg_wave_reset. */
@@ -129,6 +130,7 @@ struct mg_wave {
     bool invalidates_code; /* s_icache_inv is waiting for its block to end. */
     bool follows_hazards;  /* See lower/hazards.c. */
     uint32_t trap_status;
+    uint64_t tensor_bytes_done; /* Of the tile that the current instruction moves. */
     const struct mg_features *features;
     struct mg_executor *executor;
     struct mg_tlb *tlb; /* The executor's. */

@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define MG_WMMA_MAX_DEPTH 64
+#define MG_WMMA_MAX_DEPTH 128
 
 /* Registers are named as in struct mg_step. */
 struct mg_wmma_operand {
@@ -19,8 +19,16 @@ struct mg_wmma_operand {
     uint8_t run;     /* In elements as they are stored. */
 };
 
+/* A byte for each run of k, in the lane of the row or column. */
+struct mg_wmma_scales {
+    uint32_t registers; /* 0 for none. */
+    uint8_t first_lane, run;
+    bool is_e4m3; /* Else it is an exponent. */
+};
+
 struct mg_wmma_plan {
     struct mg_wmma_operand a, b, c, d;
+    struct mg_wmma_scales scales[2];
     uint32_t keep, flip; /* abs and neg, on the elements of C as F32. */
     uint32_t indices;    /* SWMMAC: the register that says, from `index_shift` on, where A's elements are. */
     uint8_t index_shift;

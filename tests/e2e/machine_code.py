@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from harness import in_sdk
 
-CDNA, GFX11, GFX12 = ("gfx90a", "gfx942", "gfx950"), ("gfx1100", "gfx1151"), ("gfx1201",)
+CDNA, GFX11, GFX12 = ("gfx90a", "gfx942", "gfx950"), ("gfx1100", "gfx1151"), ("gfx1201", "gfx1250")
 RDNA = GFX11 + GFX12
 TARGETS = CDNA + RDNA
 VGPR, DPP8, SDWA, DPP, LITERAL64, LITERAL = 256, 233, 249, 250, 254, 255
@@ -74,6 +74,7 @@ SIMM16 = (15, 0, immediate)
 SOURCES = tuple((low + 8, low, source) for low in (32, 41, 50))
 LONG_FIELDS = (*registers(0), *SOURCES, *bits(*range(8, 16), *range(59, 64)))
 THREE, TWO, ONE = (sum(VGPR << low for low in (32, 41, 50)[:count]) for count in (3, 2, 1))
+LONG_LITERAL = ((63, 32, literal), (95, 64, literal), (95, 64, lambda rng, width: 0))
 HIGH_HALVES = 1 << 14 | 3 << 59
 
 
@@ -107,6 +108,17 @@ def short_formats(target):
             others = tuple(other for other in fields if other != field)
             seed = LITERAL << field[1] | 99 << 32
             yield Format(f"{name} literal at {field[1]}", 2, prefix, low, count, (seed,), (*others, word))
+            if target == "gfx1250":
+                seed = LITERAL64 << field[1] | 99 << 64
+                yield Format(
+                    f"{name} literal64 at {field[1]}",
+                    3,
+                    prefix,
+                    low,
+                    count,
+                    (seed,),
+                    (*others, *LONG_LITERAL),
+                )
     yield Format("SOPK", 1, 0xB0000000, 23, 29, (0,), (sdst, SIMM16))
     yield Format("SOPK literal", 2, 0xB0000000, 23, 29, (99 << 32,), (SIMM16, word))
     yield Format("SOPP", 1, 0xBF800000, 16, 128, (0,), (SIMM16,))
@@ -121,6 +133,10 @@ def short_formats(target):
     ):
         yield Format(name, 1, prefix, low, count, (VGPR, 0), (*fields, (8, 0, source)))
         yield Format(f"{name} literal", 2, prefix, low, count, (LITERAL | 99 << 32,), (*fields, word))
+        if target == "gfx1250":
+            yield Format(
+                f"{name} literal64", 3, prefix, low, count, (LITERAL64 | 99 << 64,), (*fields, *LONG_LITERAL)
+            )
         for kind, code, seed, more in dpp_words(target):
             yield Format(
                 f"{name} {kind}", 2, prefix, low, count, (code | seed << 32,), fields + shifted(more, 32)
@@ -180,7 +196,25 @@ def rdna_formats(target):
     yield Format("EXP", 2, 0xF8000000, 0, 1, (0,), ())
     yield Format("LDSDIR", 1, 0xCE000000, 20, 4, (0,), ())
     yield Format("DS", 2, 0xD8000000, 18, 256, (0, 1 << 17), (SIMM16, *bits(17), *registers(32, 40, 48, 56)))
+    if target == "gfx1250":
+        yield from gfx1250_formats()
     yield from gfx11_memory_formats() if target in GFX11 else gfx12_memory_formats()
+
+
+def gfx1250_formats():
+    dual = ((8, 0, source), (40, 32, source), *bits(*range(41, 47)), *registers(48, 56, 64, 72, 80, 88))
+    banks = VGPR | (VGPR + 2) << 32 | 2 << 88
+    seeds = tuple(banks | second << 72 | third << 80 for second in (2, 0) for third in (2, 0))
+    yield Format("VOPD3 first", 3, 0xCF004000, 18, 64, seeds, dual)
+    yield Format("VOPD3 second", 3, 0xCF100000, 12, 64, seeds, dual)
+    yield Format("VOP3P with formats", 2, 0xCC330000, 16, 1, (THREE,), LONG_FIELDS)
+    scales = (*SOURCES[:2], *bits(8, 9, 11, 13, 14, 59, 61, 62), *shifted(LONG_FIELDS, 64))
+    for load in (0xCC350000, 0xCC3A0000):
+        seeds = tuple(load | THREE | (0xCC000000 | THREE | rest) << 64 for rest in (0, HIGH_HALVES))
+        yield Format(f"VOP3PX2 {load:x}", 4, 0, 80, 256, seeds, scales)
+    groups = (*registers(64, 72, 80, 88), *bits(7), (51, 50, any_value), (54, 52, any_value))
+    for absent in (0, 0x7C7C << 80):
+        yield Format(f"tensor {absent:x}", 3, 0xD0400001 | 0x7C << 56 | absent, 14, 256, (0,), groups)
 
 
 def gfx11_memory_formats():
@@ -314,6 +348,12 @@ def _crashes_llvm_mc(target, code):
     if target in GFX12 and code[2:4] >= b"\x80" and code[3] == 0xBE and code[1] in (78, 79, 80, 81, 82, 87):
         return code[0] != 125 and not 128 <= code[0] <= 208
     value = int.from_bytes(code[-8:], "little")
+    if target == "gfx1250" and len(code) >= 8 and value >> 16 & 0xFFFF == 0xCC33:
+        return (
+            value >> 11 & 7 > 4
+            or (value >> 14 & 1 and value >> 59 & 3)
+            or not all(VGPR <= value >> low & 511 <= 496 and not value >> low & 1 for low in (32, 41))
+        )
     if len(code) < 8 or value >> 16 & 0xFFFF not in (0xD3AD, 0xD3AE):
         return False
     registers_fit = all(VGPR <= value >> low & 511 <= 504 and not value >> low & 1 for low in (32, 41))

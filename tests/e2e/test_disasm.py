@@ -64,7 +64,7 @@ def built(tmp_path_factory):
     )
     script = """
         cc="clang++ -nogpuinc -nogpulib -O2"
-        for target in gfx90a gfx942 gfx950 gfx1151 gfx1201; do
+        for target in gfx90a gfx942 gfx950 gfx1151 gfx1201 gfx1250; do
             $cc --offload-arch=$target --offload-device-only --no-gpu-bundle-output kernels.hip -o $target.co
         done
         $cc --offload-arch=gfx1100 -mwavefrontsize64 --offload-device-only --no-gpu-bundle-output \\
@@ -192,7 +192,7 @@ def test_functions_without_sizes_reach_to_the_next(tmp_path):
         (
             "--target gfx95 gfx950.co",
             2,
-            "unknown target 'gfx95' (choose from gfx90a, gfx942, gfx950, gfx1100, gfx1151, gfx1200, gfx1201)",
+            "unknown target 'gfx95' (choose from gfx90a, gfx942, gfx950, gfx1100, gfx1151, gfx1200, gfx1201, gfx1250)",
         ),
         ("--raw gfx950.co", 2, "--raw needs a --target"),
         ("gfx942.co gfx950.co", 2, "one FILE"),

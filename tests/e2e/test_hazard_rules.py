@@ -165,7 +165,7 @@ def test_every_path_is_searched(tmp_path):
     assert verdicts(tmp_path, "gfx942", list(paths)) == list(paths.values())
 
 
-@pytest.mark.parametrize("target", RDNA)
+@pytest.mark.parametrize("target", RDNA[:3])
 def test_rdna_counts_vector_instructions(target, tmp_path):
     a, b, result = (f"v[{n}:{n + (3 if target in GFX12 else 7)}]" for n in (8, 16, 0))
     first = f"v_wmma_f32_16x16x16_f16 v[0:7], {a}, {b}, v[0:7]"

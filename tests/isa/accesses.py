@@ -299,6 +299,11 @@ ATOMICS |= {
 }
 
 
+ATOMICS |= {
+    f"{name}_num_f64": float_extreme("f64", name == "max", of_numbers=True) for name in ("min", "max")
+}
+
+
 def memory_denormals(atomic, target):
     """Outside LDS, MODE does not count, and only the F32 adder of gfx90a flushes."""
     return 0 if (atomic.kind, target) == ("f32", "gfx90a") else 3

@@ -39,8 +39,9 @@ RDNA32 = Architecture(("gfx1100", "gfx1151"), 32, "RDNA")
 RDNA64 = Architecture(("gfx1151w64",), 64, "RDNA")
 RDNA4_32 = Architecture(("gfx1201",), 32, "RDNA4")
 RDNA4_64 = Architecture(("gfx1201w64",), 64, "RDNA4")
+GFX1250 = Architecture(("gfx1250",), 32, "GFX1250")
 EVERY_RDNA = (RDNA32, RDNA64, RDNA4_32, RDNA4_64)
-ARCHITECTURES = {target: each for each in (CDNA, *EVERY_RDNA) for target in each.targets}
+ARCHITECTURES = {target: each for each in (CDNA, *EVERY_RDNA, GFX1250) for target in each.targets}
 GENERATIONS = tuple(dict.fromkeys(each.generation for each in ARCHITECTURES.values()))
 WAVE32, WAVE64 = (tuple(t for t, each in ARCHITECTURES.items() if each.lanes == n) for n in (32, 64))
 

@@ -1,8 +1,10 @@
 """Compiles one source for the GPU and for the host, and runs its functions on a buffer."""
 
+import os
 from pathlib import Path
 
 import numpy as np
+import pytest
 from assembler import processor
 from harness import in_sdk, on_gpu, program
 
@@ -14,9 +16,19 @@ PROFILES = {
     "gfx1100": "w7900",
     "gfx1151": "strix-halo",
     "gfx1201": "r9700",
+    "gfx1250": "gfx1250",
 }
 COMMON_FLAGS = ("-std=c++17", "-ffp-contract=off", "-fwrapv", "-w", f"-I{SOURCES}")
 TIME_LIMIT = 900
+
+
+def runtime_for(target):
+    """The flags that give a target the runtime that it needs."""
+    if target != "gfx1250":
+        return ()
+    if not (directory := os.environ.get("NEWER_ROCM_LIBRARIES")):
+        pytest.skip("the SDK's ROCr does not know gfx1250: set NEWER_ROCM_LIBRARIES, as in docs/gfx1250.md")
+    return ("--env", f"LD_LIBRARY_PATH={directory}")
 
 
 def _results(directory, buffer, names, run):
@@ -43,7 +55,7 @@ def on_device(directory, source, buffer, names, target, flags, grid):
     in_sdk("clang++-22", *COMMON_FLAGS, *flags, source, "-o", code, timeout=TIME_LIMIT)
 
     def run(*files):
-        profile = ("--profile", PROFILES[processor(target)])
+        profile = ("--profile", PROFILES[processor(target)], *runtime_for(target))
         on_gpu(program("run_kernels"), code, *files, *grid, *names, flags=profile, timeout=TIME_LIMIT)
 
     return _results(directory, buffer, names, run)

@@ -43,7 +43,7 @@ def pytest_runtest_call(item):
         backends = machine.host_backends()
         machine.backends_to_compile[:] = [backends[zlib.crc32(item.name.encode()) % len(backends)]]
     result = yield
-    unmet = _claims(item) & machine.implemented() - machine.executed
+    unmet = _claims(item) & machine.in_need_of_tests() - machine.executed
     assert not unmet, f"the test claims {sorted(unmet)}, which it did not run"
     return result
 

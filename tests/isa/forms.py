@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from assembler import CDNA, RDNA4_32, RDNA4_64, RDNA32, RDNA64, Architecture
+from assembler import CDNA, GFX1250, RDNA4_32, RDNA4_64, RDNA32, RDNA64, Architecture
 from floats import BF16, F32, F64
 from machine import LANE, VCC
 from values import TYPES, generator
@@ -135,6 +135,7 @@ def _register_text(op, form, register, kind, op_sel_bit):
     if kind is TYPES["mask"]:
         return registers(*register, form.architecture.mask_dwords)
     names_half = form.architecture.rdna and register.file == "v" and kind.width == 16 and not op.in_vop3p
+    names_half &= "ashr_pk" not in op.name  # LLVM writes its result as a whole register.
     return registers(*register, op.dwords(kind)) + (".l", ".h")[form.op_sel >> op_sel_bit & 1] * names_half
 
 
@@ -157,7 +158,7 @@ def _modifiers(op, form, count):
             yield from (bit_list("op_sel", form.op_sel), bit_list("op_sel_hi", form.op_sel_hi))
         if op.packed and form.neg | form.neg_hi:
             yield from (bit_list("neg_lo", form.neg), bit_list("neg_hi", form.neg_hi))
-    elif form.op_sel and not form.architecture.rdna:
+    elif form.op_sel and (not form.architecture.rdna or "ashr_pk" in op.name):
         yield bit_list("op_sel", form.op_sel, [*range(count), 3])
     yield from (form.suffix, "clamp" * form.clamp, form.omod, str(form.dpp or ""))
     if form.sdwa:
@@ -226,7 +227,7 @@ class _Variations:
         return replace(form, abs=self.bits(self.absolutes), neg=self.bits(self.floats))
 
     def constant(self, form, n):
-        kind = TYPES["f16"] if self.op.mixed and form.op_sel_hi >> n & 1 else self.op.sources[n]
+        kind = TYPES[self.op.half] if self.op.mixed and form.op_sel_hi >> n & 1 else self.op.sources[n]
         if kind.format is BF16 or self.op.integer_constants or self.rng.integers(2):
             source = inline_integer(self.pick([-16, -1, 0, 1, 5, 31, 64]))
         else:
@@ -334,4 +335,4 @@ def variations(op):
     for narrow, wide in ((RDNA32, RDNA64), (RDNA4_32, RDNA4_64)):
         of_wide = list(_Variations(op, wide).rdna())
         forms += [of_wide[0], of_wide[-1], *_Variations(op, narrow).rdna()]
-    return list(dict.fromkeys(forms))
+    return list(dict.fromkeys([*forms, *_Variations(op, GFX1250).rdna()]))

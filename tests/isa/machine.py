@@ -163,6 +163,12 @@ def implemented():
     }
 
 
+@functools.cache
+def in_need_of_tests():
+    """All of those, except what gfx1250 shares with RDNA 4: many of their tests need waves of 64."""
+    return implemented() - {(name, "GFX1250") for name, generation in implemented() if generation == "RDNA4"}
+
+
 def targets_with(mnemonic, targets):
     """llvm-mc takes some names of one generation for other instructions of the next."""
     return [target for target in targets if (mnemonic, _generation(target)) in implemented()]

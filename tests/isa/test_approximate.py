@@ -11,7 +11,19 @@ import vector
 from assembler import RDNA4_32, RDNA4_64, Program
 from elements import dtype_of
 from floats import BF16, F16, F32
-from machine import DOWN, FLUSH_BOTH, FP16_OVERFLOW, LANES, NEAREST, UP, Waves, check, run
+from machine import (
+    DOWN,
+    FLUSH_BOTH,
+    FP16_OVERFLOW,
+    KEEP_DENORMALS,
+    LANE,
+    LANES,
+    NEAREST,
+    UP,
+    Waves,
+    check,
+    run,
+)
 from values import TYPES, generator, sample
 from vector import Family, Op
 
@@ -31,13 +43,14 @@ FUNCTIONS = {
     "rsq": lambda a: 1 / np.sqrt(a),
     "exp": lambda a: np.exp2(np.where(np.isinf(a), a, np.clip(a, -2000, 2000))),
     "log": np.log2,
+    "tanh": np.tanh,
     "sin": sine_of_turns,
     "cos": lambda a: sine_of_turns(0.25 - np.abs(a - np.rint(a))),
 }
 
 
 def require(env, acceptable, got, wanted):
-    wrong = np.argwhere(~acceptable)
+    wrong = np.argwhere(~acceptable & (LANE < env.form.architecture.lanes))
     for wave, lane in wrong[:1]:
         sources = [hex(bits[wave, lane]) for bits in env.unflushed]
         pytest.fail(
@@ -71,8 +84,10 @@ def within_one_ulp(name):
 
 
 def transcendental(name, kind, suffix=""):
-    always_flushes = kind == "f32" and name not in ("sin", "cos")
+    always_flushes = kind != "f16" and name not in ("sin", "cos", "tanh") and kind != "f64"
     traits = {"denormals": FLUSH_BOTH, "always_omod": True} if always_flushes else {}
+    if kind == "bf16":
+        traits = {"denormals": FLUSH_BOTH if always_flushes else KEEP_DENORMALS, "ignores_omod": True}
     return Op(f"v_{name}{suffix}_{kind}", f"{kind} {kind}", within_one_ulp(name), **traits)
 
 
@@ -108,7 +123,7 @@ def dot_of_two(format, result=F32):
 DOTS = {"f16": F16, "bf16": BF16}
 FAMILY = Family(
     [
-        *(transcendental(name, kind) for name in FUNCTIONS for kind in ("f16", "f32")),
+        *(transcendental(name, kind) for name in FUNCTIONS for kind in ("f16", "f32", "bf16")),
         *(transcendental(name, "f64") for name in ("rcp", "sqrt", "rsq")),
         *(transcendental(name, "f32", "_legacy") for name in ("exp", "log")),
         transcendental("rcp", "f32", "_iflag"),
@@ -157,7 +172,7 @@ def test_bound_on_a_sweep(name, kind):
     """Every F16, and as many F32: of all exponents, and in the range where the function varies."""
     op = FAMILY.ops[f"v_{name}_{kind}"]
     form, program = FAMILY.programs[op.name][0]
-    before = Waves(2**16 // LANES, vector.VGPRS)
+    before = Waves(2**16 // LANES, vector.VGPRS, architecture=form.architecture)
     if kind == "f16":
         before.vgpr[:, 0] = np.arange(2**16).reshape(-1, LANES)
     else:

@@ -7,7 +7,7 @@ import accesses
 import numpy as np
 import pytest
 from accesses import ATOMICS, DATA, FIRST_DATA, LOADS, NOWHERE, SPAN, STORES, byte_addresses
-from assembler import CDNA, RDNA4_32, RDNA32, RDNA64, Program, in_turn
+from assembler import CDNA, GFX1250, RDNA4_32, RDNA32, RDNA64, Program, in_turn
 from floats import F16, F32
 from forms import registers
 from machine import LANE, LANES, M0, check, targets_with
@@ -30,6 +30,11 @@ class Resource(NamedTuple):
     range_check: int = 3  # RDNA: by index and stride (0), by index (1), none (2), by bytes (3).
 
     def install(self, waves):
+        waves.sgpr[:, SCALAR_OFFSET] = DATA - self.base
+        if waves.architecture == GFX1250:
+            waves.set_pair(RESOURCE, np.uint64(self.base) | np.array(self.records, np.uint64) << 57)
+            waves.set_pair(RESOURCE + 2, np.array(self.records, np.uint64) >> 7 | self.stride << 44)
+            return
         word = sum(select << 3 * n for n, select in enumerate(self.selects))
         word |= (8, 16, 32, 64).index(self.index_stride) << 21 | self.add_lane << 23
         if rdna := waves.architecture.rdna:
@@ -38,7 +43,6 @@ class Resource(NamedTuple):
             word |= self.number_format << 12 | self.data_format << 15
         waves.set_pair(RESOURCE, self.base | self.stride << 48 | self.swizzle << 63 - rdna)
         waves.sgpr[:, RESOURCE + 2], waves.sgpr[:, RESOURCE + 3] = self.records, word
-        waves.sgpr[:, SCALAR_OFFSET] = DATA - self.base
 
     def places(self, waves, index, offset, in_range):
         """`offset` is that of each byte."""
@@ -140,7 +144,7 @@ def programs():
             for turn, on in enumerate((RDNA32, RDNA4_32))
             for each in (addressings * 2)[(len(name) + turn) % 2 : max(len(addressings), 2) : 2]
         ]
-        pairs.append((addressings[0], RDNA64))
+        pairs += [(addressings[0], GFX1250), (addressings[0], RDNA64)]
         return [((each[2], suffix), program_for(name, dwords, each, suffix, "", on)) for each, on in pairs]
 
     transfers = ALL_LOADS | ALL_STORES

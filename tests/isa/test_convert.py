@@ -1,7 +1,6 @@
 """Conversions to and from the small floats. Values and rounding to nearest come from ml_dtypes."""
 
 import itertools
-import re
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
@@ -32,6 +31,16 @@ SCALED = [
 TARGETS_OF = dict.fromkeys(UNSCALED, ("gfx942", "gfx950", "gfx1201w64"))
 TARGETS_OF |= dict.fromkeys([*SCALED, "v_cvt_sr_f16_f32", "v_cvt_sr_bf16_f32"], ("gfx950",))
 
+ON_GFX1250 = [
+    f"v_cvt_{form}".format(x) for x in EIGHT for form in ("f16_{}", "pk_f16_{}", "pk_{}_f16", "sr_{}_f16")
+]
+ON_GFX1250 += ["v_cvt_sr_pk_f16_f32", "v_cvt_sr_pk_bf16_f32"] + [
+    "v_cvt_" + form.format(w=wide, n=narrow, k=16 if narrow in SIX else 8)
+    for form in ("scale_pk{k}_{w}_{n}", "scalef32_pk{k}_{n}_{w}", "scalef32_sr_pk{k}_{n}_{w}")
+    for wide, narrow in itertools.product(WIDE, (*EIGHT, *SIX, "fp4"))
+]
+TARGETS_OF |= dict.fromkeys(ON_GFX1250, ("gfx1250",))
+
 SOURCES, RANDOM, SCALE = (2, 20), 36, 37
 NAN_CODES = {"f32": 0x7FC00000, "f16": 0x7E00, "bf16": 0x7FC0, "fp8": 0x7F, "bf8": 0x7E}
 
@@ -52,9 +61,12 @@ class Case:
     @cached_property
     def facts(self):
         *words, to, source = self.mnemonic.split("_")[2:]
-        count = 32 if re.search("pk32|2xpk16", self.mnemonic) else 2 if "pk" in words else 1
-        two_sources = source == "f32" and count > 1 and "sr" not in words and "pk32" not in words
-        return to, source, count, 2 if two_sources else 1, "sr" in words, "scalef32" in words
+        counts = {"pk": 2, "pk8": 8, "pk16": 16, "pk32": 32, "2xpk16": 32}
+        count = max(counts.get(word, 1) for word in words or [""])
+        two_sources = source == "f32" and (
+            "2xpk16" in words or ("pk" in words and ("sr" not in words or to in WIDE))
+        )
+        return to, source, count, 2 if two_sources else 1, "sr" in words, "scale" in self.mnemonic
 
     @property
     def widths(self):
@@ -66,6 +78,15 @@ class Case:
     def widens(self):
         return BITS[self.facts[0]] > BITS[self.facts[1]]
 
+    def gfx12_text(self, result, operands):
+        """Operands name their halves, and byte_sel a byte."""
+        source_bits, result_bits = self.widths
+        source_part, result_part = (self.part, self.high_result) if self.widens else (0, self.part)
+        result += (".l", ".h")[result_part % 2] * (result_bits == 16)
+        operands[0] += (".l", ".h")[source_part % 2] * (source_bits == 16)
+        byte = f" byte_sel:{self.part}" * (8 in self.widths)
+        return f"{self.mnemonic}_e64 {result}, {', '.join(operands)}{byte}"
+
     @cached_property
     def program(self):
         _, _, _, sources, stochastic, scaled = self.facts
@@ -76,11 +97,7 @@ class Case:
         operands += [f"v{RANDOM}"] * stochastic + [self.scale] * scaled
         result = run_of(self.dst, -(-result_bits // 32))
         if ARCHITECTURES[self.target].gfx12:
-            half = (".l", ".h")[self.part % 2]
-            text = f"{self.mnemonic}_e64 {result}{half * (result_bits == 16)}, {', '.join(operands)}"
-            return Program(
-                text + (half * self.widens if 16 in self.widths else f" byte_sel:{self.part}"), [self.target]
-            )
+            return Program(self.gfx12_text(result, operands), [self.target])
         text = f"{self.mnemonic} {result}, {', '.join(operands)}"
         low, high, padding = self.part % 2, self.part // 2, [0] * len(operands)
         if self.widens:
@@ -167,7 +184,7 @@ def try_case(case, saturate=False, waves=4):
     to, source, count, sources, _, scaled = case.facts
     source_bits, result_bits = case.widths
     rng = np.random.default_rng(3)
-    before = Waves(waves, vgprs=72)
+    before = Waves(waves, vgprs=72, architecture=ARCHITECTURES[case.target])
     before.exec = [*[machine.ALL_LANES] * (waves - 1), 0x0F0F_0000_8421_FFFE]
     before.mode = mode(machine.TO_ZERO, machine.UP, flags=FP16_OVERFLOW * saturate)
 
@@ -179,6 +196,11 @@ def try_case(case, saturate=False, waves=4):
         )
         exponents = np.where(rng.random((waves, 64)) < 0.8, usual, extreme)
         before.vgpr[:, SCALE] = before.vgpr[:, SCALE] & 0x807FFFFF | exponents << 23
+        if (
+            "_scale_" in case.mnemonic
+        ):  # Lanes 0 to 15 hold bytes, with one for lanes 16 to 31 unless the type has 8 bits.
+            before.vgpr[:, SCALE, :16] = exponents[:, :16] | exponents[:, 16:32] << 8
+            exponents = exponents[:, machine.LANE % (16 if source in EIGHT else 32)]
         factors = np.where(exponents == 255, np.nan, 2.0 ** (exponents - 127))[..., None]
     elif scaled:
         factors *= float(case.scale)
@@ -214,7 +236,7 @@ def variants(case):
         yield replace(case, part=1, high_result=True)
     if case.facts[1] == "f32" and source_bits == 32:
         yield from (replace(case, modifiers=modifiers) for modifiers in ("-{}", "|{}|", "-|{}|"))
-    if case.facts[5]:
+    if "scalef32" in case.mnemonic:
         yield replace(case, scale="4.0")
 
 

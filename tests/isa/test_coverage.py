@@ -4,4 +4,4 @@ import machine
 
 
 def test_every_implemented_instruction_is_checked(claimed):
-    assert sorted(machine.implemented() - claimed) == []
+    assert sorted(machine.in_need_of_tests() - claimed) == []

@@ -61,10 +61,13 @@ def test_a_few_programs(tmp_path, seed, target):
 
 
 @pytest.mark.conformance
+@pytest.mark.parametrize(
+    "targets", [[each for each in ARCHITECTURES if each != "gfx1250"], ["gfx1250"]], ids=["sdk", "gfx1250"]
+)
 @pytest.mark.parametrize("first", range(100, 200, 10))
-def test_many_programs(tmp_path, first):
+def test_many_programs(tmp_path, first, targets):
     compare(
         tmp_path,
         range(first, first + 10),
-        [(target, level) for target in ARCHITECTURES for level in ("-O0", "-O3")],
+        [(target, level) for target in targets for level in ("-O0", "-O3")],
     )

@@ -8,7 +8,18 @@ import machine
 import numpy as np
 import pytest
 from accesses import ATOMICS, DATA, FIRST_DATA, LOADS, RESULT, SCRATCH, SPAN, STORES, byte_addresses
-from assembler import CDNA, EVERY_RDNA, RDNA4_32, RDNA4_64, RDNA32, RDNA64, Architecture, Program, in_turn
+from assembler import (
+    CDNA,
+    EVERY_RDNA,
+    GFX1250,
+    RDNA4_32,
+    RDNA4_64,
+    RDNA32,
+    RDNA64,
+    Architecture,
+    Program,
+    in_turn,
+)
 from claims import on_each
 from forms import registers
 from machine import CODE, FLAT_SCRATCH, LANE, LANES, M0, PAGE, READ, WRITE, Mapping, Stop, Waves, check
@@ -44,8 +55,9 @@ def private_offsets(size, rng):
 def global_memory(addressing, size, rng, aligned):
     addresses = DATA + accesses.offsets(size, rng, aligned=aligned)
     waves = waves_for(addressing, addresses, rng)
-    # The vector offset is unsigned, and may pass 2 GiB.
-    base = DATA - 0x9000_0000 if addressing.scalar != "off" else 0
+    # The vector offset is unsigned, and may pass 2 GiB. On gfx1250 it is signed.
+    distance = -0x1000_0000 if addressing.architecture == GFX1250 else 0x9000_0000
+    base = DATA - distance if addressing.scalar != "off" else 0
     waves.set_pair(0, base)
     written = accesses.with_garbage_in_idle_lanes(waves, addresses - addressing.offset - base, rng)
     waves.write(0, written, 1 if base else 2, where=True)
@@ -110,6 +122,7 @@ def on_rdna(addressings, turn):
             addressings[0]._replace(architecture=wide),
         ]
         yield from every[turn % 2 :: 2]
+    yield addressings[turn % len(addressings)]._replace(architecture=GFX1250)
 
 
 def named(verb, table, spaces=tuple(ADDRESSINGS)):
@@ -117,6 +130,11 @@ def named(verb, table, spaces=tuple(ADDRESSINGS)):
 
 
 ALL_LOADS, ALL_STORES = named("load", LOADS), named("store", STORES)
+ALL_LOADS |= {
+    f"{kind}_b{8 * size}": accesses.Transfer(size)
+    for kind in ("flat_load_monitor", "global_load_monitor", "cluster_load")
+    for size in (4, 8, 16)
+}
 ALL_ATOMICS = named("atomic", ATOMICS, ("flat", "global"))
 ALL_ATOMICS["flat_atomic_sub_clamp_u32"] = ALL_ATOMICS.pop("flat_atomic_csub_u32")
 TO_LDS = named("load_lds", accesses.PLAIN_LOADS, ("global", "scratch"))
@@ -128,7 +146,7 @@ def programs():
     """For each mnemonic, pairs of a form (its addressing, and the register of its result) and its program."""
 
     def variants(name, result=None, result_dwords=0, data_dwords=0, suffix="", spelling=None):
-        addressings = ADDRESSINGS[name.split("_")[0]]
+        addressings = ADDRESSINGS[name.split("_")[0].replace("cluster", "global")]
         for addressing in [*addressings, *on_rdna(addressings, len(name))]:
             operands = [result_dwords and registers("v", result, result_dwords), addressing.vector]
             operands += [data_dwords and registers("v", FIRST_DATA, data_dwords), addressing.scalar]

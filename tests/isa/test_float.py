@@ -6,7 +6,7 @@ import floats
 import numpy as np
 import pytest
 from floats import F16, F32, F64
-from machine import FLUSH_BOTH, FP16_OVERFLOW, TO_ZERO
+from machine import FLUSH_BOTH, FP16_OVERFLOW, KEEP_DENORMALS, TO_ZERO
 from vector import Family, Op
 
 
@@ -205,6 +205,19 @@ def gfx12_extremes(kind):
         yield Op(f"v_med3_num_{kind}", three, of_numbers(median))
 
 
+def gfx1250_halves():
+    two, three, mixed = "bf16 " * 3, "bf16 " * 4, {"mixed": True, "half": "bf16"}
+    packed = {"packed": True, "denormals": KEEP_DENORMALS}
+    yield from (Op(f"v_pk_{name}_bf16", two, f, **packed) for name, f in (("add", add), ("mul", multiply)))
+    yield Op("v_pk_fma_bf16", three, fma, **packed)
+    for name, largest in (("min", False), ("max", True)):
+        yield Op(f"v_pk_{name}_num_bf16", two, of_numbers(extreme(largest)), **packed)
+        yield Op(f"v_pk_{name}3_num_f16", THREE_F16, of_numbers(extreme(largest)), packed=True)
+    yield Op("v_fma_mix_f32_bf16", THREE_F32, fma, **mixed)
+    for name in ("lo", "hi"):
+        yield Op(f"v_fma_mix{name}_bf16", "bf16 f32 f32 f32", fma, high_half=name == "hi", **mixed)
+
+
 def cube(of_z, of_y, of_x):
     """Chooses by the axis along which (x, y, z) is longest."""
 
@@ -272,6 +285,7 @@ FAMILY = Family(
         *narrow("f32"),
         *(op for kind in ("f16", "f32", "f64") for op in gfx12_extremes(kind)),
         *(Op(f"v_cube{name}_f32", THREE_F32, function) for name, function in CUBES.items()),
+        *gfx1250_halves(),
         Op("v_fmac_f64", "f64 " * 4, fma, accumulates=True),
         Op("v_fma_dx9_zero_f32", THREE_F32, legacy_fma),
         Op("v_fmac_dx9_zero_f32", THREE_F32, legacy_fma, accumulates=True),

@@ -8,7 +8,7 @@ from functools import reduce
 import forms
 import numpy as np
 import pytest
-from assembler import WAVE64, Program
+from assembler import GFX1250, WAVE64, Program
 from machine import LANE, LANES, Waves, check
 from values import TYPES, exec_masks, generator, sample, signed
 from vector import Family, Op
@@ -262,9 +262,39 @@ def dots():
         )
 
 
+def of_gfx1250():
+    three = "u64 u64 u64"
+    yield Op("v_add_nc_u64", three, lambda _, a, b: a + b, saturates=True)
+    yield Op("v_sub_nc_u64", three, lambda _, a, b: a - b, saturates=True)
+    yield Op("v_mul_u64", three, lambda _, a, b: a * b)
+    yield Op("v_mad_u32", "u32 " * 4, lambda _, a, b, c: a.astype(object) * b + c)
+    for sign in "ui":
+        yield Op(
+            f"v_mad_nc_{sign}64_{sign}32",
+            f"{sign}64 {sign}32 {sign}32 {sign}64",
+            lambda _, a, b, c: a.astype(object) * b + c,
+            saturates=True,
+        )
+    for sign, (name, choose) in itertools.product("ui", {"min": np.minimum, "max": np.maximum}.items()):
+
+        def after_saturated_sum(env, a, b, c, choose=choose):
+            return choose(np.clip(a + b, *env.op.result.limits), c)
+
+        yield Op(f"v_{name}_{sign}64", f"{sign}64 " * 3, lambda _, a, b, choose=choose: choose(a, b))
+        yield Op(f"v_add_{name}_{sign}32", f"{sign}32 " * 4, after_saturated_sum)
+        yield Op(f"v_pk_add_{name}_{sign}16", f"{sign}16 " * 4, after_saturated_sum, packed=True)
+        yield Op(
+            f"v_pk_{name}3_{sign}16",
+            f"{sign}16 " * 4,
+            lambda _, *three, choose=choose: choose.reduce(three),
+            packed=True,
+        )
+
+
 def with_truth_tables(op):
     tables = generator(op.name).permutation(256).tolist()
     varied = [form for form in forms.variations(op) if not form.architecture.rdna]
+    varied += [forms.plain(op, "_e64", GFX1250)]
     return [replace(varied[n % len(varied)], suffix=f"bitop3:{table}") for n, table in enumerate(tables[:48])]
 
 
@@ -277,7 +307,7 @@ EITHER_SIGN = Family(
     [Op(f"v_dot{32 // n}_i32_iu{n}", "i32 u32 u32 i32", dot(n, None), saturates=True) for n in (8, 4)],
     with_signs,
 )
-FAMILY = Family([*WORDS, *CARRIES, *LONG, *halves(), *dots()])
+FAMILY = Family([*WORDS, *CARRIES, *LONG, *halves(), *dots(), *of_gfx1250()])
 TRUTH_TABLES = Family(
     [
         Op("v_bitop3_b32", "u32 u32 u32 u32", truth_table),

@@ -7,7 +7,7 @@ import forms
 import numpy as np
 import pytest
 import vector
-from assembler import CDNA, EVERY_RDNA, RDNA4_32, RDNA4_64, RDNA32, RDNA64, WAVE32, WAVE64, Program
+from assembler import CDNA, EVERY_RDNA, GFX1250, RDNA4_32, RDNA4_64, RDNA32, RDNA64, WAVE32, WAVE64, Program
 from claims import on_each
 from machine import LANE, LANES, M0, Waves, check
 from values import exec_masks, generator
@@ -69,6 +69,9 @@ def test_swap_of_rows(mnemonic, distance, encoding):
     expected.write(0, before.vgpr[:, 1, LANE ^ distance], where=odd & before.active)
     expected.write(1, before.vgpr[:, 0, LANE ^ distance], where=~odd & before.active)
     check(Program(f"{mnemonic}{encoding} v0, v1"), before, expected)
+    if distance == 16:
+        before.architecture, expected.vgpr[..., 32:] = GFX1250, before.vgpr[..., 32:]
+        check(Program(f"{mnemonic}{encoding} v0, v1", GFX1250.targets), before, expected)
 
 
 @pytest.mark.executes("v_accvgpr_read_b32 v_accvgpr_write_b32 v_accvgpr_mov_b32")

@@ -6,7 +6,7 @@ import accesses
 import numpy as np
 import pytest
 from accesses import FIRST_DATA, RESULT, SECOND_DATA, SPAN, Atomic, Transfer, byte_addresses, lds_places
-from assembler import CDNA, RDNA4_32, RDNA4_64, RDNA32, RDNA64, WAVE64, Program
+from assembler import CDNA, GFX1250, RDNA4_32, RDNA4_64, RDNA32, RDNA64, WAVE64, Program
 from forms import registers
 from machine import LANE, LANES, M0, Stop, Waves, check, run, targets_with
 from values import generator
@@ -153,7 +153,7 @@ def programs():
     def program(name, result_size, sources, offset=f"offset:{OFFSET}", register=RESULT):
         results = [registers("v", register, (result_size + 3) // 4)] if result_size else []
         text = f"{name} {', '.join([*results, 'v0', *sources])} {offset}"
-        on_rdna = (RDNA64, RDNA4_64) if register == 0 else (RDNA32, RDNA4_32)
+        on_rdna = (RDNA64, RDNA4_64) if register == 0 else (RDNA32, RDNA4_32, GFX1250)
         return [Program(text, targets_with(name, each.targets[-1:])) for each in (CDNA, *on_rdna)]
 
     made = {

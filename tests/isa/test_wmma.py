@@ -9,7 +9,7 @@ import machine
 import ml_dtypes
 import numpy as np
 import pytest
-from assembler import RDNA4_32, RDNA4_64, Architecture, Program
+from assembler import GFX1250, RDNA4_32, RDNA4_64, Architecture, Program
 from elements import BITS, codes_of, dtype_of, pack, run_of
 from machine import LANES, Waves, assert_same
 
@@ -23,6 +23,20 @@ NAMESAKES += ["i32_16x16x{}_iu8", "i32_16x16x{}_iu4"]
 MNEMONICS = [f"v_wmma_{name.format(16)}_gfx12" for name in NAMESAKES]
 MNEMONICS += [f"v_wmma_{name.format(16)}" for name in EIGHT_BIT] + ["v_wmma_i32_16x16x32_iu4"]
 MNEMONICS += [f"v_swmmac_{name.format(32)}" for name in NAMESAKES + EIGHT_BIT] + ["v_swmmac_i32_16x16x64_iu4"]
+
+ON_GFX1250 = [name.format(32) for name in NAMESAKES[:4]] + [
+    "bf16f32_16x16x32_bf16",
+    "f32_16x16x4_f32",
+    "i32_16x16x64_iu8",
+]
+ON_GFX1250 += [
+    name.format(k).replace("f32", result)
+    for name in EIGHT_BIT
+    for k in (64, 128)
+    for result in ("f32", "f16")
+]
+ON_GFX1250 += [f"{scale}f32_16x16x128_f8f6f4" for scale in ("", "scale_", "scale16_")]
+SCALES = (50, 52)
 
 
 @dataclass(frozen=True)
@@ -72,6 +86,9 @@ class Case:
     neg_hi: tuple = (0, 0, 0)
     clamp: bool = False
     index_key: int = 0
+    formats: tuple = ("fp8", "fp8")
+    scale_rows: tuple = (0, 0)
+    e4m3_scales: bool = False
 
     def __post_init__(self):
         assert self.program
@@ -82,23 +99,41 @@ class Case:
 
     @cached_property
     def types(self):
-        """Of A, B and D."""
-        result, _, *sources = self.mnemonic.removesuffix("_gfx12").split("_")[2:]
-        return sources[0], sources[-1], result
+        """Of A, B, D and C."""
+        result, sources = re.search(r"([^_]+)_16x16x\d+_(\w+)", self.mnemonic.removesuffix("_gfx12")).groups()
+        sources = self.formats if sources == "f8f6f4" else sources.split("_")
+        return sources[0], sources[-1], *(("bf16", "f32") if result == "bf16f32" else (result, result))
+
+    @property
+    def scale_dwords(self):
+        return ("scale" in self.mnemonic) + ("scale16" in self.mnemonic)
 
     @cached_property
     def layouts(self):
         depth, lanes = int(re.search(r"16x16x(\d+)", self.mnemonic)[1]), self.architecture.lanes
-        bits, stretch = WIDTHS[self.types[0]], 1 + self.is_sparse
-        run = min(64 // bits, depth // stretch // 2)
-        a, b = Layout(depth // stretch, bits, run, lanes), Layout(depth, bits, run * stretch, lanes)
-        return a, b, Layout(16, WIDTHS[self.types[2]], 8, lanes)
+        stretch, run_bits = 1 + self.is_sparse, 128 if self.architecture == GFX1250 else 64
+        a, b, d, c = (WIDTHS[kind] for kind in self.types)
+        a_run, b_run = (min(run_bits // bits, depth // stretch // 2) for bits in (a, b))
+        return (
+            Layout(depth // stretch, a, a_run, lanes),
+            Layout(depth, b, b_run * stretch, lanes),
+            Layout(16, d, 8, lanes),
+            Layout(16, c, 8, lanes),
+        )
 
     @cached_property
     def program(self):
-        a, b, d = (layout.dwords for layout in self.layouts)
-        last = f"v{INDICES}" if self.is_sparse else run_of(C, d) if self.c is None else self.c
+        a, b, d, c = (layout.dwords for layout in self.layouts)
+        last = f"v{INDICES}" if self.is_sparse else run_of(C, c) if self.c is None else self.c
         text = f"{self.mnemonic.removesuffix('_gfx12')} {run_of(self.d, d)}, {run_of(A, a)}, {run_of(B, b)}, {last}"
+        text += "".join(f", {run_of(first, self.scale_dwords)}" for first in SCALES if self.scale_dwords)
+        if "f8f6f4" in self.mnemonic:
+            text += " matrix_a_fmt:MATRIX_FMT_{} matrix_b_fmt:MATRIX_FMT_{}".format(
+                *map(str.upper, self.formats)
+            )
+        if self.scale_dwords:
+            text += " matrix_a_scale:{} matrix_b_scale:{}".format(*self.scale_rows)
+            text += " matrix_a_scale_fmt:2 matrix_b_scale_fmt:2" * self.e4m3_scales
         text += f" index_key:{self.index_key}" * bool(self.index_key)
         for field, bits in (("neg_lo", self.neg), ("neg_hi", self.neg_hi)):
             text += f" {field}:{list(bits)}" * any(bits)
@@ -112,6 +147,12 @@ def variants(case):
         yield from (replace(case, index_key=key) for key in range(1, 16 // case.layouts[0].in_lane))
     else:
         yield from (replace(case, d=C), replace(case, c=-3 if case.types[2] == "i32" else -2.0))
+    if "f8f6f4" in case.mnemonic:
+        yield from (
+            replace(case, formats=("bf8", "fp4"), scale_rows=(1, 0)),
+            replace(case, formats=("fp4", "fp8"), scale_rows=(0, 1)),
+        )
+        yield replace(case, formats=("fp4", "fp4"), e4m3_scales=True)
     if case.types[2] == "i32":
         yield from (
             replace(case, neg=(a, b, 0), clamp=a == b) for a, b in itertools.product((0, 1), repeat=2)
@@ -128,6 +169,9 @@ CASES = {
 }
 
 
+CASES |= {f"v_wmma_{name}": list(variants(Case(f"v_wmma_{name}", GFX1250))) for name in ON_GFX1250}
+
+
 def random_factor(case, n, rng):
     """The codes of A (0) or B (1), and their values."""
     kind, shape = case.types[n], (WAVES, 16, case.layouts[n].count)
@@ -136,8 +180,8 @@ def random_factor(case, n, rng):
         codes = rng.integers(0, count, shape, np.uint8)
         return codes, codes.astype(np.float64) - count * case.neg[n] * (codes >= count // 2)
     values = rng.standard_normal(shape).astype(dtype_of(kind, None))
-    if not case.is_sparse:
-        values[1, 2 + n, 3 + n] = (np.inf, np.nan)[n]
+    if not case.is_sparse and kind != "fp4":
+        values[1, 2 + n, 2 + n] = (np.inf, np.nan)[n]
     signs = np.resize([(-1) ** case.neg[n], (-1) ** case.neg_hi[n]], shape)
     return codes_of(values), values.astype(np.float64) * signs
 
@@ -154,20 +198,34 @@ def spread(case, before, a, rng):
     return whole
 
 
+def scaled(case, before, n, values, rng):
+    """A row's scales are the bytes of one lane, each for an equal share of k."""
+    dtype = ml_dtypes.float8_e4m3fn if case.e4m3_scales else ml_dtypes.float8_e8m0fnu
+    scales = (2.0 ** rng.uniform(-4, 4, (WAVES, 16, 4 * case.scale_dwords))).astype(dtype)
+    lanes = slice(16 * case.scale_rows[n], 16 * case.scale_rows[n] + 16)
+    before.vgpr[:, SCALES[n] : SCALES[n] + case.scale_dwords, lanes] = pack(codes_of(scales), 8)
+    return values * scales.astype(np.float64).repeat(32 // case.scale_dwords, axis=2)
+
+
 def try_case(case, rng):
-    before = Waves(WAVES, vgprs=INDICES + 1, architecture=case.architecture)
+    before = Waves(WAVES, vgprs=SCALES[1] + 2, architecture=case.architecture)
     before.mode = machine.mode(machine.DOWN, machine.UP, machine.FLUSH_BOTH, machine.FLUSH_BOTH)
     (a_codes, a), (b_codes, b) = (random_factor(case, n, rng) for n in range(2))
     dtype, is_integer = dtype_of(case.types[2], None), case.types[2] == "i32"
     shape = (WAVES, 16, 16)  # [wave, column, row]
     c = (
         rng.choice([-(2**31) + 9, 2**31 - 9, 12345], shape) if is_integer else rng.standard_normal(shape)
-    ).astype(dtype)
+    ).astype(dtype_of(case.types[3], None))
     for layout, first, codes in zip(
-        case.layouts, (A, B, case.d if case.is_sparse else C), (a_codes, b_codes, codes_of(c)), strict=True
+        (*case.layouts[:2], case.layouts[3]),
+        (A, B, case.d if case.is_sparse else C),
+        (a_codes, b_codes, codes_of(c)),
+        strict=True,
     ):
         layout.write(before, first, codes)
     a = spread(case, before, a, rng) if case.is_sparse else a
+    if case.scale_dwords:
+        a, b = (scaled(case, before, n, values, rng) for n, values in enumerate((a, b)))
 
     after, expected = machine.run(case.program, before), before.copy()
     got = case.layouts[2].read(after, case.d)

@@ -11,18 +11,20 @@ import re
 
 import forms
 import numpy as np
-from assembler import ARCHITECTURES, Program, in_turn
+from assembler import ARCHITECTURES, GFX1250, Program, in_turn
 from floats import BF16, F16, F32, ROUNDINGS, quietly
 from machine import (
     DX10_CLAMP,
     EXEC,
     FP16_OVERFLOW,
     IEEE,
+    KEEP_DENORMALS,
     LANE,
     LANES,
+    NEAREST,
     Waves,
     assert_same,
-    implemented,
+    in_need_of_tests,
     mode,
     run,
 )
@@ -42,6 +44,7 @@ class Op:
     saturates = False  # Clamp holds an integer result within its type.
     packed = False  # The function serves each half of a register, or each register of a pair.
     mixed = False  # op_sel_hi says whether a source is F32 or F16.
+    half = "f16"  # Or BF16.
     selects_halves = False  # op_sel applies, and the other half of a 16-bit result's register stays.
     high_half = False  # The result goes there, whatever op_sel says.
     moves_floats = False  # abs and neg apply to integer sources, as to F32.
@@ -50,6 +53,7 @@ class Op:
     literal_source = None  # The source that is always a literal.
     denormals = None  # A setting that holds whatever MODE says.
     always_omod = False  # omod applies even where denormals are kept.
+    ignores_omod = False
     writes_exec = False
     differs_on = ()  # Targets that need a test of their own.
 
@@ -73,7 +77,7 @@ class Env:
     def __init__(self, op, form, before, shape):
         self.op, self.form, self.before = op, form, before
         self.mode = before.mode[:, None].astype(np.int64)
-        self.ignores_omod = (self.mode & IEEE != 0) & (not form.architecture.gfx12)
+        self.ignores_omod = (self.mode & IEEE != 0) & (not form.architecture.gfx12) | op.ignores_omod
         self.mode |= (IEEE | DX10_CLAMP) * form.architecture.gfx12  # GFX12 has lost these bits.
         self.ieee = self.mode & IEEE != 0
         self.format = op.result.format
@@ -82,6 +86,8 @@ class Env:
         self.open_carry = np.zeros(shape, bool)
 
     def rounding_of(self, format):
+        if format is BF16:
+            return np.full_like(self.mode, NEAREST)
         return self.mode >> (0 if format is F32 else 2) & 3
 
     @property
@@ -89,6 +95,8 @@ class Env:
         return self.rounding_of(self.format)
 
     def _denormals(self, format):
+        if format is BF16 and self.op.mixed:
+            return KEEP_DENORMALS
         if self.op.denormals is not None:
             return self.op.denormals
         return self.mode >> (4 if format in (F32, BF16) else 6) & 3
@@ -125,9 +133,8 @@ class Env:
         for source, kind, bits in zip(form.sources, self.op.sources, self.unflushed, strict=True):
             waves.write(source.index, bits, kind.dwords)
         after = run(program, waves, targets=program.targets[-1:])
-        return (
-            _read(after, forms.Register("v", form.destination), self.op.result.dwords) & self.op.result.ones
-        )
+        results = _read(after, forms.Register("v", form.destination), self.op.result.dwords)
+        return results & self.op.result.ones
 
 
 @functools.cache
@@ -170,7 +177,7 @@ def _source_value(env, n, bits, part):
     """Source n as the operation sees it in the low (0) or high (1) part of a packed result."""
     op, form, kind = env.op, env.form, env.op.sources[n]
     if op.mixed and form.op_sel_hi >> n & 1:
-        kind = TYPES["f16"]
+        kind = TYPES[op.half]
     if (form.op_sel_hi if part else form.op_sel) >> n & 1 and (op.packed or kind.width == 16):
         bits = bits >> kind.width
     bits = bits & kind.ones
@@ -249,6 +256,8 @@ def _raw_sources(op, form, before):
             sources.append(before.mask(source.index).astype(np.uint64))
             continue
         bits = _read(before, source, op.dwords(kind))
+        if op.packed and kind.width == 32 and form.architecture == GFX1250 and source[0] == "s":
+            bits = bits % 2**32 * np.uint64(2**32 + 1)
         if form.dpp and n == _permuted_source(op, form):
             bits, writing = _through_dpp(form, bits, writing)
         if form.sdwa and n < len(form.sdwa.sources):
@@ -303,7 +312,7 @@ def inputs(op, form, count, rng):
         waves.mode[::2] = mode(denorm32=0, denorm64=0, flags=DX10_CLAMP)
     registers = [(n, s, op.sources[n]) for n, s in enumerate(form.sources) if isinstance(s, forms.Register)]
     for n, source, kind in (entry for entry in registers if entry[2] is not MASK):
-        kind = TYPES["f16"] if op.mixed and form.op_sel_hi >> n & 1 else kind
+        kind = TYPES[op.half] if op.mixed and form.op_sel_hi >> n & 1 else kind
         bits = sample(kind, (count, LANES), rng)
         if count >= FULL_BATCH and n < 2:
             bits[:EDGE_WAVES] = edge_pairs(kind, kind)[n].reshape(EDGE_WAVES, LANES)
@@ -335,7 +344,9 @@ class Family:
 
     def _existing_forms(self, op):
         return [
-            form for form in self.variations(op) if (op.name, form.architecture.generation) in implemented()
+            form
+            for form in self.variations(op)
+            if (op.name, form.architecture.generation) in in_need_of_tests()
         ]
 
     @functools.cached_property

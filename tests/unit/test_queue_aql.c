@@ -281,6 +281,41 @@ static void a_bad_dispatch_names_its_mistake(void **state)
     }
 }
 
+/* Its grid counts clusters, and it can wait for a signal. */
+static void gfx1250_takes_a_vendors_dispatch(void **state)
+{
+    (void)state;
+    static const uint32_t store_group_id[] = {
+        0x7e000275,                         /* v_mov_b32 v0, ttmp9 */
+        0xee068000, 0x00010000, 0x00000000, /* global_store_b32 v0, v0, s[0:1] scale_offset */
+        0xbfb00000,
+    };
+    rig_use_profile("gfx1250");
+    struct rig_queue *queue = rig_queue(MG_QUEUE_AQL);
+    const uint32_t *ids = rig_allocate(4 * sizeof *ids);
+    struct rig_descriptor *kernel = rig_kernel(store_group_id, sizeof store_group_id);
+    kernel->properties |= 1 << 10; /* Waves of 32 */
+    struct rig_signal *awaited = rig_signal(1);
+    struct rig_packet packet = rig_dispatch(kernel, ids, 1, 40);
+    packet.header = 0;
+    packet.setup = 1 << 8 | 3;
+    packet.grid_size[0] = 3;
+    packet.grid_size[1] = 0x10001;
+    packet.grid_size[2] = 0x10101;
+    packet.reserved1 = rig_address(awaited);
+    const struct rig_signal *done = rig_submit(queue, &packet);
+    struct rig_signal *other = rig_submit(rig_queue(MG_QUEUE_AQL), (uint64_t[8]){RIG_BARRIER_AND});
+    RIG_AWAIT(other->value == 0);
+    assert_int_equal(done->value, 1);
+    awaited->value = 0;
+    RIG_AWAIT(done->value == 0);
+    assert_memory_equal(ids, ((uint32_t[]){0, 1, 2, 0}), 4 * sizeof *ids);
+
+    packet.grid_size[2] = 0x10102;
+    rig_submit(queue, &packet);
+    RIG_AWAIT(rig.exceptions == MG_EXCEPTION_VENDOR_PACKET_UNSUPPORTED);
+}
+
 static void a_bad_signal_is_a_memory_fault(void **state)
 {
     (void)state;
@@ -322,6 +357,7 @@ int main(void)
         RIG_TEST(acquire_mem_drops_decoded_code),
         RIG_TEST(what_is_not_understood_stops_the_queue),
         RIG_TEST(a_bad_dispatch_names_its_mistake),
+        RIG_TEST(gfx1250_takes_a_vendors_dispatch),
         RIG_TEST(a_bad_signal_is_a_memory_fault),
         RIG_TEST(bad_settings_are_refused),
     };

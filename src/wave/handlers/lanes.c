@@ -210,7 +210,9 @@ static uint32_t indexed_register(const struct mg_wave *wave, uint32_t named, enu
         return named;
     uint64_t number = (named - mg_step_vgpr(0)) / MG_VGPR_BYTES;
     number += index == MG_INDEX_M0 ? m0 : mg_bits(index == MG_INDEX_M0_LOW ? m0 : m0 >> 16, 9, 0);
-    return mg_step_vgpr(number < MG_VGPR_FIRST_ACC ? (unsigned)number : when_outside);
+    return mg_step_vgpr(number < (wave->features->has_vgpr_msbs ? MG_VGPR_COUNT : MG_VGPR_FIRST_ACC)
+                            ? (unsigned)number
+                            : when_outside);
 }
 
 /* Past the last register, a source reads the first and a result is lost. */

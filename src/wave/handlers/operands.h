@@ -84,6 +84,7 @@ ALWAYS_INLINE vi32 part_PK_I16(struct slice slice, unsigned n, unsigned part)
 }
 
 #define part_PK_F16 part_PK_U16
+#define part_PK_BF16 part_PK_U16
 
 /* The even (part 0) or odd lanes of a source of an F64 instruction, and a result from both. */
 
@@ -119,3 +120,4 @@ ALWAYS_INLINE uint32_t mask_of_parts(vi64 even, vi64 odd)
 #define parts_to_PK_U16(slice, low, high) result_U32(slice, (0xffff & (vu32)(low)) | (vu32)(high) << 16)
 #define parts_to_PK_I16 parts_to_PK_U16
 #define parts_to_PK_F16 parts_to_PK_U16
+#define parts_to_PK_BF16 parts_to_PK_U16

@@ -51,8 +51,24 @@ static void gather_factor(float *panel, struct mg_wave *wave, const struct mg_wm
         return gather_factor_of(MG_TYPE_FP8, panel, wave, factor);
     case MG_TYPE_BF8:
         return gather_factor_of(MG_TYPE_BF8, panel, wave, factor);
+    case MG_TYPE_FP4:
+        return gather_factor_of(MG_TYPE_FP4, panel, wave, factor);
     default:
         return gather_factor_of(factor->element, panel, wave, factor);
+    }
+}
+
+static void scale_panel(float *panel, struct mg_wave *wave, const struct mg_wmma_scales *scales)
+{
+    for (unsigned n = 0; n < MG_WMMA_MAX_DEPTH / scales->run; n++) {
+        for (unsigned lane = 0; lane < EDGE; lane += LANES) {
+            vu32 code =
+                read_bits(mg_step_register(wave, scales->registers) + scales->first_lane + lane, 8 * n, 8) &
+                0xff;
+            vf32 factor = scales->is_e4m3 ? element_value(code, MG_TYPE_FP8, false) : scale_factor(code);
+            for (size_t k = (size_t)n * scales->run; k < (size_t)(n + 1) * scales->run; k++)
+                *(vf32 *)(panel + k * EDGE + lane) *= factor;
+        }
     }
 }
 
@@ -122,6 +138,10 @@ static __attribute__((noinline)) void add_product(float *sums, struct mg_wave *w
     _Alignas(64) uint32_t rows[MG_WMMA_MAX_DEPTH * EDGE];
     gather_factor(a, wave, &plan->a);
     gather_factor(b, wave, &plan->b);
+    if (plan->scales[0].registers) {
+        scale_panel(a, wave, &plan->scales[0]);
+        scale_panel(b, wave, &plan->scales[1]);
+    }
     if (plan->indices)
         locate_sparse_elements(rows, wave, plan);
     const struct product product = {

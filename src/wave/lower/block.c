@@ -77,8 +77,6 @@ static bool lower_by_shape(struct mg_lowering *lowering)
     switch (lowering->info->shape) {
     case MG_SHAPE_NOTHING:
         return true;
-    case MG_SHAPE_MISSING:
-        return false;
     case MG_SHAPE_SCALAR_FLOAT:
         return mg_lower_scalar_float(lowering);
     case MG_SHAPE_SCALAR1 ... MG_SHAPE_STOP:
@@ -118,7 +116,7 @@ static bool lower_instruction(struct mg_lowering *lowering)
         return true;
     if (lowering->mode & MG_MODE_GPR_INDEX && is_vector_alu_format(instruction->format))
         index_registers(instruction, lowering->m0, mg_lower_has_flag(lowering, MG_OP_FLAG_READS_DST));
-    if (reads_lds_direct(instruction))
+    if (reads_lds_direct(instruction) || mg_isa_is_missing(lowering->info))
         return false;
     if (mg_weak_is_on())
         mg_lower_weak_instruction(lowering);
@@ -179,6 +177,8 @@ bool mg_lower_next(struct mg_lowering *lowering)
         mg_lower_jump(lowering, lowering->pc);
         return false;
     }
+    if (lowering->features->has_vgpr_msbs)
+        mg_isa_extend_vgprs(&lowering->instruction, lowering->mode >> MG_MODE_VGPR_MSBS_SHIFT);
     lowering->next_pc = lowering->pc + lowering->instruction.size;
     lowering->instructions++;
     mg_lower_add_to_pace(lowering);

@@ -2,6 +2,7 @@
 #include "wave/code_cache.h"
 #include "wave/conversion_plan.h"
 #include "wave/lower/lower.h"
+#include "wave/scalar/scalar.h"
 
 #define F32_SIGN 0x80000000U
 
@@ -65,6 +66,10 @@ bool mg_lower_convert_instruction(struct mg_lowering *lowering)
             return false;
     }
 
+    bool shares_scales = mg_lower_has_flag(lowering, MG_OP_FLAG_SHARES_SCALES);
+    if ((shares_scales && instruction->op_sel) || (instruction->clamp && lowering->features->has_e5m3))
+        return false;
+
     unsigned kept = mg_wave_kept_denormals(lowering->mode, true);
     struct mg_conversion_plan *plan = mg_code_cache_alloc(lowering->cache, sizeof *plan);
     *plan = (struct mg_conversion_plan){
@@ -89,6 +94,10 @@ bool mg_lower_convert_instruction(struct mg_lowering *lowering)
         plan->random = lower_operand(lowering, n++);
     if (kind_of(instruction->op) & SCALED)
         plan->scale = lower_operand(lowering, n);
+    if (shares_scales)
+        plan->scale = mg_lower_unary(lowering, mg_step_spread_scales, mg_lower_temporary(lowering, 1),
+                                     plan->scale, plan->from.bits < 8)
+                          ->dst;
 
     struct mg_step *step = mg_lower_emit(lowering, lowering->backend->ops[instruction->op]);
     step->dst = mg_lower_register(&instruction->dst);

@@ -4,7 +4,7 @@
 static bool reads_result(const struct mg_instruction *reader, const struct mg_instruction *writer)
 {
     for (unsigned n = 0; n < 3; n++)
-        if (reader->src[n].kind == MG_OPERAND_VGPR && reader->src[n].index == writer->dst.index)
+        if (mg_lower_overlap(&reader->src[n], &writer->dst))
             return true;
     return false;
 }
@@ -24,9 +24,10 @@ bool mg_lower_dual(struct mg_lowering *lowering)
     if (!reads_result(&first, &second))
         return lower_half(lowering, &second) && lower_half(lowering, &first);
 
-    uint32_t result = mg_lower_register(&first.dst), held = mg_lower_temporary(lowering, 1);
+    unsigned dwords = first.dst.dwords;
+    uint32_t result = mg_lower_register(&first.dst), held = mg_lower_temporary(lowering, dwords);
     first.dst = mg_lower_held_in(held);
     bool lowered = lower_half(lowering, &first) && lower_half(lowering, &second);
-    mg_lower_move(lowering, result, held, 1);
+    mg_lower_move(lowering, result, held, dwords);
     return lowered;
 }

@@ -1,7 +1,9 @@
 /* The steps of memory instructions. */
+#include "wave/code_cache.h"
 #include "wave/coherence.h"
 #include "wave/lower/lower.h"
 #include "wave/scalar/scalar.h"
+#include "wave/tensor_plan.h"
 #include "wave/weak_memory.h"
 
 static enum mg_address_form address_form(const struct mg_lowering *lowering)
@@ -36,6 +38,48 @@ static uint32_t vector_address(struct mg_lowering *lowering)
         ->dst;
 }
 
+static enum mg_type accessed_type(const struct mg_lowering *lowering)
+{
+    return lowering->info->src[0] != MG_TYPE_NONE ? lowering->info->src[0] : lowering->info->dst;
+}
+
+static uint32_t constant_vector(struct mg_lowering *lowering, uint32_t value)
+{
+    return mg_lower_vector(lowering, &(struct mg_operand){MG_OPERAND_LITERAL, 1, 0, value}, 1);
+}
+
+/* Brings gfx1250's scaled and signed offsets, and its addresses of scratch, into the forms of other targets.
+ */
+static void widen_address(struct mg_lowering *lowering, struct mg_step *step)
+{
+    const __typeof__(lowering->instruction.memory) *memory = &lowering->instruction.memory;
+    mg_handler *const *ops = lowering->backend->ops;
+    enum mg_address_form form = step->access.form;
+    uint32_t scale = memory->scales_offset ? mg_isa_type_info(accessed_type(lowering))->bits / 8U : 1;
+    if (form == MG_ADDRESS_SCALAR && scale > 1) {
+        struct mg_step *product = mg_lower_unary(lowering, ops[MG_OP_s_mul_i32],
+                                                 mg_lower_scalar_temporary(lowering), step->src[2], 0);
+        product->src[1] = mg_step_sgpr(MG_SGPR_ZERO);
+        product->constant[1] = scale;
+        step->src[2] = product->dst;
+    } else if (form == MG_ADDRESS_SCRATCH && scale > 1) {
+        struct mg_step product = {ops[MG_OP_v_mul_lo_u32], mg_lower_temporary(lowering, 1),
+                                  .src = {step->src[0], constant_vector(lowering, scale)}};
+        step->src[0] = (*mg_lower_emit(lowering, product.run) = product).dst;
+    } else if (form <= MG_ADDRESS_BASED && memory->sbase.kind != MG_OPERAND_NONE) {
+        struct mg_step sum = {ops[MG_OP_v_mad_nc_i64_i32], mg_lower_temporary(lowering, 2),
+                              .src = {step->src[0], constant_vector(lowering, scale),
+                                      mg_lower_vector(lowering, &memory->sbase, 2)}};
+        step->src[0] = (*mg_lower_emit(lowering, sum.run) = sum).dst;
+        step->src[1] = mg_step_sgpr(MG_SGPR_ZERO);
+        step->access.form = form == MG_ADDRESS_FLAT ? form : MG_ADDRESS_GLOBAL;
+    }
+    if (form == MG_ADDRESS_FLAT && lowering->features->has_global_scratch)
+        step->src[0] = mg_lower_unary(lowering, mg_step_find_own_scratch, mg_lower_temporary(lowering, 2),
+                                      step->src[0], 0)
+                           ->dst;
+}
+
 /* A step with the instruction's address, for elements of `type`. */
 static struct mg_step addressed(struct mg_lowering *lowering, enum mg_type type)
 {
@@ -45,7 +89,7 @@ static struct mg_step addressed(struct mg_lowering *lowering, enum mg_type type)
     bool has_vector = memory->vaddr.kind != MG_OPERAND_NONE;
     enum mg_cache_bits bits = lowering->features->cache_bits;
     bool has_scopes = bits == MG_CACHE_BITS_SCOPE || (bits == MG_CACHE_BITS_SC && form < MG_ADDRESS_SCALAR);
-    return (struct mg_step){
+    struct mg_step step = {
         .src = {vector_address(lowering), mg_lower_scalar(lowering, &memory->sbase),
                 mg_lower_scalar(lowering, &memory->soffset)},
         .access =
@@ -60,6 +104,9 @@ static struct mg_step addressed(struct mg_lowering *lowering, enum mg_type type)
         .pc = lowering->pc,
         .offset = memory->offset,
     };
+    if (lowering->features->has_scaled_offsets)
+        widen_address(lowering, &step);
+    return step;
 }
 
 static void emit(struct mg_lowering *lowering, mg_handler *handler, struct mg_step step, uint32_t data,
@@ -146,6 +193,73 @@ static void lower_load(struct mg_lowering *lowering, enum mg_type type)
     else if (data != result || mg_lower_has_flag(lowering, MG_OP_FLAG_D16_HI) ||
              (mg_lower_has_flag(lowering, MG_OP_FLAG_D16) && step.access.is_signed))
         place_half(lowering, result, data);
+}
+
+static struct mg_step in_lds_at(const struct mg_lowering *lowering, uint32_t addresses, unsigned bytes)
+{
+    return (struct mg_step){.src = {addresses},
+                            .access = {.bytes = (uint8_t)bytes, .form = MG_ADDRESS_LDS},
+                            .pc = lowering->pc,
+                            .offset = lowering->instruction.memory.offset};
+}
+
+/* It is complete at once. The instruction's offset moves both addresses. */
+static void lower_async_copy(struct mg_lowering *lowering)
+{
+    struct mg_step global = addressed(lowering, lowering->info->src[0]);
+    struct mg_step lds =
+        in_lds_at(lowering, mg_lower_register(&lowering->instruction.src[0]), global.access.bytes);
+    bool to_lds = lowering->instruction.memory.to_lds;
+    uint32_t data = mg_lower_temporary(lowering, 4);
+    emit_load(lowering, to_lds ? global : lds, data);
+    emit_store(lowering, to_lds ? lds : global, data);
+}
+
+static void lower_tensor_pieces(struct mg_lowering *lowering, const struct mg_tensor_plan *plan,
+                                enum mg_tensor_piece piece)
+{
+    unsigned bytes = piece == MG_TENSOR_WIDE ? MG_TENSOR_WIDE_BYTES : 1;
+    struct mg_step global = {.src = {plan->global},
+                             .access = {.bytes = (uint8_t)bytes, .form = MG_ADDRESS_GLOBAL},
+                             .pc = lowering->pc};
+    struct mg_step lds = in_lds_at(lowering, plan->lds, bytes);
+    mg_lower_move_mask(lowering, mg_step_sgpr(MG_SGPR_EXEC), plan->within[piece]);
+    emit(lowering, lowering->backend->loads[plan->to_lds ? MG_ADDRESS_GLOBAL : MG_ADDRESS_LDS],
+         plan->to_lds ? global : lds, plan->data, MG_READ);
+    if (plan->to_lds)
+        mg_lower_move_mask(lowering, mg_step_sgpr(MG_SGPR_EXEC), plan->all[piece]);
+    emit_store(lowering, plan->to_lds ? lds : global, plan->data);
+}
+
+/* The lanes move some pieces of the tile, and the instruction runs again until none is left. */
+static void lower_tensor(struct mg_lowering *lowering)
+{
+    const struct mg_instruction *instruction = &lowering->instruction;
+    const struct mg_operand *groups[] = {&instruction->src[0], &instruction->src[1], &instruction->src[2],
+                                         &instruction->memory.sbase};
+    struct mg_tensor_plan *plan = mg_code_cache_alloc(lowering->cache, sizeof *plan);
+    for (unsigned n = 0; n < MG_COUNT(groups); n++)
+        plan->groups[n] = groups[n]->index;
+    plan->op = instruction->op;
+    plan->to_lds = instruction->memory.to_lds;
+    plan->next_pc = lowering->next_pc;
+    plan->global = mg_lower_temporary(lowering, 2);
+    plan->lds = mg_lower_temporary(lowering, 1);
+    plan->data = mg_lower_temporary(lowering, MG_TENSOR_WIDE_BYTES / 4);
+    for (enum mg_tensor_piece piece = 0; piece < MG_TENSOR_PIECES; piece++) {
+        plan->all[piece] = mg_lower_scalar_temporary(lowering);
+        plan->within[piece] = mg_lower_scalar_temporary(lowering);
+    }
+    struct mg_step step = {.pc = lowering->pc, .data = plan};
+    mg_lower_move_mask(lowering, mg_step_sgpr(MG_SGPR_SAVED_EXEC), mg_step_sgpr(MG_SGPR_EXEC));
+    step.run = mg_step_deal_tensor;
+    *mg_lower_emit(lowering, step.run) = step;
+    for (enum mg_tensor_piece piece = 0; piece < MG_TENSOR_PIECES; piece++)
+        lower_tensor_pieces(lowering, plan, piece);
+    mg_lower_move_mask(lowering, mg_step_sgpr(MG_SGPR_EXEC), mg_step_sgpr(MG_SGPR_SAVED_EXEC));
+    step.run = mg_step_repeat_tensor;
+    *mg_lower_emit(lowering, step.run) = step;
+    lowering->ends_block = true;
 }
 
 /* The last dword is loaded first, to a temporary, since the others may overwrite the address. */
@@ -322,7 +436,7 @@ bool mg_lower_memory_instruction(struct mg_lowering *lowering)
     if ((lowering->instruction.memory.gds && info->shape != MG_SHAPE_WAVE_SYNC) ||
         lowering->instruction.memory.tfe)
         return false;
-    if (lowering->instruction.format == MG_FORMAT_MIMG)
+    if (lowering->instruction.format == MG_FORMAT_MIMG && info->shape != MG_SHAPE_TENSOR)
         return mg_lower_image(lowering);
     switch (info->shape) {
     case MG_SHAPE_LOAD:
@@ -355,6 +469,13 @@ bool mg_lower_memory_instruction(struct mg_lowering *lowering)
         break;
     case MG_SHAPE_WAVE_SYNC:
         lower_wave_sync(lowering);
+        break;
+    case MG_SHAPE_ASYNC_LOAD:
+    case MG_SHAPE_ASYNC_STORE:
+        lower_async_copy(lowering);
+        break;
+    case MG_SHAPE_TENSOR:
+        lower_tensor(lowering);
         break;
     case MG_SHAPE_FENCE:
         /* A workgroup runs on one thread. */

@@ -39,7 +39,7 @@ const struct mg_step *mg_lower_leave_if_observed_closely(struct mg_wave *wave, c
 
 void mg_lower_finish_observing(struct mg_lowering *lowering)
 {
-    if (lowering->may_raise_observation)
+    if (lowering->may_raise_observation && !lowering->ends_block)
         mg_lower_emit(lowering, mg_lower_leave_if_observed_closely)->pc = lowering->next_pc;
     lowering->may_raise_observation = false;
 }

@@ -9,6 +9,7 @@ bool mg_lower_pace_reads(const struct mg_instruction *instruction)
     case MG_SHAPE_LOAD2:
     case MG_SHAPE_LOAD_FORMAT:
     case MG_SHAPE_LOAD_TO_LDS:
+    case MG_SHAPE_ASYNC_LOAD:
         return true;
     case MG_SHAPE_ATOMIC:
     case MG_SHAPE_ATOMIC2:
@@ -24,6 +25,8 @@ static bool writes(const struct mg_instruction *instruction)
     case MG_SHAPE_STORE:
     case MG_SHAPE_STORE2:
     case MG_SHAPE_STORE_FORMAT:
+    case MG_SHAPE_ASYNC_STORE:
+    case MG_SHAPE_TENSOR:
     case MG_SHAPE_ATOMIC:
     case MG_SHAPE_ATOMIC2:
         return true;

@@ -1,9 +1,11 @@
 /* The steps of scalar arithmetic and control instructions. */
+#include "wave/scalar/scalar.h"
 #include "wave/lower/lower.h"
 
 enum {
     MESSAGE_DEALLOC_VGPRS = 3,
     MESSAGE_GET_REALTIME = 131,
+    FIELD_REPLAY_MODE = 25 << 6 | 1,
     WORKGROUP_BARRIER = -1,
 };
 
@@ -24,6 +26,7 @@ static void lower_stop(struct mg_lowering *lowering)
         break;
     case MG_OP_s_sleep:
     case MG_OP_s_sleep_var:
+    case MG_OP_s_monitor_sleep:
         mg_lower_stop(lowering, MG_STOP_SLEEP, immediate);
         break;
     case MG_OP_s_sendmsg:
@@ -60,6 +63,8 @@ static void lower_with_operands(struct mg_lowering *lowering)
     }
     if (lowering->info->shape == MG_SHAPE_CONTROL && instruction->format == MG_FORMAT_SOP1)
         step.control = instruction->dst.dwords;
+    if (instruction->op == MG_OP_s_setreg_imm32_b32 && lowering->features->has_vgpr_msbs)
+        step.run = mg_step_set_register_and_msbs;
     *mg_lower_emit(lowering, step.run) = step;
 }
 
@@ -71,6 +76,16 @@ static bool names_other_barrier(const struct mg_instruction *instruction)
            instruction->op != MG_OP_s_barrier && (int32_t)instruction->src[0].value != WORKGROUP_BARRIER;
 }
 
+/* Every kernel for gfx1250 begins so. No access is replayed here, and a change of MODE would end the block.
+ */
+static bool only_sets_replay_mode(const struct mg_lowering *lowering)
+{
+    const struct mg_instruction *instruction = &lowering->instruction;
+    return lowering->features->has_vgpr_msbs && instruction->op == MG_OP_s_setreg_imm32_b32 &&
+           instruction->simm16 == FIELD_REPLAY_MODE &&
+           !(uint8_t)((instruction->src[0].value ^ lowering->mode) >> MG_MODE_VGPR_MSBS_SHIFT);
+}
+
 bool mg_lower_scalar_instruction(struct mg_lowering *lowering)
 {
     const struct mg_instruction *instruction = &lowering->instruction;
@@ -80,6 +95,8 @@ bool mg_lower_scalar_instruction(struct mg_lowering *lowering)
         return false;
     if (names_other_barrier(instruction))
         return false;
+    if (only_sets_replay_mode(lowering))
+        return true;
     switch (lowering->info->shape) {
     case MG_SHAPE_BRANCH:
         mg_lower_emit(lowering, lowering->backend->ops[instruction->op])->pc = branch_target(lowering);

@@ -154,8 +154,9 @@ static uint32_t mixed_source(struct mg_lowering *lowering, unsigned n)
 {
     if (!(lowering->instruction.op_sel_hi >> n & 1))
         return mg_lower_source(lowering, n, MG_TYPE_F32);
-    uint32_t half = mg_lower_source(lowering, n, MG_TYPE_F16);
-    return into_temporary(lowering, lowering->backend->ops[MG_OP_v_cvt_f32_f16], half, 0, 1);
+    enum mg_type type = mg_isa_mixed_half(lowering->info);
+    enum mg_op widen = type == MG_TYPE_F16 ? MG_OP_v_cvt_f32_f16 : MG_OP_v_cvt_f32_bf16;
+    return into_temporary(lowering, lowering->backend->ops[widen], mg_lower_source(lowering, n, type), 0, 1);
 }
 
 static void emit_rounded(struct mg_lowering *lowering, const struct mg_step *step, enum mg_rounding rounding)
@@ -181,12 +182,27 @@ static uint32_t result_adjustments(const struct mg_lowering *lowering, enum mg_f
     return control;
 }
 
+static void clamp_bf16(struct mg_lowering *lowering, uint32_t pair)
+{
+    static const struct {
+        enum mg_op op;
+        uint32_t bound;
+    } sides[] = {{MG_OP_v_pk_max_num_bf16, 0}, {MG_OP_v_pk_min_num_bf16, 0x3f803f80}};
+    for (unsigned n = 0; n < MG_COUNT(sides); n++) {
+        uint32_t bound =
+            mg_lower_vector(lowering, &(struct mg_operand){MG_OPERAND_LITERAL, 1, 0, sides[n].bound}, 1);
+        mg_lower_unary(lowering, lowering->backend->ops[sides[n].op], pair, pair, 0)->src[1] = bound;
+    }
+}
+
 /* The operation, with what MODE and the output modifiers do to a float result. */
 static void emit_adjusted(struct mg_lowering *lowering, struct mg_step step, enum mg_type type)
 {
     enum mg_float_format format = float_format(type);
     if (format == MG_FLOAT_FORMATS) {
         emit_rounded(lowering, &step, MG_ROUND_NEAREST_EVEN);
+        if (lowering->instruction.clamp && mg_isa_is_float(type) && lowering->features->has_bf16_arithmetic)
+            clamp_bf16(lowering, step.dst);
         return;
     }
     /* Rounding to zero turns an overflow into the largest half, and leaves a true infinity alone. */
@@ -259,6 +275,8 @@ static void lower_paired(struct mg_lowering *lowering, mg_handler *handler)
     struct mg_step halves[2] = {{.run = handler}, {.run = handler}};
     for (unsigned n = 0; n < 3 && lowering->info->src[n] != MG_TYPE_NONE; n++) {
         unsigned dwords[2] = {instruction->op_sel >> n & 1, instruction->op_sel_hi >> n & 1};
+        if (lowering->features->pairs_repeat_sgprs && instruction->src[n].kind == MG_OPERAND_SGPR)
+            dwords[0] = dwords[1] = 0;
         uint32_t flips[2] = {(instruction->neg >> n & 1U) << 31, (instruction->neg_hi >> n & 1U) << 31};
         for (unsigned half = 0; half < 2; half++) {
             if (half && dwords[0] == dwords[1] && flips[0] == flips[1])

@@ -43,6 +43,11 @@ static const struct mg_step *s_swappc_b64(struct mg_wave *wave, const struct mg_
     return go_to(wave, target);
 }
 
+static const struct mg_step *s_add_pc_i64(struct mg_wave *wave, const struct mg_step *step)
+{
+    return go_to(wave, step->constant[1] + mg_step_source64(wave, step, 0));
+}
+
 /* The fork stack is in the lowest SGPRs, four to an entry, and its depth is in MODE. */
 enum {
     FORK_DEPTH_SHIFT = 29
@@ -212,6 +217,28 @@ static const struct mg_step *s_setreg_b32(struct mg_wave *wave, const struct mg_
     return go_to(wave, step->constant[1]);
 }
 
+static void set_vgpr_msbs(struct mg_wave *wave, uint8_t msbs)
+{
+    wave->mode = (wave->mode & ~(0xffU << MG_MODE_VGPR_MSBS_SHIFT)) | (uint32_t)msbs
+                                                                          << MG_MODE_VGPR_MSBS_SHIFT;
+}
+
+/* Its operand has the destination's bits last, and MODE has them first. */
+static const struct mg_step *s_set_vgpr_msb(struct mg_wave *wave, const struct mg_step *step)
+{
+    set_vgpr_msbs(wave, (uint8_t)(step->control << 2 | mg_bits(step->control, 7, 6)));
+    return go_to(wave, step->constant[1]);
+}
+
+/* See docs/gfx1250.md. */
+const struct mg_step *mg_step_set_register_and_msbs(struct mg_wave *wave, const struct mg_step *step)
+{
+    const struct mg_step *next = s_setreg_b32(wave, step);
+    if (mg_bits(step->control, 5, 0) == HW_MODE)
+        set_vgpr_msbs(wave, (uint8_t)(mg_step_source32(wave, step, 0) >> MG_MODE_VGPR_MSBS_SHIFT));
+    return next;
+}
+
 static const struct mg_step *set_mode_field(struct mg_wave *wave, const struct mg_step *step, unsigned shift)
 {
     wave->mode = (wave->mode & ~(15U << shift)) | (step->control & 15) << shift;
@@ -236,9 +263,33 @@ static const struct mg_step *s_setvskip(struct mg_wave *wave, const struct mg_st
     return go_to(wave, step->constant[1]);
 }
 
+/* Bits 63:32 of the flat addresses of a wave's scratch. The top six say that it is scratch, and bits 56:52
+ * are for the lane. */
+static uint32_t global_scratch_high(const struct mg_wave *wave)
+{
+    return 0x10000000 | (uint32_t)mg_bits(wave->scratch, 27, 8);
+}
+
+/* Another lane's scratch keeps its address, at which nothing is mapped. */
+const struct mg_step *mg_step_find_own_scratch(struct mg_wave *wave, const struct mg_step *step)
+{
+    const uint32_t *from = mg_step_register(wave, step->src[0]);
+    uint32_t *to = mg_step_register(wave, step->dst), base = global_scratch_high(wave);
+    for (uint32_t lane = 0; lane < 32; lane++) {
+        uint32_t high = from[MG_MAX_LANES + lane];
+        to[lane] = from[lane];
+        to[MG_MAX_LANES + lane] = high == base + (lane << 20) ? wave->private_aperture : high;
+    }
+    return mg_step_next(wave, step);
+}
+
 static uint64_t special_source(const struct mg_wave *wave, unsigned code)
 {
     switch (code) {
+    case MG_SPECIAL_FLAT_SCRATCH_BASE_LO:
+        return (uint64_t)global_scratch_high(wave) << 32;
+    case MG_SPECIAL_FLAT_SCRATCH_BASE_HI:
+        return global_scratch_high(wave);
     case MG_SPECIAL_SHARED_BASE:
         return (uint64_t)wave->shared_aperture << 32;
     case MG_SPECIAL_SHARED_LIMIT:

@@ -11,8 +11,11 @@ void mg_wave_bind_lds(struct mg_backend *backend);
 
 mg_handler mg_step_jump; /* Leaves the block for `pc`. */
 mg_handler mg_step_stop; /* Stops for the reason in control, with detail src[0], to go on at `offset`. */
-mg_handler mg_step_read_special; /* The pair dst gets the special source whose code is control. */
-mg_handler mg_step_set_rounding; /* Of the host, to the enum mg_rounding in control. */
+mg_handler mg_step_read_special;          /* The pair dst gets the special source whose code is control. */
+mg_handler mg_step_set_rounding;          /* Of the host, to the enum mg_rounding in control. */
+mg_handler mg_step_set_register_and_msbs; /* gfx1250's s_setreg_imm32_b32 */
+mg_handler mg_step_find_own_scratch; /* Copies the addresses src[0], with a lane's own scratch moved to the
+                                        aperture. */
 mg_handler mg_step_fence;
 mg_handler mg_step_wave_sync; /* Gathers the operands of a ds_gws_* for the stop that follows. */
 mg_handler mg_step_scalar_load;
@@ -20,6 +23,8 @@ mg_handler mg_step_scalar_load_from_anywhere; /* Without the short cut for plain
 mg_handler mg_step_narrow_scalar_load;        /* Of a byte or a short. */
 mg_handler mg_step_scalar_store;
 mg_handler mg_step_transpose; /* What the lanes have loaded to src[0], whose elements have `control` bits. */
+mg_handler mg_step_spread_scales; /* Gives each lane, as F32, a byte of src[0] from one of the first 16. The
+                                     upper 16 take byte `control`. */
 mg_handler mg_step_load_format;
 mg_handler mg_step_store_format;
 

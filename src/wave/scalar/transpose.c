@@ -1,5 +1,4 @@
-/* The second half of GFX12's transposing loads, in which the first 32 lanes exchange what they have loaded.
- */
+/* GFX12's exchanges between the first 32 lanes: of what a transposing load has brought, and of scales. */
 #include "wave/scalar/scalar.h"
 
 #define ELEMENTS 8 /* Of each lane */
@@ -39,5 +38,14 @@ const struct mg_step *mg_step_transpose(struct mg_wave *wave, const struct mg_st
         transpose(wave, step, 16);
     else
         transpose(wave, step, 8);
+    return mg_step_next(wave, step);
+}
+
+const struct mg_step *mg_step_spread_scales(struct mg_wave *wave, const struct mg_step *step)
+{
+    const uint32_t *bytes = mg_step_register(wave, step->src[0]);
+    uint32_t *scales = mg_step_register(wave, step->dst);
+    for (unsigned lane = 0; lane < 32; lane++)
+        scales[lane] = (bytes[lane % 16] >> lane / 16 * step->control * 8 & 0xff) << 23;
     return mg_step_next(wave, step);
 }

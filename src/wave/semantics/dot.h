@@ -1,7 +1,7 @@
 /* Dot products. Those of 16-bit floats flush F32 denormals whatever MODE says. */
 #pragma once
 
-#include "wave/semantics/packing.h"
+#include "wave/semantics/bfloat.h"
 #include "wave/semantics/small_float.h"
 
 static inline vf32 v_dot2_f32_f16(vu32 s0, vu32 s1, vf32 s2)

@@ -74,6 +74,11 @@ static inline vf16 v_cos_f16(vf16 s0)
     return f32_to_half(v_cos_f32(half_to_f32(s0)));
 }
 
+static inline vf16 v_tanh_f16(vf16 s0)
+{
+    return f32_to_half(v_tanh_f32(half_to_f32(s0)));
+}
+
 static inline vf16 v_floor_f16(vf16 s0)
 {
     return f32_to_half(v_floor_f32(half_to_f32(s0)));

@@ -396,7 +396,67 @@ static inline vpair v_mad_i64_i32(vi32 s0, vi32 s1, vpair s2, vi32 *sign)
     return sum;
 }
 
+static inline vu32 v_mad_u32(vu32 s0, vu32 s1, vu32 s2)
+{
+    return s0 * s1 + s2;
+}
+
+static inline vpair v_add_nc_u64(vpair s0, vpair s1)
+{
+    vi32 ignored;
+    return add_pairs(s0, s1, &ignored);
+}
+
+static inline vpair v_sub_nc_u64(vpair s0, vpair s1)
+{
+    return (vpair){s0.low - s1.low, s0.high - s1.high + (vu32)(s0.low < s1.low)};
+}
+
+static inline vpair v_mul_u64(vpair s0, vpair s1)
+{
+    vpair product = unsigned_product(s0.low, s1.low);
+    return (vpair){product.low, product.high + s0.low * s1.high + s0.high * s1.low};
+}
+
+static inline vpair v_mad_nc_u64_u32(vu32 s0, vu32 s1, vpair s2)
+{
+    return v_add_nc_u64(unsigned_product(s0, s1), s2);
+}
+
+static inline vpair v_mad_nc_i64_i32(vi32 s0, vi32 s1, vpair s2)
+{
+    return v_add_nc_u64(signed_product(s0, s1), s2);
+}
+
 /* Order */
+
+/* `flip` is the sign bit for signed numbers, and 0 for others. */
+static inline vpair pair_by_order(vpair a, vpair b, uint32_t flip, vpair if_less, vpair otherwise)
+{
+    vi32 is_less = choose_i32(a.high == b.high, a.low < b.low, (a.high ^ flip) < (b.high ^ flip));
+    return (vpair){choose(is_less, if_less.low, otherwise.low),
+                   choose(is_less, if_less.high, otherwise.high)};
+}
+
+static inline vpair v_min_u64(vpair s0, vpair s1)
+{
+    return pair_by_order(s0, s1, 0, s0, s1);
+}
+
+static inline vpair v_min_i64(vpair s0, vpair s1)
+{
+    return pair_by_order(s0, s1, 1U << 31, s0, s1);
+}
+
+static inline vpair v_max_u64(vpair s0, vpair s1)
+{
+    return pair_by_order(s0, s1, 0, s1, s0);
+}
+
+static inline vpair v_max_i64(vpair s0, vpair s1)
+{
+    return pair_by_order(s0, s1, 1U << 31, s1, s0);
+}
 
 static inline vu32 v_min_u32(vu32 s0, vu32 s1)
 {

@@ -214,3 +214,66 @@ static inline vi32 v_mad_i16_clamped(vi32 s0, vi32 s1, vi32 s2)
 {
     return saturate_i16(v_mad_i16(s0, s1, s2));
 }
+
+static inline vpair v_add_nc_u64_clamped(vpair s0, vpair s1)
+{
+    return v_add_nc_u64(v_min_u64(s0, (vpair){~s1.low, ~s1.high}), s1);
+}
+
+static inline vpair v_sub_nc_u64_clamped(vpair s0, vpair s1)
+{
+    return v_sub_nc_u64(v_max_u64(s0, s1), s1);
+}
+
+static inline vpair v_mad_nc_u64_u32_clamped(vu32 s0, vu32 s1, vpair s2)
+{
+    return v_add_nc_u64_clamped(unsigned_product(s0, s1), s2);
+}
+
+static inline vpair v_mad_nc_i64_i32_clamped(vi32 s0, vi32 s1, vpair s2)
+{
+    vi32 ignored;
+    return v_mad_i64_i32_clamped(s0, s1, s2, &ignored);
+}
+
+/* These saturate their sum without the modifier too. */
+
+static inline vu32 v_add_min_u32(vu32 s0, vu32 s1, vu32 s2)
+{
+    return v_min_u32(v_add_u32_clamped(s0, s1), s2);
+}
+
+static inline vi32 v_add_min_i32(vi32 s0, vi32 s1, vi32 s2)
+{
+    return v_min_i32(v_add_i32_clamped(s0, s1), s2);
+}
+
+static inline vu32 v_add_max_u32(vu32 s0, vu32 s1, vu32 s2)
+{
+    return v_max_u32(v_add_u32_clamped(s0, s1), s2);
+}
+
+static inline vi32 v_add_max_i32(vi32 s0, vi32 s1, vi32 s2)
+{
+    return v_max_i32(v_add_i32_clamped(s0, s1), s2);
+}
+
+static inline vu32 v_add_min_u16(vu32 s0, vu32 s1, vu32 s2)
+{
+    return v_min_u32(v_add_u16_clamped(s0, s1), s2);
+}
+
+static inline vi32 v_add_min_i16(vi32 s0, vi32 s1, vi32 s2)
+{
+    return v_min_i32(v_add_i16_clamped(s0, s1), s2);
+}
+
+static inline vu32 v_add_max_u16(vu32 s0, vu32 s1, vu32 s2)
+{
+    return v_max_u32(v_add_u16_clamped(s0, s1), s2);
+}
+
+static inline vi32 v_add_max_i16(vi32 s0, vi32 s1, vi32 s2)
+{
+    return v_max_i32(v_add_i16_clamped(s0, s1), s2);
+}

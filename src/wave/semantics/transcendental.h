@@ -104,3 +104,21 @@ static inline vf32 v_exp_f32(vf32 s0)
     vf32 beyond = choose_f32(s0 < 0, splat_f32(0), choose_f32(s0 > 0, splat_f32(__builtin_inff()), s0));
     return settle_nan_f32(choose_f32(in_range, result, beyond), s0, s0, s0);
 }
+
+/* From e^y - 1 for a small y, which keeps its precision as y is doubled. */
+static inline vf64 tanh_series(vf64 value)
+{
+    vf64 y = choose_f64(value > 20, splat_f64(20), choose_f64(value < -20, splat_f64(-20), value)) / 32,
+         sum = splat_f64(1);
+    for (int n = 12; n > 1; n--)
+        sum = 1 + sum * y * (1.0 / n);
+    vf64 grown = sum * y;
+    for (unsigned n = 0; n < 6; n++)
+        grown *= grown + 2;
+    return grown / (grown + 2);
+}
+
+static inline vf32 v_tanh_f32(vf32 s0)
+{
+    return computed_in_f64(tanh_series, s0);
+}

@@ -1,0 +1,253 @@
+"""What gfx1250 adds to control, registers and addresses."""
+
+import accesses
+import machine
+import numpy as np
+import pytest
+from accesses import DATA, SPAN, Transfer, byte_addresses, lds_places, memory_places
+from assembler import GFX1250, Program
+from elements import run_of
+from machine import CODE, LANE, Stop, Waves, check, run
+from test_flat import TRANSPOSES
+from values import generator
+
+HALF = LANE % 32
+
+
+def program(text):
+    return Program(text, GFX1250.targets)
+
+
+def waves(count=1, vgprs=12):
+    return Waves(count, vgprs, lds_size=SPAN, mappings=accesses.MAPPINGS, architecture=GFX1250)
+
+
+HINTS = [f"s_wait_{counter}cnt 0" for counter in ("x", "async", "tensor")]
+HINTS += ["s_setprio_inc_wg 1", "flat_prefetch_b8 v[0:1]", "global_prefetch_b8 v[0:1], off"]
+
+
+@pytest.mark.parametrize(
+    ("mnemonic", "line"), [(line.split()[0], program(line)) for line in HINTS], ids=HINTS
+)
+def test_no_visible_effect(mnemonic, line):
+    before = waves()
+    check(line, before, before)
+
+
+@pytest.mark.executes("s_monitor_sleep")
+def test_waiting_for_a_monitored_line_lets_others_run():
+    before = waves()
+    check(program("s_monitor_sleep 1"), before, before, stop=Stop.SLEEP)
+
+
+@pytest.mark.executes("s_get_shader_cycles_u64")
+def test_cycles_are_those_of_the_hardware_register():
+    text = "s_get_shader_cycles_u64 s[0:1]\ns_getreg_b32 s2, hwreg(HW_REG_SHADER_CYCLES_LO)\ns_get_shader_cycles_u64 s[4:5]"
+    for _, after in machine.run_each(program(text), waves()):
+        first, last = int(after.pair(0)[0]), int(after.pair(4)[0])
+        assert (int(after.sgpr[0, 2]) - first) % 2**32 <= last - first < 2**40
+
+
+@pytest.mark.executes("s_add_pc_i64")
+def test_relative_jumps():
+    text = "s_add_pc_i64 8\ns_get_pc_i64 s[0:1]\ns_endpgm\ns_add_pc_i64 s[2:3]"
+    before = waves()
+    before.set_pair(2, 2**64 - 12)
+    expected = before.copy()
+    expected.set_pair(0, CODE + 8)
+    check(program(text), before, expected)
+
+
+@pytest.mark.executes("v_fmaak_f64 v_fmamk_f64")
+def test_literals_of_64_bits():
+    text = """
+        s_mov_b64 s[0:1], 0x123456789abcdef0
+        v_fmaak_f64 v[2:3], v[0:1], v[0:1], 0x3ff0000000000001
+        v_fmamk_f64 v[4:5], 2.0, 0x3ff0000000000001, v[0:1]"""
+    before = waves()
+    before.write(0, np.float64(0.5).view(np.uint64), 2)
+    expected = before.copy()
+    expected.set_pair(0, 0x123456789ABCDEF0)
+    for register, value in ((2, 1.25 + 2.0**-52), (4, 2.5 + 2.0**-51)):
+        expected.write(register, np.float64(value).view(np.uint64), 2)
+    check(program(text), before, expected)
+
+
+@pytest.mark.executes("s_set_vgpr_msb")
+def test_high_bits_of_register_numbers():
+    """The operand has two bits each for src0, src1, src2 and dst. An accumulator goes with dst."""
+    text = """
+        s_set_vgpr_msb 0x40
+        v_mov_b32 v1, v0
+        s_set_vgpr_msb 0x80
+        v_mov_b32 v1, 2.0
+        s_set_vgpr_msb 0xc0
+        v_dual_mov_b32 v1, 4.0 :: v_dual_mov_b32 v2, 16
+        s_set_vgpr_msb 0xc9
+        v_fmac_f32 v1, v1, v1
+        s_set_vgpr_msb 0x39
+        v_fma_f32 v3, v1, v1, v1
+        s_set_vgpr_msb 0x07
+        ds_store_b32 v2, v1
+        s_getreg_b32 s0, hwreg(HW_REG_WAVE_MODE, 12, 8)
+        s_set_vgpr_msb 0"""
+    before = waves(vgprs=1024)
+    before.write(0, np.float32(3).view(np.uint32))
+    expected = before.copy()
+    for register, value in {257: 3, 513: 2, 769: 10, 3: 16}.items():
+        expected.write(register, np.float32(value).view(np.uint32))
+    expected.write(770, 16)
+    expected.sgpr[:, 0], expected.lds[0, 16:20] = 0x1C, np.array([3], np.float32).view(np.uint8)
+    check(program(text), before, expected)
+
+
+@pytest.mark.parametrize("size", [2, 4, 12])
+@pytest.mark.parametrize("space", ["global", "flat", "scratch"])
+def test_scaled_offset(space, size):
+    before, index = waves(), HALF % 8 - 3 * (space != "scratch")
+    before.write(0, index)
+    before.set_pair(0, 16 if space == "scratch" else DATA + 64)
+    addresses = byte_addresses(int(before.pair(0)[0]) + index[None] * size + 4, size)
+    expected = before.copy()
+    Transfer(size).load(
+        expected, (accesses.scratch_places if space == "scratch" else memory_places)(before, addresses)
+    )
+    name = f"{space}_load_{'u' if size == 2 else 'b'}{8 * size} {run_of(8, -(-size // 4))}"
+    check(
+        program(f"{name}, v0, {run_of(0, 1 if space == 'scratch' else 2, 's')} offset:4 scale_offset"),
+        before,
+        expected,
+    )
+
+
+def test_scaled_scalar_offset():
+    before = waves()
+    before.sgpr[0, :3] = DATA % 2**32, DATA >> 32, 5
+    expected = before.copy()
+    expected.sgpr[0, 4:7] = before.memory[0, 64:76].view(np.uint32)
+    check(program("s_load_b96 s[4:6], s[0:1], s2 offset:4 scale_offset"), before, expected)
+
+
+FLAT_SCRATCH = """
+    v_add_nc_u64 v[0:1], src_flat_scratch_base_lo, v[0:1]
+    v_xor_b32 v2, src_flat_scratch_base_hi, v1
+    flat_load_b32 v8, v[0:1]
+    v_mov_b64 v[0:1], 0"""
+
+
+def test_a_flat_address_of_scratch_names_its_lane():
+    """As LLVM makes such an address, and tells it from others."""
+    before = waves()
+    before.write(0, HALF << 52 | 24, 2)
+    expected = before.copy()
+    Transfer(4).load(expected, accesses.scratch_places(before, byte_addresses(np.full((1, 64), 24), 4)))
+    expected.write(0, 0, 2)
+    expected.write(2, HALF << 20)
+    check(program(FLAT_SCRATCH), before, expected)
+    before.write(0, (HALF ^ 1) << 52, 2)
+    run(program(FLAT_SCRATCH), before, stop=Stop.FAULT)
+
+
+@pytest.mark.parametrize(("mnemonic", "like"), [("ds_load_tr16_b128", "b128"), ("ds_load_tr8_b64", "b64")])
+def test_transposing_read(mnemonic, like):
+    dtype, origin = TRANSPOSES[f"global_load_tr_{like}"]
+    offsets = accesses.offsets(16, generator(mnemonic), aligned=True)
+    before = waves(len(offsets))
+    before.write(0, offsets)
+    read = accesses.peek(before, lds_places(before, byte_addresses(offsets, 16))).view(dtype)
+    moved = read[:, origin(HALF[:, None], np.arange(8)), HALF[:, None] % 8]
+    expected = before.copy()
+    accesses.set_register_bytes(expected, 0, moved)
+    check(program(f"{mnemonic} {run_of(0, moved[0, 0].nbytes // 4)}, v0"), before, expected)
+
+
+COPIES = ("global_load_async_to_lds", "cluster_load_async_to_lds", "global_store_async_from_lds")
+
+
+@pytest.mark.parametrize("mnemonic", [f"{kind}_b{bits}" for kind in COPIES for bits in (8, 32, 64, 128)])
+def test_asynchronous_copy(mnemonic):
+    """The instruction's offset moves both addresses."""
+    size, rng = int(mnemonic.rsplit("b", 1)[1]) // 8, generator(mnemonic)
+    before = accesses.new_waves(8, rng, GFX1250)
+    in_memory, in_lds = (np.tile(16 * rng.permutation(256)[:64], (8, 1)) for _ in range(2))
+    before.write(0, in_memory, where=True)
+    before.write(1, in_lds, where=True)
+    before.set_pair(0, DATA)
+    places = [
+        memory_places(before, byte_addresses(DATA + in_memory + 32, size)),
+        lds_places(before, byte_addresses(in_lds + 32, size)),
+    ]
+    source, target = places if "load" in mnemonic else places[::-1]
+    expected = before.copy()
+    accesses.poke(expected, target, accesses.peek(before, source))
+    check(
+        program(f"{mnemonic} {'v1, v0' if 'load' in mnemonic else 'v0, v1'}, s[0:1] offset:32"),
+        before,
+        expected,
+    )
+
+
+def describe_tile(before, shift, tile, tensor, strides, options=0):
+    """Puts a descriptor in s[0:19]. Dimensions count from the innermost."""
+    tile, tensor, strides = ([*each, 0, 0, 0, 0][:5] for each in (tile, tensor, strides))
+    fields = {0: 1, 32: 64, 64: DATA + 8, 126: 2, 128: shift << 16 | options}
+    fields |= dict(zip((176, 208, 384, 416, 560), tensor, strict=True))
+    fields |= dict(zip((240, 256, 272, 496, 592), tile, strict=True))
+    fields |= dict(zip((288, 336, 448, 512), strides, strict=False))
+    bits = sum(value << low for low, value in fields.items())
+    before.sgpr[0, :20] = np.frombuffer(bits.to_bytes(80, "little"), np.uint32)
+
+
+# The logarithm of the element's size, the sizes of the tile and of the tensor, and the outer strides.
+TILES = [
+    (0, [700], [650], []),
+    (1, [32, 20], [27, 18], [41]),
+    (2, [8, 3, 4], [9, 2, 4], [9, 100]),
+    (3, [2, 2, 3, 2, 2], [2, 2, 2, 2, 1], [3, 7, 30, 70]),
+]
+PADDED = 1 << 20 | 3 << 22 | 1 << 25  # Two dwords after each 16.
+
+
+@pytest.mark.parametrize("tile", TILES, ids=str)
+@pytest.mark.parametrize(
+    ("mnemonic", "options"),
+    [("tensor_load_to_lds", 0), ("tensor_load_to_lds", PADDED), ("tensor_store_from_lds", 0)],
+)
+def test_tensor_copy(mnemonic, options, tile):
+    """What lies outside the tensor reads as zero, and is not stored. EXEC does not count."""
+    (shift, sizes, tensor, strides), before = tile, waves()
+    before.exec = 0x10
+    describe_tile(before, *tile, options)
+    index = np.indices(sizes[::-1]).reshape(len(sizes), -1)[::-1].T
+    is_within = (index < tensor).all(axis=1).repeat(1 << shift)
+    in_memory = byte_addresses(8 + (index @ [1, *strides] << shift), 1 << shift).ravel()
+    in_lds = np.arange(len(in_memory))
+    in_lds += 64 + in_lds // 64 * 8 * bool(options)
+    expected = before.copy()
+    if "load" in mnemonic:
+        expected.lds[0, in_lds] = before.memory[0, in_memory] * is_within
+    else:
+        expected.memory[0, in_memory[is_within]] = before.lds[0, in_lds[is_within]]
+    check(
+        program(f"{mnemonic} s[0:3], s[4:11]" + ", s[12:15], s[16:19]" * (len(sizes) > 2)), before, expected
+    )
+
+
+def test_a_tensor_that_signals_a_barrier_is_refused():
+    before = waves()
+    describe_tile(before, *TILES[1], options=1 << 18)
+    check(program("tensor_load_to_lds s[0:3], s[4:11]"), before, before, stop=Stop.ILLEGAL)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "v_cvt_f32_fp8_e64 v0, v1 clamp",
+        "v_cvt_scale_pk8_f16_fp8 v[0:3], v[4:5], v6 scale_sel:1",
+        "v_wmma_f32_16x16x128_f8f6f4 v[0:7], v[8:19], v[20:35], 0 matrix_a_fmt:MATRIX_FMT_FP6",
+        "v_swmmac_f32_16x16x64_f16 v[0:7], v[8:15], v[16:31], v32",
+    ],
+)
+def test_what_llvm_leaves_open_is_refused(line):
+    before = waves(vgprs=36)
+    check(program(line), before, before, stop=Stop.ILLEGAL)
