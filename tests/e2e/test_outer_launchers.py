@@ -119,6 +119,16 @@ def test_training_across_two_hosts_through_their_nics(request, launcher):
     assert "via NET/IB/0/GDRDMA" in output
 
 
+@pytest.mark.conformance
+@pytest.mark.parametrize("launcher", ["mpirun", "srun"])
+def test_a_real_launchers_tasks_have_one_monitor(request, launcher):
+    flags = ["--sdk", "--check", "collectives", "--env", "NCCL_MAX_NCHANNELS=2"]
+    command = [MORGANA, "run", *flags, EXAMPLES / "collective_mistakes", "operators_differ"]
+    result = execute(*request.getfixturevalue(launcher), *command, timeout=600, status=None)
+    assert re.search(r"  rank 2: ncclAllReduce.*max.*\n  ranks 0-1: ncclAllReduce.*sum", result.stderr)
+    assert result.returncode != 0
+
+
 def start_on_both(hosts, *words, second=None):
     """Starts `morgana run` on each host, as srun would. `second` changes the second task's variables."""
     tasks = []

@@ -84,6 +84,12 @@ def test_ddp_and_fsdp_train_a_transformer_as_the_cpu_does(python):
     assert run(*torchrun(python), ON_GPU / "torch_sharding.py").stdout.count(" ok\n") == 6
 
 
+def test_tensor_pipeline_and_data_parallelism_give_the_loss_of_one_process(python):
+    flags = ["--num-nodes", 8, "--nproc-per-node", 2, "--check", "collectives"]
+    result = run(python, ON_GPU / "torch_3d_parallel.py", flags=flags, env={"NCCL_MAX_NCHANNELS": 2})
+    assert result.stdout.count(" match ") == 1
+
+
 def test_mistakes_inside_the_caching_allocator_are_found_at_their_lines(python, tmp_path):
     findings = record(tmp_path, python, MISTAKES, "memory", flags=["--check", "memory"], status=1).findings
     found = {
