@@ -19,7 +19,7 @@ APPROXIMATE = {
     "v_rcp_f16 v_rcp_f32 v_rcp_f64 v_rcp_iflag_f32 v_sqrt_* v_rsq_f16 v_rsq_f32": "under 1 ulp",
     "v_rsq_f64": "under 2 ulp",
     "v_exp_* v_log_* v_sin_* v_cos_* v_tanh_* v_rcp_bf16 v_rsq_bf16": "under 1 ulp",
-    "image_sample image_sample_[ld] image_sample_lz": "[weights of 8 bits](images.md#accuracy), summed exactly",
+    "image_sample image_sample_[ld] image_sample_lz": "[weights of 8 bits](images.md#accuracy)",
     "v_s_*": "as the instruction for all lanes",
     "v_dot2*_f16 v_dot2*_bf16 v_dot4_f32_*": "2 ulp of the sum of the terms' magnitudes",
     "v_mfma_f32_* v_mfma_scale_* v_mfma_f64_* v_smfmac_f32_*": "K/2 ulp of the sum of the terms' magnitudes",

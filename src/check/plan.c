@@ -64,6 +64,8 @@ static enum mg_counter counter_of(const struct mg_instruction *instruction, cons
     case MG_FORMAT_FLAT:
         return is_store ? MG_COUNTER_LDS : MG_COUNTER_FLAT;
     case MG_FORMAT_GLOBAL ... MG_FORMAT_MIMG:
+        if (info->flags & MG_OP_FLAG_SAMPLER && mg_isa_features(instruction->target)->has_split_counters)
+            return MG_COUNTER_NONE; /* samplecnt is not followed. */
         return is_store ? MG_COUNTER_NONE : MG_COUNTER_VECTOR;
     default:
         return instruction->op == MG_OP_s_sendmsg_rtn_b32 || instruction->op == MG_OP_s_sendmsg_rtn_b64
