@@ -8,7 +8,6 @@
 #include "preload/rccl_hooks.h"
 #include "quirks/job_wait.h"
 #include "quirks/sparse_table.h"
-#include "quirks/untouched.h"
 
 enum {
     SPLIT_NO_COLOR = -1,
@@ -47,7 +46,6 @@ static struct mg_call join_call(uint64_t id, int size, int rank)
 static void apply_quirks(const void *rccl)
 {
     static const struct mg_import imports[] = {
-        {"malloc", mg_untouched_malloc},    {"free", mg_untouched_free},
         {"memset", mg_sparse_table_memset}, {"memcpy", mg_sparse_table_memcpy},
         {"recv", mg_sparse_table_recv},     {"send", mg_sparse_table_send},
         {"usleep", mg_job_wait_usleep},

@@ -6,6 +6,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 
 #include "base/alloc.h"
@@ -42,8 +43,9 @@ static bool is_in_table(const void *address)
 static void write_changes(char *to, const char *from, size_t size)
 {
     struct mg_untouched target, source;
-    mg_untouched_open(&target, to, size);
-    mg_untouched_open(&source, from, from ? size : 0);
+    bool is_large = size >= MIN_TABLE_BYTES;
+    mg_untouched_open(&target, to, is_large ? size : 0);
+    mg_untouched_open(&source, from, is_large && from ? size : 0);
     for (size_t done = 0, piece; done < size; done += piece) {
         piece = mg_min(size - done, PAGE_BYTES - (uintptr_t)(to + done) % PAGE_BYTES);
         const char *wanted = from && !mg_untouched_covers(&source, from + done, piece) ? from + done : zeros;
@@ -58,9 +60,11 @@ static void write_changes(char *to, const char *from, size_t size)
 static bool is_all_zero(const char *bytes, size_t size)
 {
     struct mg_untouched pages;
-    mg_untouched_open(&pages, bytes, size);
+    mg_untouched_open(&pages, bytes, 0);
     size_t done = 0;
     for (size_t piece; done < size; done += piece) {
+        if (done == MARKER_STEP) /* Most calls end sooner. */
+            mg_untouched_open(&pages, bytes, size);
         piece = mg_min(size - done, PAGE_BYTES);
         if (!mg_untouched_covers(&pages, bytes + done, piece) && memcmp(bytes + done, zeros, piece) != 0)
             break;
@@ -71,12 +75,13 @@ static bool is_all_zero(const char *bytes, size_t size)
 
 void *mg_sparse_table_memset(void *to, int byte, size_t size)
 {
-    if (byte || (size < MIN_TABLE_BYTES && !mg_untouched_knows(to, size)))
+    if (size < MIN_TABLE_BYTES || byte)
         return memset(to, byte, size);
-    if (size >= MIN_TABLE_BYTES) {
-        table.start = (uintptr_t)to;
-        table.size = size;
-    }
+    table.start = (uintptr_t)to;
+    table.size = size;
+    /* A few scattered writes would each fill a huge page. */
+    size_t offset = table.start % PAGE_BYTES;
+    madvise((char *)to - offset, offset + size, MADV_NOHUGEPAGE);
     write_changes(to, NULL, size);
     return to;
 }

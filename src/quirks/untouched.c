@@ -1,68 +1,42 @@
-/* Reads /proc/self/pagemap. A page that is absent there is zero only in private memory, such as malloc's. */
+/* Reads /proc/self/pagemap. A page that is absent there is zero only in memory that has no file. */
 #include "quirks/untouched.h"
 
 #include <fcntl.h>
-#include <malloc.h>
-#include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
+#include <string.h>
 #include <unistd.h>
 
-#include "base/macros.h"
+#include "base/alloc.h"
 
 #define PAGE_BYTES 4096U
 #define PRESENT_OR_SWAPPED (UINT64_C(3) << 62)
 
-/* Blocks beyond these are not known. */
-static struct block {
-    _Atomic uintptr_t start; /* 0 while the slot is free. */
-    _Atomic size_t size;
-} blocks[64];
-
-void *mg_untouched_malloc(size_t size)
+/* A line of maps is "START-END PERMISSIONS OFFSET DEVICE INODE", and a range may lie in several. */
+static bool is_anonymous(uintptr_t start, uintptr_t end)
 {
-    void *start = malloc(size);
-    if (!start || size < MG_LARGE_BLOCK_BYTES)
-        return start;
-    /* A few scattered writes would each fill a huge page. */
-    size_t offset = (uintptr_t)start % PAGE_BYTES;
-    madvise((char *)start - offset, offset + size, MADV_NOHUGEPAGE);
-    for (size_t i = 0; i < MG_COUNT(blocks); i++) {
-        if (atomic_compare_exchange_strong(&blocks[i].start, &(uintptr_t){0}, (uintptr_t)start)) {
-            blocks[i].size = size;
+    FILE *maps = fopen("/proc/self/maps", "re");
+    if (!maps)
+        return false;
+    MG_AUTO_FREE char *line = NULL;
+    for (size_t capacity = 0; start < end && getline(&line, &capacity, maps) > 0;) {
+        char *rest;
+        uintptr_t first = strtoull(line, &rest, 16), last = strtoull(rest + 1, &rest, 16);
+        if (last <= start)
+            continue;
+        static const char anonymous[] = " rw-p 00000000 00:00 0 ";
+        if (first > start || strncmp(rest, anonymous, strlen(anonymous)) != 0)
             break;
-        }
+        start = last;
     }
-    return start;
-}
-
-void mg_untouched_free(void *block)
-{
-    bool is_large = malloc_usable_size(block) >= MG_LARGE_BLOCK_BYTES;
-    for (size_t i = 0; is_large && i < MG_COUNT(blocks); i++) {
-        if (blocks[i].start == (uintptr_t)block) {
-            blocks[i].size = 0;
-            blocks[i].start = 0;
-        }
-    }
-    free(block);
-}
-
-bool mg_untouched_knows(const void *range, size_t size)
-{
-    uintptr_t start = (uintptr_t)range;
-    for (size_t i = 0; size >= MG_LARGE_BLOCK_BYTES && i < MG_COUNT(blocks); i++) {
-        uintptr_t first = blocks[i].start;
-        size_t whole = blocks[i].size;
-        if (start - first < whole && size <= whole - (start - first) && first == blocks[i].start)
-            return true;
-    }
-    return false;
+    fclose(maps);
+    return start >= end;
 }
 
 void mg_untouched_open(struct mg_untouched *pages, const void *start, size_t size)
 {
-    pages->pagemap = mg_untouched_knows(start, size) ? open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC) : -1;
+    bool is_knowable = size && is_anonymous((uintptr_t)start, (uintptr_t)start + size);
+    pages->pagemap = is_knowable ? open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC) : -1;
     pages->first_page = pages->count = 0;
 }
 

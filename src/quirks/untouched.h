@@ -1,19 +1,10 @@
-/* Knows which pages of a large block from malloc have never been touched, and so hold zeros. Reading one to
- * find that out would cost a page fault. For sparse_table.c. */
+/* Knows which pages of a large range of private memory have never been touched, and so hold zeros. Reading
+ * one to find that out would cost a page fault. For sparse_table.c. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-
-#define MG_LARGE_BLOCK_BYTES (1U << 20)
-
-/* malloc and free, which keep track of the large blocks. */
-void *mg_untouched_malloc(size_t size);
-void mg_untouched_free(void *block);
-
-/* Whether a range is large, and lies in one of those blocks. */
-bool mg_untouched_knows(const void *range, size_t size);
 
 /* For going through a range once. */
 struct mg_untouched {
@@ -23,6 +14,7 @@ struct mg_untouched {
     uint64_t entries[512];
 };
 
+/* It takes about a millisecond. */
 void mg_untouched_open(struct mg_untouched *pages, const void *start, size_t size);
 void mg_untouched_close(const struct mg_untouched *pages);
 

@@ -1,13 +1,14 @@
 /* RCCL's large tables, which are mostly zeros. */
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/macros.h"
 #include "quirks/sparse_table.h"
-#include "quirks/untouched.h"
 #include "unit.h"
 
 #define SIZE ((size_t)(34 << 20) + 12345)
@@ -36,21 +37,21 @@ static void a_table_arrives_whole_wherever_its_last_byte_is(void **unused MG_UNU
 {
     static const size_t lasts[] = {0, 12344, 12345, 700000, 18 << 20, SIZE - 1};
     for (size_t i = 0; i < MG_COUNT(lasts); i++) {
-        char *to = mg_untouched_malloc(SIZE), *from = mg_untouched_malloc(SIZE);
+        char *to = malloc(SIZE), *from = malloc(SIZE);
         to[5] = to[9 << 20] = to[SIZE - 2] = 'x';
         mg_sparse_table_memset(from, 0, SIZE);
         from[lasts[i]] = 'y';
         unsigned turns = transfer(to, from);
         assert_int_equal(memcmp(to, from, SIZE), 0);
         assert_true(lasts[i] > 1 << 20 ? turns > 50 : turns < 20);
-        mg_untouched_free(to);
-        mg_untouched_free(from);
+        free(to);
+        free(from);
     }
 }
 
 static void clearing_and_copying_reach_every_page_that_was_touched(void **unused MG_UNUSED)
 {
-    char *to = mg_untouched_malloc(SIZE), *from = mg_untouched_malloc(SIZE);
+    char *to = malloc(SIZE), *from = malloc(SIZE);
     from[4095] = from[SIZE - 1] = to[77777] = 1;
     mg_sparse_table_memset(from, 0, SIZE);
     assert_int_equal(from[4095] | from[SIZE - 1], 0);
@@ -58,8 +59,19 @@ static void clearing_and_copying_reach_every_page_that_was_touched(void **unused
     from[1 << 20] = to[2 << 20] = 2;
     mg_sparse_table_memcpy(to + 100, from, SIZE - 100);
     assert_int_equal(memcmp(to + 100, from, SIZE - 100), 0);
-    mg_untouched_free(to);
-    mg_untouched_free(from);
+    free(to);
+    free(from);
+}
+
+static void clearing_untouched_memory_costs_no_page_faults(void **unused MG_UNUSED)
+{
+    char *fresh = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    struct rusage before, after;
+    getrusage(RUSAGE_THREAD, &before);
+    mg_sparse_table_memset(fresh, 0, SIZE);
+    getrusage(RUSAGE_THREAD, &after);
+    assert_true(after.ru_minflt - before.ru_minflt < 1000);
+    munmap(fresh, SIZE);
 }
 
 /* In shared memory, a page that this process has never touched may hold anything. */
@@ -79,6 +91,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_table_arrives_whole_wherever_its_last_byte_is),
         cmocka_unit_test(clearing_and_copying_reach_every_page_that_was_touched),
+        cmocka_unit_test(clearing_untouched_memory_costs_no_page_faults),
         cmocka_unit_test(a_page_of_a_file_is_not_taken_for_zeros),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
