@@ -133,7 +133,7 @@ static void the_users_profiles_are_found_by_name(void **state)
     assert_int_equal(profile.gpus_per_node, 4);
     assert_true(mg_profile_load(path, &profile, &error));
     assert_false(mg_profile_load("smal", &profile, &error));
-    assert_true(mg_text_starts_with(error.text, "unknown profile 'smal' (choose from mi210, mi250x, "));
+    assert_true(mg_text_starts_with(error.text, "unknown profile 'smal' (choose from gfx1250, mi210, "));
     assert_true(mg_text_ends_with(error.text, ", small)"));
     assert_true(mg_path_remove(home, &error));
 }
