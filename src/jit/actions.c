@@ -119,6 +119,18 @@ static void write_access(struct mg_emitter *emitter, const struct mg_action *act
     emitter->table[emitter->table_count - 2].access = access;
 }
 
+static void write_permute(struct mg_emitter *emitter, const struct mg_action *action,
+                          const struct mg_step *step)
+{
+    struct mg_stretch *stretch = &emitter->stretch;
+    unsigned row = mg_jit_copy_row(stretch, action, mg_jit_vgpr_at(step->sdst));
+    struct mg_value addresses;
+    snprintf(addresses.text, sizeof addresses.text, "%s",
+             mg_jit_read_in_stretch(stretch, mg_jit_vgpr_at(step->src[0])));
+    mg_jit_load_in_stretch(stretch, mg_jit_vgpr_at(step->dst), "pull_slice(row%u, %s + %uU, %u, lane)", row,
+                           addresses.text, (uint32_t)step->offset, emitter->graph->permuted_bits);
+}
+
 static void write_vector(struct mg_emitter *emitter, const struct mg_action *action,
                          const struct mg_step *step)
 {
@@ -149,6 +161,9 @@ void mg_jit_write_action(struct mg_emitter *emitter, const struct mg_action *act
         break;
     case MG_ROLE_SCALAR_LOAD:
         write_scalar_load(emitter, action, step);
+        break;
+    case MG_ROLE_PERMUTE:
+        write_permute(emitter, action, step);
         break;
     case MG_ROLE_READ_LANE:
         write_read_lane(emitter, action, step);

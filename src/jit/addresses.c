@@ -235,7 +235,7 @@ bool mg_jit_follow_step(struct mg_addresses *known, const struct mg_action *acti
     } else if (mg_jit_writes_scalars(kind)) {
         forget_scalars(known, step->dst,
                        kind->role == MG_ROLE_SCALAR_LOAD ? mg_memory_dwords(step) : kind->dst_dwords);
-    } else if (kind->role == MG_ROLE_SPLAT || kind->role == MG_ROLE_VECTOR) {
+    } else if (kind->role == MG_ROLE_SPLAT || kind->role == MG_ROLE_VECTOR || kind->role == MG_ROLE_PERMUTE) {
         struct results results = results_of(known, kind, step, before);
         if (kind->dst_dwords) {
             forget_vectors(known, mg_jit_vgpr_at(step->dst), kind->dst_dwords);

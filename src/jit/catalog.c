@@ -179,6 +179,8 @@ static void fill_catalog(const struct mg_backend *backend)
                          .src_dwords = {1}, .op = MG_OP_v_readfirstlane_b32});
     add((struct mg_kind){backend->ops[MG_OP_v_readlane_b32], MG_ROLE_READ_LANE, .dst_dwords = 1,
                          .src_dwords = {1, 1}, .op = MG_OP_v_readlane_b32});
+    add((struct mg_kind){backend->ops[MG_OP_ds_bpermute_b32], MG_ROLE_PERMUTE, .dst_dwords = 1,
+                         .src_dwords = {1}});
     add((struct mg_kind){backend->splat, .role = MG_ROLE_SPLAT, .dst_dwords = 1});
     add((struct mg_kind){mg_step_jump, .role = MG_ROLE_JUMP});
     add((struct mg_kind){mg_step_scalar_load, .role = MG_ROLE_SCALAR_LOAD});

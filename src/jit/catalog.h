@@ -8,6 +8,7 @@ enum mg_role {
     MG_ROLE_SCALAR_LOAD,
     MG_ROLE_SPLAT,
     MG_ROLE_VECTOR,
+    MG_ROLE_PERMUTE, /* ds_bpermute_b32, whose data is in sdst. */
     MG_ROLE_READ_LANE,
     MG_ROLE_LOAD, /* These two are called, but what they read and write is known exactly. */
     MG_ROLE_STORE,

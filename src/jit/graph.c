@@ -127,7 +127,7 @@ int mg_jit_find_node(const struct mg_graph *graph, uint64_t pc)
 static void build(struct mg_graph *graph, const struct mg_wave *wave, struct mg_survey survey,
                   struct mg_lowering *lowering)
 {
-    *graph = (struct mg_graph){.lanes = wave->lanes};
+    *graph = (struct mg_graph){.lanes = wave->lanes, .permuted_bits = mg_wave_permuted_bits(wave)};
     for (size_t i = 0; i < survey.count; i++) {
         const struct mg_start *start = &survey.starts[i];
         add_node(graph, wave, start->pc, i + 1 < survey.count ? start[1].pc : 0, lowering);

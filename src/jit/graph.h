@@ -63,7 +63,7 @@ struct mg_node {
 };
 
 struct mg_graph {
-    unsigned lanes;
+    unsigned lanes, permuted_bits;
     struct mg_node *nodes; /* Sorted by pc. */
     struct mg_action *actions;
     struct mg_step *steps;

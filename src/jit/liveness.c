@@ -80,6 +80,9 @@ void mg_jit_describe_step(struct mg_action *action, const struct mg_step *step, 
     case MG_ROLE_SCALAR:
         action->exec_change = scalar_exec_change(kind, step, lanes);
         break;
+    case MG_ROLE_PERMUTE:
+        add_register(reads, step->sdst, 1);
+        break;
     case MG_ROLE_READ_LANE:
         reads->inactive = reads->active;
         action->exec_change = touches_exec(step->dst, 1) ? MG_EXEC_REPLACED : MG_EXEC_KEPT;

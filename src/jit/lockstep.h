@@ -21,7 +21,6 @@ struct mg_lockstep {
     struct mg_lockstep_kernel *kernel;
     struct mg_lockstep_code *code; /* That the workgroup has last run, or NULL. */
     unsigned exit;                 /* By which it left that. */
-    uint64_t uncounted;            /* Instructions that the code has not been told of. */
     struct mg_lockstep_frame frame;
 };
 

@@ -12,6 +12,11 @@
 enum {
     TINY_STRETCH = 3,
     SHORT_STRETCH = 16,
+
+    /* The host overlaps the slices of a loop only if its body is short. So a long one ends where it has
+     * done this many for each value that it has to save. */
+    LONG_STRETCH = 24,
+    WORTH_A_SAVE = 12,
 };
 
 FILE *mg_jit_open_text(char **text, size_t *length)
@@ -180,9 +185,8 @@ void mg_jit_make_way_for_scalar(struct mg_stretch *stretch, const struct mg_acti
     drop_masks(stretch, first, dwords);
 }
 
-static const char *read_value(struct mg_stretch *stretch, uint32_t offset, unsigned dword)
+const char *mg_jit_read_in_stretch(struct mg_stretch *stretch, unsigned index)
 {
-    unsigned index = mg_jit_vgpr_at(offset) + dword;
     struct mg_value *value = &stretch->values[index];
     if (!value->text[0]) {
         snprintf(value->text, sizeof value->text, "v%u", stretch->names++);
@@ -216,6 +220,14 @@ void mg_jit_load_in_stretch(struct mg_stretch *stretch, unsigned vgpr, const cha
     stretch->operations++;
 }
 
+unsigned mg_jit_copy_row(struct mg_stretch *stretch, const struct mg_action *action, unsigned vgpr)
+{
+    if (stretch->values[vgpr].unsaved)
+        mg_jit_end_stretch(stretch, &action->live);
+    fprintf(stretch->out, "COPY_ROW(row%u, %u, %d);\n", stretch->names, vgpr, stretch->is_whole);
+    return stretch->names++;
+}
+
 void mg_jit_forget_value(struct mg_stretch *stretch, unsigned vgpr)
 {
     stretch->values[vgpr] = (struct mg_value){0};
@@ -243,10 +255,22 @@ static void add_splat(struct mg_stretch *stretch, const struct mg_action *action
     snprintf(value->text, sizeof value->text, "splat(s%u)", name);
 }
 
+static bool is_worth_ending(const struct mg_stretch *stretch, const struct mg_liveness *live)
+{
+    if (stretch->operations < LONG_STRETCH || stretch->mask_count)
+        return false;
+    unsigned saved = 0;
+    for (unsigned index = 0; index < MG_VGPR_FILE; index++)
+        saved += is_saved(stretch, live, index);
+    return saved * WORTH_A_SAVE <= stretch->operations;
+}
+
 static void add_operation(struct mg_stretch *stretch, const struct mg_action *action,
                           const struct mg_step *step)
 {
     const struct mg_kind *kind = action->kind;
+    if (is_worth_ending(stretch, &action->live))
+        mg_jit_end_stretch(stretch, &action->live);
     bool takes_mask = kind->reads_vcc || kind->src_dwords[2] == MG_KIND_MASK;
     uint32_t mask_source = kind->reads_vcc ? mg_step_sgpr(MG_SGPR_VCC) : step->src[2];
     settle_reads(stretch, action, takes_mask ? pending_mask_at(stretch, mg_jit_sgpr_at(mask_source)) : -1);
@@ -264,7 +288,8 @@ static void add_operation(struct mg_stretch *stretch, const struct mg_action *ac
     for (unsigned n = 0; n < 6; n++) {
         unsigned dwords = kind->src_dwords[n / 2] == MG_KIND_MASK ? 0 : kind->src_dwords[n / 2];
         uint32_t offset = n / 2 == 2 && kind->reads_dst ? step->dst : step->src[n / 2];
-        sources[n] = n % 2 < dwords ? read_value(stretch, offset, n % 2) : "none";
+        sources[n] =
+            n % 2 < dwords ? mg_jit_read_in_stretch(stretch, mg_jit_vgpr_at(offset) + n % 2) : "none";
     }
     unsigned name = stretch->names++;
     fprintf(mg_jit_stretch_body(stretch),

@@ -44,6 +44,12 @@ void mg_jit_add_to_stretch(struct mg_stretch *stretch, const struct mg_action *a
 void mg_jit_load_in_stretch(struct mg_stretch *stretch, unsigned vgpr, const char *format, ...) MG_PRINTF(3);
 void mg_jit_forget_value(struct mg_stretch *stretch, unsigned vgpr);
 
+/* The C expression in the loop for a VGPR. It is good until that changes. */
+const char *mg_jit_read_in_stretch(struct mg_stretch *stretch, unsigned vgpr);
+
+/* Declares a copy of all lanes of a VGPR, with 0 in the inactive ones, and returns the number after "row". */
+unsigned mg_jit_copy_row(struct mg_stretch *stretch, const struct mg_action *action, unsigned vgpr);
+
 /* The text of the loop's body, which is begun if need be. */
 FILE *mg_jit_stretch_body(struct mg_stretch *stretch);
 

@@ -11,6 +11,7 @@ struct mg_executor {
     const struct mg_features *features; /* Of the space that it has entered. */
     bool unfenced;                      /* The thread has stored to GPU memory since its last full fence. */
     bool awaits_lockstep;               /* The kernel that it runs is being compiled for whole workgroups. */
+    uint64_t in_lockstep;               /* Instructions that no kernel has been credited with. */
     int64_t until_sample; /* Interpreted instructions before the compiling engine is next called. */
     struct mg_holes holes;
     struct mg_pattern patterns[MG_PATTERNS];

@@ -13,6 +13,11 @@ enum {
     MOST_GATHERS_IN_LINE = 128, /* Of dwords. Beyond that the compiler takes too long. */
     LARGEST_FIXED_FACTOR = 16,
     ARGUMENT_BYTES = 4096,
+
+    /* An access prefetches about this many bytes ahead, in whole turns. */
+    LEAD_BYTES = 4096,
+    LEAST_LEAD = 1,
+    LONGEST_LEAD = 8,
 };
 
 /* Each work-item is at lowest + offsets, and `offsets` has no base. */
@@ -230,7 +235,8 @@ static struct mg_uniform find_in_lds(struct mg_walk *walk, const struct place *p
                            mg_uniform_spell(place->lowest).text);
 }
 
-/* How far on the access will be two turns later, or 0 if an earlier one in the segment covers the same lines.
+/* How far on the access will be a few turns later, or 0 if an earlier one in the segment covers the same
+ * lines.
  */
 static struct mg_uniform find_lead(struct mg_walk *walk, const struct place *place, struct mg_uniform host)
 {
@@ -245,8 +251,11 @@ static struct mg_uniform find_lead(struct mg_walk *walk, const struct place *pla
     if (segment->prefetch_count < MG_COUNT(segment->prefetched))
         segment->prefetched[segment->prefetch_count++] =
             (struct mg_prefetched){place->offsets.table, place->lowest.sample};
-    return mg_uniform_name(&walk->algebra.uniforms, 0, true, "lead(executor, %u, %s)", walk->accesses,
-                           mg_uniform_spell(host).text);
+    unsigned turns = (unsigned)mg_min(
+        mg_max(LEAD_BYTES / (walk->algebra.tables.items * walk->step->access.bytes), LEAST_LEAD),
+        LONGEST_LEAD);
+    return mg_uniform_name(&walk->algebra.uniforms, 0, true, "lead(executor, %u, %s, %u)", walk->accesses,
+                           mg_uniform_spell(host).text, turns);
 }
 
 static void write_slice_entry(struct mg_walk *walk, FILE *out, unsigned table)
@@ -282,15 +291,6 @@ static unsigned write_slice_start(struct mg_walk *walk, FILE *out, const struct 
     return name;
 }
 
-static bool is_same_in_all_slices(const struct mg_tables *tables, unsigned table)
-{
-    const uint32_t *values = mg_tables_values(tables, table);
-    for (unsigned item = mg_wave_backend->lanes; item < tables->items; item++)
-        if (values[item] != values[item % mg_wave_backend->lanes])
-            return false;
-    return true;
-}
-
 static void load_in_stretch(struct mg_walk *walk, const struct place *place, const struct layout *layout,
                             struct mg_uniform host, struct mg_uniform lead)
 {
@@ -309,10 +309,11 @@ static void load_in_stretch(struct mg_walk *walk, const struct place *place, con
             continue;
         }
         walk->gathers++;
-        mg_jit_load_in_stretch(stretch, first + n, "dwords_near(p%u, %s + %u, %u, %u, %u, %u, %d)", start,
-                               is_same_in_all_slices(tables, layout->within) ? "tables" : "own + lane",
-                               mg_tables_place(tables, layout->within), 4 * n, layout->span,
-                               tables->facts[layout->within].bits % 4, bytes, step->access.is_signed);
+        mg_jit_load_in_stretch(
+            stretch, first + n, "dwords_near(p%u, %s + %u, %u, %u, %u, %u, %d)", start,
+            mg_tables_repeats(tables, layout->within, mg_wave_backend->lanes) ? "tables" : "own + lane",
+            mg_tables_place(tables, layout->within), 4 * n, layout->span,
+            tables->facts[layout->within].bits % 4, bytes, step->access.is_signed);
     }
 }
 
@@ -462,5 +463,6 @@ void mg_walk_access(struct mg_walk *walk)
     if ((walk->action->kind->role == MG_ROLE_SCALAR_LOAD ? try_scalar_load : try_vector_access)(walk))
         return;
     mg_walk_run_in_waves(walk);
+    walk->translation->unknown_accesses += !walk->segment.fallback;
     walk->segment.has_called |= walk->step->access.fenced;
 }

@@ -99,6 +99,7 @@ static void describe_node(struct mg_flow *flow, int index)
         add_traffic(&facts->traffic, mg_flow_traffic_of(&graph->sources[action->source].instruction));
         if (!action->is_dead)
             mg_flow_add_writes(graph, action, &facts->written);
+        facts->has_calls |= !action->kind;
         facts->has_barrier |= step->run == mg_step_stop && step->control == MG_STOP_BARRIER;
         facts->has_end |= step->run == mg_step_stop && step->control == MG_STOP_END;
     }
@@ -178,6 +179,17 @@ void mg_flow_free(struct mg_flow *flow)
 {
     free(flow->nodes);
     free(flow->order);
+}
+
+int mg_flow_continuation(const struct mg_flow *flow, int index)
+{
+    const struct mg_node *node = &flow->graph->nodes[index];
+    const struct mg_action *last = &flow->graph->actions[node->first_action + node->action_count - 1];
+    bool only_jumps = node->target_count == 1 && last->kind &&
+                      !(node->action_count > 1 && last[-1].kind && last[-1].kind->role == MG_ROLE_BRANCH);
+    int next = node->successors[0];
+    return only_jumps && next != MG_NODE_UNKNOWN && flow->nodes[next].predecessors == 1 ? next
+                                                                                        : MG_NODE_UNKNOWN;
 }
 
 bool mg_flow_only_ends(const struct mg_flow *flow, int node)

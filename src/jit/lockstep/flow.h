@@ -22,7 +22,7 @@ struct mg_flow_node {
     int rank; /* Its place in `order`, or -1 if nothing reaches it. */
     unsigned predecessors;
     bool is_in_loop;
-    bool has_barrier, has_end;
+    bool has_barrier, has_end, has_calls;
     struct mg_traffic traffic;
     struct mg_registers_written written;
 };
@@ -42,6 +42,9 @@ struct mg_traffic mg_flow_traffic_of(const struct mg_instruction *instruction);
 /* Adds what an action may write. */
 void mg_flow_add_writes(const struct mg_graph *graph, const struct mg_action *action,
                         struct mg_registers_written *written);
+
+/* The node that nothing but a jump from this one leads to, or MG_NODE_UNKNOWN. */
+int mg_flow_continuation(const struct mg_flow *flow, int index);
 
 /* Whether all that a wave has left to do at this node is to end. */
 bool mg_flow_only_ends(const struct mg_flow *flow, int node);

@@ -12,13 +12,14 @@
 enum {
     WORTH_TRANSLATING_NS = 300000,
     MOST_NS_PER_INSTRUCTION = 200, /* A turn that took longer was interrupted. */
-    MOST_TRANSLATIONS = 6,
+    MOST_TRANSLATIONS = 4,
 
     /* An assumption is given up once the waves have run that many instructions after its failures, and more
      * than one in so many of all. Others that come near that go with it. */
-    LEAST_COST = 1 << 16,
-    WORST_SHARE = 8,
-    BAD_SHARE = 32,
+    LEAST_COST = 1 << 17,
+    BAD_SHARE = 8,
+    DOUBTFUL_SHARE = 32,
+    WORST_SHARE = 1, /* Even if addresses are no longer affine without it. */
 };
 
 struct mg_lockstep_kernel {
@@ -27,6 +28,7 @@ struct mg_lockstep_kernel {
     _Atomic(struct mg_lockstep_code *) current, awaited;
     _Atomic uint64_t heat;          /* Nanoseconds, until it is first translated. */
     atomic_bool is_due, is_settled; /* The latter: it will not be translated again. */
+    atomic_bool needs_assumptions;  /* Code without those that fail is slow for all workgroups. */
     unsigned translations;
     struct mg_distrusted distrusted;
 };
@@ -50,7 +52,6 @@ void mg_lockstep_find_kernel(struct mg_lockstep *lockstep, struct mg_wave *wave,
     }
     lockstep->kernel = kernel;
     lockstep->code_cache = wave->tlb->code->serial;
-    lockstep->uncounted = 0;
 }
 
 bool mg_lockstep_has_kernel(struct mg_lockstep *lockstep, const struct mg_tlb *tlb)
@@ -72,14 +73,42 @@ static bool costs_more_than(const struct mg_lockstep_code *code, const struct mg
     return exit->assumed_at && exit->cost * share > code->executed;
 }
 
-static void distrust_failures(struct mg_lockstep_kernel *kernel, const struct mg_lockstep_code *code)
+/* Returns whether any of them is bad enough to be given up at all costs. */
+static bool distrust_failures(struct mg_distrusted *distrusted, const struct mg_lockstep_code *code)
 {
-    struct mg_distrusted *distrusted = &kernel->distrusted;
     const struct mg_translation *translation = &code->translation;
+    bool is_worst = false;
     for (const struct mg_exit *exit = translation->exits; exit < translation->exits + translation->exit_count;
-         exit++)
-        if (costs_more_than(code, exit, BAD_SHARE) && distrusted->count < MG_COUNT(distrusted->pcs))
-            distrusted->pcs[distrusted->count++] = exit->assumed_at;
+         exit++) {
+        if (!costs_more_than(code, exit, DOUBTFUL_SHARE) || distrusted->count == MG_COUNT(distrusted->pcs))
+            continue;
+        distrusted->pcs[distrusted->count++] = exit->assumed_at;
+        distrusted->decisions |= exit->is_for_decision;
+        is_worst |= costs_more_than(code, exit, WORST_SHARE);
+    }
+    return is_worst;
+}
+
+/* Where one test of bounds fails, the next mostly does too. So they all go if that costs no addresses. */
+static bool translate_again(struct mg_translation *translation, struct mg_lockstep_kernel *kernel,
+                            const struct mg_wave *wave, const struct mg_group_start *start)
+{
+    const struct mg_lockstep_code *code = kernel->current;
+    struct mg_distrusted choices[3] = {kernel->distrusted};
+    bool is_worst = distrust_failures(choices, code);
+    choices[1] = choices[2] = choices[0];
+    choices[1].decisions = kernel->distrusted.decisions;
+    for (unsigned n = 0; n < 2U + is_worst; n++) {
+        if (mg_jit_translate(translation, wave, start, &choices[n]) &&
+            (n == 2 || translation->unknown_accesses <= code->translation.unknown_accesses)) {
+            kernel->distrusted = choices[n];
+            return true;
+        }
+        mg_jit_free_translation(translation);
+    }
+    kernel->needs_assumptions = true;
+    kernel->is_settled = is_worst;
+    return false;
 }
 
 #define KEEP(array, count) mg_jit_keep(wave, array, (count) * sizeof *(array))
@@ -101,11 +130,10 @@ static struct mg_lockstep_code *keep_code(const struct mg_wave *wave,
 static void translate(struct mg_lockstep_kernel *kernel, const struct mg_wave *wave,
                       const struct mg_group_start *start)
 {
-    if (kernel->current)
-        distrust_failures(kernel, kernel->current);
     struct mg_translation translation;
-    bool is_done = mg_jit_translate(&translation, wave, start, &kernel->distrusted);
-    kernel->is_settled = !is_done || ++kernel->translations == MOST_TRANSLATIONS;
+    bool is_done = kernel->current ? translate_again(&translation, kernel, wave, start)
+                                   : mg_jit_translate(&translation, wave, start, &kernel->distrusted);
+    kernel->is_settled |= is_done ? ++kernel->translations == MOST_TRANSLATIONS : !kernel->current;
     if (is_done) {
         struct mg_lockstep_code *code = keep_code(wave, &translation);
         if (mg_jit_choice == MG_JIT_ALWAYS)
@@ -113,6 +141,7 @@ static void translate(struct mg_lockstep_kernel *kernel, const struct mg_wave *w
         else
             mg_jit_charge_unit(code->unit, atomic_exchange(&kernel->heat, 0));
         kernel->awaited = code;
+        kernel->needs_assumptions = false;
     }
     mg_jit_free_translation(&translation);
     kernel->is_due = false;
@@ -165,9 +194,8 @@ void mg_lockstep_charge(struct mg_lockstep *lockstep, uint64_t instructions, uin
         return;
     } else if (code) {
         struct mg_exit *exit = &code->translation.exits[lockstep->exit];
-        code->executed += lockstep->uncounted;
-        lockstep->uncounted = 0;
-        if ((exit->cost += instructions) >= LEAST_COST && costs_more_than(code, exit, WORST_SHARE))
+        if ((exit->cost += instructions) >= LEAST_COST &&
+            costs_more_than(code, exit, kernel->needs_assumptions ? WORST_SHARE : BAD_SHARE))
             kernel->is_due = true;
     } else if ((kernel->heat += nanoseconds) >= WORTH_TRANSLATING_NS) {
         kernel->is_due = true;

@@ -138,8 +138,7 @@ void mg_walk_prepare_vectors(struct mg_walk *walk, unsigned slot, unsigned dword
             mg_walk_materialise(walk, n, 1);
 }
 
-/* A stretch computes a virtual source where it needs it. */
-static void lend_to_stretch(struct mg_walk *walk, unsigned vgpr)
+void mg_walk_lend_to_stretch(struct mg_walk *walk, unsigned vgpr)
 {
     struct mg_stretch *stretch = &walk->emitter.stretch;
     struct mg_value *value = &stretch->values[vgpr];
@@ -162,14 +161,15 @@ static void provide_sources(struct mg_walk *walk)
     if (!is_in_stretch &&
         (!kind || kind->swaps_exec || !mg_jit_writes_scalars(kind) || kind->role == MG_ROLE_READ_LANE))
         mg_walk_materialise(walk, MG_SGPR_EXEC, 2);
-    if (kind && (kind->role == MG_ROLE_VECTOR || kind->role == MG_ROLE_LOAD))
+    if (kind && (kind->role == MG_ROLE_VECTOR || kind->role == MG_ROLE_PERMUTE || kind->role == MG_ROLE_LOAD))
         mg_walk_prepare_vectors(walk, mg_walk_slot(walk->step->dst),
                                 kind->role == MG_ROLE_LOAD ? mg_memory_dwords(walk->step) : kind->dst_dwords);
     for (unsigned vgpr = 0; vgpr < MG_VGPR_FILE; vgpr++) {
         if (!mg_register_set_has(&action->reads.active, vgpr))
             continue;
-        if (is_in_stretch)
-            lend_to_stretch(walk, vgpr);
+        if (is_in_stretch ||
+            (kind && kind->role == MG_ROLE_PERMUTE && vgpr != mg_jit_vgpr_at(walk->step->sdst)))
+            mg_walk_lend_to_stretch(walk, vgpr);
         else
             mg_walk_materialise(walk, MG_SLOT_VGPR + vgpr, 1);
     }

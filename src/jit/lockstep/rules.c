@@ -142,6 +142,7 @@ static struct mg_affine clamped(struct mg_walk *walk, bool is_signed, bool takes
         sources[n] = source(walk, n);
         bounds[n] = bounds_of(walk, n, is_signed);
     }
+    walk->algebra.uniforms.decides = true;
     struct mg_uniform in_order = is_at_most(walk, bounds[0], bounds[1]);
     if ((!mg_affine_is_uniform(&sources[0]) && !mg_affine_is_uniform(&sources[1])) || in_order.is_guess)
         return fail(walk);
@@ -153,6 +154,7 @@ static struct mg_affine clamped(struct mg_walk *walk, bool is_signed, bool takes
 static struct mg_affine chosen(struct mg_walk *walk)
 {
     struct mg_uniform condition = mg_walk_condition(walk, mg_walk_slot(walk->step->src[2]));
+    walk->algebra.uniforms.decides = true;
     /* Without a sample to go by, a test of bounds most likely passes. */
     if (condition.is_guess && !condition.sample)
         return fail(walk);
@@ -365,6 +367,7 @@ static struct mg_uniform comparison(struct mg_walk *walk)
         bits[0] == '6' ? bounds_of_pair : bounds_of;
     struct mg_interval first = bounds(walk, is_turned, sign == 'i'),
                        second = bounds(walk, !is_turned, sign == 'i');
+    uniforms->decides = true;
     struct mg_uniform for_all = is_at_most(walk, first, second);
     struct mg_uniform for_any =
         mg_uniform_apply(uniforms, first.lowest, MG_AT_MOST, mg_interval_highest(&walk->algebra, second));
@@ -408,6 +411,7 @@ static void find_bounds(struct mg_walk *walk, struct mg_register *result)
 {
     struct mg_interval bounds = monotonic(walk);
     bool is_uniform = !bounds.reach.sample && !bounds.reach.is_guess;
+    walk->algebra.uniforms.decides = is_uniform;
     if (is_uniform)
         mg_uniform_fix(&walk->algebra.uniforms, bounds.reach);
     if (mg_walk_commit(walk))

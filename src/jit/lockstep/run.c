@@ -70,9 +70,10 @@ enum mg_lockstep_outcome mg_lockstep_run(struct mg_lockstep *lockstep, uint32_t 
     }
     int64_t budget = frame->budget;
     lockstep->exit = ((mg_lockstep_function *)code->unit->code->function)(frame, lockstep->exit);
-    if ((lockstep->uncounted += (uint64_t)(budget - frame->budget)) > MOST_UNCOUNTED) {
-        code->executed += lockstep->uncounted;
-        lockstep->uncounted = 0;
+    /* A sample is enough, and spares the workers a shared counter. */
+    if ((frame->executor->in_lockstep += (uint64_t)(budget - frame->budget)) > MOST_UNCOUNTED) {
+        code->executed += frame->executor->in_lockstep;
+        frame->executor->in_lockstep = 0;
     }
     if (lockstep->exit == MG_LOCKSTEP_STOPPED)
         return MG_LOCKSTEP_HAS_STOPPED;

@@ -55,16 +55,21 @@ bool mg_walk_commit(struct mg_walk *walk)
 {
     struct mg_uniforms *uniforms = &walk->algebra.uniforms;
     unsigned count = uniforms->assumption_count;
-    bool succeeds = !uniforms->has_failed && !(count && mg_walk_is_distrusted(walk));
-    uniforms->has_failed = false;
+    bool is_distrusted = mg_walk_is_distrusted(walk) || (uniforms->decides && walk->distrusted->decisions);
+    bool succeeds = !uniforms->has_failed && !(count && is_distrusted);
+    walk->segment.exit.is_for_decision = uniforms->decides;
+    uniforms->has_failed = uniforms->decides = false;
     uniforms->assumption_count = 0;
     if (!succeeds || !count)
         return succeeds;
-    fputs("ASSUME(", uniforms->out);
+    fputs("UNLESS(", uniforms->out);
     for (unsigned n = 0; n < count; n++)
         fprintf(uniforms->out, "%s%s", n ? " && " : "", mg_uniform_spell(uniforms->assumptions[n]).text);
     walk->segment.exit.assumed_at = walk->pc;
-    fprintf(uniforms->out, ", %u);\n", mg_walk_add_exit(walk, &walk->segment.exit));
+    if (walk->segment.fallback)
+        fprintf(uniforms->out, ") goto single%d;\n", walk->segment.fallback - 1);
+    else
+        fprintf(uniforms->out, ") return %u;\n", mg_walk_add_exit(walk, &walk->segment.exit));
     return true;
 }
 
@@ -135,4 +140,12 @@ void mg_walk_close_segment(struct mg_walk *walk, const struct mg_liveness *live)
         fprintf(out, "FOR_WAVES(frame->running) {\nIN_WAVE();\n%s}\n", segment->text);
     free(segment->text);
     store_in_frame(walk, live);
+}
+
+void mg_walk_set_in_frame(struct mg_walk *walk, unsigned slot, uint32_t value)
+{
+    bool is_virtual = walk->registers[slot].is_virtual;
+    walk->registers[slot] = mg_register_of(mg_affine_of(mg_constant(value)));
+    walk->registers[slot].is_virtual = is_virtual;
+    store(walk, &walk->registers[slot].form.base, slot);
 }

@@ -48,6 +48,12 @@ bool mg_tables_has_stride(const struct mg_tables *tables, unsigned table, unsign
     return true;
 }
 
+bool mg_tables_repeats(const struct mg_tables *tables, unsigned table, unsigned length)
+{
+    const uint32_t *values = mg_tables_values(tables, table);
+    return memcmp(values, values + length, (tables->items - length) * sizeof *values) == 0;
+}
+
 unsigned mg_tables_place(struct mg_tables *tables, unsigned table)
 {
     if (!tables->facts[table].place)

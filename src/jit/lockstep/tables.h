@@ -37,6 +37,9 @@ static inline const uint32_t *mg_tables_values(const struct mg_tables *tables, u
 /* Whether each entry is `stride` above the one before it, within runs of `length`. */
 bool mg_tables_has_stride(const struct mg_tables *tables, unsigned table, unsigned length, uint32_t stride);
 
+/* Whether each run of `length` entries is the same as the first. */
+bool mg_tables_repeats(const struct mg_tables *tables, unsigned table, unsigned length);
+
 /* Where the code finds the table among those that it reads, in dwords. */
 unsigned mg_tables_place(struct mg_tables *tables, unsigned table);
 void mg_tables_forget_places(struct mg_tables *tables);

@@ -18,7 +18,7 @@ struct mg_exit {
     uint64_t pc;
     uint64_t assumed_at; /* The instruction whose assumption has failed, or 0. */
     unsigned first_spill, spill_count;
-    bool is_for_budget;
+    bool is_for_budget, is_for_decision;
     _Atomic uint64_t cost; /* Instructions that have been run one wave at a time after it. */
 };
 
@@ -30,11 +30,13 @@ struct mg_translation {
     struct mg_spill *spills;
     size_t step_count, table_dwords, exit_count, spill_count;
     unsigned join_count, join_exits[MG_LOCKSTEP_JOINS];
-    bool reads_own_sgprs; /* Those in which the waves of a workgroup differ at the start. */
+    unsigned unknown_accesses; /* Whose addresses are not affine. */
+    bool reads_own_sgprs;      /* Those in which the waves of a workgroup differ at the start. */
 };
 
 /* Instructions at which the code is to assume nothing. */
 struct mg_distrusted {
+    bool decisions; /* All that assume a test to go the same way in all work-items. */
     uint64_t pcs[64];
     unsigned count;
 };

@@ -47,6 +47,7 @@ struct mg_uniforms {
     struct mg_uniform assumptions[MG_MOST_ASSUMPTIONS];
     unsigned assumption_count;
     bool has_failed;
+    bool decides; /* It assumes that all work-items are on one side of some bound. */
 };
 
 struct mg_spelling {

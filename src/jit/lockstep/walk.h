@@ -33,6 +33,7 @@ struct mg_results {
 
 struct mg_segment {
     struct mg_exit exit; /* To its start. */
+    int fallback; /* In an unrolled loop, 1 more than its head, whose single turn stands for the exit. */
     unsigned instructions;
     bool has_read, has_written, has_changed_exec;
     bool has_called; /* A handler, for something that may order the accesses after it. */
@@ -105,6 +106,9 @@ struct mg_spelling mg_walk_spell(struct mg_walk *walk, struct mg_affine form, bo
 void mg_walk_write_to_waves(struct mg_walk *walk, FILE *out, unsigned slot);
 void mg_walk_materialise(struct mg_walk *walk, unsigned slot, unsigned dwords);
 
+/* Lets the stretch compute a VGPR where it needs it, if that is virtual. */
+void mg_walk_lend_to_stretch(struct mg_walk *walk, unsigned vgpr);
+
 /* Before the action writes some lanes of VGPRs in the waves. */
 void mg_walk_prepare_vectors(struct mg_walk *walk, unsigned slot, unsigned dwords);
 
@@ -128,12 +132,15 @@ void mg_walk_close_segment(struct mg_walk *walk, const struct mg_liveness *live)
 struct mg_exit mg_walk_describe_exit(struct mg_walk *walk, uint64_t pc, const struct mg_liveness *live);
 unsigned mg_walk_add_exit(struct mg_walk *walk, const struct mg_exit *exit);
 
+/* Between two segments, a scalar register is found to have this value in all waves that go on. */
+void mg_walk_set_in_frame(struct mg_walk *walk, unsigned slot, uint32_t value);
+
 bool mg_walk_is_distrusted(const struct mg_walk *walk);
 
 /* Ends an attempt. Unless that has failed, it writes the test of its assumptions and returns true. */
 bool mg_walk_commit(struct mg_walk *walk);
 
-/* evaluate.c, rules.c and accesses.c */
+/* evaluate.c, rules.c, accesses.c and permutes.c */
 
 /* A scalar, splat or vector step, or one that reads a lane. */
 void mg_walk_compute(struct mg_walk *walk);
@@ -146,3 +153,5 @@ struct mg_uniform mg_walk_condition(struct mg_walk *walk, unsigned slot);
 
 /* A load or a store, vector or scalar. */
 void mg_walk_access(struct mg_walk *walk);
+
+void mg_walk_permute(struct mg_walk *walk);

@@ -18,9 +18,7 @@
 #define WORD(index) ((uint64_t)frame->words[index])
 #define STORE(index, value) frame->words[index] = (uint32_t)(value)
 
-#define ASSUME(condition, exit)    \
-    if (MG_UNLIKELY(!(condition))) \
-    return exit
+#define UNLESS(condition) if (MG_UNLIKELY(!(condition)))
 
 #define COUNT(waves, instructions) frame->budget -= (instructions)*__builtin_popcount(waves)
 
@@ -45,6 +43,7 @@
 #define ITEM (number * wave_lanes + lane)
 #define ENTRY(place) own[place]
 #define SLICE_ENTRY(place) own[(place) + lane]
+#define FIRST_SLICE(place) (*(const vu32 *)&tables[place])
 #define TABLE(place) (*(const vu32 *)&SLICE_ENTRY(place))
 
 #define OFFSETS(name, value)                  \
@@ -84,11 +83,11 @@ ALWAYS_INLINE uintptr_t translate(struct mg_tlb *tlb, unsigned access, uint64_t 
 }
 
 /* An access advances steadily, from one turn of its loop or one workgroup to the next. */
-ALWAYS_INLINE uint64_t lead(struct mg_executor *executor, unsigned access, uintptr_t host)
+ALWAYS_INLINE uint64_t lead(struct mg_executor *executor, unsigned access, uintptr_t host, unsigned turns)
 {
     uintptr_t *last = &executor->last_accesses[access % MG_PREFETCHED_INSTRUCTIONS], step = host - *last;
     *last = host;
-    return 2 * step;
+    return turns * step;
 }
 
 #define PREFETCH(start, span)                                                                 \

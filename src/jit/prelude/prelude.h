@@ -112,6 +112,11 @@ ALWAYS_INLINE bool may_go_on(const struct mg_wave *wave)
 #define REGISTER(index) (*(vu32 *)&wave->vgpr[index][lane])
 #define SAVE(index, value) REGISTER(index) = (value)
 #define SAVE_EVERYWHERE(index, value) FOR_ALL_SLICES(8) SAVE(index, value)
+#define COPY_ROW(name, index, is_whole)             \
+    _Alignas(64) uint32_t name[MG_MAX_LANES] = {0}; \
+    FOR_ALL_SLICES(8) * (vu32 *)(name + lane) =     \
+        (is_whole) ? REGISTER(index)                \
+                   : (vu32)(REGISTER(index) & (vu32)mask_from_bits(SLICE_OF(mask_in(wave, MG_SGPR_EXEC))))
 /* Volatile, or clang would make it a masked store, which takes AMD's processors six cycles. */
 #define SAVE_WHERE(mask, index, value) \
     *(volatile vu32 *)&REGISTER(index) = choose(mask, value, REGISTER(index))

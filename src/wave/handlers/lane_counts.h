@@ -1,4 +1,5 @@
-/* v_mbcnt, whose result depends on the number of its lane. Include it after a definition of struct slice. */
+/* What depends on the number of a lane: v_mbcnt and ds_bpermute_b32. Include it after a definition of struct
+ * slice. */
 #pragma once
 
 #include "wave/handlers/shapes.h"
@@ -15,3 +16,9 @@ ALWAYS_INLINE void count_lower_lanes(struct slice slice, unsigned first)
 
 LANEWISE(v_mbcnt_lo_u32_b32, count_lower_lanes(slice, 0))
 LANEWISE(v_mbcnt_hi_u32_b32, count_lower_lanes(slice, 32))
+
+/* A slice's lanes of a row, each by its address. Only `bits` of a lane's number can be chosen. */
+ALWAYS_INLINE vu32 pull_slice(const uint32_t row[MG_MAX_LANES], vu32 addresses, unsigned bits, unsigned lane)
+{
+    return select_lanes(row, (addresses / 4 & bits) | (lane & ~bits));
+}

@@ -81,8 +81,7 @@ static void pull_from_lanes(struct mg_wave *wave, const struct mg_step *step, ui
     copy_active(data, mg_step_register(wave, step->sdst), readable);
     for (unsigned lane = 0; lane < wave->lanes; lane += LANES) {
         struct slice slice = {wave, step, lane, slice_bits(exec, lane)};
-        result_U32(slice, select_lanes(data, ((source_U32(slice, 0) + (uint32_t)step->offset) / 4 & bits) |
-                                                 (lane & ~bits)));
+        result_U32(slice, pull_slice(data, source_U32(slice, 0) + (uint32_t)step->offset, bits, lane));
     }
 }
 

@@ -55,8 +55,17 @@ static inline vf32 v_dot4_f32_bf8_bf8(vu32 s0, vu32 s1, vf32 s2)
     return small_float_dot(s0, MG_TYPE_BF8, s1, MG_TYPE_BF8, s2);
 }
 
+/* The even or the odd bytes, each as a word. */
+ALWAYS_INLINE vu32 signed_bytes(vu32 value, unsigned parity)
+{
+    return (vu32)((vi16)((vu16)value << (parity ? 0 : 8)) >> 8);
+}
+
 ALWAYS_INLINE vu32 unsigned_dot(vu32 a, vu32 b, unsigned width)
 {
+    const uint32_t even = 0x00ff00ff;
+    if (width == 8)
+        return (vu32)(multiply_words(a & even, b & even) + multiply_words(a >> 8 & even, b >> 8 & even));
     vu32 sum = {0};
     for (unsigned shift = 0; shift < 32; shift += width)
         sum += (a >> shift & ((1U << width) - 1)) * (b >> shift & ((1U << width) - 1));
@@ -65,6 +74,9 @@ ALWAYS_INLINE vu32 unsigned_dot(vu32 a, vu32 b, unsigned width)
 
 ALWAYS_INLINE vi32 signed_dot(vu32 a, vu32 b, unsigned width)
 {
+    if (width == 8)
+        return v_add_i32(multiply_words(signed_bytes(a, 0), signed_bytes(b, 0)),
+                         multiply_words(signed_bytes(a, 1), signed_bytes(b, 1)));
     vi32 sum = {0};
     for (unsigned shift = 0; shift < 32; shift += width)
         sum = v_add_i32(sum, sign_extend(a >> shift, width) * sign_extend(b >> shift, width));

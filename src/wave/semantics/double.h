@@ -18,7 +18,7 @@ static inline vf64 v_sqrt_f64(vf64 s0)
 
 static inline vf64 v_rsq_f64(vf64 s0)
 {
-    return settle_nan_f64(reciprocal_root(s0), s0, s0, s0);
+    return settle_nan_f64(1 / sqrt_f64(s0), s0, s0, s0);
 }
 
 /* D = S0 * 2^S1, rounded once */

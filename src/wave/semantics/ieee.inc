@@ -228,10 +228,22 @@ static inline vbits TYPED(is_in_classes)(vreal value, vbits denormal, vbits clas
     return (classes >> bit & 1) != 0;
 }
 
+/* Whether all are so near to 1 that no quotient of two of them comes near either end of the range. */
+static inline bool TYPED(are_moderate)(vreal a, vreal b)
+{
+    const int reach = (BIAS + 1) * 3 / 8 - 1;
+    vbits lowest = (vbits)TYPED(power_of_two)(-reach), highest = (vbits)TYPED(power_of_two)(reach);
+    vbits first = (vbits)TYPED(magnitude)(a), second = (vbits)TYPED(magnitude)(b);
+    return !any((vi32)((first < lowest) | (first > highest) | (second < lowest) | (second > highest)));
+}
+
 /* Scales the numerator S2 or the denominator S1, whichever S0 is, so that no step of the division meets a
  * denormal. `rescale` says that only one of them was scaled, which v_div_fmas has to undo. */
 static inline vreal TYPED(scale_for_division)(vreal s0, vreal s1, vreal s2, vbits *rescale)
 {
+    *rescale = (vbits){0};
+    if (MG_LIKELY(TYPED(are_moderate)(s1, s2) && !TYPED(any_nan)(s0)))
+        return s0;
     vbits zero = (s1 == 0) | (s2 == 0);
     vbits huge = ~zero & (TYPED(exponent_field)(s2) - TYPED(exponent_field)(s1) >= (BIAS + 1) * 3 / 4);
     vbits denormal_divisor = ~huge & (TYPED(exponent_field)(s1) == 0);
@@ -254,6 +266,8 @@ static inline vreal TYPED(scale_for_division)(vreal s0, vreal s1, vreal s2, vbit
 /* Gives the quotient S0 of S2 / S1 its sign, and replaces it in the special cases. */
 static inline vreal TYPED(v_div_fixup)(vreal s0, vreal s1, vreal s2)
 {
+    if (MG_LIKELY(TYPED(are_moderate)(s1, s2) && !TYPED(any_nan)(s0)))
+        return (vreal)((vbits)TYPED(magnitude)(s0) | (((vbits)s1 ^ (vbits)s2) & SIGN));
     vreal divisor = TYPED(magnitude)(s1), dividend = TYPED(magnitude)(s2);
     vbits underflow = TYPED(exponent_field)(s2) - TYPED(exponent_field)(s1) < -(BIAS + FRACTION_BITS);
     vbits zero = (divisor == INFINITE) | (dividend == 0) | underflow;

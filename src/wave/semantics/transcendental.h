@@ -14,11 +14,6 @@ ALWAYS_INLINE vf32 computed_in_f64(vf64 (*function)(vf64), vf32 value)
                           value, value);
 }
 
-static inline vf64 reciprocal_root(vf64 value)
-{
-    return 1 / sqrt_f64(value);
-}
-
 /* log2(m) = 2 atanh((m - 1) / (m + 1)) / ln 2, with m within a factor of sqrt(2) of 1. */
 static inline vf64 log2_series(vf64 value)
 {
@@ -79,9 +74,15 @@ static inline vf32 v_sqrt_f32(vf32 s0)
     return settle_nan_f32(sqrt_f32(flush_f32(s0)), s0, s0, s0);
 }
 
+/* A step of Newton's method takes away the error of rounding twice. Only 0 and infinity make that a NaN. */
 static inline vf32 v_rsq_f32(vf32 s0)
 {
-    return computed_in_f64(reciprocal_root, flush_f32(s0));
+    vf32 value = flush_f32(s0), root = 1 / sqrt_f32(value), product = value * root;
+    vf32 residual = fma_f32(-fma_f32(value, root, -product), root, fma_f32(-product, root, splat_f32(1)));
+    vf32 refined = fma_f32(root * 0.5F, residual, root);
+    if (MG_LIKELY(!any_nan_f32(refined)))
+        return refined;
+    return settle_nan_f32(choose_f32(refined == refined, refined, root), s0, s0, s0);
 }
 
 static inline vf32 v_log_f32(vf32 s0)

@@ -52,8 +52,6 @@ ALWAYS_INLINE vu32 select_lanes(const uint32_t row[64], vu32 index)
 
 #define PICKS_NEAR_LANES 1
 
-typedef uint16_t vector_of_words __attribute__((vector_size(64)));
-
 ALWAYS_INLINE vu32 vector_at(const uint8_t *base, size_t number, unsigned vectors)
 {
     return ((const vu32_unaligned *)base)[number < vectors ? number : vectors - 1];
@@ -75,7 +73,7 @@ ALWAYS_INLINE vu32 pick_dwords(const uint8_t *base, unsigned vectors, vu32 index
 }
 
 /* In assembly, since its intrinsic's header takes the JIT's compiler long to read. */
-ALWAYS_INLINE vector_of_words pick_among_two(vu32 first, vu32 second, vector_of_words index)
+ALWAYS_INLINE vu16 pick_among_two(vu32 first, vu32 second, vu16 index)
 {
     __asm__("vpermi2w %2, %1, %0" : "+v"(index) : "v"(first), "v"(second));
     return index;
@@ -84,11 +82,11 @@ ALWAYS_INLINE vector_of_words pick_among_two(vu32 first, vu32 second, vector_of_
 /* The same for the two words from each lane's index on. */
 ALWAYS_INLINE vu32 pick_words(const uint8_t *base, unsigned vectors, vu32 index)
 {
-    vector_of_words both = (vector_of_words)(index + (index << 16) + (1 << 16));
-    vector_of_words lower = pick_among_two(vector_at(base, 0, vectors), vector_at(base, 1, vectors), both);
+    vu16 both = (vu16)(index + (index << 16) + (1 << 16));
+    vu16 lower = pick_among_two(vector_at(base, 0, vectors), vector_at(base, 1, vectors), both);
     if (vectors <= 2)
         return (vu32)lower;
-    vector_of_words upper = pick_among_two(vector_at(base, 2, vectors), vector_at(base, 3, vectors), both);
+    vu16 upper = pick_among_two(vector_at(base, 2, vectors), vector_at(base, 3, vectors), both);
     return choose((vi32)(both >= 64), (vu32)upper, (vu32)lower);
 }
 

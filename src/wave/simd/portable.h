@@ -38,6 +38,12 @@ ALWAYS_INLINE vu32 gather(const uint8_t *base, const int32_t offsets[LANES])
                   *(const dword *)(base + offsets[2]), *(const dword *)(base + offsets[3])};
 }
 
+ALWAYS_INLINE vi32 multiply_words(vu32 a, vu32 b)
+{
+    return (vi32)((vu32)(((vi32)(a << 16) >> 16) * ((vi32)(b << 16) >> 16)) +
+                  (vu32)(((vi32)a >> 16) * ((vi32)b >> 16)));
+}
+
 ALWAYS_INLINE bool any_bits(vu32 value)
 {
     return ((vu64)value)[0] | ((vu64)value)[1];

@@ -10,6 +10,7 @@
  *   select_lanes                row[index] for a row of 64 lanes
  *   load_quads, transpose_quads move between 16 bytes a lane and one register a dword
  *   min_, max_ of u32 and i32; mul_even_u32, mul_even_i32, the 64-bit products of the even lanes
+ *   multiply_words              the sum of the products of each lane's two signed words
  *   any_nan_, fma_, sqrt_, trunc_, floor_, round_even_ of f32 and f64
  *   half_to_f32, f32_to_half    in the low 16 bits of each lane; the latter rounds by MXCSR
  *
@@ -37,6 +38,8 @@
 
 typedef uint32_t vu32 __attribute__((vector_size(LANES * 4), may_alias));
 typedef int32_t vi32 __attribute__((vector_size(LANES * 4), may_alias));
+typedef uint16_t vu16 __attribute__((vector_size(LANES * 4))); /* Two for each lane. */
+typedef int16_t vi16 __attribute__((vector_size(LANES * 4)));
 typedef float vf32 __attribute__((vector_size(LANES * 4), may_alias));
 typedef uint32_t vu32_unaligned __attribute__((vector_size(LANES * 4), may_alias, aligned(1)));
 typedef uint16_t vu16_unaligned __attribute__((vector_size(LANES * 2), may_alias, aligned(1)));

@@ -33,3 +33,11 @@ ORDERED_BINARY(ordered_mul_f32, vf32, "vmulps")
 ORDERED_BINARY(ordered_mul_f64, vf64, "vmulpd")
 ORDERED_FMA(ordered_fma_f32, vf32, "vfmadd231ps")
 ORDERED_FMA(ordered_fma_f64, vf64, "vfmadd231pd")
+
+/* In assembly too, since the header of AVX-512's intrinsic takes the JIT's compiler long to read. */
+ALWAYS_INLINE vi32 multiply_words(vu32 a, vu32 b)
+{
+    vi32 sums;
+    __asm__("vpmaddwd %2, %1, %0" : "=v"(sums) : "v"(a), "v"(b));
+    return sums;
+}
