@@ -91,18 +91,6 @@ static void place_system_sgprs(struct mg_dispatch *dispatch)
         (rsrc2 & MG_RSRC2_SCRATCH) && !dispatch->features->has_architected_scratch ? next : MG_SGPR_UNUSED;
 }
 
-void mg_dispatch_list_shared_sgprs(const struct mg_dispatch *dispatch, uint64_t bits[2])
-{
-    bits[0] = (UINT64_C(1) << mg_dispatch_user_sgpr_count(dispatch->features, dispatch->launch.rsrc2)) - 1;
-    bits[1] = dispatch->features->has_architected_sgprs
-                  ? UINT64_C(1) << (MG_SGPR_GROUP_ID_X - 64) | UINT64_C(1) << (MG_SGPR_GROUP_ID_YZ - 64) |
-                        UINT64_C(1) << (MG_SGPR_PLACE_IN_CLUSTER - 64)
-                  : 0;
-    for (unsigned i = 0; i < 3; i++)
-        if (dispatch->group_id_sgpr[i] != MG_SGPR_UNUSED)
-            bits[0] |= UINT64_C(1) << dispatch->group_id_sgpr[i];
-}
-
 static uint32_t initial_mode(const struct mg_features *features, uint32_t rsrc1)
 {
     if (!features->has_ieee_mode)

@@ -106,9 +106,6 @@ static inline void mg_dispatch_set_shared_sgprs(const struct mg_dispatch *dispat
     }
 }
 
-/* Sets a bit for each of those. */
-void mg_dispatch_list_shared_sgprs(const struct mg_dispatch *dispatch, uint64_t bits[2]);
-
 /* A launch that the device cannot carry out ends the worker's work. */
 struct mg_dispatch *mg_dispatch_create(struct mg_worker *worker, const struct mg_launch *launch);
 void mg_dispatch_destroy(struct mg_dispatch *dispatch);

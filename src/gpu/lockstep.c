@@ -34,7 +34,7 @@ static void translate(struct mg_workgroup *group, const struct mg_wave *wave)
     for (unsigned i = 0; i < 3; i++)
         middle[i] = dispatch->launch.first_group[i] + (dispatch->groups[i] - 1) / 2;
     mg_dispatch_set_shared_sgprs(dispatch, middle, start.sample_sgprs);
-    mg_dispatch_list_shared_sgprs(dispatch, start.shared_sgprs);
+    mg_workgroup_list_own_sgprs(dispatch, start.own_sgprs);
     mg_lockstep_translate(&group->lockstep, wave, &start);
 }
 

@@ -161,6 +161,16 @@ void mg_workgroup_set_own_sgprs(const struct mg_workgroup *group, struct mg_wave
     mg_wave_set_sgpr_pair(wave, MG_SGPR_FLAT_SCRATCH, scratch);
 }
 
+void mg_workgroup_list_own_sgprs(const struct mg_dispatch *dispatch, uint64_t bits[2])
+{
+    const unsigned own[] = {dispatch->group_info_sgpr, dispatch->scratch_offset_sgpr, MG_SGPR_FLAT_SCRATCH,
+                            MG_SGPR_FLAT_SCRATCH + 1,
+                            dispatch->features->has_architected_sgprs ? MG_SGPR_TTMP + 8 : MG_SGPR_UNUSED};
+    for (size_t n = 0; n < MG_COUNT(own); n++)
+        if (own[n] != MG_SGPR_UNUSED)
+            bits[own[n] / 64] |= UINT64_C(1) << own[n] % 64;
+}
+
 void mg_workgroup_place_wave(const struct mg_workgroup *group, struct mg_wave *wave)
 {
     unsigned index = wave->number;

@@ -85,6 +85,9 @@ void mg_workgroup_end_wave(struct mg_worker *worker, struct mg_workgroup *group,
 void mg_workgroup_set_own_sgprs(const struct mg_workgroup *group, struct mg_wave *wave);
 void mg_workgroup_place_wave(const struct mg_workgroup *group, struct mg_wave *wave);
 
+/* Sets a bit for each SGPR that mg_workgroup_set_own_sgprs writes. */
+void mg_workgroup_list_own_sgprs(const struct mg_dispatch *dispatch, uint64_t bits[2]);
+
 /* Gives up the waves that it keeps. */
 void mg_workgroup_release_waves(struct mg_worker *worker, struct mg_workgroup *group);
 

@@ -32,7 +32,8 @@ struct mg_action {
     unsigned first_step, step_count;
     unsigned source; /* What it was lowered from. */
     enum mg_exec_change exec_change;
-    bool is_dead; /* Nothing reads its results. */
+    bool is_whole; /* All lanes are known to be active before it. */
+    bool is_dead;  /* Nothing reads its results. */
     struct mg_liveness reads;
     struct mg_liveness live; /* Before it. */
 };

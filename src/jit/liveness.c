@@ -153,7 +153,10 @@ void mg_jit_describe_call(struct mg_action *action, const struct mg_instruction 
             action->exec_change = MG_EXEC_REPLACED;
     }
     if (shape != MG_SHAPE_STOP) {
-        mg_register_set_add(&reads->scalar, MG_SGPR_FLAT_SCRATCH, MG_SGPR_COUNT - MG_SGPR_FLAT_SCRATCH);
+        mg_register_set_add(&reads->scalar, MG_SGPR_FLAT_SCRATCH,
+                            instruction->format > MG_FORMAT_DS || instruction->format == MG_FORMAT_SMEM ? 2
+                                                                                                        : 0);
+        mg_register_set_add(&reads->scalar, MG_SGPR_VCC, 2);
         if (may_plan_with_splats(instruction))
             mg_register_set_add(&reads->active, MG_VGPR_FIRST_TEMPORARY, MG_LOWER_KEPT_SPLATS);
         mg_register_set_add(&reads->scalar, MG_JIT_SCC, 1);
@@ -222,6 +225,8 @@ static void step_backward(struct mg_liveness *live, const struct mg_graph *graph
     if (action->kind)
         remove_writes(live, action->kind, &graph->steps[action->first_step], graph->lanes);
     unite_all(live, &action->reads);
+    if (action->is_whole)
+        live->inactive = (struct mg_register_set){0};
     mg_register_set_add(&live->scalar, MG_SGPR_EXEC, 2);
 }
 

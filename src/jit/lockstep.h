@@ -10,7 +10,7 @@ struct mg_lockstep_kernel;
 struct mg_group_start {
     uint32_t work_items, lds_size;
     const uint32_t *work_item_ids; /* v0, in whole waves. */
-    uint64_t shared_sgprs[2];      /* One bit for each that is the same in all waves. */
+    uint64_t own_sgprs[2];         /* One bit for each in which the waves differ, but for EXEC. */
     unsigned user_sgpr_count;
     uint32_t sample_sgprs[MG_SGPR_FILE];
 };

@@ -81,10 +81,7 @@ static uint32_t run_in_lockstep(const struct job *job, const uint32_t *sample, c
 {
     mg_lockstep_find_kernel(&lockstep, waves, 0);
     if (mg_lockstep_is_due(&lockstep)) {
-        struct mg_group_start start = {job->work_items,
-                                       LDS_SIZE,
-                                       job->work_item_ids,
-                                       {(1 << USER_SGPRS) - 1},
+        struct mg_group_start start = {job->work_items, LDS_SIZE, job->work_item_ids,
                                        .user_sgpr_count = USER_SGPRS};
         memcpy(start.sample_sgprs, sample, USER_SGPRS * sizeof *sample);
         mg_lockstep_translate(&lockstep, waves, &start);

@@ -34,6 +34,9 @@ struct mg_flow {
     int count;
 };
 
+/* Sets `is_whole` in the actions, for waves that start with all of their lanes. */
+void mg_flow_mark_whole_waves(struct mg_graph *graph, int entry);
+
 void mg_flow_init(struct mg_flow *flow, const struct mg_graph *graph, int entry);
 void mg_flow_free(struct mg_flow *flow);
 

@@ -24,11 +24,13 @@ static void enter(struct mg_translator *translator, struct mg_state *state)
     mg_state_load(&(struct mg_state){0}, walk);
     mg_walk_open_segment(walk, 0, live);
     for (unsigned slot = 0; slot < MG_SGPR_EXEC; slot++) {
-        if (start->shared_sgprs[slot / 64] >> slot % 64 & 1)
+        /* One that nothing has written is as uniform as any leftover. Compilers merge such with real values.
+         */
+        if (start->own_sgprs[slot / 64] >> slot % 64 & 1)
+            walk->translation->reads_own_sgprs |= mg_walk_is_live(walk, live, slot);
+        else
             walk->registers[slot] = mg_register_of(mg_affine_of(
                 (struct mg_uniform){start->sample_sgprs[slot], slot, MG_UNIFORM_IN_FRAME, false}));
-        else
-            walk->translation->reads_own_sgprs |= mg_walk_is_live(walk, live, slot);
     }
     unsigned lanes = walk->graph->lanes;
     for (unsigned n = 0; n < 2; n++) {
@@ -197,6 +199,8 @@ bool mg_jit_translate(struct mg_translation *translation, const struct mg_wave *
         translator->walk.scratch = scratch;
         translator->walk.tlb = wave->tlb;
         translator->walk.translation = translation;
+        if (start->work_items % graph.lanes == 0)
+            mg_flow_mark_whole_waves(&graph, entry);
         mg_jit_find_liveness(&graph, false);
         translate_graph(translator, &graph, entry);
         mg_alloc_free_sparse(scratch, sizeof *scratch);
