@@ -254,8 +254,7 @@ bool mg_jit_follow_step(struct mg_addresses *known, const struct mg_action *acti
 
 void mg_jit_follow_call(struct mg_addresses *known, const struct mg_instruction *instruction)
 {
-    enum mg_shape shape = mg_isa_op_info(instruction->op)->shape;
-    if (shape < MG_SHAPE_MATRIX || shape > MG_SHAPE_WAVE_MATRIX) {
+    if (!mg_jit_is_matrix_product(instruction)) {
         memset(known, 0, sizeof *known);
         return;
     }

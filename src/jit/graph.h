@@ -33,6 +33,7 @@ struct mg_action {
     unsigned source; /* What it was lowered from. */
     enum mg_exec_change exec_change;
     bool is_whole; /* All lanes are known to be active before it. */
+    bool is_idle;  /* Nothing reads its results in the waves that are known to end early. */
     bool is_dead;  /* Nothing reads its results. */
     struct mg_liveness reads;
     struct mg_liveness live; /* Before it. */
@@ -90,6 +91,13 @@ void mg_jit_describe_call(struct mg_action *action, const struct mg_instruction 
                           const struct mg_step *steps);
 
 void mg_jit_find_liveness(struct mg_graph *graph, bool keeps_final_registers);
+
+/* These read and write nothing but their operands, in all lanes. */
+static inline bool mg_jit_is_matrix_product(const struct mg_instruction *instruction)
+{
+    enum mg_shape shape = mg_isa_op_info(instruction->op)->shape;
+    return shape >= MG_SHAPE_MATRIX && shape <= MG_SHAPE_WAVE_MATRIX;
+}
 
 static inline bool mg_register_set_has(const struct mg_register_set *set, unsigned index)
 {

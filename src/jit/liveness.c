@@ -169,6 +169,8 @@ void mg_jit_describe_call(struct mg_action *action, const struct mg_instruction 
         mg_register_set_add(&reads->scalar, instruction->image.sampler.index,
                             instruction->image.sampler.dwords);
     }
+    if (shape == MG_SHAPE_MATRIX && action->step_count == 1)
+        reads->scalar = (struct mg_register_set){0};
     if (shape == MG_SHAPE_INDEXED_MOVE)
         mg_register_set_add(&reads->active, 0, MG_VGPR_COUNT);
     remove_range(&reads->active, MG_VGPR_FIRST_TEMPORARY + MG_LOWER_KEPT_SPLATS,

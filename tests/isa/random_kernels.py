@@ -301,6 +301,14 @@ class Kernel:
     def barrier(self):
         self.add("s_nop 0" if self.depth else "s_barrier")
 
+    def end_some_waves(self):
+        """After work that only the others need."""
+        stay = self.label()
+        self.add(f"v_readfirstlane_b32 s40, {ITEM}")
+        for _ in range(4):
+            self.pick([self.exchange, self.exchange, self.arithmetic, self.store, self.barrier])()
+        self.add("s_cmp_lt_u32 s40, 64", f"s_cbranch_scc1 {stay}f", "s_endpgm", f"{stay}:")
+
     def statement(self):
         plain = (
             [self.index] * 5
@@ -318,6 +326,8 @@ def random_kernel(target, shape, statements, rng):
     for _ in range(statements):
         kernel.statement()
     kernel.barrier()
+    if rng.random() < 0.4:
+        kernel.end_some_waves()
     for first in VALUES[:: kernel.pick([4, 4, 8])]:
         kernel.store(f"v[{first}:{first + 3}]")
     text = "\n".join(kernel.lines)

@@ -234,6 +234,11 @@ static void branch_apart(struct mg_translator *translator, int from, struct test
     /* What the frame has of EXEC may change for the waves that stay, so those that park need their own. */
     mg_register_set_add(&written.scalars, MG_SGPR_EXEC, 2);
     if (join != MG_NODE_UNKNOWN && mg_flow_only_ends(&translator->flow, join)) {
+        if (!translator->is_writing && test.slot == MG_SLOT_SCC && is_known(walk, test) &&
+            !translator->flow.nodes[from].is_in_loop) {
+            translator->ending_branch = from;
+            walk->idle_waves = waves_with(walk, test, test.jumps_if_zero == parking);
+        }
         fprintf(out, "END_WAVES(ahead, %u);\n", walk->graph->nodes[join].instructions);
     } else if (join != MG_NODE_UNKNOWN && other != MG_NODE_UNKNOWN &&
                translator->flow.nodes[join].rank > translator->flow.nodes[from].rank &&
@@ -275,6 +280,7 @@ static void find_waves_that_jump(struct mg_walk *walk, struct test test)
                 waves_with(walk, test, 0));
         return;
     }
+    walk->segment.is_needed_by_all = true;
     mg_jit_save_everything(&walk->emitter.stretch, &walk->action->live);
     mg_walk_materialise(walk, test.slot, test.dwords);
     fputs("uint32_t taken = 0;\n", out);

@@ -56,5 +56,8 @@ bool mg_flow_only_ends(const struct mg_flow *flow, int node);
  * them reads. If so, `written` gets what those may write meanwhile. */
 bool mg_flow_may_park(const struct mg_flow *flow, int join, int other, struct mg_registers_written *written);
 
+/* Sets `is_idle` in the actions before a branch on SCC, for waves that end right after it. */
+void mg_flow_mark_idle_work(const struct mg_flow *flow, int branching);
+
 /* How many instructions can be reached from the entry only through this node. */
 unsigned mg_flow_dominated_size(const struct mg_flow *flow, int node);

@@ -71,6 +71,7 @@ static bool assume_all_lanes(struct mg_walk *walk)
         mg_uniform_assume(&walk->algebra.uniforms,
                           mg_uniform_name(&walk->algebra.uniforms, 1, false, "are_all_whole(frame)"));
     bool is_whole = mg_walk_commit(walk);
+    walk->segment.is_needed_by_all |= !is_whole;
     mg_walk_materialise(walk, MG_SGPR_EXEC, is_whole ? 0 : dwords);
     for (unsigned n = 0; n < dwords; n++)
         exec[n] = is_whole ? (struct mg_register){mg_affine_of(mg_constant(UINT32_MAX)), .guess = UINT32_MAX,
@@ -120,6 +121,9 @@ static void give_pc(struct mg_walk *walk)
 static void walk_action(struct mg_walk *walk, const struct mg_source *source)
 {
     const struct mg_kind *kind = walk->action->kind;
+    const struct mg_stretch *stretch = &walk->emitter.stretch;
+    long written = ftell(stretch->out);
+    unsigned operations = stretch->operations;
     if (mg_isa_op_info(source->instruction.op)->shape == MG_SHAPE_PROGRAM_COUNTER)
         give_pc(walk);
     else if (!kind)
@@ -130,6 +134,8 @@ static void walk_action(struct mg_walk *walk, const struct mg_source *source)
         mg_walk_permute(walk);
     else
         mg_walk_compute(walk);
+    walk->segment.is_needed_by_all |=
+        !walk->action->is_idle && (ftell(stretch->out) != written || stretch->operations != operations);
     walk->segment.has_called |= !kind && source->instruction.format >= MG_FORMAT_DS;
     walk->segment.has_changed_exec |= walk->action->exec_change != MG_EXEC_KEPT;
 }

@@ -98,6 +98,7 @@ static void write_pair_to_waves(struct mg_walk *walk, unsigned slot)
     fprintf(walk->emitter.stretch.out, "SGPR64(%u) = %s | (uint64_t)%s << 32;\n", slot, low.text,
             mg_walk_spell(walk, pair[1].form, false).text);
     pair[0].is_virtual = pair[1].is_virtual = false;
+    walk->segment.is_materialised[slot] = walk->segment.is_materialised[slot + 1] = true;
 }
 
 void mg_walk_materialise(struct mg_walk *walk, unsigned slot, unsigned dwords)
@@ -115,6 +116,7 @@ void mg_walk_materialise(struct mg_walk *walk, unsigned slot, unsigned dwords)
             mg_jit_end_stretch(stretch, &walk->action->live);
         mg_walk_write_to_waves(walk, stretch->out, n);
         walk->registers[n].is_virtual = false;
+        walk->segment.is_materialised[n] = true;
     }
 }
 

@@ -136,8 +136,13 @@ void mg_walk_close_segment(struct mg_walk *walk, const struct mg_liveness *live)
     fclose(walk->emitter.stretch.out);
     if (segment->instructions)
         fprintf(out, "COUNT(frame->running, %u);\n", segment->instructions);
+    uint32_t skipping = segment->is_needed_by_all ? 0 : walk->idle_waves;
     if (segment->length)
-        fprintf(out, "FOR_WAVES(frame->running) {\nIN_WAVE();\n%s}\n", segment->text);
+        fprintf(out, "FOR_WAVES(frame->running & %#xU) {\nIN_WAVE();\n%s}\n", ~skipping, segment->text);
+    for (unsigned slot = 0; skipping && slot < MG_SLOTS; slot++) {
+        struct mg_register *value = &walk->registers[slot];
+        value->is_virtual |= segment->is_materialised[slot] && value->is_affine && !value->is_partial;
+    }
     free(segment->text);
     store_in_frame(walk, live);
 }

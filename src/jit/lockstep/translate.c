@@ -164,6 +164,8 @@ static void translate_graph(struct mg_translator *translator, const struct mg_gr
     walk->algebra.uniforms.out = mg_jit_open_text(&discarded, &length);
     settle_states(translator);
     fclose(walk->algebra.uniforms.out);
+    if (walk->idle_waves)
+        mg_flow_mark_idle_work(&translator->flow, translator->ending_branch);
     if (!translator->has_failed)
         write_function(translator);
 

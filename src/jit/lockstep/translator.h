@@ -16,6 +16,7 @@ struct mg_translator {
     bool has_failed;
     bool is_typical;
     unsigned walked;
+    int ending_branch; /* The last at which waves are known to end, if `walk.idle_waves` has any. */
     int unrolled;      /* The head of the loop whose last turns are being written, or MG_NODE_UNKNOWN. */
     FILE *resumptions; /* The cases of the switch by which the function is entered again. */
 };

@@ -36,6 +36,8 @@ struct mg_segment {
     int fallback; /* In an unrolled loop, 1 more than its head, whose single turn stands for the exit. */
     unsigned instructions;
     bool has_read, has_written, has_changed_exec;
+    bool is_needed_by_all; /* The loop over waves has more than idle work. */
+    bool is_materialised[MG_SLOTS];
     bool has_called; /* A handler, for something that may order the accesses after it. */
     char *text;      /* Of the loop over waves. */
     size_t length;
@@ -58,6 +60,7 @@ struct mg_walk {
     struct mg_translation *translation;
     size_t exit_capacity, spill_capacity;
     unsigned accesses, gathers;
+    uint32_t idle_waves; /* Those that need not do what is idle. */
 
     struct mg_segment segment;
     const struct mg_action *action;
