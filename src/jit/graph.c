@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "jit/addresses.h"
+#include "jit/products.h"
 #include "jit/survey.h"
 #include "wave/scalar/scalar.h"
 
@@ -71,7 +72,7 @@ static void add_source(struct mg_graph *graph, const struct mg_lowering *lowerin
     graph->sources[graph->source_count++] = source;
 }
 
-/* Lockstep code may leave before these, where no address may be half made. */
+/* Lockstep code may leave before these, where no address may be half made, and no product put off. */
 static bool may_end_lockstep(const struct mg_lowering *lowering, unsigned first)
 {
     for (const struct mg_step *step = lowering->steps + first; step < lowering->steps + lowering->step_count;
@@ -100,7 +101,7 @@ static void add_node(struct mg_graph *graph, const struct mg_wave *wave, uint64_
         else
             mg_lower_next(lowering);
         add_source(graph, lowering, number);
-        if (may_end_lockstep(lowering, first))
+        if ((graph->sources[graph->source_count - 1].may_end_lockstep = may_end_lockstep(lowering, first)))
             addresses = (struct mg_addresses){0};
         add_instruction(graph, &addresses, lowering, first);
     }
@@ -108,6 +109,7 @@ static void add_node(struct mg_graph *graph, const struct mg_wave *wave, uint64_
     node.pace = lowering->pace;
     node.action_count = (unsigned)graph->action_count - node.first_action;
     mg_jit_find_targets(lowering, &node);
+    mg_jit_join_products(graph, &node, lowering->cache);
     graph->nodes = mg_alloc_grow(graph->nodes, &graph->node_capacity, graph->node_count + 1, sizeof node);
     graph->nodes[graph->node_count++] = node;
 }

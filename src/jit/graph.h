@@ -18,6 +18,10 @@ struct mg_liveness {
     struct mg_register_set scalar;
 };
 
+struct mg_registers_written {
+    struct mg_register_set vectors, scalars;
+};
+
 /* What an action does to the set of active lanes. */
 enum mg_exec_change {
     MG_EXEC_KEPT,
@@ -32,9 +36,10 @@ struct mg_action {
     unsigned first_step, step_count;
     unsigned source; /* What it was lowered from. */
     enum mg_exec_change exec_change;
-    bool is_whole; /* All lanes are known to be active before it. */
-    bool is_idle;  /* Nothing reads its results in the waves that are known to end early. */
-    bool is_dead;  /* Nothing reads its results. */
+    bool is_whole;  /* All lanes are known to be active before it. */
+    bool is_idle;   /* Nothing reads its results in the waves that are known to end early. */
+    bool is_joined; /* A later action does its work. */
+    bool is_dead;   /* Nothing reads its results. */
     struct mg_liveness reads;
     struct mg_liveness live; /* Before it. */
 };
@@ -45,6 +50,7 @@ struct mg_source {
     uint64_t pc;
     unsigned number; /* In its node. */
     bool ends_node;
+    bool may_end_lockstep;
 };
 
 enum {
@@ -90,6 +96,9 @@ void mg_jit_describe_step(struct mg_action *action, const struct mg_step *step, 
 void mg_jit_describe_call(struct mg_action *action, const struct mg_instruction *instruction,
                           const struct mg_step *steps);
 
+void mg_jit_add_writes(const struct mg_graph *graph, const struct mg_action *action,
+                       struct mg_registers_written *written);
+
 void mg_jit_find_liveness(struct mg_graph *graph, bool keeps_final_registers);
 
 /* These read and write nothing but their operands, in all lanes. */
@@ -114,6 +123,14 @@ static inline void mg_jit_unite(struct mg_register_set *set, const struct mg_reg
 {
     for (size_t i = 0; i < MG_COUNT(set->words); i++)
         set->words[i] |= other->words[i];
+}
+
+static inline bool mg_jit_meet(const struct mg_register_set *a, const struct mg_register_set *b)
+{
+    for (size_t i = 0; i < MG_COUNT(a->words); i++)
+        if (a->words[i] & b->words[i])
+            return true;
+    return false;
 }
 
 static inline unsigned mg_jit_vgpr_at(uint32_t offset)

@@ -216,7 +216,7 @@ static bool is_dead(const struct mg_liveness *live, const struct mg_graph *graph
 
 static void step_backward(struct mg_liveness *live, const struct mg_graph *graph, struct mg_action *action)
 {
-    action->is_dead = is_dead(live, graph, action);
+    action->is_dead = action->is_joined || is_dead(live, graph, action);
     if (action->is_dead)
         return;
     struct mg_register_set active = live->active;

@@ -70,6 +70,8 @@ struct mg_backend {
     mg_handler *adjust[MG_FLOAT_FORMATS];
     mg_handler *keep_finite; /* Halves of dst that are infinite are taken from src[0]. */
 
+    mg_handler *multiply_series; /* Its data is a struct mg_matrix_series. */
+
     void (*copy_register)(uint32_t *to, const uint32_t *from, unsigned lanes);
 
     mg_handler *loads[MG_ADDRESS_BUFFER + 1], *stores[MG_ADDRESS_BUFFER + 1];

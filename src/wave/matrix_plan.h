@@ -8,6 +8,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/macros.h"
+#include "wave/step.h"
+
 #define MG_MATRIX_SCALE_RUN 32 /* The k that share a scale. */
 
 /* Registers are named as in struct mg_step. */
@@ -44,6 +47,40 @@ struct mg_matrix_plan {
     bool flush_sources, flush_sums;
     bool saturate;
 };
+
+enum {
+    MG_MATRIX_LONGEST_SERIES = 8,
+    MG_MATRIX_SERIES_PANEL = 2048, /* The elements of A, or of B, in all products of a series. */
+};
+
+/* Products of one kind that add to the same D, one after the other. */
+struct mg_matrix_series {
+    const struct mg_matrix_plan *plan;
+    unsigned count;
+    uint32_t a[MG_MATRIX_LONGEST_SERIES], b[MG_MATRIX_LONGEST_SERIES];
+};
+
+static inline bool mg_matrix_overlaps_sums(const struct mg_matrix_plan *plan,
+                                           const struct mg_matrix_operand *factor)
+{
+    return factor->registers < plan->d + plan->result_dwords * MG_VGPR_BYTES &&
+           plan->d < factor->registers + factor->dwords * MG_VGPR_BYTES;
+}
+
+static inline bool mg_matrix_may_be_joined(const struct mg_matrix_plan *plan)
+{
+    enum mg_type element = plan->a.element;
+    bool is_usual =
+        element == MG_TYPE_F32 || element == MG_TYPE_XF32 ||
+        ((element == MG_TYPE_F16 || element == MG_TYPE_BF16) && (plan->a.dwords == 2 || plan->a.dwords == 4));
+    return is_usual && plan->is_plain && plan->c == plan->d && !mg_matrix_overlaps_sums(plan, &plan->a) &&
+           !mg_matrix_overlaps_sums(plan, &plan->b);
+}
+
+static inline unsigned mg_matrix_longest_series(const struct mg_matrix_plan *plan)
+{
+    return (unsigned)mg_min(MG_MATRIX_SERIES_PANEL / (plan->depth * plan->edge), MG_MATRIX_LONGEST_SERIES);
+}
 
 /* A WMMA: one product of 16 by 16 by 16. Lanes 0 to 15 each hold a row of A and a column of B, and the others
  * are taken to repeat them. The rows of C and D go through the lanes, 16 to a row, and then the registers. */

@@ -157,7 +157,8 @@ static struct layout find_layout(struct mg_walk *walk, const struct mg_affine *o
             return (struct layout){.kind = SCATTERED};
     if (bytes >= 4 && (!stores || bytes == 4) && mg_tables_has_stride(tables, table, lanes, 4))
         return (struct layout){BY_DWORD, table, 0, (lanes - 1) * 4 + bytes};
-    if ((stores || bytes < 4) && mg_tables_has_stride(tables, table, lanes, bytes))
+    if ((stores || (bytes != 12 && walk->gathers < MOST_GATHERS_IN_LINE)) &&
+        mg_tables_has_stride(tables, table, lanes, bytes))
         return (struct layout){IN_ORDER, table, 0, lanes * bytes};
     if (stores)
         return (struct layout){.kind = SCATTERED};
@@ -302,7 +303,17 @@ static void load_in_stretch(struct mg_walk *walk, const struct place *place, con
     unsigned first = mg_jit_vgpr_at(step->dst), bytes = (unsigned)mg_min(step->access.bytes, 4);
     mg_walk_prepare_vectors(walk, MG_SLOT_VGPR + first, mg_memory_dwords(step));
     unsigned start = write_slice_start(walk, mg_jit_stretch_body(stretch), place, layout, host, lead);
+    bool is_wide = layout->kind == IN_ORDER && step->access.bytes > 4;
+    if (is_wide) {
+        walk->gathers += mg_memory_dwords(step);
+        fprintf(mg_jit_stretch_body(stretch), "vu32 w%u[4];\nload_in_order(w%u, p%u, %u);\n", start, start,
+                start, step->access.bytes);
+    }
     for (unsigned n = 0; n < mg_memory_dwords(step); n++) {
+        if (is_wide) {
+            mg_jit_load_in_stretch(stretch, first + n, "w%u[%u]", start, n);
+            continue;
+        }
         if (layout->kind != NEAR) {
             mg_jit_load_in_stretch(stretch, first + n, "dwords_%s(p%u + %u, %u, %d)", functions[layout->kind],
                                    start, 4 * n, bytes, step->access.is_signed);

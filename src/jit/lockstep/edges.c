@@ -234,11 +234,6 @@ static void branch_apart(struct mg_translator *translator, int from, struct test
     /* What the frame has of EXEC may change for the waves that stay, so those that park need their own. */
     mg_register_set_add(&written.scalars, MG_SGPR_EXEC, 2);
     if (join != MG_NODE_UNKNOWN && mg_flow_only_ends(&translator->flow, join)) {
-        if (!translator->is_writing && test.slot == MG_SLOT_SCC && is_known(walk, test) &&
-            !translator->flow.nodes[from].is_in_loop) {
-            translator->ending_branch = from;
-            walk->idle_waves = waves_with(walk, test, test.jumps_if_zero == parking);
-        }
         fprintf(out, "END_WAVES(ahead, %u);\n", walk->graph->nodes[join].instructions);
     } else if (join != MG_NODE_UNKNOWN && other != MG_NODE_UNKNOWN &&
                translator->flow.nodes[join].rank > translator->flow.nodes[from].rank &&
@@ -290,6 +285,21 @@ static void find_waves_that_jump(struct mg_walk *walk, struct test test)
         fprintf(waves, "TAKEN_IF(!mask_in(wave, %u) == %d);\n", test.slot, test.jumps_if_zero);
 }
 
+static void note_ending_waves(struct mg_translator *translator, int from, struct test test)
+{
+    struct mg_walk *walk = &translator->walk;
+    if (translator->is_writing || test.slot != MG_SLOT_SCC || !is_known(walk, test) ||
+        translator->flow.nodes[from].is_in_loop)
+        return;
+    for (unsigned number = 0; number < 2; number++) {
+        int target = walk->graph->nodes[from].successors[number];
+        if (target != MG_NODE_UNKNOWN && mg_flow_only_ends(&translator->flow, target)) {
+            translator->ending_branch = from;
+            walk->idle_waves = waves_with(walk, test, test.jumps_if_zero == number);
+        }
+    }
+}
+
 void mg_translator_branch(struct mg_translator *translator, int from)
 {
     struct mg_walk *walk = &translator->walk;
@@ -297,8 +307,10 @@ void mg_translator_branch(struct mg_translator *translator, int from)
     struct mg_uniform jumps = jumps_together(walk, test);
     bool is_uniform = mg_walk_commit(walk),
          is_by_wave = walk->registers[test.slot].is_affine && !walk->registers[test.slot].is_partial;
-    if (!is_uniform)
+    if (!is_uniform) {
+        note_ending_waves(translator, from, test);
         find_waves_that_jump(walk, test);
+    }
     mg_walk_close_segment(walk, &walk->graph->nodes[from].live_after);
     if (is_uniform)
         branch_together(translator, from, test, jumps);

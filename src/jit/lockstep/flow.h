@@ -14,10 +14,6 @@ struct mg_traffic {
     uint8_t scalar_reads;
 };
 
-struct mg_registers_written {
-    struct mg_register_set vectors, scalars;
-};
-
 struct mg_flow_node {
     int rank; /* Its place in `order`, or -1 if nothing reaches it. */
     unsigned predecessors;
@@ -41,10 +37,6 @@ void mg_flow_init(struct mg_flow *flow, const struct mg_graph *graph, int entry)
 void mg_flow_free(struct mg_flow *flow);
 
 struct mg_traffic mg_flow_traffic_of(const struct mg_instruction *instruction);
-
-/* Adds what an action may write. */
-void mg_flow_add_writes(const struct mg_graph *graph, const struct mg_action *action,
-                        struct mg_registers_written *written);
 
 /* The node that nothing but a jump from this one leads to, or MG_NODE_UNKNOWN. */
 int mg_flow_continuation(const struct mg_flow *flow, int index);

@@ -3,14 +3,6 @@
 #include "jit/lockstep/flow.h"
 #include "wave/scalar/scalar.h"
 
-static bool meet(const struct mg_register_set *a, const struct mg_register_set *b)
-{
-    for (size_t i = 0; i < MG_COUNT(a->words); i++)
-        if (a->words[i] & b->words[i])
-            return true;
-    return false;
-}
-
 static void subtract(struct mg_register_set *set, const struct mg_register_set *other)
 {
     for (size_t i = 0; i < MG_COUNT(set->words); i++)
@@ -51,15 +43,16 @@ void mg_flow_mark_idle_work(const struct mg_flow *flow, int branching)
             struct mg_registers_written written = {0};
             if (action->is_dead || graph->steps[action->first_step].run == mg_step_stop)
                 continue;
-            mg_flow_add_writes(graph, action, &written);
-            if (meet(&written.scalars, &deciding)) {
+            mg_jit_add_writes(graph, action, &written);
+            if (mg_jit_meet(&written.scalars, &deciding)) {
                 if (!action->kind || mg_isa_op_info(action->kind->op)->shape != MG_SHAPE_SCALAR_COMPARE ||
                     mg_register_set_has(&action->reads.scalar, MG_SGPR_EXEC))
                     return;
                 deciding = action->reads.scalar;
             }
-            action->is_idle = has_only_results(graph, action) && !meet(&written.vectors, &needed.vectors) &&
-                              !meet(&written.scalars, &needed.scalars);
+            action->is_idle = has_only_results(graph, action) &&
+                              !mg_jit_meet(&written.vectors, &needed.vectors) &&
+                              !mg_jit_meet(&written.scalars, &needed.scalars);
             if (action->is_idle)
                 continue;
             if (action->kind && action->is_whole)

@@ -187,7 +187,7 @@ static void forget_results(struct mg_walk *walk)
 {
     const struct mg_kind *kind = walk->action->kind;
     struct mg_registers_written written = {0};
-    mg_flow_add_writes(walk->graph, walk->action, &written);
+    mg_jit_add_writes(walk->graph, walk->action, &written);
     for (unsigned slot = 0; slot < MG_SLOT_VGPR; slot++) {
         if (!mg_register_set_has(&written.scalars, slot))
             continue;

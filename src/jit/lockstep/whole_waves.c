@@ -26,7 +26,7 @@ static full_sgprs after_action(full_sgprs full, const struct mg_graph *graph, co
     const struct mg_kind *kind = action->kind;
     const struct mg_step *step = &graph->steps[action->first_step];
     struct mg_registers_written written = {0};
-    mg_flow_add_writes(graph, action, &written);
+    mg_jit_add_writes(graph, action, &written);
     full_sgprs kept = full & ~((full_sgprs)written.scalars.words[1] << 64 | written.scalars.words[0]);
     if (!kind || kind->role != MG_ROLE_SCALAR || !kind->dst_dwords)
         return kept;

@@ -137,6 +137,20 @@ ALWAYS_INLINE void store_dwords(uint8_t *to, vu32 value, uint32_t active)
         store_active(to, value, active);
 }
 
+/* As load_scattered, in any order, which lets the compiler load each straight into its place. */
+ALWAYS_INLINE void gather_quads(vu32 rows[4], const uint8_t *host, const int32_t *at)
+{
+#pragma GCC unroll 4
+    for (unsigned n = 0; n < 4; n++) {
+        quad elements[LANES / 4];
+#pragma GCC unroll 4
+        for (unsigned k = 0; k < LANES / 4; k++)
+            elements[k] = *(const quad *)(host + at[4 * k + n]);
+        rows[n] = load_quads(elements);
+    }
+    transpose_quads(rows);
+}
+
 enum movement {
     LOAD_SCATTERED,
     STORE_SCATTERED,
@@ -160,7 +174,10 @@ ALWAYS_INLINE void move_wave_at(enum movement movement, unsigned bytes, uint32_t
             store_scattered(host, at + lane, data + lane, active, bytes);
         } else if (active) {
             vu32 rows[4];
-            load_scattered(rows, host, at + lane, bytes);
+            if (bytes == 16)
+                gather_quads(rows, host, at + lane);
+            else
+                load_scattered(rows, host, at + lane, bytes);
             rows[0] = bytes < 4 && is_signed ? with_sign(rows[0], bytes) : rows[0];
 #pragma GCC unroll 4
             for (size_t dword = 0; dword < (bytes + 3) / 4; dword++) {

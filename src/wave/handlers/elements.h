@@ -123,12 +123,49 @@ ALWAYS_INLINE void number_elements(int32_t at[LANES], uint32_t stride)
         at[lane] = (int32_t)(lane * stride);
 }
 
+/* Elements of two or four dwords, in whole vectors. */
+ALWAYS_INLINE void load_wide_in_order(vu32 *rows, const uint8_t *from, unsigned dwords)
+{
+    vu32 loaded[4], even[2], odd[2];
+#pragma GCC unroll 4
+    for (int n = (int)dwords - 1; n >= 0; n--)
+        loaded[n] = ((const volatile vu32_unaligned *)from)[n];
+    if (dwords == 2) {
+        deinterleave(loaded[0], loaded[1], &rows[0], &rows[1]);
+        return;
+    }
+    deinterleave(loaded[0], loaded[1], &even[0], &odd[0]);
+    deinterleave(loaded[2], loaded[3], &even[1], &odd[1]);
+    deinterleave(even[0], even[1], &rows[0], &rows[2]);
+    deinterleave(odd[0], odd[1], &rows[1], &rows[3]);
+}
+
+ALWAYS_INLINE void store_wide_in_order(uint8_t *to, const uint32_t *data, unsigned dwords)
+{
+    const vu32 *rows = (const vu32 *)data;
+    const size_t row = MG_MAX_LANES / LANES;
+    vu32 stored[4], even[2], odd[2];
+    if (dwords == 2) {
+        interleave(rows[0], rows[row], &stored[0], &stored[1]);
+    } else {
+        interleave(rows[0], rows[2 * row], &even[0], &even[1]);
+        interleave(rows[row], rows[3 * row], &odd[0], &odd[1]);
+        interleave(even[0], odd[0], &stored[0], &stored[1]);
+        interleave(even[1], odd[1], &stored[2], &stored[3]);
+    }
+#pragma GCC unroll 4
+    for (unsigned n = 0; n < dwords; n++)
+        ((volatile vu32_unaligned *)to)[n] = stored[n];
+}
+
 /* A whole slice of consecutive elements. */
 ALWAYS_INLINE void load_in_order(vu32 *rows, const uint8_t *from, unsigned bytes)
 {
     int32_t at[LANES];
     number_elements(at, bytes);
-    if (bytes > 4)
+    if (bytes == 8 || (bytes == 16 && LANES > 8))
+        load_wide_in_order(rows, from, bytes / 4);
+    else if (bytes > 4)
         load_scattered(rows, from, at, bytes);
     else if (bytes == 4)
         rows[0] = *(const volatile vu32_unaligned *)from;
@@ -143,7 +180,9 @@ ALWAYS_INLINE void store_in_order(uint8_t *to, const uint32_t *data, unsigned by
 {
     int32_t at[LANES];
     number_elements(at, bytes);
-    if (bytes > 4)
+    if (bytes == 8 || (bytes == 16 && LANES > 8))
+        store_wide_in_order(to, data, bytes / 4);
+    else if (bytes > 4)
         store_scattered(to, at, data, ALL_LANES, bytes);
     else if (bytes == 4)
         *(volatile vu32_unaligned *)to = *(const vu32 *)data;

@@ -225,6 +225,48 @@ static void f32_product(struct mg_wave *wave, const struct mg_matrix_plan *plan)
         multiply_shallow(d, a, b, 32);
 }
 
+ALWAYS_INLINE void series_of(enum mg_type element, unsigned dwords, unsigned edge, struct mg_wave *wave,
+                             const struct mg_matrix_series *series)
+{
+    const struct mg_matrix_operand operand = {
+        .parts = 1, .lanes = MG_MAX_LANES, .run = dwords * 32 / element_bits(element)};
+    _Alignas(64) float a[MG_MATRIX_SERIES_PANEL], b[MG_MATRIX_SERIES_PANEL];
+    size_t each = (size_t)operand.run * MG_MAX_LANES, all = series->count * each;
+    for (size_t n = 0; n < series->count; n++) {
+        fill_panel_of(element, false, a + n * each, mg_step_register(wave, series->a[n]), &operand, edge,
+                      NULL);
+        fill_panel_of(element, false, b + n * each, mg_step_register(wave, series->b[n]), &operand, edge,
+                      NULL);
+    }
+    const struct product product = {
+        .a = a, .b = b, .edge = edge, .blocks = 1, .depth = (unsigned)(all / edge)};
+    float *d = (float *)mg_step_register(wave, series->plan->d);
+    /* As in f32_product, finite factors leave the NaNs of C as they are. */
+    if (multiply_tiles(d, &product, edge, false, 0) &&
+        (element != MG_TYPE_F32 || !all_finite(a, (unsigned)all) || !all_finite(b, (unsigned)all)))
+        settle_nans(d, edge * edge);
+}
+
+#define SERIES_OF(element, dwords)                                   \
+    (plan->edge == 16 ? series_of(element, dwords, 16, wave, series) \
+                      : series_of(element, dwords, 32, wave, series))
+
+__attribute__((noinline)) static void multiply_series(struct mg_wave *wave,
+                                                      const struct mg_matrix_series *series)
+{
+    const struct mg_matrix_plan *plan = series->plan;
+    if (plan->a.element == MG_TYPE_F32)
+        SERIES_OF(MG_TYPE_F32, 1);
+    else if (plan->a.element == MG_TYPE_XF32)
+        SERIES_OF(MG_TYPE_XF32, 2);
+    else if (plan->a.element == MG_TYPE_F16)
+        plan->a.dwords == 2 ? SERIES_OF(MG_TYPE_F16, 2) : SERIES_OF(MG_TYPE_F16, 4);
+    else
+        plan->a.dwords == 2 ? SERIES_OF(MG_TYPE_BF16, 2) : SERIES_OF(MG_TYPE_BF16, 4);
+}
+
+PRODUCT_HANDLER(run_series, multiply_series)
+
 __attribute__((noinline)) static void integer_product(struct mg_wave *wave, const struct mg_matrix_plan *plan)
 {
     struct sources sources;
@@ -263,6 +305,7 @@ static mg_handler *handler_of(const struct mg_op_info *info)
 
 void BACKEND_SYMBOL(mg_wave_bind_matrix)(struct mg_backend *backend)
 {
+    backend->multiply_series = run_series;
     for (enum mg_op op = 0; op < MG_OP_COUNT; op++) {
         const struct mg_op_info *info = mg_isa_op_info(op);
         if (info->shape >= MG_SHAPE_MATRIX && info->shape <= MG_SHAPE_WAVE_MATRIX)

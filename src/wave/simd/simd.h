@@ -113,6 +113,39 @@ ALWAYS_INLINE vf64 choose_f64(vi64 condition, vf64 yes, vf64 no)
     return (vf64)choose_i64(condition, (vi64)yes, (vi64)no);
 }
 
+#if LANES == 16
+#define EACH_LANE(f, n)                                                                                 \
+    f(0, n), f(1, n), f(2, n), f(3, n), f(4, n), f(5, n), f(6, n), f(7, n), f(8, n), f(9, n), f(10, n), \
+        f(11, n), f(12, n), f(13, n), f(14, n), f(15, n)
+#elif LANES == 8
+#define EACH_LANE(f, n) f(0, n), f(1, n), f(2, n), f(3, n), f(4, n), f(5, n), f(6, n), f(7, n)
+#else
+#define EACH_LANE(f, n) f(0, n), f(1, n), f(2, n), f(3, n)
+#endif
+
+/* Each lane gets the element with the number f(lane, n) among those of two vectors. */
+#ifdef __clang__
+#define SHUFFLE(a, b, f, n) __builtin_shufflevector(a, b, EACH_LANE(f, n))
+#else
+#define SHUFFLE(a, b, f, n) __builtin_shuffle(a, b, (vu32){EACH_LANE(f, n)})
+#endif
+
+#define INTERLEAVED(lane, half) ((lane) % 2 * LANES + (half)*LANES / 2 + (lane) / 2)
+#define EVERY_OTHER(lane, parity) (2 * (lane) + (parity))
+
+/* a[0], b[0], a[1], b[1] and so on, as two vectors, and the way back. */
+ALWAYS_INLINE void interleave(vu32 a, vu32 b, vu32 *first, vu32 *second)
+{
+    *first = SHUFFLE(a, b, INTERLEAVED, 0);
+    *second = SHUFFLE(a, b, INTERLEAVED, 1);
+}
+
+ALWAYS_INLINE void deinterleave(vu32 first, vu32 second, vu32 *a, vu32 *b)
+{
+    *a = SHUFFLE(first, second, EVERY_OTHER, 0);
+    *b = SHUFFLE(first, second, EVERY_OTHER, 1);
+}
+
 #define LOW_DWORD UINT64_C(0xffffffff)
 
 /* The even (parity 0) or odd lanes of a register pair, as 64-bit values. */
