@@ -41,15 +41,11 @@ static uint64_t allowed_end(struct mg_wave *wave, const struct mg_access_plan *p
     return range ? range->end : address;
 }
 
-bool mg_bounds_find_range(struct mg_wave *wave, const void *access_plan, uint64_t address,
-                          struct mg_allowed_range *range)
+bool mg_bounds_allow(struct mg_wave *wave, const void *access_plan, uint64_t address, uint64_t bytes)
 {
     const struct mg_access_plan *plan = access_plan;
-    const struct mg_heap_range *allowed = allowed_range(wave, plan, address);
-    if (!allowed)
-        return false;
-    *range = (struct mg_allowed_range){allowed->start, allowed->end};
-    return !(plan->rights & MG_WRITE) || mg_late_writes_narrow(range, address);
+    return bytes <= allowed_end(wave, plan, address) - address &&
+           !(plan->rights & MG_WRITE && mg_late_writes_watch_any(address, bytes));
 }
 
 static void report_on_heap(struct mg_wave *wave, const struct mg_access_plan *plan,

@@ -23,8 +23,7 @@ void mg_bounds_check(struct mg_wave *wave, const struct mg_access_plan *plan,
                      const struct mg_footprint *footprint);
 
 /* See wave/observer.h. */
-bool mg_bounds_find_range(struct mg_wave *wave, const void *access_plan, uint64_t address,
-                          struct mg_allowed_range *range);
+bool mg_bounds_allow(struct mg_wave *wave, const void *access_plan, uint64_t address, uint64_t bytes);
 
 /* unwritten.c finds reads of what nothing wrote, and taint.c follows their values to a use. */
 
@@ -53,6 +52,10 @@ struct mg_group_taints {
 void mg_unwritten_begin_group(struct mg_checked_group *group, uint8_t *lds);
 void mg_unwritten_check(struct mg_wave *wave, const struct mg_access_plan *plan,
                         const struct mg_footprint *footprint);
+
+/* See wave/observer.h. */
+uint32_t mg_unwritten_poison_for(const struct mg_wave *wave);
+bool mg_unwritten_may_be_read(struct mg_wave *wave, const void *access_plan);
 
 /* `use` completes "its value …". */
 void mg_unwritten_report(struct mg_wave *wave, struct mg_taint taint, uint64_t pc, const char *use);

@@ -122,19 +122,12 @@ void mg_late_writes_see(struct mg_wave *wave, const struct mg_access_plan *plan,
     pthread_mutex_unlock(&lock);
 }
 
-bool mg_late_writes_narrow(struct mg_allowed_range *range, uint64_t address)
+bool mg_late_writes_watch_any(uint64_t address, uint64_t bytes)
 {
-    if (!held_count)
-        return true;
-    pthread_mutex_lock(&lock);
-    for (unsigned i = 0; i < held_count; i++) {
-        if (held[i].address < address)
-            range->start = mg_max(range->start, held[i].address + 1);
-        else
-            range->end = mg_min(range->end, held[i].address);
-    }
-    pthread_mutex_unlock(&lock);
-    return address < range->end;
+    bool is_watched = false;
+    for (unsigned i = 0, count = held_count; i < count; i++)
+        is_watched |= held[i].address - address < bytes;
+    return is_watched;
 }
 
 void mg_late_writes_hold(struct mg_finding *finding, const struct mg_watch *watch, struct mg_tlb *tlb)
@@ -147,7 +140,6 @@ void mg_late_writes_hold(struct mg_finding *finding, const struct mg_watch *watc
         held[held_count] = (struct held){watch->address, mg_alloc(sizeof *finding), *watch, tlb->space};
         *held[held_count].finding = *finding;
         held_count++;
-        mg_heap_generation++; /* The ranges for stores have shrunk. */
     }
     pthread_mutex_unlock(&lock);
     if (!holds)

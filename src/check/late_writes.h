@@ -6,7 +6,6 @@
 
 #include "check/footprint.h"
 #include "finding/finding.h"
-#include "wave/observer.h"
 
 struct mg_watch {
     enum mg_watch_state {
@@ -29,9 +28,8 @@ void mg_watch_see(struct mg_watch *watch, struct mg_wave *wave, const struct mg_
 void mg_late_writes_see(struct mg_wave *wave, const struct mg_access_plan *plan,
                         const struct mg_footprint *footprint);
 
-/* Cuts a range down to the part around `address` in which nothing is watched. Returns false if there is none.
- */
-bool mg_late_writes_narrow(struct mg_allowed_range *range, uint64_t address);
+/* False if mg_late_writes_see need not see a write to these bytes. */
+bool mg_late_writes_watch_any(uint64_t address, uint64_t bytes);
 
 /* Takes the place of mg_report_submit. */
 void mg_late_writes_hold(struct mg_finding *finding, const struct mg_watch *watch, struct mg_tlb *tlb);

@@ -112,6 +112,12 @@ static bool needs_a_look(struct mg_wave *wave, const struct mg_footprint *footpr
     return !lowest || available < end - start || mg_poison_is_in(lowest, footprint);
 }
 
+/* hipMemcpy may copy what is unwritten, and passes the poison on. */
+uint32_t mg_unwritten_poison_for(const struct mg_wave *wave)
+{
+    return mg_checked(wave)->group->kernel->facts.author == MG_AUTHOR_RUNTIME ? 0 : MG_POISON;
+}
+
 /* What a lane finds wrong with the dword at an address, or MG_FINDING_KINDS. */
 static enum mg_finding_kind judge(struct mg_wave *wave, enum mg_memory_kind kind, uint64_t address)
 {
@@ -128,6 +134,29 @@ static enum mg_finding_kind judge(struct mg_wave *wave, enum mg_memory_kind kind
         return MG_FINDING_LDS_OUT_OF_BOUNDS;
     memcpy(&value, wave->lds + (address & ~UINT64_C(3)), sizeof value);
     return value == MG_POISON ? MG_FINDING_UNWRITTEN_LDS : MG_FINDING_KINDS;
+}
+
+static bool reads_poison(struct mg_wave *wave, const struct mg_footprint *footprint)
+{
+    for (uint64_t lanes = footprint->lanes; lanes;) {
+        uint64_t address = mg_footprint_address(footprint, mg_take_lane(&lanes));
+        for (unsigned done = 0; done < footprint->bytes; done += 4)
+            if (judge(wave, footprint->kind, address + done) != MG_FINDING_KINDS)
+                return true;
+    }
+    return false;
+}
+
+bool mg_unwritten_may_be_read(struct mg_wave *wave, const void *access_plan)
+{
+    const struct mg_access_plan *plan = access_plan;
+    struct mg_footprint footprint;
+    for (uint64_t lanes = plan->is_scalar ? 1 : mg_wave_exec(wave);
+         lanes && mg_footprint_next(wave, plan, &lanes, &footprint);)
+        if (footprint.kind != MG_IN_SCRATCH && needs_a_look(wave, &footprint) &&
+            reads_poison(wave, &footprint))
+            return true;
+    return false;
 }
 
 static struct mg_taint read_dword(struct mg_wave *wave, const struct mg_access_plan *plan,
@@ -224,9 +253,7 @@ void mg_unwritten_check(struct mg_wave *wave, const struct mg_access_plan *plan,
     if (footprint->kind == MG_IN_SCRATCH)
         return;
     if (plan->rights & MG_READ && !(plan->is_atomic && plan->replaces)) {
-        /* hipMemcpy may copy what is unwritten, and passes the poison on. */
-        if (mg_checked(wave)->group->kernel->facts.author != MG_AUTHOR_RUNTIME &&
-            MG_UNLIKELY(needs_a_look(wave, footprint)))
+        if (mg_unwritten_poison_for(wave) && MG_UNLIKELY(needs_a_look(wave, footprint)))
             (plan->is_atomic ? update : load)(wave, plan, footprint);
     } else if (footprint->kind == MG_IN_LDS) {
         store_to_lds(wave, plan, footprint);

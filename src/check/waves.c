@@ -108,11 +108,6 @@ static const struct mg_step *before_access(struct mg_wave *wave, const struct mg
     return mg_step_next(wave, step);
 }
 
-static uint64_t range_stamp(const struct mg_wave *wave)
-{
-    return (uint64_t)mg_checked(wave)->group->kernel->serial << 32 | (uint32_t)mg_heap_generation;
-}
-
 void mg_check_observe_waves(void)
 {
     static struct mg_observer observer = {
@@ -120,20 +115,19 @@ void mg_check_observe_waves(void)
         .before_instruction = before_instruction,
         .plan_access = plan_access,
         .before_access = before_access,
-        .find_range = mg_bounds_find_range,
-        .range_stamp = range_stamp,
+        .poison_for = mg_unwritten_poison_for,
+        .allows = mg_bounds_allow,
+        .may_read_poison = mg_unwritten_may_be_read,
     };
     checks = mg_check_enabled();
-    observer.poison = checks & MG_CHECK_MEMORY ? MG_POISON : 0;
+    observer.looks_for_poison = checks & MG_CHECK_MEMORY;
     mg_wave_observer = &observer;
 }
 
 void mg_check_begin_launch(struct mg_checked_kernel *kernel, uint64_t start, struct mg_tlb *tlb)
 {
-    static _Atomic uint32_t launches;
     if (!(checks & MG_CHECKS_OF_WAVES))
         return;
-    kernel->serial = ++launches;
     kernel->facts = mg_kernel_facts_of(&kernel->kernel, start, tlb);
     kernel->race.only_copies = kernel->facts.author == MG_AUTHOR_RUNTIME;
     kernel->follows_order = checks & MG_CHECK_RACE || mg_pools_are_used();
@@ -175,6 +169,11 @@ void mg_check_destroy_group(struct mg_checked_group *group)
 static bool follows_order(const struct mg_checked_group *group)
 {
     return group->kernel->follows_order && group->kernel->race.queue;
+}
+
+bool mg_check_allows_lockstep(const struct mg_checked_group *group)
+{
+    return group->observation <= MG_OBSERVE_RANGES && !follows_order(group);
 }
 
 void mg_check_begin_group(struct mg_checked_group *group, const uint32_t id[3], unsigned wave_count,

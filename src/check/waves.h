@@ -15,7 +15,6 @@ struct mg_checked_kernel {
     enum mg_observation observation; /* That its waves start with. With none, it needs no mg_checked_group. */
     struct mg_kernel_facts facts;
     bool follows_order;
-    uint32_t serial;
     struct mg_race_launch race;
 };
 
@@ -29,6 +28,9 @@ struct mg_checked_group *mg_check_create_group(struct mg_checked_kernel *kernel)
 void mg_check_destroy_group(struct mg_checked_group *group);
 void mg_check_begin_group(struct mg_checked_group *group, const uint32_t id[3], unsigned wave_count,
                           uint8_t *lds);
+
+/* Whether the checks can do without seeing each wave of a new workgroup on its own. */
+bool mg_check_allows_lockstep(const struct mg_checked_group *group);
 
 void mg_check_begin_wave(struct mg_checked_group *group, unsigned index, struct mg_wave *wave);
 

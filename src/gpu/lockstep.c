@@ -3,6 +3,9 @@
 
 #include <string.h>
 
+#include "check/waves.h"
+#include "wave/observer.h"
+
 enum {
     /* Waves that wait in a way that lockstep code does not notice are left to the scheduler after this. */
     MOST_TURNS = 1024,
@@ -51,7 +54,8 @@ static bool find_code(struct mg_worker *worker, struct mg_workgroup *group)
 {
     struct mg_lockstep *lockstep = &group->lockstep;
     lockstep->code = NULL;
-    if (group->checked || group->shuffle_state || group->dispatch->traced.code || !has_full_size(group))
+    if ((group->checked && !mg_check_allows_lockstep(group->checked)) || group->shuffle_state ||
+        group->dispatch->traced.code || !has_full_size(group))
         return false;
     if (MG_LIKELY(mg_lockstep_has_kernel(lockstep, worker->tlb) && !mg_lockstep_is_due(lockstep)))
         return mg_lockstep_begin(lockstep);
@@ -76,7 +80,9 @@ static void take_waves(struct mg_worker *worker, struct mg_workgroup *group)
     }
     frame->executor = worker->executor;
     frame->lds = group->lds;
-    frame->lds_size = group->dispatch->lds_size;
+    const struct mg_wave *first = frame->waves[__builtin_ctz(group->live)];
+    frame->lds_size = first->observation ? first->observed_lds_size : group->dispatch->lds_size;
+    frame->observer = mg_wave_observer;
 }
 
 static void start(struct mg_worker *worker, struct mg_workgroup *group)
@@ -87,6 +93,8 @@ static void start(struct mg_worker *worker, struct mg_workgroup *group)
     else if (mg_lockstep_reads_own_sgprs(lockstep))
         for (unsigned index = 0; index < group->wave_count; index++)
             mg_workgroup_set_own_sgprs(group, lockstep->frame.waves[index]);
+    for (unsigned index = 0; MG_UNLIKELY(group->checked) && index < group->wave_count; index++)
+        mg_check_begin_wave(group->checked, index, lockstep->frame.waves[index]);
     mg_dispatch_set_shared_sgprs(group->dispatch, group->id, lockstep->frame.words);
     group->lockstep_turns = 0;
 }
@@ -94,8 +102,13 @@ static void start(struct mg_worker *worker, struct mg_workgroup *group)
 /* All that remain are at the same time, by the pace. */
 static void take_back(struct mg_worker *worker, struct mg_workgroup *group, uint32_t live)
 {
-    for (uint32_t ended = group->live & ~live; ended; ended &= ended - 1)
-        mg_workgroup_end_wave(worker, group, (unsigned)__builtin_ctz(ended));
+    for (uint32_t ended = group->live & ~live; ended; ended &= ended - 1) {
+        struct mg_wave *wave = group->slots[__builtin_ctz(ended)].wave;
+        wave->stop = MG_STOP_END;
+        if (group->checked)
+            mg_check_stop_wave(wave);
+        mg_workgroup_end_wave(worker, group, wave->number);
+    }
     for (; live; live &= live - 1) {
         struct mg_wave *wave = group->slots[__builtin_ctz(live)].wave;
         mg_workgroup_place_wave(group, wave);

@@ -7,6 +7,7 @@
 #include "jit/addresses.h"
 #include "jit/products.h"
 #include "jit/survey.h"
+#include "wave/observer.h"
 #include "wave/scalar/scalar.h"
 
 static struct mg_action *add_action(struct mg_graph *graph, const struct mg_step *steps, unsigned count)
@@ -41,6 +42,22 @@ static void add_step(struct mg_graph *graph, struct mg_addresses *addresses, str
     add_in_line(graph, &step);
 }
 
+static bool observes_access(const struct mg_step *step)
+{
+    return mg_wave_observer && step->run == mg_wave_observer->before_access;
+}
+
+static void add_call(struct mg_graph *graph, const struct mg_instruction *instruction,
+                     const struct mg_step *steps, unsigned count, bool may_read_poison)
+{
+    struct mg_action *action = add_action(graph, steps, count);
+    mg_jit_describe_call(action, instruction, steps);
+    action->may_read_poison = may_read_poison;
+    for (unsigned n = 0; n < count; n++)
+        if (observes_access(&steps[n]))
+            action->access_plan = n ? NULL : steps[n].data;
+}
+
 /* An instruction is written in line whole or not at all. Compiled code holds no address, so one that gives
  * the pc is called. */
 static void add_instruction(struct mg_graph *graph, struct mg_addresses *addresses,
@@ -49,15 +66,24 @@ static void add_instruction(struct mg_graph *graph, struct mg_addresses *address
     const struct mg_step *steps = &lowering->steps[first];
     unsigned count = lowering->step_count - first, jumps = count && steps[count - 1].run == mg_step_jump;
     bool in_line = !lowering->info || lowering->info->shape != MG_SHAPE_PROGRAM_COUNTER;
-    for (unsigned n = 0; n < count; n++)
-        in_line = in_line && mg_jit_kind_of(&steps[n]);
-    unsigned called = in_line ? 0 : count - jumps;
-    if (called) {
-        mg_jit_describe_call(add_action(graph, steps, called), &lowering->instruction, steps);
+    bool may_read_poison =
+        count > jumps && steps[count - jumps - 1].run == mg_lower_leave_if_observed_closely;
+    unsigned own = count - jumps - may_read_poison;
+    for (unsigned n = 0; n < own; n++)
+        in_line = in_line && (mg_jit_kind_of(&steps[n]) || observes_access(&steps[n]));
+    if (!in_line && own) {
+        add_call(graph, &lowering->instruction, steps, own, may_read_poison);
         mg_jit_follow_call(addresses, &lowering->instruction);
     }
-    for (unsigned n = called; n < count; n++)
+    for (unsigned n = 0; in_line && n < own; n++) {
+        const void *plan = observes_access(&steps[n]) ? steps[n++].data : NULL;
         add_step(graph, addresses, steps[n]);
+        struct mg_action *action = &graph->actions[graph->action_count - 1];
+        action->access_plan = plan;
+        action->may_read_poison = plan && action->kind->role != MG_ROLE_STORE;
+    }
+    if (jumps)
+        add_step(graph, addresses, steps[count - 1]);
 }
 
 static void add_source(struct mg_graph *graph, const struct mg_lowering *lowering, unsigned number)
@@ -79,7 +105,7 @@ static bool may_end_lockstep(const struct mg_lowering *lowering, unsigned first)
          step++) {
         const struct mg_kind *kind = mg_jit_kind_of(step);
         enum mg_role role = kind ? kind->role : MG_ROLE_JUMP;
-        if ((role == MG_ROLE_LOAD && step->access.fenced) ||
+        if (observes_access(step) || (role == MG_ROLE_LOAD && step->access.fenced) ||
             (role == MG_ROLE_SCALAR_LOAD && lowering->pace.access >= MG_PACE_WRITES) ||
             (role == MG_ROLE_STORE && lowering->pace.access == MG_PACE_SIGNALS))
             return true;

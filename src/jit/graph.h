@@ -36,10 +36,12 @@ struct mg_action {
     unsigned first_step, step_count;
     unsigned source; /* What it was lowered from. */
     enum mg_exec_change exec_change;
-    bool is_whole;  /* All lanes are known to be active before it. */
-    bool is_idle;   /* Nothing reads its results in the waves that are known to end early. */
-    bool is_joined; /* A later action does its work. */
-    bool is_dead;   /* Nothing reads its results. */
+    bool is_whole;           /* All lanes are known to be active before it. */
+    bool is_idle;            /* Nothing reads its results in the waves that are known to end early. */
+    bool is_joined;          /* A later action does its work. */
+    bool is_dead;            /* Nothing reads its results. */
+    bool may_read_poison;    /* It is observed, and reads memory. */
+    const void *access_plan; /* The observer's, if the action is one access, or begins with its only one. */
     struct mg_liveness reads;
     struct mg_liveness live; /* Before it. */
 };

@@ -3,10 +3,6 @@
 
 #include "wave/code_cache.h"
 
-struct mg_allowed_range {
-    uint64_t start, end;
-};
-
 /* A plan is whatever the observer wants to find in its step's `data`, or NULL for no step. It belongs in the
  * cache. Such a step reads the wave's registers, which must be up to date, and changes none. */
 struct mg_observer {
@@ -20,17 +16,17 @@ struct mg_observer {
                                const struct mg_step *access, unsigned rights);
     mg_handler *before_access;
 
-    /* Unless it is 0, before_access may raise the observation of a workgroup's waves when one of them reads
-     * an aligned dword that holds this, or reads beyond its LDS. */
-    uint32_t poison;
+    /* Whether before_access may raise the observation of a workgroup's waves. It does when one of them reads
+     * an aligned dword that holds poison, or reads beyond its LDS. */
+    bool looks_for_poison;
 
-    /* Under MG_OBSERVE_RANGES, before_access may be left out where an access reads no poison and lies within
-     * the wave's observed sizes of LDS and scratch, or in global memory within such a range. A range serves
-     * all accesses with the same rights, for as long as the stamp stays the same. Returns false if the
-     * address is in none. */
-    bool (*find_range)(struct mg_wave *wave, const void *access_plan, uint64_t address,
-                       struct mg_allowed_range *range);
-    uint64_t (*range_stamp)(const struct mg_wave *wave);
+    /* Under MG_OBSERVE_RANGES, before_access may be left out where an access reads no poison, and lies within
+     * the wave's observed size of LDS or in global memory that `allows` agrees to. */
+    uint32_t (*poison_for)(const struct mg_wave *wave); /* 0 if its kernel may read anything. */
+    bool (*allows)(struct mg_wave *wave, const void *access_plan, uint64_t address, uint64_t bytes);
+
+    /* False if before_access would not raise the observation now. */
+    bool (*may_read_poison)(struct mg_wave *wave, const void *access_plan);
 };
 
 /* Set it before any wave's observation is more than MG_OBSERVE_NOTHING. */

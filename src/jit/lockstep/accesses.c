@@ -274,18 +274,45 @@ static void write_slice_entry(struct mg_walk *walk, FILE *out, unsigned table)
         fprintf(out, "SLICE_ENTRY(%u)", mg_tables_place(tables, table));
 }
 
-/* Declares where a slice starts, and returns the number of that variable. */
-static unsigned write_slice_start(struct mg_walk *walk, FILE *out, const struct place *place,
-                                  const struct layout *layout, struct mg_uniform host, struct mg_uniform lead)
+static void write_slice_address(struct mg_walk *walk, FILE *out, const struct place *place,
+                                const struct layout *layout, struct mg_uniform host)
 {
-    unsigned name = walk->emitter.stretch.names++;
-    fprintf(out, "uint8_t *const p%u = (uint8_t *)%s + ", name, mg_uniform_spell(host).text);
+    fprintf(out, "(uint8_t *)%s + ", mg_uniform_spell(host).text);
     write_slice_entry(walk, out, layout->starts);
     for (const struct mg_affine_term *term = place->offsets.terms;
          term < place->offsets.terms + place->offsets.term_count; term++) {
         fprintf(out, " + %s * ", mg_uniform_spell(term->factor).text);
         write_slice_entry(walk, out, term->table);
     }
+}
+
+/* Of a load whose other assumptions have been tested. One that is the same in all lanes has no layout. */
+static void assume_no_poison(struct mg_walk *walk, const struct place *place, const struct layout *layout,
+                             struct mg_uniform host)
+{
+    struct mg_uniforms *uniforms = &walk->algebra.uniforms;
+    uint32_t poison = mg_walk_poison(walk);
+    if (!poison)
+        return;
+    unsigned name = walk->emitter.stretch.names++;
+    fprintf(uniforms->out, "vu32 found%u = none;\n%s found%u |= poison_in(", name,
+            layout ? "FOR_WAVES(frame->running) { IN_WAVE(); FOR_ALL_SLICES(4)" : "{", name);
+    if (layout)
+        write_slice_address(walk, uniforms->out, place, layout, host);
+    else
+        fprintf(uniforms->out, "(uint8_t *)%s", mg_uniform_spell(host).text);
+    fprintf(uniforms->out, ", %u, %#xU); }\n", layout ? layout->span : walk->step->access.bytes, poison);
+    mg_uniform_assume(uniforms, mg_uniform_name(uniforms, 1, false, "!any_bits(found%u)", name));
+    mg_walk_commit(walk);
+}
+
+/* Declares where a slice starts, and returns the number of that variable. */
+static unsigned write_slice_start(struct mg_walk *walk, FILE *out, const struct place *place,
+                                  const struct layout *layout, struct mg_uniform host, struct mg_uniform lead)
+{
+    unsigned name = walk->emitter.stretch.names++;
+    fprintf(out, "uint8_t *const p%u = ", name);
+    write_slice_address(walk, out, place, layout, host);
     fputs(";\n", out);
     if (lead.kind != MG_UNIFORM_CONSTANT && layout->span <= NEAR_BYTES)
         fprintf(out, "PREFETCH(p%u + %s, %u);\n", name, mg_uniform_spell(lead).text, layout->span);
@@ -423,8 +450,10 @@ static bool try_scalar_load(struct mg_walk *walk)
     if (uniforms->has_failed)
         return mg_walk_commit(walk);
     struct mg_uniform host = translate(walk, address, mg_constant(step->access.bytes), false);
+    mg_walk_assume_allowed(walk, address, mg_constant(step->access.bytes));
     if (!mg_walk_commit(walk))
         return false;
+    assume_no_poison(walk, NULL, NULL, host);
     load_once(walk, address, host);
     return true;
 }
@@ -449,13 +478,21 @@ static bool try_vector_access(struct mg_walk *walk)
     if (uniforms->has_failed)
         return mg_walk_commit(walk);
     struct layout layout = find_layout(walk, &place.offsets, stores);
+    if (mg_walk_poison(walk) && (layout.kind == SCATTERED || layout.span > NEAR_BYTES)) {
+        uniforms->has_failed = true;
+        return mg_walk_commit(walk);
+    }
     struct mg_uniform host =
         step->access.form == MG_ADDRESS_LDS
             ? find_in_lds(walk, &place)
             : translate(walk, place.lowest,
                         mg_uniform_with(uniforms, place.reach, MG_ADD, bytes_read(walk, &layout)), stores);
+    if (step->access.form != MG_ADDRESS_LDS && walk->action->access_plan)
+        mg_walk_assume_allowed(walk, place.lowest,
+                               mg_uniform_with(uniforms, place.reach, MG_ADD, step->access.bytes));
     if (!mg_walk_commit(walk))
         return false;
+    assume_no_poison(walk, &place, mg_affine_is_uniform(&place.offsets) ? NULL : &layout, host);
     if (!step->access.pattern_is_known)
         walk->emitter.found_patterns &= ~(1U << step->access.pattern);
     if (!stores && may_load_once(walk, &place)) {
@@ -473,7 +510,9 @@ void mg_walk_access(struct mg_walk *walk)
 {
     if ((walk->action->kind->role == MG_ROLE_SCALAR_LOAD ? try_scalar_load : try_vector_access)(walk))
         return;
+    mg_walk_observe_in_waves(walk);
     mg_walk_run_in_waves(walk);
-    walk->translation->unknown_accesses += !walk->segment.fallback;
+    /* Checked code is interpreted after a failed assumption, which is worse than any unknown access. */
+    walk->translation->unknown_accesses += !walk->segment.fallback && !walk->action->access_plan;
     walk->segment.has_called |= walk->step->access.fenced;
 }

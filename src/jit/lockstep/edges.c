@@ -289,7 +289,7 @@ static void note_ending_waves(struct mg_translator *translator, int from, struct
 {
     struct mg_walk *walk = &translator->walk;
     if (translator->is_writing || test.slot != MG_SLOT_SCC || !is_known(walk, test) ||
-        translator->flow.nodes[from].is_in_loop)
+        translator->flow.nodes[from].is_in_loop || walk->scratch->observation)
         return;
     for (unsigned number = 0; number < 2; number++) {
         int target = walk->graph->nodes[from].successors[number];

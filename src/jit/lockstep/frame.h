@@ -4,6 +4,8 @@
 #include "wave/executor.h"
 #include "wave/step.h"
 
+struct mg_observer;
+
 enum {
     MG_MAX_GROUP_WAVES = 32,
 
@@ -33,6 +35,7 @@ struct mg_lockstep_frame {
     uint8_t *lds;
     struct mg_executor *executor;
     struct mg_wave *stopped; /* The one in which a step has failed. */
+    const struct mg_observer *observer;
     const struct mg_step *steps;
     const uint32_t *tables;
     struct mg_wave *waves[MG_MAX_GROUP_WAVES];

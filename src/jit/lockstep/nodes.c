@@ -81,13 +81,6 @@ static bool assume_all_lanes(struct mg_walk *walk)
     return false;
 }
 
-static void split(struct mg_walk *walk, uint64_t pc)
-{
-    mg_walk_close_segment(walk, &walk->action->live);
-    fputs("}\n", walk->algebra.uniforms.out);
-    mg_walk_open_segment(walk, pc, &walk->action->live);
-}
-
 /* All waves finish their reads before any writes, which keeps the pace. */
 static void begin_instruction(struct mg_walk *walk, const struct mg_source *source)
 {
@@ -95,9 +88,9 @@ static void begin_instruction(struct mg_walk *walk, const struct mg_source *sour
     struct mg_traffic traffic = mg_flow_traffic_of(&source->instruction);
     bool is_vector = source->instruction.op && source->instruction.format > MG_FORMAT_SMEM;
     if (segment->has_written && traffic.scalar_reads)
-        split(walk, source->pc);
+        mg_walk_split(walk, source->pc);
     if (is_vector && assume_all_lanes(walk)) {
-        split(walk, source->pc);
+        mg_walk_split(walk, source->pc);
         assume_all_lanes(walk);
     }
     segment->has_read |= traffic.reads;
@@ -122,6 +115,8 @@ static void walk_action(struct mg_walk *walk, const struct mg_source *source)
 {
     const struct mg_kind *kind = walk->action->kind;
     const struct mg_stretch *stretch = &walk->emitter.stretch;
+    if (!kind)
+        mg_walk_observe_in_waves(walk);
     long written = ftell(stretch->out);
     unsigned operations = stretch->operations;
     if (mg_isa_op_info(source->instruction.op)->shape == MG_SHAPE_PROGRAM_COUNTER)
@@ -152,7 +147,7 @@ static bool walk_node(struct mg_translator *translator, int index)
     walk->action = first;
     if ((traffic.writes && walk->segment.has_read) ||
         (walk->segment.has_written && (traffic.reads || traffic.writes || traffic.scalar_reads)))
-        split(walk, node->pc);
+        mg_walk_split(walk, node->pc);
     for (unsigned counted = 0;; walk->action++) {
         const struct mg_action *action = walk->action;
         const struct mg_source *source = &graph->sources[action->source];

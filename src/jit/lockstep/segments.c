@@ -147,6 +147,13 @@ void mg_walk_close_segment(struct mg_walk *walk, const struct mg_liveness *live)
     store_in_frame(walk, live);
 }
 
+void mg_walk_split(struct mg_walk *walk, uint64_t pc)
+{
+    mg_walk_close_segment(walk, &walk->action->live);
+    fputs("}\n", walk->algebra.uniforms.out);
+    mg_walk_open_segment(walk, pc, &walk->action->live);
+}
+
 void mg_walk_set_in_frame(struct mg_walk *walk, unsigned slot, uint32_t value)
 {
     bool is_virtual = walk->registers[slot].is_virtual;

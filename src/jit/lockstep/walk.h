@@ -38,8 +38,9 @@ struct mg_segment {
     bool has_read, has_written, has_changed_exec;
     bool is_needed_by_all; /* The loop over waves has more than idle work. */
     bool is_materialised[MG_SLOTS];
-    bool has_called; /* A handler, for something that may order the accesses after it. */
-    char *text;      /* Of the loop over waves. */
+    bool has_called;                   /* A handler, for something that may order the accesses after it. */
+    const struct mg_action *looked_at; /* The reads before this one have been shown to find no poison. */
+    char *text;                        /* Of the loop over waves. */
     size_t length;
     unsigned prefetch_count;
     struct mg_prefetched {
@@ -131,6 +132,9 @@ void mg_walk_open_segment(struct mg_walk *walk, uint64_t pc, const struct mg_liv
 /* It leaves a C block open, in which the segment's variables can still be read. */
 void mg_walk_close_segment(struct mg_walk *walk, const struct mg_liveness *live);
 
+/* Ends the segment and opens another, before the instruction at `pc`, whose first action is the walk's. */
+void mg_walk_split(struct mg_walk *walk, uint64_t pc);
+
 /* An exit from where the walk stands between two segments. */
 struct mg_exit mg_walk_describe_exit(struct mg_walk *walk, uint64_t pc, const struct mg_liveness *live);
 unsigned mg_walk_add_exit(struct mg_walk *walk, const struct mg_exit *exit);
@@ -142,6 +146,17 @@ bool mg_walk_is_distrusted(const struct mg_walk *walk);
 
 /* Ends an attempt. Unless that has failed, it writes the test of its assumptions and returns true. */
 bool mg_walk_commit(struct mg_walk *walk);
+
+/* checks.c. They do nothing for an action that is not observed. */
+
+/* That the access may touch all these bytes of global memory. */
+void mg_walk_assume_allowed(struct mg_walk *walk, struct mg_uniform address, struct mg_uniform bytes);
+
+/* What the action must not read, or 0. */
+uint32_t mg_walk_poison(const struct mg_walk *walk);
+
+/* Checks the action lane by lane, before it runs in the waves. */
+void mg_walk_observe_in_waves(struct mg_walk *walk);
 
 /* evaluate.c, rules.c, accesses.c and permutes.c */
 

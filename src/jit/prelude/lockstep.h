@@ -3,6 +3,7 @@
 
 #include "jit/lockstep/frame.h"
 #include "wave/handlers/zero_store.h"
+#include "wave/observer.h"
 
 #define LOCKSTEP unsigned region(struct mg_lockstep_frame *restrict frame, unsigned entry)
 
@@ -80,6 +81,39 @@ ALWAYS_INLINE uintptr_t translate(struct mg_tlb *tlb, unsigned access, uint64_t 
     if (!host)
         __builtin_unreachable();
     return (uintptr_t)host;
+}
+
+ALWAYS_INLINE bool is_allowed(const struct mg_lockstep_frame *frame, unsigned step, uint64_t address,
+                              uint64_t bytes)
+{
+    return frame->observer->allows(frame->waves[__builtin_ctz(frame->running)], frame->steps[step].data,
+                                   address, bytes);
+}
+
+static MG_UNUSED __attribute__((noinline)) bool all_read_sound(const struct mg_lockstep_frame *frame,
+                                                               unsigned step)
+{
+    for (uint32_t left = frame->running; left; left &= left - 1)
+        if (frame->observer->may_read_poison(frame->waves[__builtin_ctz(left)], frame->steps[step].data))
+            return false;
+    return true;
+}
+
+/* Not 0 if any aligned dword that holds one of these bytes is poison. */
+ALWAYS_INLINE vu32 poison_in(const uint8_t *from, unsigned bytes, uint32_t poison)
+{
+    const uint8_t *first = from - (uintptr_t)from % 4, *end = from + bytes + -(uintptr_t)(from + bytes) % 4;
+    unsigned least = (bytes + 3) / 4 * 4;
+    if (least < sizeof(vu32)) {
+        uint32_t found = *(const uint32_t *)(end - 4) == poison;
+        for (unsigned done = 0; done < least; done += 4)
+            found |= *(const uint32_t *)(first + done) == poison;
+        return splat(found);
+    }
+    vu32 found = (vu32)(*(const vu32_unaligned *)(end - sizeof(vu32)) == poison);
+    for (unsigned done = 0; done + sizeof found <= least; done += sizeof found)
+        found |= (vu32)(*(const vu32_unaligned *)(first + done) == poison);
+    return found;
 }
 
 /* An access advances steadily, from one turn of its loop or one workgroup to the next. */

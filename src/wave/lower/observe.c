@@ -24,8 +24,8 @@ void mg_lower_observe_access(struct mg_lowering *lowering, const struct mg_step 
         return;
     emit_planned(lowering, mg_wave_observer->before_access,
                  mg_wave_observer->plan_access(lowering->cache, &lowering->instruction, access, rights));
-    lowering->may_raise_observation |=
-        rights & MG_READ && mg_wave_observer->poison && lowering->observation < MG_OBSERVE_INSTRUCTIONS;
+    lowering->may_raise_observation |= rights & MG_READ && mg_wave_observer->looks_for_poison &&
+                                       lowering->observation < MG_OBSERVE_INSTRUCTIONS;
 }
 
 /* No jump would do, since it would link this block to one of another level. */

@@ -1,0 +1,82 @@
+/* --check memory in lockstep code. Only the interpreter can follow a value that was never written, so the
+ * code leaves before it would read one. */
+#include "jit/lockstep/walk.h"
+#include "wave/observer.h"
+#include "wave/scalar/scalar.h"
+
+static size_t add_plan(struct mg_walk *walk, const struct mg_action *action)
+{
+    const struct mg_step steps[] = {{.run = mg_wave_observer->before_access, .data = action->access_plan},
+                                    {.run = mg_step_jump}};
+    return mg_jit_add_steps(&walk->emitter, steps, MG_COUNT(steps));
+}
+
+void mg_walk_assume_allowed(struct mg_walk *walk, struct mg_uniform address, struct mg_uniform bytes)
+{
+    struct mg_uniforms *uniforms = &walk->algebra.uniforms;
+    if (walk->action->access_plan)
+        mg_uniform_assume(uniforms,
+                          mg_uniform_name(uniforms, 1, false, "is_allowed(frame, %zu, %s, %s)",
+                                          add_plan(walk, walk->action), mg_uniform_spell(address).text,
+                                          mg_uniform_spell(bytes).text));
+}
+
+uint32_t mg_walk_poison(const struct mg_walk *walk)
+{
+    return walk->action->may_read_poison ? mg_wave_observer->poison_for(walk->scratch) : 0;
+}
+
+/* Unlike an assumption, this is never given up. */
+static void leave_unless(struct mg_walk *walk, const char *condition)
+{
+    struct mg_exit exit = walk->segment.exit;
+    exit.assumed_at = 0;
+    fprintf(walk->algebra.uniforms.out, "UNLESS(%s) ", condition);
+    if (walk->segment.fallback)
+        fprintf(walk->algebra.uniforms.out, "goto single%d;\n", walk->segment.fallback - 1);
+    else
+        fprintf(walk->algebra.uniforms.out, "return %u;\n", mg_walk_add_exit(walk, &exit));
+}
+
+static void materialise_reads(struct mg_walk *walk, const struct mg_action *action)
+{
+    mg_walk_materialise(walk, MG_SGPR_EXEC, 2);
+    for (unsigned slot = 0; slot < MG_SLOTS; slot++)
+        if (slot < MG_SLOT_VGPR ? mg_register_set_has(&action->reads.scalar, slot)
+                                : mg_register_set_has(&action->reads.active, slot - MG_SLOT_VGPR))
+            mg_walk_materialise(walk, slot, 1);
+}
+
+/* Asks about each wave's lanes, for the accesses that the instruction begins with. */
+static void look_for_poison(struct mg_walk *walk)
+{
+    const struct mg_action *first = walk->action, *end = first;
+    while (end->source == first->source && end->access_plan)
+        materialise_reads(walk, end++);
+    if (end == first || (first > walk->graph->actions && first[-1].source == first->source)) {
+        leave_unless(walk, "false");
+        return;
+    }
+    struct mg_segment before = walk->segment;
+    mg_walk_split(walk, walk->pc);
+    walk->segment.has_read = before.has_read;
+    walk->segment.has_written = before.has_written;
+    walk->segment.looked_at = end;
+    for (const struct mg_action *action = first; action < end; action++) {
+        char condition[64];
+        snprintf(condition, sizeof condition, "all_read_sound(frame, %zu)", add_plan(walk, action));
+        leave_unless(walk, condition);
+    }
+}
+
+void mg_walk_observe_in_waves(struct mg_walk *walk)
+{
+    const struct mg_action *action = walk->action;
+    if (mg_walk_poison(walk) && action >= walk->segment.looked_at)
+        look_for_poison(walk);
+    if (!action->kind || !action->access_plan)
+        return; /* The steps that are called include the observer's. */
+    materialise_reads(walk, action);
+    mg_jit_save_everything(&walk->emitter.stretch, &action->live);
+    fprintf(walk->emitter.stretch.out, "CALL(%zu);\n", add_plan(walk, action));
+}
