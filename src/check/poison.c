@@ -53,12 +53,12 @@ bool mg_poison_is_in(const uint8_t *lowest, const struct mg_footprint *footprint
 {
     if (MG_LIKELY(!may_have_poison(lowest, footprint)))
         return false;
+    /* All lanes in one short loop, so that their misses of the host's caches overlap. */
+    const uint32_t *offsets = footprint->layout ? footprint->layout->offsets : footprint->offsets;
+    uintptr_t base = (uintptr_t)lowest - (footprint->layout ? 0 : footprint->low);
     bool found = false;
-    for (uint64_t lanes = footprint->lanes; lanes;) {
-        const uint8_t *own = lowest + (mg_footprint_offset(footprint, mg_take_lane(&lanes)) - footprint->low);
-        const uint32_t *dwords = (const uint32_t *)(own - (uintptr_t)own % 4);
-        for (unsigned dword = 0; 4 * dword < footprint->bytes; dword++)
-            found |= dwords[dword] == MG_POISON;
-    }
+    for (unsigned byte = 0; byte < footprint->bytes; byte += 4)
+        for (unsigned lane = 0; lane < MG_MAX_LANES; lane++)
+            found |= *(const uint32_t *)((base + offsets[lane] + byte) & ~(uintptr_t)3) == MG_POISON;
     return found;
 }
