@@ -56,7 +56,8 @@ static struct mg_compute_unit locate_compute_unit(const struct mg_gpu *gpu, uint
     uint32_t array = in_xcc / engines % profile->arrays_per_engine;
     uint32_t unit = in_xcc / engines / profile->arrays_per_engine;
     return (struct mg_compute_unit){
-        .hw_id = pairs ? engine << 18 | array << 16 | unit << 10 : engine << 13 | array << 12 | unit << 8,
+        .hw_id = gpu->features->has_wave32 ? engine << 18 | array << 16 | unit << 10
+                                           : engine << 13 | array << 12 | unit << 8,
         .xcc_id = bit % profile->xccs,
     };
 }

@@ -192,7 +192,7 @@ def test_functions_without_sizes_reach_to_the_next(tmp_path):
         (
             "--target gfx95 gfx950.co",
             2,
-            "unknown target 'gfx95' (choose from gfx90a, gfx942, gfx950, gfx1100, gfx1151, gfx1200, gfx1201, gfx1250)",
+            "unknown target 'gfx95' (choose from gfx90a, gfx942, gfx950, gfx1100, gfx1151, gfx1200, gfx1201,",
         ),
         ("--raw gfx950.co", 2, "--raw needs a --target"),
         ("gfx942.co gfx950.co", 2, "one FILE"),

@@ -50,7 +50,7 @@ FUNCTIONS = {
 
 
 def require(env, acceptable, got, wanted):
-    wrong = np.argwhere(~acceptable & (LANE < env.form.architecture.lanes))
+    wrong = np.argwhere(~acceptable & (env.form.architecture.lanes > LANE))
     for wave, lane in wrong[:1]:
         sources = [hex(bits[wave, lane]) for bits in env.unflushed]
         pytest.fail(

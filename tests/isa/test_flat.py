@@ -262,7 +262,7 @@ TRANSPOSES = {
 @pytest.mark.parametrize("architecture", [RDNA4_32, RDNA4_64], ids=str)
 @pytest.mark.parametrize("mnemonic", TRANSPOSES)
 def test_transposing_load(mnemonic, architecture):
-    """A wave of 64 reads at the addresses of its first 32 lanes, and the others get the last four elements."""
+    """A wave of 64 reads at the addresses of its first 32 lanes. The others get the last four elements."""
     (dtype, origin), count = TRANSPOSES[mnemonic], 256 // architecture.lanes
     offsets = accesses.offsets(16, generator(mnemonic), aligned=True)
     before = Waves(len(offsets), 4, mappings=accesses.MAPPINGS, architecture=architecture)

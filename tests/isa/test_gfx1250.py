@@ -42,7 +42,10 @@ def test_waiting_for_a_monitored_line_lets_others_run():
 
 @pytest.mark.executes("s_get_shader_cycles_u64")
 def test_cycles_are_those_of_the_hardware_register():
-    text = "s_get_shader_cycles_u64 s[0:1]\ns_getreg_b32 s2, hwreg(HW_REG_SHADER_CYCLES_LO)\ns_get_shader_cycles_u64 s[4:5]"
+    text = """
+        s_get_shader_cycles_u64 s[0:1]
+        s_getreg_b32 s2, hwreg(HW_REG_SHADER_CYCLES_LO)
+        s_get_shader_cycles_u64 s[4:5]"""
     for _, after in machine.run_each(program(text), waves()):
         first, last = int(after.pair(0)[0]), int(after.pair(4)[0])
         assert (int(after.sgpr[0, 2]) - first) % 2**32 <= last - first < 2**40
@@ -185,6 +188,15 @@ def test_asynchronous_copy(mnemonic):
         before,
         expected,
     )
+
+
+def test_a_load_for_a_place_outside_lds_reads_nothing():
+    before = waves()
+    before.write(0, np.where(HALF % 2, 0, DATA + 4 * HALF), 2)
+    before.write(2, np.where(HALF % 2, 2**31 - 1, 2 * HALF))
+    expected = before.copy()
+    expected.lds[0, :64] = before.memory[0, :128].reshape(16, 8)[:, :4].ravel()
+    check(program("global_load_async_to_lds_b32 v2, v[0:1], off"), before, expected)
 
 
 def describe_tile(before, shift, tile, tensor, strides, options=0):

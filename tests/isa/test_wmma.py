@@ -66,12 +66,12 @@ class Layout:
 
     def write(self, waves, first, codes):
         held = np.zeros((len(codes), LANES, self.in_lane), codes.dtype)
-        held[:, *self.places] = codes
+        held[(..., *self.places)] = codes
         waves.vgpr[:, first : first + self.dwords, : self.lanes] = pack(held, self.bits)[..., : self.lanes]
 
     def read(self, waves, first):
         words = np.ascontiguousarray(waves.vgpr[:, first : first + self.dwords].transpose(0, 2, 1))
-        return words.view(f"u{self.bits // 8}")[:, *self.places]
+        return words.view(f"u{self.bits // 8}")[(..., *self.places)]
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,8 @@ class Case:
     def program(self):
         a, b, d, c = (layout.dwords for layout in self.layouts)
         last = f"v{INDICES}" if self.is_sparse else run_of(C, c) if self.c is None else self.c
-        text = f"{self.mnemonic.removesuffix('_gfx12')} {run_of(self.d, d)}, {run_of(A, a)}, {run_of(B, b)}, {last}"
+        text = self.mnemonic.removesuffix("_gfx12")
+        text += f" {run_of(self.d, d)}, {run_of(A, a)}, {run_of(B, b)}, {last}"
         text += "".join(f", {run_of(first, self.scale_dwords)}" for first in SCALES if self.scale_dwords)
         if "f8f6f4" in self.mnemonic:
             text += " matrix_a_fmt:MATRIX_FMT_{} matrix_b_fmt:MATRIX_FMT_{}".format(

@@ -203,7 +203,18 @@ static struct mg_step in_lds_at(const struct mg_lowering *lowering, uint32_t add
                             .offset = lowering->instruction.memory.offset};
 }
 
-/* It is complete at once. The instruction's offset moves both addresses. */
+static const struct mg_step *find_lanes_within_lds(struct mg_wave *wave, const struct mg_step *step)
+{
+    const uint32_t *addresses = mg_step_register(wave, step->src[0]);
+    uint32_t within = 0;
+    for (unsigned lane = 0; lane < 32; lane++)
+        within |= (uint32_t)(addresses[lane] + step->control < wave->lds_size) << lane;
+    *mg_step_register(wave, step->dst) = within & (uint32_t)mg_wave_exec(wave);
+    return mg_step_next(wave, step);
+}
+
+/* It is complete at once. The instruction's offset moves both addresses. A load for a place outside LDS is
+ * dropped whole, which is how Triton masks lanes. */
 static void lower_async_copy(struct mg_lowering *lowering)
 {
     struct mg_step global = addressed(lowering, lowering->info->src[0]);
@@ -211,8 +222,19 @@ static void lower_async_copy(struct mg_lowering *lowering)
         in_lds_at(lowering, mg_lower_register(&lowering->instruction.src[0]), global.access.bytes);
     bool to_lds = lowering->instruction.memory.to_lds;
     uint32_t data = mg_lower_temporary(lowering, 4);
-    emit_load(lowering, to_lds ? global : lds, data);
-    emit_store(lowering, to_lds ? lds : global, data);
+    if (!to_lds) {
+        emit_load(lowering, lds, data);
+        emit_store(lowering, global, data);
+        return;
+    }
+    uint32_t exec = mg_step_sgpr(MG_SGPR_EXEC), saved = mg_step_sgpr(MG_SGPR_SAVED_EXEC);
+    uint32_t within = mg_lower_scalar_temporary(lowering);
+    mg_lower_unary(lowering, find_lanes_within_lds, within, lds.src[0], (uint32_t)lds.offset);
+    mg_lower_move_mask(lowering, saved, exec);
+    mg_lower_move_mask(lowering, exec, within);
+    emit_load(lowering, global, data);
+    emit_store(lowering, lds, data);
+    mg_lower_move_mask(lowering, exec, saved);
 }
 
 static void lower_tensor_pieces(struct mg_lowering *lowering, const struct mg_tensor_plan *plan,
