@@ -37,7 +37,7 @@ struct mg_access {
     uint8_t form;  /* enum mg_address_form */
     union {
         uint8_t format;                /* Of a typed buffer access: number format << 4 | data format. */
-        struct {                       /* Of a plain load or store. Only the JIT sets these. */
+        struct {                       /* Of a plain load or store. Lowering sets only how to index. */
             uint8_t pattern : 3;       /* Which of the thread's it uses. */
             bool pattern_is_known : 1; /* An earlier access has found it. */
             bool index_is_signed : 1;  /* How a based access makes its vector offset 64 bits. */

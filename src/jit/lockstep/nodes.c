@@ -30,7 +30,8 @@ static bool needs_scheduler(const struct mg_translator *translator, int node, co
         return true;
     if (shape == MG_SHAPE_STOP)
         return !is_stop(step, MG_STOP_BARRIER) && !is_stop(step, MG_STOP_END);
-    if (shape == MG_SHAPE_CONTROL || shape == MG_SHAPE_INDEXED_MOVE)
+    bool reads_constant = instruction->op == MG_OP_s_getreg_b32 && action->kind;
+    if ((shape == MG_SHAPE_CONTROL && !reads_constant) || shape == MG_SHAPE_INDEXED_MOVE)
         return true;
     if (instruction->op && mg_lower_pace_access(instruction) == MG_PACE_SIGNALS)
         return true;

@@ -217,6 +217,7 @@ static struct mg_affine low_dword(struct mg_walk *walk)
         return source(walk, 0);
     case MG_OP_v_add_u32:
     case MG_OP_v_add_co_u32:
+    case MG_OP_v_add_nc_u64:
     case MG_OP_s_add_u32:
     case MG_OP_s_add_i32:
         return of_sources(walk, MG_ADD);
@@ -236,6 +237,9 @@ static struct mg_affine low_dword(struct mg_walk *walk)
         return with_third(walk, short_product(walk, kind->op == MG_OP_v_mad_i32_i24), MG_ADD);
     case MG_OP_v_mad_u64_u32:
     case MG_OP_v_mad_i64_i32:
+    case MG_OP_v_mad_u32:
+    case MG_OP_v_mad_nc_u64_u32:
+    case MG_OP_v_mad_nc_i64_i32:
         return with_third(walk, of_sources(walk, MG_MULTIPLY), MG_ADD);
     case MG_OP_v_add3_u32:
         return with_third(walk, of_sources(walk, MG_ADD), MG_ADD);
@@ -332,6 +336,10 @@ static struct mg_affine high_dword(struct mg_walk *walk)
         whole = bounds_of(walk, 0, false);
         whole = mg_interval_add(&walk->algebra, whole, bounds_of(walk, 1, false));
         break;
+    case MG_OP_v_add_nc_u64:
+        whole = bounds_of_pair(walk, 0, false);
+        whole = mg_interval_add(&walk->algebra, whole, bounds_of_pair(walk, 1, false));
+        break;
     case MG_OP_v_lshlrev_b64:
         whole = shifted_pair(walk, 1, count_in(walk, 0, 63));
         break;
@@ -343,7 +351,9 @@ static struct mg_affine high_dword(struct mg_walk *walk)
     }
     case MG_OP_v_mad_u64_u32:
     case MG_OP_v_mad_i64_i32:
-        whole = wide_product(walk, op == MG_OP_v_mad_i64_i32);
+    case MG_OP_v_mad_nc_u64_u32:
+    case MG_OP_v_mad_nc_i64_i32:
+        whole = wide_product(walk, op == MG_OP_v_mad_i64_i32 || op == MG_OP_v_mad_nc_i64_i32);
         whole = mg_interval_add(&walk->algebra, whole, bounds_of_pair(walk, 2, false));
         break;
     default:

@@ -56,6 +56,7 @@ static void widen_address(struct mg_lowering *lowering, struct mg_step *step)
     mg_handler *const *ops = lowering->backend->ops;
     enum mg_address_form form = step->access.form;
     uint32_t scale = memory->scales_offset ? mg_isa_type_info(accessed_type(lowering))->bits / 8U : 1;
+    bool is_plain = lowering->info->shape != MG_SHAPE_ATOMIC;
     if (form == MG_ADDRESS_SCALAR && scale > 1) {
         struct mg_step *product = mg_lower_unary(lowering, ops[MG_OP_s_mul_i32],
                                                  mg_lower_scalar_temporary(lowering), step->src[2], 0);
@@ -66,6 +67,10 @@ static void widen_address(struct mg_lowering *lowering, struct mg_step *step)
         struct mg_step product = {ops[MG_OP_v_mul_lo_u32], mg_lower_temporary(lowering, 1),
                                   .src = {step->src[0], constant_vector(lowering, scale)}};
         step->src[0] = (*mg_lower_emit(lowering, product.run) = product).dst;
+    } else if (form == MG_ADDRESS_BASED && is_plain && __builtin_popcount(scale) == 1 &&
+               !lowering->observation) {
+        step->access.index_is_signed = true;
+        step->access.index_shift = __builtin_ctz(scale);
     } else if (form <= MG_ADDRESS_BASED && memory->sbase.kind != MG_OPERAND_NONE) {
         struct mg_step sum = {ops[MG_OP_v_mad_nc_i64_i32], mg_lower_temporary(lowering, 2),
                               .src = {step->src[0], constant_vector(lowering, scale),

@@ -6,6 +6,7 @@ enum {
     MESSAGE_DEALLOC_VGPRS = 3,
     MESSAGE_GET_REALTIME = 131,
     FIELD_REPLAY_MODE = 25 << 6 | 1,
+    REGISTER_OF_CLUSTER = 28, /* IB_STS2 */
     WORKGROUP_BARRIER = -1,
 };
 
@@ -97,6 +98,13 @@ bool mg_lower_scalar_instruction(struct mg_lowering *lowering)
         return false;
     if (only_sets_replay_mode(lowering))
         return true;
+    if (instruction->op == MG_OP_s_getreg_b32 && lowering->features->has_clusters &&
+        mg_bits(instruction->simm16, 5, 0) == REGISTER_OF_CLUSTER) {
+        /* A constant lets the JIT follow the workgroup's id. */
+        mg_lower_unary(lowering, lowering->backend->ops[MG_OP_s_mov_b32],
+                       mg_lower_register(&instruction->dst), mg_step_sgpr(MG_SGPR_ZERO), 0);
+        return true;
+    }
     switch (lowering->info->shape) {
     case MG_SHAPE_BRANCH:
         mg_lower_emit(lowering, lowering->backend->ops[instruction->op])->pc = branch_target(lowering);
