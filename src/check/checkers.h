@@ -55,7 +55,9 @@ void mg_unwritten_check(struct mg_wave *wave, const struct mg_access_plan *plan,
 
 /* See wave/observer.h. */
 uint32_t mg_unwritten_poison_for(const struct mg_wave *wave);
-bool mg_unwritten_may_be_read(struct mg_wave *wave, const void *access_plan);
+
+/* Whether a read would taint any lane. */
+bool mg_unwritten_is_read(struct mg_wave *wave, const struct mg_footprint *footprint);
 
 /* `use` completes "its value …". */
 void mg_unwritten_report(struct mg_wave *wave, struct mg_taint taint, uint64_t pc, const char *use);

@@ -136,26 +136,16 @@ static enum mg_finding_kind judge(struct mg_wave *wave, enum mg_memory_kind kind
     return value == MG_POISON ? MG_FINDING_UNWRITTEN_LDS : MG_FINDING_KINDS;
 }
 
-static bool reads_poison(struct mg_wave *wave, const struct mg_footprint *footprint)
+bool mg_unwritten_is_read(struct mg_wave *wave, const struct mg_footprint *footprint)
 {
+    if (footprint->kind == MG_IN_SCRATCH || MG_LIKELY(!needs_a_look(wave, footprint)))
+        return false;
     for (uint64_t lanes = footprint->lanes; lanes;) {
         uint64_t address = mg_footprint_address(footprint, mg_take_lane(&lanes));
         for (unsigned done = 0; done < footprint->bytes; done += 4)
             if (judge(wave, footprint->kind, address + done) != MG_FINDING_KINDS)
                 return true;
     }
-    return false;
-}
-
-bool mg_unwritten_may_be_read(struct mg_wave *wave, const void *access_plan)
-{
-    const struct mg_access_plan *plan = access_plan;
-    struct mg_footprint footprint;
-    for (uint64_t lanes = plan->is_scalar ? 1 : mg_wave_exec(wave);
-         lanes && mg_footprint_next(wave, plan, &lanes, &footprint);)
-        if (footprint.kind != MG_IN_SCRATCH && needs_a_look(wave, &footprint) &&
-            reads_poison(wave, &footprint))
-            return true;
     return false;
 }
 

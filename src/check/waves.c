@@ -108,6 +108,20 @@ static const struct mg_step *before_access(struct mg_wave *wave, const struct mg
     return mg_step_next(wave, step);
 }
 
+static bool reads_sound(struct mg_wave *wave, const void *access_plan, bool checks_bounds)
+{
+    const struct mg_access_plan *plan = access_plan;
+    struct mg_footprint footprint;
+    for (uint64_t lanes = plan->is_scalar ? 1 : mg_wave_exec(wave);
+         lanes && mg_footprint_next(wave, plan, &lanes, &footprint);) {
+        if (mg_unwritten_is_read(wave, &footprint))
+            return false;
+        if (checks_bounds)
+            mg_bounds_check(wave, plan, &footprint);
+    }
+    return true;
+}
+
 void mg_check_observe_waves(void)
 {
     static struct mg_observer observer = {
@@ -117,7 +131,7 @@ void mg_check_observe_waves(void)
         .before_access = before_access,
         .poison_for = mg_unwritten_poison_for,
         .allows = mg_bounds_allow,
-        .may_read_poison = mg_unwritten_may_be_read,
+        .reads_sound = reads_sound,
     };
     checks = mg_check_enabled();
     observer.looks_for_poison = checks & MG_CHECK_MEMORY;

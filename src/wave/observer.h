@@ -25,8 +25,9 @@ struct mg_observer {
     uint32_t (*poison_for)(const struct mg_wave *wave); /* 0 if its kernel may read anything. */
     bool (*allows)(struct mg_wave *wave, const void *access_plan, uint64_t address, uint64_t bytes);
 
-    /* False if before_access would not raise the observation now. */
-    bool (*may_read_poison)(struct mg_wave *wave, const void *access_plan);
+    /* False if before_access would raise the observation now. With `checks_bounds` it also does all else that
+     * before_access does for a load. */
+    bool (*reads_sound)(struct mg_wave *wave, const void *access_plan, bool checks_bounds);
 };
 
 /* Set it before any wave's observation is more than MG_OBSERVE_NOTHING. */

@@ -47,36 +47,44 @@ static void materialise_reads(struct mg_walk *walk, const struct mg_action *acti
             mg_walk_materialise(walk, slot, 1);
 }
 
-/* Asks about each wave's lanes, for the accesses that the instruction begins with. */
+/* Whether the interpreter could run the action's instruction again from its start. Of two loads, the one that
+ * overwrites the address is the later. */
+static bool follows_only_accesses(const struct mg_walk *walk, const struct mg_action *action)
+{
+    for (; action > walk->graph->actions && action[-1].source == action->source; action--)
+        if (!action[-1].access_plan)
+            return false;
+    return true;
+}
+
+/* In a new segment, so that the waves have the addresses when it tests its assumptions. */
 static void look_for_poison(struct mg_walk *walk)
 {
-    const struct mg_action *first = walk->action, *end = first;
-    while (end->source == first->source && end->access_plan)
-        materialise_reads(walk, end++);
-    if (end == first || (first > walk->graph->actions && first[-1].source == first->source)) {
+    const struct mg_action *action = walk->action;
+    if (!action->access_plan || !follows_only_accesses(walk, action)) {
         leave_unless(walk, "false");
         return;
     }
-    struct mg_segment before = walk->segment;
+    materialise_reads(walk, action);
+    bool has_read = walk->segment.has_read, has_written = walk->segment.has_written;
     mg_walk_split(walk, walk->pc);
-    walk->segment.has_read = before.has_read;
-    walk->segment.has_written = before.has_written;
-    walk->segment.looked_at = end;
-    for (const struct mg_action *action = first; action < end; action++) {
-        char condition[64];
-        snprintf(condition, sizeof condition, "all_read_sound(frame, %zu)", add_plan(walk, action));
-        leave_unless(walk, condition);
-    }
+    walk->segment.has_read = has_read;
+    walk->segment.has_written = has_written;
+    char condition[64];
+    snprintf(condition, sizeof condition, "all_read_sound(frame, %zu, %d)", add_plan(walk, action),
+             action->kind != NULL);
+    leave_unless(walk, condition);
 }
 
+/* The steps of an action that is called include the observer's. */
 void mg_walk_observe_in_waves(struct mg_walk *walk)
 {
     const struct mg_action *action = walk->action;
-    if (mg_walk_poison(walk) && action >= walk->segment.looked_at)
+    if (mg_walk_poison(walk)) {
         look_for_poison(walk);
-    if (!action->kind || !action->access_plan)
-        return; /* The steps that are called include the observer's. */
-    materialise_reads(walk, action);
-    mg_jit_save_everything(&walk->emitter.stretch, &action->live);
-    fprintf(walk->emitter.stretch.out, "CALL(%zu);\n", add_plan(walk, action));
+    } else if (action->kind && action->access_plan) {
+        materialise_reads(walk, action);
+        mg_jit_save_everything(&walk->emitter.stretch, &action->live);
+        fprintf(walk->emitter.stretch.out, "CALL(%zu);\n", add_plan(walk, action));
+    }
 }

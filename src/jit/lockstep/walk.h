@@ -38,9 +38,8 @@ struct mg_segment {
     bool has_read, has_written, has_changed_exec;
     bool is_needed_by_all; /* The loop over waves has more than idle work. */
     bool is_materialised[MG_SLOTS];
-    bool has_called;                   /* A handler, for something that may order the accesses after it. */
-    const struct mg_action *looked_at; /* The reads before this one have been shown to find no poison. */
-    char *text;                        /* Of the loop over waves. */
+    bool has_called; /* A handler, for something that may order the accesses after it. */
+    char *text;      /* Of the loop over waves. */
     size_t length;
     unsigned prefetch_count;
     struct mg_prefetched {
@@ -132,7 +131,7 @@ void mg_walk_open_segment(struct mg_walk *walk, uint64_t pc, const struct mg_liv
 /* It leaves a C block open, in which the segment's variables can still be read. */
 void mg_walk_close_segment(struct mg_walk *walk, const struct mg_liveness *live);
 
-/* Ends the segment and opens another, before the instruction at `pc`, whose first action is the walk's. */
+/* Ends the segment and opens another, before the walk's action, which is of the instruction at `pc`. */
 void mg_walk_split(struct mg_walk *walk, uint64_t pc);
 
 /* An exit from where the walk stands between two segments. */

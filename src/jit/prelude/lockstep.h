@@ -91,10 +91,11 @@ ALWAYS_INLINE bool is_allowed(const struct mg_lockstep_frame *frame, unsigned st
 }
 
 static MG_UNUSED __attribute__((noinline)) bool all_read_sound(const struct mg_lockstep_frame *frame,
-                                                               unsigned step)
+                                                               unsigned step, bool checks_bounds)
 {
     for (uint32_t left = frame->running; left; left &= left - 1)
-        if (frame->observer->may_read_poison(frame->waves[__builtin_ctz(left)], frame->steps[step].data))
+        if (!frame->observer->reads_sound(frame->waves[__builtin_ctz(left)], frame->steps[step].data,
+                                          checks_bounds))
             return false;
     return true;
 }
