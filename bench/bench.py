@@ -71,19 +71,21 @@ def checks(options: argparse.Namespace) -> Iterator[Figure]:
         yield worst(f"`{flags}`, the worst", pairs, "unchecked")
 
 
-def strix_halo(options: argparse.Namespace) -> Iterator[Figure]:
-    command = [PROGRAMS / "kernels", *options.workloads]
-    results = []
-    for flags in ("--profile strix-halo", "--profile mi350x"):
-        warm_up(options, flags, *command)
-        figures = from_measurements(1, run(flags, *command, cores=1).output)
-        results.append([figure for figure in figures if "plain C" in figure.baselines])
-    pairs = [
-        Figure(own.name, 1, own.value, "ms", {"mi350x": other.value})
-        for own, other in zip(*results, strict=True)
-    ]
-    yield geometric_mean("strix-halo: the kernels' geometric mean", pairs)
-    yield worst("strix-halo", pairs, "mi350x")
+def radeons(options: argparse.Namespace) -> Iterator[Figure]:
+    def measure(profile: str) -> list[Figure]:
+        command = [PROGRAMS / "kernels", *options.workloads]
+        warm_up(options, f"--profile {profile}", *command)
+        figures = from_measurements(1, run(f"--profile {profile}", *command, cores=1).output)
+        return [figure for figure in figures if "plain C" in figure.baselines]
+
+    instinct = measure("mi350x")
+    for profile in ("strix-halo", "r9700"):
+        pairs = [
+            Figure(own.name, 1, own.value, "ms", {"mi350x": other.value})
+            for own, other in zip(measure(profile), instinct, strict=True)
+        ]
+        yield geometric_mean(f"{profile}: the kernels' geometric mean", pairs)
+        yield worst(profile, pairs, "mi350x")
 
 
 def matrix_products(options: argparse.Namespace) -> Iterator[Figure]:
@@ -161,7 +163,7 @@ SECTIONS: dict[str, Callable[[argparse.Namespace], Iterator[Figure]]] = {
     "llama": programs.llama,
     "kernels": kernels,
     "checks": checks,
-    "strix-halo": strix_halo,
+    "radeons": radeons,
     "matrix-products": matrix_products,
     "triton": triton,
     "copies": copies,

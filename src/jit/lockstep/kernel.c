@@ -19,7 +19,11 @@ enum {
     LEAST_COST = 1 << 17,
     BAD_SHARE = 8,
     DOUBTFUL_SHARE = 32,
-    WORST_SHARE = 1, /* Even if addresses are no longer affine without it. */
+
+    /* Beyond this it goes even if addresses are no longer affine without it. That takes more evidence, since
+     * a grid often begins with a row of workgroups that are all at an edge. */
+    WORST_SHARE = 1,
+    LEAST_WORST_COST = 1 << 23,
 };
 
 struct mg_lockstep_kernel {
@@ -73,6 +77,11 @@ static bool costs_more_than(const struct mg_lockstep_code *code, const struct mg
     return exit->assumed_at && exit->cost * share > code->executed;
 }
 
+static bool is_worst_of(const struct mg_lockstep_code *code, const struct mg_exit *exit)
+{
+    return exit->cost >= LEAST_WORST_COST && costs_more_than(code, exit, WORST_SHARE);
+}
+
 /* Returns whether any of them is bad enough to be given up at all costs. */
 static bool distrust_failures(struct mg_distrusted *distrusted, const struct mg_lockstep_code *code)
 {
@@ -84,7 +93,7 @@ static bool distrust_failures(struct mg_distrusted *distrusted, const struct mg_
             continue;
         distrusted->pcs[distrusted->count++] = exit->assumed_at;
         distrusted->decisions |= exit->is_for_decision;
-        is_worst |= costs_more_than(code, exit, WORST_SHARE);
+        is_worst |= is_worst_of(code, exit);
     }
     return is_worst;
 }
@@ -195,7 +204,7 @@ void mg_lockstep_charge(struct mg_lockstep *lockstep, uint64_t instructions, uin
     } else if (code) {
         struct mg_exit *exit = &code->translation.exits[lockstep->exit];
         if ((exit->cost += instructions) >= LEAST_COST &&
-            costs_more_than(code, exit, kernel->needs_assumptions ? WORST_SHARE : BAD_SHARE))
+            (kernel->needs_assumptions ? is_worst_of(code, exit) : costs_more_than(code, exit, BAD_SHARE)))
             kernel->is_due = true;
     } else if ((kernel->heat += nanoseconds) >= WORTH_TRANSLATING_NS) {
         kernel->is_due = true;
