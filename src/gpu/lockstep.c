@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "check/waves.h"
+#include "gpu/tracing.h"
 #include "wave/observer.h"
 
 enum {
@@ -55,7 +56,7 @@ static bool find_code(struct mg_worker *worker, struct mg_workgroup *group)
     struct mg_lockstep *lockstep = &group->lockstep;
     lockstep->code = NULL;
     if ((group->checked && !mg_check_allows_lockstep(group->checked)) || group->shuffle_state ||
-        group->dispatch->traced.code || !has_full_size(group))
+        !has_full_size(group))
         return false;
     if (MG_LIKELY(mg_lockstep_has_kernel(lockstep, worker->tlb) && !mg_lockstep_is_due(lockstep)))
         return mg_lockstep_begin(lockstep);
@@ -65,6 +66,14 @@ static bool find_code(struct mg_worker *worker, struct mg_workgroup *group)
     if (lockstep->kernel && mg_lockstep_is_due(lockstep))
         translate(group, wave);
     return lockstep->kernel && mg_lockstep_begin(lockstep);
+}
+
+static bool is_uncounted(struct mg_worker *worker, struct mg_workgroup *group)
+{
+    if (MG_LIKELY(!group->dispatch->traced.code) || mg_tracing_skips_group(worker, group))
+        return true;
+    group->lockstep.kernel = NULL; /* Its time says nothing about the code. */
+    return false;
 }
 
 /* Handlers need not watch these waves for spins. */
@@ -122,7 +131,7 @@ bool mg_workgroup_run_in_lockstep(struct mg_worker *worker, struct mg_group_tall
     struct mg_lockstep *lockstep = &group->lockstep;
     enum mg_group_stage stage = group->stage;
     group->stage = MG_GROUP_BY_WAVES;
-    if (stage == MG_GROUP_NEW && find_code(worker, group)) {
+    if (stage == MG_GROUP_NEW && find_code(worker, group) && is_uncounted(worker, group)) {
         start(worker, group);
     } else if (stage == MG_GROUP_IN_LOCKSTEP && mg_lockstep_has_kernel(lockstep, worker->tlb) &&
                ++group->lockstep_turns < MOST_TURNS) {

@@ -5,12 +5,14 @@
 #include "base/hash.h"
 #include "gpu/dispatch.h"
 #include "gpu/queue.h"
+#include "gpu/workgroup.h"
 #include "wave/notes.h"
 
 /* A wave runs in slices of a few thousand instructions. Every slice is counted until kernels of that name
  * have run twice this many, and from then on one in so many at random, standing for the others. */
 enum {
     INSTRUCTIONS_PER_PERIOD = 1 << 17,
+    FEWEST_GROUPS_TO_SAMPLE = 16,
     LONGEST_PERIOD = 512,
 };
 
@@ -61,15 +63,33 @@ void mg_tracing_begin_kernel(struct mg_worker *worker, struct mg_dispatch *dispa
     dispatch->traced.code = dispatch->traced.event ? code : NULL;
 }
 
-void mg_tracing_run_wave(struct mg_worker *worker, struct mg_event_code *code, struct mg_wave *wave,
-                         int64_t budget)
+/* How many turns or workgroups this one stands for, or 0 if it is not counted. */
+static uint32_t draw_weight(struct mg_worker *worker, struct mg_event_code *code)
 {
     uint64_t instructions = __atomic_load_n(&code->instructions, __ATOMIC_RELAXED);
     uint32_t period = mg_min(mg_max(instructions / INSTRUCTIONS_PER_PERIOD, 1), LONGEST_PERIOD);
     uint32_t random = (uint32_t)mg_hash_mix((uintptr_t)worker, worker->traced_slices++);
-    if ((uint64_t)random * period > UINT32_MAX) {
-        if (!__atomic_load_n(&code->is_sampled, __ATOMIC_RELAXED))
-            __atomic_store_n(&code->is_sampled, true, __ATOMIC_RELAXED);
+    if ((uint64_t)random * period <= UINT32_MAX)
+        return period;
+    if (!__atomic_load_n(&code->is_sampled, __ATOMIC_RELAXED))
+        __atomic_store_n(&code->is_sampled, true, __ATOMIC_RELAXED);
+    return 0;
+}
+
+bool mg_tracing_skips_group(struct mg_worker *worker, struct mg_workgroup *group)
+{
+    if (group->dispatch->group_count < FEWEST_GROUPS_TO_SAMPLE)
+        return false;
+    group->mix.is_drawn = true;
+    group->mix.weight = draw_weight(worker, group->dispatch->traced.code);
+    return !group->mix.weight;
+}
+
+void mg_tracing_run_wave(struct mg_worker *worker, struct mg_event_code *code, struct mg_wave *wave,
+                         int64_t budget)
+{
+    uint32_t weight = worker->group->mix.is_drawn ? worker->group->mix.weight : draw_weight(worker, code);
+    if (!weight) {
         mg_wave_run(wave, worker->executor, budget);
         return;
     }
@@ -77,7 +97,7 @@ void mg_tracing_run_wave(struct mg_worker *worker, struct mg_event_code *code, s
     mg_wave_run_counting(wave, worker->executor, budget, &mix);
     for (unsigned i = 0; i < MG_MIX_CLASSES; i++)
         if (mix.counts[i])
-            __atomic_fetch_add(&code->mix[i], (uint64_t)mix.counts[i] * period, __ATOMIC_RELAXED);
+            __atomic_fetch_add(&code->mix[i], (uint64_t)mix.counts[i] * weight, __ATOMIC_RELAXED);
 }
 
 void mg_tracing_update_kernel(const struct mg_dispatch *dispatch)

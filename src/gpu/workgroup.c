@@ -126,6 +126,7 @@ void mg_workgroup_begin(struct mg_workgroup *group, const struct mg_queue *queue
         (group->work_items + dispatch->launch.lanes - 1) >> __builtin_ctz(dispatch->launch.lanes);
     group->live = UINT32_MAX >> (32 - group->wave_count);
     group->stage = MG_GROUP_NEW;
+    group->mix.is_drawn = false;
     group->at_barrier = 0;
     group->barriers.is_signalled = false;
     group->at_gws = 0;

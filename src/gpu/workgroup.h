@@ -49,6 +49,10 @@ struct mg_workgroup {
 
     enum mg_group_stage stage;
     unsigned lockstep_turns;
+    struct {
+        bool is_drawn; /* The trace counts all of its turns or none. */
+        uint32_t weight;
+    } mix;
     bool keeps_waves; /* Its slots have those of the workgroup before, for lockstep code to use again. */
     struct mg_lockstep lockstep;
 

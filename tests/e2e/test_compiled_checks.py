@@ -3,7 +3,6 @@
 import re
 
 import pytest
-from findings import recorded
 from harness import on_gpu, program
 
 KERNELS = {"in_order", "wide", "last_bytes", "columns", "gathered", "uniform", "atomic"}
@@ -18,11 +17,10 @@ def test_correct_kernels_stay_compiled():
 
 
 @pytest.mark.parametrize(
-    ("mistake", "kind", "spared"),
-    [("unwritten", "unwritten-memory", set()), ("short", "out-of-bounds", {"uniform"})],
+    ("mistake", "words", "spared"),
+    [("unwritten", "which nothing has written", set()), ("short", "out of bounds", {"uniform"})],
 )
-def test_one_wrong_word_is_found_however_it_is_read(mistake, kind, spared, tmp_path):
+def test_one_wrong_word_is_found_however_it_is_read(mistake, words, spared):
     """Scalar loads may run on to a multiple of 16 bytes, since compilers widen them."""
-    outcome = recorded(tmp_path, program("access_shapes"), mistake, flags=COMPILED, status=1)
-    found = {(finding["kind"], finding["sites"][0]["kernel"]) for finding in outcome.findings}
-    assert found == {(kind, kernel) for kernel in KERNELS - spared}
+    done = on_gpu(program("access_shapes"), mistake, flags=COMPILED, status=1)
+    assert set(re.findall(rf"{words}\n.* in (\w+)", done.stderr)) == KERNELS - spared

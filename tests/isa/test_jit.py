@@ -120,3 +120,29 @@ def test_the_first_nan_wins_in_any_host_register(backend, rocm_compiler):
 @pytest.mark.parametrize("target", ARCHITECTURES)
 def test_many_random_programs(target, backend, seed):
     compare_engines(target, backend, seed, length=250)
+
+
+@pytest.mark.parametrize("backend", machine.BACKENDS)
+def test_matrix_products_that_add_to_the_same_sums(backend):
+    """They are joined, but not past a change of a factor or a use of the sums."""
+    if reason := machine.refusal(backend):
+        pytest.skip(reason)
+    before = machine.Waves(count=2, vgprs=64)
+    halves = generator(backend).normal(size=(2, 64, 128)).astype(np.float16)
+    before.vgpr[:, :64] = halves.view(np.uint32)
+    before.vgpr[1, 1:12:3, ::7] = [[0x7FC00001], [0x7F800000], [0x7E017C00], [0xFFA00002]]
+    lines = []
+    for name, first, sums, dwords in [
+        ("f32_16x16x4_f32", 16, 4, 1),
+        ("f32_32x32x2_f32", 32, 16, 1),
+        ("f32_16x16x16_f16", 20, 4, 2),
+        ("f32_16x16x32_bf16", 24, 4, 4),
+    ]:
+        d = f"v[{first}:{first + sums - 1}]"
+        for turn, between in enumerate(
+            ["", "", "v_mov_b32 v0, v9", "", f"v_mov_b32 v{first + 31}, v{first}", ""]
+        ):
+            a, b = (f"v[{n}:{n + dwords - 1}]" for n in (turn % 2 * 4, 8 + turn % 2 * 4))
+            lines += [between, f"v_mfma_{name} {d}, {a}, {b}, {d}"]
+    code = Program("\n".join(lines), ["gfx950"]).code("gfx950")
+    machine.assert_same_when_compiled(code, "gfx950", before, backend, "a series of products")
