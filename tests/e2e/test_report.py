@@ -49,6 +49,15 @@ def test_the_mix_of_a_long_kernel_is_sampled(engine):
     assert shares == pytest.approx(dict.fromkeys(shares, 0) | LOOP, abs=0.01)
 
 
+def test_the_mix_of_lockstep_code_is_sampled_by_workgroups():
+    record(program("traced"), "wide_mix", 20_000, flags=("--engine", "jit"))
+    [kernel] = (kernel for kernel in report("x")["kernels"] if kernel["name"] == "known_mix(int)")
+    assert kernel["mix_is_sampled"]
+    assert kernel["compiled_instructions"] > kernel["instructions"] / 2
+    shares = {name: count / sum(kernel["mix"].values()) * 10 for name, count in kernel["mix"].items()}
+    assert shares == pytest.approx(dict.fromkeys(shares, 0) | LOOP, abs=0.05)
+
+
 def test_names_commands_and_output_stay_text():
     script = '"$0" markup; printf "%s\\377\\n" "$1"'
     record("sh", "-c", script, program("traced"), MARKUP)

@@ -96,6 +96,8 @@ int main(int argc, char **argv)
     brief<int><<<dim3(3, 2), dim3(16, 4), 256>>>();
     if (name == "mix")
         known_mix<<<4, 64>>>(count);
+    if (name == "wide_mix")
+        known_mix<<<count, 64>>>(100);
     for (int i = 0; name == "launches" && i < count; i++)
         brief<char><<<1, 1>>>();
     if (name == "markup")
