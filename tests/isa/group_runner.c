@@ -76,7 +76,7 @@ static void spoil_registers(uint32_t live)
 }
 
 /* The first workgroup is the sample. */
-static uint32_t run_in_lockstep(const struct job *job, const uint32_t *sample, const uint32_t *sgprs,
+static uint32_t run_in_lockstep(const struct job *job, const uint32_t *sample, const uint32_t *own,
                                 uint32_t live, struct outcome *outcome)
 {
     mg_lockstep_find_kernel(&lockstep, waves, 0);
@@ -90,7 +90,7 @@ static uint32_t run_in_lockstep(const struct job *job, const uint32_t *sample, c
         return live;
     spoil_registers(live);
     struct mg_lockstep_frame *frame = &lockstep.frame;
-    memcpy(frame->words, sgprs, USER_SGPRS * sizeof *sgprs);
+    memcpy(frame->words, own, USER_SGPRS * sizeof *own);
     frame->executor = waves->executor;
     frame->lds = waves->lds;
     frame->lds_size = LDS_SIZE;

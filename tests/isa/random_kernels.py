@@ -1,5 +1,5 @@
-"""Random kernels made of what lockstep code reasons about: index arithmetic, tests of bounds, branches, loops and
-accesses. They have no races, and they store all that they compute.
+"""Random kernels made of what lockstep code reasons about: index arithmetic, tests of bounds, branches,
+loops and accesses. They have no races, and they store all that they compute.
 
 s[0:1] is the memory, s2 a small count, s3 to s11 are numbers of any size, and s12 to s15 small ones.
 """
@@ -14,11 +14,11 @@ X, Y, ITEM, ADDRESS = "v1", "v2", "v3", 4  # The last is a pair.
 VALUES = range(6, 14)
 SCALARS = range(16, 20)
 
-TWO_SOURCES = """v_add_u32 v_sub_u32 v_subrev_u32 v_mul_lo_u32 v_mul_u32_u24 v_mul_i32_i24 v_mul_hi_u32 v_and_b32
-    v_or_b32 v_xor_b32 v_min_i32 v_max_i32 v_min_u32 v_max_u32 v_add_f32"""
+TWO_SOURCES = """v_add_u32 v_sub_u32 v_subrev_u32 v_mul_lo_u32 v_mul_u32_u24 v_mul_i32_i24
+    v_mul_hi_u32 v_and_b32 v_or_b32 v_xor_b32 v_min_i32 v_max_i32 v_min_u32 v_max_u32 v_add_f32"""
 THREE_SOURCES = "v_add3_u32 v_xad_u32 v_and_or_b32 v_or3_b32 v_mad_u32_u24 v_mad_i32_i24"
-SCALAR_OPERATIONS = """s_add_u32 s_add_i32 s_sub_i32 s_mul_i32 s_and_b32 s_or_b32 s_lshl_b32 s_lshr_b32 s_ashr_i32
-    s_addc_u32 s_cselect_b32"""
+SCALAR_OPERATIONS = """s_add_u32 s_add_i32 s_sub_i32 s_mul_i32 s_and_b32 s_or_b32 s_lshl_b32
+    s_lshr_b32 s_ashr_i32 s_addc_u32 s_cselect_b32"""
 LOADS = {
     "ubyte": 1,
     "sbyte": 1,
@@ -105,9 +105,8 @@ class Kernel:
         return self.pick([0, 1, 2, 2, 3, 4, 5, 6, 8, 16, 31, "s12"])
 
     def index(self, result=None):
-        self.add(
-            f"v_lshl_add_u32 {result or self.value()}, {self.pick([X, Y, ITEM])}, {self.pick([0, 0, 2])}, {self.scalar()}"
-        )
+        result, coordinate = result or self.value(), self.pick([X, Y, ITEM])
+        self.add(f"v_lshl_add_u32 {result}, {coordinate}, {self.pick([0, 0, 2])}, {self.scalar()}")
 
     def arithmetic(self):
         result, first, second = self.value(), self.any_source(), self.vector()
@@ -115,7 +114,8 @@ class Kernel:
             *[f"{self.pick(TWO_SOURCES)} {result}, {first}, {second}"] * 5,
             *[f"{self.pick(THREE_SOURCES)} {result}, {first}, {second}, {self.vector()}"] * 2,
             f"{self.pick('v_lshlrev_b32 v_lshrrev_b32 v_ashrrev_i32')} {result}, {self.count()}, {second}",
-            f"{self.pick('v_lshl_add_u32 v_lshl_or_b32')} {result}, {first}, {self.pick([1, 4, 8, 10])}, {second}",
+            f"{self.pick('v_lshl_add_u32 v_lshl_or_b32')} {result}, {first}, "
+            f"{self.pick([1, 4, 8, 10])}, {second}",
             f"v_add_lshl_u32 {result}, {first}, {second}, 2",
             f"v_bfe_u32 {result}, {second}, {self.count()}, {self.pick([1, 4, 10])}",
             f"v_mov_b32 {result}, {first}",
@@ -136,7 +136,8 @@ class Kernel:
         forms = [
             [f"v_lshlrev_b64 {self.pair()}, {self.pick([0, 2, 12, 31, 33])}, {pair}"],
             [
-                f"{self.pick('v_mad_u64_u32 v_mad_i64_i32')} v[4:5], VCC, {self.vector()}, {self.scalar()}, {pair}",
+                f"{self.pick('v_mad_u64_u32 v_mad_i64_i32')} v[4:5], VCC, "
+                f"{self.vector()}, {self.scalar()}, {pair}",
                 f"v_mov_b32 v{low}, v4",
                 f"v_mov_b32 v{low + 1}, v5",
             ],
@@ -165,7 +166,8 @@ class Kernel:
             )
         )
         self.add(
-            f"{self.pick(SCALAR_OPERATIONS)} s{self.pick(SCALARS)}, {result}, {self.pick([self.scalar(), 2, 6])}"
+            f"{self.pick(SCALAR_OPERATIONS)} s{self.pick(SCALARS)}, {result}, "
+            f"{self.pick([self.scalar(), 2, 6])}"
         )
 
     def compare(self):

@@ -203,10 +203,10 @@ void mg_lockstep_charge(struct mg_lockstep *lockstep, uint64_t instructions, uin
         return;
     } else if (code) {
         struct mg_exit *exit = &code->translation.exits[lockstep->exit];
-        if ((exit->cost += instructions) >= LEAST_COST &&
+        if (atomic_fetch_add(&exit->cost, instructions) + instructions >= LEAST_COST &&
             (kernel->needs_assumptions ? is_worst_of(code, exit) : costs_more_than(code, exit, BAD_SHARE)))
             kernel->is_due = true;
-    } else if ((kernel->heat += nanoseconds) >= WORTH_TRANSLATING_NS) {
+    } else if (atomic_fetch_add(&kernel->heat, nanoseconds) + nanoseconds >= WORTH_TRANSLATING_NS) {
         kernel->is_due = true;
     }
 }

@@ -141,9 +141,9 @@ bool mg_state_meet(struct mg_state *state, const struct mg_state *edge, bool clo
     return is_changed;
 }
 
-bool mg_state_covers(const struct mg_state *state, const struct mg_state *edge)
+bool mg_state_covers(const struct mg_state *settled, const struct mg_state *edge)
 {
-    for (const struct mg_result *entry = state->affine; entry < state->affine + state->count; entry++) {
+    for (const struct mg_result *entry = settled->affine; entry < settled->affine + settled->count; entry++) {
         const struct mg_register *own = &entry->value, *other = find(edge, entry->slot);
         if (!other || !have_same_tables(&own->form, &other->form) ||
             (other->is_partial && !own->is_partial) ||
@@ -151,5 +151,5 @@ bool mg_state_covers(const struct mg_state *state, const struct mg_state *edge)
              !mg_is_constant(other->form.base, own->form.base.sample)))
             return false;
     }
-    return state->is_reached;
+    return settled->is_reached;
 }

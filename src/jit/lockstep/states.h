@@ -22,8 +22,8 @@ void mg_state_load(const struct mg_state *state, struct mg_walk *walk);
 /* Keeps what also holds on another edge. Returns whether that is less than before. */
 bool mg_state_meet(struct mg_state *state, const struct mg_state *edge, bool closes_loop);
 
-/* Whether all that a state says is true on an edge. */
-bool mg_state_covers(const struct mg_state *state, const struct mg_state *edge);
+/* Whether all that a settled state says is true on an edge. */
+bool mg_state_covers(const struct mg_state *settled, const struct mg_state *edge);
 
 /* Whether code that starts from the state needs the waves to have a register. */
 bool mg_state_needs_in_waves(const struct mg_state *state, unsigned slot);
