@@ -99,7 +99,7 @@ static uint32_t run_in_lockstep(const struct job *job, const uint32_t *sample, c
         frame->budget = SHORT_BUDGET;
         state = mg_lockstep_run(&lockstep, &live);
         outcome->in_lockstep += (uint64_t)(SHORT_BUDGET - frame->budget);
-    } while (state == MG_LOCKSTEP_IS_PREEMPTED && (outcome->in_lockstep + sgprs[USER_SGPRS - 1]) % 16);
+    } while (state == MG_LOCKSTEP_IS_PREEMPTED && (outcome->in_lockstep + own[USER_SGPRS - 1]) % 16);
     outcome->has_faulted = state == MG_LOCKSTEP_HAS_STOPPED;
     if (state == MG_LOCKSTEP_HAS_LEFT && mg_lockstep_wants_time(&lockstep))
         mg_lockstep_charge(&lockstep, job->failure_cost, 0, false);
