@@ -185,11 +185,6 @@ static bool follows_order(const struct mg_checked_group *group)
     return group->kernel->follows_order && group->kernel->race.queue;
 }
 
-bool mg_check_allows_lockstep(const struct mg_checked_group *group)
-{
-    return group->observation <= MG_OBSERVE_RANGES && !follows_order(group);
-}
-
 void mg_check_begin_group(struct mg_checked_group *group, const uint32_t id[3], unsigned wave_count,
                           uint8_t *lds)
 {

@@ -29,9 +29,6 @@ void mg_check_destroy_group(struct mg_checked_group *group);
 void mg_check_begin_group(struct mg_checked_group *group, const uint32_t id[3], unsigned wave_count,
                           uint8_t *lds);
 
-/* Whether the checks can do without seeing each wave of a new workgroup on its own. */
-bool mg_check_allows_lockstep(const struct mg_checked_group *group);
-
 void mg_check_begin_wave(struct mg_checked_group *group, unsigned index, struct mg_wave *wave);
 
 /* The wave has stopped, for any reason. */

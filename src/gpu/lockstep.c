@@ -55,7 +55,7 @@ static bool find_code(struct mg_worker *worker, struct mg_workgroup *group)
 {
     struct mg_lockstep *lockstep = &group->lockstep;
     lockstep->code = NULL;
-    if ((group->checked && !mg_check_allows_lockstep(group->checked)) || group->shuffle_state ||
+    if (group->dispatch->checked.observation > MG_OBSERVE_RANGES || group->shuffle_state ||
         !has_full_size(group))
         return false;
     if (MG_LIKELY(mg_lockstep_has_kernel(lockstep, worker->tlb) && !mg_lockstep_is_due(lockstep)))

@@ -14,7 +14,7 @@ LINES = {
     "morgana -v help sdk ins": "morgana -v help sdk install",
     "morgana run --nproc-p": "morgana run --nproc-per-node",
     "morgana run --sdk --profile strix": "morgana run --sdk --profile strix-halo",
-    "morgana run --profile=mi30": "morgana run --profile=mi300x",
+    "morgana run --profile=mi32": "morgana run --profile=mi325x",
     "morgana run --env A=b:c -l torch": "morgana run --env A=b:c -l torchrun",
     "morgana run --workdir sub": "morgana run --workdir subfolder/",
     "morgana run --sdk -- mando": "morgana run --sdk -- mandoc",
