@@ -142,9 +142,11 @@ bool mg_workgroup_run_in_lockstep(struct mg_worker *worker, struct mg_group_tall
     }
 
     uint32_t live = group->live;
-    worker->wave_index = (unsigned)__builtin_ctz(live);
+    lockstep->frame.current = lockstep->frame.waves[__builtin_ctz(live)];
+    worker->lockstep_wave = &lockstep->frame.current;
     lockstep->frame.budget = worker->budget;
     enum mg_lockstep_outcome outcome = mg_lockstep_run(lockstep, &live);
+    worker->lockstep_wave = NULL;
     tally->executed += (uint64_t)(worker->budget - lockstep->frame.budget);
     tally->progressed = true;
     worker->budget = lockstep->frame.budget;
@@ -154,8 +156,8 @@ bool mg_workgroup_run_in_lockstep(struct mg_worker *worker, struct mg_group_tall
         return true;
     }
     if (outcome == MG_LOCKSTEP_HAS_STOPPED) {
-        worker->wave_index = lockstep->frame.stopped->number;
-        mg_worker_fault(worker, lockstep->frame.stopped->fault);
+        worker->wave_index = lockstep->frame.current->number;
+        mg_worker_fault(worker, lockstep->frame.current->fault);
     }
     take_back(worker, group, live);
     if (outcome == MG_LOCKSTEP_IS_PREEMPTED)

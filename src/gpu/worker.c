@@ -77,6 +77,9 @@ void mg_worker_catch_host_fault(const siginfo_t *info, bool write, uintptr_t ins
             .host_fault = info->si_signo == SIGBUS ? MG_HOST_FAULT_UNBACKED : MG_HOST_FAULT_UNMAPPED,
             .gpu_address = gpu_address,
         };
+        if (worker->lockstep_wave)
+            worker->wave_index = (*worker->lockstep_wave)->number;
+        worker->lockstep_wave = NULL;
         siglongjmp(worker->escape, 1);
     }
     if (!is_worker)

@@ -35,6 +35,7 @@ struct mg_worker {
 
     struct mg_workgroup *group; /* NULL while it is the command processor. */
     unsigned wave_index;
+    struct mg_wave *volatile *lockstep_wave; /* Stands for the index while lockstep code runs. */
     uint64_t traced_slices;
 
     struct mg_free_list_cache spare_waves, spare_groups;

@@ -28,7 +28,7 @@ enum mg_lockstep_outcome {
     MG_LOCKSTEP_HAS_ENDED,
     MG_LOCKSTEP_IS_PREEMPTED, /* It can go on in lockstep, or else as after the next. */
     MG_LOCKSTEP_HAS_LEFT,     /* The waves that remain have their pc and their registers. */
-    MG_LOCKSTEP_HAS_STOPPED,  /* frame.stopped says why. */
+    MG_LOCKSTEP_HAS_STOPPED,  /* frame.current says why. */
 };
 
 /* Finds the kernel that `wave` is about to start. `shape` tells launches with different mg_group_starts

@@ -113,6 +113,11 @@ def test_a_kernel_that_goes_wrong_is_named_and_ends_its_process(scenario, ours, 
     assert rocms in done.stderr
 
 
+def test_a_host_fault_in_lockstep_code_names_its_wave():
+    done = run_device("gpu_writes_to_vanished_host_memory", flags=("--engine", "jit"), status=ABORTED)
+    assert "workgroup (0,4,0), wave 2" in done.stderr
+
+
 def test_hip_can_return_a_fault_as_an_error():
     done = run_device("write_to_freed_memory", flags=("--env", "HIP_SKIP_ABORT_ON_GPU_ERROR=1"), status=1)
     assert "write to an unmapped address" in done.stderr

@@ -34,7 +34,7 @@ struct mg_lockstep_frame {
     int64_t budget; /* In instructions of all waves together. */
     uint8_t *lds;
     struct mg_executor *executor;
-    struct mg_wave *stopped; /* The one in which a step has failed. */
+    struct mg_wave *volatile current; /* The one to blame if a step fails, or the host faults. */
     const struct mg_observer *observer;
     const struct mg_step *steps;
     const uint32_t *tables;

@@ -135,7 +135,9 @@ static void write_function(struct mg_translator *translator)
     translator->is_writing = true;
     begin_output(translator);
     mg_jit_write_definitions(out, walk->graph);
-    fputs("#define STOPPED LOCKSTEP_STOPPED\nLOCKSTEP {\nBEGIN_LOCKSTEP();\nif (entry) goto resume;\n", out);
+    fputs("#define STOPPED return MG_LOCKSTEP_STOPPED\nLOCKSTEP {\nBEGIN_LOCKSTEP();\nif (entry) goto "
+          "resume;\n",
+          out);
     struct mg_state start = {0};
     enter(translator, &start);
     mg_state_clear(&start);

@@ -14,8 +14,6 @@
     struct mg_tlb *const tlb = executor->tlb;             \
     const vu32 none = {0}
 
-#define LOCKSTEP_STOPPED return frame->stopped = wave, MG_LOCKSTEP_STOPPED
-
 #define WORD(index) ((uint64_t)frame->words[index])
 #define STORE(index, value) frame->words[index] = (uint32_t)(value)
 
@@ -34,9 +32,9 @@
 /* The body begins with IN_WAVE, and then sees the wave, its number, and its entries in the first table. */
 #define FOR_WAVES(mask) \
     _Pragma("GCC unroll 1") for (uint32_t waves_left = (mask); waves_left; waves_left &= waves_left - 1)
-#define IN_WAVE()                                            \
-    const size_t number = (size_t)__builtin_ctz(waves_left); \
-    struct mg_wave *const wave = frame->waves[number];       \
+#define IN_WAVE()                                                       \
+    const size_t number = (size_t)__builtin_ctz(waves_left);            \
+    struct mg_wave *const wave = frame->current = frame->waves[number]; \
     const uint32_t *const own = tables + number * wave_lanes
 
 #define TAKEN_IF(condition) taken |= (uint32_t)(condition) << number
