@@ -407,6 +407,18 @@ static void move_in_waves(struct mg_walk *walk, const struct place *place, const
     fputs("}\n}\n", out);
 }
 
+/* Other workgroups may be writing there. A torn sample only makes an assumption fail. */
+static bool read_live(struct mg_tlb *tlb, uint64_t address, uint8_t *to, unsigned bytes)
+{
+    uint64_t available;
+    const uint8_t *from = mg_tlb_translate(tlb, address, MG_READ, &available);
+    if (!from || available < bytes)
+        return false;
+    for (unsigned n = 0; n < bytes; n++)
+        to[n] = __atomic_load_n(from + n, __ATOMIC_RELAXED);
+    return true;
+}
+
 /* Only the kernel's arguments are read for samples. Other addresses may be wild in the sample. */
 static bool read_sample(const struct mg_walk *walk, struct mg_uniform address, uint32_t *dwords,
                         unsigned bytes)
@@ -414,7 +426,7 @@ static bool read_sample(const struct mg_walk *walk, struct mg_uniform address, u
     const uint32_t *sgprs = walk->start->sample_sgprs;
     for (unsigned n = 0; n + 1 < walk->start->user_sgpr_count && !address.is_guess; n += 2)
         if (address.sample - (sgprs[n] | (uint64_t)sgprs[n + 1] << 32) < ARGUMENT_BYTES)
-            return mg_tlb_read(walk->tlb, address.sample, dwords, bytes) == bytes;
+            return read_live(walk->tlb, address.sample, (uint8_t *)dwords, bytes);
     return false;
 }
 
