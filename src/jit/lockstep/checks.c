@@ -29,13 +29,8 @@ uint32_t mg_walk_poison(const struct mg_walk *walk)
 /* Unlike an assumption, this is never given up. */
 static void leave_unless(struct mg_walk *walk, const char *condition)
 {
-    struct mg_exit exit = walk->segment.exit;
-    exit.assumed_at = 0;
     fprintf(walk->algebra.uniforms.out, "UNLESS(%s) ", condition);
-    if (walk->segment.fallback)
-        fprintf(walk->algebra.uniforms.out, "goto single%d;\n", walk->segment.fallback - 1);
-    else
-        fprintf(walk->algebra.uniforms.out, "return %u;\n", mg_walk_add_exit(walk, &exit));
+    mg_walk_abandon_segment(walk, 0);
 }
 
 static void materialise_reads(struct mg_walk *walk, const struct mg_action *action)

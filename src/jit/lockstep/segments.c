@@ -51,6 +51,16 @@ bool mg_walk_is_distrusted(const struct mg_walk *walk)
     return false;
 }
 
+void mg_walk_abandon_segment(struct mg_walk *walk, uint64_t assumed_at)
+{
+    FILE *out = walk->algebra.uniforms.out;
+    walk->segment.exit.assumed_at = assumed_at;
+    if (walk->segment.fallback)
+        fprintf(out, "goto single%d;\n", walk->segment.fallback - 1);
+    else
+        fprintf(out, "return %u;\n", mg_walk_add_exit(walk, &walk->segment.exit));
+}
+
 bool mg_walk_commit(struct mg_walk *walk)
 {
     struct mg_uniforms *uniforms = &walk->algebra.uniforms;
@@ -65,11 +75,8 @@ bool mg_walk_commit(struct mg_walk *walk)
     fputs("UNLESS(", uniforms->out);
     for (unsigned n = 0; n < count; n++)
         fprintf(uniforms->out, "%s%s", n ? " && " : "", mg_uniform_spell(uniforms->assumptions[n]).text);
-    walk->segment.exit.assumed_at = walk->pc;
-    if (walk->segment.fallback)
-        fprintf(uniforms->out, ") goto single%d;\n", walk->segment.fallback - 1);
-    else
-        fprintf(uniforms->out, ") return %u;\n", mg_walk_add_exit(walk, &walk->segment.exit));
+    fputs(") ", uniforms->out);
+    mg_walk_abandon_segment(walk, walk->pc);
     return true;
 }
 

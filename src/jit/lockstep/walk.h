@@ -143,6 +143,9 @@ void mg_walk_set_in_frame(struct mg_walk *walk, unsigned slot, uint32_t value);
 
 bool mg_walk_is_distrusted(const struct mg_walk *walk);
 
+/* Writes the statement for a test that fails. `assumed_at` is the pc to distrust if it often does, or 0. */
+void mg_walk_abandon_segment(struct mg_walk *walk, uint64_t assumed_at);
+
 /* Ends an attempt. Unless that has failed, it writes the test of its assumptions and returns true. */
 bool mg_walk_commit(struct mg_walk *walk);
 
