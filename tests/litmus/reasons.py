@@ -3,21 +3,23 @@
 from litmus.generator import ORDERS, PLACEMENTS, SCOPES
 
 UNEXPLAINED = "UNEXPLAINED"
+RADEONS = ("w7900", "r9700")  # A workgroup spans two CUs there, each with its own first cache.
 
 
 def is_uncached(trial, gpu):
     """As in the table of docs/memory-model.md."""
-    if trial.memory.endswith("coarse") or (trial.profile == "mi350x" and trial.memory != "uncached"):
+    caches_fine_grained = trial.profile in ("mi350x", "r9700")
+    if trial.memory.endswith("coarse") or (caches_fine_grained and trial.memory != "uncached"):
         return False
     is_own = trial.memory != "host" and gpu == trial.memory.startswith("peer")
-    return trial.profile == "w7900" or not is_own
+    return trial.profile in RADEONS or not is_own
 
 
 def reads_past_l1(trial):
     """Whether the last thread's loads of the data and the flag cannot find an old line."""
     program, last_gpu = trial.program, int(PLACEMENTS[trial.placement] == "system")
     # RDNA's atomic loads of workgroup scope miss its first cache, because a workgroup has two.
-    least_scope = "workgroup" if trial.profile == "w7900" else "agent"
+    least_scope = "workgroup" if trial.profile in RADEONS else "agent"
     has_bits = SCOPES.index(program.scope) >= SCOPES.index(least_scope)
     return is_uncached(trial, last_gpu) or (has_bits and (program.data == "atomic" or program.shape == "sb"))
 
@@ -27,18 +29,22 @@ def acts_as_a_wider_scope(trial):
     program, needed = trial.program, PLACEMENTS[trial.placement]
     if program.scope == "agent" and trial.profile == "mi350x":
         return "XCDs meet only in memory, so agent scope already reaches other GPUs"
-    stays_in_l2 = needed == "system" and trial.memory.endswith("coarse")
+    stays_in_l2 = needed == "system" and (
+        trial.memory != "uncached" if trial.profile == "r9700" else trial.memory.endswith("coarse")
+    )
     if program.scope == "agent" and not stays_in_l2:
         return "no L2 keeps this memory, so agent scope already reaches other GPUs"
-    if trial.profile == "w7900" and not stays_in_l2 and reads_past_l1(trial):
+    if trial.profile in RADEONS and not stays_in_l2 and reads_past_l1(trial):
         return "RDNA's workgroup scope already waits for stores, and the loads miss the caches"
+    if trial.profile == "r9700" and not stays_in_l2:
+        return "RDNA 4 has no cache between L0 and L2, so an acquire of workgroup scope serves the whole GPU"
     return None
 
 
 def hidden_by_hardware(trial):
     """The reason, if the instructions order the accesses although the language does not."""
     program, order = trial.program, ORDERS[trial.program.order]
-    if PLACEMENTS[trial.placement] == "workgroup" and trial.profile != "w7900":
+    if PLACEMENTS[trial.placement] == "workgroup" and trial.profile not in RADEONS:
         return "the waves share one L1, which keeps their accesses in order"
     if program.shape == "wrc" and program.data == "atomic" and reads_past_l1(trial):
         return "the first thread's only store reaches all readers at once"

@@ -50,9 +50,12 @@ __device__ inline int peek(int *word)
 // Waits for the wave's accesses, and does nothing to any cache.
 __device__ inline void finish_accesses()
 {
+#if defined(__GFX12__)
+    asm volatile("s_wait_loadcnt 0\ns_wait_storecnt 0" ::: "memory");
+#elif defined(__GFX11__)
+    asm volatile("s_waitcnt vmcnt(0)\ns_waitcnt_vscnt null, 0" ::: "memory");
+#else
     asm volatile("s_waitcnt vmcnt(0)" ::: "memory");
-#ifdef __GFX11__
-    asm volatile("s_waitcnt_vscnt null, 0" ::: "memory");
 #endif
 }
 
@@ -199,6 +202,7 @@ class Runner
             return pointer;
         }
         HIP_CHECK(hipSetDevice(owner));
+        bytes += -bytes % 4096; // On RDNA 4, ROCr shares uncached memory only in whole pages.
         if (kind == "coarse")
             HIP_CHECK(hipMalloc(&pointer, bytes));
         else if (kind == "fine")

@@ -13,10 +13,10 @@ from pathlib import Path
 from findings import recorded
 from harness import BUILD, ROOT, in_sdk, morgana
 from litmus.generator import MEMORIES, PLACEMENTS, PROGRAMS, Program, Verdict, source
-from litmus.reasons import reason_for_miss
+from litmus.reasons import RADEONS, reason_for_miss
 
 HERE = Path(__file__).resolve().parent
-PROFILES = ("mi210", "mi350x", "w7900")
+PROFILES = ("mi210", "mi350x", "w7900", "r9700")
 FALSE_ALARM = "FALSE ALARM"
 TOOLS = {
     "race": ("--check", "race", "--error-exitcode", 0),
@@ -102,7 +102,7 @@ def run(tool, profile, placement, memory, programs=tuple(PROGRAMS)):
     # Without it, HIP gives coarse-grained memory in place of fine-grained on GPUs that have no XGMI.
     flags += ("--env", "HSA_FORCE_FINE_GRAIN_PCIE=1")
     flags += ("--nproc-per-node", 2) * (placement == "ranks")
-    needs_luck = placement == "ranks" or (placement, profile) == ("waves", "w7900")
+    needs_luck = placement == "ranks" or (placement == "waves" and profile in RADEONS)
     rounds = 1 if tool == "race" else 8 if needs_luck else 3
     with tempfile.TemporaryDirectory() as directory:
         env = {"XDG_RUNTIME_DIR": directory}  # Other live runs may have the same name.
