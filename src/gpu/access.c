@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "gpu/counting.h"
 #include "gpu/device.h"
 #include "gpu/queue.h"
 #include "wave/tlb.h"
@@ -144,6 +145,8 @@ bool mg_access_poll(struct mg_worker *worker, uint64_t address, unsigned size, u
     struct mg_queue *queue = worker->queue;
     queue->awaited = (struct mg_awaited_word){.address = address};
     bool is_met = meets(worker, mg_access_load(worker, address, size) & mask, function, reference);
+    if (is_met)
+        mg_counting_note_order(queue, MG_ORDER_WAIT, address);
     if (is_met && queue->race)
         mg_race_hear(queue->race, mg_tlb_find(worker->tlb, address), address);
     return is_met;
@@ -151,6 +154,7 @@ bool mg_access_poll(struct mg_worker *worker, uint64_t address, unsigned size, u
 
 void mg_access_note_signal(struct mg_worker *worker, uint64_t address)
 {
+    mg_counting_note_order(worker->queue, MG_ORDER_SIGNAL, address);
     if (worker->queue->race)
         mg_race_signal(worker->queue->race, mg_tlb_find(worker->tlb, address), address);
 }

@@ -7,6 +7,7 @@
 #include "gpu/access.h"
 #include "gpu/amd_queue.h"
 #include "gpu/aql_dispatch.h"
+#include "gpu/counting.h"
 #include "gpu/device.h"
 #include "gpu/hsa_signal.h"
 #include "gpu/packet.h"
@@ -202,6 +203,8 @@ bool mg_aql_process(struct mg_worker *worker)
     if (doorbell != queue->last_doorbell) {
         if (aql->submitted == 0)
             mg_scratch_connect(worker);
+        if (aql->retired >= aql->submitted)
+            mg_counting_note_order(queue, MG_ORDER_WAKE, 0);
         queue->last_doorbell = doorbell;
         aql->submitted = mg_access_load(worker, queue->write_pointer, 8);
         if (queue->race)

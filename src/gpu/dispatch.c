@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "gpu/counting.h"
 #include "gpu/queue.h"
 #include "wave/tlb.h"
 
@@ -146,12 +147,16 @@ struct mg_dispatch *mg_dispatch_create(struct mg_worker *worker, const struct mg
     mg_dispatch_number_work_items(kept, launch->group_size, 0, work_items, kept->work_item_ids);
     if (MG_UNLIKELY(mg_journal_is_open))
         mg_tracing_begin_kernel(worker, kept);
+    if (MG_UNLIKELY(kept->traced.event) && mg_counters_are_on())
+        mg_counting_begin_kernel(worker, kept);
     return kept;
 }
 
 void mg_dispatch_destroy(struct mg_dispatch *dispatch)
 {
     mg_race_free_launch(&dispatch->checked.race);
+    if (MG_UNLIKELY(dispatch->counted))
+        mg_counters_destroy_launch(dispatch->counted);
     free(dispatch->returned);
     free(dispatch);
 }

@@ -57,6 +57,7 @@ struct mg_dispatch {
     uint32_t work_item_id_mask;
 
     struct mg_traced_kernel traced;
+    struct mg_counted_launch *counted; /* NULL without --counters. */
     struct mg_checked_kernel checked;
     uint64_t shuffle_seed, shuffle_window; /* 0 without --schedule-seed. */
 

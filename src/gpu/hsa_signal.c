@@ -2,6 +2,7 @@
 #include "gpu/hsa_signal.h"
 
 #include "gpu/access.h"
+#include "gpu/counting.h"
 #include "gpu/queue.h"
 #include "wave/tlb.h"
 
@@ -30,6 +31,8 @@ int64_t mg_signal_poll(struct mg_worker *worker, uint64_t handle)
 
 void mg_signal_end_wait(struct mg_worker *worker, uint64_t handle)
 {
+    if (handle)
+        mg_counting_note_order(worker->queue, MG_ORDER_WAIT, handle + VALUE);
     if (worker->queue->race && handle)
         mg_race_hear(worker->queue->race, mg_tlb_find(worker->tlb, handle + VALUE), handle + VALUE);
 }

@@ -14,6 +14,7 @@
 #include "base/log.h"
 #include "base/variables.h"
 #include "check/settings.h"
+#include "counters/counters.h"
 #include "gpu/backoff.h"
 #include "gpu/guard.h"
 #include "gpu/hazards.h"
@@ -310,6 +311,7 @@ static void set_up_process(void)
     mg_hazards_listen();
     mg_inject_configure();
     mg_statistics_configure();
+    mg_counters_configure();
     mg_guard_install();
     pthread_atfork(NULL, NULL, forget_after_fork);
 }

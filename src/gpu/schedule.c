@@ -4,6 +4,7 @@
  * when those that are resident wait, or have gone on for long without any ending. Workgroup n may start
  * once more than n - capacity others have ended, which is exactly when the real device would start it. */
 #include "gpu/schedule.h"
+#include "counters/counters.h"
 
 #include <string.h>
 
@@ -74,6 +75,8 @@ static struct mg_workgroup *pop(struct mg_group_list *list)
 static void finish(struct mg_queue *queue, struct mg_dispatch *dispatch)
 {
     mg_statistics_add_kernel(queue, dispatch);
+    if (MG_UNLIKELY(dispatch->counted))
+        mg_counters_end_launch(dispatch->counted, dispatch->executed);
     if (MG_UNLIKELY(mg_late_writes_are_awaited()))
         mg_late_writes_end_kernel(&dispatch->checked);
     if (queue->race)

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "gpu/access.h"
 #include "gpu/caches.h"
+#include "gpu/counting.h"
 #include "gpu/device.h"
 #include "gpu/lockstep.h"
 #include "gpu/queue.h"
@@ -50,6 +51,7 @@ struct mg_workgroup *mg_workgroup_create(struct mg_worker *worker, struct mg_dis
     group->live = 0;
     group->keeps_waves = false;
     group->lockstep.kernel = NULL;
+    group->counted = NULL;
     group->weak_units[0] = group->weak_units[1] = NULL;
     group->checked = dispatch->checked.observation ? mg_check_create_group(&dispatch->checked) : NULL;
     return group;
@@ -82,6 +84,8 @@ void mg_workgroup_destroy(struct mg_worker *worker, struct mg_workgroup *group)
         mg_workgroup_end_wave(worker, group, __builtin_ctz(group->live));
     if (group->checked)
         mg_check_destroy_group(group->checked);
+    if (MG_UNLIKELY(group->counted))
+        mg_counters_destroy_group(group->counted);
     mg_free_list_give(&free_groups, worker ? &worker->spare_groups : NULL, group);
 }
 
@@ -107,6 +111,7 @@ void mg_workgroup_begin(struct mg_workgroup *group, const struct mg_queue *queue
     if (MG_UNLIKELY(group->shuffle_state) && queue->gpu->caches)
         mg_caches_place_group(group, queue, index);
 
+    group->index = index;
     group->work_items = 1;
     for (unsigned i = 0; i < 3; i++) {
         if (index < dispatch->groups[i]) {
@@ -127,6 +132,7 @@ void mg_workgroup_begin(struct mg_workgroup *group, const struct mg_queue *queue
     group->live = UINT32_MAX >> (32 - group->wave_count);
     group->stage = MG_GROUP_NEW;
     group->mix.is_drawn = false;
+    group->is_counted = false;
     group->at_barrier = 0;
     group->barriers.is_signalled = false;
     group->at_gws = 0;
@@ -221,6 +227,8 @@ start_wave(struct mg_worker *worker, struct mg_workgroup *group, unsigned index)
     wave->shader_clock_mhz = dispatch->shader_clock_mhz;
     if (MG_UNLIKELY(group->checked))
         mg_check_begin_wave(group->checked, index, wave);
+    if (MG_UNLIKELY(group->is_counted))
+        wave->counted = mg_counters_begin_wave(group->counted, index);
     return wave;
 }
 
@@ -502,6 +510,8 @@ enum mg_group_state mg_workgroup_run(struct mg_worker *worker, struct mg_group_t
     struct mg_workgroup *group = worker->group;
     if (group->holds_signals && !group->dispatch->holds_signals)
         release_signals(group);
+    if (MG_UNLIKELY(group->dispatch->counted) && mg_counting_takes_group(worker, group))
+        return mg_counting_end_turn(group, run_by_waves(worker, tally));
     if (group->stage != MG_GROUP_BY_WAVES && mg_workgroup_run_in_lockstep(worker, tally))
         return group->live ? MG_GROUP_PREEMPTED : MG_GROUP_ENDED;
     return run_by_waves(worker, tally);

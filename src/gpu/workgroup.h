@@ -33,6 +33,7 @@ struct mg_workgroup {
     unsigned streak; /* Turns that it has had in a row. */
 
     struct mg_dispatch *dispatch;
+    uint64_t index;          /* Flat. */
     uint32_t id[3], size[3]; /* It is smaller than the dispatch's at the edge of an uneven grid. */
     uint32_t work_items, wave_count;
     uint32_t hw_id, xcc_id;
@@ -53,6 +54,8 @@ struct mg_workgroup {
         bool is_drawn; /* The trace counts all of its turns or none. */
         uint32_t weight;
     } mix;
+    bool is_counted;
+    struct mg_counted_group *counted; /* NULL until it has run one that is counted. */
     bool keeps_waves; /* Its slots have those of the workgroup before, for lockstep code to use again. */
     struct mg_lockstep lockstep;
 

@@ -45,6 +45,10 @@ enum mg_event_kind {
     MG_EVENT_BATCH,
     MG_EVENT_PACKETS,
     MG_EVENT_TRANSFER,
+    MG_EVENT_SERIES, /* This and the rest are those of counters/events.h. */
+    MG_EVENT_INSTRUCTION,
+    MG_EVENT_LAUNCH,
+    MG_EVENT_ORDER,
     MG_EVENT_KINDS,
 };
 

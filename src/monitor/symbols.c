@@ -8,7 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "monitor/image.h"
+#include "finding/image.h"
 #include "monitor/symbolizer.h"
 #include "json/json.h"
 
@@ -63,7 +63,7 @@ static struct image *open_image(struct mg_symbols *symbols, pid_t pid, const cha
     return oldest;
 }
 
-static json_t *parse_frames(char *output)
+json_t *mg_symbols_parse_frames(char *output)
 {
     json_t *frames = json_array();
     for (char *function, *file; (function = strsep(&output, "\n")) && (file = strsep(&output, "\n"));) {
@@ -88,7 +88,7 @@ static bool is_in_system_header(const json_t *frame)
 }
 
 /* The innermost line that is the user's: not one inside atomicAdd or __syncthreads. */
-static char *choose_line(const json_t *frames)
+const json_t *mg_symbols_choose_frame(const json_t *frames)
 {
     const json_t *chosen = NULL, *frame;
     size_t i;
@@ -96,6 +96,12 @@ static char *choose_line(const json_t *frames)
         if (mg_json_get_number(frame, "line") &&
             (!chosen || (is_in_system_header(chosen) && !is_in_system_header(frame))))
             chosen = frame;
+    return chosen;
+}
+
+static char *choose_line(const json_t *frames)
+{
+    const json_t *chosen = mg_symbols_choose_frame(frames);
     if (!chosen)
         return NULL;
     return mg_text_format("%s:%u", basename(mg_json_get_text(chosen, "file")),
@@ -112,7 +118,7 @@ static struct mg_source look_up(struct mg_symbols *symbols, pid_t pid, const str
     /* A user of Python would not rebuild a framework to get its lines. */
     symbols->lacks_lines |= !has_lines && !place->python.line && !mg_python_is_installed(place->image);
     symbols->lacks_tool |= has_lines && !output;
-    json_t *frames = parse_frames(output);
+    json_t *frames = mg_symbols_parse_frames(output);
     struct mg_source source = {choose_line(frames), frames};
     MG_AUTO_FREE char *python = mg_site_python_text(&place->python);
     if (python) {

@@ -22,6 +22,11 @@ struct mg_source {
 /* The result belongs to `symbols`. */
 struct mg_source mg_symbols_find(struct mg_symbols *symbols, pid_t pid, const struct mg_code_place *place);
 
+/* The frames in a symbolizer's answer, which may be NULL, and the one to show. That is NULL if none has a
+ * line. */
+json_t *mg_symbols_parse_frames(char *output);
+const json_t *mg_symbols_choose_frame(const json_t *frames);
+
 /* A line on how to get the source lines that have been lacking so far, or NULL. Each is returned once. */
 const char *mg_symbols_take_hint(struct mg_symbols *symbols);
 

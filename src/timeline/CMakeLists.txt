@@ -1,1 +1,1 @@
-morgana_module(timeline USES base profile journal json monitor)
+morgana_module(timeline USES base profile journal counters json monitor)

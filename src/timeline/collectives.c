@@ -35,6 +35,15 @@ static const uint32_t *slices_of(const struct mg_timeline *timeline, const struc
     return batch->kernel_count ? batch->kernels : &batch->slice;
 }
 
+const struct mg_call *mg_timeline_call(const struct mg_timeline *timeline, size_t index, uint32_t *slice)
+{
+    if (index >= timeline->draft->call_count)
+        return NULL;
+    size_t unused;
+    *slice = *slices_of(timeline, &timeline->draft->calls[index], &unused);
+    return &timeline->draft->calls[index].call;
+}
+
 /* The sends come first. They meet the receives in the order in which each were made. */
 static void join_transfers(struct mg_timeline *timeline, const struct mg_batched_call *calls, size_t count)
 {

@@ -142,8 +142,10 @@ void mg_timeline_free(struct mg_timeline *self)
         return;
     for (size_t i = 0; i < self->label_count; i++)
         json_decref(self->labels[i].text);
-    for (size_t i = 0; i < self->group_count; i++)
+    for (size_t i = 0; i < self->group_count; i++) {
         free(self->groups[i].name);
+        free(self->groups[i].directory);
+    }
     for (size_t i = 0; i < self->track_count; i++)
         free(self->tracks[i].name);
     for (size_t i = 0; i < self->slice_count; i++)
@@ -153,9 +155,9 @@ void mg_timeline_free(struct mg_timeline *self)
     json_t *const documents[] = {self->summary, self->device, self->findings, self->warnings};
     for (size_t i = 0; i < MG_COUNT(documents); i++)
         json_decref(documents[i]);
-    void *const arrays[] = {self->labels,      self->groups,      self->tracks,
-                            self->slices,      self->arrows,      self->gauges,
-                            self->group_order, self->track_order, self->slice_order};
+    void *const arrays[] = {self->labels,      self->groups,         self->tracks,      self->slices,
+                            self->arrows,      self->gauges,         self->group_order, self->track_order,
+                            self->slice_order, self->counting_events};
     for (size_t i = 0; i < MG_COUNT(arrays); i++)
         free(arrays[i]);
     free_draft(self->draft);

@@ -40,6 +40,7 @@ struct mg_batched_call {
 
 struct mg_timeline_draft {
     size_t label_capacity, group_capacity, track_capacity, slice_capacity, arrow_capacity, gauge_capacity;
+    size_t counting_event_capacity;
     json_t *label_numbers, *track_numbers;
     struct mg_mapped_file *journals;
     size_t journal_count, journal_capacity;

@@ -3,7 +3,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/text.h"
+#include "base/path.h"
+#include "counters/events.h"
 #include "monitor/call_text.h"
 #include "timeline/draft.h"
 #include "json/json.h"
@@ -237,6 +238,22 @@ static bool read_packets(struct reader *self, const struct mg_event *event)
     return batch;
 }
 
+static bool keep_counts(struct reader *self, const struct mg_event *event)
+{
+    struct mg_counting_event kept = {event, .group = self->group};
+    const struct mg_event_series *series = (const void *)event;
+    if (event->kind == MG_EVENT_SERIES && series->shape.code >= self->code_count)
+        return false;
+    if (event->kind == MG_EVENT_SERIES)
+        kept.label = self->code_labels[series->shape.code];
+    else if (event->kind == MG_EVENT_ORDER)
+        kept.time = mg_draft_time(self->clock, ((const struct mg_event_order *)event)->time_ns);
+    struct mg_timeline *timeline = self->timeline;
+    *MG_PUSH(timeline->counting_events, timeline->counting_event_count,
+             timeline->draft->counting_event_capacity) = kept;
+    return true;
+}
+
 static bool read_events(struct reader *self, struct mg_mapped_file file)
 {
     static const struct {
@@ -252,6 +269,10 @@ static bool read_events(struct reader *self, struct mg_mapped_file file)
         [MG_EVENT_BATCH] = {sizeof(struct mg_event_batch), read_batch},
         [MG_EVENT_PACKETS] = {sizeof(struct mg_event_packets), read_packets},
         [MG_EVENT_TRANSFER] = {sizeof(struct mg_event_transfer), read_transfer},
+        [MG_EVENT_SERIES] = {sizeof(struct mg_event_series), keep_counts},
+        [MG_EVENT_INSTRUCTION] = {sizeof(struct mg_event_instruction), keep_counts},
+        [MG_EVENT_LAUNCH] = {offsetof(struct mg_event_launch, demands), keep_counts},
+        [MG_EVENT_ORDER] = {sizeof(struct mg_event_order), keep_counts},
     };
     size_t offset = sizeof *self->header;
     while (file.size - offset >= sizeof(struct mg_event)) {
@@ -388,6 +409,7 @@ void mg_draft_read_journal(struct mg_timeline *timeline, const char *path, struc
 
     struct reader reader = {timeline, header, clock, mg_draft_add_process(timeline, header),
                             .first_slice = timeline->slice_count};
+    timeline->groups[reader.group].directory = mg_path_parent(path);
     if (!read_events(&reader, file))
         mg_draft_warn(timeline, "%s is damaged, so the later events of process %d are missing",
                       basename(path), header->pid);

@@ -47,6 +47,7 @@ struct mg_group {
     } kind;
     int32_t node, rank, pid;
     char *name;
+    char *directory; /* Of a process's journal. */
 };
 
 /* A row. Its slices never overlap: those that would are given another row. */
@@ -85,6 +86,14 @@ struct mg_gauge {
     size_t reading_count, reading_capacity;
 };
 
+/* One of counters/events.h, which is only known to be long enough. */
+struct mg_counting_event {
+    const struct mg_event *event;
+    uint32_t group;
+    uint32_t label; /* Of a series' kernel. */
+    uint64_t time;  /* Of an order. */
+};
+
 struct mg_timeline {
     json_t *summary;  /* As summary.json, for all tasks together. Each rank also names its `record`. */
     json_t *device;   /* NULL if no record has events. */
@@ -100,6 +109,8 @@ struct mg_timeline {
     struct mg_arrow *arrows;
     struct mg_gauge *gauges;
     size_t label_count, group_count, track_count, slice_count, arrow_count, gauge_count;
+    struct mg_counting_event *counting_events; /* Process by process, in the order of their journals. */
+    size_t counting_event_count;
 
     /* Indices, in the order in which to show them. Slices go by track, and then by time. */
     uint32_t *group_order, *track_order, *slice_order;
@@ -115,6 +126,10 @@ char *mg_timeline_prepare(const char *record, const struct mg_profile *profile, 
 /* `records` ends with NULL. Returns NULL on failure. Damaged journals only cause warnings. */
 struct mg_timeline *mg_timeline_load(char *const *records, struct mg_error *error);
 void mg_timeline_free(struct mg_timeline *timeline);
+
+/* Counts through the calls of RCCL, of which those of one collective follow each other. `slice` gets the
+ * call's first kernel, or else its time on the host. Returns NULL after the last. */
+const struct mg_call *mg_timeline_call(const struct mg_timeline *timeline, size_t index, uint32_t *slice);
 
 /* What there is to say of a slice besides its name and time, as a new object of plain values. */
 json_t *mg_timeline_describe(const struct mg_slice *slice);

@@ -3,7 +3,7 @@
 
 #include "wave/notes.h"
 
-static enum mg_mix_class class_of(const struct mg_instruction *instruction)
+enum mg_mix_class mg_mix_class_of(const struct mg_instruction *instruction)
 {
     enum mg_shape shape = mg_isa_op_info(instruction->op)->shape;
     if (shape >= MG_SHAPE_MATRIX && shape <= MG_SHAPE_SPARSE_WMMA)
@@ -55,7 +55,7 @@ static struct mg_mix classify(const struct mg_wave *wave, uint64_t pc, uint32_t 
         if (!mg_isa_decode_for_wave(mg_space_target(wave->tlb->space), wave->lanes, bytes,
                                     fetch(wave->tlb, pc, bytes), &instruction))
             break;
-        mix.counts[class_of(&instruction)]++;
+        mix.counts[mg_mix_class_of(&instruction)]++;
         pc += instruction.size;
     }
     return mix;

@@ -20,6 +20,8 @@ struct mg_mix {
     uint32_t counts[MG_MIX_CLASSES];
 };
 
+enum mg_mix_class mg_mix_class_of(const struct mg_instruction *instruction);
+
 /* As mg_wave_run, but it interprets even compiled code, and adds each block that it runs to `mix`. */
 enum mg_stop mg_wave_run_counting(struct mg_wave *wave, struct mg_executor *executor, int64_t budget,
                                   struct mg_mix *mix) __attribute__((nonnull));

@@ -31,6 +31,7 @@ void mg_wave_reset(struct mg_wave *wave)
     wave->executed = wave->interpreted = 0;
     wave->root = 0;
     wave->observation = MG_OBSERVE_NOTHING;
+    wave->counted = NULL;
     wave->pace = (struct mg_wave_pace){.limits = {INT64_MAX, INT64_MAX, INT64_MAX}};
     wave->scc = wave->follows_hazards = false;
     wave->trap_status = 0;
@@ -43,7 +44,8 @@ static uint64_t decoding_state(const struct mg_wave *wave)
     /* Bits 11:8 of M0 play no part in indexing, which leaves them for the three smallest fields. */
     uint32_t indexing = wave->mode & MG_MODE_GPR_INDEX ? wave->sgpr[MG_SGPR_M0] & 0xf0ff : 0;
     uint32_t upper = indexing | mg_wave_backend->index << 8 | (wave->lanes / MG_MAX_LANES) << 10 |
-                     (uint32_t)wave->follows_hazards << 11 | (uint32_t)wave->allocation << 16;
+                     (uint32_t)wave->follows_hazards << 11 | (uint32_t)wave->allocation << 16 |
+                     (uint32_t)(wave->counted != NULL) << (16 + MG_ALLOCATION_BITS);
     /* Nor do bits 11:10 of MODE in decoding. */
     return (wave->mode & ~(3U << 10)) | wave->observation << 10 | (uint64_t)upper << 32;
 }
@@ -93,7 +95,8 @@ static __attribute__((noinline)) const struct mg_step *
 run_as_sample(struct mg_wave *wave, struct mg_block *block, struct mg_mix *mix)
 {
     wave->executor->until_sample = engine ? engine->sample_interval : INT32_MAX;
-    if (!engine || wave->mode & MG_MODE_GPR_INDEX || wave->follows_hazards || wave->observation)
+    if (!engine || wave->mode & MG_MODE_GPR_INDEX || wave->follows_hazards || wave->observation ||
+        wave->counted)
         return run_by(wave, block, NULL, mix);
     engine->sample(wave, block);
     const struct mg_step *compiled = __atomic_load_n(&block->compiled, __ATOMIC_ACQUIRE);

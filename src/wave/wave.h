@@ -11,6 +11,7 @@
 
 #define MG_MAX_LANES 64
 
+struct mg_counted_wave;
 struct mg_executor;
 struct mg_weak_unit;
 
@@ -112,6 +113,7 @@ struct mg_wave {
     void *observed;                  /* The observer's own record of the wave. */
     enum mg_observation observation; /* It only rises, and the wave must then look its next block up anew. */
     uint32_t observed_lds_size, observed_private_size; /* As the launch asked, without rounding. */
+    struct mg_counted_wave *counted;                   /* NULL unless wave/counter.h sees it. */
 
     /* Results of mg_wave_run. */
     enum mg_stop stop;

@@ -155,6 +155,7 @@ void mg_lower_begin(struct mg_lowering *lowering, const struct mg_wave *wave, ui
     lowering->allocation = wave->allocation;
     lowering->follows_hazards = wave->follows_hazards;
     lowering->observation = wave->observation;
+    lowering->is_counted = wave->counted;
     lowering->next_pc = pc;
 }
 
@@ -163,10 +164,10 @@ bool mg_lower_next(struct mg_lowering *lowering)
     if (lowering->ends_block)
         return false;
     lowering->pc = lowering->next_pc;
-    uint8_t bytes[MG_INSTRUCTION_MAX_BYTES] = {0};
+    uint8_t *bytes = memset(lowering->bytes, 0, sizeof lowering->bytes);
     lowering->fetched = fetch(lowering, lowering->pc, bytes);
     bool decoded = mg_isa_decode_for_wave(mg_space_target(lowering->space), lowering->lanes, bytes,
-                                          sizeof bytes, &lowering->instruction);
+                                          sizeof lowering->bytes, &lowering->instruction);
     bool cut_short = lowering->fetched < (decoded ? lowering->instruction.size : 4U);
     /* Each instruction under register indexing may change M0, and so what the next one means. A wave that
      * follows hazards may stop doing so after any. */

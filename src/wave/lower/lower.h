@@ -25,7 +25,7 @@ struct mg_lowering {
     struct mg_code_copy *copy;
     uint32_t mode, lanes, m0;
     mg_allocation allocation;
-    bool follows_hazards;
+    bool follows_hazards, is_counted;
     enum mg_observation observation;
     unsigned instructions;
 
@@ -42,6 +42,7 @@ struct mg_lowering {
     struct mg_instruction instruction;
     const struct mg_op_info *info;
     uint64_t pc, next_pc;
+    uint8_t bytes[MG_INSTRUCTION_MAX_BYTES];
     size_t fetched;
     unsigned vector_temporaries, scalar_temporaries;
     bool ends_block, may_raise_observation;

@@ -68,7 +68,7 @@ static void widen_address(struct mg_lowering *lowering, struct mg_step *step)
                                   .src = {step->src[0], constant_vector(lowering, scale)}};
         step->src[0] = (*mg_lower_emit(lowering, product.run) = product).dst;
     } else if (form == MG_ADDRESS_BASED && is_plain && __builtin_popcount(scale) == 1 &&
-               !lowering->observation) {
+               !lowering->observation && !lowering->is_counted) {
         step->access.index_is_signed = true;
         step->access.index_shift = __builtin_ctz(scale);
     } else if (form <= MG_ADDRESS_BASED && memory->sbase.kind != MG_OPERAND_NONE) {

@@ -1,8 +1,10 @@
-/* The observer's steps. */
+/* The steps of the observer and of the counter. */
+#include "wave/counter.h"
 #include "wave/lower/lower.h"
 #include "wave/observer.h"
 
 const struct mg_observer *mg_wave_observer;
+const struct mg_wave_counter *mg_wave_counter;
 
 static void emit_planned(struct mg_lowering *lowering, mg_handler *handler, const void *plan)
 {
@@ -12,6 +14,10 @@ static void emit_planned(struct mg_lowering *lowering, mg_handler *handler, cons
 
 void mg_lower_observe_instruction(struct mg_lowering *lowering)
 {
+    if (lowering->is_counted)
+        emit_planned(
+            lowering, mg_wave_counter->before_instruction,
+            mg_wave_counter->plan_instruction(&lowering->instruction, lowering->pc, lowering->bytes));
     if (lowering->observation >= MG_OBSERVE_ACCESSES)
         emit_planned(lowering, mg_wave_observer->before_instruction,
                      mg_wave_observer->plan_instruction(lowering->cache, &lowering->instruction, lowering->pc,
@@ -20,6 +26,9 @@ void mg_lower_observe_instruction(struct mg_lowering *lowering)
 
 void mg_lower_observe_access(struct mg_lowering *lowering, const struct mg_step *access, unsigned rights)
 {
+    if (lowering->is_counted)
+        emit_planned(lowering, mg_wave_counter->before_access,
+                     mg_wave_counter->plan_access(lowering->cache, &lowering->instruction, access, rights));
     if (!lowering->observation)
         return;
     emit_planned(lowering, mg_wave_observer->before_access,

@@ -1,5 +1,5 @@
 /* Cuts code objects out of the files and the memory that hold them. */
-#include "monitor/image.h"
+#include "finding/image.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -1,0 +1,1 @@
+morgana_module(counters USES base profile isa wave finding check journal)
