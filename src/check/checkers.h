@@ -6,7 +6,7 @@
 #include "check/idioms.h"
 #include "check/late_writes.h"
 #include "check/race/global.h"
-#include "check/race/lds.h"
+#include "check/race/lds_log.h"
 #include "check/wait.h"
 #include "check/waves.h"
 #include "link/report.h"
@@ -103,6 +103,7 @@ struct mg_checked_group {
     struct mg_barriers barriers;
     struct mg_group_taints taints;
     struct mg_lds_races lds_races;
+    struct mg_lds_logs lds_logs;
     struct mg_checked_wave waves[MG_CHECKED_WAVES];
 };
 

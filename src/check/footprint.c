@@ -74,6 +74,26 @@ IN_LANE_LOOP bool take_offsets(struct mg_footprint *footprint, const uint32_t *o
     return true;
 }
 
+MG_LANE_LOOP static void take_any_offsets(struct mg_footprint *footprint, const uint32_t *offsets,
+                                          uint32_t added)
+{
+    take_offsets(footprint, offsets, added, NULL);
+}
+
+void mg_footprint_take_offsets(struct mg_footprint *footprint, const uint32_t *offsets, uint32_t added)
+{
+    take_any_offsets(footprint, offsets, added);
+}
+
+void mg_footprint_take_first_lane(struct mg_footprint *footprint, uint32_t offset)
+{
+    /* Its bytes and spans are not asked for, since it is dense. */
+    static const struct mg_layout one_lane = {.lanes = 1};
+    footprint->low = footprint->high = offset;
+    footprint->is_dense = true;
+    footprint->layout = &one_lane;
+}
+
 /* `start` is where the lanes' interleaved dwords begin, and `offsets` may be NULL for zeros. */
 static bool take_scratch(const struct mg_wave *wave, struct mg_footprint *footprint, uint64_t start,
                          const uint32_t *offsets, uint32_t added)
@@ -125,13 +145,9 @@ IN_LANE_LOOP bool take_buffer(struct mg_wave *wave, const struct mg_step *step,
 IN_LANE_LOOP bool take_scalar(struct mg_wave *wave, const struct mg_step *step,
                               struct mg_footprint *footprint)
 {
-    /* Its bytes and spans are not asked for, since it is dense. */
-    static const struct mg_layout one_lane = {.lanes = 1};
     struct mg_place place = mg_memory_locate(wave, step, 0, footprint->bytes);
     footprint->base = place.address >> 32 << 32;
-    footprint->low = footprint->high = (uint32_t)place.address;
-    footprint->is_dense = true;
-    footprint->layout = &one_lane;
+    mg_footprint_take_first_lane(footprint, (uint32_t)place.address);
     return place.bytes == footprint->bytes;
 }
 

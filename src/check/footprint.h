@@ -33,6 +33,12 @@ struct mg_footprint {
 bool mg_footprint_next(struct mg_wave *wave, const struct mg_access_plan *plan, uint64_t *lanes,
                        struct mg_footprint *footprint);
 
+/* Completes one that has its kind, bytes, lanes and base. `offsets` has MG_MAX_LANES, whatever the wave. */
+void mg_footprint_take_offsets(struct mg_footprint *footprint, const uint32_t *offsets, uint32_t added);
+
+/* The same for the first lane alone, at `offset`. */
+void mg_footprint_take_first_lane(struct mg_footprint *footprint, uint32_t offset);
+
 static inline void mg_footprint_copy(struct mg_footprint *to, const struct mg_footprint *from)
 {
     if (from->layout)

@@ -31,7 +31,7 @@ struct mg_layout_guess *mg_layout_guess(const uint32_t offsets[MG_MAX_LANES], ui
 
     struct mg_layout_guess *guess = &guesses[signature >> (32 - GUESS_BITS)];
     if (MG_UNLIKELY(guess->signature != signature))
-        *guess = (struct mg_layout_guess){NULL, signature, MISSES_TO_LEARN - 2};
+        *guess = (struct mg_layout_guess){NULL, signature, MISSES_TO_LEARN - 3};
     return guess;
 }
 

@@ -105,7 +105,7 @@ bool mg_plan_orders_memory(const struct mg_instruction *instruction)
     struct mg_instruction_plan plan = {.instruction = *instruction};
     read_wait(&plan);
     struct mg_cache_operation operation = mg_coherence_operation(instruction);
-    return plan.waits || plan.most_stores != UINT8_MAX || operation.writes_back || operation.invalidates ||
+    return plan.most_stores != UINT8_MAX || operation.writes_back || operation.invalidates ||
            operation.invalidates_scalar;
 }
 

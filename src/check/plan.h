@@ -87,7 +87,7 @@ void mg_plan_list_registers(struct mg_instruction_plan *plan);
 const char *mg_plan_wait_advice(char text[MG_WAIT_ADVICE_SIZE], const struct mg_features *features,
                                 enum mg_counter counter, unsigned most);
 
-/* Whether it is a wait or a cache instruction. */
+/* Whether it is a wait for stores, or a cache instruction. */
 bool mg_plan_orders_memory(const struct mg_instruction *instruction);
 
 /* Fills in all the rest of a plan that has only its instruction and its pc. */

@@ -31,6 +31,10 @@ void mg_check_begin_group(struct mg_checked_group *group, const uint32_t id[3], 
 
 void mg_check_begin_wave(struct mg_checked_group *group, unsigned index, struct mg_wave *wave);
 
+/* The waves go on one by one, after the accesses to LDS that lockstep code has logged. `wave` is any of them.
+ */
+void mg_check_leave_lockstep(struct mg_wave *wave, uint32_t log);
+
 /* The wave has stopped, for any reason. */
 void mg_check_stop_wave(struct mg_wave *wave);
 

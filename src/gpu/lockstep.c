@@ -27,12 +27,17 @@ static uint64_t shape_of(const struct mg_dispatch *dispatch)
            (uint64_t)(dispatch->launch.rsrc2 & RSRC2_REGISTERS) << 33;
 }
 
+static uint32_t usable_lds(const struct mg_wave *wave)
+{
+    return wave->observation && mg_wave_observer->looks_for_poison ? wave->observed_lds_size : wave->lds_size;
+}
+
 /* The sample is the workgroup in the middle of the grid. */
 static void translate(struct mg_workgroup *group, const struct mg_wave *wave)
 {
     const struct mg_dispatch *dispatch = group->dispatch;
     struct mg_group_start start = {
-        group->work_items, dispatch->lds_size, dispatch->work_item_ids,
+        group->work_items, usable_lds(wave), dispatch->work_item_ids,
         .user_sgpr_count = mg_dispatch_user_sgpr_count(dispatch->features, dispatch->launch.rsrc2)};
     uint32_t middle[3];
     for (unsigned i = 0; i < 3; i++)
@@ -55,7 +60,7 @@ static bool find_code(struct mg_worker *worker, struct mg_workgroup *group)
 {
     struct mg_lockstep *lockstep = &group->lockstep;
     lockstep->code = NULL;
-    if (group->dispatch->checked.observation > MG_OBSERVE_RANGES || group->shuffle_state ||
+    if (group->dispatch->checked.observation > MG_OBSERVE_ACCESSES || group->shuffle_state ||
         !has_full_size(group))
         return false;
     if (MG_LIKELY(mg_lockstep_has_kernel(lockstep, worker->tlb) && !mg_lockstep_is_due(lockstep)))
@@ -89,21 +94,23 @@ static void take_waves(struct mg_worker *worker, struct mg_workgroup *group)
     }
     frame->executor = worker->executor;
     frame->lds = group->lds;
-    const struct mg_wave *first = frame->waves[__builtin_ctz(group->live)];
-    frame->lds_size = first->observation ? first->observed_lds_size : group->dispatch->lds_size;
+    frame->lds_size = usable_lds(frame->waves[__builtin_ctz(group->live)]);
     frame->observer = mg_wave_observer;
 }
 
 static void start(struct mg_worker *worker, struct mg_workgroup *group)
 {
     struct mg_lockstep *lockstep = &group->lockstep;
-    if (!group->keeps_waves)
+    if (!group->keeps_waves) {
         take_waves(worker, group);
-    else if (mg_lockstep_reads_own_sgprs(lockstep))
-        for (unsigned index = 0; index < group->wave_count; index++)
+    } else if (MG_UNLIKELY(group->checked) || mg_lockstep_reads_own_sgprs(lockstep)) {
+        for (unsigned index = 0; index < group->wave_count; index++) {
             mg_workgroup_set_own_sgprs(group, lockstep->frame.waves[index]);
-    for (unsigned index = 0; MG_UNLIKELY(group->checked) && index < group->wave_count; index++)
-        mg_check_begin_wave(group->checked, index, lockstep->frame.waves[index]);
+            if (group->checked)
+                mg_check_begin_wave(group->checked, index, lockstep->frame.waves[index]);
+        }
+    }
+    lockstep->frame.lds_log = MG_EMPTY_LOG;
     mg_dispatch_set_shared_sgprs(group->dispatch, group->id, lockstep->frame.words);
     group->lockstep_turns = 0;
 }
@@ -111,18 +118,19 @@ static void start(struct mg_worker *worker, struct mg_workgroup *group)
 /* All that remain are at the same time, by the pace. */
 static void take_back(struct mg_worker *worker, struct mg_workgroup *group, uint32_t live)
 {
-    for (uint32_t ended = group->live & ~live; ended; ended &= ended - 1) {
-        struct mg_wave *wave = group->slots[__builtin_ctz(ended)].wave;
-        wave->stop = MG_STOP_END;
-        if (group->checked)
-            mg_check_stop_wave(wave);
-        mg_workgroup_end_wave(worker, group, wave->number);
-    }
+    for (uint32_t ended = group->live & ~live; ended; ended &= ended - 1)
+        mg_workgroup_end_wave(worker, group, (unsigned)__builtin_ctz(ended));
     for (; live; live &= live - 1) {
         struct mg_wave *wave = group->slots[__builtin_ctz(live)].wave;
         mg_workgroup_place_wave(group, wave);
         wave->root = group->dispatch->launch.code + group->dispatch->launch.skipped_bytes;
     }
+}
+
+static void leave(const struct mg_workgroup *group)
+{
+    if (group->checked)
+        mg_check_leave_lockstep(group->slots[__builtin_ctz(group->live)].wave, group->lockstep.frame.lds_log);
 }
 
 bool mg_workgroup_run_in_lockstep(struct mg_worker *worker, struct mg_group_tally *tally)
@@ -137,6 +145,8 @@ bool mg_workgroup_run_in_lockstep(struct mg_worker *worker, struct mg_group_tall
                ++group->lockstep_turns < MOST_TURNS) {
         take_waves(worker, group);
     } else {
+        if (stage == MG_GROUP_IN_LOCKSTEP)
+            leave(group);
         mg_workgroup_release_waves(worker, group);
         return false;
     }
@@ -162,5 +172,7 @@ bool mg_workgroup_run_in_lockstep(struct mg_worker *worker, struct mg_group_tall
     take_back(worker, group, live);
     if (outcome == MG_LOCKSTEP_IS_PREEMPTED)
         group->stage = MG_GROUP_IN_LOCKSTEP;
+    else if (outcome == MG_LOCKSTEP_HAS_LEFT)
+        leave(group);
     return outcome != MG_LOCKSTEP_HAS_LEFT;
 }

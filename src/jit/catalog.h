@@ -12,6 +12,7 @@ enum mg_role {
     MG_ROLE_READ_LANE,
     MG_ROLE_LOAD, /* These two are called, but what they read and write is known exactly. */
     MG_ROLE_STORE,
+    MG_ROLE_ORDER, /* The observer's step before a wait or a fence. It reads no register. */
     MG_ROLE_BRANCH,
     MG_ROLE_JUMP,
 };

@@ -63,6 +63,10 @@ static void add_call(struct mg_graph *graph, const struct mg_instruction *instru
 static void add_instruction(struct mg_graph *graph, struct mg_addresses *addresses,
                             const struct mg_lowering *lowering, unsigned first)
 {
+    static const struct mg_kind order = {.role = MG_ROLE_ORDER};
+    if (first < lowering->step_count && mg_wave_observer &&
+        lowering->steps[first].run == mg_wave_observer->before_instruction)
+        add_action(graph, &lowering->steps[first++], 1)->kind = &order;
     const struct mg_step *steps = &lowering->steps[first];
     unsigned count = lowering->step_count - first, jumps = count && steps[count - 1].run == mg_step_jump;
     bool in_line = !lowering->info || lowering->info->shape != MG_SHAPE_PROGRAM_COUNTER;
@@ -80,7 +84,8 @@ static void add_instruction(struct mg_graph *graph, struct mg_addresses *address
         add_step(graph, addresses, steps[n]);
         struct mg_action *action = &graph->actions[graph->action_count - 1];
         action->access_plan = plan;
-        action->may_read_poison = plan && action->kind->role != MG_ROLE_STORE;
+        action->may_read_poison =
+            plan && mg_wave_observer->looks_for_poison && action->kind->role != MG_ROLE_STORE;
     }
     if (jumps)
         add_step(graph, addresses, steps[count - 1]);

@@ -153,20 +153,17 @@ static inline void note_read_of_dwords(struct pass *pass, uint64_t read, struct 
     }
 }
 
-static inline __attribute__((always_inline)) void
-read_line(struct pass *pass, struct mg_shadow_window *window, uint64_t start, uint64_t stop, enum use use)
+static inline __attribute__((always_inline)) void note_read(struct pass *pass,
+                                                            struct mg_shadow_window *window,
+                                                            struct mg_cell *line, uint64_t start,
+                                                            uint64_t stop)
 {
-    struct mg_cell *line = mg_shadow_line(window, start);
     struct mg_cell *first = mg_shadow_dword(window, start), *last = mg_shadow_dword(window, stop - 1);
-    if (use != READ || latest_write(mg_shadow_load(&line->write), first, last) >= pass->visible_before)
-        read_writes(pass, window, start, stop, use);
-    if (!(uint32_t)pass->own)
-        return;
-
     uint64_t read = mg_shadow_load(&line->read);
+    bool keeps = keeps_read(pass, (uint32_t)read);
+    if (keeps && (read & (MG_SHADOW_DIVIDED | MG_SHADOW_COVERED)) != MG_SHADOW_DIVIDED)
+        return;
     if (!(read & MG_SHADOW_DIVIDED)) {
-        if (keeps_read(pass, (uint32_t)read))
-            return;
         if (stop - start == LINE) {
             mg_shadow_store(&line->read, pass->own);
             return;
@@ -178,6 +175,19 @@ read_line(struct pass *pass, struct mg_shadow_window *window, uint64_t start, ui
     if (stop % 4 && first <= last)
         note_read_of_part(pass, read, last--, mg_bytes_of_dword(stop & ~UINT64_C(3), start, stop));
     note_read_of_dwords(pass, read, first, last + 1);
+    if (stop - start == LINE)
+        mg_shadow_store(&line->read, (keeps ? read : pass->own) | MG_SHADOW_DIVIDED | MG_SHADOW_COVERED);
+}
+
+static inline __attribute__((always_inline)) void
+read_line(struct pass *pass, struct mg_shadow_window *window, uint64_t start, uint64_t stop, enum use use)
+{
+    struct mg_cell *line = mg_shadow_line(window, start);
+    struct mg_cell *first = mg_shadow_dword(window, start), *last = mg_shadow_dword(window, stop - 1);
+    if (use != READ || latest_write(mg_shadow_load(&line->write), first, last) >= pass->visible_before)
+        read_writes(pass, window, start, stop, use);
+    if ((uint32_t)pass->own)
+        note_read(pass, window, line, start, stop);
 }
 
 static uint32_t join(struct pass *pass, uint32_t left)
@@ -257,7 +267,8 @@ static __attribute__((noinline)) uint64_t write_dword(struct pass *pass, struct 
     union mg_shadow_access old = mg_shadow_resolve(mg_shadow_load(&line->read), &cell->read);
     overwrite_read(pass, old, dword);
     if (old.record >= pass->visible_before && !(old.bytes & ~bytes)) {
-        mg_shadow_divide(&line->read);
+        if (mg_shadow_divide(&line->read) & MG_SHADOW_COVERED)
+            __atomic_fetch_and(&line->read, ~MG_SHADOW_COVERED, __ATOMIC_ACQ_REL);
         mg_shadow_store(&cell->read, NO_READ);
     }
     return new;
@@ -501,6 +512,13 @@ static bool listens(const struct pass *pass)
     return mapping && is_marked_in(visit->plan, mapping->type);
 }
 
+bool mg_race_may_listen(struct mg_wave *wave, const struct mg_access_plan *plan)
+{
+    struct mg_idioms idioms = mg_idioms_of(wave, plan);
+    return idioms.polls || plan->policy.scope > MG_SCOPE_WAVE || plan->policy.is_nontemporal ||
+           (idioms.is_tested && !plan->is_scalar && plan->step.access.form != MG_ADDRESS_LDS);
+}
+
 static void fill_caches(struct mg_race_group *group, const struct mg_access_plan *plan,
                         const struct mg_span *spans, unsigned count)
 {
@@ -514,7 +532,7 @@ static void fill_caches(struct mg_race_group *group, const struct mg_access_plan
             mg_cached_lines_load(&group->l1, address, group->l1_emptied);
 }
 
-void mg_race_check_global(struct mg_wave *wave, const struct mg_access_plan *plan,
+bool mg_race_check_global(struct mg_wave *wave, const struct mg_access_plan *plan,
                           const struct mg_footprint *footprint)
 {
     struct pass pass;
@@ -536,6 +554,81 @@ void mg_race_check_global(struct mg_wave *wave, const struct mg_access_plan *pla
         listener->plan = plan;
         listener->count += count;
     }
+    return plan->rights == MG_READ && !is_listener && !pass.met_write;
+}
+
+static inline __attribute__((always_inline)) bool try_line(struct pass *pass, uint64_t start, uint64_t stop,
+                                                           bool writes)
+{
+    struct mg_shadow_window *window = mg_shadow_window(start);
+    struct mg_cell *line = mg_shadow_line(window, start);
+    struct mg_cell *first = mg_shadow_dword(window, start), *last = mg_shadow_dword(window, stop - 1);
+    uint64_t written = mg_shadow_load(&line->write), read = mg_shadow_load(&line->read);
+    if (!writes) {
+        if (latest_write(written, first, last) >= pass->visible_before)
+            return false;
+        if (stop - start == LINE && !(read & MG_SHADOW_DIVIDED) && (uint32_t)read < pass->visible_before)
+            mg_shadow_store(&line->read, pass->own);
+        else
+            note_read(pass, window, line, start, stop);
+        return true;
+    }
+    if (stop - start != LINE || (written | read) & MG_SHADOW_DIVIDED ||
+        (uint32_t)written >= pass->visible_before)
+        return false;
+    if ((uint32_t)read >= pass->visible_before && (uint32_t)read != (uint32_t)pass->own)
+        return false;
+    mg_shadow_store(&line->write, pass->own);
+    mg_shadow_store(&line->read, 0);
+    return true;
+}
+
+static inline __attribute__((always_inline)) bool try_runs(struct pass *pass,
+                                                           const struct mg_mapping *mapping, uint64_t lowest,
+                                                           const uint32_t *offsets, unsigned run, bool writes)
+{
+    uint64_t key = mg_shadow_key(mapping, lowest), bytes = run * pass->visit.plan->bytes;
+    for (unsigned lane = 0; lane < pass->visit.wave->lanes; lane += run) {
+        uint64_t start = key + offsets[lane];
+        __builtin_prefetch(mg_shadow_window(start)->lines + start % MG_SHADOW_WINDOW / LINE + run, 1);
+        for (uint64_t end = start + bytes, stop; start < end; start = stop) {
+            stop = mg_min(end, start / LINE * LINE + LINE);
+            if (!try_line(pass, start, stop, writes))
+                return false;
+        }
+    }
+    return true;
+}
+
+bool mg_race_try_runs(struct mg_wave *wave, const struct mg_access_plan *plan, uint64_t lowest,
+                      const uint32_t *offsets, unsigned run)
+{
+    struct mg_race_wave *clocks = mg_checked(wave)->clocks;
+    const struct mg_race_launch *launch = clocks->group->launch;
+    const struct mg_mapping *mapping = mg_tlb_find(wave->tlb, lowest);
+    struct mg_idioms idioms = mg_idioms_of(wave, plan);
+    if (!mapping || launch->only_copies || is_marked_in(plan, mapping->type) || idioms.polls ||
+        idioms.precedes_atomic || clocks->group->l1_emptied)
+        return false;
+    struct pass pass;
+    pass.visit.launch = launch;
+    pass.visit.wave = wave;
+    pass.visit.clocks = clocks;
+    pass.visit.plan = plan;
+    pass.visible_before = (uint32_t)mg_max(launch->visible_before, 1);
+    if (plan->rights == MG_WRITE) {
+        enum mg_scope reach =
+            mg_coherence_store_scope(launch->target, plan->policy, false, mapping->type.mtype);
+        set_access(&pass, mg_clocks_segment_for_store(clocks, reach, false), MG_ACCESS_PLAIN);
+        return try_runs(&pass, mapping, lowest, offsets, run, true);
+    }
+    clocks->group->has_loaded = true;
+    set_access(&pass, mg_clocks_segment_for_load(clocks), MG_ACCESS_PLAIN);
+    pass.others_after = (uint32_t)mg_max(launch->number, mg_history->last_forgotten);
+    pass.others_before = clocks->group->record;
+    pass.weighed_read = 0;
+    pass.keeps_read = false;
+    return (uint32_t)pass.own && try_runs(&pass, mapping, lowest, offsets, run, false);
 }
 
 void mg_race_finish_listening(struct mg_wave *wave)

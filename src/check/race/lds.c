@@ -204,11 +204,10 @@ MG_LANE_LOOP static uint32_t come_near(struct mg_lds_races *races, enum mg_lds_u
     return (others | (use == MG_LDS_WRITE ? alike : 0)) & ~wave_bit;
 }
 
-static void check_in_lds(struct visit *visit)
+static void check_in_lds(struct visit *visit, bool writes)
 {
     struct mg_lds_races *races = visit->races;
     const struct mg_footprint *footprint = visit->footprint;
-    bool writes = visit->plan->rights & MG_WRITE;
     enum mg_lds_use use = !writes ? MG_LDS_READ : visit->access.is_atomic ? MG_LDS_ATOMIC : MG_LDS_WRITE;
     uint32_t end =
         (uint32_t)(mg_min(mg_footprint_end(footprint), visit->wave->lds_size) + MG_LDS_GRANULE - 1) /
@@ -257,6 +256,18 @@ static void signal_siblings(const struct visit *visit)
         visit->races->signalled[mg_take_lane(&buckets)][visit->access.wave] = time;
 }
 
+void mg_race_note_lds(struct mg_wave *wave, unsigned index, uint64_t pc, bool writes,
+                      const struct mg_footprint *footprint)
+{
+    struct mg_checked_group *group = mg_checked(wave)->group;
+    struct visit visit = {
+        wave, &group->lds_races, &group->clocks.waves[index], .footprint = footprint,
+        .access = {group->clocks.time, (int32_t)(pc - group->kernel->kernel.entry), (uint8_t)index}};
+    check_in_lds(&visit, writes);
+    if (writes && footprint->low == footprint->high)
+        signal_siblings(&visit);
+}
+
 void mg_race_check_lds(struct mg_wave *wave, const struct mg_access_plan *plan,
                        const struct mg_footprint *footprint)
 {
@@ -278,7 +289,7 @@ void mg_race_check_lds(struct mg_wave *wave, const struct mg_access_plan *plan,
     };
     if (visit.listens || plan->returns)
         listen(&visit);
-    check_in_lds(&visit);
+    check_in_lds(&visit, plan->rights & MG_WRITE);
     if (plan->rights & MG_WRITE && !plan->is_float_atomic && (is_atomic || footprint->low == footprint->high))
         signal_siblings(&visit);
 }

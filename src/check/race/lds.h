@@ -45,5 +45,11 @@ struct mg_lds_races {
 };
 
 void mg_race_clear_lds(struct mg_lds_races *races);
+
+/* A plain access that wave `index` has made, and that is known to race with nothing before it. `wave` is any
+ * of the workgroup's. */
+void mg_race_note_lds(struct mg_wave *wave, unsigned index, uint64_t pc, bool writes,
+                      const struct mg_footprint *footprint);
+
 void mg_race_check_lds(struct mg_wave *wave, const struct mg_access_plan *plan,
                        const struct mg_footprint *footprint);

@@ -22,7 +22,7 @@ enum mg_access_state {
 union mg_shadow_access {
     struct {
         uint32_t record;    /* Its segment, or a join of earlier signals with that on the right. */
-        uint32_t bytes : 4; /* A bit for each of the dword's. In a line's cell, 1 if it is divided. */
+        uint32_t bytes : 4; /* A bit for each of the dword's. In a line's cell, the two flags below. */
         uint32_t state : 2; /* enum mg_access_state */
         int32_t pc : 26;    /* In dwords from its kernel's entry. */
     };
@@ -30,6 +30,8 @@ union mg_shadow_access {
 };
 
 #define MG_SHADOW_DIVIDED (UINT64_C(1) << 32)
+#define MG_SHADOW_COVERED \
+    (UINT64_C(1) << 33) /* The line is divided, but no dword's read is older than its own. */
 #define MG_SHADOW_ALL_BYTES (UINT64_C(15) << 32)
 
 struct mg_cell {

@@ -13,6 +13,8 @@ enum {
     MOST_GATHERS_IN_LINE = 128, /* Of dwords. Beyond that the compiler takes too long. */
     LARGEST_FIXED_FACTOR = 16,
     ARGUMENT_BYTES = 4096,
+    SPARSEST_SCAN =
+        8, /* Scattered lanes cost as much to check for poison as this many times their bytes in a row. */
 
     /* An access prefetches about this many bytes ahead, in whole turns. */
     LEAD_BYTES = 4096,
@@ -96,7 +98,8 @@ static void add_buffer(struct mg_walk *walk, struct place *place)
                 mg_uniform_pair(uniforms, words[0], mg_uniform_with(uniforms, words[1], MG_AND, 0xffff)));
 }
 
-/* A stride that is an argument of the kernel is usually that of a contiguous array. */
+/* A stride that is an argument of the kernel is usually that of a contiguous array. A log of LDS needs them
+ * all. */
 static void fix_small_factors(struct mg_walk *walk, struct mg_affine *offsets)
 {
     struct mg_algebra *algebra = &walk->algebra;
@@ -104,8 +107,10 @@ static void fix_small_factors(struct mg_walk *walk, struct mg_affine *offsets)
     for (const struct mg_affine_term *term = offsets->terms; term < offsets->terms + offsets->term_count;
          term++) {
         struct mg_uniform factor = term->factor;
-        if (!factor.is_guess && factor.sample <= LARGEST_FIXED_FACTOR &&
-            !mg_tables_has_stride(&algebra->tables, term->table, mg_wave_backend->lanes, 0))
+        bool is_small = factor.sample <= LARGEST_FIXED_FACTOR &&
+                        !mg_tables_has_stride(&algebra->tables, term->table, mg_wave_backend->lanes, 0);
+        if (!factor.is_guess &&
+            (is_small || (walk->step->access.form == MG_ADDRESS_LDS && mg_walk_shows_lds(walk))))
             factor = mg_uniform_fix(&algebra->uniforms, factor);
         fixed = mg_affine_add(
             algebra, fixed,
@@ -200,33 +205,63 @@ static struct mg_uniform translate(struct mg_walk *walk, struct mg_uniform addre
     return host;
 }
 
-/* Where EXEC is known, only the active lanes need be inside LDS, provided that the others stay near it. */
-static struct mg_interval active_offsets(const struct mg_walk *walk, const struct place *place)
+/* Of a wave, all that may be active. */
+static uint64_t lanes_of_wave(const struct mg_walk *walk, unsigned first_item)
 {
-    const struct mg_algebra *algebra = &walk->algebra;
     const struct mg_register *exec = &walk->registers[MG_SGPR_EXEC];
-    struct mg_interval all = {mg_constant(0), place->reach};
-    for (unsigned n = 0; n < mg_walk_mask_dwords(walk); n++)
+    uint64_t lanes = 0;
+    for (unsigned n = 0; n < mg_walk_mask_dwords(walk); n++) {
         if (!exec[n].is_affine || exec[n].is_partial || !mg_affine_is_known(&exec[n].form))
-            return all;
-    uint32_t lowest = UINT32_MAX, highest = 0;
-    for (unsigned item = 0; item < algebra->tables.items; item++) {
-        if (mg_affine_known_at(algebra, &exec[item % walk->graph->lanes / 32].form, item) >> item % 32 & 1) {
-            lowest = (uint32_t)mg_min(lowest, mg_affine_known_at(algebra, &place->offsets, item));
-            highest = (uint32_t)mg_max(highest, mg_affine_known_at(algebra, &place->offsets, item));
-        }
+            return mg_walk_all_lanes(walk);
+        lanes |= (uint64_t)mg_affine_known_at(&walk->algebra, &exec[n].form, first_item) << 32 * n;
     }
-    bool is_near = lowest <= MG_LDS_SLACK && place->reach.sample - highest <= MG_LDS_SLACK - 2 * NEAR_BYTES;
-    return is_near && !place->offsets.term_count
-               ? (struct mg_interval){mg_constant(lowest), mg_constant(highest - lowest)}
-               : all;
+    return lanes;
 }
 
-static struct mg_uniform find_in_lds(struct mg_walk *walk, const struct place *place)
+/* Only active lanes need be inside LDS, provided that the rest of their waves stay near it. Waves that the
+ * sample has beyond its end are assumed to skip the access, as in a tree of sums. */
+static struct mg_interval active_offsets(struct mg_walk *walk, const struct place *place)
+{
+    struct mg_uniforms *uniforms = &walk->algebra.uniforms;
+    struct mg_interval all = {mg_constant(0), place->reach};
+    if (place->offsets.term_count)
+        return all;
+    const uint32_t *offsets = mg_tables_values(&walk->algebra.tables, place->offsets.table);
+    uint64_t room = walk->start->lds_size - walk->step->access.bytes - place->lowest.sample;
+    uint32_t lowest = UINT32_MAX, highest = 0, furthest = 0, skipping = 0;
+    for (unsigned first = 0, lanes = walk->graph->lanes; first < walk->algebra.tables.items; first += lanes) {
+        uint32_t low = UINT32_MAX, high = 0, far = 0;
+        uint64_t active = lanes_of_wave(walk, first);
+        for (unsigned lane = 0; lane < lanes; lane++) {
+            far = (uint32_t)mg_max(far, offsets[first + lane]);
+            if (active >> lane & 1) {
+                low = (uint32_t)mg_min(low, offsets[first + lane]);
+                high = (uint32_t)mg_max(high, offsets[first + lane]);
+            }
+        }
+        if (high > room) {
+            skipping |= 1U << first / lanes;
+            continue;
+        }
+        lowest = (uint32_t)mg_min(lowest, low);
+        highest = (uint32_t)mg_max(highest, high);
+        furthest = (uint32_t)mg_max(furthest, far);
+    }
+    if (lowest > MG_LDS_SLACK || furthest - highest > MG_LDS_SLACK - 2 * NEAR_BYTES)
+        return all;
+    if (skipping)
+        mg_uniform_assume(uniforms,
+                          mg_uniform_name(uniforms, 1, false, "!(frame->running & %#xU)", skipping));
+    return (struct mg_interval){mg_constant(lowest), mg_constant(highest - lowest)};
+}
+
+/* It leaves the place with the reach of the lanes that are active. */
+static struct mg_uniform find_in_lds(struct mg_walk *walk, struct place *place)
 {
     struct mg_uniforms *uniforms = &walk->algebra.uniforms;
     struct mg_interval active = active_offsets(walk, place);
     struct mg_uniform size = mg_uniform_name(uniforms, walk->start->lds_size, false, "frame->lds_size");
+    place->reach = mg_interval_highest(&walk->algebra, active);
     active.lowest = mg_uniform_apply(uniforms, active.lowest, MG_ADD, place->lowest);
     mg_uniform_assume(uniforms, mg_uniform_with(uniforms, active.lowest, MG_AT_MOST, UINT32_MAX));
     struct mg_uniform end = mg_uniform_with(uniforms, mg_interval_highest(&walk->algebra, active), MG_ADD,
@@ -295,13 +330,32 @@ static void assume_no_poison(struct mg_walk *walk, const struct place *place, co
     if (!poison)
         return;
     unsigned name = walk->emitter.stretch.names++;
-    fprintf(uniforms->out, "vu32 found%u = none;\n%s found%u |= poison_in(", name,
-            layout ? "FOR_WAVES(frame->running) { IN_WAVE(); FOR_ALL_SLICES(4)" : "{", name);
-    if (layout)
-        write_slice_address(walk, uniforms->out, place, layout, host);
-    else
-        fprintf(uniforms->out, "(uint8_t *)%s", mg_uniform_spell(host).text);
-    fprintf(uniforms->out, ", %u, %#xU); }\n", layout ? layout->span : walk->step->access.bytes, poison);
+    unsigned bytes = walk->step->access.bytes;
+    FILE *out = uniforms->out;
+    fprintf(out, "vu32 found%u = none;\n", name);
+    if (!layout) {
+        fprintf(out, "found%u = poison_in((uint8_t *)%s, %u, %#xU);\n", name, mg_uniform_spell(host).text,
+                bytes, poison);
+    } else {
+        /* Lanes that share their data, as in a tile, are quicker to check all at once. */
+        if (place->reach.kind == MG_UNIFORM_CONSTANT &&
+            (layout->kind != BY_DWORD && layout->kind != IN_ORDER ? SPARSEST_SCAN : 1) *
+                    walk->algebra.tables.items * bytes >
+                place->reach.sample + bytes)
+            fprintf(out, "if (has_poison((uint8_t *)%s, %" PRIu64 ", %#xU))\n", mg_uniform_spell(host).text,
+                    place->reach.sample + bytes, poison);
+        fputs("FOR_WAVES(frame->running) { IN_WAVE(); ", out);
+        if (layout->kind == SCATTERED || layout->span > NEAR_BYTES) {
+            unsigned offsets = mg_walk_write_offsets(walk, out, place->offsets);
+            fprintf(out, "found%u |= poison_scattered((uint8_t *)%s, o%u, %u", name,
+                    mg_uniform_spell(host).text, offsets, bytes);
+        } else {
+            fprintf(out, "FOR_ALL_SLICES(4) found%u |= poison_in(", name);
+            write_slice_address(walk, out, place, layout, host);
+            fprintf(out, ", %u", layout->span);
+        }
+        fprintf(out, ", %#xU); }\n", poison);
+    }
     mg_uniform_assume(uniforms, mg_uniform_name(uniforms, 1, false, "!any_bits(found%u)", name));
     mg_walk_commit(walk);
 }
@@ -329,6 +383,7 @@ static void load_in_stretch(struct mg_walk *walk, const struct place *place, con
     struct mg_tables *tables = &walk->algebra.tables;
     unsigned first = mg_jit_vgpr_at(step->dst), bytes = (unsigned)mg_min(step->access.bytes, 4);
     mg_walk_prepare_vectors(walk, MG_SLOT_VGPR + first, mg_memory_dwords(step));
+    mg_walk_order_access(walk, place->lowest, &place->offsets);
     unsigned start = write_slice_start(walk, mg_jit_stretch_body(stretch), place, layout, host, lead);
     bool is_wide = layout->kind == IN_ORDER && step->access.bytes > 4;
     if (is_wide) {
@@ -355,16 +410,14 @@ static void load_in_stretch(struct mg_walk *walk, const struct place *place, con
     }
 }
 
-/* Declares the offsets of a wave's lanes in memory, and returns the number of that variable. */
-static unsigned write_offsets(struct mg_walk *walk, const struct place *place)
+unsigned mg_walk_write_offsets(struct mg_walk *walk, FILE *out, struct mg_affine offsets)
 {
-    FILE *out = walk->emitter.stretch.out;
     unsigned name = walk->emitter.stretch.names++;
-    if (place->offsets.term_count)
-        fprintf(out, "OFFSETS(o%u, %s);\n", name, mg_walk_spell(walk, place->offsets, true).text);
+    if (offsets.term_count)
+        fprintf(out, "OFFSETS(o%u, %s);\n", name, mg_walk_spell(walk, offsets, true).text);
     else
         fprintf(out, "const uint32_t *const o%u = own + %u;\n", name,
-                mg_tables_place(&walk->algebra.tables, place->offsets.table));
+                mg_tables_place(&walk->algebra.tables, offsets.table));
     return name;
 }
 
@@ -383,6 +436,8 @@ static void move_in_waves(struct mg_walk *walk, const struct place *place, const
     mg_walk_prepare_vectors(walk, MG_SLOT_VGPR + first, stores ? 0 : dwords);
     mg_jit_make_way_for_access(stretch, &only_data, step);
 
+    mg_walk_order_access(walk, place->lowest, &place->offsets);
+
     FILE *out = stretch->out;
     fprintf(out, "{\nconst uint64_t exec = %s;\nif (exec",
             mg_walk_is_whole(walk) ? "WHOLE_WAVE_MASK" : "mask_in(wave, MG_SGPR_EXEC)");
@@ -396,7 +451,7 @@ static void move_in_waves(struct mg_walk *walk, const struct place *place, const
         unsigned start = write_slice_start(walk, out, place, layout, host, lead);
         fprintf(out, "store_dwords(p%u, REGISTER(%u), SLICE_OF(exec));\n}\n", start, first);
     } else {
-        unsigned offsets = write_offsets(walk, place);
+        unsigned offsets = mg_walk_write_offsets(walk, out, place->offsets);
         fprintf(out, "%s%u(wave->vgpr[%u], (uint8_t *)%s, o%u, exec, %s, %d);\n",
                 !stores                    ? "load_scattered"
                 : layout->kind == IN_ORDER ? "store_in_order"
@@ -466,7 +521,9 @@ static bool try_scalar_load(struct mg_walk *walk)
     if (!mg_walk_commit(walk))
         return false;
     assume_no_poison(walk, NULL, NULL, host);
+    mg_walk_order_access(walk, address, NULL);
     load_once(walk, address, host);
+    mg_walk_end_access(walk);
     return true;
 }
 
@@ -490,10 +547,6 @@ static bool try_vector_access(struct mg_walk *walk)
     if (uniforms->has_failed)
         return mg_walk_commit(walk);
     struct layout layout = find_layout(walk, &place.offsets, stores);
-    if (mg_walk_poison(walk) && (layout.kind == SCATTERED || layout.span > NEAR_BYTES)) {
-        uniforms->has_failed = true;
-        return mg_walk_commit(walk);
-    }
     struct mg_uniform host =
         step->access.form == MG_ADDRESS_LDS
             ? find_in_lds(walk, &place)
@@ -502,19 +555,23 @@ static bool try_vector_access(struct mg_walk *walk)
     if (step->access.form != MG_ADDRESS_LDS && walk->action->access_plan)
         mg_walk_assume_allowed(walk, place.lowest,
                                mg_uniform_with(uniforms, place.reach, MG_ADD, step->access.bytes));
-    if (!mg_walk_commit(walk))
+    if (!mg_walk_commit(walk) ||
+        (step->access.form == MG_ADDRESS_LDS && !mg_walk_log_lds(walk, place.lowest, place.offsets)))
         return false;
     assume_no_poison(walk, &place, mg_affine_is_uniform(&place.offsets) ? NULL : &layout, host);
     if (!step->access.pattern_is_known)
         walk->emitter.found_patterns &= ~(1U << step->access.pattern);
     if (!stores && may_load_once(walk, &place)) {
+        mg_walk_order_access(walk, place.lowest, &place.offsets);
         load_once(walk, place.lowest, host);
+        mg_walk_end_access(walk);
         return true;
     }
     (stores || layout.kind == SCATTERED ? move_in_waves : load_in_stretch)(walk, &place, &layout, host,
                                                                            find_lead(walk, &place, host));
     for (unsigned n = 0; !stores && n < mg_memory_dwords(step); n++)
         walk->registers[mg_walk_slot(step->dst) + n] = (struct mg_register){0};
+    mg_walk_end_access(walk);
     return true;
 }
 

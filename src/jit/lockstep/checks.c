@@ -4,21 +4,20 @@
 #include "wave/observer.h"
 #include "wave/scalar/scalar.h"
 
-static size_t add_plan(struct mg_walk *walk, const struct mg_action *action)
+size_t mg_walk_add_plan(struct mg_walk *walk)
 {
-    const struct mg_step steps[] = {{.run = mg_wave_observer->before_access, .data = action->access_plan},
-                                    {.run = mg_step_jump}};
+    const struct mg_step steps[] = {
+        {.run = mg_wave_observer->before_access, .data = walk->action->access_plan}, {.run = mg_step_jump}};
     return mg_jit_add_steps(&walk->emitter, steps, MG_COUNT(steps));
 }
 
 void mg_walk_assume_allowed(struct mg_walk *walk, struct mg_uniform address, struct mg_uniform bytes)
 {
     struct mg_uniforms *uniforms = &walk->algebra.uniforms;
-    if (walk->action->access_plan)
-        mg_uniform_assume(uniforms,
-                          mg_uniform_name(uniforms, 1, false, "is_allowed(frame, %zu, %s, %s)",
-                                          add_plan(walk, walk->action), mg_uniform_spell(address).text,
-                                          mg_uniform_spell(bytes).text));
+    if (walk->action->access_plan && mg_wave_observer->looks_for_poison)
+        mg_uniform_assume(uniforms, mg_uniform_name(uniforms, 1, false, "is_allowed(frame, %zu, %s, %s)",
+                                                    mg_walk_add_plan(walk), mg_uniform_spell(address).text,
+                                                    mg_uniform_spell(bytes).text));
 }
 
 uint32_t mg_walk_poison(const struct mg_walk *walk)
@@ -52,6 +51,14 @@ static bool follows_only_accesses(const struct mg_walk *walk, const struct mg_ac
     return true;
 }
 
+void mg_walk_split_for_check(struct mg_walk *walk)
+{
+    bool has_read = walk->segment.has_read, has_written = walk->segment.has_written;
+    mg_walk_split(walk, walk->pc);
+    walk->segment.has_read = has_read;
+    walk->segment.has_written = has_written;
+}
+
 /* In a new segment, so that the waves have the addresses when it tests its assumptions. */
 static void look_for_poison(struct mg_walk *walk)
 {
@@ -61,12 +68,9 @@ static void look_for_poison(struct mg_walk *walk)
         return;
     }
     materialise_reads(walk, action);
-    bool has_read = walk->segment.has_read, has_written = walk->segment.has_written;
-    mg_walk_split(walk, walk->pc);
-    walk->segment.has_read = has_read;
-    walk->segment.has_written = has_written;
+    mg_walk_split_for_check(walk);
     char condition[64];
-    snprintf(condition, sizeof condition, "all_read_sound(frame, %zu, %d)", add_plan(walk, action),
+    snprintf(condition, sizeof condition, "all_read_sound(frame, %zu, %d)", mg_walk_add_plan(walk),
              action->kind != NULL);
     leave_unless(walk, condition);
 }
@@ -75,11 +79,16 @@ static void look_for_poison(struct mg_walk *walk)
 void mg_walk_observe_in_waves(struct mg_walk *walk)
 {
     const struct mg_action *action = walk->action;
-    if (mg_walk_poison(walk)) {
+    struct mg_traffic traffic = mg_flow_traffic_of(&walk->graph->sources[action->source].instruction);
+    bool is_checked_ahead = mg_walk_poison(walk);
+    if (is_checked_ahead)
         look_for_poison(walk);
-    } else if (action->kind && action->access_plan) {
+    walk->has_shown_lds |= (traffic.reads | traffic.writes) & MG_SPACE_LDS;
+    walk->segment.must_finish_access |=
+        mg_walk_follows_order(walk) && (traffic.reads | traffic.writes | traffic.scalar_reads);
+    if (action->kind && action->access_plan && !is_checked_ahead) {
         materialise_reads(walk, action);
         mg_jit_save_everything(&walk->emitter.stretch, &action->live);
-        fprintf(walk->emitter.stretch.out, "CALL(%zu);\n", add_plan(walk, action));
+        fprintf(walk->emitter.stretch.out, "CALL(%zu);\n", mg_walk_add_plan(walk));
     }
 }

@@ -95,6 +95,8 @@ static void take_edge(struct mg_translator *translator, struct edge edge)
 void mg_translator_jump(struct mg_translator *translator, int from)
 {
     mg_walk_close_segment(&translator->walk, &translator->walk.graph->nodes[from].live_after);
+    if (!translator->walk.action->kind)
+        mg_walk_pass_barrier(&translator->walk, translator->walk.step);
     take_edge(translator, (struct edge){from, 0, "frame->running", .is_typical = translator->is_typical});
 }
 
@@ -234,7 +236,9 @@ static void branch_apart(struct mg_translator *translator, int from, struct test
     /* What the frame has of EXEC may change for the waves that stay, so those that park need their own. */
     mg_register_set_add(&written.scalars, MG_SGPR_EXEC, 2);
     if (join != MG_NODE_UNKNOWN && mg_flow_only_ends(&translator->flow, join)) {
-        fprintf(out, "END_WAVES(ahead, %u);\n", walk->graph->nodes[join].instructions);
+        const struct mg_node *end = &walk->graph->nodes[join];
+        const struct mg_action *last = &walk->graph->actions[end->first_action + end->action_count - 1];
+        mg_walk_end_waves(walk, "ahead", &walk->graph->steps[last->first_step], end->instructions);
     } else if (join != MG_NODE_UNKNOWN && other != MG_NODE_UNKNOWN &&
                translator->flow.nodes[join].rank > translator->flow.nodes[from].rank &&
                (test.slot == MG_SGPR_EXEC || is_by_wave) &&

@@ -36,6 +36,7 @@ struct mg_lockstep_frame {
     struct mg_executor *executor;
     struct mg_wave *volatile current; /* The one to blame if a step fails, or the host faults. */
     const struct mg_observer *observer;
+    uint32_t lds_log; /* The observer's. */
     const struct mg_step *steps;
     const uint32_t *tables;
     struct mg_wave *waves[MG_MAX_GROUP_WAVES];

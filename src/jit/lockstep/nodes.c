@@ -94,6 +94,7 @@ static void begin_instruction(struct mg_walk *walk, const struct mg_source *sour
         mg_walk_split(walk, source->pc);
         assume_all_lanes(walk);
     }
+    mg_walk_prepare_log(walk, &source->instruction);
     segment->has_read |= traffic.reads;
     segment->has_written |= traffic.writes;
 }
@@ -120,7 +121,9 @@ static void walk_action(struct mg_walk *walk, const struct mg_source *source)
         mg_walk_observe_in_waves(walk);
     long written = ftell(stretch->out);
     unsigned operations = stretch->operations;
-    if (mg_isa_op_info(source->instruction.op)->shape == MG_SHAPE_PROGRAM_COUNTER)
+    if (kind && kind->role == MG_ROLE_ORDER)
+        mg_walk_order(walk);
+    else if (mg_isa_op_info(source->instruction.op)->shape == MG_SHAPE_PROGRAM_COUNTER)
         give_pc(walk);
     else if (!kind)
         mg_walk_run_in_waves(walk);
@@ -274,7 +277,7 @@ void mg_translator_walk_from(struct mg_translator *translator, int index)
         mg_translator_jump(translator, last);
     } else {
         mg_walk_close_segment(walk, &walk->graph->nodes[last].live_after);
-        fputs("END_WAVES(frame->running, 0);\n", mg_translator_out(translator));
+        mg_walk_end_waves(walk, "frame->running", walk->step, 0);
     }
     fputs("}\n", mg_translator_out(translator));
 }

@@ -140,7 +140,11 @@ void mg_walk_close_segment(struct mg_walk *walk, const struct mg_liveness *live)
     struct mg_segment *segment = &walk->segment;
     FILE *out = walk->algebra.uniforms.out;
     mg_jit_save_everything(&walk->emitter.stretch, live);
+    if (segment->must_finish_access)
+        fputs("frame->observer->finish_access(wave);\n", walk->emitter.stretch.out);
     fclose(walk->emitter.stretch.out);
+    if (segment->lds_log.kind != MG_UNIFORM_CONSTANT)
+        fprintf(out, "frame->lds_log = %s;\n", mg_uniform_spell(segment->lds_log).text);
     if (segment->instructions)
         fprintf(out, "COUNT(frame->running, %u);\n", segment->instructions);
     uint32_t skipping = segment->is_needed_by_all ? 0 : walk->idle_waves;

@@ -44,5 +44,6 @@ bool mg_tables_repeats(const struct mg_tables *tables, unsigned table, unsigned 
 unsigned mg_tables_place(struct mg_tables *tables, unsigned table);
 void mg_tables_forget_places(struct mg_tables *tables);
 
-/* Those tables in that order. Release them with free. */
+/* Those tables in that order, and zeros for one more, since the observer reads 64 lanes of any wave. Release
+ * them with free. */
 uint32_t *mg_tables_gather(const struct mg_tables *tables);

@@ -120,6 +120,7 @@ static void begin_output(struct mg_translator *translator)
     walk->algebra.uniforms.names = walk->emitter.stretch.names = walk->emitter.accesses_in_line = 0;
     walk->emitter.table_count = walk->translation->spill_count = walk->translation->exit_count = 0;
     walk->translation->unknown_accesses = walk->accesses = walk->gathers = translator->walked = 0;
+    walk->has_logged_lds = walk->has_shown_lds = false;
     mg_tables_forget_places(&walk->algebra.tables);
     while (walk->translation->exit_count < MG_LOCKSTEP_FIRST_EXIT)
         mg_walk_add_exit(walk, &(struct mg_exit){0});
@@ -174,7 +175,7 @@ static void translate_graph(struct mg_translator *translator, const struct mg_gr
     translation->steps = walk->emitter.table;
     translation->step_count = walk->emitter.table_count;
     translation->tables = mg_tables_gather(&walk->algebra.tables);
-    translation->table_dwords = (size_t)walk->algebra.tables.placed * walk->algebra.tables.items;
+    translation->table_dwords = (walk->algebra.tables.placed + (size_t)1) * walk->algebra.tables.items;
     for (struct mg_node_states *states = translator->nodes; states < translator->nodes + graph->node_count;
          states++) {
         mg_state_clear(&states->in);
@@ -186,8 +187,10 @@ static void translate_graph(struct mg_translator *translator, const struct mg_gr
     mg_tables_free(&walk->algebra.tables);
 }
 
-bool mg_jit_translate(struct mg_translation *translation, const struct mg_wave *wave,
-                      const struct mg_group_start *start, const struct mg_distrusted *distrusted)
+/* `logs_lds` is cleared if some access to LDS can be logged and another cannot. */
+static bool try_translation(struct mg_translation *translation, const struct mg_wave *wave,
+                            const struct mg_group_start *start, const struct mg_distrusted *distrusted,
+                            bool *logs_lds)
 {
     *translation = (struct mg_translation){0};
     struct mg_graph graph;
@@ -203,6 +206,7 @@ bool mg_jit_translate(struct mg_translation *translation, const struct mg_wave *
         translator->walk.scratch = scratch;
         translator->walk.tlb = wave->tlb;
         translator->walk.translation = translation;
+        translator->walk.may_log_lds = *logs_lds;
         if (start->work_items % graph.lanes == 0)
             mg_flow_mark_whole_waves(&graph, entry);
         mg_jit_find_liveness(&graph, false);
@@ -210,7 +214,18 @@ bool mg_jit_translate(struct mg_translation *translation, const struct mg_wave *
         mg_alloc_free_sparse(scratch, sizeof *scratch);
     }
     mg_jit_free_graph(&graph);
+    *logs_lds = !(translator->walk.has_logged_lds && translator->walk.has_shown_lds);
     return !translator->has_failed;
+}
+
+bool mg_jit_translate(struct mg_translation *translation, const struct mg_wave *wave,
+                      const struct mg_group_start *start, const struct mg_distrusted *distrusted)
+{
+    bool logs_lds = true, is_done = try_translation(translation, wave, start, distrusted, &logs_lds);
+    if (!is_done || logs_lds)
+        return is_done;
+    mg_jit_free_translation(translation);
+    return try_translation(translation, wave, start, distrusted, &logs_lds);
 }
 
 void mg_jit_free_translation(struct mg_translation *translation)

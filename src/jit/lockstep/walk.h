@@ -38,8 +38,10 @@ struct mg_segment {
     bool has_read, has_written, has_changed_exec;
     bool is_needed_by_all; /* The loop over waves has more than idle work. */
     bool is_materialised[MG_SLOTS];
-    bool has_called; /* A handler, for something that may order the accesses after it. */
-    char *text;      /* Of the loop over waves. */
+    bool must_finish_access;   /* See wave/observer.h. */
+    struct mg_uniform lds_log; /* A constant until the segment extends it. */
+    bool has_called;           /* A handler, for something that may order the accesses after it. */
+    char *text;                /* Of the loop over waves. */
     size_t length;
     unsigned prefetch_count;
     struct mg_prefetched {
@@ -61,6 +63,9 @@ struct mg_walk {
     size_t exit_capacity, spill_capacity;
     unsigned accesses, gathers;
     uint32_t idle_waves; /* Those that need not do what is idle. */
+
+    /* The observer sees all accesses to LDS in one way: through a log, or from each wave. */
+    bool may_log_lds, has_logged_lds, has_shown_lds;
 
     struct mg_segment segment;
     const struct mg_action *action;
@@ -160,6 +165,35 @@ uint32_t mg_walk_poison(const struct mg_walk *walk);
 /* Checks the action lane by lane, before it runs in the waves. */
 void mg_walk_observe_in_waves(struct mg_walk *walk);
 
+/* Begins a new segment at an instruction, without losing the pace. */
+void mg_walk_split_for_check(struct mg_walk *walk);
+
+/* Adds a step of the observer's for the action's access to the table, and returns its index. */
+size_t mg_walk_add_plan(struct mg_walk *walk);
+
+/* order.c. They do nothing unless the observer follows the order of accesses. */
+
+bool mg_walk_follows_order(const struct mg_walk *walk);
+bool mg_walk_shows_lds(const struct mg_walk *walk);
+
+/* Before each instruction. */
+void mg_walk_prepare_log(struct mg_walk *walk, const struct mg_instruction *instruction);
+
+/* Ends an attempt, for an access to LDS that is known to be in bounds. */
+bool mg_walk_log_lds(struct mg_walk *walk, struct mg_uniform lowest, struct mg_affine offsets);
+
+/* Before an affine access to global memory is made, and after it. A scalar load has no offsets. */
+void mg_walk_order_access(struct mg_walk *walk, struct mg_uniform lowest, const struct mg_affine *offsets);
+void mg_walk_end_access(struct mg_walk *walk);
+
+/* An action of MG_ROLE_ORDER. */
+void mg_walk_order(struct mg_walk *walk);
+
+/* Between two segments. `step` is the one that stops the waves. */
+void mg_walk_pass_barrier(struct mg_walk *walk, const struct mg_step *step);
+void mg_walk_end_waves(struct mg_walk *walk, const char *waves, const struct mg_step *step,
+                       unsigned instructions);
+
 /* evaluate.c, rules.c, accesses.c and permutes.c */
 
 /* A scalar, splat or vector step, or one that reads a lane. */
@@ -173,5 +207,8 @@ struct mg_uniform mg_walk_condition(struct mg_walk *walk, unsigned slot);
 
 /* A load or a store, vector or scalar. */
 void mg_walk_access(struct mg_walk *walk);
+
+/* In a loop over waves, declares the offsets of the wave's lanes, and returns the number of that variable. */
+unsigned mg_walk_write_offsets(struct mg_walk *walk, FILE *out, struct mg_affine offsets);
 
 void mg_walk_permute(struct mg_walk *walk);

@@ -45,8 +45,8 @@
 #define FIRST_SLICE(place) (*(const vu32 *)&tables[place])
 #define TABLE(place) (*(const vu32 *)&SLICE_ENTRY(place))
 
-#define OFFSETS(name, value)                  \
-    _Alignas(64) uint32_t name[MG_MAX_LANES]; \
+#define OFFSETS(name, value)                        \
+    _Alignas(64) uint32_t name[MG_MAX_LANES] = {0}; \
     FOR_ALL_SLICES(4) * (vu32 *)(name + lane) = (value)
 
 #define WHOLE_WAVE_MASK (UINT64_MAX >> (MG_MAX_LANES - wave_lanes))
@@ -81,19 +81,40 @@ ALWAYS_INLINE uintptr_t translate(struct mg_tlb *tlb, unsigned access, uint64_t 
     return (uintptr_t)host;
 }
 
+ALWAYS_INLINE struct mg_wave *any_wave(const struct mg_lockstep_frame *frame)
+{
+    return frame->waves[__builtin_ctz(frame->running)];
+}
+
 ALWAYS_INLINE bool is_allowed(const struct mg_lockstep_frame *frame, unsigned step, uint64_t address,
                               uint64_t bytes)
 {
-    return frame->observer->allows(frame->waves[__builtin_ctz(frame->running)], frame->steps[step].data,
-                                   address, bytes);
+    return frame->observer->allows(any_wave(frame), frame->steps[step].data, address, bytes);
+}
+
+#define ORDER_ACCESS(step, ...) frame->observer->order_access(wave, table[step].data, __VA_ARGS__)
+
+static MG_UNUSED __attribute__((noinline)) uint32_t extend_log(const struct mg_lockstep_frame *frame,
+                                                               uint32_t log, unsigned step, unsigned offsets,
+                                                               uint32_t base, const uint64_t *lanes)
+{
+    const struct mg_group_access access = {&frame->steps[step], frame->tables + offsets, base, frame->running,
+                                           lanes};
+    return frame->observer->extend_log(any_wave(frame), log, &access);
+}
+
+ALWAYS_INLINE void pass_barrier(struct mg_lockstep_frame *frame, unsigned step)
+{
+    frame->observer->pass_barrier(any_wave(frame), frame->running, &frame->steps[step], frame->lds_log);
+    frame->lds_log = MG_EMPTY_LOG;
 }
 
 static MG_UNUSED __attribute__((noinline)) bool all_read_sound(const struct mg_lockstep_frame *frame,
-                                                               unsigned step, bool checks_bounds)
+                                                               unsigned step, bool is_final)
 {
     for (uint32_t left = frame->running; left; left &= left - 1)
         if (!frame->observer->reads_sound(frame->waves[__builtin_ctz(left)], frame->steps[step].data,
-                                          checks_bounds))
+                                          is_final))
             return false;
     return true;
 }
@@ -112,6 +133,21 @@ ALWAYS_INLINE vu32 poison_in(const uint8_t *from, unsigned bytes, uint32_t poiso
     vu32 found = (vu32)(*(const vu32_unaligned *)(end - sizeof(vu32)) == poison);
     for (unsigned done = 0; done + sizeof found <= least; done += sizeof found)
         found |= (vu32)(*(const vu32_unaligned *)(first + done) == poison);
+    return found;
+}
+
+static MG_UNUSED __attribute__((noinline)) bool has_poison(const uint8_t *from, unsigned bytes,
+                                                           uint32_t poison)
+{
+    return any_bits(poison_in(from, bytes, poison));
+}
+
+static MG_UNUSED __attribute__((noinline)) vu32 poison_scattered(const uint8_t *host, const uint32_t *offsets,
+                                                                 unsigned bytes, uint32_t poison)
+{
+    vu32 found = {0};
+    for (unsigned lane = 0; lane < wave_lanes; lane++)
+        found |= poison_in(host + offsets[lane], bytes, poison);
     return found;
 }
 
