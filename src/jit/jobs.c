@@ -20,6 +20,7 @@
 enum {
     MOST_FAILURES = 3, /* In a row. A compiler that is missing or broken is then left alone. */
     MOST_THREADS = 8,
+    PRELUDE_AS_SOURCE = 12 << 10, /* Starting the compiler takes as long as this many bytes of a unit. */
     LEAST_REPORTED_NS = 2000000,
     WORTH_A_WARNING_NS = 300000000,
     MOST_EXIT_SECONDS = 30, /* For a compiler that hangs. */
@@ -73,7 +74,7 @@ static bool compile(struct mg_unit *unit, struct mg_error *error)
     jobs.failures = code ? 0 : jobs.failures + 1;
     mg_jit_backlog_remove(unit->key);
     if (code)
-        mg_log_verbose("compiled %zu bytes of C in %.2f s", strlen(unit->source),
+        mg_log_verbose("compiled %zu bytes of C in %.2f s", unit->source_length,
                        (double)(mg_clock_ns() - start) / 1e9);
     unit->code = code;
     return code;
@@ -92,11 +93,17 @@ void mg_jit_compile_unit(struct mg_unit *unit)
         mg_log("GPU code cannot be compiled, and stays with the interpreter: %s", error.text);
 }
 
+/* The time that a unit has cost, against what its compilation will. */
+static double worth_of(const struct mg_unit *unit)
+{
+    return (double)unit->heat / (double)(unit->source_length + PRELUDE_AS_SOURCE);
+}
+
 static size_t find_hottest(void)
 {
     size_t hottest = 0;
     for (size_t i = 1; i < jobs.count; i++)
-        if (jobs.waiting[i]->heat > jobs.waiting[hottest]->heat)
+        if (worth_of(jobs.waiting[i]) > worth_of(jobs.waiting[hottest]))
             hottest = i;
     return hottest;
 }

@@ -30,6 +30,7 @@ struct mg_unit *mg_jit_acquire_unit(const char *source)
         *unit = (struct mg_unit){key, mg_jit_cache_find(key), .backend = mg_wave_backend_name(),
                                  .older = units.newest};
         unit->source = unit->code ? NULL : mg_text_format("%s", source);
+        unit->source_length = strlen(source);
         units.newest = unit;
     }
     unit->users++;

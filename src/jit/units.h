@@ -12,6 +12,7 @@ struct mg_unit {
     struct mg_jit_key key;
     _Atomic(struct mg_jit_object *) code; /* NULL until it is there. */
     char *source;                         /* NULL if the cache had the code. */
+    size_t source_length;
     const char *backend;
 
     /* Nanoseconds of interpreting for want of it: in this process, how many of those the cache has been

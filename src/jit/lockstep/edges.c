@@ -286,7 +286,7 @@ static void find_waves_that_jump(struct mg_walk *walk, struct test test)
     if (test.slot == MG_SLOT_SCC)
         fprintf(waves, "TAKEN_IF(wave->scc != %d);\n", test.jumps_if_zero);
     else
-        fprintf(waves, "TAKEN_IF(!mask_in(wave, %u) == %d);\n", test.slot, test.jumps_if_zero);
+        fprintf(waves, "TAKEN_IF(mask_in(wave, %u) %s 0);\n", test.slot, test.jumps_if_zero ? "==" : "!=");
 }
 
 static void note_ending_waves(struct mg_translator *translator, int from, struct test test)
