@@ -1,8 +1,6 @@
 /* Lockstep code needs each wave only as a place for registers, so one workgroup leaves them to the next. */
 #include "gpu/lockstep.h"
 
-#include <string.h>
-
 #include "check/waves.h"
 #include "gpu/tracing.h"
 #include "wave/observer.h"
@@ -14,7 +12,8 @@ enum {
 
 static bool has_full_size(const struct mg_workgroup *group)
 {
-    return memcmp(group->size, group->dispatch->launch.group_size, sizeof group->size) == 0;
+    const uint32_t *size = group->dispatch->launch.group_size;
+    return group->work_items == size[0] * size[1] * size[2];
 }
 
 static uint64_t shape_of(const struct mg_dispatch *dispatch)
