@@ -4,16 +4,14 @@
 #include <pthread.h>
 #include <signal.h>
 
+#include "base/untraced.h"
+
 /* Other models need the dynamic linker as a library. Keep such variables small: every thread has them. */
 #define MG_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 
-/* Starts a thread that gets none of the program's signals. Returns 0 or an errno. */
-static inline int mg_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
-{
-    sigset_t all, previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    int cause = pthread_create(thread, NULL, run, argument);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    return cause;
-}
+/* Starts a thread that gets none of the program's signals, and that a debugger of GPUs does not stop. Its
+ * name must start with MG_THREAD_PREFIX. Returns 0 or an errno. */
+int mg_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
+
+/* Gives the calling thread the mask that such a thread starts with. */
+void mg_thread_block_signals(sigset_t *previous);

@@ -135,7 +135,8 @@ void mg_late_writes_hold(struct mg_finding *finding, const struct mg_watch *watc
     if (watch->state == MG_WATCH_WRITTEN)
         add_write(finding, watch, tlb);
     pthread_mutex_lock(&lock);
-    bool holds = watch->state < MG_WATCH_CLOSED && held_count < MOST_HELD;
+    /* A debugger stops where the finding is submitted. */
+    bool holds = watch->state < MG_WATCH_CLOSED && held_count < MOST_HELD && !mg_report_listener;
     if (holds) {
         held[held_count] = (struct held){watch->address, mg_alloc(sizeof *finding), *watch, tlb->space};
         *held[held_count].finding = *finding;

@@ -231,7 +231,7 @@ char **mg_cli_parse(const struct mg_syntax *syntax, char **arguments)
         setenv("MORGANA_VERBOSE", "1", 1);
     if (operand_count && !syntax->operands)
         mg_cli_misuse("%s does not take '%s'", syntax->verb, arguments[0]);
-    if (!operand_count && syntax->takes_command)
+    if (!operand_count && syntax->takes_command && !(syntax->needs_no_command && syntax->needs_no_command()))
         mg_cli_misuse("no command given (morgana %s [OPTION...] %s)", syntax->verb, syntax->operands);
     return arguments;
 }

@@ -38,8 +38,9 @@ struct mg_syntax {
     const char *summary;
     const char *example; /* Lines for a shell. Those that start with "# " explain the next. */
     const struct mg_option *options;
-    const struct mg_option *shared_options[6]; /* Tables that are kept in other files. */
+    const struct mg_option *shared_options[7]; /* Tables that are kept in other files. */
     bool takes_command;                        /* Options end at the first operand. */
+    bool (*needs_no_command)(void);            /* Unless it is NULL, asked when there is none. */
 };
 
 /* Reads the options, --json, -v and --help among them, from the NULL-terminated arguments that follow the

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/path.h"
+#include "cli/gdb.h"
 #include "launch/container.h"
 #include "profile/load.h"
 
@@ -113,7 +114,10 @@ int mg_cli_run_in_container(const struct mg_job *job)
         mg_cli_misuse("--image takes the name of an image, not '%s'", image);
 
     __attribute__((cleanup(mg_container_free))) struct mg_container container = {
-        .image = image, .provider = provider, .run_id = job->run_id, .reads_input = job->rank_count == 1};
+        .image = image,
+        .provider = provider,
+        .run_id = job->run_id,
+        .reads_input = job->rank_count == 1 || mg_cli_wants_gdb()};
     struct mg_error error;
     for (size_t i = 0; i < mounts.count; i++)
         if (!mg_container_add_mount(&container, mounts.items[i], &error))

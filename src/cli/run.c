@@ -5,6 +5,7 @@
 #include "cli/container.h"
 #include "cli/debugging.h"
 #include "cli/device.h"
+#include "cli/gdb.h"
 #include "cli/mirage.h"
 #include "cli/workload.h"
 #include "sdk/sdk.h"
@@ -110,11 +111,14 @@ int mg_cli_run(char **arguments)
                    "morgana run --sdk --num-nodes 2 -l mpirun -n 8 -- ./mpi_program\n"
                    "# Look for races, bad accesses and mismatched collectives\n"
                    "morgana run --sdk --check all --nproc-per-node 2 -- ./train\n"
+                   "# Stop rank 1 in a kernel\n"
+                   "morgana run --sdk --nproc-per-node 2 --gdb-rank 1 --gdb-ex 'break scale' --gdb-ex run -- "
+                   "./train\n"
                    "# In a container that sees this directory\n"
                    "morgana run --image my-rocm-image --mount .:/work -- pytest tests",
         .options = options,
         .shared_options = {mg_cli_device_options, mg_cli_workload_options, mg_cli_debugging_options,
-                           mg_cli_container_options, mg_cli_mirage_options},
+                           mg_cli_gdb_options, mg_cli_container_options, mg_cli_mirage_options},
         .takes_command = true,
     };
     job.command = mg_cli_parse(&syntax, arguments);

@@ -57,6 +57,8 @@ static int install(char **arguments)
         {"keyring", 0, "FILE", "keys that may sign the mirror besides the host's, for a new SDK",
          .text = &request.keyring},
         {"venv", 0, "DIR", "add what the wheels in this virtual environment need", .text = &given_venv},
+        {"gdb", .help = "build a gdb that debugs kernels, as the first `run --gdb` would",
+         .flag = &request.gdb},
         {0},
     };
     const struct mg_syntax syntax = {

@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "cli/debugging.h"
+#include "cli/gdb.h"
 #include "jit/jit.h"
 #include "launch/ports.h"
 #include "wave/wave.h"
@@ -71,6 +72,7 @@ int mg_cli_run_workload(struct mg_job *job)
     check_port(job);
     check_choice(job, "MORGANA_SIMD", "MORGANA_SIMD", mg_wave_select_backend);
     check_choice(job, "MORGANA_ENGINE", engine ? "--engine" : "MORGANA_ENGINE", mg_jit_select_engine);
+    mg_cli_apply_gdb(job);
     mg_log_verbose("kernels run on the %s back end", mg_wave_backend_name());
 
     MG_AUTO_FREE struct mg_outcome *outcome = mg_alloc(sizeof *outcome);

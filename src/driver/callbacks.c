@@ -21,7 +21,7 @@ static void interrupt(void *driver, uint32_t event_id, unsigned valid_bits)
 
 static void memory_fault(void *driver, uint64_t address, unsigned rights, bool mapped)
 {
-    const struct mg_device *device = driver;
+    struct mg_device *device = driver;
     union kfd_event_payload fault = {.memory = {
                                          .not_present = !mapped,
                                          .read_only = mapped && rights & MG_WRITE,
@@ -29,12 +29,14 @@ static void memory_fault(void *driver, uint64_t address, unsigned rights, bool m
                                          .address = address / MG_PAGE_SIZE * MG_PAGE_SIZE,
                                          .gpu_id = device->id,
                                      }};
-    mg_events_broadcast(&device->process->events, KFD_EVENT_MEMORY, fault);
+    if (!mg_debugging_take_fault(device, fault))
+        mg_events_broadcast(&device->process->events, KFD_EVENT_MEMORY, fault);
 }
 
 static void queue_exception(void *driver, uint32_t queue_id, uint64_t exceptions)
 {
-    mg_queues_raise(driver, queue_id, exceptions);
+    if (!mg_debugging_take_queue_exception(process_of(driver), queue_id, exceptions))
+        mg_queues_raise(driver, queue_id, exceptions);
 }
 
 static bool name_kernel(void *driver, uint64_t kernel_object, char *name, size_t size)

@@ -11,8 +11,11 @@
 
 #include "base/hash.h"
 #include "base/log.h"
+#include "base/untraced.h"
 #include "base/wakeup.h"
 #include "driver/clones.h"
+#include "driver/debuggee.h"
+#include "driver/debugger.h"
 #include "driver/drm_abi.h"
 #include "driver/ioctls.h"
 #include "driver/kernel_names.h"
@@ -32,6 +35,7 @@ static bool exists(dev_t device, const struct mg_node_config *config)
 
 static int start_computing(struct mg_process *process)
 {
+    mg_debuggee_listen(process);
     mg_kernel_names_prepare();
     mg_gpu_link_to_monitor();
     pthread_mutex_lock(&process->lock);
@@ -39,6 +43,12 @@ static int start_computing(struct mg_process *process)
     pthread_mutex_unlock(&process->lock);
     process->has_opened_kfd = !error;
     return error;
+}
+
+/* A debugger is none of the GPU's processes. */
+static bool is_served_apart(const struct mg_node_config *config)
+{
+    return mg_clones_are_served_apart(config) || (mg_debugger_is_this_process() && !mg_process_peek());
 }
 
 int mg_driver_open(dev_t device, int flags)
@@ -49,7 +59,7 @@ int mg_driver_open(dev_t device, int flags)
         errno = config ? ENOENT : ENODEV;
         return -1;
     }
-    if (mg_clones_are_served_apart(config))
+    if (is_served_apart(config))
         return mg_clones_open(config, device, flags);
     struct mg_process *process = mg_process_get();
     int error = !process ? ENODEV : major(device) == MG_KFD_MAJOR ? start_computing(process) : 0;
@@ -87,6 +97,23 @@ int mg_ioctl_refuse(const char *format, ...)
     return EINVAL;
 }
 
+struct handling {
+    const struct mg_ioctl *ioctl;
+    const struct mg_ioctl_call *call;
+    int error;
+};
+
+static void handle_ioctl(void *argument)
+{
+    struct handling *handling = argument;
+    pthread_mutex_t *lock = handling->ioctl->unlocked ? NULL : &handling->call->process->lock;
+    if (lock)
+        pthread_mutex_lock(lock);
+    handling->error = handling->ioctl->handler(handling->call);
+    if (lock)
+        pthread_mutex_unlock(lock);
+}
+
 /* As in Linux, an argument from an older or newer header is extended with zeros or partly ignored. */
 static int run_handler(const struct mg_ioctl *ioctl, struct mg_ioctl_call call, unsigned long request,
                        void *argument)
@@ -99,11 +126,9 @@ static int run_handler(const struct mg_ioctl *ioctl, struct mg_ioctl_call call, 
 
     int cancellation;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-    if (!ioctl->unlocked)
-        pthread_mutex_lock(&call.process->lock);
-    int error = ioctl->handler(&call);
-    if (!ioctl->unlocked)
-        pthread_mutex_unlock(&call.process->lock);
+    struct handling handling = {ioctl, &call, 0};
+    mg_untraced_call(handle_ioctl, &handling);
+    int error = handling.error;
     pthread_setcancelstate(cancellation, NULL);
 
     if (_IOC_DIR(request) & _IOC_READ && !mg_user_write((uintptr_t)argument, copy, call.argument_size))
@@ -123,7 +148,9 @@ static int dispatch(const struct mg_device_file *file, unsigned long request, vo
         return EBADF; /* KFD refuses a descriptor that another process opened. */
     const struct mg_node_config *config = mg_paths_node_config();
     int error = 0;
-    if (config && mg_clones_are_served_apart(config) && mg_clones_answer(config, request, argument, &error))
+    if (config && request == _IOWR(KFD_IOCTL_TYPE, KFD_DEBUG_TRAP, struct kfd_debug_trap))
+        return mg_debugger_ioctl(config, argument);
+    if (config && is_served_apart(config) && mg_clones_answer(config, request, argument, &error))
         return error;
     struct mg_ioctl_call call = {.process = mg_process_get(), .file = *file};
     if (!call.process)

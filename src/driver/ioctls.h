@@ -1,5 +1,5 @@
-/* The handlers of the ioctls. Each returns 0 or an errno, and gets a copy of the argument that is at
- * least as long as its structure. */
+/* The handlers of the ioctls. Each returns 0, an errno, or minus a count for the caller, and gets a copy of
+ * the argument that is at least as long as its structure. */
 #pragma once
 
 #include "driver/descriptor.h"

@@ -101,7 +101,9 @@ static int enable_runtime(const struct mg_ioctl_call *call)
         return EBUSY;
     if (!enable)
         mg_teardown_await_ipc_thread();
-    call->process->r_debug = enable ? runtime->r_debug : 0;
+    uint64_t r_debug = enable ? runtime->r_debug : 0;
+    if (atomic_exchange(&call->process->r_debug, r_debug) != r_debug)
+        mg_debugging_announce_runtime(call->process);
     /* Otherwise ROCr would try to dump the waves itself on a fault, through the debugger's ioctls. */
     runtime->capabilities = KFD_RUNTIME_CORE_DUMPS;
     return 0;
@@ -141,7 +143,7 @@ const struct mg_ioctl mg_kfd_ioctls[256] = {
     [0x23] = {"AVAILABLE_MEMORY", mg_kfd_available_memory, sizeof(struct kfd_gpu_value)},
     [0x24] = {"EXPORT_DMABUF", mg_kfd_export_dmabuf, sizeof(struct kfd_export_dmabuf)},
     [0x25] = {"RUNTIME_ENABLE", enable_runtime, sizeof(struct kfd_runtime)},
-    [0x26] = {"DBG_TRAP"},
+    [0x26] = {"DBG_TRAP"}, /* It goes to debugger.c, since it is about another process. */
     [0x27] = {"CREATE_PROCESS"},
     [0x28] = {"PROFILER"},
     [0x80] = {"IPC_IMPORT_HANDLE", mg_kfd_import_ipc, sizeof(struct kfd_import_ipc)},

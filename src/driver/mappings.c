@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <search.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/alloc.h"
 #include "check/heap.h"
@@ -104,6 +105,24 @@ bool mg_mappings_remove(struct mg_device *device, uint64_t address, const void *
     return true;
 }
 
+static void fill_outline(const void *node, VISIT visit, void *context)
+{
+    const struct mg_device *device = context;
+    struct mg_mapped_buffer *mapping = *(struct mg_mapped_buffer *const *)node;
+    if ((visit != leaf && visit != postorder) || !mapping->text)
+        return;
+    const struct mg_outline *outline = mapping->outline;
+    char *text = memcpy((char *)mapping->host + (mapping->text - mapping->start),
+                        outline->whole + outline->text.offset, outline->text.size);
+    mg_space_map(mg_gpu_space(device->gpu), mapping->text, outline->text.size, text, MG_READ | MG_EXECUTE);
+    mapping->text = 0;
+}
+
+void mg_mappings_fill_outlines(struct mg_device *device)
+{
+    twalk_r(device->mappings, fill_outline, device);
+}
+
 bool mg_mappings_complete_outline(uint64_t base, const struct mg_outline *outline)
 {
     struct mg_process *process = mg_process_get();
@@ -121,6 +140,7 @@ bool mg_mappings_complete_outline(uint64_t base, const struct mg_outline *outlin
                      MG_READ | MG_EXECUTE);
         pthread_mutex_lock(&process->shared_lock);
         mapping->outline = outline;
+        mapping->text = start;
         pthread_mutex_unlock(&process->shared_lock);
         found = true;
     }

@@ -15,6 +15,7 @@ struct mg_mapped_buffer {
     const void *owner;                /* A KFD buffer or a GEM handle. */
     int home;                         /* The GPU whose memory it is, or -1 for the host's. */
     const struct mg_outline *outline; /* If the buffer holds code that was loaded from one. */
+    uint64_t text;                    /* Where its instructions are mapped, until they are copied in. */
 };
 
 /* Whether it is whole pages, not empty, and within a GPU's addresses. */
@@ -41,6 +42,10 @@ int mg_mappings_find_home(struct mg_device *device, uint64_t address);
 /* Maps the instructions that an outline lacks, on each GPU that has the buffer in which it was loaded at
  * `base`. They are read-only, and go with the buffer. Returns false if no GPU has it. It takes the locks. */
 bool mg_mappings_complete_outline(uint64_t base, const struct mg_outline *outline);
+
+/* Copies all such instructions into their buffers, where a debugger reads them and sets breakpoints. It needs
+ * the process's lock. */
+void mg_mappings_fill_outlines(struct mg_device *device);
 
 /* Fills new memory, on whichever GPU has it, with what --check memory knows as unwritten. It takes the lock.
  */

@@ -14,6 +14,7 @@
 #include "check/settings.h"
 #include "driver/callbacks.h"
 #include "driver/clones.h"
+#include "driver/debuggee.h"
 #include "driver/paths.h"
 #include "journal/journal.h"
 
@@ -28,8 +29,10 @@ static void forget_in_child(void)
 {
     struct mg_process *inherited = atomic_exchange(&current, NULL);
     pthread_mutex_init(&creation_lock, NULL);
-    if (inherited)
-        mg_client_abandon(inherited->node);
+    if (!inherited)
+        return;
+    mg_client_abandon(inherited->node);
+    mg_debuggee_forget(inherited);
 }
 
 static void watch_forks(void)
@@ -84,6 +87,7 @@ static struct mg_process *create_process(void)
     pthread_mutex_init(&process->lock, NULL);
     pthread_mutex_init(&process->shared_lock, NULL);
     mg_events_init(&process->events);
+    mg_debugging_init(&process->debugging);
     for (unsigned i = 0; i < config->gpu_count; i++)
         process->devices[i] =
             (struct mg_device){.process = process, .index = i, .id = mg_node_gpu_id(config, i)};

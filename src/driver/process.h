@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "base/table.h"
+#include "driver/debugging.h"
 #include "driver/events.h"
 #include "driver/gpu_users.h"
 #include "driver/holes.h"
@@ -30,6 +31,8 @@ struct mg_device {
     struct mg_table queues;       /* By doorbell. */
     struct mg_gpu_users users;    /* Followed only under --weak-memory. */
     struct mg_activity *activity; /* Mapped before the first queue is made. */
+    uint64_t exceptions;          /* These two are kept for a debugger. */
+    union kfd_event_payload last_fault;
     bool acquired, has_had_queues;
 };
 
@@ -52,6 +55,7 @@ struct mg_process {
     struct mg_arena_views arena_views;
     struct mg_svm svm;
     struct mg_events events;
+    struct mg_debugging debugging;
     _Atomic uint64_t r_debug;
     atomic_bool has_opened_kfd;
     bool has_xnack; /* It changes only while there is no queue. */

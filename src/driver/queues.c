@@ -12,17 +12,8 @@
 #include "quirks/teardown.h"
 #include "wave/weak_memory.h"
 
-#define MAX_QUEUES 1024U
 #define MIN_RING_BYTES 1024U
 #define MAX_CU_MASK_BITS 1024U
-
-struct queue {
-    struct mg_device *device;
-    struct mg_queue *running;
-    uint32_t doorbell;
-    bool has_gws;
-    uint64_t save_area;
-};
 
 int mg_queues_hold_doorbells(struct mg_device *device, struct mg_backing **doorbells)
 {
@@ -68,12 +59,29 @@ static int read_settings(uint64_t ring, uint32_t ring_size, uint32_t percentage,
 
 static void remove_queue(struct mg_process *process, uint32_t id)
 {
-    struct queue *queue = mg_table_get(&process->queues, id);
+    struct mg_user_queue *queue = mg_table_get(&process->queues, id);
     pthread_mutex_lock(&process->shared_lock);
     mg_table_remove(&process->queues, id);
     pthread_mutex_unlock(&process->shared_lock);
     mg_table_remove(&queue->device->queues, queue->doorbell);
     free(queue);
+}
+
+static struct kfd_queue_snapshot describe_queue(const struct mg_process *process,
+                                                const struct kfd_create_queue *request, uint32_t id)
+{
+    return (struct kfd_queue_snapshot){
+        .exceptions = process->debugging.is_enabled ? KFD_EXCEPTION_QUEUE_NEW : 0,
+        .ring = request->ring,
+        .write_pointer = request->write_pointer,
+        .read_pointer = request->read_pointer,
+        .save_area = request->save_area,
+        .queue_id = id,
+        .gpu_id = request->gpu_id,
+        .ring_size = request->ring_size,
+        .type = request->type == KFD_QUEUE_SDMA_ON_ENGINE ? KFD_QUEUE_SDMA : request->type,
+        .save_area_size = request->save_area_size,
+    };
 }
 
 int mg_kfd_create_queue(const struct mg_ioctl_call *call)
@@ -95,19 +103,22 @@ int mg_kfd_create_queue(const struct mg_ioctl_call *call)
     if (error)
         return error;
 
-    struct queue *queue = mg_alloc(sizeof *queue);
+    struct mg_user_queue *queue = mg_alloc(sizeof *queue);
     queue->device = device;
-    queue->save_area = config.type == MG_QUEUE_SDMA ? 0 : request->save_area;
+    if (config.type != MG_QUEUE_SDMA)
+        queue->save_area =
+            (struct mg_debug_area){request->save_area, request->save_area_size, request->control_stack_size};
     queue->doorbell = mg_table_add(&device->queues, queue);
     pthread_mutex_lock(&process->shared_lock);
     config.id = mg_table_add(&process->queues, queue);
+    queue->snapshot = describe_queue(process, request, config.id);
     pthread_mutex_unlock(&process->shared_lock);
     config.doorbell = (uint64_t *)(void *)device->doorbells->host + queue->doorbell;
     if (!device->has_had_queues && !device->activity)
         device->activity = mg_activity_open(device->index);
 
-    error = config.id < MAX_QUEUES ? mg_gpu_create_queue(mg_process_gpu(device), &config, &queue->running)
-                                   : ENOMEM;
+    error = config.id < MG_MAX_QUEUES ? mg_gpu_create_queue(mg_process_gpu(device), &config, &queue->running)
+                                      : ENOMEM;
     if (error) {
         remove_queue(process, config.id);
         return error;
@@ -127,7 +138,10 @@ int mg_kfd_create_queue(const struct mg_ioctl_call *call)
 int mg_kfd_destroy_queue(const struct mg_ioctl_call *call)
 {
     uint32_t id = ((const struct kfd_id *)call->argument)->id;
-    struct queue *queue = mg_table_get(&call->process->queues, id);
+    struct mg_user_queue *queue;
+    /* The debugger may still write to its context-save area. */
+    while ((queue = mg_table_get(&call->process->queues, id)) && queue->is_suspended)
+        pthread_cond_wait(&call->process->debugging.changed, &call->process->lock);
     if (!queue)
         return EINVAL;
     mg_gpu_destroy_queue(queue->running);
@@ -138,7 +152,7 @@ int mg_kfd_destroy_queue(const struct mg_ioctl_call *call)
 int mg_kfd_update_queue(const struct mg_ioctl_call *call)
 {
     const struct kfd_update_queue *request = call->argument;
-    struct queue *queue = mg_table_get(&call->process->queues, request->queue_id);
+    struct mg_user_queue *queue = mg_table_get(&call->process->queues, request->queue_id);
     struct mg_queue_settings settings;
     int error =
         read_settings(request->ring, request->ring_size, request->percentage, request->priority, &settings);
@@ -150,7 +164,7 @@ int mg_kfd_update_queue(const struct mg_ioctl_call *call)
 int mg_kfd_set_cu_mask(const struct mg_ioctl_call *call)
 {
     const struct kfd_cu_mask *request = call->argument;
-    struct queue *queue = mg_table_get(&call->process->queues, request->queue_id);
+    struct mg_user_queue *queue = mg_table_get(&call->process->queues, request->queue_id);
     if (!request->bits || request->bits % 32)
         return EINVAL;
     unsigned bits = (unsigned)mg_min(request->bits, MAX_CU_MASK_BITS);
@@ -164,13 +178,13 @@ int mg_kfd_set_cu_mask(const struct mg_ioctl_call *call)
 int mg_kfd_allocate_gws(const struct mg_ioctl_call *call)
 {
     struct kfd_queue_gws *request = call->argument;
-    struct queue *queue = mg_table_get(&call->process->queues, request->queue_id);
+    struct mg_user_queue *queue = mg_table_get(&call->process->queues, request->queue_id);
     if (!queue)
         return EINVAL;
     if (!call->process->config->profile.gws_entries)
         return ENODEV;
     for (uint32_t i = 0; request->count && i < queue->device->queues.end; i++) {
-        const struct queue *other = mg_table_get(&queue->device->queues, i);
+        const struct mg_user_queue *other = mg_table_get(&queue->device->queues, i);
         if (other && other->has_gws)
             return EBUSY;
     }
@@ -196,8 +210,8 @@ void mg_queues_raise(struct mg_device *device, uint32_t queue_id, uint64_t excep
 {
     struct mg_process *process = device->process;
     pthread_mutex_lock(&process->shared_lock);
-    const struct queue *queue = mg_table_get(&process->queues, queue_id);
-    uint64_t save_area = queue ? queue->save_area : 0;
+    const struct mg_user_queue *queue = mg_table_get(&process->queues, queue_id);
+    uint64_t save_area = queue ? queue->save_area.address : 0;
     pthread_mutex_unlock(&process->shared_lock);
     /* A queue that has no way to report hangs its engine, and the driver reports the hang. */
     if (!raise_through_save_area(process, save_area, exceptions))

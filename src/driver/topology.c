@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/sysinfo.h>
 
+#include "driver/debug_abi.h"
 #include "driver/save_area.h"
 #include "node/identity.h"
 
@@ -181,7 +182,7 @@ static void write_node(struct mg_tree *tree, const struct mg_node_config *config
         {"local_mem_size", 0},
         {"fw_version", profile->mec_firmware},
         {"capability", profile->capability},
-        {"debug_prop", 0},
+        {"debug_prop", KFD_DEBUG_PROPERTIES},
         {"sdma_fw_version", profile->sdma_firmware},
         {"unique_id", mg_identity_serial(config, gpu)},
         {"num_xcc", profile->xccs},

@@ -5,6 +5,7 @@
 #include "gpu/gws.h"
 #include "isa/target.h"
 #include "profile/profile.h"
+#include "wave/debugging.h"
 #include "wave/weak_memory.h"
 
 struct mg_gpu {
@@ -18,4 +19,5 @@ struct mg_gpu {
     struct mg_gws gws;
     struct mg_weak_gpu *caches; /* NULL without --weak-memory. */
     _Atomic bool is_lost;
+    struct mg_watchpoint watchpoints[MG_WATCHPOINTS]; /* They change only while all queues are paused. */
 };

@@ -101,6 +101,16 @@ static uint32_t initial_mode(const struct mg_features *features, uint32_t rsrc1)
            (rsrc1 & RSRC1_FP16_OVERFLOW ? MG_MODE_FP16_OVERFLOW : 0);
 }
 
+void mg_dispatch_count_vgprs(const struct mg_dispatch *dispatch, unsigned *vgprs, unsigned *acc_vgprs)
+{
+    const struct mg_launch *launch = &dispatch->launch;
+    unsigned total =
+        (mg_bits(launch->rsrc1, 5, 0) + 1) * dispatch->features->vgpr_granule_dwords / launch->lanes;
+    *vgprs =
+        dispatch->features->has_acc_vgprs ? mg_min((mg_bits(launch->rsrc3, 5, 0) + 1) * 4, total) : total;
+    *acc_vgprs = total - *vgprs;
+}
+
 void mg_dispatch_number_work_items(const struct mg_dispatch *dispatch, const uint32_t size[3], uint32_t first,
                                    uint32_t count, uint32_t *ids)
 {

@@ -107,6 +107,9 @@ static inline void mg_dispatch_set_shared_sgprs(const struct mg_dispatch *dispat
     }
 }
 
+/* Those that each wave is given. */
+void mg_dispatch_count_vgprs(const struct mg_dispatch *dispatch, unsigned *vgprs, unsigned *acc_vgprs);
+
 /* A launch that the device cannot carry out ends the worker's work. */
 struct mg_dispatch *mg_dispatch_create(struct mg_worker *worker, const struct mg_launch *launch);
 void mg_dispatch_destroy(struct mg_dispatch *dispatch);

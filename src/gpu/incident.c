@@ -7,8 +7,8 @@
 #include "check/late_writes.h"
 #include "gpu/device.h"
 #include "gpu/queue.h"
-#include "gpu/worker.h"
-#include "gpu/workgroup.h"
+#include "gpu/replay.h"
+#include "gpu/wave_dump.h"
 #include "link/report.h"
 #include "wave/step.h"
 
@@ -101,7 +101,7 @@ static struct mg_site locate_wave(const struct mg_worker *worker)
     return site;
 }
 
-static void tell_user(const struct mg_worker *worker)
+void mg_incident_tell_user(const struct mg_worker *worker)
 {
     const struct mg_queue *queue = worker->queue;
     const struct mg_gpu *gpu = queue->gpu;
@@ -126,22 +126,34 @@ static void tell_user(const struct mg_worker *worker)
     mg_report_submit(&finding);
 }
 
-void mg_incident_report(const struct mg_worker *worker)
+uint64_t mg_incident_exceptions(const struct mg_worker *worker)
 {
-    const struct mg_queue *queue = worker->queue;
-    const struct mg_gpu *gpu = queue->gpu;
     const struct mg_incident *incident = &worker->incident;
-    const struct mg_wave_fault *fault = &incident->fault;
-    mg_late_writes_release_all();
-    tell_user(worker);
-    if (worker->group && worker->group->dispatch->traced.event)
-        mg_tracing_stop_kernel(worker->group->dispatch);
-    if (incident->exceptions)
-        gpu->callbacks->queue_exception(gpu->driver, queue->id, incident->exceptions);
-    else if (worker->group && is_outside_apertures(incident))
-        gpu->callbacks->queue_exception(gpu->driver, queue->id, MG_EXCEPTION_WAVE_APERTURE_VIOLATION);
+    if (!incident->exceptions && worker->group && is_outside_apertures(incident))
+        return MG_EXCEPTION_WAVE_APERTURE_VIOLATION;
+    return incident->exceptions;
+}
+
+void mg_incident_tell_driver(const struct mg_worker *worker)
+{
+    const struct mg_gpu *gpu = worker->queue->gpu;
+    const struct mg_wave_fault *fault = &worker->incident.fault;
+    uint64_t exceptions = mg_incident_exceptions(worker);
+    if (exceptions)
+        gpu->callbacks->queue_exception(gpu->driver, worker->queue->id, exceptions);
     else
         gpu->callbacks->memory_fault(gpu->driver, fault->address,
                                      fault->alignment || fault->overruns_scratch ? 0 : fault->rights,
                                      fault->mapped);
+}
+
+void mg_incident_report(struct mg_worker *worker)
+{
+    mg_late_writes_release_all();
+    mg_incident_tell_user(worker);
+    if (worker->group && mg_wave_dump_is_wanted())
+        mg_wave_dump_incident(worker, mg_replay_make_exact(worker));
+    if (worker->group && worker->group->dispatch->traced.event)
+        mg_tracing_stop_kernel(worker->group->dispatch);
+    mg_incident_tell_driver(worker);
 }

@@ -23,6 +23,7 @@
 #include "gpu/sdma.h"
 #include "gpu/shuffle.h"
 #include "gpu/statistics.h"
+#include "gpu/wave_dump.h"
 #include "gpu/workgroup.h"
 #include "inject/inject.h"
 #include "jit/jit.h"
@@ -311,6 +312,7 @@ static void set_up_process(void)
     mg_hazards_listen();
     mg_inject_configure();
     mg_statistics_configure();
+    mg_wave_dump_configure();
     mg_counters_configure();
     mg_guard_install();
     pthread_atfork(NULL, NULL, forget_after_fork);

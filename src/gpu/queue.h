@@ -37,7 +37,8 @@ struct mg_queue {
     uint64_t progress; /* Turns in which it did more than wait. */
     struct mg_schedule schedule;
 
-    atomic_bool stopped; /* By an error, for good. */
+    atomic_bool stopped;            /* By an error, for good. */
+    _Atomic uint64_t last_error_pc; /* Under a debugger. */
 
     /* The command processor's. */
     uint64_t last_doorbell;

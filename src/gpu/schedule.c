@@ -40,6 +40,9 @@ enum {
 
     /* So many may be resident where each workgroup waits for the one before. */
     MAX_SHUFFLE_WINDOW = 1024,
+
+    /* A debugger finds the device full with this many waves. It has a thread for each, and stops them all. */
+    DEBUGGED_WAVES = 128,
 };
 
 void mg_schedule_init(struct mg_schedule *schedule)
@@ -47,6 +50,7 @@ void mg_schedule_init(struct mg_schedule *schedule)
     TAILQ_INIT(&schedule->residents);
     TAILQ_INIT(&schedule->ready.groups);
     TAILQ_INIT(&schedule->waiting.groups);
+    TAILQ_INIT(&schedule->halted.groups);
 }
 
 static void push(struct mg_group_list *list, struct mg_workgroup *group, bool in_front)
@@ -168,8 +172,20 @@ static struct mg_group_range startable(const struct mg_queue *queue, const struc
     return range;
 }
 
+static bool is_full_for_debugger(const struct mg_schedule *schedule)
+{
+    unsigned waves = 0;
+    for (const struct mg_workgroup *group = TAILQ_FIRST(&schedule->residents);
+         group && waves < DEBUGGED_WAVES; group = TAILQ_NEXT(group, among_residents))
+        waves += group->dispatch->waves_per_group;
+    return waves >= DEBUGGED_WAVES;
+}
+
 static struct mg_dispatch *find_admissible(const struct mg_queue *queue)
 {
+    if (MG_UNLIKELY(mg_debug.holds_launches ||
+                    (queue->schedule.halted.count && is_full_for_debugger(&queue->schedule))))
+        return NULL;
     for (struct mg_dispatch *dispatch = queue->schedule.dispatches; dispatch; dispatch = dispatch->next) {
         struct mg_group_range range = startable(queue, dispatch);
         if (range.first < range.end)
@@ -334,6 +350,8 @@ static void requeue(struct mg_worker *worker, enum mg_group_state state)
     group->is_under_way |= state == MG_GROUP_WAITING || group->streak >= STARTING_TURNS;
     if (state == MG_GROUP_ENDED)
         retire(worker, group);
+    else if (MG_UNLIKELY(mg_halt_holds_group(group)))
+        push(&schedule->halted, group, false);
     else if (state == MG_GROUP_WAITING)
         push(&schedule->waiting, group, false);
     else
@@ -408,8 +426,32 @@ unsigned mg_schedule_demand(struct mg_queue *queue)
     return mg_min(demand, mg_pool_size());
 }
 
+void mg_schedule_fill_for_debugger(struct mg_worker *worker)
+{
+    struct mg_queue *queue = worker->queue;
+    worker->budget = 0; /* So that a batch is one workgroup. */
+    struct mg_dispatch *dispatch;
+    while (!queue->stopped && !is_full_for_debugger(&queue->schedule) &&
+           (dispatch = find_admissible(queue))) {
+        uint64_t index = index_at(dispatch, claim_batch(worker, dispatch).first);
+        struct mg_workgroup *group = admit(worker, dispatch, index);
+        mg_workgroup_begin(group, queue, index);
+        group->is_working = false;
+        push(&queue->schedule.ready, group, false);
+    }
+}
+
+void mg_schedule_sort_halted(struct mg_schedule *schedule)
+{
+    struct mg_workgroup *group;
+    TAILQ_FOREACH(group, &schedule->residents, among_residents)
+    push(mg_halt_holds_group(group) ? &schedule->halted : &schedule->ready, take_out(group), false);
+}
+
 void mg_schedule_abandon(struct mg_schedule *schedule)
 {
+    while (schedule->halted.count)
+        mg_workgroup_destroy(NULL, pop(&schedule->halted));
     while (schedule->ready.count)
         mg_workgroup_destroy(NULL, pop(&schedule->ready));
     while (schedule->waiting.count)

@@ -21,6 +21,7 @@ struct mg_schedule {
     /* All resident workgroups, in the order in which the real device would have started them. */
     TAILQ_HEAD(mg_residents, mg_workgroup) residents;
     struct mg_group_list ready, waiting; /* Those that no worker is running. */
+    struct mg_group_list halted;         /* And those that wait for a debugger. */
 
     bool poll_next;         /* A waiting workgroup has the next turn. */
     bool waits_are_ending;  /* The last one to have a turn made progress. */
@@ -48,6 +49,11 @@ uint64_t mg_schedule_capacity(const struct mg_queue *queue, const struct mg_disp
 
 /* Roughly how many more workers the queue could keep busy. Under the pool's lock. */
 unsigned mg_schedule_demand(struct mg_queue *queue);
+
+/* For a paused queue, under the pool's lock. The first starts some of the workgroups that the real device
+ * would have resident by now, and the second follows the debugger's halting and resuming of waves. */
+void mg_schedule_fill_for_debugger(struct mg_worker *worker);
+void mg_schedule_sort_halted(struct mg_schedule *schedule);
 
 /* Frees all that is left, once no worker can reach the queue. */
 void mg_schedule_abandon(struct mg_schedule *schedule);

@@ -12,13 +12,17 @@
 #include "gpu/queue.h"
 #include "gpu/ring.h"
 #include "gpu/statistics.h"
-#include "gpu/workgroup.h"
+#include "gpu/wave_dump.h"
 #include "link/link.h"
 #include "rccl/calls.h"
 #include "wave/tlb.h"
 
 /* Of one kernel. Running waves are all over its code. */
 #define MOST_WAVE_SETS 32
+
+/* Of a process, each of the first wave of a set. */
+#define MOST_DUMPS 8
+#define DUMP_KIND "hang"
 
 /* A line of the snapshot. The workers are paused while these are taken, so names and memory are read later.
  */
@@ -29,6 +33,8 @@ struct item {
     uint64_t packet;
     unsigned word_size; /* Of the word that is still to be read, or 0. */
     struct mg_position position;
+    struct mg_wave_dump *dump; /* NULL for none. */
+    unsigned dump_number;
     union {
         struct mg_link_queue queue;
         struct mg_link_kernel kernel;
@@ -40,6 +46,7 @@ struct item {
 struct snapshot {
     struct item *items;
     size_t count, capacity;
+    unsigned dump_count;
 };
 
 static uint64_t unfinished_packets(const struct mg_queue *queue)
@@ -78,7 +85,7 @@ static void take_heartbeat(struct mg_link_heartbeat *heartbeat)
         bool is_abandoned = (queue->stopped || queue->gpu->is_lost) && !heartbeat->waits_for_gpu;
         heartbeat->has_packets |= (queue->schedule.dispatches || has_work(queue)) && !is_abandoned;
     }
-    heartbeat->is_behind = are_workers_held_up() && heartbeat->has_packets;
+    heartbeat->is_behind = (are_workers_held_up() && heartbeat->has_packets) || mg_debug_holds_process();
     mg_pool_unlock();
     mg_calls_take_heartbeat(heartbeat);
 }
@@ -131,6 +138,10 @@ static void add_wave(struct snapshot *snapshot, size_t first_set, const struct m
     set->waves.count = 1;
     set->waves.has_weak_memory = wave->weak_unit;
     set->position = mg_workgroup_position(group, pc, (int)index, -1);
+    if (mg_wave_dump_is_wanted() && !queue->stopped && snapshot->dump_count < MOST_DUMPS) {
+        set->dump = mg_wave_dump_take(group, index, wave->pc);
+        set->dump_number = snapshot->dump_count++;
+    }
     if (state == MG_WAVE_STATE_POLLING) {
         set->waves.word.address = wave->spin.address;
         set->word_size = sizeof(uint32_t);
@@ -226,6 +237,9 @@ static void send_item(struct item *item, struct mg_tlb *tlb)
         word->is_known = mg_ring_peek(tlb, word->address, &word->value, item->word_size);
     if (!is_queue)
         item->waves.site = mg_site_on_gpu("in", &item->position, tlb);
+    if (item->dump)
+        mg_wave_dump_write(item->dump, tlb, DUMP_KIND, item->dump_number,
+                           "a wave that had not ended, before its next instruction");
     mg_tlb_leave(tlb);
     mg_link_send(item->kind, &item->queue, is_queue ? sizeof item->queue : sizeof item->waves);
 }
@@ -244,6 +258,8 @@ static void send_snapshot(void)
     for (size_t i = 0; i < snapshot.count; i++)
         send_item(&snapshot.items[i], tlb);
     mg_tlb_destroy(tlb);
+    for (unsigned number = snapshot.dump_count; mg_wave_dump_is_wanted() && number < MOST_DUMPS; number++)
+        mg_wave_dump_remove(DUMP_KIND, number);
     free(snapshot.items);
 }
 

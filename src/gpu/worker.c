@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "gpu/device.h"
 #include "gpu/guard.h"
+#include "gpu/halt.h"
 #include "gpu/incident.h"
 #include "gpu/queue.h"
 #include "wave/host_address.h"
@@ -41,7 +42,7 @@ bool mg_worker_run(struct mg_worker *worker, void (*work)(struct mg_worker *work
     working = NULL;
     mg_tlb_leave(worker->tlb);
     mg_guard_set_worker_mask(NULL); /* A jump out of a handler leaves its signal blocked. */
-    if (!atomic_exchange(&worker->queue->stopped, true))
+    if (!mg_halt_at_incident(worker) && !atomic_exchange(&worker->queue->stopped, true))
         mg_incident_report(worker);
     return false;
 }
@@ -73,7 +74,9 @@ void mg_worker_catch_host_fault(const siginfo_t *info, bool write, uintptr_t ins
     uint64_t gpu_address;
     if (worker && mg_space_find_by_host(worker->tlb, info->si_addr, &gpu_address)) {
         worker->incident = (struct mg_incident){
-            .fault = {.address = (uintptr_t)info->si_addr, .rights = write ? MG_WRITE : MG_READ},
+            .fault = {.address = (uintptr_t)info->si_addr,
+                      .rights = write ? MG_WRITE : MG_READ,
+                      .engine = worker->lockstep_wave ? MG_FAULT_IN_LOCKSTEP : MG_FAULT_IN_REGION},
             .host_fault = info->si_signo == SIGBUS ? MG_HOST_FAULT_UNBACKED : MG_HOST_FAULT_UNMAPPED,
             .gpu_address = gpu_address,
         };

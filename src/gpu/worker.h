@@ -38,6 +38,11 @@ struct mg_worker {
     struct mg_wave *volatile *lockstep_wave; /* Stands for the index while lockstep code runs. */
     uint64_t traced_slices;
 
+    /* Under a debugger. */
+    struct mg_wave *debugged_wave;   /* The one that is running, or NULL. */
+    enum mg_observation observation; /* That wave's own, while it skips the observer. */
+    uint64_t code_checked_ns;
+
     struct mg_free_list_cache spare_waves, spare_groups;
     struct mg_incident incident;
     sigjmp_buf escape;

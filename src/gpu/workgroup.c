@@ -9,6 +9,7 @@
 #include "gpu/lockstep.h"
 #include "gpu/queue.h"
 #include "gpu/shuffle.h"
+#include "gpu/wave_dump.h"
 #include "wave/backend.h"
 
 enum {
@@ -24,8 +25,6 @@ enum {
 enum {
     MESSAGE_INTERRUPT = 1,
     MESSAGE_ID_BITS = 8, /* The device libraries set only these bits of M0. */
-    TRAP_ABORT = 2,
-    TRAP_DEBUG = 3,
 };
 
 enum {
@@ -75,6 +74,13 @@ void mg_workgroup_release_waves(struct mg_worker *worker, struct mg_workgroup *g
     for (unsigned index = 0; group->keeps_waves && index < group->dispatch->waves_per_group; index++)
         free_wave(worker, &group->slots[index]);
     group->keeps_waves = false;
+}
+
+void mg_workgroup_leave_lockstep(struct mg_worker *worker, struct mg_workgroup *group)
+{
+    mg_workgroup_release_waves(worker, group);
+    group->stage = MG_GROUP_BY_WAVES;
+    group->lockstep.kernel = NULL;
 }
 
 void mg_workgroup_destroy(struct mg_worker *worker, struct mg_workgroup *group)
@@ -136,6 +142,7 @@ void mg_workgroup_begin(struct mg_workgroup *group, const struct mg_queue *queue
     group->at_barrier = 0;
     group->barriers.is_signalled = false;
     group->at_gws = 0;
+    group->halts = (struct mg_group_halts){0};
     group->pace = MG_PACE_AT_START;
     group->holds_signals = dispatch->holds_signals;
     if (MG_UNLIKELY(group->checked))
@@ -245,10 +252,11 @@ static void send_message(struct mg_worker *worker, const struct mg_wave *wave)
 /* What ROCr's trap handler does when no debugger is attached. */
 static void take_trap(struct mg_worker *worker, unsigned id)
 {
-    if (id == TRAP_ABORT)
+    if (id == MG_TRAP_ABORT)
         mg_worker_raise(worker, MG_EXCEPTION_WAVE_ABORT, "the kernel aborted (a failed assert, or a trap)");
-    if (id != TRAP_DEBUG)
+    if (id != MG_TRAP_DEBUG)
         mg_worker_raise(worker, MG_EXCEPTION_WAVE_TRAP, "the kernel ran s_trap %u", id);
+    mg_wave_dump_debug_trap(worker);
 }
 
 _Noreturn static void refuse_instruction(struct mg_worker *worker, const struct mg_wave *wave)
@@ -335,7 +343,7 @@ static void count_instructions(struct mg_workgroup *group, unsigned index, struc
 }
 
 /* Returns whether the wave has neither ended nor come to a barrier. `is_watched` is false if the workgroup is
- * known to be neither checked nor traced. */
+ * known to be neither checked, traced nor debugged. */
 static inline __attribute__((always_inline)) bool run_wave(struct mg_worker *worker,
                                                            struct mg_workgroup *group, struct mg_wave *wave,
                                                            int64_t budget, bool is_watched, struct pass *pass,
@@ -343,6 +351,9 @@ static inline __attribute__((always_inline)) bool run_wave(struct mg_worker *wor
 {
     worker->wave_index = wave->number;
     uint64_t before = wave->executed;
+    bool is_debugged = is_watched && mg_halt_serves(worker->queue);
+    if (is_debugged)
+        budget = mg_halt_begin_run(worker, wave, budget);
     if (is_watched && group->dispatch->traced.code)
         mg_tracing_run_wave(worker, group->dispatch->traced.code, wave, budget);
     else
@@ -350,6 +361,8 @@ static inline __attribute__((always_inline)) bool run_wave(struct mg_worker *wor
     worker->budget -= (int64_t)(wave->executed - before) + SWITCH_COST;
     pass->progressed |= wave->progressed;
 
+    if (is_debugged)
+        mg_halt_end_run(worker, wave);
     if (is_watched && group->checked)
         mg_check_stop_wave(wave);
     if (wave->stop == MG_STOP_BARRIER) {
@@ -446,12 +459,18 @@ static __attribute__((noinline)) void run_shuffled_pass(struct mg_worker *worker
 static enum mg_group_state run_passes(struct mg_worker *worker, struct mg_group_tally *tally)
 {
     struct mg_workgroup *group = worker->group;
-    bool is_watched = group->checked || group->dispatch->traced.code;
+    bool is_debugged = MG_UNLIKELY(mg_debug.is_attached) && mg_halt_serves(worker->queue);
+    bool is_watched = is_debugged || group->checked || group->dispatch->traced.code;
     for (;;) {
         struct pass pass = {0};
         if (MG_UNLIKELY(group->at_gws))
             poll_gws(worker, &pass);
         uint32_t ready = group->live & ~(group->at_barrier | group->at_gws);
+        if (MG_UNLIKELY(is_debugged)) {
+            uint32_t halted = mg_halt_begin_pass(worker);
+            ready &= ~halted;
+            pass.waits_outside |= halted != 0;
+        }
         if (MG_UNLIKELY(group->shuffle_state))
             run_shuffled_pass(worker, ready, &pass, tally);
         else if (MG_UNLIKELY(is_watched))
@@ -510,6 +529,8 @@ enum mg_group_state mg_workgroup_run(struct mg_worker *worker, struct mg_group_t
     struct mg_workgroup *group = worker->group;
     if (group->holds_signals && !group->dispatch->holds_signals)
         release_signals(group);
+    if (MG_UNLIKELY(mg_debug.is_attached))
+        mg_halt_begin_turn(worker);
     if (MG_UNLIKELY(group->dispatch->counted) && mg_counting_takes_group(worker, group))
         return mg_counting_end_turn(group, run_by_waves(worker, tally));
     if (group->stage != MG_GROUP_BY_WAVES && mg_workgroup_run_in_lockstep(worker, tally))

@@ -6,6 +6,7 @@
 #include <sys/queue.h>
 
 #include "gpu/dispatch.h"
+#include "gpu/halt.h"
 #include "gpu/pace.h"
 #include "gpu/worker.h"
 #include "jit/lockstep.h"
@@ -44,8 +45,9 @@ struct mg_workgroup {
 
     struct mg_group_barriers barriers;
     uint32_t live, at_barrier, at_gws; /* One bit for each wave. */
-    struct mg_pace pace;               /* After the last pass over them. */
-    bool holds_signals;                /* What its waves were last told of the dispatch's. */
+    struct mg_group_halts halts;
+    struct mg_pace pace; /* After the last pass over them. */
+    bool holds_signals;  /* What its waves were last told of the dispatch's. */
     struct mg_wave_slot slots[MG_MAX_GROUP_WAVES];
 
     enum mg_group_stage stage;
@@ -58,6 +60,10 @@ struct mg_workgroup {
     struct mg_counted_group *counted; /* NULL until it has run one that is counted. */
     bool keeps_waves; /* Its slots have those of the workgroup before, for lockstep code to use again. */
     struct mg_lockstep lockstep;
+
+    /* For a debugger. */
+    struct mg_wave_halt wave_halts[MG_MAX_GROUP_WAVES];
+    int saved_xcc; /* Whose part of the context-save area has it, or -1. */
 
     /* The slack also lets the interpreter load a whole vector at the last address. */
     _Alignas(64) uint8_t below_lds[MG_LDS_SLACK], lds[MG_MAX_LDS_SIZE + MG_LDS_SLACK];
@@ -97,6 +103,9 @@ void mg_workgroup_list_own_sgprs(const struct mg_dispatch *dispatch, uint64_t bi
 
 /* Gives up the waves that it keeps. */
 void mg_workgroup_release_waves(struct mg_worker *worker, struct mg_workgroup *group);
+
+/* From now on its waves run one by one. */
+void mg_workgroup_leave_lockstep(struct mg_worker *worker, struct mg_workgroup *group);
 
 struct mg_position mg_workgroup_position(const struct mg_workgroup *group, uint64_t pc, int wave, int lane);
 

@@ -122,6 +122,7 @@ static struct mg_unit *take(size_t index)
 
 static void *do_jobs(void *first)
 {
+    pthread_setname_np(pthread_self(), MG_THREAD_PREFIX "jit");
     for (struct mg_unit *unit = first; unit;) {
         struct mg_error error;
         if (!compile(unit, &error)) {

@@ -21,6 +21,10 @@
 /* The directory in which processes keep their journals. Without it they keep none. */
 #define MG_JOURNAL_VARIABLE "MORGANA_EVENTS_DIR"
 
+/* A record's directory for gpu/wave_dump.h, and the variable that has its path. */
+#define MG_WAVE_DUMPS "waves"
+#define MG_WAVE_DUMPS_VARIABLE "MORGANA_WAVES_DIR"
+
 /* In place of a GPU's number. */
 #define MG_JOURNAL_HOST (-1)
 

@@ -25,6 +25,13 @@ struct mg_rank {
     uint32_t node; /* Among the nodes on this host. */
 };
 
+struct mg_gdb {
+    char *const *program;  /* The words that start it. NULL for a job without one. */
+    char *const *commands; /* For batch mode, or NULL. */
+    uint32_t rank;
+    pid_t pid; /* Of the process to attach to, or 0 to start the command. */
+};
+
 struct mg_job {
     char *const *command;
     bool shell_command; /* The first word is a line for the shell. */
@@ -48,6 +55,7 @@ struct mg_job {
     uint32_t hang_seconds;         /* 0 to let a hang go on. */
     int error_status; /* To exit with after a finding. -1 for 1, and only after those of checks. */
     struct mg_suppressions suppressions;
+    struct mg_gdb gdb;
 
     const char *record_directory; /* NULL for no record. */
     const char *trace_path;       /* NULL for no trace. */

@@ -7,6 +7,7 @@
 
 #include "base/path.h"
 #include "launch/environment.h"
+#include "launch/gdb.h"
 #include "launch/secrets.h"
 #include "json/json.h"
 
@@ -65,6 +66,12 @@ static void write_rank_case(char **script, const struct mg_job *job, const struc
         MG_AUTO_FREE char *quoted = mg_text_quote(path);
         mg_text_append(script, "    exec %d>%s\n", stream, quoted);
     }
+    if (mg_gdb_debugs(job, rank)) {
+        MG_AUTO_WORDS struct mg_words command = mg_launcher_rank_command(job);
+        MG_AUTO_WORDS struct mg_words gdb = mg_gdb_command(job, command.items[0]);
+        MG_AUTO_FREE char *quoted = mg_text_quote_all(gdb.items);
+        mg_text_append(script, "    set -- %s\n", quoted);
+    }
     mg_text_append(script, "    ;;\n");
 }
 
@@ -95,7 +102,7 @@ static bool write_script(const struct mg_job *job, const struct mg_session *sess
     MG_AUTO_FREE char *reports = mg_text_quote(reports_path);
     mg_text_append(&script,
                    "esac\n"
-                   "/bin/sh -c 'echo \"$RANK started $$\" >\"$1\"; shift; exec \"$@\"' morgana %s %s\n"
+                   "/bin/sh -c 'echo \"$RANK started $$\" >\"$1\"; shift; exec \"$@\"' morgana %s \"$@\" %s\n"
                    "status=$?\n"
                    "echo \"$RANK ended $status\" >%s\n"
                    "exit $status\n",

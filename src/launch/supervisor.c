@@ -17,6 +17,7 @@
 #include "gpu/gpu.h"
 #include "inject/inject.h"
 #include "launch/environment.h"
+#include "launch/gdb.h"
 #include "launch/memory_guard.h"
 #include "launch/process.h"
 #include "launch/time_limit.h"
@@ -211,7 +212,10 @@ static void interrupt(struct supervisor *self, int signal, bool typed)
 {
     /* The terminal has already sent a typed signal to morgana's process group. */
     pid_t reached = typed ? self->workload.inheritance.process_group : 0;
-    if (typed && self->job->rank_count == 1 && self->workload.child_count && !self->emptied) {
+    bool is_running = self->workload.child_count && !self->emptied;
+    if (typed && is_running && mg_gdb_is_interactive(self->job) && !self->kill_at)
+        return; /* gdb has had it. */
+    if (typed && is_running && self->job->rank_count == 1) {
         /* A shell or a Python prompt takes Ctrl-C and carries on. */
         signal_workload(self, signal, reached);
     } else if (!self->interruption) {
@@ -307,6 +311,7 @@ static bool start_monitor(struct supervisor *self, const char *record, struct mg
         .hang_seconds = self->job->hang_seconds,
         .sees_all_ranks = !self->job->task && !self->job->join,
         .is_at_terminal = isatty(STDERR_FILENO),
+        .waits_for_user = mg_gdb_is_interactive(self->job),
         .slow_option = find_slow_option(self->job),
         .task = mg_session_place_task(&self->session, self->job),
         .world_size = self->job->world_size,
@@ -457,6 +462,11 @@ static bool enter_working_directory(const char *directory, struct mg_error *erro
     return true;
 }
 
+static bool enter_sdk(const struct mg_job *job, const struct mg_sdk *sdk, struct mg_error *error)
+{
+    return !sdk->root || (job->gdb.pid ? mg_sdk_enter_beside(job->gdb.pid, error) : mg_sdk_enter(sdk, error));
+}
+
 static void run_in_session(struct supervisor *self, const struct mg_assignment *assignment)
 {
     const struct mg_job *job = self->job;
@@ -519,8 +529,7 @@ void mg_supervisor_run(const struct mg_assignment *assignment)
 
     struct mg_error error;
     if ((signals >= 0 || mg_error_set(&error, "cannot watch for signals: %m")) &&
-        (!assignment->sdk->root || mg_sdk_enter(assignment->sdk, &error)) &&
-        enter_working_directory(job->working_directory, &error)) {
+        enter_sdk(job, assignment->sdk, &error) && enter_working_directory(job->working_directory, &error)) {
         run_in_session(self, assignment);
         mg_session_leave(&self->session);
     } else {

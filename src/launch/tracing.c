@@ -91,6 +91,11 @@ bool mg_tracing_begin(struct mg_tracing *self, const struct mg_job *job, const s
                       const char *record, uint64_t start_ns, struct mg_error *error)
 {
     unsetenv(MG_JOURNAL_VARIABLE); /* An enclosing run's, whose nodes and ranks are not these. */
+    unsetenv(MG_WAVE_DUMPS_VARIABLE);
+    if (record) {
+        MG_AUTO_FREE char *dumps = mg_text_format("%s/" MG_WAVE_DUMPS, record);
+        setenv(MG_WAVE_DUMPS_VARIABLE, dumps, 1);
+    }
     *self =
         (struct mg_tracing){.directory = record ? mg_text_format("%s", record) : NULL, .is_record = record};
     if (job->trace_path && !add_part(self, job, error))

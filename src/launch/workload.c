@@ -10,6 +10,7 @@
 
 #include "base/log.h"
 #include "launch/environment.h"
+#include "launch/gdb.h"
 #include "launch/launcher.h"
 #include "launch/process.h"
 #include "launch/secrets.h"
@@ -66,6 +67,8 @@ static bool connect_launcher(struct mg_workload *workload, struct mg_error *erro
 static bool open_streams(struct mg_workload *workload, const struct mg_rank *rank, int *streams,
                          struct mg_error *error)
 {
+    if (mg_gdb_debugs(workload->job, rank) && mg_gdb_is_interactive(workload->job))
+        return true;
     if (workload->job->rank_count > 1 &&
         (streams[STDIN_FILENO] = open("/dev/null", O_RDONLY | O_CLOEXEC)) < 0)
         return mg_error_set(error, "cannot open /dev/null: %m");
@@ -87,8 +90,10 @@ static void become_child(const struct mg_workload *workload, const struct mg_ran
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != supervisor)
         _exit(1);
-    /* In morgana's own group it has the terminal, Ctrl-C and Ctrl-Z, as if the shell had started it. */
-    setpgid(0, workload->inheritance.process_group);
+    /* In morgana's own group it has the terminal, Ctrl-C and Ctrl-Z, as if the shell had started it. At gdb's
+     * prompt those are not for the other ranks. */
+    if (!mg_gdb_is_interactive(workload->job) || mg_gdb_debugs(workload->job, rank))
+        setpgid(0, workload->inheritance.process_group);
     for (int stream = 0; stream < STREAM_COUNT; stream++)
         if (streams[stream] >= 0)
             dup2(streams[stream], stream);
@@ -145,8 +150,13 @@ int mg_workload_start(struct mg_workload *workload, struct mg_error *error)
         /* A launcher has the environment of the first rank that it will start. */
         const struct mg_rank *rank = &job->ranks[job->launcher ? i * job->local_world_size : i];
         int streams[STREAM_COUNT] = {-1, -1, -1};
+        MG_AUTO_WORDS struct mg_words words = {0};
+        if (!job->launcher && mg_gdb_debugs(job, rank))
+            words = mg_gdb_command(job, command.items[0]);
+        if (!job->gdb.pid)
+            mg_words_add_all(&words, command.items);
         status = open_streams(workload, job->launcher ? NULL : rank, streams, error)
-                     ? spawn(workload, rank, command.items, streams, error)
+                     ? spawn(workload, rank, words.items, streams, error)
                      : 1;
         for (int stream = 0; stream < STREAM_COUNT; stream++)
             if (streams[stream] >= 0)

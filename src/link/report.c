@@ -25,6 +25,8 @@ static atomic_uint distinct, suppressed;
 
 static struct mg_suppressions suppressions;
 
+void (*_Atomic mg_report_listener)(const struct mg_finding *finding);
+
 static bool is_at_limit(void)
 {
     return distinct >= MOST_FINDINGS + mg_min(suppressed, MOST_SUPPRESSED);
@@ -81,6 +83,9 @@ void mg_report_submit(const struct mg_finding *finding)
     suppressed += is_suppressed;
     if (is_at_limit() && !atomic_flag_test_and_set(&has_told_of_limit))
         mg_log("this process has had %u different findings, and its checks will report no more", distinct);
+    void (*listener)(const struct mg_finding *) = mg_report_listener;
+    if (listener && !is_suppressed)
+        listener(finding);
 }
 
 void mg_report_read_suppressions(void)

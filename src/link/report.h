@@ -11,6 +11,9 @@ bool mg_report_begin(struct mg_finding *finding, enum mg_finding_kind kind, uint
 /* Returns once the user has been told: by the run's monitor, or without one on stderr. */
 void mg_report_submit(const struct mg_finding *finding);
 
+/* Unless it is NULL, this is called with each finding that is shown, on the thread that submits it. */
+extern void (*_Atomic mg_report_listener)(const struct mg_finding *finding);
+
 /* For a process that has no monitor. A bad file is fatal. The second says how many findings it has covered.
  */
 void mg_report_read_suppressions(void);

@@ -314,7 +314,7 @@ static void show_running_kernels(struct mg_monitor *self)
 static void watch_for_hang(struct mg_monitor *self)
 {
     uint32_t limit = self->options.hang_seconds;
-    if ((!limit && !self->options.sees_all_ranks) ||
+    if (self->options.waits_for_user || (!limit && !self->options.sees_all_ranks) ||
         (self->follower && mg_follower_has_leader(self->follower)))
         return;
     struct mg_survey others = self->leader ? mg_leader_survey(self->leader) : (struct mg_survey){0};

@@ -20,6 +20,7 @@ struct mg_monitor_options {
     bool sees_all_ranks;   /* Not so under `morgana exec`, nor in a task until all others follow it. */
     struct mg_task_place task;
     bool is_at_terminal;
+    bool waits_for_user;     /* A rank is under an interactive gdb, so nothing counts as a hang. */
     const char *slow_option; /* The one that keeps kernels from being compiled, or NULL. */
 
     void *context;

@@ -142,7 +142,7 @@ MG_EXPORT int ioctl(int descriptor, unsigned long request, ...)
     if (!mg_driver_ioctl(descriptor, request, argument, &error) &&
         !mg_nic_ioctl(descriptor, request, argument, &error))
         return mg_next()->ioctl(descriptor, request, argument);
-    if (error)
+    if (error > 0)
         errno = error;
-    return error ? -1 : 0;
+    return error > 0 ? -1 : -error;
 }

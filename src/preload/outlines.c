@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/untraced.h"
 #include "bundle/outline.h"
 #include "driver/mappings.h"
 #include "isa/bundle.h"
@@ -91,8 +92,9 @@ const void *mg_outlines_bundle(struct mg_mapped_file file, const char *path, con
     struct mg_bundle bundle;
     /* Without a shared ROCr, the hook below would not be called. */
     const void *rocr = mg_library_find_from(caller, "hsa_executable_freeze");
-    if (!rocr || !mg_isa_open_bundle(&bundle, file.bytes, file.size, &(struct mg_error){0}) ||
-        !bundle.entry_count)
+    /* A debugger needs the instructions where the host has them, and their debug information. */
+    if (!rocr || mg_untraced_is_wanted ||
+        !mg_isa_open_bundle(&bundle, file.bytes, file.size, &(struct mg_error){0}) || !bundle.entry_count)
         return NULL;
     MG_AUTO_FREE struct mg_outline *outlines = mg_alloc(bundle.entry_count * sizeof *outlines);
     bool complete = true;

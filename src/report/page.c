@@ -14,6 +14,7 @@
 enum {
     OUTPUT_LINES = 40,
     MOST_OUTPUTS = 64,
+    MOST_WAVES = 32,
 };
 
 static const unsigned char markup[] = {
@@ -65,6 +66,30 @@ static json_t *read_outputs(const json_t *ranks)
     return outputs;
 }
 
+/* By their names, those at faults come first. */
+static json_t *read_waves(const json_t *ranks)
+{
+    json_t *waves = json_array();
+    json_auto_t *seen = json_object();
+    size_t i;
+    const json_t *rank;
+    json_array_foreach (ranks, i, rank) {
+        const char *record = mg_json_get_text(rank, "record");
+        if (!record || json_object_get(seen, record))
+            continue;
+        json_object_set_new(seen, record, json_true());
+        MG_AUTO_FREE char *directory = mg_text_format("%s/" MG_WAVE_DUMPS, record);
+        MG_AUTO_WORDS struct mg_words names = mg_path_list(directory);
+        for (size_t n = 0; n < names.count && json_array_size(waves) < MOST_WAVES; n++) {
+            MG_AUTO_FREE char *path = mg_text_format("%s/%s", directory, names.items[n]);
+            MG_AUTO_FREE char *text = mg_text_ends_with(path, ".txt") ? mg_path_read(path, NULL) : NULL;
+            if (text)
+                json_array_append_new(waves, mg_json_text(text));
+        }
+    }
+    return waves;
+}
+
 static json_t *describe_run(const struct mg_timeline *timeline)
 {
     json_t *summary = json_copy(timeline->summary), *ranks = json_array();
@@ -82,11 +107,13 @@ static json_t *describe_run(const struct mg_timeline *timeline)
         mg_words_add(&words, "%s", json_string_value(word) ? json_string_value(word) : "");
     MG_AUTO_FREE char *command = words.count ? mg_text_quote_all(words.items) : NULL;
     json_object_set_new(summary, "command", mg_json_text(command));
-    return json_pack("{s:i, s:s, s:o, s:O?, s:O, s:O, s:o, s:o, s:o}", "version", DATA_VERSION, "caveat",
-                     MG_TIMELINE_CAVEAT, "summary", summary, "device", timeline->device, "warnings",
-                     timeline->warnings, "findings", timeline->findings, "totals", mg_report_totals(timeline),
-                     "drawing", mg_report_drawing(timeline), "outputs",
-                     read_outputs(json_object_get(timeline->summary, "ranks")));
+    json_t *run = json_pack("{s:i, s:s, s:o, s:O?, s:O, s:O, s:o, s:o, s:o}", "version", DATA_VERSION,
+                            "caveat", MG_TIMELINE_CAVEAT, "summary", summary, "device", timeline->device,
+                            "warnings", timeline->warnings, "findings", timeline->findings, "totals",
+                            mg_report_totals(timeline), "drawing", mg_report_drawing(timeline), "outputs",
+                            read_outputs(json_object_get(timeline->summary, "ranks")));
+    json_object_set_new(run, "waves", read_waves(json_object_get(timeline->summary, "ranks")));
+    return run;
 }
 
 /* In JSON a "<" can only be inside a string. Without any, no text can end the element that holds it. */

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "sdk/bootstrap.h"
+#include "sdk/gdb.h"
 #include "sdk/headers.h"
 #include "sdk/interpreter.h"
 #include "sdk/namespace.h"
@@ -33,7 +34,7 @@ struct installation {
     const struct release *release;
     const struct mg_sdk_request *request;
     struct mg_words missing;
-    bool has_work;
+    bool builds_gdb, has_work;
     struct mg_sdk_draft draft;
 };
 
@@ -130,13 +131,16 @@ static bool plan(struct installation *job, const struct mg_sdk *current)
     if (!current->root || current->lease >= 0)
         mg_words_add_all(&wanted, (char *const *)job->release->packages);
     mg_words_add_all(&wanted, request->packages);
+    MG_AUTO_FREE char *gdb = current->root ? mg_sdk_find_gdb(current->root) : NULL;
+    if ((job->builds_gdb = request->gdb && !gdb))
+        mg_words_add_all(&wanted, (char *const *)mg_sdk_gdb_packages);
     json_t *installed = current->root ? mg_sdk_packages(current->root) : json_object();
     mg_words_free(&job->missing);
     for (size_t i = 0; i < wanted.count; i++)
         if (!json_object_get(installed, wanted.items[i]))
             mg_words_add(&job->missing, "%s", wanted.items[i]);
     json_decref(installed);
-    job->has_work = job->missing.count || lacks_more_than_packages(request, current->root);
+    job->has_work = job->missing.count || job->builds_gdb || lacks_more_than_packages(request, current->root);
     return true;
 }
 
@@ -155,6 +159,7 @@ static bool build(struct installation *job, const char *directory, const struct 
            mg_sdk_run(draft, "updating the package lists", MG_WORDS("apt-get", "update", "--error-on=any")) &&
            mg_sdk_choose_release(draft, release->rocm, release->suite, &job->missing) &&
            add_packages(draft, &job->missing) && serve_wheels(draft, job->request->venv) &&
+           (!job->builds_gdb || mg_sdk_build_gdb(draft)) &&
            mg_sdk_commit(directory, draft->root, release->rocm, draft->error);
 }
 

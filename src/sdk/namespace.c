@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/audit.h>
+#include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sched.h>
@@ -223,6 +224,29 @@ bool mg_sdk_enter(const struct mg_sdk *sdk, struct mg_error *error)
     }
     lead_to_tools();
     return true;
+}
+
+/* Joining a user namespace gives all capabilities in it, until the next exec. */
+static void keep_right_to_trace(void)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+    if (syscall(SYS_capget, &header, sets) != 0)
+        return;
+    sets[0].inheritable |= CAP_TO_MASK(CAP_SYS_PTRACE);
+    if (syscall(SYS_capset, &header, sets) == 0)
+        prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, CAP_SYS_PTRACE, 0, 0);
+}
+
+bool mg_sdk_enter_beside(pid_t process, struct mg_error *error)
+{
+    MG_AUTO_FREE char *pid = mg_text_format("%d", process), *here = getcwd(NULL, 0);
+    if (!join_namespace(pid, "user", error) || !join_namespace(pid, "mnt", error))
+        return false;
+    keep_right_to_trace();
+    lead_to_tools();
+    return (here && chdir(here) == 0) ||
+           mg_error_set(error, "cannot enter the working directory %s inside the SDK: %m", here ? here : ".");
 }
 
 /* Packages give their files to users that a namespace with one user does not have. Calls that change an

@@ -24,11 +24,13 @@ struct progress {
     long percent;
 };
 
-/* apt writes lines such as "pmstatus:libc6:12.5000:Unpacking libc6 (amd64)". */
+/* apt writes lines such as "pmstatus:libc6:12.5000:Unpacking libc6 (amd64)", and gdb.c's script imitates
+ * them. */
 static void read_report(struct progress *progress, const char *line)
 {
     const char *activity = mg_text_starts_with(line, "pmstatus:")   ? "unpacking"
                            : mg_text_starts_with(line, "dlstatus:") ? "downloading"
+                           : mg_text_starts_with(line, "building:") ? "compiling"
                                                                     : NULL;
     const char *subject_end = activity ? strchr(strchr(line, ':') + 1, ':') : NULL;
     if (!subject_end)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 #include "base/error.h"
 
@@ -30,6 +31,15 @@ bool mg_sdk_open_if_any(const char *directory, struct mg_sdk *sdk, struct mg_err
  * it gets an /opt/rocm, its PATH leads to the SDK's tools, and all its other files stay where they were. */
 bool mg_sdk_enter(const struct mg_sdk *sdk, struct mg_error *error);
 
+/* The same, but into the very namespaces of a process that has entered, and with the right to trace it. */
+bool mg_sdk_enter_beside(pid_t process, struct mg_error *error);
+
+#define MG_SDK_GDB_PREFIX "/usr/lib/morgana-gdb"
+#define MG_SDK_GDB MG_SDK_GDB_PREFIX "/bin/gdb"
+
+/* The path inside a root of its gdb for AMD GPUs, or NULL. Release with free. */
+char *mg_sdk_find_gdb(const char *root);
+
 /* Where a process that has entered finds what the host has at this absolute path. Release with free. */
 char *mg_sdk_find_host_path(const char *path);
 
@@ -42,6 +52,7 @@ struct mg_sdk_request {
     const char *keyring;   /* Keys to trust besides Debian's, or NULL. */
     const char *venv;      /* A virtual environment whose wheels are to run, or NULL. */
     char *const *packages; /* Beyond those that every SDK has. NULL-terminated. */
+    bool gdb;              /* Build one that debugs GPUs, if there is none. */
 };
 
 /* Whether a request is well formed. */

@@ -1,6 +1,7 @@
 /* What a thread that runs waves keeps from one wave to the next. */
 #pragma once
 
+#include "wave/debugging.h"
 #include "wave/holes.h"
 #include "wave/pattern.h"
 
@@ -14,6 +15,7 @@ struct mg_executor {
     uint64_t in_lockstep;               /* Instructions that no kernel has been credited with. */
     int64_t until_sample; /* Interpreted instructions before the compiling engine is next called. */
     struct mg_holes holes;
+    struct mg_wave_watch watch;
     struct mg_pattern patterns[MG_PATTERNS];
     uintptr_t last_accesses[MG_PREFETCHED_INSTRUCTIONS]; /* See handlers/prefetch.h. */
 };

@@ -50,6 +50,12 @@ static uint64_t decoding_state(const struct mg_wave *wave)
     return (wave->mode & ~(3U << 10)) | wave->observation << 10 | (uint64_t)upper << 32;
 }
 
+static void fault_on_fetch(struct mg_wave *wave, uint64_t address)
+{
+    mg_memory_fault(wave, wave->pc, 0, address, MG_EXECUTE);
+    wave->fault.engine = MG_FAULT_INTERPRETED;
+}
+
 /* The block at the wave's pc. NULL, with the wave stopped, if its code cannot be fetched. */
 static inline struct mg_block *find_block(struct mg_wave *wave)
 {
@@ -57,7 +63,7 @@ static inline struct mg_block *find_block(struct mg_wave *wave)
     struct mg_block *block = mg_code_cache_find(wave->tlb->code, wave->pc, state);
     uint64_t unfetched;
     if (MG_UNLIKELY(!block && !(block = mg_lower_block(wave, wave->pc, state, &unfetched))))
-        mg_memory_fault(wave, wave->pc, 0, unfetched, MG_EXECUTE);
+        fault_on_fetch(wave, unfetched);
     return block;
 }
 
@@ -95,8 +101,8 @@ static __attribute__((noinline)) const struct mg_step *
 run_as_sample(struct mg_wave *wave, struct mg_block *block, struct mg_mix *mix)
 {
     wave->executor->until_sample = engine ? engine->sample_interval : INT32_MAX;
-    if (!engine || wave->mode & MG_MODE_GPR_INDEX || wave->follows_hazards || wave->observation ||
-        wave->counted)
+    if (!engine || wave->mode & (MG_MODE_GPR_INDEX | MG_MODE_OF_DEBUGGER) || wave->follows_hazards ||
+        wave->observation || wave->counted)
         return run_by(wave, block, NULL, mix);
     engine->sample(wave, block);
     const struct mg_step *compiled = __atomic_load_n(&block->compiled, __ATOMIC_ACQUIRE);
@@ -131,6 +137,10 @@ static inline __attribute__((always_inline)) void run_blocks(struct mg_wave *wav
                 wave->pc = jump->pc;
             else if (wave->stop == MG_STOP_NONE)
                 wave->root = wave->pc;
+            else if (MG_UNLIKELY(wave->stop == MG_STOP_FAULT))
+                wave->fault.engine = __atomic_load_n(&block->compiled, __ATOMIC_RELAXED)
+                                         ? MG_FAULT_IN_REGION
+                                         : MG_FAULT_INTERPRETED;
             return;
         }
         if (MG_UNLIKELY(!jump)) {

@@ -26,6 +26,7 @@ enum mg_stop {
     MG_STOP_BARRIER, /* s_barrier */
     MG_STOP_MESSAGE, /* s_sendmsg: `detail` is its simm16, and M0 its payload. */
     MG_STOP_GWS,     /* ds_gws_*: `detail` is the enum mg_op, and `gws` its operands. */
+    MG_STOP_HALT,    /* For a debugger: see wave/debugging.h. */
     MG_STOP_TRAP,    /* s_trap: `detail` is the trap id. */
     MG_STOP_END,
     MG_STOP_FAULT,   /* A bad access, described by `fault`. */
@@ -47,6 +48,11 @@ struct mg_wave_fault {
     bool mapped;           /* The page is there, but lacks the rights. */
     uint8_t alignment;     /* Unless it is 0, the access is an atomic whose address is no multiple of this. */
     bool overruns_scratch; /* It is a write past the end of the wave's scratch. */
+    enum {
+        MG_FAULT_IN_LOCKSTEP, /* Or in no wave. */
+        MG_FAULT_IN_REGION,
+        MG_FAULT_INTERPRETED, /* Only then are the wave's registers up to date. */
+    } engine;
 };
 
 /* Fields of the MODE register. Bits 7:0 are the kernel descriptor's FLOAT_MODE. */

@@ -36,7 +36,14 @@ function showFindings() {
     return element("div.card.finding",
       element("div.row", element("h3", finding.kind), element("span.faint", [finding.suppressed && "suppressed", where, times].filter(Boolean).join(" · ")), show),
       element("pre", finding.text));
-  }));
+  }), run.waves.map(describeWave));
+}
+
+function describeWave(dump, index) {
+  const [title, code, registers, lds] = dump.split("\n\n");
+  const state = element("pre", registers ?? "", lds && `\n\n${lds}`);
+  const card = element("details.card", element("summary", title.replace("\n", ", ")), element("div.wave", element("pre", code), state));
+  return Object.assign(card, { open: index === 0 });
 }
 
 function describeGpu(node, gpu, tracks) {

@@ -121,6 +121,7 @@ static bool lower_instruction(struct mg_lowering *lowering)
     if (mg_weak_is_on())
         mg_lower_weak_instruction(lowering);
     mg_lower_observe_instruction(lowering);
+    mg_lower_halt_if_asked(lowering);
     struct mg_operand results[] = {instruction->dst, instruction->sdst};
     if (lowering->info->shape == MG_SHAPE_CONTROL) /* s_movreld can write any register. */
         results[0] = (struct mg_operand){MG_OPERAND_SGPR, MG_SGPR_COUNT, 0, 0};
@@ -171,7 +172,8 @@ bool mg_lower_next(struct mg_lowering *lowering)
     bool cut_short = lowering->fetched < (decoded ? lowering->instruction.size : 4U);
     /* Each instruction under register indexing may change M0, and so what the next one means. A wave that
      * follows hazards may stop doing so after any. */
-    bool is_single = lowering->mode & MG_MODE_GPR_INDEX || lowering->follows_hazards;
+    bool is_single = lowering->mode & (MG_MODE_GPR_INDEX | MG_MODE_STEPPING) || lowering->follows_hazards ||
+                     lowering->has_watched_access;
     bool full = lowering->step_count + MG_LOWER_STEPS_PER_INSTRUCTION > MG_LOWER_STEPS_PER_BLOCK ||
                 lowering->instructions >= (is_single ? 1 : MG_LOWER_STEPS_PER_BLOCK);
     if (cut_short || full || (decoded && mg_lower_pace_ends_block(lowering))) {

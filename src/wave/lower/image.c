@@ -31,11 +31,12 @@ static void announce(struct mg_lowering *lowering, const struct mg_image_plan *p
         .pc = lowering->pc,
     };
     mg_lower_scalar_temporary(lowering); /* The rest of the resource. */
-    if (lowering->observation) {
+    if (lowering->observation || lowering->mode & MG_MODE_WATCHED) {
         struct mg_step *step = emit(lowering, mg_step_image_as_buffer, plan);
         step->dst = access.src[0];
         step->sdst = access.src[1];
         mg_lower_observe_access(lowering, &access, rights);
+        mg_lower_watch_access(lowering, &access, rights);
     }
     if (mg_weak_is_on())
         mg_lower_weak_access(lowering, &access, rights);

@@ -4,6 +4,7 @@
 #include "base/macros.h"
 #include "isa/hazard_scan.h"
 #include "wave/backend.h"
+#include "wave/debugging.h"
 #include "wave/tlb.h"
 
 /* Decodes the block at `pc` for a wave in this one's state, and adds it to the code cache. Returns NULL,
@@ -45,6 +46,7 @@ struct mg_lowering {
     uint8_t bytes[MG_INSTRUCTION_MAX_BYTES];
     size_t fetched;
     unsigned vector_temporaries, scalar_temporaries;
+    bool has_watched_access; /* It then ends its block. */
     bool ends_block, may_raise_observation;
 
     /* Scalars that the block has already spread over a register: (sgpr & keep) ^ flip. */
@@ -117,6 +119,10 @@ void mg_lower_add_to_pace(struct mg_lowering *lowering);
 void mg_lower_observe_instruction(struct mg_lowering *lowering);
 void mg_lower_observe_access(struct mg_lowering *lowering, const struct mg_step *access, unsigned rights);
 void mg_lower_finish_observing(struct mg_lowering *lowering);
+
+/* debugging.c. These follow the observer's steps. */
+void mg_lower_halt_if_asked(struct mg_lowering *lowering);
+void mg_lower_watch_access(struct mg_lowering *lowering, const struct mg_step *access, unsigned rights);
 
 /* The steps for wave/hazards.h, which go before all others. After a true, the block must end with the second.
  */

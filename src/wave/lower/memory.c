@@ -121,6 +121,8 @@ static void emit(struct mg_lowering *lowering, mg_handler *handler, struct mg_st
     step.dst = data;
     if (rights)
         mg_lower_observe_access(lowering, &step, rights);
+    if (rights)
+        mg_lower_watch_access(lowering, &step, rights);
     if (rights && mg_weak_is_on())
         mg_lower_weak_access(lowering, &step, rights);
     *mg_lower_emit(lowering, handler) = step;

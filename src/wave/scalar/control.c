@@ -2,6 +2,7 @@
  * are the last of their block; `constant[1]` is then the address of the following instruction. */
 #include "base/clock.h"
 #include "base/macros.h"
+#include "wave/debugging.h"
 #include "wave/scalar/scalar.h"
 #include "wave/scalar/stop.h"
 #include "wave/semantics/branch.h"
@@ -178,7 +179,7 @@ static uint32_t hardware_register(const struct mg_wave *wave, unsigned id)
         return gfx11_register(wave, id);
     switch (id) {
     case HW_MODE:
-        return wave->mode;
+        return wave->mode & ~(uint32_t)MG_MODE_OF_DEBUGGER;
     case HW_STATUS:
         return wave->scc | status_without_scc(wave);
     case HW_TRAP_STATUS:
@@ -211,6 +212,7 @@ static const struct mg_step *s_setreg_b32(struct mg_wave *wave, const struct mg_
     uint32_t field = (uint32_t)mg_bits(UINT32_MAX, mg_bits(step->control, 15, 11), 0) << shift;
     unsigned exceptions =
         wave->features->encoding == MG_ENCODING_GFX12 ? HW_GFX12_EXCP_FLAG_USER : HW_TRAP_STATUS;
+    field &= id == HW_MODE ? ~(uint32_t)MG_MODE_OF_DEBUGGER : UINT32_MAX;
     uint32_t *target = id == HW_MODE ? &wave->mode : id == exceptions ? &wave->trap_status : NULL;
     if (target)
         *target = (*target & ~field) | (mg_step_source32(wave, step, 0) << shift & field);

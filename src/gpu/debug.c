@@ -1,0 +1,147 @@
+/* Attaching a debugger, and suspending queues for it. */
+#include "gpu/debug.h"
+
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/threads.h"
+#include "base/untraced.h"
+#include "base/wakeup.h"
+#include "gpu/context_save.h"
+#include "gpu/pool.h"
+#include "gpu/queue.h"
+#include "gpu/workgroup.h"
+#include "link/report.h"
+
+struct mg_debug_settings mg_debug;
+
+/* Faults halt their waves by themselves. */
+static void stop_at_finding(const struct mg_finding *finding)
+{
+    if (strcmp(mg_finding_kind_info(finding->kind)->check, "fault") == 0 ||
+        finding->kind == MG_FINDING_INJECTED || finding->kind == MG_FINDING_LEAK)
+        return;
+    struct mg_worker *worker = mg_worker_current();
+    if (worker && worker->group)
+        mg_halt_at_finding(worker, finding);
+    else if (mg_untraced_find_tracer(getpid(), gettid()))
+        raise(SIGTRAP);
+}
+
+static void forget_debugger(void)
+{
+    mg_debug = (struct mg_debug_settings){0};
+    mg_report_listener = NULL;
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, forget_debugger);
+}
+
+void mg_debug_attach(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    mg_pool_pause_all();
+    mg_debug.is_attached = true;
+    mg_report_listener = stop_at_finding;
+    mg_pool_resume_all();
+}
+
+void mg_debug_detach(void)
+{
+    mg_pool_pause_all();
+    forget_debugger();
+    for (struct mg_queue *queue = mg_pool_queues(); queue; queue = queue->next) {
+        memset(queue->gpu->watchpoints, 0, sizeof queue->gpu->watchpoints);
+        struct mg_workgroup *group;
+        TAILQ_FOREACH(group, &queue->schedule.residents, among_residents)
+        mg_halt_release_group(queue, group);
+        mg_schedule_sort_halted(&queue->schedule);
+    }
+    mg_pool_resume_all();
+    mg_wakeup_worker(MG_WAKEUP_NOW);
+}
+
+bool mg_debug_supports(const struct mg_profile *profile)
+{
+    enum mg_target target;
+    return mg_isa_find_target(profile->target, &target) && !mg_isa_features(target)->has_vgpr_msbs;
+}
+
+/* The debugger's requests come on one thread, which starts waves as a worker would. */
+static struct mg_worker *stand_in_for_worker(struct mg_queue *queue)
+{
+    static struct mg_worker worker;
+    if (!worker.executor)
+        mg_worker_init(&worker);
+    worker.queue = queue;
+    return &worker;
+}
+
+bool mg_debug_suspend_queue(struct mg_queue *queue, const struct mg_debug_area *area)
+{
+    struct mg_worker *worker = stand_in_for_worker(queue);
+    mg_pool_pause_queue(queue);
+    bool is_saved = true;
+    if (mg_halt_serves(queue)) {
+        mg_schedule_fill_for_debugger(worker);
+        is_saved = mg_context_save(worker, area);
+    }
+    if (is_saved)
+        mg_pool_unlock();
+    else
+        mg_pool_resume_queue(queue);
+    return is_saved;
+}
+
+void mg_debug_resume_queue(struct mg_queue *queue)
+{
+    struct mg_worker *worker = stand_in_for_worker(queue);
+    mg_executor_enter(worker->executor, queue->gpu->space);
+    mg_tlb_refresh_code(worker->tlb);
+    mg_tlb_leave(worker->tlb);
+
+    mg_pool_lock();
+    if (mg_halt_serves(queue)) {
+        mg_context_restore(queue);
+        mg_schedule_sort_halted(&queue->schedule);
+    }
+    mg_pool_resume_queue(queue);
+    mg_wakeup_worker(MG_WAKEUP_NOW);
+}
+
+int mg_debug_set_watchpoint(struct mg_gpu *gpu, struct mg_watchpoint point)
+{
+    int number = 0;
+    mg_pool_pause_all();
+    while (number < MG_WATCHPOINTS && gpu->watchpoints[number].kinds)
+        number++;
+    if (number < MG_WATCHPOINTS)
+        gpu->watchpoints[number] = point;
+    mg_pool_resume_all();
+    return number < MG_WATCHPOINTS ? number : -1;
+}
+
+bool mg_debug_clear_watchpoint(struct mg_gpu *gpu, uint32_t number)
+{
+    mg_pool_pause_all();
+    bool was_set = number < MG_WATCHPOINTS && gpu->watchpoints[number].kinds;
+    if (was_set)
+        gpu->watchpoints[number].kinds = 0;
+    mg_pool_resume_all();
+    return was_set;
+}
+
+bool mg_debug_holds_process(void)
+{
+    if (!mg_debug.is_attached)
+        return false;
+    for (const struct mg_queue *queue = mg_pool_queues(); queue; queue = queue->next)
+        if (queue->schedule.halted.count || queue->pauses)
+            return true;
+    struct mg_thread_status status;
+    return mg_threads_read_status(getpid(), getpid(), &status) && status.state == 't';
+}
