@@ -24,7 +24,7 @@ APPROXIMATE = {
     "v_dot2*_f16 v_dot2*_bf16 v_dot4_f32_*": "2 ulp of the sum of the terms' magnitudes",
     "v_mfma_f32_* v_mfma_scale_* v_mfma_f64_* v_smfmac_f32_*": "K/2 ulp of the sum of the terms' magnitudes",
     "v_wmma_f* v_wmma_bf16* v_wmma_scale*": "8 F32 ulp of the same, then one rounding to a 16-bit result",
-    "v_swmmac_f* v_swmmac_bf16_*": "the same",
+    "v_swmmac_f* v_swmmac_bf16*": "the same",
 }
 
 # The same for those that stop the queue, and why.
@@ -44,9 +44,7 @@ MISSING = {
     "s_barrier_init s_barrier_join s_barrier_leave": "for named barriers",
     "s_get_barrier_state s_wakeup_barrier": "the same",
     "ds_atomic_*barrier_arrive_*": "for barriers in LDS, whose layout LLVM does not give",
-    "v_permlane_* v_perm_pk16_* v_sat_pk4_*": "LLVM does not say what they compute",
-    "v_swmmac_*x64_*f16 v_swmmac_*x128_* v_wmma_*_32x16x128_f4": "LLVM does not give their layouts",
-    "*_load_tr4_* *_load_tr6_*": "the same",
+    "*_load_tr4_* *_load_tr6_*": "their layouts are not implemented",
     "global_atomic_ordered_add_b64": "for the stream output of graphics shaders",
     "ds_bvh_stack_*": "ray tracing is not emulated",
     "v_screen_partition_4se_b32": "for graphics shaders",
@@ -69,7 +67,7 @@ def read_rows() -> list[Row]:
             for groups, other in re.findall(r'(?:ON|AS)\(([\w |]+), \w+, \d+(?:, "(\w+)")?\)', rest):
                 for group in groups.split(" | "):
                     mnemonics |= dict.fromkeys(GROUPS.get(group, [group.lower()]), other or name)
-            rows.append(Row(mnemonics, shape == "MISSING" or "UNKNOWN_LAYOUT" in rest))
+            rows.append(Row(mnemonics, shape == "MISSING"))
     return rows
 
 

@@ -45,11 +45,13 @@ json_t *mg_cli_find_hazards(enum mg_target target, unsigned lanes, const struct 
     struct code code = {.target = target, .lanes = lanes, .function = function};
     struct mg_hazard_scan scan;
     mg_isa_begin_scan(&scan, decode, &code);
+    uint8_t msbs = 0; /* As the instructions before it in memory leave them. */
     for (uint64_t pc = function->address, size; pc - function->address < function->size; pc += size) {
-        const struct mg_usage *usage = mg_isa_scan_usage(&scan, pc);
+        const struct mg_usage *usage = mg_isa_scan_usage(&scan, pc, msbs);
         size = usage ? usage->size : sizeof(uint32_t);
         if (!usage)
             continue;
+        msbs = usage->msbs_after;
         struct mg_excess excess;
         if (allocation && mg_isa_find_excess(target, lanes, *allocation, usage, &excess))
             add(&code, "unallocated-register", mg_isa_explain_excess(&excess, target), excess.is_doubtful,

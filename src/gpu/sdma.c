@@ -31,26 +31,28 @@ enum sub_opcode {
     COPY_LINEAR = 0,
     COPY_SUB_WINDOW = 4,
     COPY_SWAP = 9,
+    COPY_MULTICAST = 10,
     COPY_LARGE_SUB_WINDOW = 36,
+    FENCE_64 = 2,
+    POLL_64 = 5,
     TIMESTAMP_GET = 1,
     TIMESTAMP_GET_GLOBAL = 2,
     CACHE_REQUEST_USER = 1,
 };
 
-/* Bits in the header of a linear copy. Each adds dwords to the packet. */
+/* Bits in the header of a copy. The first two say that the packet has only the address of that address. */
+#define INDIRECT_SOURCE (1U << 20)
+#define INDIRECT_DESTINATION (1U << 21)
 #define BROADCAST (1U << 27)
 #define WAITS (1U << 30)
 #define SIGNALS (1U << 31)
 
 enum {
-    MAX_FIXED_DWORDS = 21,
-    LINEAR_DWORDS = 7,
-    BROADCAST_DWORDS = 2,
+    MAX_FIXED_DWORDS = 20,
+    FIRST_DESTINATION_DWORD = 5,
     WAIT_DWORDS = 7,
     SIGNAL_DWORDS = 5,
-    FIRST_VERSION_THAT_SIGNALS = 7 << 16 | 1 << 8, /* That of gfx1250. */
     FIRST_VERSION_WITH_WIDE_WINDOWS = 7 << 16,
-    SWAP_ALIGNMENT = 64,
 
     /* A large packet is done in pieces, between which the worker can turn to other queues. */
     PIECE_SIZE = 1 << 20,
@@ -64,6 +66,17 @@ enum {
 
 /* Each returns false while the packet is not finished. */
 typedef bool handler(struct mg_worker *worker, const uint32_t *packet);
+
+/* That of gfx1250. */
+static bool has_sdma_7_1(const struct mg_worker *worker)
+{
+    return worker->queue->gpu->profile->sdma_version >= (7 << 16 | 1 << 8);
+}
+
+static uint64_t peek_pair(struct mg_worker *worker, uint64_t index)
+{
+    return mg_stream_peek(worker, index) | (uint64_t)mg_stream_peek(worker, index + 1) << 32;
+}
 
 static void account(struct mg_worker *worker, uint64_t size)
 {
@@ -105,48 +118,28 @@ static uint64_t copy_piece(struct mg_worker *worker, uint64_t to, uint64_t from,
     return size;
 }
 
-/* A wait, if there is one, lies between the header and the copy's own dwords. A signal comes last. */
+static unsigned destination_count(const uint32_t *packet)
+{
+    if (mg_bits(packet[0], 15, 8) == COPY_MULTICAST)
+        return mg_bits(packet[2], 9, 0) + 1;
+    return packet[0] & BROADCAST ? 2 : 1;
+}
+
 static bool copy_linear(struct mg_worker *worker, const uint32_t *packet)
 {
     const uint64_t *done = &worker->queue->bytes_done;
-    const uint32_t *copy = packet + (packet[0] & WAITS ? WAIT_DWORDS : 0);
-    if (packet[0] & WAITS && *done == 0 &&
-        !mg_access_poll(worker, mg_dword_pair(&packet[2]), 8, mg_dword_pair(&packet[6]),
-                        mg_bits(packet[1], 2, 0), mg_dword_pair(&packet[4])))
-        return false;
-
-    uint64_t size = mg_bits(copy[1], 29, 0) + 1;
-    uint64_t from = mg_dword_pair(&copy[3]);
-    unsigned destinations = packet[0] & BROADCAST ? 2 : 1;
-    while (*done < size * destinations && worker->budget > 0) {
-        uint64_t to = mg_dword_pair(&copy[*done < size ? 5 : 7]);
-        uint64_t offset = *done % size;
+    uint64_t size = mg_bits(packet[1], 29, 0) + 1, total = size * destination_count(packet);
+    uint64_t first = FIRST_DESTINATION_DWORD + (packet[0] & WAITS ? WAIT_DWORDS : 0);
+    uint64_t from = mg_dword_pair(&packet[3]);
+    if (packet[0] & INDIRECT_SOURCE && has_sdma_7_1(worker))
+        from = mg_access_load(worker, from, 8);
+    while (*done < total && worker->budget > 0) {
+        uint64_t to = peek_pair(worker, first + *done / size * 2), offset = *done % size;
+        if (packet[0] & INDIRECT_DESTINATION && has_sdma_7_1(worker))
+            to = mg_access_load(worker, to, 8);
         account(worker, copy_piece(worker, to + offset, from + offset, size - offset));
     }
-    if (*done < size * destinations)
-        return false;
-
-    const uint32_t *signal = copy + LINEAR_DWORDS + (packet[0] & BROADCAST ? BROADCAST_DWORDS : 0);
-    if (packet[0] & SIGNALS) {
-        mg_access_note_signal(worker, mg_dword_pair(&signal[1]));
-        mg_access_atomic(worker, mg_bits(signal[0], 6, 0), mg_dword_pair(&signal[1]),
-                         mg_dword_pair(&signal[3]), 0);
-    }
-    return true;
-}
-
-/* The dwords that the header of a linear copy adds to it. rocSHMEM can build a copy that signals for gfx950,
- * whose engine would take it for a plain copy from address 0. */
-static unsigned linear_options(struct mg_worker *worker, uint32_t header)
-{
-    uint32_t version = worker->queue->gpu->profile->sdma_version;
-    if (header & (WAITS | SIGNALS) && version < FIRST_VERSION_THAT_SIGNALS)
-        mg_worker_raise(worker, MG_EXCEPTION_PACKET_UNSUPPORTED,
-                        "a copy that waits or signals needs SDMA 7.1, and this GPU has %u.%u: "
-                        "use separate poll and atomic packets",
-                        version >> 16, version >> 8 & 0xff);
-    return (header & BROADCAST ? BROADCAST_DWORDS : 0) + (header & WAITS ? WAIT_DWORDS : 0) +
-           (header & SIGNALS ? SIGNAL_DWORDS : 0);
+    return *done == total;
 }
 
 /* Exchanges some of the bytes, and returns how many. */
@@ -172,8 +165,8 @@ static bool copy_swap(struct mg_worker *worker, const uint32_t *packet)
 {
     const uint64_t *done = &worker->queue->bytes_done;
     uint64_t size = mg_bits(packet[1], 29, 0) + 1;
-    uint64_t a = mg_dword_pair(&packet[3]) / SWAP_ALIGNMENT * SWAP_ALIGNMENT;
-    uint64_t b = mg_dword_pair(&packet[5]) / SWAP_ALIGNMENT * SWAP_ALIGNMENT;
+    uint64_t alignment = has_sdma_7_1(worker) ? 32 : 64;
+    uint64_t a = mg_dword_pair(&packet[3]) & -alignment, b = mg_dword_pair(&packet[5]) & -alignment;
     while (*done < size && worker->budget > 0)
         account(worker, swap_piece(worker, a + *done, b + *done, size - *done));
     return *done == size;
@@ -308,6 +301,13 @@ static bool fence(struct mg_worker *worker, const uint32_t *packet)
     return true;
 }
 
+static bool fence_64(struct mg_worker *worker, const uint32_t *packet)
+{
+    mg_access_note_signal(worker, mg_dword_pair(&packet[1]));
+    mg_access_store(worker, mg_dword_pair(&packet[1]), 8, mg_dword_pair(&packet[3]));
+    return true;
+}
+
 static bool cache_request(struct mg_worker *worker, MG_UNUSED const uint32_t *packet)
 {
     mg_caches_fence(worker->queue->gpu);
@@ -329,6 +329,12 @@ static bool poll(struct mg_worker *worker, const uint32_t *packet)
                                         mg_bits(packet[0], 30, 28), packet[3]);
 }
 
+static bool poll_64(struct mg_worker *worker, const uint32_t *packet)
+{
+    return mg_access_poll(worker, mg_dword_pair(&packet[1]), 8, mg_dword_pair(&packet[5]),
+                          mg_bits(packet[0], 30, 28), mg_dword_pair(&packet[3]));
+}
+
 static bool atomic(struct mg_worker *worker, const uint32_t *packet)
 {
     bool loops_until_equal = mg_bits(packet[0], 16, 16);
@@ -344,13 +350,15 @@ static bool timestamp(struct mg_worker *worker, const uint32_t *packet)
     return true;
 }
 
-static const struct form {
+struct form {
     uint8_t opcode, sub_opcode;
     uint8_t dwords; /* Without any variable part. */
     handler *run;   /* NULL where moving on is all there is to do. */
-} forms[] = {
+};
+
+static const struct form forms[] = {
     {NOP, 0, 1, NULL},
-    {COPY, COPY_LINEAR, LINEAR_DWORDS, copy_linear},
+    {COPY, COPY_LINEAR, 7, copy_linear},
     {COPY, COPY_SUB_WINDOW, 13, copy_sub_window},
     {COPY, COPY_SWAP, 7, copy_swap},
     {COPY, COPY_LARGE_SUB_WINDOW, 20, copy_large_sub_window},
@@ -366,16 +374,68 @@ static const struct form {
     {CACHE_REQUEST, CACHE_REQUEST_USER, 5, cache_request},
 };
 
+static const struct form forms_from_7_1[] = {
+    {COPY, COPY_MULTICAST, 7, copy_linear},
+    {FENCE, FENCE_64, 5, fence_64},
+    {POLL_REGMEM, POLL_64, 8, poll_64},
+    {CACHE_REQUEST, CACHE_REQUEST_USER, 6, cache_request},
+};
+
+static const struct form *search_forms(const struct form *form, size_t count, uint32_t header)
+{
+    for (; count; count--, form++)
+        if (form->opcode == mg_bits(header, 7, 0) && form->sub_opcode == mg_bits(header, 15, 8))
+            return form;
+    return NULL;
+}
+
 static const struct form *find_form(struct mg_worker *worker, uint32_t header)
 {
-    unsigned opcode = mg_bits(header, 7, 0);
-    unsigned sub_opcode = mg_bits(header, 15, 8);
-    for (const struct form *form = forms; form < forms + MG_COUNT(forms); form++)
-        if (form->opcode == opcode && form->sub_opcode == sub_opcode)
-            return form;
-    mg_worker_raise(worker, MG_EXCEPTION_PACKET_UNSUPPORTED,
-                    "the SDMA packet with opcode %u and sub-opcode %u is not implemented", opcode,
-                    sub_opcode);
+    const struct form *form =
+        has_sdma_7_1(worker) ? search_forms(forms_from_7_1, MG_COUNT(forms_from_7_1), header) : NULL;
+    if (!form && !(form = search_forms(forms, MG_COUNT(forms), header)))
+        mg_worker_raise(worker, MG_EXCEPTION_PACKET_UNSUPPORTED,
+                        "the SDMA packet with opcode %u and sub-opcode %u is not implemented", header & 0xff,
+                        header >> 8 & 0xff);
+    return form;
+}
+
+/* Which of WAITS and SIGNALS a packet has. rocSHMEM can build a copy that signals for gfx950, whose engine
+ * would take it for a plain copy from address 0. */
+static uint32_t options_of(struct mg_worker *worker, const struct form *form, uint32_t header)
+{
+    uint32_t options = form->run == copy_linear || form->run == copy_swap ? header & (WAITS | SIGNALS) : 0;
+    uint32_t version = worker->queue->gpu->profile->sdma_version;
+    if (options && !has_sdma_7_1(worker))
+        mg_worker_raise(worker, MG_EXCEPTION_PACKET_UNSUPPORTED,
+                        "a copy that waits or signals needs SDMA 7.1, and this GPU has %u.%u: "
+                        "use separate poll and atomic packets",
+                        version >> 16, version >> 8 & 0xff);
+    return options;
+}
+
+static uint64_t variable_dwords(const struct form *form, const uint32_t *packet)
+{
+    if (form->run == copy_linear)
+        return UINT64_C(2) * (destination_count(packet) - 1);
+    return form->opcode == NOP     ? mg_bits(packet[0], 29, 16)
+           : form->opcode == WRITE ? inline_dwords(packet)
+                                   : 0;
+}
+
+/* A wait lies between a copy's header and its own dwords. */
+static bool pass_wait(struct mg_worker *worker)
+{
+    return worker->queue->bytes_done || mg_access_poll(worker, peek_pair(worker, 2), 8, peek_pair(worker, 6),
+                                                       mg_stream_peek(worker, 1) & 7, peek_pair(worker, 4));
+}
+
+static void send_signal(struct mg_worker *worker, uint64_t first)
+{
+    uint64_t address = peek_pair(worker, first + 1);
+    mg_access_note_signal(worker, address);
+    mg_access_atomic(worker, mg_bits(mg_stream_peek(worker, first), 6, 0), address,
+                     peek_pair(worker, first + 3), 0);
 }
 
 /* Returns whether it finished a packet. */
@@ -384,21 +444,21 @@ static bool run_next(struct mg_worker *worker)
     struct mg_queue *queue = worker->queue;
     uint32_t packet[MAX_FIXED_DWORDS] = {mg_stream_peek(worker, 0)};
     const struct form *form = find_form(worker, packet[0]);
-    uint64_t length = form->dwords + (form->run == copy_linear ? linear_options(worker, packet[0]) : 0);
+    uint32_t options = options_of(worker, form, packet[0]);
+    uint64_t wait_dwords = options & WAITS ? WAIT_DWORDS : 0, length = form->dwords + wait_dwords;
     if (!mg_stream_holds(worker, length))
         return false;
-    for (uint64_t i = 1; i < length; i++)
-        packet[i] = mg_stream_peek(worker, i);
-    if (form->opcode == NOP)
-        length += mg_bits(packet[0], 29, 16);
-    else if (form->opcode == WRITE)
-        length += inline_dwords(packet);
+    for (uint64_t i = 1; i < form->dwords; i++)
+        packet[i] = mg_stream_peek(worker, wait_dwords + i);
+    length += variable_dwords(form, packet) + (options & SIGNALS ? SIGNAL_DWORDS : 0);
     if (!mg_stream_holds(worker, length))
         return false;
     if (MG_UNLIKELY(queue->race))
         mg_race_begin_packet(queue->race, queue->stream.read * 4, false);
-    if (form->run && !form->run(worker, packet))
+    if ((options & WAITS && !pass_wait(worker)) || (form->run && !form->run(worker, packet)))
         return false;
+    if (options & SIGNALS)
+        send_signal(worker, length - SIGNAL_DWORDS);
 
     if (MG_UNLIKELY(queue->traced_copy))
         mg_tracing_end_packet(queue, queue->bytes_done > 0);

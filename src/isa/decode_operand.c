@@ -141,6 +141,20 @@ static void extend_arithmetic(enum mg_op op, struct mg_operand src[3], unsigned 
 }
 
 /* An address has the bits of src0, and data those of src1, unless it lies in the field of a result. */
+uint8_t mg_isa_msbs_after(const struct mg_instruction *instruction, uint8_t msbs)
+{
+    enum {
+        HARDWARE_MODE = 1
+    };
+    if (instruction->op == MG_OP_s_set_vgpr_msb) /* Its operand has the destination's bits last. */
+        return (uint8_t)(instruction->simm16 << 2 | mg_bits(instruction->simm16, 7, 6));
+    bool sets_mode =
+        instruction->op == MG_OP_s_setreg_imm32_b32 && mg_bits(instruction->simm16, 5, 0) == HARDWARE_MODE;
+    return sets_mode && mg_isa_features(instruction->target)->has_vgpr_msbs
+               ? mg_bits(instruction->src[0].value, 19, 12)
+               : msbs;
+}
+
 void mg_isa_extend_vgprs(struct mg_instruction *instruction, unsigned msbs)
 {
     extend(&instruction->dst, msbs);

@@ -176,6 +176,7 @@ static bool breaks_rule(const struct mg_hazard_rule *rule, const struct mg_hazar
     hazard->needed = (uint8_t)needed_by(rule, source);
     hazard->present = (uint8_t)present_for(rule, source);
     hazard->counts_only_valu = rule->flags & MG_RULE_COUNTS_VALU;
+    hazard->ends_with_wait = rule->flags & MG_RULE_ENDS_WITH_WAIT;
     hazard->grounds = grounds_of(rule, source, next, hazard->register_number);
     return source->with_doubtful || hazard->grounds == MG_HAZARD_CERTAIN;
 }
@@ -285,8 +286,10 @@ bool mg_isa_follow_hazard(struct mg_hazard_source *source, const struct mg_usage
 static void write_remedy(const struct mg_hazard *hazard, char *text, size_t size)
 {
     unsigned missing = hazard->needed - hazard->present;
-    if (hazard->counts_only_valu && hazard->needed > 1)
+    if (hazard->ends_with_wait)
         snprintf(text, size, "put `s_waitcnt_depctr 0xfff` between them");
+    else if (hazard->counts_only_valu && missing > 1)
+        snprintf(text, size, "put `v_nop` %u times between them", missing);
     else if (hazard->counts_only_valu)
         snprintf(text, size, "put `%s` between them",
                  hazard->grounds == MG_HAZARD_BY_LLVM ? "v_mov_b32 v0, v0" : "v_nop");

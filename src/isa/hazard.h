@@ -19,7 +19,7 @@ struct mg_hazard {
     uint8_t needed, present;  /* Wait states between the two. */
     bool first_writes, second_writes;
     bool shares_no_register;
-    bool counts_only_valu;
+    bool counts_only_valu, ends_with_wait;
     uint8_t grounds; /* enum mg_hazard_grounds */
 };
 

@@ -23,6 +23,7 @@ enum {
     DGEMM = MG_CLASS_DGEMM,
     DGEMM_4X4 = MG_CLASS_DGEMM_4X4,
     DGEMM_16X16 = MG_CLASS_DGEMM_16X16,
+    OVERLAPPED = MG_CLASS_OVERLAPPED_WMMA,
 };
 
 enum {
@@ -52,6 +53,7 @@ enum {
 #define ON(target, wait_states) [target] = ((wait_states) + MG_RULE_BIAS)
 #define CDNA(gfx90a, gfx942, gfx950) {ON(MG_GFX90A, gfx90a), ON(MG_GFX942, gfx942), ON(MG_GFX950, gfx950)}
 #define RDNA(gfx1100, gfx1151, rdna4) {ON(MG_GFX1100, gfx1100), ON(MG_GFX1151, gfx1151), ON(MG_GFX1200, rdna4), ON(MG_GFX1201, rdna4)}
+#define GFX1250(wait_states) {ON(MG_GFX1250, wait_states)}
 
 const struct mg_hazard_rule mg_hazard_rules[] = {
     /* Scalar registers */
@@ -120,6 +122,14 @@ const struct mg_hazard_rule mg_hazard_rules[] = {
     {{VALU, 1 << MG_USE_EXEC_RESULT, 0}, {PERMLANE, EXEC, 0}, RDNA(1, 1, 1), MG_RULE_COUNTS_VALU | ONLY_LLVM},
     /* LLVM tells the halves of a register apart, and these rules do not. */
     {{TRANS, WRITES_VGPR, MG_CLASS_HALF_RESULT}, {VALU, READS, 0}, RDNA(6, NO, NO), MG_RULE_COUNTS_VALU | MG_RULE_ENDS_WITH_WAIT | ONLY_LLVM},
+
+    /* gfx1250 */
+    {{OVERLAPPED, WRITES_VGPR, 0}, {OVERLAPPED, SOURCES, 0}, GFX1250(1), PASSES | MG_RULE_COUNTS_VALU},
+    {{OVERLAPPED, WRITES_VGPR, 0}, {VALU, READS | WRITES_VGPR, MG_CLASS_WMMA}, GFX1250(0), PASSES | MG_RULE_COUNTS_VALU},
+    {{OVERLAPPED, READS, 0}, {VALU, WRITES_VGPR, MG_CLASS_WMMA}, GFX1250(0), PASSES | MG_RULE_COUNTS_VALU | IGNORED},
+    {{TRANS, WRITES_VGPR, MG_CLASS_HALF_RESULT}, {VALU, READS, TRANS}, GFX1250(1), MG_RULE_COUNTS_VALU | IGNORED},
+    {{VALU, 1 << MG_USE_EXEC_RESULT, 0}, {PERMLANE, EXEC, 0}, GFX1250(1), MG_RULE_COUNTS_VALU | IGNORED},
+    {{SALU, SETS_HARDWARE, 0}, {MG_CLASS_SETS_MSBS, IMPLIED, 0}, GFX1250(1), IGNORED},
 };
 /* clang-format on */
 

@@ -8,6 +8,7 @@ struct mg_usage_cache {
     uint64_t filled; /* A bit for each entry. Only this needs clearing. */
     struct mg_cached_usage {
         uint64_t pc;
+        uint8_t msbs;
         struct mg_usage usage;
     } entries[64];
 };
@@ -23,8 +24,9 @@ struct mg_hazard_scan {
 
 void mg_isa_begin_scan(struct mg_hazard_scan *scan, mg_instruction_reader *read, void *context);
 
-/* NULL if there is no instruction at `pc`. It lasts until the next call with this scan. */
-const struct mg_usage *mg_isa_scan_usage(struct mg_hazard_scan *scan, uint64_t pc);
+/* NULL if there is no instruction at `pc`. It lasts until the next call with this scan. `msbs` are as
+ * mg_isa_extend_vgprs takes them. */
+const struct mg_usage *mg_isa_scan_usage(struct mg_hazard_scan *scan, uint64_t pc, uint8_t msbs);
 
 /* Looks along every path of direct branches from an instruction for one that follows it too closely. A
  * certain hazard is preferred to a doubtful one. */

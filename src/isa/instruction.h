@@ -192,6 +192,9 @@ static inline bool mg_isa_decode(enum mg_target target, const void *code, size_t
  * up. */
 void mg_isa_extend_vgprs(struct mg_instruction *instruction, unsigned msbs);
 
+/* What those bits are once the instruction has run, as far as its code tells. */
+uint8_t mg_isa_msbs_after(const struct mg_instruction *instruction, uint8_t msbs);
+
 /* The second instruction of a VOPD, as if it stood alone. */
 struct mg_instruction mg_isa_second_of_dual(const struct mg_instruction *instruction);
 

@@ -70,7 +70,7 @@ static inline bool mg_isa_is_wmma(enum mg_shape shape)
 
 static inline bool mg_isa_is_missing(const struct mg_op_info *info)
 {
-    return info->shape == MG_SHAPE_MISSING || info->flags & MG_OP_FLAG_UNKNOWN_LAYOUT;
+    return info->shape == MG_SHAPE_MISSING;
 }
 
 /* What the halves among the sources of a MIXED row are. */

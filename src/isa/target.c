@@ -56,6 +56,7 @@
 #define RADEON \
     .vgpr_granules_per_block = 3, \
     .lds_address_mask = 0xffff, \
+    .d16_loads_keep_half = true, \
     .has_wgps = true, \
     .lds_granule = 512, \
     .lds_block = 1024, \
@@ -90,6 +91,9 @@
     .has_vopd3 = true, \
     .has_bf16_arithmetic = true, \
     .has_e5m3 = true, \
+    .overlaps_wmma = true, \
+    .splits_random_bits = true, \
+    .wmma_follows_fp16_overflow = true, \
     .pairs_repeat_sgprs = true, \
     .has_global_scratch = true, \
     .has_scaled_offsets = true, \

@@ -59,7 +59,10 @@ struct mg_features {
     bool has_vopd3;           /* A longer VOPD, with three sources and neg. */
     bool has_bf16_arithmetic; /* Which takes the clamp bit. */
     bool has_e5m3;            /* The clamp bit makes it the format of a conversion from or to FP8. */
-    bool pairs_repeat_sgprs;  /* v_pk_*_f32 reads one SGPR for both halves. */
+    bool splits_random_bits;  /* Two elements of a stochastic conversion share each random dword. */
+    bool wmma_follows_fp16_overflow;
+    bool overlaps_wmma;      /* Later VALU instructions run while a WMMA does, and do not wait for it. */
+    bool pairs_repeat_sgprs; /* v_pk_*_f32 reads one SGPR for both halves. */
     bool cmpx_writes_only_exec;
     bool dpp_reverses_shifts;   /* See `reversed-dpp` in docs/errata.md. */
     bool dots_repeat_constants; /* An inline constant fills both halves under REPEATS_ON_RDNA. */
@@ -79,11 +82,12 @@ struct mg_features {
     bool has_scaled_offsets; /* A bit multiplies an offset by the access's size. Beside a scalar base, which a
                                 flat access can have too, it is signed. */
     bool has_wide_buffers;   /* A resource has 57 bits of base and 45 of size, and no format. */
-    bool has_flat_lds_bit;   /* Loads to LDS have a bit, and no opcodes of their own. */
-    bool has_store_counter;  /* vmcnt counts only what returns data. */
-    bool has_split_counters; /* loadcnt, dscnt, kmcnt and others, each with its own wait. */
-    bool has_l2_per_xcd;     /* So a release to the GPU needs a write-back. */
-    bool has_array_cache;    /* A cache of each shader array lies between L0 and L2. */
+    bool d16_loads_keep_half; /* With ECC on the registers, they zero the other half instead. */
+    bool has_flat_lds_bit;    /* Loads to LDS have a bit, and no opcodes of their own. */
+    bool has_store_counter;   /* vmcnt counts only what returns data. */
+    bool has_split_counters;  /* loadcnt, dscnt, kmcnt and others, each with its own wait. */
+    bool has_l2_per_xcd;      /* So a release to the GPU needs a write-back. */
+    bool has_array_cache;     /* A cache of each shader array lies between L0 and L2. */
     bool nontemporal_misses_l1;
     bool kernels_control_l2;        /* They can write it back and invalidate it. */
     bool keeps_own_memory_coherent; /* L2 needs no invalidation for the GPU's own memory. */
@@ -100,7 +104,7 @@ struct mg_features {
 
     /* Launches */
     bool has_32_user_sgprs;
-    bool has_clusters;             /* And the dispatch packet that gives their size. */
+    bool has_clusters;             /* With their dispatch packet, and named barriers. */
     bool has_architected_sgprs;    /* Workgroup ids come in TTMP registers. */
     bool has_wgps;                 /* CUs come in pairs that a workgroup can span, each with its own L0. */
     uint16_t lds_granule;          /* Of a size in a register. */

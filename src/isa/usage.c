@@ -69,6 +69,20 @@ static void classify_mfma(const struct mg_instruction *instruction, const struct
     usage->passes = (uint8_t)passes;
 }
 
+/* Where the chip's steppings differ, it is the lesser number. */
+static uint8_t overlapping_slots(const struct mg_instruction *instruction, const struct mg_op_info *info)
+{
+    const struct mg_type_info *a = mg_isa_type_info(mg_isa_wmma_source_type(instruction, 0));
+    const struct mg_type_info *b = mg_isa_type_info(mg_isa_wmma_source_type(instruction, 1));
+    unsigned slots = a->element == MG_TYPE_U8 ? 8 : 4;
+    if (info->shape == MG_SHAPE_SPARSE_WMMA)
+        return slots / 2;
+    if (info->flags & MG_OP_FLAG_ANY_FORMAT && mg_max(a->bits, b->bits) == 64 * 8)
+        return 8;
+    bool has_8_registers_of_small_floats = a->bits + b->bits == 2 * 256 && a->count > 16 && slots == 4;
+    return has_8_registers_of_small_floats ? 1 : slots;
+}
+
 static bool shifts_result(const struct mg_instruction *instruction, const struct mg_op_info *info)
 {
     if (instruction->sdwa.present)
@@ -108,6 +122,10 @@ static uint32_t classes_of_valu(const struct mg_instruction *instruction, const 
     case MG_OP_v_permlane16_var_b32:
     case MG_OP_v_permlanex16_var_b32:
     case MG_OP_v_permlane64_b32:
+    case MG_OP_v_permlane_bcast_b32:
+    case MG_OP_v_permlane_up_b32:
+    case MG_OP_v_permlane_down_b32:
+    case MG_OP_v_permlane_xor_b32:
         return classes | MG_CLASS_PERMLANE;
     case MG_OP_v_mul_lo_u32:
     case MG_OP_v_mul_hi_u32:
@@ -138,6 +156,11 @@ static void describe_vector(const struct mg_instruction *instruction, const stru
         use_operand(usage, MG_USE_OTHER1, &instruction->matrix.scale[1]);
     } else {
         usage->classes = classes_of_valu(instruction, info);
+    }
+    if (usage->classes & MG_CLASS_WMMA && mg_isa_features(instruction->target)->overlaps_wmma &&
+        info->src[0] != MG_TYPE_PK_F32) {
+        usage->classes |= MG_CLASS_OVERLAPPED_WMMA;
+        usage->passes = overlapping_slots(instruction, info);
     }
     bool is_sparse = info->shape == MG_SHAPE_SPARSE_MATRIX || info->shape == MG_SHAPE_SPARSE_WMMA;
     bool accumulates = !is_sparse && usage->classes & (MG_CLASS_MFMA | MG_CLASS_DOT | MG_CLASS_WMMA);
@@ -200,6 +223,10 @@ static void describe_scalar(const struct mg_instruction *instruction, struct mg_
         break;
     case MG_OP_s_setvskip:
         use_range(usage, MG_USE_HARDWARE_RESULT, MG_USED_FIRST_HARDWARE + HARDWARE_MODE, 1);
+        break;
+    case MG_OP_s_set_vgpr_msb:
+        usage->classes |= MG_CLASS_SETS_MSBS;
+        use_range(usage, MG_USE_IMPLIED, MG_USED_FIRST_HARDWARE + HARDWARE_MODE, 1);
         break;
     case MG_OP_s_sendmsg:
     case MG_OP_s_movrels_b32:

@@ -34,6 +34,8 @@ enum mg_class {
     MG_CLASS_CONSTANT_MOVE = 1 << 23,
     MG_CLASS_WAIT = 1 << 24, /* It may hold the wave for any length of time. */
     MG_CLASS_HALF_RESULT = 1 << 25,
+    MG_CLASS_OVERLAPPED_WMMA = 1 << 26, /* Those of gfx1250 but for F32 factors. */
+    MG_CLASS_SETS_MSBS = 1 << 27,
 
     MG_CLASS_DGEMM = MG_CLASS_DGEMM_4X4 | MG_CLASS_DGEMM_16X16,
     MG_CLASS_MFMA = MG_CLASS_XDL | MG_CLASS_SGEMM | MG_CLASS_DGEMM,
@@ -79,9 +81,11 @@ struct mg_usage {
     uint16_t op;     /* enum mg_op */
     uint16_t simm16; /* As in the instruction. */
     uint8_t size;
-    uint8_t passes;   /* Of an MFMA, which takes four cycles for each. */
-    uint32_t classes; /* enum mg_class */
-    uint32_t uses;    /* A bit for each enum mg_use that has registers. */
+    uint8_t passes; /* Of an MFMA, which takes four cycles for each. Of a WMMA, the VALU instructions that can
+                       overlap it. */
+    uint8_t msbs_after; /* Only a scan knows them. */
+    uint32_t classes;   /* enum mg_class */
+    uint32_t uses;      /* A bit for each enum mg_use that has registers. */
     struct mg_used_registers registers[MG_USES];
 };
 

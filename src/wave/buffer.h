@@ -4,17 +4,19 @@
 #include "base/macros.h"
 #include "wave/step.h"
 
-/* RDNA's OOB_SELECT. On CDNA the access and the other fields decide. */
+/* The first four are RDNA's OOB_SELECT. On CDNA the access and the other fields decide. */
 enum mg_buffer_range {
     MG_RANGE_INDEX_AND_OFFSET,
     MG_RANGE_INDEX,
     MG_RANGE_ANY, /* Unless there are no records. */
     MG_RANGE_BYTES,
     MG_RANGE_UNCHECKED,
+    MG_RANGE_SIZE, /* gfx1250 counts the index in bytes too. */
+    MG_RANGE_SIZE_AND_OFFSET,
 };
 
 struct mg_buffer {
-    uint64_t base;
+    uint64_t base, size;
     uint32_t stride;
     uint32_t records;      /* Bytes under MG_RANGE_BYTES. */
     uint32_t index_stride; /* How many records are interleaved; 0 for none. */
@@ -25,18 +27,28 @@ struct mg_buffer {
     bool adds_lane; /* The lane's number is added to the index. */
 };
 
-/* No offset reaches past the size that is kept of it. */
+/* STRIDE_SCALE: 1, 4, 8 or 32 */
+static inline uint32_t mg_buffer_scale_stride(uint32_t stride, unsigned scale)
+{
+    return stride << (0x5320 >> 4 * scale & 15);
+}
+
 static inline struct mg_buffer mg_buffer_read_wide(const uint32_t words[4], bool is_indexed)
 {
-    uint64_t records = words[1] >> 25 | (uint64_t)words[2] << 7 | mg_bits(words[3], 5, 0) << 39;
-    uint32_t stride = mg_bits(words[3], 25, 12);
+    uint64_t size = words[1] >> 25 | (uint64_t)words[2] << 7 | mg_bits(words[3], 5, 0) << 39;
+    bool is_swizzled = mg_bits(words[3], 28, 28), checks_offset = mg_bits(words[3], 29, 29);
     return (struct mg_buffer){
         .base = words[0] | mg_bits(words[1], 24, 0) << 32,
-        .stride = stride,
-        .records = (uint32_t)mg_min(records, UINT32_MAX),
+        .size = size,
+        .stride = mg_buffer_scale_stride(mg_bits(words[3], 25, 12), mg_bits(words[3], 27, 26)),
+        .records = (uint32_t)mg_min(size, UINT32_MAX),
+        .index_stride = is_swizzled ? 32 : 0,
         .data_format = 1, /* It is always bound. */
-        .element_bytes = 4,
-        .range = is_indexed && stride ? MG_RANGE_INDEX : MG_RANGE_BYTES,
+        .element_bytes = 16,
+        .range = is_swizzled     ? MG_RANGE_UNCHECKED
+                 : checks_offset ? MG_RANGE_SIZE_AND_OFFSET
+                 : is_indexed    ? MG_RANGE_SIZE
+                                 : MG_RANGE_BYTES,
     };
 }
 
@@ -68,8 +80,8 @@ static inline struct mg_buffer mg_buffer_read(struct mg_wave *wave, const struct
     buffer.number_format = format >> 4;
     buffer.data_format = format & 15;
     buffer.range = mg_bits(words[3], 29, 28);
-    if (wave->features->encoding == MG_ENCODING_GFX12) /* STRIDE_SCALE: 1, 4, 8 or 32 */
-        buffer.stride <<= 0x5320 >> 4 * mg_bits(words[3], 19, 18) & 15;
+    if (wave->features->encoding == MG_ENCODING_GFX12)
+        buffer.stride = mg_buffer_scale_stride(buffer.stride, mg_bits(words[3], 19, 18));
     if (buffer.range == MG_RANGE_BYTES && swizzle && buffer.stride)
         buffer.range = MG_RANGE_INDEX_AND_OFFSET;
     return buffer;

@@ -6,7 +6,10 @@
 
 static enum mg_scope scope_bits(const struct mg_instruction *instruction)
 {
-    return instruction->memory.sc1 << 1 | instruction->memory.sc0;
+    enum mg_scope scope = instruction->memory.sc1 << 1 | instruction->memory.sc0;
+    /* A shader engine's scope, which is a cluster's, has no cache before L2. */
+    return scope == MG_SCOPE_WORKGROUP && mg_isa_features(instruction->target)->has_clusters ? MG_SCOPE_AGENT
+                                                                                             : scope;
 }
 
 struct mg_cache_policy mg_coherence_policy(const struct mg_instruction *instruction, unsigned rights)

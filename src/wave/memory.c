@@ -53,6 +53,12 @@ static uint32_t bytes_in_buffer(const struct mg_buffer *buffer, uint32_t index, 
         return buffer->records ? bytes : 0;
     case MG_RANGE_BYTES:
         return bytes_in_range((int64_t)buffer->records - offset - scalar_offset, bytes);
+    case MG_RANGE_SIZE_AND_OFFSET:
+        bytes = bytes_in_range((int64_t)buffer->stride - offset - scalar_offset, bytes);
+        /* fall through */
+    case MG_RANGE_SIZE:
+        return bytes_in_range(
+            (int64_t)buffer->size - (int64_t)index * buffer->stride - offset - scalar_offset, bytes);
     default:
         return bytes;
     }
@@ -67,6 +73,10 @@ static struct mg_place in_buffer(struct mg_wave *wave, const struct mg_step *ste
     uint32_t offset = step->access.has_offset ? vector[step->access.has_index ? MG_MAX_LANES : 0] : 0;
     uint32_t scalar_offset = *mg_step_register(wave, step->src[2]);
     offset += (uint32_t)step->offset;
+    if (buffer.index_stride && wave->features->has_wide_buffers) { /* It is swizzled too. */
+        offset += scalar_offset;
+        scalar_offset = 0;
+    }
 
     bytes =
         mg_buffer_is_bound(&buffer, step) ? bytes_in_buffer(&buffer, index, offset, scalar_offset, bytes) : 0;

@@ -23,7 +23,12 @@ struct mg_wmma_operand {
 struct mg_wmma_scales {
     uint32_t registers; /* 0 for none. */
     uint8_t first_lane, run;
-    bool is_e4m3; /* Else it is an exponent. */
+    bool is_uniform; /* The first byte serves for all k. */
+    enum {
+        MG_SCALE_E8M0,
+        MG_SCALE_E5M3,
+        MG_SCALE_E4M3,
+    } format;
 };
 
 struct mg_wmma_plan {
@@ -32,7 +37,7 @@ struct mg_wmma_plan {
     uint32_t keep, flip; /* abs and neg, on the elements of C as F32. */
     uint32_t indices;    /* SWMMAC: the register that says, from `index_shift` on, where A's elements are. */
     uint8_t index_shift;
-    uint8_t depth;   /* Of A as it is stored: half of K if it is sparse. */
+    uint16_t depth;  /* Of A as it is stored: half of K if it is sparse. */
     bool c_is_splat; /* C is the low bits of one register, for all of its elements. */
-    bool saturate;
+    bool saturate;   /* Integers and 16-bit floats stay finite. */
 };

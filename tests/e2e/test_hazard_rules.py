@@ -183,6 +183,31 @@ def test_rdna_counts_vector_instructions(target, tmp_path):
     assert verdicts(tmp_path, target, list(functions)) == list(functions.values())
 
 
+def test_gfx1250_runs_vector_instructions_beside_a_wmma(tmp_path):
+    dense = "v_wmma_f32_16x16x32_f16 v[0:7], v[8:15], v[16:23], v[0:7]"
+    integer = "v_wmma_i32_16x16x64_iu8 v[0:7], v[8:15], v[16:23], v[0:7]"
+    sparse = "v_swmmac_f32_16x16x64_f16 v[0:7], v[8:15], v[16:31], v32"
+    as_factor = "v_wmma_f32_16x16x32_f16 v[24:31], v[0:7], v[16:23], 0"
+    needs = {
+        (dense, READ): 4,
+        (dense, WRITE): 4,
+        (dense, as_factor): 5,
+        (integer, READ): 8,
+        (sparse, READ): 2,
+    }
+    functions = {(first, *["v_nop"] * count, second): None for (first, second), count in needs.items()}
+    functions |= dict.fromkeys(needs, True) | {
+        (dense, *["v_nop"] * 3, READ): True,
+        (dense, "s_nop 7", READ): True,
+        (dense, dense): None,
+        (dense, "v_mov_b32 v8, v61"): False,
+        (dense, "s_set_vgpr_msb 1", READ): None,  # It reads v256.
+        ("v_wmma_f32_16x16x4_f32 v[0:7], v[8:9], v[16:17], 0", READ): None,
+        ("v_rcp_f32 v0, v1", READ): False,
+    }
+    assert verdicts(tmp_path, "gfx1250", list(functions)) == list(functions.values())
+
+
 def test_the_listing_shows_both_instructions_and_the_remedy(tmp_path):
     hazards_in(tmp_path, "gfx950", [[READ], [F16_LARGE, "s_nop 0", READ]])
     assert morgana("disasm", "--hazards", tmp_path / "functions.o", status=1).stdout.splitlines() == [

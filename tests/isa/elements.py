@@ -12,6 +12,11 @@ _TYPES |= {"fp8": ml_dtypes.float8_e4m3fn, "bf8": ml_dtypes.float8_e5m2}
 _TYPES |= {"fp6": ml_dtypes.float6_e2m3fn, "bf6": ml_dtypes.float6_e3m2fn}
 _FNUZ = {"fp8": ml_dtypes.float8_e4m3fnuz, "bf8": ml_dtypes.float8_e5m2fnuz}
 
+# The value of each code of gfx1250's format for scales, as its manual defines it.
+E5M3 = np.array(
+    [(code % 8 / 8 + (code > 7)) * 2.0 ** (max(code // 8, 1) - 15) for code in range(255)] + [np.nan]
+)
+
 
 def dtype_of(element, target):
     return np.dtype((_TYPES | _FNUZ if target == "gfx942" else _TYPES)[element])

@@ -32,8 +32,11 @@ class Resource(NamedTuple):
     def install(self, waves):
         waves.sgpr[:, SCALAR_OFFSET] = DATA - self.base
         if waves.architecture == GFX1250:
-            waves.set_pair(RESOURCE, np.uint64(self.base) | np.array(self.records, np.uint64) << 57)
-            waves.set_pair(RESOURCE + 2, np.array(self.records, np.uint64) >> 7 | self.stride << 44)
+            # The size is in bytes even for records, and the scalar offset counts towards it.
+            size = np.array(256 + self.records * self.stride if self.stride else self.records, np.uint64)
+            times_four = 1 << 58
+            waves.set_pair(RESOURCE, np.uint64(self.base) | size << 57)
+            waves.set_pair(RESOURCE + 2, size >> 7 | self.stride // 4 << 44 | times_four)
             return
         word = sum(select << 3 * n for n, select in enumerate(self.selects))
         word |= (8, 16, 32, 64).index(self.index_stride) << 21 | self.add_lane << 23

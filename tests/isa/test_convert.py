@@ -54,6 +54,7 @@ class Case:
     modifiers: str = "{}"
     dst: int = 40
     scale: str = f"v{SCALE}"
+    scale_sel: int = 0
 
     def __post_init__(self):
         assert self.program
@@ -85,7 +86,10 @@ class Case:
         result += (".l", ".h")[result_part % 2] * (result_bits == 16)
         operands[0] += (".l", ".h")[source_part % 2] * (source_bits == 16)
         byte = f" byte_sel:{self.part}" * (8 in self.widths)
-        return f"{self.mnemonic}_e64 {result}, {', '.join(operands)}{byte}"
+        return (
+            f"{self.mnemonic}_e64 {result}, {', '.join(operands)}{byte}"
+            + f" scale_sel:{self.scale_sel}" * bool(self.scale_sel)
+        )
 
     @cached_property
     def program(self):
@@ -153,7 +157,7 @@ def result_codes(case, values, factors, random, saturate):
     to, source, _, _, stochastic, _ = case.facts
     dtype = dtype_of(to, case.target)
     size = abs(values) * factors if case.widens else abs(values) / factors
-    is_nan = np.isnan(size)
+    is_nan = np.isnan(size) | np.isinf(values) & (saturate and to in EIGHT and "pk8" in case.mnemonic)
     if stochastic:
         size = round_stochastically(size, random, dtype, dtype_of(source, case.target))
     if saturate and to != "f32":
@@ -167,12 +171,29 @@ def result_codes(case, values, factors, random, saturate):
     return np.where(is_nan, NAN_CODES[to] | np.signbit(values) << (BITS[to] - 1), codes).astype(codes.dtype)
 
 
-def random_sequence(seeds, count):
-    """Each further element takes the next value of v_prng_b32."""
+def random_sequence(seeds, count, target):
+    """Each further element takes the next value of v_prng_b32. On gfx1250 two share one, the low half first."""
     sequence = [seeds]
     while len(sequence) < count:
         sequence.append(sequence[-1] << 1 ^ (sequence[-1] >> 31) * 197)
+    if target == "gfx1250" and count > 1:
+        sequence = [half for bits in sequence for half in (bits << 16, bits >> 16 << 16)][:count]
     return np.stack(sequence, axis=-1)
+
+
+# By scale_sel: the first of the 16 lanes that hold the scales, and the byte for each half of the wave.
+NARROW_SCALES = [(first, *pair) for pair in ((0, 1), (2, 3), (0, 2), (1, 3)) for first in (0, 16)]
+BYTE_SCALES = [(first, byte, byte) for byte in (0, 2, 1, 3) for first in (0, 16)]
+BYTE_SCALES += [(0, 0, 1), (0, 0, 1), (16, 2, 3), (16, 2, 3)]
+
+
+def share_scales(case, before, exponents):
+    """Returns the exponent that each lane gets."""
+    first, low, high = (BYTE_SCALES if case.facts[1] in EIGHT else NARROW_SCALES)[case.scale_sel]
+    held = before.vgpr[:, SCALE, first : first + 16]
+    for byte, lanes in ((high, slice(16, 32)), (low, slice(0, 16))):
+        held[:] = set_field(held, exponents[:, lanes], 8, byte)
+    return exponents[:, machine.LANE % (16 if low == high else 32)]
 
 
 def set_field(registers, value, bits, part):
@@ -196,11 +217,8 @@ def try_case(case, saturate=False, waves=4):
         )
         exponents = np.where(rng.random((waves, 64)) < 0.8, usual, extreme)
         before.vgpr[:, SCALE] = before.vgpr[:, SCALE] & 0x807FFFFF | exponents << 23
-        if (
-            "_scale_" in case.mnemonic
-        ):  # Lanes 0 to 15 hold bytes, with one for lanes 16 to 31 unless the type has 8 bits.
-            before.vgpr[:, SCALE, :16] = exponents[:, :16] | exponents[:, 16:32] << 8
-            exponents = exponents[:, machine.LANE % (16 if source in EIGHT else 32)]
+        if "_scale_" in case.mnemonic:
+            exponents = share_scales(case, before, exponents)
         factors = np.where(exponents == 255, np.nan, 2.0 ** (exponents - 127))[..., None]
     elif scaled:
         factors *= float(case.scale)
@@ -215,7 +233,8 @@ def try_case(case, saturate=False, waves=4):
         negative = codes_of(held) >> (BITS[source] - 1) == 1
         values = np.copysign(held.astype(np.float32).astype(np.float64), np.where(negative, -1, 1))
         values = {"{}": values, "-{}": -values, "|{}|": abs(values), "-|{}|": -abs(values)}[case.modifiers]
-        codes = result_codes(case, values, factors, random_sequence(before.vgpr[:, RANDOM], count), saturate)
+        random = random_sequence(before.vgpr[:, RANDOM], count, case.target)
+        codes = result_codes(case, values, factors, random, saturate)
 
     packed = pack(codes, BITS[to])
     if result_bits < 32:
@@ -238,6 +257,9 @@ def variants(case):
         yield from (replace(case, modifiers=modifiers) for modifiers in ("-{}", "|{}|", "-|{}|"))
     if "scalef32" in case.mnemonic:
         yield replace(case, scale="4.0")
+    if "_scale_" in case.mnemonic and case.facts[0] == "f16":
+        places = BYTE_SCALES if case.facts[1] in EIGHT else NARROW_SCALES
+        yield from (replace(case, scale_sel=n) for n in range(1, len(places)))
 
 
 CASES = {name: [Case(name, target) for target in targets] for name, targets in TARGETS_OF.items()}

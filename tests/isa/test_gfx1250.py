@@ -1,12 +1,14 @@
 """What gfx1250 adds to control, registers and addresses."""
 
+import itertools
+
 import accesses
 import machine
 import numpy as np
 import pytest
 from accesses import DATA, SPAN, Transfer, byte_addresses, lds_places, memory_places
 from assembler import GFX1250, Program
-from elements import run_of
+from elements import E5M3, pack, run_of
 from machine import CODE, LANE, Stop, Waves, check, run
 from test_flat import TRANSPOSES
 from values import generator
@@ -102,6 +104,94 @@ def test_high_bits_of_register_numbers():
     expected.write(770, 16)
     expected.sgpr[:, 0], expected.lds[0, 16:20] = 0x1C, np.array([3], np.float32).view(np.uint8)
     check(program(text), before, expected)
+
+
+def shuffled(move, lane, operand, width):
+    """The lane that is read, as in HIP's __shfl and its kin."""
+    first = lane - lane % width
+    source = {"bcast": first + operand % width, "up": lane - operand, "down": lane + operand}.get(
+        move, lane ^ operand
+    )
+    return source if (0 if move == "xor" else first) <= source < first + width else lane
+
+
+@pytest.mark.parametrize("mnemonic", [f"v_permlane_{move}_b32" for move in ("bcast", "up", "down", "xor")])
+def test_moves_within_groups_of_lanes(mnemonic):
+    operands = list(itertools.product((0, 1, 5, 8, 31, 32, 67, 2**32 - 1), (1, 4, 16, 32)))
+    before = waves(len(operands))
+    before.sgpr[:, :2], before.exec = operands, 0xFFF0_7FFD
+    move, expected = mnemonic.split("_")[2], before.copy()
+    sources = np.array([[shuffled(move, lane % 32, *pair) for lane in range(64)] for pair in operands])
+    expected.write(0, np.take_along_axis(before.vgpr[:, 0], sources, axis=1))
+    check(program(f"{mnemonic} v0, v0, s0, s1"), before, expected)
+
+
+@pytest.mark.executes("v_permlane_idx_gen_b32")
+def test_address_of_a_lane_within_its_group():
+    before = waves(3)
+    widths = before.sgpr[:, 0] = np.array([2, 8, 32])
+    expected = before.copy()
+    expected.write(1, 4 * (HALF - HALF % widths[:, None] + before.vgpr[:, 0] % widths[:, None]))
+    check(program("v_permlane_idx_gen_b32 v1, v0, s0"), before, expected)
+
+
+@pytest.mark.parametrize("mnemonic", [f"v_perm_pk16_b{bits}_u4" for bits in (4, 6, 8)])
+def test_table_of_16_entries(mnemonic):
+    """The first source has the top of the table."""
+    bits, rng, before = int(mnemonic[-4]), generator(mnemonic), waves()
+    table, indices = (rng.integers(0, 2**width, (1, 64, 16), np.uint8) for width in (bits, 4))
+    low = 1 if bits == 4 else 2
+    before.vgpr[:, : bits // 2], before.vgpr[:, 4:6] = pack(table, bits), pack(indices, 4)
+    expected = before.copy()
+    expected.vgpr[:, : bits // 2, :32] = pack(np.take_along_axis(table, indices, axis=2), bits)[..., :32]
+    text = f"{mnemonic} {run_of(0, bits // 2)}, {run_of(low, bits // 2 - low)}, {run_of(0, low)}, v[4:5]"
+    check(program(text), before, expected)
+
+
+def test_e5m3_is_chosen_by_the_clamp_bit():
+    """Each code is widened and narrowed. With a random number near 1, a little more rounds up."""
+    codes = np.arange(256).reshape(8, 32)[:, HALF]
+    before = waves(8)
+    before.write(0, codes << 8 | 0x55)
+    expected = before.copy()
+    expected.write(
+        1, np.nan_to_num(E5M3[codes], nan=0).astype(np.float32).view(np.uint32) | 0x7FC0_0000 * (codes == 255)
+    )
+    expected.write(2, 0xFF00 | codes)
+    expected.write(3, np.minimum(codes + 1, 255))
+    text = """
+        v_cvt_f32_fp8_e64 v1, v0 byte_sel:1 clamp
+        v_mov_b64 v[2:3], 0
+        v_cvt_pk_fp8_f32 v2.l, v1, 0x48000000 clamp
+        v_fmamk_f32 v4, v1, 0x3f800800, v3
+        v_add_f32 v4, 0x30000000, v4
+        v_cvt_sr_fp8_f32 v3, v4, -1 clamp
+        v_mov_b32 v4, 0"""
+    expected.write(4, 0)
+    check(program(text), before, expected)
+
+
+# The resource's flags, and for an index and an offset the byte that is read and whether it is in range.
+BUFFERS = {
+    "size in bytes": (0, lambda index, offset: (index * 24 + offset, index * 24 + offset < 500)),
+    "scaled stride": (1, lambda index, offset: (index * 96 + offset, index * 96 + offset < 500)),
+    "within the stride": (8, lambda index, offset: (index * 24 + offset, (index < 20) & (offset < 24))),
+    "swizzled": (4, lambda index, offset: (offset // 16 * 512 + index * 16 + offset % 16, True)),
+}
+
+
+@pytest.mark.parametrize("kind", BUFFERS)
+def test_indexed_buffer(kind):
+    flags, locate = BUFFERS[kind]
+    before, offsets = waves(), HALF % 5 * 4
+    before.write(0, HALF)
+    before.write(1, offsets)
+    resource = DATA | (480 if flags == 8 else 500) << 57 | 24 << 108 | flags << 122 | 8 << 128
+    before.sgpr[0, :5] = np.frombuffer(resource.to_bytes(20, "little"), np.uint32)
+    place, is_within = locate(HALF, offsets + 12)
+    expected = before.copy()
+    expected.write(2, before.memory[0].view(np.uint32)[place // 4] * is_within)
+    check(program("buffer_load_b32 v2, v[0:1], s[0:3], s4 idxen offen offset:4"), before, expected)
 
 
 @pytest.mark.parametrize("size", [2, 4, 12])
@@ -254,12 +344,10 @@ def test_a_tensor_that_signals_a_barrier_is_refused():
 @pytest.mark.parametrize(
     "line",
     [
-        "v_cvt_f32_fp8_e64 v0, v1 clamp",
-        "v_cvt_scale_pk8_f16_fp8 v[0:3], v[4:5], v6 scale_sel:1",
-        "v_wmma_f32_16x16x128_f8f6f4 v[0:7], v[8:19], v[20:35], 0 matrix_a_fmt:MATRIX_FMT_FP6",
-        "v_swmmac_f32_16x16x64_f16 v[0:7], v[8:15], v[16:31], v32",
+        "v_cvt_scale_pk8_f16_fp8 v[0:3], v[4:5], v6 scale_sel:12",
+        "v_swmmac_f32_16x16x64_f16 v[0:7], v[8:15], v[16:31], v32 index_key:1",
     ],
 )
-def test_what_llvm_leaves_open_is_refused(line):
+def test_what_the_manual_reserves_is_refused(line):
     before = waves(vgprs=36)
     check(program(line), before, before, stop=Stop.ILLEGAL)

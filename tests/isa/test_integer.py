@@ -267,6 +267,12 @@ def of_gfx1250():
     yield Op("v_add_nc_u64", three, lambda _, a, b: a + b, saturates=True)
     yield Op("v_sub_nc_u64", three, lambda _, a, b: a - b, saturates=True)
     yield Op("v_mul_u64", three, lambda _, a, b: a * b)
+    for name, value, limits in (("i4_i8", lambda byte: signed(byte, 8), (-8, 7)), ("u4_u8", abs, (0, 15))):
+
+        def to_nibbles(_, a, value=value, limits=limits):
+            return sum((np.clip(value(a >> 8 * n & 0xFF), *limits) & 15) << 4 * n for n in range(4))
+
+        yield Op(f"v_sat_pk4_{name}", "u16 u32", to_nibbles, integer_constants=True)
     yield Op("v_mad_u32", "u32 " * 4, lambda _, a, b, c: a.astype(object) * b + c)
     for sign in "ui":
         yield Op(

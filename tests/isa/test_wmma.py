@@ -10,10 +10,10 @@ import ml_dtypes
 import numpy as np
 import pytest
 from assembler import GFX1250, RDNA4_32, RDNA4_64, Architecture, Program
-from elements import BITS, codes_of, dtype_of, pack, run_of
+from elements import BITS, E5M3, codes_of, dtype_of, pack, run_of
 from machine import LANES, Waves, assert_same
 
-A, B, C, D, INDICES = 0, 16, 32, 40, 48
+A, B, C, D, INDICES = 0, 16, 32, 48, 64
 WAVES = 3
 WIDTHS = BITS | {"iu8": 8, "iu4": 4}
 
@@ -35,8 +35,22 @@ ON_GFX1250 += [
     for k in (64, 128)
     for result in ("f32", "f16")
 ]
-ON_GFX1250 += [f"{scale}f32_16x16x128_f8f6f4" for scale in ("", "scale_", "scale16_")]
-SCALES = (50, 52)
+ON_GFX1250 += [
+    f"{scale}f32_{shape}"
+    for scale in ("", "scale_", "scale16_")
+    for shape in ("16x16x128_f8f6f4", "32x16x128_f4")
+]
+SPARSE_ON_GFX1250 = [name.format(64) for name in (*NAMESAKES[:4], "bf16f32_16x16x{}_bf16")]
+SPARSE_ON_GFX1250 += ["i32_16x16x128_iu8"]
+SPARSE_ON_GFX1250 += [
+    name.format(128).replace("f32", result) for name in EIGHT_BIT for result in ("f32", "f16")
+]
+SCALES = (66, 68)
+SCALE_VALUES = [  # By format, and then by code.
+    np.arange(256, dtype=np.uint8).view(ml_dtypes.float8_e8m0fnu).astype(np.float64),
+    E5M3,
+    np.arange(127, dtype=np.uint8).view(ml_dtypes.float8_e4m3fn).astype(np.float64),
+]
 
 
 @dataclass(frozen=True)
@@ -88,7 +102,8 @@ class Case:
     index_key: int = 0
     formats: tuple = ("fp8", "fp8")
     scale_rows: tuple = (0, 0)
-    e4m3_scales: bool = False
+    scale_format: int = 0
+    scalar_scales: bool = False  # A has one from s0, and B none.
 
     def __post_init__(self):
         assert self.program
@@ -100,9 +115,16 @@ class Case:
     @cached_property
     def types(self):
         """Of A, B, D and C."""
-        result, sources = re.search(r"([^_]+)_16x16x\d+_(\w+)", self.mnemonic.removesuffix("_gfx12")).groups()
-        sources = self.formats if sources == "f8f6f4" else sources.split("_")
+        result, sources = re.search(
+            r"([^_]+)_\d+x16x\d+_(\w+)", self.mnemonic.removesuffix("_gfx12")
+        ).groups()
+        sources = self.formats if sources == "f8f6f4" else sources.replace("f4", "fp4").split("_")
         return sources[0], sources[-1], *(("bf16", "f32") if result == "bf16f32" else (result, result))
+
+    @property
+    def halves(self):
+        """Each has 16 rows of A, C and D, in registers of its own."""
+        return 2 if "32x16x" in self.mnemonic else 1
 
     @property
     def scale_dwords(self):
@@ -110,10 +132,13 @@ class Case:
 
     @cached_property
     def layouts(self):
-        depth, lanes = int(re.search(r"16x16x(\d+)", self.mnemonic)[1]), self.architecture.lanes
-        stretch, run_bits = 1 + self.is_sparse, 128 if self.architecture == GFX1250 else 64
+        depth, lanes = int(re.search(r"x16x(\d+)", self.mnemonic)[1]), self.architecture.lanes
+        stretch = 1 + self.is_sparse
         a, b, d, c = (WIDTHS[kind] for kind in self.types)
-        a_run, b_run = (min(run_bits // bits, depth // stretch // 2) for bits in (a, b))
+        runs = {bits: 8 if self.architecture == GFX1250 else 64 // bits for bits in (a, b)}
+        if self.mnemonic.endswith("f4"):
+            runs = {8: 16, 6: 32, 4: 32}
+        a_run, b_run = (min(runs[bits], depth // stretch // 2) for bits in (a, b))
         return (
             Layout(depth // stretch, a, a_run, lanes),
             Layout(depth, b, b_run * stretch, lanes),
@@ -124,17 +149,23 @@ class Case:
     @cached_property
     def program(self):
         a, b, d, c = (layout.dwords for layout in self.layouts)
-        last = f"v{INDICES}" if self.is_sparse else run_of(C, c) if self.c is None else self.c
+        a, d, c = (self.halves * dwords for dwords in (a, c if self.is_sparse else d, c))
+        last = run_of(C, c) if self.c is None else self.c
+        if self.is_sparse:
+            last = run_of(INDICES, -(-self.layouts[0].in_lane // 16))
         text = self.mnemonic.removesuffix("_gfx12")
         text += f" {run_of(self.d, d)}, {run_of(A, a)}, {run_of(B, b)}, {last}"
-        text += "".join(f", {run_of(first, self.scale_dwords)}" for first in SCALES if self.scale_dwords)
+        if self.scale_dwords and self.scalar_scales:
+            text += f", {run_of(0, self.scale_dwords, 's')}, 0"
+        elif self.scale_dwords:
+            text += "".join(f", {run_of(first, self.scale_dwords)}" for first in SCALES)
         if "f8f6f4" in self.mnemonic:
             text += " matrix_a_fmt:MATRIX_FMT_{} matrix_b_fmt:MATRIX_FMT_{}".format(
                 *map(str.upper, self.formats)
             )
         if self.scale_dwords:
             text += " matrix_a_scale:{} matrix_b_scale:{}".format(*self.scale_rows)
-            text += " matrix_a_scale_fmt:2 matrix_b_scale_fmt:2" * self.e4m3_scales
+            text += f" matrix_a_scale_fmt:{self.scale_format} matrix_b_scale_fmt:{self.scale_format}"
         text += f" index_key:{self.index_key}" * bool(self.index_key)
         for field, bits in (("neg_lo", self.neg), ("neg_hi", self.neg_hi)):
             text += f" {field}:{list(bits)}" * any(bits)
@@ -153,7 +184,10 @@ def variants(case):
             replace(case, formats=("bf8", "fp4"), scale_rows=(1, 0)),
             replace(case, formats=("fp4", "fp8"), scale_rows=(0, 1)),
         )
-        yield replace(case, formats=("fp4", "fp4"), e4m3_scales=True)
+        yield from (replace(case, formats=pair) for pair in (("fp6", "bf8"), ("fp4", "bf6")))
+    if case.scale_dwords:
+        yield from (replace(case, formats=("fp4", "fp4"), scale_format=n, scale_rows=(0, 1)) for n in (1, 2))
+        yield replace(case, scalar_scales=True)
     if case.types[2] == "i32":
         yield from (
             replace(case, neg=(a, b, 0), clamp=a == b) for a, b in itertools.product((0, 1), repeat=2)
@@ -170,7 +204,11 @@ CASES = {
 }
 
 
-CASES |= {f"v_wmma_{name}": list(variants(Case(f"v_wmma_{name}", GFX1250))) for name in ON_GFX1250}
+CASES |= {
+    name: list(variants(Case(name, GFX1250)))
+    for kind, names in (("wmma", ON_GFX1250), ("swmmac", SPARSE_ON_GFX1250))
+    for name in (f"v_{kind}_{each}" for each in names)
+}
 
 
 def random_factor(case, n, rng):
@@ -181,7 +219,7 @@ def random_factor(case, n, rng):
         codes = rng.integers(0, count, shape, np.uint8)
         return codes, codes.astype(np.float64) - count * case.neg[n] * (codes >= count // 2)
     values = rng.standard_normal(shape).astype(dtype_of(kind, None))
-    if not case.is_sparse and kind != "fp4":
+    if not case.is_sparse and WIDTHS[kind] >= 8:
         values[1, 2 + n, 2 + n] = (np.inf, np.nan)[n]
     signs = np.resize([(-1) ** case.neg[n], (-1) ** case.neg_hi[n]], shape)
     return codes_of(values), values.astype(np.float64) * signs
@@ -192,58 +230,79 @@ def spread(case, before, a, rng):
     chosen = np.sort(rng.random((WAVES, 16, a.shape[2] // 2, 4)).argsort()[..., :2]).reshape(a.shape)
     lanes, positions = case.layouts[0].places
     for k, position in enumerate(positions + case.index_key * case.layouts[0].in_lane):
-        others = before.vgpr[:, INDICES, lanes[:, k]] & ~np.uint32(3 << 2 * position)
-        before.vgpr[:, INDICES, lanes[:, k]] = others | chosen[..., k] << 2 * position
+        indices, shift = before.vgpr[:, INDICES + position // 16], position % 16 * 2
+        indices[:, lanes[:, k]] = indices[:, lanes[:, k]] & ~np.uint32(3 << shift) | chosen[..., k] << shift
     whole = np.zeros((WAVES, 16, 2 * a.shape[2]))
     np.put_along_axis(whole, np.arange(a.shape[2]) // 2 * 4 + chosen, a, axis=2)
     return whole
 
 
-def scaled(case, before, n, values, rng):
+def scaled(case, before, n, row, values, rng):
     """A row's scales are the bytes of one lane, each for an equal share of k."""
-    dtype = ml_dtypes.float8_e4m3fn if case.e4m3_scales else ml_dtypes.float8_e8m0fnu
-    scales = (2.0 ** rng.uniform(-4, 4, (WAVES, 16, 4 * case.scale_dwords))).astype(dtype)
-    lanes = slice(16 * case.scale_rows[n], 16 * case.scale_rows[n] + 16)
-    before.vgpr[:, SCALES[n] : SCALES[n] + case.scale_dwords, lanes] = pack(codes_of(scales), 8)
-    return values * scales.astype(np.float64).repeat(32 // case.scale_dwords, axis=2)
+    if not case.scale_dwords:
+        return values
+    if case.scalar_scales:
+        before.sgpr[:, 0] = 0x1234_5682
+        return values * (8, 1)[n]
+    table = SCALE_VALUES[case.scale_format]
+    usual = np.flatnonzero((table > 2**-4) & (table < 2**4))
+    codes = rng.choice(usual, (WAVES, 16, 4 * case.scale_dwords)).astype(np.uint8)
+    before.vgpr[:, SCALES[n] : SCALES[n] + case.scale_dwords, 16 * row : 16 * row + 16] = pack(codes, 8)
+    return values * table[codes].repeat(32 // case.scale_dwords, axis=2)
+
+
+def fill_half(case, before, half, rng):
+    """Returns the values of its A, and of its C by [wave, column, row]."""
+    a_layout, *_, c_layout = case.layouts
+    codes, a = random_factor(case, 0, rng)
+    a_layout.write(before, A + half * a_layout.dwords, codes)
+    a = spread(case, before, a, rng) if case.is_sparse else a
+    a = scaled(case, before, 0, half if case.halves == 2 else case.scale_rows[0], a, rng)
+
+    shape, extremes = (WAVES, 16, 16), [-(2**31) + 9, 2**31 - 9, 12345]
+    c = rng.choice(extremes, shape) if case.types[3] == "i32" else rng.standard_normal(shape)
+    c = c.astype(dtype_of(case.types[3], None))
+    c_layout.write(before, (case.d if case.is_sparse else C) + half * c_layout.dwords, codes_of(c))
+    c = c.astype(np.float64) if case.c is None else np.full(shape, case.c)
+    return a, (abs(c) if case.neg_hi[2] else c) * (-1) ** case.neg[2]
+
+
+def is_right(case, codes, terms, c):
+    dtype = dtype_of(case.types[2], None)
+    got, wanted = codes.view(dtype).astype(np.float64), c + terms.sum(axis=-1)
+    if case.types[2] == "i32":
+        return got == (wanted.clip(-(2**31), 2**31 - 1) if case.clamp else (wanted + 2**31) % 2**32 - 2**31)
+    limits, size = ml_dtypes.finfo(dtype), abs(c) + abs(terms).sum(axis=-1)
+    bound = size * 2.0**-20 + (abs(wanted) * float(limits.eps) + float(limits.smallest_subnormal)) / 2
+    right = np.where(np.isfinite(wanted), abs(got - wanted) <= bound, got == wanted)
+    return right | np.isnan(wanted) & np.isnan(got)
 
 
 def try_case(case, rng):
     before = Waves(WAVES, vgprs=SCALES[1] + 2, architecture=case.architecture)
     before.mode = machine.mode(machine.DOWN, machine.UP, machine.FLUSH_BOTH, machine.FLUSH_BOTH)
-    (a_codes, a), (b_codes, b) = (random_factor(case, n, rng) for n in range(2))
-    dtype, is_integer = dtype_of(case.types[2], None), case.types[2] == "i32"
-    shape = (WAVES, 16, 16)  # [wave, column, row]
-    c = (
-        rng.choice([-(2**31) + 9, 2**31 - 9, 12345], shape) if is_integer else rng.standard_normal(shape)
-    ).astype(dtype_of(case.types[3], None))
-    for layout, first, codes in zip(
-        (*case.layouts[:2], case.layouts[3]),
-        (A, B, case.d if case.is_sparse else C),
-        (a_codes, b_codes, codes_of(c)),
-        strict=True,
-    ):
-        layout.write(before, first, codes)
-    a = spread(case, before, a, rng) if case.is_sparse else a
-    if case.scale_dwords:
-        a, b = (scaled(case, before, n, values, rng) for n, values in enumerate((a, b)))
+    codes, b = random_factor(case, 1, rng)
+    case.layouts[1].write(before, B, codes)
+    b = scaled(case, before, 1, case.scale_rows[1], b, rng)
+    halves = [fill_half(case, before, half, rng) for half in range(case.halves)]
 
-    after, expected = machine.run(case.program, before), before.copy()
-    got = case.layouts[2].read(after, case.d)
-    case.layouts[2].write(expected, case.d, got)
+    after, expected, layout = machine.run(case.program, before), before.copy(), case.layouts[2]
+    for half, (a, c) in enumerate(halves):
+        got = layout.read(after, case.d + half * layout.dwords)
+        layout.write(expected, case.d + half * layout.dwords, got)
+        assert is_right(case, got, b[:, :, None] * a[:, None], c).all(), case.program
     assert_same(after, expected, before, case.program)
 
-    c = c.astype(np.float64) if case.c is None else np.full(shape, case.c)
-    c = (abs(c) if case.neg_hi[2] else c) * (-1) ** case.neg[2]
-    terms = b[:, :, None] * a[:, None]
-    got, wanted = got.view(dtype).astype(np.float64), c + terms.sum(axis=-1)
-    if is_integer:
-        right = got == (wanted.clip(-(2**31), 2**31 - 1) if case.clamp else (wanted + 2**31) % 2**32 - 2**31)
-    else:
-        limits, size = ml_dtypes.finfo(dtype), abs(c) + abs(terms).sum(axis=-1)
-        bound = size * 2.0**-20 + (abs(wanted) * float(limits.eps) + float(limits.smallest_subnormal)) / 2
-        right = np.where(np.isfinite(wanted), abs(got - wanted) <= bound, got == wanted)
-    assert (right | np.isnan(wanted) & np.isnan(got)).all(), case.program
+
+@pytest.mark.parametrize(
+    ("overflow_mode", "wanted"), [(0, 0xFC00_FC00), (machine.FP16_OVERFLOW, 0xFBFF_FBFF)]
+)
+def test_fp16_ovfl_keeps_a_result_of_gfx1250_finite(overflow_mode, wanted):
+    before = Waves(vgprs=D + 4, architecture=GFX1250)
+    before.mode = machine.mode(flags=overflow_mode)
+    before.vgpr[:, A : A + 8], before.vgpr[:, B : B + 8] = 0x5C00_5C00, 0xDC00_DC00  # 256 and -256
+    after = machine.run(Case("v_wmma_f16_16x16x32_f16", GFX1250, c=0).program, before)
+    assert (after.vgpr[:, D : D + 4, :32] == wanted).all()
 
 
 @pytest.mark.parametrize("mnemonic", CASES)

@@ -17,7 +17,15 @@ enum {
     POLL = 8,
     ATOMIC = 10,
     FILL,
-    TIMESTAMP = 13
+    TIMESTAMP = 13,
+    CACHE_REQUEST = 17
+};
+
+enum {
+    EQUAL = 3,
+    AT_LEAST = 5,
+    ADD_64 = 111,
+    SUBTRACT_64 = 112
 };
 
 static void drain(const struct rig_queue *queue)
@@ -132,12 +140,7 @@ static void a_swap_exchanges_two_ranges_and_ignores_the_low_address_bits(void **
 static void a_copy_waits_and_signals_on_sdma_7_1(void **state)
 {
     (void)state;
-    enum {
-        AT_LEAST = 5,
-        ADD_64 = 111,
-        SUBTRACT_64 = 112
-    };
-    rig.profile.sdma_version = 0x070100;
+    rig_use_profile("gfx1250");
     uint8_t *from = numbered_bytes(200), *to = rig_allocate(200);
     _Atomic uint64_t *gate = rig_allocate(8), *signal = rig_allocate(8);
     *gate = 1ULL << 40 | 1ULL << 32 | 9;
@@ -158,6 +161,48 @@ static void a_copy_waits_and_signals_on_sdma_7_1(void **state)
     drain(queue);
     assert_memory_equal(to, from, 200);
     assert_int_equal(*signal, 0xffffffff);
+}
+
+static void sdma_7_1_copies_to_many_places_and_through_pointers(void **state)
+{
+    (void)state;
+    rig_use_profile("gfx1250");
+    uint8_t *from = numbered_bytes(100), (*to)[100] = rig_allocate(4 * sizeof *to);
+    uint64_t *words = rig_allocate(4 * sizeof *words);
+    words[2] = rig_address(to[2]);
+    words[3] = rig_address(to[3]);
+    struct rig_queue *queue = rig_queue(MG_QUEUE_SDMA);
+    RIG_SUBMIT(queue, COPY | 10 << 8 | 3U << 30, EQUAL, RIG_AT(&words[0]), 0, 0, ~0U, ~0U, /**/
+               100 - 1, 3 - 1, RIG_AT(from), RIG_AT(to[0]), RIG_AT(to[1]), RIG_AT(to[2]),  /**/
+               ADD_64, RIG_AT(&words[1]), 5, 0);
+    RIG_SUBMIT(queue, COPY | 3 << 20, 100 - 1, 0, RIG_AT(&words[2]), RIG_AT(&words[3]));
+    drain(queue);
+    for (unsigned n = 0; n < 4; n++)
+        assert_memory_equal(to[n], from, 100);
+    assert_int_equal(words[1], 5);
+}
+
+static void sdma_7_1_polls_swaps_and_fences_with_64_bits(void **state)
+{
+    (void)state;
+    rig_use_profile("gfx1250");
+    uint8_t *bytes = numbered_bytes(128);
+    _Atomic uint64_t *words = rig_allocate(3 * sizeof *words);
+    words[0] = 7;
+    struct rig_queue *queue = rig_queue(MG_QUEUE_SDMA);
+    RIG_SUBMIT(queue, POLL | 5 << 8 | EQUAL << 28, RIG_AT(&words[0]), 7, 1, ~0U, 0xff, 0);
+    RIG_SUBMIT(queue, COPY | 9 << 8 | 1U << 31, 32 - 1, 0, RIG_AT(bytes + 32), RIG_AT(bytes + 96), /**/
+               SUBTRACT_64, RIG_AT(&words[1]), 1, 0);
+    RIG_SUBMIT(queue, CACHE_REQUEST | 1 << 8, 0, 0, 0, 0, TRAP);
+    RIG_SUBMIT(queue, FENCE | 2 << 8, RIG_AT(&words[2]), 8, 9);
+    rig_linger();
+    assert_int_equal(queue->shared->read_index, 0);
+    words[0] = 0x101ULL << 32 | 7;
+    drain(queue);
+    assert_memory_equal(((uint8_t[]){bytes[0], bytes[32], bytes[64], bytes[96]}),
+                        ((uint8_t[]){1, 97, 65, 33}), 4);
+    assert_int_equal(words[1], UINT64_MAX);
+    assert_int_equal(words[2], 9ULL << 32 | 8);
 }
 
 static void a_copy_that_signals_stops_an_older_engine(void **state)
@@ -336,6 +381,8 @@ int main(void)
         RIG_TEST(a_large_sub_window_counts_bytes_beyond_the_small_ones_fields),
         RIG_TEST(a_swap_exchanges_two_ranges_and_ignores_the_low_address_bits),
         RIG_TEST(a_copy_waits_and_signals_on_sdma_7_1),
+        RIG_TEST(sdma_7_1_copies_to_many_places_and_through_pointers),
+        RIG_TEST(sdma_7_1_polls_swaps_and_fences_with_64_bits),
         RIG_TEST(a_copy_that_signals_stops_an_older_engine),
         RIG_TEST(fills_count_bytes_or_whole_dwords),
         RIG_TEST(a_fill_with_zero_touches_no_untouched_page),

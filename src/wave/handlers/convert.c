@@ -34,6 +34,8 @@ ALWAYS_INLINE vu32 convert_element(vf32 value, vf32 factor, const vu32 *random,
     vi32 saturate = {0};
     if (plan->saturate)
         saturate = ((vu32)magnitude_f32(value) != F32_INFINITY) | -(plan->to.bits < 16);
+    if (plan->infinity_is_nan)
+        value = (vf32)((vu32)value | ((vu32)((vu32)magnitude_f32(value) == F32_INFINITY) & F32_QUIET_NAN));
     if (plan->flushes_source)
         value = flush_f32(value);
     if (plan->scale)
@@ -54,9 +56,12 @@ ALWAYS_INLINE uint32_t convert_slice(struct slice slice)
     /* The result may share registers with the sources, so all of it is made before any is written. */
     vu32 results[MAX_DWORDS], partial = {0};
     unsigned dwords = 0, filled = 0;
-    for (unsigned n = 0; n < plan->count; n++, random = v_prng_b32(random)) {
-        vu32 code =
-            convert_element(read_element(slice, plan, n), factor, plan->random ? &random : NULL, plan);
+    for (unsigned n = 0; n < plan->count; n++) {
+        bool takes_low_half = plan->splits_random && n % 2 == 0;
+        vu32 bits = random << (takes_low_half ? 16 : 0) & (plan->splits_random ? 0xffff0000 : UINT32_MAX);
+        if (!takes_low_half)
+            random = v_prng_b32(random);
+        vu32 code = convert_element(read_element(slice, plan, n), factor, plan->random ? &bits : NULL, plan);
         partial |= code << filled;
         filled += plan->to.bits;
         if (filled >= 32) {

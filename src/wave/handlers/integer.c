@@ -26,6 +26,31 @@ LANEWISE(v_qsad_pk_u16_u8, sliding_sums(slice, v_sad_u8, 16))
 LANEWISE(v_mqsad_pk_u16_u8, sliding_sums(slice, v_msad_u8, 16))
 LANEWISE(v_mqsad_u32_u8, sliding_sums(slice, v_msad_u8, 32))
 
+/* Each four bits of S2 choose one of the 16 entries of {S0, S1}. */
+static void look_up_entries(struct slice slice, unsigned width)
+{
+    unsigned dwords = width / 2, in_s1 = width == 4 ? 1 : 2;
+    vu32 table[5] = {0}, results[5] = {0};
+    for (unsigned n = 0; n < dwords; n++)
+        table[n] = *slice_of(slice, n < in_s1 ? slice.step->src[1] + n * MG_VGPR_BYTES
+                                              : slice.step->src[0] + (n - in_s1) * MG_VGPR_BYTES);
+    for (unsigned n = 0; n < 16; n++) {
+        vu32 bit = (*slice_of(slice, slice.step->src[2] + n / 8 * MG_VGPR_BYTES) >> n % 8 * 4 & 15) * width;
+        vu32 entry = {0};
+        for (unsigned dword = 0; dword < dwords; dword++)
+            entry = choose(bit >> 5 == dword, v_alignbit_b32(table[dword + 1], table[dword], bit), entry);
+        entry &= (1U << width) - 1;
+        results[n * width / 32] |= entry << n * width % 32;
+        results[n * width / 32 + 1] |= entry >> 1 >> (31 - n * width % 32);
+    }
+    for (unsigned dword = 0; dword < dwords; dword++)
+        write_slice(slice, slice.step->dst + dword * MG_VGPR_BYTES, results[dword]);
+}
+
+LANEWISE(v_perm_pk16_b4_u4, look_up_entries(slice, 4))
+LANEWISE(v_perm_pk16_b6_u4, look_up_entries(slice, 6))
+LANEWISE(v_perm_pk16_b8_u4, look_up_entries(slice, 8))
+
 #define OP DEFINE_HANDLER
 #include "isa/table/integer.def"
 #undef OP

@@ -187,6 +187,55 @@ static const struct mg_step *run_v_permlanex16_var_b32(struct mg_wave *wave, con
     return mg_step_next(wave, step);
 }
 
+enum group_move {
+    BROADCAST,
+    UP,
+    DOWN,
+    XOR,
+};
+
+/* As HIP's __shfl and its kin, with the operand S1 in groups of S2 lanes. Inactive lanes can be read. */
+static __attribute__((noinline)) void permute_groups(struct mg_wave *wave, const struct mg_step *step,
+                                                     enum group_move move)
+{
+    uint32_t operand = *mg_step_register(wave, step->src[1]);
+    uint32_t last = (*mg_step_register(wave, step->src[2]) - 1) & 31, distance = mg_min(operand, 32);
+    _Alignas(64) uint32_t data[MG_MAX_LANES];
+    copy_active(data, mg_step_register(wave, step->src[0]), UINT64_MAX);
+    for (unsigned lane = 0; lane < wave->lanes; lane += LANES) {
+        vu32 own = lane_numbers() + lane, first = own & ~last;
+        const vu32 sources[] = {
+            [BROADCAST] = first | (operand & last),
+            [UP] = choose(own >= first + distance, own - distance, own),
+            [DOWN] = own + distance,
+            [XOR] = own ^ distance,
+        };
+        result_U32((struct slice){wave, step, lane, slice_bits(mg_wave_exec(wave), lane)},
+                   select_lanes(data, choose(sources[move] > (own | last), own, sources[move])));
+    }
+}
+
+#define GROUP_HANDLER(name, move)                                                             \
+    static const struct mg_step *run_##name(struct mg_wave *wave, const struct mg_step *step) \
+    {                                                                                         \
+        permute_groups(wave, step, move);                                                     \
+        return mg_step_next(wave, step);                                                      \
+    }
+
+GROUP_HANDLER(v_permlane_bcast_b32, BROADCAST)
+GROUP_HANDLER(v_permlane_up_b32, UP)
+GROUP_HANDLER(v_permlane_down_b32, DOWN)
+GROUP_HANDLER(v_permlane_xor_b32, XOR)
+
+/* The address for ds_bpermute_b32 of lane S0 in a lane's own group of S1. */
+ALWAYS_INLINE void address_in_group(struct slice slice)
+{
+    vu32 last = source_U32(slice, 1) - 1;
+    result_U32(slice, ((source_U32(slice, 0) & 63 & last) + ((lane_numbers() + slice.lane) & ~last)) << 2);
+}
+
+LANEWISE(v_permlane_idx_gen_b32, address_in_group(slice))
+
 /* Swaps the halves of a wave of 64, and does nothing in a wave of 32. */
 static const struct mg_step *run_v_permlane64_b32(struct mg_wave *wave, const struct mg_step *step)
 {

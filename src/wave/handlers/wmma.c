@@ -27,15 +27,17 @@ ALWAYS_INLINE unsigned k_of(const struct mg_wmma_operand *operand, unsigned lane
 ALWAYS_INLINE void gather_factor_of(enum mg_type element, float *restrict panel, struct mg_wave *wave,
                                     const struct mg_wmma_operand *factor)
 {
-    unsigned bits = element_bits(element), in_dword = 32 / bits;
-    for (unsigned dword = 0; dword < factor->dwords; dword++) {
+    unsigned bits = element_bits(element), group_dwords = bits == 6 ? 3 : 1, group = group_dwords * 32 / bits;
+    for (unsigned dword = 0; dword < factor->dwords; dword += group_dwords) {
         const uint32_t *from = register_of(wave, factor, dword);
         for (unsigned lane = 0; lane < 32; lane += LANES) {
             vu32 codes = *(const vu32 *)(from + lane) ^ factor->flip;
-            float *to = panel + (size_t)k_of(factor, lane, dword * in_dword) * EDGE + lane % EDGE;
-#pragma GCC unroll 8
-            for (size_t n = 0; n < in_dword; n++)
-                *(vf32 *)(to + n * EDGE) = element_value(codes >> n * bits, element, false);
+            float *to = panel + (size_t)k_of(factor, lane, dword * 32 / bits) * EDGE + lane % EDGE;
+#pragma GCC unroll 16
+            for (size_t n = 0; n < group; n++) {
+                vu32 code = bits == 6 ? read_bits(from + lane, n * bits, bits) : codes >> n * bits;
+                *(vf32 *)(to + n * EDGE) = element_value(code, element, false);
+            }
         }
     }
 }
@@ -51,6 +53,10 @@ static void gather_factor(float *panel, struct mg_wave *wave, const struct mg_wm
         return gather_factor_of(MG_TYPE_FP8, panel, wave, factor);
     case MG_TYPE_BF8:
         return gather_factor_of(MG_TYPE_BF8, panel, wave, factor);
+    case MG_TYPE_FP6:
+        return gather_factor_of(MG_TYPE_FP6, panel, wave, factor);
+    case MG_TYPE_BF6:
+        return gather_factor_of(MG_TYPE_BF6, panel, wave, factor);
     case MG_TYPE_FP4:
         return gather_factor_of(MG_TYPE_FP4, panel, wave, factor);
     default:
@@ -60,12 +66,13 @@ static void gather_factor(float *panel, struct mg_wave *wave, const struct mg_wm
 
 static void scale_panel(float *panel, struct mg_wave *wave, const struct mg_wmma_scales *scales)
 {
+    const uint32_t *bytes = mg_step_register(wave, scales->registers) + scales->first_lane;
     for (unsigned n = 0; n < MG_WMMA_MAX_DEPTH / scales->run; n++) {
         for (unsigned lane = 0; lane < EDGE; lane += LANES) {
-            vu32 code =
-                read_bits(mg_step_register(wave, scales->registers) + scales->first_lane + lane, 8 * n, 8) &
-                0xff;
-            vf32 factor = scales->is_e4m3 ? element_value(code, MG_TYPE_FP8, false) : scale_factor(code);
+            vu32 code = read_bits(bytes + lane, scales->is_uniform ? 0 : 8 * n, 8) & 0xff;
+            vf32 factor = scales->format == MG_SCALE_E8M0   ? scale_factor(code)
+                          : scales->format == MG_SCALE_E5M3 ? widen_small(code, MG_E5M3_LAYOUT)
+                                                            : element_value(code, MG_TYPE_FP8, false);
             for (size_t k = (size_t)n * scales->run; k < (size_t)(n + 1) * scales->run; k++)
                 *(vf32 *)(panel + k * EDGE + lane) *= factor;
         }
@@ -138,10 +145,10 @@ static __attribute__((noinline)) void add_product(float *sums, struct mg_wave *w
     _Alignas(64) uint32_t rows[MG_WMMA_MAX_DEPTH * EDGE];
     gather_factor(a, wave, &plan->a);
     gather_factor(b, wave, &plan->b);
-    if (plan->scales[0].registers) {
+    if (plan->scales[0].registers)
         scale_panel(a, wave, &plan->scales[0]);
+    if (plan->scales[1].registers)
         scale_panel(b, wave, &plan->scales[1]);
-    }
     if (plan->indices)
         locate_sparse_elements(rows, wave, plan);
     const struct product product = {
@@ -149,6 +156,17 @@ static __attribute__((noinline)) void add_product(float *sums, struct mg_wave *w
     if (plan->indices ? multiply_tiles(sums, &product, EDGE, true, 0)
                       : multiply_tiles(sums, &product, EDGE, false, 0))
         settle_nans(sums, EDGE * EDGE);
+}
+
+/* A true infinity stays. */
+static void keep_finite(float *sums, enum mg_type element)
+{
+    const struct mg_float_layout layout = mg_float_layout(element, false);
+    vu32 largest = (vu32)widen_float(splat(layout.largest), layout);
+    for (vu32 *sum = (vu32 *)sums; sum < (vu32 *)(sums + (size_t)EDGE * EDGE); sum++) {
+        vu32 magnitude = *sum & ~F32_SIGN;
+        *sum = choose(magnitude < F32_INFINITY, min_u32(magnitude, largest) | (*sum & F32_SIGN), *sum);
+    }
 }
 
 static __attribute__((noinline)) void float_product(struct mg_wave *wave, const struct mg_wmma_plan *plan)
@@ -160,6 +178,8 @@ static __attribute__((noinline)) void float_product(struct mg_wave *wave, const 
         gather_addend(plan->c.element == MG_TYPE_F16 ? MG_TYPE_F16 : MG_TYPE_BF16, (uint32_t *)sums, wave,
                       plan);
     add_product(sums, wave, plan);
+    if (plan->saturate && plan->d.element != MG_TYPE_F32)
+        keep_finite(sums, plan->d.element);
     if (plan->d.element == MG_TYPE_F32)
         scatter_result(MG_TYPE_F32, sums, wave, plan);
     else

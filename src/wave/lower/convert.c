@@ -1,4 +1,6 @@
 /* Derives a conversion from the types of its row, and the places of its elements from op_sel and SDWA. */
+#include <string.h>
+
 #include "wave/code_cache.h"
 #include "wave/conversion_plan.h"
 #include "wave/lower/lower.h"
@@ -54,12 +56,38 @@ static uint32_t lower_operand(struct mg_lowering *lowering, unsigned n)
     return mg_isa_is_permuted(&lowering->instruction, n) ? mg_lower_dpp(lowering, registers, 1) : registers;
 }
 
+/* Where the scales of a v_cvt_scale_pk* lie. Returns false for a reserved scale_sel. */
+static bool find_scales(unsigned select, unsigned bits, struct mg_scale_place *place)
+{
+    unsigned upper_lanes = (select & 1) * 16, second = select >> 1 & 1, third = select >> 2 & 1;
+    if (bits < 8 && !third) /* Blocks of 32 */
+        *place = (struct mg_scale_place){upper_lanes, {2 * second, 2 * second + 1}};
+    else if (bits < 8)
+        *place = (struct mg_scale_place){upper_lanes, {second, second + 2}};
+    else if (select < 8)
+        *place = (struct mg_scale_place){upper_lanes, {2 * second + third, 2 * second + third}};
+    else
+        *place = (struct mg_scale_place){second * 16, {2 * second, 2 * second + 1}};
+    return bits < 8 || select < 12;
+}
+
+static struct mg_float_layout layout_of(const struct mg_lowering *lowering, enum mg_type element)
+{
+    return element == MG_TYPE_FP8 && lowering->instruction.clamp && lowering->features->has_e5m3
+               ? MG_E5M3_LAYOUT
+               : mg_float_layout(element, lowering->features->has_fnuz_fp8);
+}
+
+static bool takes_e5m3(enum mg_op op)
+{
+    return op == MG_OP_v_cvt_f32_fp8 || op == MG_OP_v_cvt_pk_fp8_f32 || op == MG_OP_v_cvt_sr_fp8_f32;
+}
+
 bool mg_lower_convert_instruction(struct mg_lowering *lowering)
 {
     const struct mg_instruction *instruction = &lowering->instruction;
     const struct mg_type_info *from = mg_isa_type_info(lowering->info->src[0]);
     const struct mg_type_info *to = mg_isa_type_info(lowering->info->dst);
-    bool fnuz = lowering->features->has_fnuz_fp8;
     /* Operands of more than a pair must be registers. */
     for (unsigned n = 0; n < 2; n++) {
         if (instruction->src[n].dwords > 2 && instruction->src[n].kind != MG_OPERAND_VGPR)
@@ -67,19 +95,22 @@ bool mg_lower_convert_instruction(struct mg_lowering *lowering)
     }
 
     bool shares_scales = mg_lower_has_flag(lowering, MG_OP_FLAG_SHARES_SCALES);
-    if ((shares_scales && instruction->op_sel) || (instruction->clamp && lowering->features->has_e5m3))
+    struct mg_scale_place place;
+    if ((shares_scales && !find_scales(instruction->op_sel, from->bits / from->count, &place)) ||
+        (instruction->clamp && lowering->features->has_e5m3 && !takes_e5m3(instruction->op)))
         return false;
 
     unsigned kept = mg_wave_kept_denormals(lowering->mode, true);
     struct mg_conversion_plan *plan = mg_code_cache_alloc(lowering->cache, sizeof *plan);
     *plan = (struct mg_conversion_plan){
-        .from = mg_float_layout(from->element, fnuz),
-        .to = mg_float_layout(to->element, fnuz),
+        .from = layout_of(lowering, from->element),
+        .to = layout_of(lowering, to->element),
         .count = to->count,
         .source_count = to->count / from->count,
         .source_bit = source_bit(instruction, from->bits),
         .result_bit = result_bit(instruction, to->bits),
         .saturate = lowering->mode & MG_MODE_FP16_OVERFLOW,
+        .splits_random = lowering->features->splits_random_bits && to->count > 1,
         .flushes_source = from->element == MG_TYPE_F32 && !(kept & MG_KEEPS_DENORMAL_SOURCES),
         .flushes_result = to->element == MG_TYPE_F32 && !(kept & MG_KEEPS_DENORMAL_RESULTS),
     };
@@ -94,10 +125,14 @@ bool mg_lower_convert_instruction(struct mg_lowering *lowering)
         plan->random = lower_operand(lowering, n++);
     if (kind_of(instruction->op) & SCALED)
         plan->scale = lower_operand(lowering, n);
-    if (shares_scales)
-        plan->scale = mg_lower_unary(lowering, mg_step_spread_scales, mg_lower_temporary(lowering, 1),
-                                     plan->scale, plan->from.bits < 8)
-                          ->dst;
+    if (shares_scales) {
+        struct mg_step *spread =
+            mg_lower_unary(lowering, mg_step_spread_scales, mg_lower_temporary(lowering, 1), plan->scale, 0);
+        memcpy(&spread->control, &place, sizeof place);
+        plan->scale = spread->dst;
+    }
+    /* The conversions of eight elements are gfx1250's. */
+    plan->infinity_is_nan = plan->saturate && plan->to.bits == 8 && plan->count == 8;
 
     struct mg_step *step = mg_lower_emit(lowering, lowering->backend->ops[instruction->op]);
     step->dst = mg_lower_register(&instruction->dst);

@@ -86,7 +86,8 @@ bool mg_lower_find_hazards(struct mg_lowering *lowering)
     if (!listener)
         return false;
     enum mg_target target = lowering->instruction.target;
-    const struct mg_usage *usage = mg_isa_scan_usage(&lowering->scan, lowering->pc);
+    uint8_t msbs = lowering->features->has_vgpr_msbs ? lowering->mode >> MG_MODE_VGPR_MSBS_SHIFT : 0;
+    const struct mg_usage *usage = mg_isa_scan_usage(&lowering->scan, lowering->pc, msbs);
     if (!usage) /* Another thread has changed the code. */
         return false;
     if (lowering->follows_hazards)

@@ -23,8 +23,8 @@ mg_handler mg_step_scalar_load_from_anywhere; /* Without the short cut for plain
 mg_handler mg_step_narrow_scalar_load;        /* Of a byte or a short. */
 mg_handler mg_step_scalar_store;
 mg_handler mg_step_transpose; /* What the lanes have loaded to src[0], whose elements have `control` bits. */
-mg_handler mg_step_spread_scales; /* Gives each lane, as F32, a byte of src[0] from one of the first 16. The
-                                     upper 16 take byte `control`. */
+mg_handler
+    mg_step_spread_scales; /* Gives each lane its byte of src[0] as F32. control is an mg_scale_place. */
 mg_handler mg_step_load_format;
 mg_handler mg_step_store_format;
 

@@ -165,6 +165,22 @@ static inline vu32 v_sat_pk_u8_i16(vu32 s0)
     return pack_bytes(sign_extend(s0, 16), (vi32)s0 >> 16, 0, UINT8_MAX);
 }
 
+static inline vu32 v_sat_pk4_i4_i8(vu32 s0)
+{
+    vu32 packed = {0};
+    for (unsigned n = 0; n < 4; n++)
+        packed |= ((vu32)clamp_i32(sign_extend(s0 >> 8 * n, 8), -8, 7) & 15) << 4 * n;
+    return packed;
+}
+
+static inline vu32 v_sat_pk4_u4_u8(vu32 s0)
+{
+    vu32 packed = {0};
+    for (unsigned n = 0; n < 4; n++)
+        packed |= min_u32(s0 >> 8 * n & 0xff, splat(15)) << 4 * n;
+    return packed;
+}
+
 static inline vu32 v_ashr_pk_i8_i32(vi32 s0, vi32 s1, vu32 s2)
 {
     return pack_bytes(v_ashrrev_i32(s2, s0), v_ashrrev_i32(s2, s1), INT8_MIN, INT8_MAX);

@@ -23,7 +23,7 @@ ALWAYS_INLINE vu32 read_bits(const uint32_t *registers, unsigned first, unsigned
 /* For formats of 8 bits and fewer. No step meets an F32 denormal, which would cost the host 150 cycles. */
 ALWAYS_INLINE vf32 widen_small(vu32 code, struct mg_float_layout format)
 {
-    uint32_t sign_bit = 1U << (format.bits - 1);
+    uint32_t sign_bit = 1U << (format.bits - !format.has_no_sign);
     vi32 magnitude = (vi32)(code & (sign_bit - 1));
     vf32 as_normal = (vf32)((magnitude << (23 - format.fraction_bits)) + ((127 - format.bias) << 23));
     vf32 as_denormal = as_normal + as_normal - power_of_two_f32(1 - format.bias);
@@ -35,7 +35,7 @@ ALWAYS_INLINE vf32 widen_small(vu32 code, struct mg_float_layout format)
         value = choose(magnitude > format.largest, splat(F32_QUIET_NAN), value);
     if (format.overflow != format.nan)
         value = choose(magnitude == format.overflow, splat(F32_INFINITY), value);
-    return (vf32)(value | (code << (32 - format.bits) & F32_SIGN));
+    return (vf32)(value | (code << (32 - format.bits) & (format.has_no_sign ? 0 : F32_SIGN)));
 }
 
 /* The value of the code in the low bits of each lane. The other bits do not matter. */
@@ -70,7 +70,7 @@ ALWAYS_INLINE vu32 finish_code(vu32 code, vf32 value, struct mg_float_layout for
     vu32 sign = (vu32)value >> 31 << (format.bits - 1);
     if (format.unsigned_zero)
         sign &= (vu32)(code != 0);
-    return code | sign;
+    return code | (sign & (format.has_no_sign ? 0 : UINT32_MAX));
 }
 
 /* To the nearest code, or of two the even one. */
