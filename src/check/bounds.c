@@ -41,11 +41,20 @@ static uint64_t allowed_end(struct mg_wave *wave, const struct mg_access_plan *p
     return range ? range->end : address;
 }
 
-bool mg_bounds_allow(struct mg_wave *wave, const void *access_plan, uint64_t address, uint64_t bytes)
+bool mg_bounds_allow(struct mg_wave *wave, const void *access_plan, uint64_t address, uint64_t bytes,
+                     struct mg_allowed_range *kept)
 {
     const struct mg_access_plan *plan = access_plan;
-    return bytes <= allowed_end(wave, plan, address) - address &&
+    const struct mg_heap_range *range = allowed_range(wave, plan, address);
+    if (range && !mg_late_writes_are_awaited())
+        *kept = (struct mg_allowed_range){range->start, range->end - range->start};
+    return range && bytes <= range->end - address &&
            !(plan->rights & MG_WRITE && mg_late_writes_watch_any(address, bytes));
+}
+
+uint64_t mg_check_bounds_stamp(void)
+{
+    return 2 * mg_heap_generation + mg_late_writes_are_awaited();
 }
 
 static void report_on_heap(struct mg_wave *wave, const struct mg_access_plan *plan,

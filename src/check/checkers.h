@@ -23,7 +23,8 @@ void mg_bounds_check(struct mg_wave *wave, const struct mg_access_plan *plan,
                      const struct mg_footprint *footprint);
 
 /* See wave/observer.h. */
-bool mg_bounds_allow(struct mg_wave *wave, const void *access_plan, uint64_t address, uint64_t bytes);
+bool mg_bounds_allow(struct mg_wave *wave, const void *access_plan, uint64_t address, uint64_t bytes,
+                     struct mg_allowed_range *kept);
 
 /* unwritten.c finds reads of what nothing wrote, and taint.c follows their values to a use. */
 

@@ -17,7 +17,8 @@
 
 void mg_unwritten_begin_group(struct mg_checked_group *group, uint8_t *lds)
 {
-    mg_poison_fill(lds, (group->kernel->lds_size + 3) / 4);
+    if (group->kernel->lds_size)
+        mg_poison_fill(lds, (group->kernel->lds_size + 3) / 4);
     if (group->taints.lds_has_any)
         memset(group->taints.in_lds, 0, sizeof group->taints.in_lds);
     group->taints.lds_has_any = false;

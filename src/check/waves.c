@@ -203,8 +203,10 @@ static void pass_barrier(struct mg_wave *wave, uint32_t waves, const struct mg_s
 
 static void end_waves(struct mg_wave *wave, uint32_t waves, const struct mg_step *step)
 {
-    for (uint64_t rest = waves; rest;)
-        stop(&mg_checked(wave)->group->waves[mg_take_lane(&rest)], true, step->pc);
+    struct mg_checked_group *group = mg_checked(wave)->group;
+    group->started &= ~waves;
+    for (uint64_t rest = mg_checked(wave)->clocks ? waves : 0; rest;)
+        stop(&group->waves[mg_take_lane(&rest)], true, step->pc);
 }
 
 void mg_check_leave_lockstep(struct mg_wave *wave, uint32_t log)
@@ -287,7 +289,8 @@ static bool follows_order(const struct mg_checked_group *group)
 void mg_check_begin_group(struct mg_checked_group *group, const uint32_t id[3], unsigned wave_count,
                           uint8_t *lds)
 {
-    memcpy(group->id, id, sizeof group->id);
+    for (unsigned axis = 0; axis < 3; axis++) /* A wider load would wait for the stores of these. */
+        group->id[axis] = ((const volatile uint32_t *)id)[axis];
     group->wave_count = wave_count;
     group->started = 0;
     group->observation = group->kernel->observation;
@@ -322,6 +325,11 @@ void mg_check_begin_wave(struct mg_checked_group *group, unsigned index, struct 
         memset(&checked->taints, 0, sizeof checked->taints);
     if (checked->checks_waits)
         mg_wait_begin_wave(&checked->waits);
+}
+
+void mg_check_reuse_waves(struct mg_checked_group *group)
+{
+    group->started = UINT32_MAX >> (MG_CHECKED_WAVES - group->wave_count);
 }
 
 void mg_check_stop_wave(struct mg_wave *wave)

@@ -31,6 +31,12 @@ void mg_check_begin_group(struct mg_checked_group *group, const uint32_t id[3], 
 
 void mg_check_begin_wave(struct mg_checked_group *group, unsigned index, struct mg_wave *wave);
 
+/* The same for all waves, if they are those that the workgroup before has ended in lockstep. */
+void mg_check_reuse_waves(struct mg_checked_group *group);
+
+/* The ranges that the observer has allowed a launch hold until this changes. */
+uint64_t mg_check_bounds_stamp(void);
+
 /* The waves go on one by one, after the accesses to LDS that lockstep code has logged. `wave` is any of them.
  */
 void mg_check_leave_lockstep(struct mg_wave *wave, uint32_t log);

@@ -1,6 +1,8 @@
 /* Lockstep code needs each wave only as a place for registers, so one workgroup leaves them to the next. */
 #include "gpu/lockstep.h"
 
+#include <string.h>
+
 #include "check/waves.h"
 #include "gpu/tracing.h"
 #include "wave/observer.h"
@@ -95,6 +97,7 @@ static void take_waves(struct mg_worker *worker, struct mg_workgroup *group)
     frame->lds = group->lds;
     frame->lds_size = usable_lds(frame->waves[__builtin_ctz(group->live)]);
     frame->observer = mg_wave_observer;
+    frame->bounds_stamp = UINT64_MAX;
 }
 
 static void start(struct mg_worker *worker, struct mg_workgroup *group)
@@ -102,14 +105,14 @@ static void start(struct mg_worker *worker, struct mg_workgroup *group)
     struct mg_lockstep *lockstep = &group->lockstep;
     if (!group->keeps_waves) {
         take_waves(worker, group);
-    } else if (MG_UNLIKELY(group->checked) || mg_lockstep_reads_own_sgprs(lockstep)) {
-        for (unsigned index = 0; index < group->wave_count; index++) {
+    } else {
+        for (unsigned index = 0; mg_lockstep_reads_own_sgprs(lockstep) && index < group->wave_count; index++)
             mg_workgroup_set_own_sgprs(group, lockstep->frame.waves[index]);
-            if (group->checked)
-                mg_check_begin_wave(group->checked, index, lockstep->frame.waves[index]);
-        }
+        if (MG_UNLIKELY(group->checked))
+            mg_check_reuse_waves(group->checked);
     }
     lockstep->frame.lds_log = MG_EMPTY_LOG;
+    lockstep->frame.written_lds = 0;
     mg_dispatch_set_shared_sgprs(group->dispatch, group->id, lockstep->frame.words);
     group->lockstep_turns = 0;
 }
@@ -124,6 +127,14 @@ static void take_back(struct mg_worker *worker, struct mg_workgroup *group, uint
         mg_workgroup_place_wave(group, wave);
         wave->root = group->dispatch->launch.code + group->dispatch->launch.skipped_bytes;
     }
+}
+
+static void forget_stale_bounds(struct mg_lockstep_frame *frame)
+{
+    uint64_t stamp = mg_check_bounds_stamp();
+    if (frame->bounds_stamp != stamp)
+        memset(frame->allowed, 0, sizeof frame->allowed);
+    frame->bounds_stamp = stamp;
 }
 
 static void leave(const struct mg_workgroup *group)
@@ -150,6 +161,8 @@ bool mg_workgroup_run_in_lockstep(struct mg_worker *worker, struct mg_group_tall
         return false;
     }
 
+    if (MG_UNLIKELY(group->checked))
+        forget_stale_bounds(&lockstep->frame);
     uint32_t live = group->live;
     lockstep->frame.current = lockstep->frame.waves[__builtin_ctz(live)];
     worker->lockstep_wave = &lockstep->frame.current;

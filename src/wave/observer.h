@@ -11,6 +11,10 @@ struct mg_group_access {
     const uint64_t *lanes; /* For each wave. NULL if the site always has all of them. */
 };
 
+struct mg_allowed_range {
+    uint64_t start, size;
+};
+
 enum {
     MG_EMPTY_LOG = 1,
 };
@@ -35,7 +39,9 @@ struct mg_observer {
     /* Under MG_OBSERVE_RANGES, before_access may be left out where an access reads no poison, and lies within
      * the wave's observed size of LDS or in global memory that `allows` agrees to. */
     uint32_t (*poison_for)(const struct mg_wave *wave); /* 0 if its kernel may read anything. */
-    bool (*allows)(struct mg_wave *wave, const void *access_plan, uint64_t address, uint64_t bytes);
+    bool (*allows)(
+        struct mg_wave *wave, const void *access_plan, uint64_t address, uint64_t bytes,
+        struct mg_allowed_range *range /* It may set this to more that the launch may touch for now. */);
 
     /* False if before_access would raise the observation now. With `is_final` it also does all else that
      * before_access does for a load. */

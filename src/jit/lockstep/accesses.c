@@ -333,6 +333,9 @@ static void assume_no_poison(struct mg_walk *walk, const struct place *place, co
     unsigned bytes = walk->step->access.bytes;
     FILE *out = uniforms->out;
     fprintf(out, "vu32 found%u = none;\n", name);
+    if (walk->step->access.form == MG_ADDRESS_LDS)
+        fprintf(out, "if (!is_written_up_to(frame, %s + %s + %u, %#xU))\n",
+                mg_uniform_spell(place->lowest).text, mg_uniform_spell(place->reach).text, bytes, poison);
     if (!layout) {
         fprintf(out, "found%u = poison_in((uint8_t *)%s, %u, %#xU);\n", name, mg_uniform_spell(host).text,
                 bytes, poison);

@@ -15,9 +15,10 @@ void mg_walk_assume_allowed(struct mg_walk *walk, struct mg_uniform address, str
 {
     struct mg_uniforms *uniforms = &walk->algebra.uniforms;
     if (walk->action->access_plan && mg_wave_observer->looks_for_poison)
-        mg_uniform_assume(uniforms, mg_uniform_name(uniforms, 1, false, "is_allowed(frame, %zu, %s, %s)",
-                                                    mg_walk_add_plan(walk), mg_uniform_spell(address).text,
-                                                    mg_uniform_spell(bytes).text));
+        mg_uniform_assume(uniforms,
+                          mg_uniform_name(uniforms, 1, false, "is_allowed(frame, %u, %zu, %s, %s)",
+                                          walk->accesses, mg_walk_add_plan(walk),
+                                          mg_uniform_spell(address).text, mg_uniform_spell(bytes).text));
 }
 
 uint32_t mg_walk_poison(const struct mg_walk *walk)

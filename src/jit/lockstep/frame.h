@@ -2,9 +2,7 @@
 #pragma once
 
 #include "wave/executor.h"
-#include "wave/step.h"
-
-struct mg_observer;
+#include "wave/observer.h"
 
 enum {
     MG_MAX_GROUP_WAVES = 32,
@@ -31,7 +29,8 @@ enum {
 struct mg_lockstep_frame {
     uint32_t running; /* One bit for each wave. */
     uint32_t lds_size;
-    int64_t budget; /* In instructions of all waves together. */
+    uint32_t written_lds; /* So many bytes from its start are known to hold no poison. */
+    int64_t budget;       /* In instructions of all waves together. */
     uint8_t *lds;
     struct mg_executor *executor;
     struct mg_wave *volatile current; /* The one to blame if a step fails, or the host faults. */
@@ -41,6 +40,9 @@ struct mg_lockstep_frame {
     const uint32_t *tables;
     struct mg_wave *waves[MG_MAX_GROUP_WAVES];
     uint32_t parked[MG_LOCKSTEP_JOINS]; /* The waves that have gone ahead to each join. */
+
+    uint64_t bounds_stamp;
+    struct mg_allowed_range allowed[32]; /* For each access, the last that the observer gave. */
 
     /* Of the registers that are affine: each one's base, and then each one's factors. */
     _Alignas(64) uint32_t words[MG_SLOTS * (1 + MG_AFFINE_TERMS)];

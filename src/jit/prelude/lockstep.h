@@ -3,7 +3,6 @@
 
 #include "jit/lockstep/frame.h"
 #include "wave/handlers/zero_store.h"
-#include "wave/observer.h"
 
 #define LOCKSTEP unsigned region(struct mg_lockstep_frame *restrict frame, unsigned entry)
 
@@ -86,10 +85,13 @@ ALWAYS_INLINE struct mg_wave *any_wave(const struct mg_lockstep_frame *frame)
     return frame->waves[__builtin_ctz(frame->running)];
 }
 
-ALWAYS_INLINE bool is_allowed(const struct mg_lockstep_frame *frame, unsigned step, uint64_t address,
-                              uint64_t bytes)
+static MG_UNUSED __attribute__((noinline)) bool is_allowed(struct mg_lockstep_frame *frame, unsigned access,
+                                                           unsigned step, uint64_t address, uint64_t bytes)
 {
-    return frame->observer->allows(any_wave(frame), frame->steps[step].data, address, bytes);
+    struct mg_allowed_range *range = &frame->allowed[access % MG_COUNT(frame->allowed)];
+    uint64_t into = address - range->start;
+    return MG_LIKELY(into < range->size && bytes <= range->size - into) ||
+           frame->observer->allows(any_wave(frame), frame->steps[step].data, address, bytes, range);
 }
 
 #define ORDER_ACCESS(step, ...) frame->observer->order_access(wave, table[step].data, __VA_ARGS__)
@@ -134,6 +136,25 @@ ALWAYS_INLINE vu32 poison_in(const uint8_t *from, unsigned bytes, uint32_t poiso
     for (unsigned done = 0; done + sizeof found <= least; done += sizeof found)
         found |= (vu32)(*(const vu32_unaligned *)(first + done) == poison);
     return found;
+}
+
+static MG_UNUSED __attribute__((noinline)) uint32_t find_poison_in_lds(const struct mg_lockstep_frame *frame,
+                                                                       uint32_t poison)
+{
+    uint32_t offset = frame->written_lds;
+    while (offset + sizeof(vu32) <= frame->lds_size &&
+           !any_bits((vu32)(*(const vu32_unaligned *)(frame->lds + offset) == poison)))
+        offset += sizeof(vu32);
+    while (offset < frame->lds_size && *(const uint32_t *)(frame->lds + offset) != poison)
+        offset += 4;
+    return offset;
+}
+
+/* Most kernels fill their LDS before they read it, and then one look serves for the whole workgroup. */
+ALWAYS_INLINE bool is_written_up_to(struct mg_lockstep_frame *frame, uint64_t end, uint32_t poison)
+{
+    return MG_LIKELY(end <= frame->written_lds) ||
+           end <= (frame->written_lds = find_poison_in_lds(frame, poison));
 }
 
 static MG_UNUSED __attribute__((noinline)) bool has_poison(const uint8_t *from, unsigned bytes,
