@@ -79,6 +79,9 @@ struct mg_barriers {
 
 void mg_barrier_check(struct mg_checked_group *group, uint32_t waves, struct mg_tlb *tlb);
 
+/* lockstep.c fills in what only compiled code calls. */
+void mg_check_observe_lockstep(struct mg_observer *observer);
+
 /* All of it together. It is large, but only what a kernel uses is touched. */
 
 struct mg_checked_wave {

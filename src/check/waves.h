@@ -14,7 +14,7 @@ struct mg_checked_kernel {
 
     enum mg_observation observation; /* That its waves start with. With none, it needs no mg_checked_group. */
     struct mg_kernel_facts facts;
-    bool follows_order;
+    bool follows_order, checks_races;
     struct mg_race_launch race;
 };
 

@@ -1,12 +1,9 @@
 /* Takes an access through the cells of the shadow. */
 #include "check/race/global.h"
 
-#include "check/checkers.h"
-#include "check/race/visit.h"
+#include "check/race/pass.h"
 #include "link/unchecked.h"
 #include "wave/tlb.h"
-
-#define LINE MG_SHADOW_LINE_BYTES
 
 /* In a dword's cell: it has no read, whatever its line has. */
 #define NO_READ ((union mg_shadow_access){.state = MG_ACCESS_MARKED}.whole)
@@ -18,41 +15,9 @@ enum use {
     WRITE,
 };
 
-/* Neighbouring cells mostly hold the same, so the last answer of each kind is kept. */
-struct pass {
-    struct mg_visit visit;
-    uint32_t visible_before;
-    uint64_t
-        own; /* The access with no bytes. Loops use this, since changing a bit-field stalls the next load. */
-    uint32_t others_after, others_before; /* Records between these are of workgroups that run beside this. */
-    uint64_t met_write, met_read;
-    enum mg_overwrite overwrite;
-    uint32_t weighed_read, joined, join, heard;
-    bool keeps_read, has_met_host, has_met_old_write;
-};
-
 static uint64_t first_shared(uint64_t dword, union mg_shadow_access a, union mg_shadow_access b)
 {
     return dword + (unsigned)__builtin_ctz((a.bytes & b.bytes) | 16) % 4;
-}
-
-/* One instruction may come to the bytes of a dword in several lanes. */
-static inline uint64_t merged(union mg_shadow_access old, union mg_shadow_access access)
-{
-    if (old.record == access.record && old.pc == access.pc)
-        access.bytes |= old.bytes;
-    return access.whole;
-}
-
-static inline bool keeps_read(struct pass *pass, uint32_t record)
-{
-    if (record < pass->visible_before || record == (uint32_t)pass->own)
-        return false;
-    if (record > pass->others_after && record < pass->others_before)
-        return true;
-    if (record != pass->weighed_read)
-        pass->keeps_read = mg_conflict_keeps_read(&pass->visit, pass->weighed_read = record);
-    return pass->keeps_read;
 }
 
 static void hear(struct pass *pass, uint32_t record)
@@ -112,71 +77,6 @@ static __attribute__((noinline)) void read_writes(struct pass *pass, struct mg_s
         access->bytes = mg_bytes_of_dword(dword, start, stop);
         read_write(pass, word, mg_shadow_resolve(written, word), dword, use);
     }
-}
-
-/* The latest record that has written a dword from `cell` to `last`. `written` is their line's word. */
-static inline uint32_t latest_write(uint64_t written, const struct mg_cell *cell, const struct mg_cell *last)
-{
-    if (!(written & MG_SHADOW_DIVIDED))
-        return (uint32_t)written;
-    uint32_t latest = 0;
-    for (; cell <= last; cell++) {
-        uint32_t record = (uint32_t)(mg_shadow_load(&cell->write) ?: written);
-        latest = record > latest ? record : latest;
-    }
-    return latest;
-}
-
-static inline uint64_t with_bytes(const struct pass *pass, unsigned bytes)
-{
-    return pass->own | (uint64_t)bytes << 32;
-}
-
-static inline void note_read_of_part(struct pass *pass, uint64_t read, struct mg_cell *cell, unsigned bytes)
-{
-    union mg_shadow_access old = mg_shadow_resolve(read, &cell->read);
-    if (!keeps_read(pass, old.record))
-        mg_shadow_store(&cell->read, merged(old, (union mg_shadow_access){.whole = with_bytes(pass, bytes)}));
-}
-
-static inline void note_read_of_dwords(struct pass *pass, uint64_t read, struct mg_cell *cell,
-                                       const struct mg_cell *end)
-{
-    uint64_t own = with_bytes(pass, 15);
-    while (cell < end) {
-        uint64_t old = mg_shadow_load(&cell->read);
-        bool keeps = keeps_read(pass, (uint32_t)(old ?: read));
-        do {
-            if (!keeps)
-                mg_shadow_store(&cell->read, own);
-        } while (++cell < end && mg_shadow_load(&cell->read) == old);
-    }
-}
-
-static inline __attribute__((always_inline)) void note_read(struct pass *pass,
-                                                            struct mg_shadow_window *window,
-                                                            struct mg_cell *line, uint64_t start,
-                                                            uint64_t stop)
-{
-    struct mg_cell *first = mg_shadow_dword(window, start), *last = mg_shadow_dword(window, stop - 1);
-    uint64_t read = mg_shadow_load(&line->read);
-    bool keeps = keeps_read(pass, (uint32_t)read);
-    if (keeps && (read & (MG_SHADOW_DIVIDED | MG_SHADOW_COVERED)) != MG_SHADOW_DIVIDED)
-        return;
-    if (!(read & MG_SHADOW_DIVIDED)) {
-        if (stop - start == LINE) {
-            mg_shadow_store(&line->read, pass->own);
-            return;
-        }
-        mg_shadow_store(&line->read, read |= MG_SHADOW_DIVIDED);
-    }
-    if (start % 4)
-        note_read_of_part(pass, read, first++, mg_bytes_of_dword(start & ~UINT64_C(3), start, stop));
-    if (stop % 4 && first <= last)
-        note_read_of_part(pass, read, last--, mg_bytes_of_dword(stop & ~UINT64_C(3), start, stop));
-    note_read_of_dwords(pass, read, first, last + 1);
-    if (stop - start == LINE)
-        mg_shadow_store(&line->read, (keeps ? read : pass->own) | MG_SHADOW_DIVIDED | MG_SHADOW_COVERED);
 }
 
 static inline __attribute__((always_inline)) void
@@ -324,25 +224,10 @@ write_line(struct pass *pass, struct mg_shadow_window *window, uint64_t start, u
     write_dwords(pass, window, start, stop);
 }
 
-/* Non-temporal accesses stream through coarse-grained memory, and elsewhere serve as coherent ones. */
-static bool is_marked_in(const struct mg_access_plan *plan, struct mg_memory_type type)
-{
-    return plan->is_atomic || plan->policy.scope > MG_SCOPE_WAVE ||
-           (plan->policy.is_nontemporal && type.grain != MG_GRAIN_COARSE);
-}
-
 static void tell_hosts(uint32_t segment)
 {
     mg_history_accumulate(&mg_history->told_to_hosts, segment);
     mg_history_accumulate(&mg_history->known_to_hosts, segment);
-}
-
-static inline void set_access(struct pass *pass, uint32_t record, enum mg_access_state state)
-{
-    const struct mg_visit *visit = &pass->visit;
-    int64_t pc = (int64_t)(visit->plan->step.pc - mg_checked(visit->wave)->group->kernel->kernel.entry);
-    union mg_shadow_access access = {.record = record, .state = state, .pc = (int32_t)(pc / 4)};
-    pass->own = pass->visit.access.whole = access.whole;
 }
 
 static void prepare_store(struct pass *pass)
@@ -555,80 +440,6 @@ bool mg_race_check_global(struct mg_wave *wave, const struct mg_access_plan *pla
         listener->count += count;
     }
     return plan->rights == MG_READ && !is_listener && !pass.met_write;
-}
-
-static inline __attribute__((always_inline)) bool try_line(struct pass *pass, uint64_t start, uint64_t stop,
-                                                           bool writes)
-{
-    struct mg_shadow_window *window = mg_shadow_window(start);
-    struct mg_cell *line = mg_shadow_line(window, start);
-    struct mg_cell *first = mg_shadow_dword(window, start), *last = mg_shadow_dword(window, stop - 1);
-    uint64_t written = mg_shadow_load(&line->write), read = mg_shadow_load(&line->read);
-    if (!writes) {
-        if (latest_write(written, first, last) >= pass->visible_before)
-            return false;
-        if (stop - start == LINE && !(read & MG_SHADOW_DIVIDED) && (uint32_t)read < pass->visible_before)
-            mg_shadow_store(&line->read, pass->own);
-        else
-            note_read(pass, window, line, start, stop);
-        return true;
-    }
-    if (stop - start != LINE || (written | read) & MG_SHADOW_DIVIDED ||
-        (uint32_t)written >= pass->visible_before)
-        return false;
-    if ((uint32_t)read >= pass->visible_before && (uint32_t)read != (uint32_t)pass->own)
-        return false;
-    mg_shadow_store(&line->write, pass->own);
-    mg_shadow_store(&line->read, 0);
-    return true;
-}
-
-static inline __attribute__((always_inline)) bool try_runs(struct pass *pass,
-                                                           const struct mg_mapping *mapping, uint64_t lowest,
-                                                           const uint32_t *offsets, unsigned run, bool writes)
-{
-    uint64_t key = mg_shadow_key(mapping, lowest), bytes = run * pass->visit.plan->bytes;
-    for (unsigned lane = 0; lane < pass->visit.wave->lanes; lane += run) {
-        uint64_t start = key + offsets[lane];
-        __builtin_prefetch(mg_shadow_window(start)->lines + start % MG_SHADOW_WINDOW / LINE + run, 1);
-        for (uint64_t end = start + bytes, stop; start < end; start = stop) {
-            stop = mg_min(end, start / LINE * LINE + LINE);
-            if (!try_line(pass, start, stop, writes))
-                return false;
-        }
-    }
-    return true;
-}
-
-bool mg_race_try_runs(struct mg_wave *wave, const struct mg_access_plan *plan, uint64_t lowest,
-                      const uint32_t *offsets, unsigned run)
-{
-    struct mg_race_wave *clocks = mg_checked(wave)->clocks;
-    const struct mg_race_launch *launch = clocks->group->launch;
-    const struct mg_mapping *mapping = mg_tlb_find(wave->tlb, lowest);
-    struct mg_idioms idioms = mg_idioms_of(wave, plan);
-    if (!mapping || launch->only_copies || is_marked_in(plan, mapping->type) || idioms.polls ||
-        idioms.precedes_atomic || clocks->group->l1_emptied)
-        return false;
-    struct pass pass;
-    pass.visit.launch = launch;
-    pass.visit.wave = wave;
-    pass.visit.clocks = clocks;
-    pass.visit.plan = plan;
-    pass.visible_before = (uint32_t)mg_max(launch->visible_before, 1);
-    if (plan->rights == MG_WRITE) {
-        enum mg_scope reach =
-            mg_coherence_store_scope(launch->target, plan->policy, false, mapping->type.mtype);
-        set_access(&pass, mg_clocks_segment_for_store(clocks, reach, false), MG_ACCESS_PLAIN);
-        return try_runs(&pass, mapping, lowest, offsets, run, true);
-    }
-    clocks->group->has_loaded = true;
-    set_access(&pass, mg_clocks_segment_for_load(clocks), MG_ACCESS_PLAIN);
-    pass.others_after = (uint32_t)mg_max(launch->number, mg_history->last_forgotten);
-    pass.others_before = clocks->group->record;
-    pass.weighed_read = 0;
-    pass.keeps_read = false;
-    return (uint32_t)pass.own && try_runs(&pass, mapping, lowest, offsets, run, false);
 }
 
 void mg_race_finish_listening(struct mg_wave *wave)

@@ -1,4 +1,4 @@
-/* One access on its way through the shadow. global.c finds its cells, and conflict.c judges what is there. */
+/* What is known of an access. global.c finds its cells, and conflict.c judges what is there. */
 #pragma once
 
 #include "check/footprint.h"

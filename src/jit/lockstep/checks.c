@@ -1,8 +1,14 @@
 /* --check memory in lockstep code. Only the interpreter can follow a value that was never written, so the
  * code leaves before it would read one. */
-#include "jit/lockstep/walk.h"
+#include <inttypes.h>
+
+#include "jit/lockstep/places.h"
 #include "wave/observer.h"
 #include "wave/scalar/scalar.h"
+
+enum {
+    SPARSEST_SCAN = 8, /* Scattered lanes cost as much to check as this many times their bytes in a row. */
+};
 
 size_t mg_walk_add_plan(struct mg_walk *walk)
 {
@@ -24,6 +30,51 @@ void mg_walk_assume_allowed(struct mg_walk *walk, struct mg_uniform address, str
 uint32_t mg_walk_poison(const struct mg_walk *walk)
 {
     return walk->action->may_read_poison ? mg_wave_observer->poison_for(walk->scratch) : 0;
+}
+
+static void look_in_waves(struct mg_walk *walk, const struct mg_places *place,
+                          const struct mg_slice_layout *layout, struct mg_uniform host, unsigned name)
+{
+    FILE *out = walk->algebra.uniforms.out;
+    unsigned bytes = walk->step->access.bytes, poison = mg_walk_poison(walk);
+    unsigned cost = layout->kind == MG_BY_DWORD || layout->kind == MG_IN_ORDER ? 1 : SPARSEST_SCAN;
+    /* Lanes that share their data, as in a tile, are quicker to check all at once. */
+    if (place->reach.kind == MG_UNIFORM_CONSTANT &&
+        place->reach.sample + bytes < (uint64_t)cost * walk->algebra.tables.items * bytes)
+        fprintf(out, "if (has_poison((uint8_t *)%s, %" PRIu64 ", %#xU))\n", mg_uniform_spell(host).text,
+                place->reach.sample + bytes, poison);
+    fputs("FOR_WAVES(frame->running) { IN_WAVE(); ", out);
+    if (layout->kind == MG_SCATTERED || layout->span > MG_NEAR_BYTES) {
+        unsigned offsets = mg_walk_write_offsets(walk, out, place->offsets);
+        fprintf(out, "found%u |= poison_scattered((uint8_t *)%s, o%u, %u", name, mg_uniform_spell(host).text,
+                offsets, bytes);
+    } else {
+        fprintf(out, "FOR_ALL_SLICES(4) found%u |= poison_in(", name);
+        mg_places_write_slice(walk, out, place, layout, host);
+        fprintf(out, ", %u", layout->span);
+    }
+    fprintf(out, ", %#xU); }\n", poison);
+}
+
+void mg_walk_assume_no_poison(struct mg_walk *walk, const struct mg_places *place,
+                              const struct mg_slice_layout *layout, struct mg_uniform host)
+{
+    struct mg_uniforms *uniforms = &walk->algebra.uniforms;
+    uint32_t poison = mg_walk_poison(walk);
+    if (!poison)
+        return;
+    unsigned name = walk->emitter.stretch.names++, bytes = walk->step->access.bytes;
+    fprintf(uniforms->out, "vu32 found%u = none;\n", name);
+    if (place && walk->step->access.form == MG_ADDRESS_LDS)
+        fprintf(uniforms->out, "if (!is_written_up_to(frame, %s + %s + %u, %#xU))\n",
+                mg_uniform_spell(place->lowest).text, mg_uniform_spell(place->reach).text, bytes, poison);
+    if (place && layout)
+        look_in_waves(walk, place, layout, host, name);
+    else
+        fprintf(uniforms->out, "found%u = poison_in((uint8_t *)%s, %u, %#xU);\n", name,
+                mg_uniform_spell(host).text, bytes, poison);
+    mg_uniform_assume(uniforms, mg_uniform_name(uniforms, 1, false, "!any_bits(found%u)", name));
+    mg_walk_commit(walk);
 }
 
 /* Unlike an assumption, this is never given up. */
