@@ -22,7 +22,7 @@ include(cmake/Embed.cmake)
 include(cmake/Libraries.cmake)
 include(cmake/Modules.cmake)
 include(cmake/Sanitizers.cmake)
-foreach(module base json profile isa wave jit python finding link check inject rccl journal counters gpu bundle node quirks driver nic preload gateway sdk monitor timeline report launch doctor cli)
+foreach(module base json profile isa wave jit python finding link check inject rccl journal counters gpu bundle node quirks driver nic preload gateway sdk monitor timeline performance report launch doctor cli)
     add_subdirectory(src/${module})
 endforeach()
 

@@ -89,7 +89,7 @@ static void repeat_option(struct mg_container *container, const struct mg_given 
         moved = share_profile(container, given->value);
     else if (strcmp(name, "suppressions") == 0)
         moved = share_input(container, given->value);
-    else if (strcmp(name, "record") == 0 || strcmp(name, "trace") == 0)
+    else if (strcmp(name, "record") == 0 || strcmp(name, "trace") == 0 || strcmp(name, "counters") == 0)
         moved = share_output(container, given->value, strcmp(name, "record") == 0);
     if (given->value)
         mg_words_add(&container->arguments, "--%s=%s", name, moved ? moved : given->value);

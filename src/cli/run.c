@@ -95,6 +95,9 @@ int mg_cli_run(char **arguments)
         {"in-process", .help = "run without daemons, and so without sharing", .flag = &job.node.in_process},
         {"record", 0, "DIR", "keep a record of the run in DIR/ID", .text = &job.record_directory},
         {"trace", 0, "FILE", "write a timeline of the job, for Perfetto", .text = &job.trace_path},
+        {"counters", 0, "FILE", "count what each kernel does, and predict its time on the chip",
+         .text = &job.counters_path},
+        {"count-all", .help = "count every workgroup, and not a sample", .flag = &job.counts_all},
         {"run-id", 0, "ID", "the name of the run (default for a record: the time, in UTC)",
          .text = &job.run_id},
         {0},
@@ -127,6 +130,8 @@ int mg_cli_run(char **arguments)
     request.daemon |= mg_cli_read_mirage_options();
     if (request.daemon && job.node.in_process)
         mg_cli_misuse("choose one of --daemon and --in-process");
+    if (job.counts_all && !job.counters_path)
+        mg_cli_misuse("--count-all needs --counters FILE");
     if (job.run_id && !mg_launch_check_run_id(job.run_id, &error))
         mg_cli_misuse("%s", error.text);
     mg_cli_choose_device(&job.node, 0);

@@ -10,6 +10,7 @@
 #include "cli/gdb.h"
 #include "jit/jit.h"
 #include "launch/ports.h"
+#include "performance/performance.h"
 #include "wave/wave.h"
 #include "json/json.h"
 
@@ -54,6 +55,14 @@ static void check_port(const struct mg_job *job)
         mg_cli_misuse("%s", error.text);
 }
 
+static void log_counters(const char *path)
+{
+    json_auto_t *counters = mg_performance_read(path, &(struct mg_error){0});
+    if (counters)
+        mg_performance_log(counters);
+    mg_log("the counters are in %s", path);
+}
+
 int mg_cli_run_workload(struct mg_job *job)
 {
     for (size_t i = 0; i < settings.count; i++)
@@ -86,6 +95,8 @@ int mg_cli_run_workload(struct mg_job *job)
         mg_json_log(report);
         return outcome->status;
     }
+    if (*outcome->counters)
+        log_counters(outcome->counters);
     if (*outcome->record)
         mg_log("the record is in %s", outcome->record);
     if (*outcome->trace)

@@ -53,7 +53,8 @@ struct request {
     uint32_t line_bytes;
     bool is_global;
     unsigned lines, l2_reads, l2_writes;
-    struct mg_arrival arrival;
+    struct mg_moment arrival;
+    struct mg_moment from_l2, from_anywhere; /* When a line that L1 lacks would arrive. */
 };
 
 static void read_line(struct request *request, struct mg_line *line)
@@ -63,20 +64,16 @@ static void read_line(struct request *request, struct mg_line *line)
     bool is_known = line->was_read || line->written_pieces;
     bool passes_l1 = request->plan->is_atomic || request->plan->policy.scope >= MG_SCOPE_AGENT;
     if (!is_known || passes_l1 || !mg_lines_is_cached(lines, line, wave->touches)) {
-        line->arrival = mg_arrival_after(wave->time.now, is_known ? MG_DELAY_L2 : MG_DELAY_MEMORY);
+        line->arrival = is_known ? request->from_l2 : request->from_anywhere;
         request->l2_reads += !request->plan->is_atomic;
         lines->misses++;
     }
     if (!is_known && request->is_global)
-        wave->group->tally.demands[MG_DEMAND_NEW_READ_BYTES] += request->line_bytes;
+        wave->row->new_bytes[0] += request->line_bytes;
     line->was_read = true;
 
     /* Another wave may have missed it at the same time, or in the emulator's order, later. */
-    struct mg_arrival own = mg_arrival_after(wave->time.now, line->arrival.cause);
-    if (line->arrival.cycle < own.cycle)
-        own = line->arrival;
-    if (own.cycle > request->arrival.cycle)
-        request->arrival = own;
+    mg_moment_delay(&request->arrival, mg_moment_earlier(line->arrival, request->from_anywhere));
 }
 
 static void touch_piece(struct request *request, uint64_t piece, uint64_t access)
@@ -96,7 +93,7 @@ static void touch_piece(struct request *request, uint64_t piece, uint64_t access
     }
     if (request->plan->rights & MG_WRITE && !(line->accessed_pieces & bit)) {
         if (!(line->written_pieces & bit) && request->is_global)
-            group->tally.demands[MG_DEMAND_NEW_WRITE_BYTES] += MG_WRITE_REQUEST_BYTES;
+            request->wave->row->new_bytes[1] += MG_WRITE_REQUEST_BYTES;
         line->written_pieces |= bit;
         request->l2_writes++;
     }
@@ -107,21 +104,24 @@ static struct request pass_l1(struct mg_wave *wave, const struct mg_access_plan 
                               const struct mg_footprint *footprint, unsigned lanes)
 {
     struct mg_counted_wave *counted = wave->counted;
-    struct request request = {counted, plan, wave->features->l1_line_bytes,
-                              .is_global = footprint->kind == MG_IN_GLOBAL};
+    struct request request = {counted,
+                              plan,
+                              wave->features->l1_line_bytes,
+                              .is_global = footprint->kind == MG_IN_GLOBAL,
+                              .from_l2 = mg_moment_after(counted->now, mg_source_latency[MG_FROM_L2]),
+                              .from_anywhere = mg_moment_after_miss(counted->now)};
     struct pieces pieces;
     find_pieces(wave, footprint, &pieces);
     uint64_t access = ++counted->group->accesses;
     for (unsigned i = 0; i < pieces.count; i++)
         touch_piece(&request, pieces.numbers[i], access);
     if (plan->rights == MG_WRITE)
-        request.arrival = mg_arrival_after(counted->time.now, MG_DELAY_STORE);
+        request.arrival = mg_moment_after(counted->now, MG_STORE_LATENCY);
 
     unsigned cycles = mg_max(mg_max(pieces.count, wave->lanes / L1_LANES_PER_CYCLE),
                              lanes * footprint->bytes / L1_BYTES_PER_CYCLE);
     mg_counters_delay_arrival(counted, request.arrival, cycles);
     counted->group->tally.demands[MG_DEMAND_L1_CYCLES] += cycles;
-    counted->group->tally.demands[MG_DEMAND_ATOMIC_LANES] += plan->is_atomic ? lanes : 0;
     counted->row->counts[MG_COUNT_L2_READS] += request.l2_reads;
     counted->row->counts[MG_COUNT_L2_WRITES] += request.l2_writes;
     return request;
@@ -173,7 +173,7 @@ static void count_lds(struct mg_wave *wave, const struct mg_access_plan *plan,
     add_both_ways(&counts[MG_COUNT_LDS_READ], plan, (uint64_t)lanes * footprint->bytes);
     counts[MG_COUNT_LDS_CYCLES] += cycles.least + cycles.conflicts;
     counts[MG_COUNT_LDS_CONFLICTS] += cycles.conflicts;
-    mg_counters_delay_arrival(counted, (struct mg_arrival){0}, cycles.least + cycles.conflicts);
+    mg_counters_delay_arrival(counted, counted->now, cycles.least + cycles.conflicts);
 }
 
 static void count_scalar(struct mg_counted_wave *wave, const struct mg_footprint *footprint)
@@ -181,9 +181,9 @@ static void count_scalar(struct mg_counted_wave *wave, const struct mg_footprint
     wave->row->counts[MG_COUNT_SCALAR_BYTES] += footprint->bytes;
     uint64_t piece = (footprint->base + footprint->low) / MG_WRITE_REQUEST_BYTES;
     struct mg_line *line = mg_lines_find(&wave->group->lines, SCALAR_LINES | piece);
-    struct mg_arrival own = mg_arrival_after(wave->time.now, MG_DELAY_SCALAR);
-    if (!line->was_read || own.cycle < line->arrival.cycle)
-        line->arrival = own;
+    /* Most such lines hold arguments or constants, which all workgroups read. */
+    struct mg_moment own = mg_moment_after(wave->now, mg_source_latency[MG_FROM_L2]);
+    line->arrival = line->was_read ? mg_moment_earlier(line->arrival, own) : own;
     line->was_read = true;
     mg_counters_delay_arrival(wave, line->arrival, 0);
 }

@@ -25,6 +25,9 @@ void mg_counters_destroy_launch(struct mg_counted_launch *launch);
 bool mg_counters_begin_group(struct mg_counted_launch *launch, uint64_t index,
                              struct mg_counted_group **group);
 struct mg_counted_wave *mg_counters_begin_wave(struct mg_counted_group *group, unsigned index);
-void mg_counters_note_wait(struct mg_counted_group *group);
+void mg_counters_note_wait(struct mg_counted_group *group, uint64_t instructions);
+
+/* After a turn that did not end it. Returns whether it is still needed for the sample. */
+bool mg_counters_pause_group(struct mg_counted_group *group);
 void mg_counters_end_group(struct mg_counted_group *group);
 void mg_counters_destroy_group(struct mg_counted_group *group);

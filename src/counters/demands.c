@@ -6,48 +6,70 @@
 #include "base/alloc.h"
 #include "base/macros.h"
 
-static int compare_reaches(const void *left, const void *right)
+/* Memory that some instructions stay within. */
+struct region {
+    uint64_t low, high, new_bytes;
+};
+
+static int compare_regions(const void *left, const void *right)
 {
-    return MG_ORDER(((const struct mg_reach *)left)->low, ((const struct mg_reach *)right)->low);
+    return MG_ORDER(((const struct region *)left)->low, ((const struct region *)right)->low);
 }
 
-/* An instruction that goes to several allocations spans gaps that differ from run to run, so it counts by the
- * lines that it touches. */
-static double span_of(const struct mg_tally *tally, enum mg_count first, enum mg_count last,
-                      unsigned line_bytes)
+static void add_region(struct mg_traffic *traffic, uint64_t new_bytes, uint64_t span, uint64_t xccs)
 {
-    MG_AUTO_FREE struct mg_reach *reaches = mg_alloc((tally->row_count + 1) * sizeof *reaches);
+    traffic->for_each_group += (double)new_bytes;
+    traffic->for_each_xcc += (double)mg_min(new_bytes, span * xccs);
+    traffic->in_all += (double)mg_min(new_bytes, span);
+}
+
+/* A sample does not show which workgroups share lines, but no more can be touched than lies between the
+ * lowest and the highest address. That says nothing of an instruction that goes to several allocations. */
+static struct mg_traffic find_traffic(const struct mg_tally *tally, unsigned rights, uint64_t xccs)
+{
+    MG_AUTO_FREE struct region *regions = mg_alloc((tally->row_count + 1) * sizeof *regions);
+    struct mg_traffic traffic = {0};
     size_t count = 0;
-    uint64_t bytes = 0, end = 0;
+    uint64_t most = 0;
     for (size_t i = 0; i < tally->row_count; i++) {
         const struct mg_tally_row *row = tally->rows[i];
-        uint64_t lines = mg_max(row->counts[first], row->counts[last]);
+        uint64_t bytes =
+            (rights & MG_READ ? row->new_bytes[0] : 0) + (rights & MG_WRITE ? row->new_bytes[1] : 0);
         if (row->reach.mapping == MG_SEVERAL_MAPPINGS)
-            bytes += lines * line_bytes;
-        else if (lines)
-            reaches[count++] = row->reach;
+            add_region(&traffic, bytes, bytes, xccs);
+        else if (bytes)
+            regions[count++] = (struct region){row->reach.low, row->reach.high, bytes};
     }
-    qsort(reaches, count, sizeof *reaches, compare_reaches);
-    for (size_t i = 0; i < count; i++) {
-        bytes += mg_max(end, reaches[i].high) - mg_max(end, reaches[i].low);
-        end = mg_max(end, reaches[i].high);
+    qsort(regions, count, sizeof *regions, compare_regions);
+    for (struct region *region = regions; region < regions + count; region++) {
+        struct region *next = region + 1;
+        if (next < regions + count && next->low < region->high) {
+            *next = (struct region){region->low, mg_max(region->high, next->high),
+                                    region->new_bytes + next->new_bytes};
+            continue;
+        }
+        uint64_t span = region->high - region->low;
+        add_region(&traffic, region->new_bytes, span, xccs);
+        if (mg_min(region->new_bytes, span) > most) {
+            most = mg_min(region->new_bytes, span);
+            traffic.low = region->low;
+            traffic.high = region->high;
+        }
     }
-    return (double)bytes;
+    return traffic;
 }
 
-void mg_demands_describe(const struct mg_tally *tally, enum mg_target target, struct mg_event_launch *event)
+void mg_demands_describe(const struct mg_tally *tally, const struct mg_chip *chip,
+                         struct mg_event_launch *event)
 {
-    unsigned line_bytes = mg_isa_features(target)->l1_line_bytes;
-    uint64_t sums[MG_DEMANDS] = {0};
+    unsigned line_bytes = mg_isa_features(chip->target)->l1_line_bytes;
+    uint64_t sums[MG_DEMANDS] = {0}, operations[2][MG_NUMBERS] = {0};
     for (size_t i = 0; i < tally->row_count; i++) {
         const uint64_t *counts = tally->rows[i]->counts, executions = counts[MG_COUNT_EXECUTIONS];
         const struct mg_cost *cost = &tally->rows[i]->instruction->cost;
         bool is_matrix = cost->class == MG_MIX_MATRIX;
-        uint32_t peak = mg_chip_peak(target, cost->number, is_matrix);
-        if (peak)
-            sums[MG_DEMAND_PEAK_CYCLES] +=
-                (uint64_t)(mg_cost_operations(cost, (double)executions, (double)counts[MG_COUNT_LANES]) /
-                           peak);
+        operations[is_matrix][cost->number] +=
+            (uint64_t)mg_cost_operations(cost, (double)executions, (double)counts[MG_COUNT_LANES]);
         sums[is_matrix ? MG_DEMAND_MATRIX_CYCLES : MG_DEMAND_VECTOR_CYCLES] += executions * cost->unit_cycles;
         if (cost->class == MG_MIX_SCALAR || cost->class == MG_MIX_SCALAR_MEMORY)
             sums[MG_DEMAND_SCALAR_CYCLES] += executions;
@@ -61,8 +83,12 @@ void mg_demands_describe(const struct mg_tally *tally, enum mg_target target, st
     }
     for (enum mg_demand demand = 0; demand < MG_DEMANDS; demand++)
         event->demands[demand] = (double)(sums[demand] + tally->demands[demand]);
+    for (unsigned i = 0; i < 2 * MG_NUMBERS; i++) {
+        uint32_t peak = mg_chip_peak(chip->target, i / 2, i % 2);
+        event->demands[MG_DEMAND_PEAK_CYCLES] += peak ? (double)operations[i % 2][i / 2] / peak : 0;
+    }
     event->longest_cycles = (double)tally->longest_cycles;
-    event->read_span = span_of(tally, MG_COUNT_LINES_READ, MG_COUNT_LINES_READ, line_bytes);
-    event->write_span = span_of(tally, MG_COUNT_LINES_WRITTEN, MG_COUNT_LINES_WRITTEN, line_bytes);
-    event->span = span_of(tally, MG_COUNT_LINES_READ, MG_COUNT_LINES_WRITTEN, line_bytes);
+    event->reads = find_traffic(tally, MG_READ, chip->xccs);
+    event->writes = find_traffic(tally, MG_WRITE, chip->xccs);
+    event->distinct_bytes = find_traffic(tally, MG_READ | MG_WRITE, chip->xccs).in_all;
 }

@@ -4,4 +4,5 @@
 #include "counters/tally.h"
 
 /* Fills in the event from `demands` on. */
-void mg_demands_describe(const struct mg_tally *tally, enum mg_target target, struct mg_event_launch *event);
+void mg_demands_describe(const struct mg_tally *tally, const struct mg_chip *chip,
+                         struct mg_event_launch *event);

@@ -34,9 +34,10 @@ struct mg_launch_shape {
 struct mg_event_series {
     struct mg_event event;
     uint32_t number;
-    uint32_t has_waited; /* A counted workgroup has polled for something outside itself. */
+    uint32_t unused;
     struct mg_launch_shape shape;
     struct mg_chip chip;
+    uint64_t polling; /* Instructions that counted workgroups have spent waiting for something outside. */
     uint64_t image, entry_in_image; /* `image` names a file, or is 0. */
 };
 
@@ -49,24 +50,17 @@ struct mg_event_instruction {
     uint64_t counts[MG_COUNTS];
 };
 
-/* What a wave's time goes to. */
-enum mg_delay {
-    MG_DELAY_ISSUE,
-    MG_DELAY_L1,
-    MG_DELAY_L2,     /* A line that the workgroup has had, and lost. */
-    MG_DELAY_MEMORY, /* One that it has never had. */
-    MG_DELAY_SCALAR, /* The same, for a scalar load. */
-    MG_DELAY_STORE,
-    MG_DELAY_LDS,
-    MG_DELAYS,
+/* A workgroup does not know where it will find a line that it touches for the first time. So its waves keep a
+ * clock for each case. */
+enum mg_source_level {
+    MG_FROM_L2,
+    MG_FROM_L3,
+    MG_FROM_MEMORY,
+    MG_SOURCE_LEVELS,
 };
 
-/* The latencies that counted waves see, in cycles. A model of the whole GPU scales the delays that result.
- * Those of L1, L2 and the last-level cache are MI300's, as RRZE-HPC's gpu-benches measured them. */
-static const uint32_t mg_nominal_latency[MG_DELAYS] = {
-    [MG_DELAY_L1] = 116,     [MG_DELAY_L2] = 212,    [MG_DELAY_MEMORY] = 450,
-    [MG_DELAY_SCALAR] = 212, [MG_DELAY_STORE] = 212, [MG_DELAY_LDS] = 64,
-};
+/* In cycles. They are those of MI300A, as RRZE-HPC's gpu-benches measured them. */
+static const uint32_t mg_source_latency[MG_SOURCE_LEVELS] = {212, 450, 820};
 
 /* What a launch asks of the GPU, summed over its workgroups. */
 enum mg_demand {
@@ -78,13 +72,17 @@ enum mg_demand {
     MG_DEMAND_PEAK_CYCLES, /* That its FLOPs would take at the peak rates. */
     MG_DEMAND_L2_READ_BYTES,
     MG_DEMAND_L2_WRITE_BYTES,
-    MG_DEMAND_ATOMIC_LANES,
-    MG_DEMAND_NEW_READ_BYTES, /* Of the lines that each workgroup reads for the first time. */
-    MG_DEMAND_NEW_WRITE_BYTES,
     MG_DEMAND_PEER_BYTES,
     MG_DEMAND_HOST_BYTES,
-    MG_DEMAND_DELAYS, /* The cycles of each enum mg_delay, in each workgroup's slowest wave. */
-    MG_DEMANDS = MG_DEMAND_DELAYS + MG_DELAYS,
+    MG_DEMAND_PATH_CYCLES, /* Until the workgroup ends if it has a CU to itself, for each enum
+                              mg_source_level. */
+    MG_DEMANDS = MG_DEMAND_PATH_CYCLES + MG_SOURCE_LEVELS,
+};
+
+/* The bytes of the cache lines that a launch reads, or writes, with each line counted once. */
+struct mg_traffic {
+    double for_each_group, for_each_xcc, in_all;
+    uint64_t low, high; /* The largest part of them lies in between. */
 };
 
 /* A launch that has ended. The event ends before `demands` unless the launch was counted. */
@@ -97,11 +95,10 @@ struct mg_event_launch {
     double weight; /* How many launches it stands for. */
 
     double demands[MG_DEMANDS];
-    double longest_cycles; /* Of the slowest counted workgroup. */
+    double longest_cycles; /* The path of the slowest counted workgroup, from L3. */
 
-    /* The memory that lies between each instruction's lowest and highest address: for the loads, for the
-     * stores, and for both. No more than this is touched. */
-    double read_span, write_span, span;
+    struct mg_traffic reads, writes;
+    double distinct_bytes; /* Of both together. */
 };
 
 enum mg_order {

@@ -47,7 +47,7 @@ struct mg_counted_launch {
     atomic_uint lowest_level;
 
     pthread_mutex_t lock;
-    uint64_t first_instructions; /* Of the first workgroup, once it has ended. */
+    uint64_t first_instructions; /* Of the first workgroup, so far. */
     struct mg_tally tallies[];   /* One for each level, if it has a weight. */
 };
 
@@ -137,18 +137,18 @@ bool mg_counters_begin_group(struct mg_counted_launch *launch, uint64_t index,
     self->level = level;
     self->is_first = index == 0;
     self->target = launch->series->event->chip.target;
-    self->slowest = self->at_barrier[0] = self->at_barrier[1] = (struct mg_wave_time){0};
+    self->slowest = self->at_barrier[0] = self->at_barrier[1] = (struct mg_moment){0};
     mg_tally_clear(&self->tally);
     mg_lines_reset(&self->lines, launch->lines_per_wave);
     return true;
 }
 
-void mg_counters_note_wait(struct mg_counted_group *group)
+void mg_counters_note_wait(struct mg_counted_group *group, uint64_t instructions)
 {
-    __atomic_store_n(&group->launch->series->event->has_waited, true, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&group->launch->series->event->polling, instructions, __ATOMIC_RELAXED);
 }
 
-/* Both tests can only become true as more workgroups end. The second saves counting many long ones in vain.
+/* Both tests can only become true as the launch goes on. The second saves counting many long ones in vain.
  */
 static bool exceeds_budget(const struct mg_counted_launch *launch, unsigned level)
 {
@@ -160,24 +160,46 @@ static bool exceeds_budget(const struct mg_counted_launch *launch, unsigned leve
                2.0 * (double)launch->budget;
 }
 
+static void give_up_levels(const struct mg_counted_group *group, uint64_t instructions)
+{
+    struct mg_counted_launch *launch = group->launch;
+    if (group->is_first)
+        launch->first_instructions = instructions;
+    while (launch->lowest_level < launch->highest_level && exceeds_budget(launch, launch->lowest_level))
+        launch->lowest_level++;
+}
+
+static uint64_t instructions_of(const struct mg_tally *tally)
+{
+    uint64_t instructions = 0;
+    for (size_t i = 0; i < tally->row_count; i++)
+        instructions += tally->rows[i]->counts[MG_COUNT_EXECUTIONS];
+    return instructions;
+}
+
+bool mg_counters_pause_group(struct mg_counted_group *group)
+{
+    struct mg_counted_launch *launch = group->launch;
+    if (group->is_first) {
+        pthread_mutex_lock(&launch->lock);
+        give_up_levels(group, instructions_of(&group->tally));
+        pthread_mutex_unlock(&launch->lock);
+    }
+    return group->level >= launch->lowest_level;
+}
+
 void mg_counters_end_group(struct mg_counted_group *group)
 {
     struct mg_counted_launch *launch = group->launch;
     struct mg_tally *tally = &group->tally;
     tally->groups = 1;
-    for (size_t i = 0; i < tally->row_count; i++)
-        tally->instructions += tally->rows[i]->counts[MG_COUNT_EXECUTIONS];
-    uint64_t *delays = &tally->demands[MG_DEMAND_DELAYS];
-    tally->longest_cycles = delays[MG_DELAY_ISSUE] = group->slowest.now;
-    for (enum mg_delay delay = MG_DELAY_ISSUE + 1; delay < MG_DELAYS; delay++)
-        delays[MG_DELAY_ISSUE] -= delays[delay] = group->slowest.delays[delay];
+    tally->instructions = instructions_of(tally);
+    memcpy(&tally->demands[MG_DEMAND_PATH_CYCLES], group->slowest.cycles, sizeof group->slowest.cycles);
+    tally->longest_cycles = group->slowest.cycles[MG_FROM_L3];
 
     pthread_mutex_lock(&launch->lock);
-    if (group->is_first)
-        launch->first_instructions = tally->instructions;
     mg_tally_add(&launch->tallies[group->level], tally, 1);
-    while (launch->lowest_level < launch->highest_level && exceeds_budget(launch, launch->lowest_level))
-        launch->lowest_level++;
+    give_up_levels(group, tally->instructions);
     pthread_mutex_unlock(&launch->lock);
 }
 
@@ -215,7 +237,7 @@ void mg_counters_end_launch(struct mg_counted_launch *launch, uint64_t instructi
     }
     struct mg_tally whole = estimate(launch, instructions);
     event->counted_groups = whole.groups;
-    mg_demands_describe(&whole, launch->series->event->chip.target, event);
+    mg_demands_describe(&whole, &launch->series->event->chip, event);
     mg_series_add_counts(launch->series, launch->entry, &whole, launch->weight);
     mg_journal_add(MG_EVENT_LAUNCH, event, sizeof *event);
     mg_tally_free(&whole);

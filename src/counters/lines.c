@@ -7,7 +7,7 @@
 
 enum {
     FIRST_SIZE = 256,
-    MOST_LINES = 1 << 18, /* No L2 would keep more, so it starts afresh. */
+    MOST_LINES = 1 << 16, /* No L2 would keep more, so it starts afresh. */
 };
 
 static struct mg_line *slot_for(const struct mg_lines *lines, uint64_t key)

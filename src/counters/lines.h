@@ -4,18 +4,7 @@
  * taken from the order here, but from how far each wave has come. */
 #pragma once
 
-#include "counters/events.h"
-
-/* When something is complete, in a wave's cycles, and what it has waited for. */
-struct mg_arrival {
-    uint64_t cycle : 56;
-    uint64_t cause : 8; /* enum mg_delay */
-};
-
-static inline struct mg_arrival mg_arrival_after(uint64_t now, enum mg_delay cause)
-{
-    return (struct mg_arrival){now + mg_nominal_latency[cause], cause};
-}
+#include "counters/moment.h"
 
 struct mg_line {
     uint64_t key;
@@ -25,7 +14,7 @@ struct mg_line {
     uint8_t accessed_pieces; /* The same, for the last access. */
     uint64_t access;         /* That one's number in the workgroup. */
     uint64_t touch;          /* How many lines the last wave to touch it had touched by then. */
-    struct mg_arrival arrival;
+    struct mg_moment arrival;
 };
 
 struct mg_lines {

@@ -46,6 +46,7 @@ void mg_tally_add(struct mg_tally *to, const struct mg_tally *from, double scale
         const struct mg_tally_row *added = from->rows[i];
         struct mg_tally_row *row = mg_tally_row(to, added->instruction);
         add_scaled(row->counts, added->counts, MG_COUNTS, scale);
+        add_scaled(row->new_bytes, added->new_bytes, MG_COUNT(row->new_bytes), scale);
         mg_reach_widen(&row->reach, added->reach);
     }
     add_scaled(to->demands, from->demands, MG_DEMANDS, scale);

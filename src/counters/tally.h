@@ -39,6 +39,8 @@ struct mg_reach {
 struct mg_tally_row {
     const struct mg_counted_instruction *instruction; /* NULL while the row is empty. */
     uint64_t counts[MG_COUNTS];
+    uint64_t
+        new_bytes[2]; /* Of the global lines that it was the first of its workgroup to read, and to write. */
     struct mg_reach reach;
 };
 

@@ -56,22 +56,17 @@ static void await(struct mg_counted_wave *wave, enum mg_pipe which, unsigned mos
     const struct mg_wave_pipe *pipe = &wave->pipes[which];
     if (most >= MG_PIPE_DEPTH || most >= pipe->issued)
         return;
-    struct mg_arrival arrival = pipe->arrivals[(pipe->issued - 1 - most) % MG_PIPE_DEPTH];
-    if (arrival.cycle <= wave->time.now)
-        return;
-    uint64_t cycles = arrival.cycle - wave->time.now;
-    wave->time.now += cycles;
-    wave->time.delays[arrival.cause] += cycles;
-    wave->row->counts[MG_COUNT_WAIT_CYCLES] += cycles;
+    uint64_t before = wave->now.cycles[MG_FROM_L3];
+    mg_moment_delay(&wave->now, pipe->arrivals[(pipe->issued - 1 - most) % MG_PIPE_DEPTH]);
+    wave->row->counts[MG_COUNT_WAIT_CYCLES] += wave->now.cycles[MG_FROM_L3] - before;
 }
 
-void mg_counters_delay_arrival(struct mg_counted_wave *wave, struct mg_arrival arrival, unsigned busy_cycles)
+void mg_counters_delay_arrival(struct mg_counted_wave *wave, struct mg_moment arrival, unsigned busy_cycles)
 {
     struct mg_wave_pipe *pipe = &wave->pipes[wave->row->instruction->pipe];
-    struct mg_arrival *last = &pipe->arrivals[(pipe->issued - 1) % MG_PIPE_DEPTH];
-    if (arrival.cycle > last->cycle)
-        *last = arrival;
-    last->cycle += busy_cycles;
+    struct mg_moment *last = &pipe->arrivals[(pipe->issued - 1) % MG_PIPE_DEPTH];
+    mg_moment_delay(last, arrival);
+    *last = mg_moment_after(*last, busy_cycles);
 }
 
 /* A pipe's accesses complete in order. */
@@ -79,23 +74,21 @@ static void issue(struct mg_counted_wave *wave, enum mg_pipe which)
 {
     struct mg_wave_pipe *pipe = &wave->pipes[which];
     await(wave, which, MG_PIPE_DEPTH - 1);
-    pipe->arrivals[pipe->issued % MG_PIPE_DEPTH] =
-        pipe->issued ? pipe->arrivals[(pipe->issued - 1) % MG_PIPE_DEPTH] : (struct mg_arrival){0};
-    pipe->issued++;
-    enum mg_delay cause = which == MG_PIPE_LDS || which == MG_PIPE_SCALAR ? MG_DELAY_LDS : MG_DELAY_L1;
-    mg_counters_delay_arrival(wave, mg_arrival_after(wave->time.now, cause), 0);
+    struct mg_moment arrival = mg_moment_after(wave->now, which == MG_PIPE_LDS      ? MG_LDS_LATENCY
+                                                          : which == MG_PIPE_SCALAR ? MG_SCALAR_LATENCY
+                                                                                    : MG_L1_LATENCY);
+    if (pipe->issued)
+        mg_moment_delay(&arrival, pipe->arrivals[(pipe->issued - 1) % MG_PIPE_DEPTH]);
+    pipe->arrivals[pipe->issued++ % MG_PIPE_DEPTH] = arrival;
 }
 
-static void keep_later(struct mg_wave_time *kept, const struct mg_wave_time *time)
+static __attribute__((noinline)) void take_time(struct mg_counted_wave *wave,
+                                                const struct mg_counted_instruction *instruction)
 {
-    if (time->now > kept->now)
-        *kept = *time;
-}
-
-static void take_time(struct mg_counted_wave *wave, const struct mg_counted_instruction *instruction)
-{
+    wave->now = mg_moment_after(wave->now, wave->issued);
+    wave->issued = 0;
     if (wave->is_at_barrier)
-        keep_later(&wave->time, &wave->group->at_barrier[wave->barriers % 2]);
+        mg_moment_delay(&wave->now, wave->group->at_barrier[wave->barriers % 2]);
     wave->is_at_barrier = instruction->arrives;
     for (enum mg_pipe pipe = MG_PIPE_LOADS; (instruction->waits || instruction->ends) && pipe < MG_PIPES;
          pipe++)
@@ -103,13 +96,14 @@ static void take_time(struct mg_counted_wave *wave, const struct mg_counted_inst
     if (instruction->pipe) {
         issue(wave, instruction->pipe);
     } else if (instruction->cost.class == MG_MIX_MATRIX) {
-        wave->time.now = mg_max(wave->time.now, wave->matrix_free);
-        wave->matrix_free = wave->time.now + instruction->cost.unit_cycles;
+        mg_moment_delay(&wave->now, wave->matrix_free);
+        wave->matrix_free = mg_moment_after(wave->now, instruction->cost.unit_cycles);
     } else if (instruction->arrives) {
-        keep_later(&wave->group->at_barrier[++wave->barriers % 2], &wave->time);
+        mg_moment_delay(&wave->group->at_barrier[++wave->barriers % 2], wave->now);
     } else if (instruction->ends) {
-        keep_later(&wave->group->slowest, &wave->time);
+        mg_moment_delay(&wave->group->slowest, wave->now);
     }
+    wave->now = mg_moment_after(wave->now, instruction->cost.issue_cycles);
 }
 
 static const struct mg_step *count_instruction(struct mg_wave *wave, const struct mg_step *step)
@@ -123,9 +117,10 @@ static const struct mg_step *count_instruction(struct mg_wave *wave, const struc
         row->counts[MG_COUNT_LANES] +=
             exec == mg_wave_all_lanes(wave) ? wave->lanes : (unsigned)__builtin_popcountll(exec);
     }
-    if (!instruction->is_plain || counted->is_at_barrier)
+    if (instruction->is_plain && !counted->is_at_barrier)
+        counted->issued += instruction->cost.issue_cycles;
+    else
         take_time(counted, instruction);
-    counted->time.now += instruction->cost.issue_cycles;
     return mg_step_next(wave, step);
 }
 

@@ -41,12 +41,22 @@ bool mg_counting_takes_group(struct mg_worker *worker, struct mg_workgroup *grou
     return group->is_counted = true;
 }
 
-enum mg_group_state mg_counting_end_turn(struct mg_workgroup *group, enum mg_group_state state)
+static void stop_counting(struct mg_workgroup *group)
 {
+    group->is_counted = false;
+    for (uint32_t live = group->live; live; live &= live - 1)
+        group->slots[__builtin_ctz(live)].wave->counted = NULL;
+}
+
+enum mg_group_state mg_counting_end_turn(struct mg_workgroup *group, enum mg_group_state state,
+                                         const struct mg_group_tally *tally)
+{
+    if (state == MG_GROUP_WAITING && !group->pace.waits_for_grid)
+        mg_counters_note_wait(group->counted, tally->progressed ? 1 : tally->executed);
     if (state == MG_GROUP_ENDED)
         mg_counters_end_group(group->counted);
-    else if (state == MG_GROUP_WAITING && !group->pace.waits_for_grid)
-        mg_counters_note_wait(group->counted);
+    else if (!mg_counters_pause_group(group->counted))
+        stop_counting(group);
     return state;
 }
 

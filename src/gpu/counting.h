@@ -11,7 +11,8 @@ void mg_counting_begin_kernel(struct mg_worker *worker, struct mg_dispatch *disp
 bool mg_counting_takes_group(struct mg_worker *worker, struct mg_workgroup *group);
 
 /* After that turn. Returns `state`. */
-enum mg_group_state mg_counting_end_turn(struct mg_workgroup *group, enum mg_group_state state);
+enum mg_group_state mg_counting_end_turn(struct mg_workgroup *group, enum mg_group_state state,
+                                         const struct mg_group_tally *tally);
 
 /* Does nothing unless counters are on. */
 void mg_counting_note_order(const struct mg_queue *queue, enum mg_order kind, uint64_t address);

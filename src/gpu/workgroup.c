@@ -532,7 +532,7 @@ enum mg_group_state mg_workgroup_run(struct mg_worker *worker, struct mg_group_t
     if (MG_UNLIKELY(mg_debug.is_attached))
         mg_halt_begin_turn(worker);
     if (MG_UNLIKELY(group->dispatch->counted) && mg_counting_takes_group(worker, group))
-        return mg_counting_end_turn(group, run_by_waves(worker, tally));
+        return mg_counting_end_turn(group, run_by_waves(worker, tally), tally);
     if (group->stage != MG_GROUP_BY_WAVES && mg_workgroup_run_in_lockstep(worker, tally))
         return group->live ? MG_GROUP_PREEMPTED : MG_GROUP_ENDED;
     return run_by_waves(worker, tally);

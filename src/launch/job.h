@@ -59,6 +59,8 @@ struct mg_job {
 
     const char *record_directory; /* NULL for no record. */
     const char *trace_path;       /* NULL for no trace. */
+    const char *counters_path;    /* NULL for no counters. */
+    bool counts_all;              /* No workgroup is left out of them. */
     const char *run_id;           /* NULL to make one up. */
 };
 
@@ -80,7 +82,8 @@ struct mg_outcome {
     uint64_t nanoseconds;
     char run_id[MG_RUN_ID_SIZE];
     char record[PATH_MAX];
-    char trace[PATH_MAX]; /* Empty until it is written. */
+    char trace[PATH_MAX];    /* Empty until it is written. */
+    char counters[PATH_MAX]; /* Empty unless this task wrote those of the whole job. */
     struct mg_rank_outcome {
         bool ended;
         int status;

@@ -1,4 +1,4 @@
-/* Gathers the events of a job's tasks, and writes its trace. */
+/* Gathers the events of a job's tasks, and writes its trace and its counters. */
 #include "launch/tracing.h"
 
 #include <errno.h>
@@ -9,7 +9,8 @@
 #include <unistd.h>
 
 #include "base/path.h"
-#include "timeline/timeline.h"
+#include "counters/events.h"
+#include "performance/performance.h"
 #include "json/json.h"
 
 #define PART_PREFIX "task"
@@ -24,15 +25,15 @@ static bool write_summary(const struct mg_tracing *self, const struct mg_job *jo
     return mg_json_write(path, summary, error);
 }
 
-/* It is emptied at once, so that an old trace cannot pass for this run's. Other tasks may have written it. */
-static bool claim_trace(const char *trace, const struct mg_job *job, struct mg_error *error)
+/* It is emptied at once, so that an old file cannot pass for this run's. Other tasks may have written it. */
+static bool claim_output(const char *path, const struct mg_job *job, struct mg_error *error)
 {
     struct stat status;
-    if (stat(trace, &status) == 0 && !S_ISREG(status.st_mode))
-        return mg_error_set(error, "cannot write %s: it is not a regular file", trace);
-    int file = open(trace, O_WRONLY | O_CREAT | O_CLOEXEC | (job->task ? 0 : O_TRUNC), 0666);
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return mg_error_set(error, "cannot write %s: it is not a regular file", path);
+    int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | (job->task ? 0 : O_TRUNC), 0666);
     if (file < 0)
-        return mg_error_set(error, "cannot write %s: %m", trace);
+        return mg_error_set(error, "cannot write %s: %m", path);
     close(file);
     return true;
 }
@@ -71,10 +72,21 @@ static bool make_parts(struct mg_tracing *self, const char *trace, const struct 
     return mg_error_set(error, "cannot make a directory beside %s: %m", trace);
 }
 
+static bool check_distinct(const char *trace, const char *counters, struct mg_error *error)
+{
+    struct stat one, other;
+    return stat(trace, &one) != 0 || stat(counters, &other) != 0 || one.st_dev != other.st_dev ||
+           one.st_ino != other.st_ino ||
+           mg_error_set(error, "%s cannot hold both the trace and the counters", trace);
+}
+
 static bool add_part(struct mg_tracing *self, const struct mg_job *job, struct mg_error *error)
 {
-    MG_AUTO_FREE char *trace = mg_path_absolute(job->trace_path);
-    if (!claim_trace(trace, job, error) || !make_parts(self, trace, job, error))
+    MG_AUTO_FREE char *trace = job->trace_path ? mg_path_absolute(job->trace_path) : NULL;
+    MG_AUTO_FREE char *counters = job->counters_path ? mg_path_absolute(job->counters_path) : NULL;
+    if ((trace && !claim_output(trace, job, error)) || (counters && !claim_output(counters, job, error)) ||
+        (trace && counters && !check_distinct(trace, counters, error)) ||
+        !make_parts(self, trace ? trace : counters, job, error))
         return false;
     MG_AUTO_FREE char *part =
         mg_text_format("%s/" PART_PREFIX "%06u", self->parts, job->task ? job->task->rank : 0);
@@ -83,7 +95,8 @@ static bool add_part(struct mg_tracing *self, const struct mg_job *job, struct m
         return mg_error_set(error, "cannot make %s: %m", part);
     if (!self->is_record)
         self->directory = mg_text_format("%s", part);
-    self->trace = mg_text_format("%s", trace);
+    self->trace = trace ? mg_text_format("%s", trace) : NULL;
+    self->counters = counters ? mg_text_format("%s", counters) : NULL;
     return true;
 }
 
@@ -96,9 +109,12 @@ bool mg_tracing_begin(struct mg_tracing *self, const struct mg_job *job, const s
         MG_AUTO_FREE char *dumps = mg_text_format("%s/" MG_WAVE_DUMPS, record);
         setenv(MG_WAVE_DUMPS_VARIABLE, dumps, 1);
     }
+    unsetenv(MG_COUNTERS_VARIABLE);
+    if (job->counters_path)
+        setenv(MG_COUNTERS_VARIABLE, job->counts_all ? MG_COUNTERS_ALL : "1", 1);
     *self =
         (struct mg_tracing){.directory = record ? mg_text_format("%s", record) : NULL, .is_record = record};
-    if (job->trace_path && !add_part(self, job, error))
+    if ((job->trace_path || job->counters_path) && !add_part(self, job, error))
         return false;
     if (!self->directory)
         return true;
@@ -130,15 +146,21 @@ static void remove_parts(const struct mg_tracing *self)
 
 /* Any task may be the last to end in good order, so each writes all that there is so far, unless the next is
  * already waiting to. */
-static bool write_trace(const struct mg_tracing *self, const struct mg_job *job, struct mg_error *error)
+static bool write_files(const struct mg_tracing *self, const struct mg_job *job, struct mg_outcome *outcome,
+                        struct mg_error *error)
 {
     MG_AUTO_WORDS struct mg_words parts = list_parts(self);
     if (!parts.count)
-        return mg_error_set(error, "cannot write %s: the events in %s are gone", self->trace, self->parts);
+        return mg_error_set(error, "cannot write %s: the events in %s are gone",
+                            self->trace ? self->trace : self->counters, self->parts);
     struct mg_timeline *timeline = mg_timeline_load(parts.items, error);
-    bool written = timeline && mg_timeline_write_trace(timeline, self->trace, error);
-    if (written && timeline->finished_records == (job->task ? job->task->count : 1))
+    bool written = timeline && (!self->trace || mg_timeline_write_trace(timeline, self->trace, error)) &&
+                   (!self->counters || mg_performance_write(timeline, self->counters, error));
+    bool is_whole = written && timeline->finished_records == (job->task ? job->task->count : 1);
+    if (is_whole)
         remove_parts(self);
+    if (is_whole && self->counters)
+        snprintf(outcome->counters, sizeof outcome->counters, "%s", self->counters);
     mg_timeline_free(timeline);
     return written;
 }
@@ -164,7 +186,7 @@ static bool has_successor(const char *queue_path)
 bool mg_tracing_finish(const struct mg_tracing *self, const struct mg_job *job, struct mg_outcome *outcome,
                        struct mg_error *error)
 {
-    if (!self->trace)
+    if (!self->trace && !self->counters)
         return true;
     if (job->task && !check_parts(self->parts, error) && mg_path_exists(self->parts))
         return false;
@@ -173,13 +195,14 @@ bool mg_tracing_finish(const struct mg_tracing *self, const struct mg_job *job, 
     int lock = job->task ? wait_for_turn(queue_path, lock_path) : -1;
     /* Another task has seen this one's record complete, and has written the whole trace. */
     bool is_done = job->task && self->is_record && !mg_path_exists(self->parts);
-    bool written = is_done || (write_summary(self, job, outcome, error) &&
-                               ((job->task && has_successor(queue_path)) || write_trace(self, job, error)));
+    bool written =
+        is_done || (write_summary(self, job, outcome, error) &&
+                    ((job->task && has_successor(queue_path)) || write_files(self, job, outcome, error)));
     if (!written && !job->task)
         mg_path_remove(self->parts, &(struct mg_error){0});
     if (lock >= 0)
         close(lock);
-    if (written)
+    if (written && self->trace)
         snprintf(outcome->trace, sizeof outcome->trace, "%s", self->trace);
     return written;
 }
@@ -187,6 +210,7 @@ bool mg_tracing_finish(const struct mg_tracing *self, const struct mg_job *job, 
 void mg_tracing_free(struct mg_tracing *self)
 {
     free(self->trace);
+    free(self->counters);
     free(self->parts);
     free(self->directory);
 }

@@ -1,4 +1,4 @@
-morgana_module(report USES base json timeline)
+morgana_module(report USES base json timeline performance)
 
 # Each file of assets/ becomes the bytes of an initialiser, in NAME.inc.
 file(GLOB assets CONFIGURE_DEPENDS assets/*)

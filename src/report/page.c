@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/path.h"
+#include "performance/performance.h"
 #include "report/drawing.h"
 #include "report/report.h"
 #include "json/json.h"
@@ -27,6 +28,7 @@ static const unsigned char style[] = {
 
 static const unsigned char script[] = {
 #include "common.js.inc"
+#include "counters.js.inc"
 #include "memory.js.inc"
 #include "sections.js.inc"
 #include "tables.js.inc"
@@ -113,6 +115,7 @@ static json_t *describe_run(const struct mg_timeline *timeline)
                             mg_report_totals(timeline), "drawing", mg_report_drawing(timeline), "outputs",
                             read_outputs(json_object_get(timeline->summary, "ranks")));
     json_object_set_new(run, "waves", read_waves(json_object_get(timeline->summary, "ranks")));
+    json_object_set_new(run, "counters", mg_performance_describe(timeline));
     return run;
 }
 

@@ -6,8 +6,6 @@
 /* The sums by name, each list with the longest first: `kernels`, `copies` and `collectives`. */
 json_t *mg_report_totals(const struct mg_timeline *timeline);
 
-const char *mg_report_class_name(enum mg_mix_class class);
-
 /* One HTML file that needs no other. */
 bool mg_report_write_page(const struct mg_timeline *timeline, const char *path, struct mg_error *error);
 

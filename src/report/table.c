@@ -34,7 +34,7 @@ bool mg_report_write_table(const struct mg_timeline *timeline, const char *path,
     for (char *const *column = columns; *column; column++)
         fprintf(out, ",%s", *column);
     for (unsigned i = 0; i < MG_MIX_CLASSES; i++)
-        fprintf(out, ",%s", mg_report_class_name(i));
+        fprintf(out, ",%s", mg_mix_class_name(i));
     fputs("\r\n", out);
 
     json_auto_t *totals = mg_report_totals(timeline);
@@ -45,7 +45,7 @@ bool mg_report_write_table(const struct mg_timeline *timeline, const char *path,
         for (char *const *column = columns; *column; column++)
             write_number(out, json_object_get(row, *column));
         for (unsigned i = 0; i < MG_MIX_CLASSES; i++)
-            write_number(out, json_object_get(json_object_get(row, "mix"), mg_report_class_name(i)));
+            write_number(out, json_object_get(json_object_get(row, "mix"), mg_mix_class_name(i)));
         fputs("\r\n", out);
     }
     return mg_path_end_output(out, path, error);

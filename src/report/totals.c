@@ -5,13 +5,6 @@
 #include "base/text.h"
 #include "report/report.h"
 
-static const char *const class_names[MG_MIX_CLASSES] = {
-    [MG_MIX_MATRIX] = "matrix", [MG_MIX_VECTOR] = "vector",
-    [MG_MIX_SCALAR] = "scalar", [MG_MIX_VECTOR_MEMORY] = "vector_memory",
-    [MG_MIX_LDS] = "lds",       [MG_MIX_SCALAR_MEMORY] = "scalar_memory",
-    [MG_MIX_BRANCH] = "branch", [MG_MIX_CONTROL] = "control",
-};
-
 static void set_number(json_t *object, const char *key, uint64_t number)
 {
     json_object_set_new(object, key, json_integer((json_int_t)number));
@@ -35,7 +28,7 @@ static json_t *describe(const struct mg_label *label)
         json_object_set_new(row, "mix_is_sampled", json_boolean(label->is_sampled));
         json_t *mix = json_object();
         for (unsigned i = 0; i < MG_MIX_CLASSES; i++)
-            set_number(mix, class_names[i], label->mix[i]);
+            set_number(mix, mg_mix_class_name(i), label->mix[i]);
         json_object_set_new(row, "mix", mix);
     }
     return row;
@@ -66,9 +59,4 @@ json_t *mg_report_totals(const struct mg_timeline *timeline)
 {
     return json_pack("{s:o, s:o, s:o}", "kernels", list(timeline, MG_SLICE_KERNEL), "copies",
                      list(timeline, MG_SLICE_COPY), "collectives", list(timeline, MG_SLICE_COLLECTIVE));
-}
-
-const char *mg_report_class_name(enum mg_mix_class class)
-{
-    return class_names[class];
 }

@@ -3,6 +3,17 @@
 
 #include "wave/notes.h"
 
+const char *mg_mix_class_name(enum mg_mix_class class)
+{
+    static const char *const names[MG_MIX_CLASSES] = {
+        [MG_MIX_MATRIX] = "matrix", [MG_MIX_VECTOR] = "vector",
+        [MG_MIX_SCALAR] = "scalar", [MG_MIX_VECTOR_MEMORY] = "vector_memory",
+        [MG_MIX_LDS] = "lds",       [MG_MIX_SCALAR_MEMORY] = "scalar_memory",
+        [MG_MIX_BRANCH] = "branch", [MG_MIX_CONTROL] = "control",
+    };
+    return names[class];
+}
+
 enum mg_mix_class mg_mix_class_of(const struct mg_instruction *instruction)
 {
     enum mg_shape shape = mg_isa_op_info(instruction->op)->shape;

@@ -20,6 +20,7 @@ struct mg_mix {
     uint32_t counts[MG_MIX_CLASSES];
 };
 
+const char *mg_mix_class_name(enum mg_mix_class class);
 enum mg_mix_class mg_mix_class_of(const struct mg_instruction *instruction);
 
 /* As mg_wave_run, but it interprets even compiled code, and adds each block that it runs to `mix`. */

@@ -116,3 +116,19 @@ def test_a_run_without_a_gpu(browser):
     browser.open(page_of("true"))
     assert browser.texts("#timeline p") == ["No process opened a GPU."]
     assert browser.texts(".gpu .last") == ["idle"]
+
+
+def test_counters_with_their_roofline_source_and_advice(browser):
+    browser.open(page_of(program("counted"), "patterns", flags=("--counters", "c.json")))
+    assert browser.evaluate("document.querySelector('canvas.roofline').clientHeight") > 0
+    browser.press("void transpose<0>(float const*, float*)")
+    source, assembly = browser.texts("#counters tr.advised .code")
+    assert "tile[x][y]" in source
+    assert assembly.startswith("ds_read_b32")
+    assert any("32-way bank conflict" in text for text in browser.texts("#counters td .faint"))
+    assert "32-way bank conflict" in browser.texts("#counters p.notice")[0]
+
+
+def test_a_name_among_the_counters_stays_text(browser):
+    browser.open(page_of(program("traced"), "markup", flags=("--counters", "c.json")))
+    assert MARKUP in browser.texts("#counters code")

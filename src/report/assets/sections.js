@@ -23,7 +23,7 @@ function showOutcome() {
       ["morgana", summary.morgana_version],
     ])),
     element("p.notice", element("b", run.caveat),
-      " They show what ran, in which order, and what waited for what. They do not predict speed on hardware."),
+      " They show what ran, in which order, and what waited for what. Only the section of counters tells of speed on hardware."),
     run.warnings.map((warning) => element("p.notice", `Incomplete: ${warning}.`)));
 }
 
