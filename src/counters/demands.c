@@ -83,9 +83,12 @@ void mg_demands_describe(const struct mg_tally *tally, const struct mg_chip *chi
     }
     for (enum mg_demand demand = 0; demand < MG_DEMANDS; demand++)
         event->demands[demand] = (double)(sums[demand] + tally->demands[demand]);
-    for (unsigned i = 0; i < 2 * MG_NUMBERS; i++) {
-        uint32_t peak = mg_chip_peak(chip->target, i / 2, i % 2);
-        event->demands[MG_DEMAND_PEAK_CYCLES] += peak ? (double)operations[i % 2][i / 2] / peak : 0;
+    for (unsigned of_matrices = 0; of_matrices < 2; of_matrices++) {
+        for (enum mg_number number = 0; number < MG_NUMBERS; number++) {
+            uint32_t peak = mg_chip_peak(chip->target, number, of_matrices);
+            event->demands[MG_DEMAND_PEAK_CYCLES] +=
+                peak ? (double)operations[of_matrices][number] / peak : 0;
+        }
     }
     event->longest_cycles = (double)tally->longest_cycles;
     event->reads = find_traffic(tally, MG_READ, chip->xccs);

@@ -18,6 +18,10 @@
 #include "finding/image.h"
 #include "journal/journal.h"
 
+enum {
+    LARGEST_IMAGE = 64 << 20, /* A larger one is a library's, and would swell every record. */
+};
+
 static struct catalog {
     pthread_mutex_t lock;
     void *series; /* A search tree, by shape. */
@@ -47,6 +51,11 @@ static uint64_t keep_image(const char *uri)
     if (access(path, F_OK) == 0)
         return name;
     int image = mg_image_open_with_lines(getpid(), uri);
+    struct stat status;
+    if (image >= 0 && fstat(image, &status) == 0 && status.st_size > LARGEST_IMAGE) {
+        close(image);
+        image = -1;
+    }
     if (image < 0) {
         mg_intern_add(&without_lines, name, "", 1);
         return 0;

@@ -97,7 +97,7 @@ static json_t *describe_kernel(const struct mg_timeline *timeline, const struct 
     json_object_update(kernel, listing);
     put_shape(kernel, series[0]);
     put_times(kernel, series, count, is_rccl || polling > MOST_POLLING * mg_field(kernel, "instructions"));
-    bool is_users = !is_rccl && !mg_text_starts_with(name, "__amd_rocclr_") && name[0] != '(';
+    bool is_users = !is_rccl && !mg_is_runtime_kernel(name);
     json_object_set_new(kernel, "advice",
                         is_users ? mg_advice_for(kernel, &series[0]->event->chip) : json_array());
     for (char *const *key = MG_WORDS("lines", "assembly"); *key; key++) { /* People read the rest first. */

@@ -4,8 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/alloc.h"
-#include "base/macros.h"
+#include "base/text.h"
 
 enum {
     MOST_WORK_ITEMS = 1024,
@@ -174,4 +173,9 @@ void mg_launches_free(struct mg_job_launches *launches)
         free((void *)launches->series[i].instructions);
     }
     free(launches->series);
+}
+
+bool mg_is_runtime_kernel(const char *name)
+{
+    return mg_text_starts_with(name, "__amd_rocclr_") || mg_text_starts_with(name, "(no symbol");
 }

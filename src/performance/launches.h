@@ -34,6 +34,9 @@ struct mg_job_launches {
 struct mg_job_launches mg_launches_gather(const struct mg_timeline *timeline);
 void mg_launches_free(struct mg_job_launches *launches);
 
+/* Whether it is one of the copies and fills of HIP and ROCr, which the program did not write. */
+bool mg_is_runtime_kernel(const char *name);
+
 /* A count or time for JSON. Damaged events can give any number. */
 static inline int64_t mg_whole(double value)
 {

@@ -83,7 +83,7 @@ static void time_kernels_and_copies(struct replayer *self, const struct mg_job_l
         const char *name = json_string_value(timeline->labels[slice->label].text);
         self->slices[i].is_shown = kind == MG_EVENT_KERNEL || kind == MG_EVENT_COPY;
         self->slices[i].is_communication = kind == MG_EVENT_KERNEL && mg_call_is_rccl_kernel(name);
-        self->tasks[i] = (struct task){.meeting = i};
+        self->tasks[i] = (struct task){.latency_ns = MG_LAUNCH_NS, .meeting = i};
         if (kind == MG_EVENT_COPY)
             self->tasks[i].ns = mg_model_copy(&launches->series->event->chip, (const void *)slice->event);
     }
@@ -146,7 +146,8 @@ static void add_call(struct replayer *self, uint32_t slice, const struct mg_call
     struct task *task = &self->tasks[slice];
     double rest = is_predicted ? time.ns - time.latency_ns : time.roofline_ns;
     self->slices[slice].is_predicted = is_predicted;
-    task->latency_ns = fmax(task->latency_ns, is_predicted ? time.latency_ns : MG_LAUNCH_NS);
+    if (is_predicted)
+        task->latency_ns = fmax(task->latency_ns, time.latency_ns);
     if (mg_call_is_transfer(call))
         task->transfer_ns = fmax(task->transfer_ns, rest);
     else

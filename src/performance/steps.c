@@ -80,6 +80,7 @@ static bool is_alike(const struct launch *a, const struct launch *b)
 struct step {
     size_t count, launches;
     double ns;
+    const struct launch *first;
 };
 
 /* The shortest period with which at least half of a queue's launches repeat. Such a run includes the middle.
@@ -99,14 +100,44 @@ static struct step find_period(const struct launch *launches, size_t count)
             return (struct step){
                 steps, period,
                 (launches[first + (steps - 1) * period].replayed->end - launches[first].replayed->end) /
-                    (double)(steps - 1)};
+                    (double)(steps - 1),
+                &launches[first]};
     }
     return (struct step){0};
 }
 
-/* It is looked for in the queue with the most launches. */
-static struct step find_step(struct launch *launches, size_t count)
+/* A runtime may spread a step over several queues, differently from one step to the next. So a queue's period
+ * has as many steps as its rarest kernel has launches on the whole GPU in that time.
+ * And a step takes several periods if the GPU communicates only that often. */
+static struct step divide_period(const struct launch *launches, size_t count, struct step period,
+                                 size_t label_count)
 {
+    MG_AUTO_FREE size_t *tallies = mg_alloc(label_count * sizeof *tallies);
+    size_t periods = period.count - 1, all = 0, collectives = 0, rarest = SIZE_MAX;
+    const struct launch *first = period.first, *last = first + periods * period.launches;
+    for (const struct launch *launch = launches; launch < launches + count; launch++) {
+        bool is_inside = by_gpu(launch, first) == 0 && launch->emulated_start >= first->emulated_start &&
+                         launch->emulated_start < last->emulated_start;
+        tallies[launch->label] += is_inside;
+        all += is_inside;
+        collectives += is_inside && launch->replayed->is_communication;
+    }
+    for (const struct launch *launch = first; launch < first + period.launches; launch++)
+        rarest = mg_min(rarest, tallies[launch->label]);
+    double steps = fmax(round((double)rarest / (double)periods), 1); /* In a period. */
+    if (collectives >= FEWEST_STEPS && collectives < periods)
+        steps = 1 / round((double)periods / (double)collectives);
+    return (struct step){mg_whole((double)period.count * steps),
+                         mg_whole((double)all / (double)periods / steps), .ns = period.ns / steps};
+}
+
+/* It is looked for in the queue with the most launches. A runtime's fills also repeat, while it starts up. */
+static struct step find_step(struct launch *launches, size_t all, const struct mg_timeline *timeline)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < all; i++)
+        if (!mg_is_runtime_kernel(json_string_value(timeline->labels[launches[i].label].text)))
+            launches[count++] = launches[i];
     qsort(launches, count, sizeof *launches, by_queue_and_start);
     size_t best = 0, longest = 0;
     for (size_t first = 0, end; first < count; first = end) {
@@ -117,7 +148,8 @@ static struct step find_step(struct launch *launches, size_t count)
             longest = end - first;
         }
     }
-    return find_period(launches + best, longest);
+    struct step period = find_period(launches + best, longest);
+    return period.count ? divide_period(launches, count, period, timeline->label_count) : period;
 }
 
 json_t *mg_replay_describe(const struct mg_replay *replay, const struct mg_timeline *timeline)
@@ -144,7 +176,7 @@ json_t *mg_replay_describe(const struct mg_replay *replay, const struct mg_timel
                             replayed};
     }
     struct overlap overlap = find_overlap(launches, count);
-    struct step step = find_step(launches, count);
+    struct step step = find_step(launches, count, timeline);
     return json_pack("{s:I, s:o, s:I, s:I, s:I, s:o}", "total_ns", (json_int_t)mg_whole(end),
                      "predicted_share", mg_share(predicted, busy), "compute_ns",
                      (json_int_t)mg_whole(overlap.computing), "communication_ns",

@@ -1,5 +1,6 @@
 /* Prints the counters at the end of a run. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -11,6 +12,7 @@
 enum {
     MOST_KERNELS = 20,
     MOST_COLLECTIVES = 10,
+    MOST_ADVICE = 2, /* For each kernel. */
 };
 
 struct cell {
@@ -72,7 +74,9 @@ static void log_kernels(const json_t *kernels)
         has_sampled |= is_sampled;
         size_t n;
         json_array_foreach (json_object_get(kernel, "advice"), n, piece)
-            mg_log("%8s %s", "", mg_json_get_text(piece, "text"));
+            if (n < MOST_ADVICE &&
+                strcmp(mg_json_get_text(piece, "kind"), "small-launches") != 0) /* Its bound says so. */
+                mg_log("%8s %s", "", mg_json_get_text(piece, "text"));
     }
     if (json_array_size(kernels) > MOST_KERNELS)
         mg_log("and %zu more kernels", json_array_size(kernels) - MOST_KERNELS);
@@ -94,9 +98,10 @@ static void log_collectives(const json_t *collectives)
 static void log_timeline(const json_t *timeline)
 {
     const json_t *step = json_object_get(timeline, "step");
-    MG_AUTO_FREE char *text = mg_text_format(
-        "the GPUs would take %s %s", mg_field(timeline, "predicted_share") < 0.9 ? "at least" : "about",
-        time_of(timeline, "total_ns").text);
+    MG_AUTO_FREE char *text =
+        mg_text_format("by these times, the GPUs would take %s %s",
+                       mg_field(timeline, "predicted_share") < 0.9 ? "at least" : "about",
+                       time_of(timeline, "total_ns").text);
     if (json_is_object(step))
         mg_text_append(&text, ", with %.0f steps of %s", mg_field(step, "count"), time_of(step, "ns").text);
     if (mg_field(timeline, "communication_ns"))

@@ -37,9 +37,7 @@ def count(*arguments, flags=(), path="c.json"):
 
 
 def picked(kernel, **expected):
-    return {key: kernel[key] for key in expected} == expected or pytest.fail(
-        f"{ {key: kernel[key] for key in expected} } is not {expected}"
-    )
+    assert {key: kernel[key] for key in expected} == expected
 
 
 @pytest.fixture(scope="module")
@@ -128,6 +126,12 @@ def test_many_launches_are_sampled_and_make_steps():
     step = counters["timeline"]["step"]
     picked(step, count=300, launches=2)
     assert 300 * step["ns"] == pytest.approx(axpy["predicted_ns"] + gather["predicted_ns"], rel=0.02)
+
+
+def test_steps_that_take_turns_on_two_streams():
+    timeline = count("turns")["timeline"]
+    picked(timeline["step"], count=20, launches=2)
+    assert 20 * timeline["step"]["ns"] == pytest.approx(timeline["total_ns"], rel=0.15)
 
 
 def test_traffic_to_the_host_and_to_a_peer():

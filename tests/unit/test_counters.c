@@ -1,9 +1,9 @@
 /* Bank conflicts and FLOPs, on cases that are worked out here from the rules in docs/counters.md, and
- * the time of collectives. */
+ * the times of collectives and jobs. */
 #include "base/macros.h"
 #include "counters/banks.h"
 #include "counters/cost.h"
-#include "performance/model.h"
+#include "performance/replay.h"
 #include "unit.h"
 
 enum {
@@ -157,6 +157,31 @@ static void an_all_reduce_takes_what_was_measured(void **state MG_UNUSED)
     }
 }
 
+static void kernels_hide_the_communication_that_they_overlap(void **state MG_UNUSED)
+{
+    struct mg_replayed replayed[] = {
+        {.is_shown = true, .start = 0, .end = 100},
+        {.is_shown = true, .start = 20, .end = 60},
+        {.is_shown = true, .is_communication = true, .start = 70, .end = 150},
+        {.is_shown = true, .start = 140, .end = 200},
+    };
+    const struct mg_event_kernel kernel = {.event.kind = MG_EVENT_KERNEL};
+    struct mg_slice slices[MG_COUNT(replayed)];
+    for (uint32_t i = 0; i < MG_COUNT(slices); i++)
+        slices[i] = (struct mg_slice){.start = i, .event = &kernel.event};
+    json_auto_t *name = json_string("kernel");
+    const struct mg_timeline timeline = {.slices = slices,
+                                         .slice_count = MG_COUNT(slices),
+                                         .labels = &(struct mg_label){.text = name},
+                                         .label_count = 1,
+                                         .tracks = &(struct mg_track){0}};
+    json_auto_t *job = mg_replay_describe(&(struct mg_replay){.slices = replayed}, &timeline);
+    assert_int_equal(mg_field(job, "total_ns"), 200);
+    assert_int_equal(mg_field(job, "compute_ns"), 160);
+    assert_int_equal(mg_field(job, "communication_ns"), 80);
+    assert_int_equal(mg_field(job, "hidden_ns"), 30 + 10);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -168,6 +193,7 @@ int main(void)
         cmocka_unit_test(operations_of_instructions),
         cmocka_unit_test(every_matrix_product_has_a_size),
         cmocka_unit_test(an_all_reduce_takes_what_was_measured),
+        cmocka_unit_test(kernels_hide_the_communication_that_they_overlap),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

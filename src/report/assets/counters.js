@@ -39,7 +39,7 @@ function drawRoofline(canvas, kernels, chosen) {
     pen.fillStyle = colour("line");
     pen.fillRect(ROOFLINE.left, Math.round(y(10 ** power)), edge - ROOFLINE.left, 1);
     pen.fillStyle = colour("faint");
-    pen.fillText(formatScaled(10 ** power, 1000, ["G", "T", "P"]), ROOFLINE.left - 6, y(10 ** power));
+    pen.fillText(formatScaled(10 ** (power + 9), 1000, ["", "k", "M", "G", "T", "P"]), ROOFLINE.left - 6, y(10 ** power));
   }
   pen.textAlign = "center";
   for (let power = first + (first & 1); power < last; power += 2)
@@ -145,7 +145,7 @@ function describeKernel(kernel) {
 function describeReplay({ step, ...job }) {
   const about = job.predicted_share < 0.9 ? "at least" : "about";
   return element("div.card", facts([
-    ["The GPUs would take", `${about} ${formatTime(job.total_ns)}`],
+    ["By these times, the GPUs would take", `${about} ${formatTime(job.total_ns)}`],
     ["A step", step && `${about} ${formatTime(step.ns)}, ${plural(step.count, "time")}`],
     ["Communication", job.communication_ns ? formatTime(job.communication_ns) : null],
     ["Hidden behind kernels", job.communication_ns ? formatShare(job.hidden_ns / job.communication_ns) : null],
@@ -168,7 +168,7 @@ function showCounters() {
         details.scrollIntoView({ block: "nearest" });
       },
     }),
-    ...kernel.advice.map((piece) => element("div.faint", piece.text)),
+    kernel.advice.length > 0 && kernel.advice[0].kind !== "small-launches" && element("div.faint", kernel.advice[0].text),
   ];
   const count = (title, key, format) => [title, (row) => row[key], (value, row) => `${row.sampled && value ? "≈ " : ""}${format(value)}`];
   const bound = ["Bound", (row) => row.bound ?? "", (name) => name || "–"];
@@ -187,5 +187,5 @@ function showCounters() {
       ["Calls", (row) => row.calls, formatCount], ["Ranks", (row) => row.ranks, formatCount],
     ], counters.collectives),
     roofline, details);
-  choose(counters.kernels[0]);
+  choose(counters.kernels.find((kernel) => kernel.advice.length) ?? counters.kernels[0]);
 }

@@ -108,6 +108,19 @@ static void use_two_streams(float *a, float *b, bool is_ordered)
     product<<<1, 64, 0, second>>>(b);
 }
 
+// Twenty steps, which go to two streams in turn.
+static void take_turns(float *a, float *b)
+{
+    hipStream_t streams[2];
+    for (hipStream_t &stream : streams)
+        HIP_CHECK(hipStreamCreate(&stream));
+    for (int step = 0; step < 20; step++) {
+        axpy<<<4, 256, 0, streams[step % 2]>>>(a, b, 2, 1000);
+        gather<<<4, 256, 0, streams[step % 2]>>>(b, a, 1);
+        HIP_CHECK(hipStreamSynchronize(streams[step % 2]));
+    }
+}
+
 int main(int argc, char **argv)
 {
     auto is = [&](const char *name) { return argc > 1 && std::strcmp(argv[1], name) == 0; };
@@ -125,6 +138,8 @@ int main(int argc, char **argv)
         axpy<<<4, 256>>>(a, b, 2, 1000);
         gather<<<4, 256>>>(b, a, 1);
     }
+    if (is("turns"))
+        take_turns(a, b);
     if (is("others"))
         reach_others(a);
     if (is("streams"))
