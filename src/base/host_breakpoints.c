@@ -48,8 +48,7 @@ static bool is_x86_prefix(uint8_t byte)
            (byte & 0xfe) == 0xf2;
 }
 
-/* The ModRM byte of the instruction whose opcode, or VEX or EVEX prefix, is at `code`. NULL if it has none.
- */
+/* `code` points past all prefixes but VEX and EVEX. NULL if the instruction has no such byte. */
 static uint8_t *find_modrm(uint8_t *code)
 {
     switch (code[0]) {

@@ -49,8 +49,7 @@ static void place_command(const json_t *run, uint32_t wanted_node, struct mg_job
                       first + job->node_count - 1);
 }
 
-/* A rank may be a script, or a launcher that starts ranks of its own. So this prefers a process with queues.
- */
+/* A rank may be a script or a launcher, with many processes. This prefers one that has queues. */
 static pid_t find_gpu_process(const json_t *run, uint32_t node, uint32_t rank)
 {
     MG_AUTO_FREE char *directory = mg_registry_node_directory(mg_json_get_text(run, "directory"), node);

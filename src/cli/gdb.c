@@ -91,8 +91,13 @@ void mg_cli_apply_gdb(struct mg_job *job)
         mg_cli_misuse(
             "%s gives its ranks no terminal for gdb: use --gdb-ex, or attach with `morgana exec --gdb`",
             mg_launch_launcher_name(job->launcher));
-    if (!starts_rank(job, mg_cli_gdb_rank()))
-        return; /* Another task has it. */
+    if (job->join && rank == NOT_GIVEN)
+        rank = job->ranks[0].rank;
+    if (!starts_rank(job, mg_cli_gdb_rank())) {
+        if (job->task)
+            return; /* Another task has it. */
+        mg_cli_misuse("--gdb-rank %u: the command runs as each node's first rank, and not as that one", rank);
+    }
     const char *named = getenv(GDB_VARIABLE);
     if (named && *named)
         mg_words_add(&program, "%s", named);

@@ -35,6 +35,11 @@ static void memory_fault(void *driver, uint64_t address, unsigned rights, bool m
 
 static void queue_exception(void *driver, uint32_t queue_id, uint64_t exceptions)
 {
+    mg_queues_raise(driver, queue_id, exceptions);
+}
+
+static void wave_halted(void *driver, uint32_t queue_id, uint64_t exceptions)
+{
     if (!mg_debugging_take_queue_exception(process_of(driver), queue_id, exceptions))
         mg_queues_raise(driver, queue_id, exceptions);
 }
@@ -96,6 +101,7 @@ const struct mg_gpu_callbacks mg_driver_callbacks = {
     .interrupt = interrupt,
     .memory_fault = memory_fault,
     .queue_exception = queue_exception,
+    .wave_halted = wave_halted,
     .name_kernel = name_kernel,
     .locate_code = locate_code,
     .describe_address = describe_address,

@@ -13,11 +13,11 @@
 /* An operation of morgana's own: a debugger is about to attach. */
 #define MG_DEBUG_PREPARE UINT32_MAX
 
-/* A request, and then its answer. The pointers in `trap` are the debugger's, and the union stands for them.
- */
+/* A request, and then its answer. The union holds what the pointers in `trap` lead to. */
 struct mg_debug_message {
     struct kfd_debug_trap trap;
-    int result; /* As an ioctl's handler returns it. */
+    pid_t thread; /* That answers. */
+    int result;   /* As an ioctl's handler returns it. */
     union {
         struct kfd_runtime_info runtime;
         uint32_t ids[MG_MAX_QUEUES];

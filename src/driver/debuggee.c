@@ -2,6 +2,8 @@
 #include "driver/debuggee.h"
 
 #include <errno.h>
+#include <limits.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -14,6 +16,8 @@
 
 static void hide_from_debugger(void)
 {
+    /* A stopped thread may hold the lock of its arena, so ours must not share one. */
+    mallopt(M_ARENA_MAX, INT_MAX);
     mg_host_breakpoints_pass();
     mg_untraced_is_wanted = true;
 }
@@ -48,6 +52,7 @@ static void converse(struct mg_process *process, pid_t peer)
     for (int notifier;
          mg_protocol_receive(mg_kept_file_number(connection), message, sizeof *message, &notifier);) {
         message->result = answer(process, peer, message, notifier);
+        message->thread = gettid();
         mg_protocol_send(mg_kept_file_number(connection), message, sizeof *message, -1, 0);
     }
     pthread_mutex_lock(&process->lock);

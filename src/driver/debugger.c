@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -16,7 +17,10 @@
 #include "driver/mappings.h"
 #include "node/identity.h"
 
-#define PATIENCE_SECONDS 60
+enum {
+    PATIENCE_SECONDS = 60,
+    LIFE_CHECK_MS = 50,
+};
 
 /* Each is NULL unless the program links its library. */
 extern void amd_dbgapi_initialize(void) __attribute__((weak));
@@ -24,7 +28,7 @@ extern void hsa_agent_get_info(void) __attribute__((weak));
 
 struct debuggee {
     struct debuggee *next;
-    pid_t pid;
+    pid_t pid, thread;   /* The second answers for it, once it is connected. */
     uint64_t exceptions; /* Those that the debugger wants. */
     int notifier;
     int connection, listener; /* -1 while it has none. */
@@ -46,22 +50,31 @@ static int connect_to(pid_t pid)
         close(connection);
         return -1;
     }
-    struct timeval patience = {.tv_sec = PATIENCE_SECONDS};
-    if (connection >= 0)
-        setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
     return connection;
+}
+
+/* A dead process's end of the socket stays open while gdb holds the child of its fork. */
+static bool await_answer(int connection, pid_t pid, pid_t thread)
+{
+    for (unsigned waited_ms = 0; waited_ms < PATIENCE_SECONDS * 1000; waited_ms += LIFE_CHECK_MS) {
+        if (poll(&(struct pollfd){.fd = connection, .events = POLLIN}, 1, LIFE_CHECK_MS) > 0)
+            return true;
+        if (tgkill(pid, thread ?: pid, 0) != 0 && errno == ESRCH)
+            return false;
+    }
+    mg_log("the GPUs of process %d have not answered for %d s, and are lost to the debugger\n"
+           "  one of its stopped threads may hold a lock that they need",
+           pid, PATIENCE_SECONDS);
+    return false;
 }
 
 static int call(int connection, struct mg_debug_message *message, int descriptor)
 {
     int none;
     if (mg_protocol_send(connection, message, sizeof *message, descriptor, 0) &&
+        await_answer(connection, (pid_t)message->trap.pid, message->thread) &&
         mg_protocol_receive(connection, message, sizeof *message, &none))
         return message->result;
-    if (errno == EAGAIN)
-        mg_log("the GPUs of process %u have not answered for %d s, and are lost to the debugger\n"
-               "  one of its stopped threads may hold a lock that they need",
-               message->trap.pid, PATIENCE_SECONDS);
     shutdown(connection, SHUT_RDWR);
     return ESRCH;
 }
@@ -90,7 +103,9 @@ static int join(struct debuggee *debuggee, struct mg_debug_message *message)
         return 0;
     message->trap = (struct kfd_debug_trap){(uint32_t)debuggee->pid, KFD_DEBUG_ENABLE,
                                             .enable.exceptions = debuggee->exceptions};
-    return call(debuggee->connection, message, debuggee->notifier);
+    int result = call(debuggee->connection, message, debuggee->notifier);
+    debuggee->thread = message->thread;
+    return result;
 }
 
 static void *greet(void *argument)
@@ -150,10 +165,10 @@ static int enable(struct kfd_debug_trap *trap, struct mg_debug_message *message)
     if (notifier < 0)
         return EBADF;
     struct debuggee *debuggee = mg_alloc(sizeof *debuggee);
-    *debuggee = (struct debuggee){debuggees,
-                                  pid,
-                                  trap->enable.exceptions,
-                                  notifier,
+    *debuggee = (struct debuggee){.next = debuggees,
+                                  .pid = pid,
+                                  .exceptions = trap->enable.exceptions,
+                                  .notifier = notifier,
                                   .connection = -1,
                                   .listener = mg_debug_link_listen(MG_DEBUGGER, pid)};
     debuggees = debuggee;
@@ -245,6 +260,7 @@ static int forward(const struct debuggee *debuggee, struct kfd_debug_trap *trap,
     if (!mg_user_read(ids, message->ids, count * sizeof *message->ids))
         return EFAULT;
     message->trap = *trap;
+    message->thread = debuggee->thread;
     int result = call(debuggee->connection, message, -1);
     if (result > 0)
         return result;

@@ -113,7 +113,8 @@ void mg_debugging_disable(struct mg_process *process)
     for (unsigned i = 0; i < process->config->gpu_count; i++)
         process->devices[i].exceptions = 0;
     pthread_mutex_unlock(&process->shared_lock);
-    debugging->is_enabled = debugging->awaits_debugger = mg_untraced_is_wanted = false;
+    debugging->is_enabled = debugging->awaits_debugger = false;
+    mg_untraced_is_wanted = false;
     pthread_cond_broadcast(&debugging->changed);
 }
 
@@ -127,7 +128,8 @@ static int send_to_runtime(struct mg_process *process, const struct kfd_debug_tr
         process->debugging.awaits_debugger = false;
         pthread_cond_broadcast(&process->debugging.changed);
     }
-    if (exceptions & KFD_EXCEPTION_DEVICE_MEMORY_VIOLATION)
+    /* ROCr ends a process only for the device's fault, which is not raised again if a wave is resumed. */
+    if (exceptions & (KFD_EXCEPTION_DEVICE_MEMORY_VIOLATION | MG_EXCEPTION_WAVE_MEMORY_VIOLATION))
         mg_events_broadcast(&process->events, KFD_EVENT_MEMORY, device->last_fault);
     exceptions &= ~(KFD_EXCEPTION_RUNTIME | KFD_EXCEPTION_DEVICE_MEMORY_VIOLATION);
     if (exceptions)

@@ -7,7 +7,6 @@
  *     VGPRs, AccVGPRs, SGPRs, hardware registers, and in a workgroup's first wave the LDS. */
 #include "gpu/context_save.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -215,7 +214,7 @@ static void copy(void *saved, void *live, size_t size, bool saves)
 static bool move_wave(struct mg_workgroup *group, struct mg_wave *wave, const struct shape *shape, bool saves)
 {
     uint64_t address = group->wave_halts[wave->number].saved_at;
-    MG_AUTO_FREE uint32_t *image = mg_alloc(shape->wave_bytes);
+    static uint32_t image[MG_VGPR_COUNT * MG_MAX_LANES + MG_SGPR_COUNT + HW_COUNT];
     if (!saves && !transfer(address, image, shape->wave_bytes, false))
         return false;
     uint32_t *at = image;
@@ -239,12 +238,11 @@ struct part {
     uint64_t wave_bytes, unplaced_bytes;
     uint32_t state; /* The last in `words`. */
     uint32_t *words;
-    size_t word_count, word_capacity;
+    size_t word_count;
 };
 
 static void add_word(struct part *part, uint32_t word)
 {
-    part->words = mg_alloc_grow(part->words, &part->word_capacity, part->word_count + 1, sizeof word);
     part->words[part->word_count++] = word;
 }
 
@@ -271,8 +269,7 @@ static uint32_t describe_wave(const struct mg_gpu *gpu, const struct mg_workgrou
            mg_bits(slot - engine * per_engine, format->slot_bits - 1U, 0);
 }
 
-/* Returns the XCC, or -1 if none has room. Kernels that would starve each other on a real GPU can cause that.
- */
+/* Returns the XCC, or -1 if none has room, as when kernels run that would starve each other on a GPU. */
 static int place_group(const struct mg_gpu *gpu, const struct mg_workgroup *group,
                        const struct mg_debug_area *area, struct part *parts)
 {
@@ -329,10 +326,11 @@ bool mg_context_save(struct mg_worker *worker, const struct mg_debug_area *area)
     static atomic_flag has_told = ATOMIC_FLAG_INIT;
     const struct mg_gpu *gpu = worker->queue->gpu;
     struct mg_residents *residents = &worker->queue->schedule.residents;
-    MG_AUTO_FREE struct part *parts = mg_alloc(gpu->profile->xccs * sizeof *parts);
-    for (unsigned xcc = 0; xcc < gpu->profile->xccs; xcc++)
-        for (unsigned n = 0; n < PM4_WORDS; n++)
-            add_word(&parts[xcc], 0);
+    size_t stack_words = area->control_stack_bytes / sizeof(uint32_t), xccs = gpu->profile->xccs;
+    uint32_t *words = mg_alloc_sparse(xccs * area->control_stack_bytes);
+    struct part parts[xccs];
+    for (unsigned xcc = 0; xcc < xccs; xcc++)
+        parts[xcc] = (struct part){.words = words + xcc * stack_words, .word_count = PM4_WORDS};
 
     /* Waves fill a part from its end, so their total must be known first. */
     struct mg_workgroup *group;
@@ -352,10 +350,9 @@ bool mg_context_save(struct mg_worker *worker, const struct mg_debug_area *area)
                    "some",
                    gpu->index, worker->queue->id);
     }
-    for (unsigned xcc = 0; xcc < gpu->profile->xccs; xcc++) {
+    for (unsigned xcc = 0; xcc < xccs; xcc++)
         is_saved &= save_control_stack(area->address + (uint64_t)xcc * area->bytes, area, &parts[xcc]);
-        free(parts[xcc].words);
-    }
+    mg_alloc_free_sparse(words, xccs * area->control_stack_bytes);
     return is_saved;
 }
 

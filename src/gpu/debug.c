@@ -3,10 +3,12 @@
 
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "base/thread.h"
 #include "base/threads.h"
-#include "base/untraced.h"
 #include "base/wakeup.h"
 #include "gpu/context_save.h"
 #include "gpu/pool.h"
@@ -15,6 +17,8 @@
 #include "link/report.h"
 
 struct mg_debug_settings mg_debug;
+
+static MG_THREAD_LOCAL bool has_paused_for_fork;
 
 /* Faults halt their waves by themselves. */
 static void stop_at_finding(const struct mg_finding *finding)
@@ -35,9 +39,35 @@ static void forget_debugger(void)
     mg_report_listener = NULL;
 }
 
+static void pause_workers(void *unused MG_UNUSED)
+{
+    mg_pool_pause_all();
+    mg_pool_unlock();
+}
+
+static void resume_workers(void *unused MG_UNUSED)
+{
+    mg_pool_lock();
+    mg_pool_resume_all();
+}
+
+/* gdb stops a thread inside fork, where it holds all of malloc's locks. So no worker may be running then, and
+ * nothing that suspends or resumes a queue calls malloc. */
+static void prepare_for_fork(void)
+{
+    if ((has_paused_for_fork = mg_debug.is_attached))
+        mg_untraced_call(pause_workers, NULL);
+}
+
+static void end_fork(void)
+{
+    if (has_paused_for_fork)
+        mg_untraced_call(resume_workers, NULL);
+}
+
 static void watch_forks(void)
 {
-    pthread_atfork(NULL, NULL, forget_debugger);
+    pthread_atfork(prepare_for_fork, end_fork, forget_debugger);
 }
 
 void mg_debug_attach(void)
@@ -46,6 +76,7 @@ void mg_debug_attach(void)
     pthread_once(&once, watch_forks);
     mg_pool_pause_all();
     mg_debug.is_attached = true;
+    mg_debug.resumed_ns = mg_clock_ns();
     mg_report_listener = stop_at_finding;
     mg_pool_resume_all();
 }
@@ -54,6 +85,7 @@ void mg_debug_detach(void)
 {
     mg_pool_pause_all();
     forget_debugger();
+    mg_debug.resumed_ns = mg_clock_ns();
     for (struct mg_queue *queue = mg_pool_queues(); queue; queue = queue->next) {
         memset(queue->gpu->watchpoints, 0, sizeof queue->gpu->watchpoints);
         struct mg_workgroup *group;
@@ -71,24 +103,29 @@ bool mg_debug_supports(const struct mg_profile *profile)
     return mg_isa_find_target(profile->target, &target) && !mg_isa_features(target)->has_vgpr_msbs;
 }
 
-/* The debugger's requests come on one thread, which starts waves as a worker would. */
-static struct mg_worker *stand_in_for_worker(struct mg_queue *queue)
+/* The runtime maps scratch for the host with no rights. Linux's driver lets a debugger write there anyway. */
+static void open_scratch(const struct mg_queue *queue)
 {
-    static struct mg_worker worker;
-    if (!worker.executor)
-        mg_worker_init(&worker);
-    worker.queue = queue;
-    return &worker;
+    for (const struct mg_dispatch *dispatch = queue->schedule.dispatches; dispatch;
+         dispatch = dispatch->next) {
+        const struct mg_scratch *scratch = &dispatch->launch.scratch;
+        if (scratch->slot_size)
+            mprotect((void *)(uintptr_t)scratch->base, (size_t)scratch->slot_size * scratch->slot_count,
+                     PROT_READ | PROT_WRITE);
+    }
 }
 
 bool mg_debug_suspend_queue(struct mg_queue *queue, const struct mg_debug_area *area)
 {
-    struct mg_worker *worker = stand_in_for_worker(queue);
+    /* The debugger's requests come on one thread, which starts waves as a worker would. */
+    static struct mg_worker worker;
+    worker.queue = queue;
     mg_pool_pause_queue(queue);
     bool is_saved = true;
     if (mg_halt_serves(queue)) {
-        mg_schedule_fill_for_debugger(worker);
-        is_saved = mg_context_save(worker, area);
+        open_scratch(queue);
+        mg_schedule_fill_for_debugger(&worker);
+        queue->is_saved = is_saved = mg_context_save(&worker, area);
     }
     if (is_saved)
         mg_pool_unlock();
@@ -99,13 +136,10 @@ bool mg_debug_suspend_queue(struct mg_queue *queue, const struct mg_debug_area *
 
 void mg_debug_resume_queue(struct mg_queue *queue)
 {
-    struct mg_worker *worker = stand_in_for_worker(queue);
-    mg_executor_enter(worker->executor, queue->gpu->space);
-    mg_tlb_refresh_code(worker->tlb);
-    mg_tlb_leave(worker->tlb);
-
+    mg_debug.resumed_ns = mg_clock_ns();
     mg_pool_lock();
-    if (mg_halt_serves(queue)) {
+    if (queue->is_saved) {
+        queue->is_saved = false;
         mg_context_restore(queue);
         mg_schedule_sort_halted(&queue->schedule);
     }

@@ -1,7 +1,7 @@
 /* What a GPU does for a debugger, as the driver directs it. The rules of gpu/gpu.h apply.
  *
  * While one is attached, a trap or an error halts its wave as ROCr's trap handler would, and the queue goes
- * on. The callbacks then tell of it as usual. */
+ * on. */
 #pragma once
 
 #include <stdatomic.h>
@@ -15,11 +15,12 @@ extern struct mg_debug_settings {
     atomic_bool holds_launches;    /* No workgroup starts. */
     atomic_bool watches_new_waves; /* They start with watchpoints enabled. */
     atomic_bool has_precise_memory;
+    _Atomic uint64_t resumed_ns; /* Until then it may have changed code. 0 if there has been no debugger. */
 } mg_debug;
 
 void mg_debug_attach(void);
 
-/* Call it when no queue is suspended. Halted waves go on, and those that an error halted meet it again. */
+/* Call it when no queue is suspended. Halted waves go on, and errors that halted any reach the runtime. */
 void mg_debug_detach(void);
 
 /* Whether debuggers know the context-save area that this GPU would write. */

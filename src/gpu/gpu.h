@@ -53,6 +53,9 @@ struct mg_gpu_callbacks {
     /* A queue has logged why it stopped. An SDMA or PM4 queue reports MG_EXCEPTION_PACKET_UNSUPPORTED too. */
     void (*queue_exception)(void *driver, uint32_t queue_id, uint64_t exceptions);
 
+    /* The same for one wave, while a debugger is attached (gpu/debug.h). */
+    void (*wave_halted)(void *driver, uint32_t queue_id, uint64_t exceptions);
+
     /* The rest may be NULL, and those that return bool give false when they cannot help. */
 
     /* The name of the kernel whose descriptor is at `kernel_object`. Also called by mg_gpu_list_kernels. */

@@ -9,6 +9,8 @@
 #include "gpu/queue.h"
 #include "gpu/replay.h"
 #include "gpu/wave_dump.h"
+#include "wave/code_cache.h"
+#include "wave/tlb.h"
 
 enum {
     TTMP6_TRAP_ID_SHIFT = 25,
@@ -96,12 +98,30 @@ static void halt_wave(struct mg_worker *worker, struct mg_wave *wave, unsigned t
     group->halts.asked &= ~(1U << wave->number);
 }
 
+static uint32_t exceptions_in_wave(uint64_t for_queue)
+{
+    switch (for_queue) {
+    case MG_EXCEPTION_WAVE_ILLEGAL_INSTRUCTION:
+        return 1U << MG_WAVE_ILLEGAL_INSTRUCTION;
+    case MG_EXCEPTION_WAVE_APERTURE_VIOLATION:
+        return 1U << MG_WAVE_BAD_ADDRESS;
+    case MG_EXCEPTION_WAVE_MEMORY_VIOLATION:
+        return 1U << MG_WAVE_BAD_ADDRESS | 1U << MG_WAVE_PAGE_FAULT;
+    default:
+        return 0;
+    }
+}
+
+static void tell_debugger(const struct mg_queue *queue, uint64_t for_queue)
+{
+    queue->gpu->callbacks->wave_halted(queue->gpu->driver, queue->id, for_queue);
+}
+
 static void trap_to_debugger(struct mg_worker *worker, struct mg_wave *wave, unsigned trap_id,
                              uint32_t exceptions)
 {
     halt_wave(worker, wave, trap_id, exceptions);
-    const struct mg_gpu *gpu = worker->queue->gpu;
-    gpu->callbacks->queue_exception(gpu->driver, worker->queue->id, MG_EXCEPTION_WAVE_TRAP);
+    tell_debugger(worker->queue, MG_EXCEPTION_WAVE_TRAP);
 }
 
 static bool has_watchpoints(const struct mg_gpu *gpu)
@@ -118,17 +138,22 @@ static bool must_watch(const struct mg_worker *worker)
     return worker->group->checked || mg_debug.has_precise_memory || has_watchpoints(worker->queue->gpu);
 }
 
+static void refresh_code(struct mg_worker *worker)
+{
+    worker->code_checked_ns = mg_clock_ns();
+    mg_tlb_refresh_code(worker->tlb);
+    mg_holes_forget(&worker->executor->holes); /* The mappings may have changed meanwhile. */
+    worker->checked_code = worker->tlb->code;
+}
+
 void mg_halt_begin_turn(struct mg_worker *worker)
 {
     struct mg_workgroup *group = worker->group;
-    uint64_t now = mg_clock_ns();
-    if (worker->code_checked_ns < group->dispatch->start_ns ||
-        now - worker->code_checked_ns > CODE_CHECK_NS) {
-        worker->code_checked_ns = now;
-        mg_tlb_refresh_code(worker->tlb);
-        mg_holes_forget(&worker->executor->holes);
-    }
-    if (must_watch(worker))
+    if (worker->checked_code != worker->tlb->code ||
+        worker->code_checked_ns < mg_max(group->dispatch->start_ns, mg_debug.resumed_ns) ||
+        (mg_debug.is_attached && mg_clock_ns() - worker->code_checked_ns > CODE_CHECK_NS))
+        refresh_code(worker);
+    if (mg_debug.is_attached && must_watch(worker))
         mg_workgroup_leave_lockstep(worker, group);
 }
 
@@ -138,10 +163,13 @@ uint32_t mg_halt_begin_pass(struct mg_worker *worker)
     for (uint32_t asked; (asked = group->halts.asked & group->live & ~group->halts.halted);)
         trap_to_debugger(worker, mg_workgroup_wave(worker, group, (unsigned)__builtin_ctz(asked)),
                          MG_TRAP_DEBUG, 0);
-    /* The debugger has let a lost wave go on without passing its fault to the program. */
-    if (group->halts.lost & ~group->halts.halted)
-        mg_worker_raise(worker, MG_EXCEPTION_WAVE_ABORT,
-                        "a wave cannot go on after its fault, since it ran compiled");
+    for (uint32_t resumed; (resumed = group->halts.faulted & ~group->halts.halted);) {
+        mg_log("a wave cannot go on after a memory fault: `continue` passes the fault to the program");
+        unsigned index = (unsigned)__builtin_ctz(resumed);
+        uint64_t error = group->wave_halts[index].error;
+        halt_wave(worker, group->slots[index].wave, 0, exceptions_in_wave(error));
+        tell_debugger(worker->queue, error);
+    }
     return group->halts.halted & group->live;
 }
 
@@ -174,6 +202,14 @@ void mg_halt_end_run(struct mg_worker *worker, struct mg_wave *wave)
         wave->observation = mg_max(wave->observation, worker->observation);
     halt->skips_observer = watch->has_halted_early;
 
+    /* The debugger may have taken a breakpoint out since the code was decoded. */
+    if (wave->stop == MG_STOP_TRAP && wave->detail == MG_TRAP_BREAKPOINT &&
+        !mg_code_cache_is_current(worker->tlb->code)) {
+        refresh_code(worker);
+        wave->pc = wave->stop_pc;
+        wave->stop = MG_STOP_HALT;
+        return;
+    }
     unsigned trap_id = worker->group->halts.asked >> wave->number & 1 ? MG_TRAP_DEBUG : 0;
     if (wave->stop == MG_STOP_TRAP && (wave->detail == MG_TRAP_BREAKPOINT || wave->detail == MG_TRAP_DEBUG)) {
         trap_id = wave->detail;
@@ -201,13 +237,10 @@ void mg_halt_at_finding(struct mg_worker *worker, const struct mg_finding *findi
     }
 }
 
-/* Lockstep code has left its other waves with neither a pc nor registers. */
-static void lose_wave(struct mg_worker *worker, struct mg_wave *wave)
+/* Lockstep code has left them with neither a pc nor registers. */
+static void drop_siblings(struct mg_worker *worker, const struct mg_wave *wave)
 {
     struct mg_workgroup *group = worker->group;
-    group->halts.lost |= 1U << wave->number;
-    if (worker->incident.fault.engine != MG_FAULT_IN_LOCKSTEP)
-        return;
     for (uint32_t others = group->live & ~(1U << wave->number); others; others &= others - 1)
         mg_workgroup_end_wave(worker, group, (unsigned)__builtin_ctz(others));
     group->keeps_waves = false;
@@ -218,7 +251,7 @@ bool mg_halt_at_incident(struct mg_worker *worker)
     struct mg_queue *queue = worker->queue;
     struct mg_workgroup *group = worker->group;
     worker->debugged_wave = NULL;
-    if (!group || !mg_halt_serves(queue) || group->halts.lost & ~group->halts.halted)
+    if (!group || !mg_halt_serves(queue))
         return false;
     const struct mg_incident *incident = &worker->incident;
     struct mg_wave *wave = group->slots[worker->wave_index].wave;
@@ -238,21 +271,22 @@ bool mg_halt_at_incident(struct mg_worker *worker)
     bool has_trapped = wave->stop == MG_STOP_TRAP && incident->exceptions;
     if (!has_trapped && !incident->host_fault)
         wave->pc = wave->stop_pc;
+    /* With precise memory, a GPU halts just after the access. */
+    const struct mg_wave_watch *watch = &worker->executor->watch;
+    if (mg_debug.has_precise_memory && !is_compiled && watch->last_access_pc == wave->stop_pc)
+        wave->pc = watch->pc_after_access;
     uint64_t for_queue = mg_incident_exceptions(worker) ?: MG_EXCEPTION_WAVE_MEMORY_VIOLATION;
-    uint32_t exceptions = has_trapped ? 0
-                          : for_queue & MG_EXCEPTION_WAVE_ILLEGAL_INSTRUCTION
-                              ? 1U << MG_WAVE_ILLEGAL_INSTRUCTION
-                          : for_queue & MG_EXCEPTION_WAVE_APERTURE_VIOLATION
-                              ? 1U << MG_WAVE_BAD_ADDRESS
-                              : 1U << MG_WAVE_BAD_ADDRESS | 1U << MG_WAVE_PAGE_FAULT;
-    halt_wave(worker, wave, has_trapped ? wave->detail : 0, exceptions);
-    mg_halt_of(queue, group, wave->number)->error_pc = wave->stop_pc;
+    halt_wave(worker, wave, has_trapped ? wave->detail : 0, exceptions_in_wave(for_queue));
+    group->wave_halts[wave->number].error_pc = wave->stop_pc;
+    group->wave_halts[wave->number].error = for_queue;
     wave->stop = MG_STOP_HALT;
-    if (is_compiled)
-        lose_wave(worker, wave);
+    if (!incident->exceptions)
+        group->halts.faulted |= 1U << wave->number;
+    if (!incident->exceptions && incident->fault.engine == MG_FAULT_IN_LOCKSTEP)
+        drop_siblings(worker, wave);
+    tell_debugger(queue, for_queue);
     if (for_queue == MG_EXCEPTION_WAVE_MEMORY_VIOLATION)
-        queue->gpu->callbacks->queue_exception(queue->gpu->driver, queue->id, for_queue);
-    mg_incident_tell_driver(worker);
+        mg_incident_tell_driver(worker);
     return true;
 }
 
@@ -264,7 +298,7 @@ void mg_halt_release_group(struct mg_queue *queue, struct mg_workgroup *group)
         if (group->wave_halts[index].error_pc)
             group->slots[index].wave->pc = group->wave_halts[index].error_pc;
     }
-    if (halts->lost && !atomic_exchange(&queue->stopped, true))
+    if (halts->faulted && !atomic_exchange(&queue->stopped, true))
         queue->gpu->callbacks->queue_exception(queue->gpu->driver, queue->id, MG_EXCEPTION_WAVE_ABORT);
     *halts = (struct mg_group_halts){0};
 }

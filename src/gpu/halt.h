@@ -32,6 +32,7 @@ struct mg_wave_halt {
     bool is_stepping, is_watched;
     bool skips_observer; /* Which has already seen its next instruction. */
     uint64_t error_pc;   /* Of the instruction whose error has halted it, or 0. */
+    uint64_t error;      /* The exception that its queue was given for that. */
     uint64_t saved_at;   /* Its place in the context-save area, or 0. */
 };
 
@@ -39,8 +40,8 @@ struct mg_wave_halt {
 struct mg_group_halts {
     uint32_t known; /* It has a struct mg_wave_halt. */
     uint32_t halted;
-    uint32_t asked; /* To halt, by a finding. */
-    uint32_t lost;  /* It faulted in compiled code, and can never go on. */
+    uint32_t asked;   /* To halt, by a finding. */
+    uint32_t faulted; /* Part of its access may have been made, so it can never go on. */
 };
 
 /* Whether a debugger sees the waves of this queue. */

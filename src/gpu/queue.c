@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "check/settings.h"
+#include "gpu/debug.h"
 #include "gpu/device.h"
 #include "gpu/pool.h"
 #include "link/unchecked.h"
@@ -151,5 +152,8 @@ void mg_gpu_destroy_queue(struct mg_queue *queue)
 {
     mg_pool_remove_queue(queue);
     mg_schedule_abandon(&queue->schedule);
+    /* Debuggers run instructions in its context-save area, which is about to be freed. */
+    if (mg_debug.resumed_ns)
+        mg_space_invalidate_code(queue->gpu->space);
     free_queue(queue);
 }

@@ -38,6 +38,7 @@ struct mg_queue {
     struct mg_schedule schedule;
 
     atomic_bool stopped;            /* By an error, for good. */
+    bool is_saved;                  /* Its waves are in its context-save area. */
     _Atomic uint64_t last_error_pc; /* Under a debugger. */
 
     /* The command processor's. */

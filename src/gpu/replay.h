@@ -1,5 +1,4 @@
-/* Recovering the registers of a wave that has faulted in compiled code, which keeps few of them in the wave.
- */
+/* Recovering the registers of a wave that has faulted in compiled code. */
 #pragma once
 
 #include "gpu/worker.h"

@@ -39,8 +39,9 @@ struct mg_worker {
     uint64_t traced_slices;
 
     /* Under a debugger. */
-    struct mg_wave *debugged_wave;   /* The one that is running, or NULL. */
-    enum mg_observation observation; /* That wave's own, while it skips the observer. */
+    struct mg_wave *debugged_wave;            /* The one that is running, or NULL. */
+    enum mg_observation observation;          /* That wave's own, while it skips the observer. */
+    const struct mg_code_cache *checked_code; /* The last that it has compared with memory, and when. */
     uint64_t code_checked_ns;
 
     struct mg_free_list_cache spare_waves, spare_groups;

@@ -351,7 +351,7 @@ static inline __attribute__((always_inline)) bool run_wave(struct mg_worker *wor
 {
     worker->wave_index = wave->number;
     uint64_t before = wave->executed;
-    bool is_debugged = is_watched && mg_halt_serves(worker->queue);
+    bool is_debugged = is_watched && MG_UNLIKELY(mg_debug.is_attached) && mg_halt_serves(worker->queue);
     if (is_debugged)
         budget = mg_halt_begin_run(worker, wave, budget);
     if (is_watched && group->dispatch->traced.code)
@@ -529,7 +529,7 @@ enum mg_group_state mg_workgroup_run(struct mg_worker *worker, struct mg_group_t
     struct mg_workgroup *group = worker->group;
     if (group->holds_signals && !group->dispatch->holds_signals)
         release_signals(group);
-    if (MG_UNLIKELY(mg_debug.is_attached))
+    if (MG_UNLIKELY(mg_debug.resumed_ns))
         mg_halt_begin_turn(worker);
     if (MG_UNLIKELY(group->dispatch->counted) && mg_counting_takes_group(worker, group))
         return mg_counting_end_turn(group, run_by_waves(worker, tally), tally);

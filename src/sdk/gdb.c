@@ -14,7 +14,7 @@ const char *const mg_sdk_gdb_packages[] = {
 };
 
 /* Users wait for this, so gdb's C++ is not optimised, and the headers that most of its files include are
- * compiled once. `count` reports how many of about 1,000 files have been compiled. */
+ * compiled once. `count` reports how many of about 500 files have been compiled. */
 static const char script[] =
     "prefix=$1 jobs=$2\n"
     "rm -rf /tmp/gdb && mkdir -p /tmp/gdb/build && cd /tmp/gdb/build\n"
@@ -42,7 +42,7 @@ static const char script[] =
     "        printf '%s\\n' \"$line\"\n"
     "        case $line in '  CC '* | '  CXX '*)\n"
     "            files=$((files + 1))\n"
-    "            echo \"building::$((files < 1000 ? files / 10 : 99))\" >&3\n"
+    "            echo \"building::$((files < 500 ? files / 5 : 99))\" >&3\n"
     "        esac\n"
     "    done\n"
     "}\n"
@@ -66,6 +66,6 @@ bool mg_sdk_build_gdb(const struct mg_sdk_draft *draft)
         MOST_JOBS = 16 /* Each takes up to half a gigabyte. */
     };
     MG_AUTO_FREE char *jobs = mg_text_format("%u", (unsigned)mg_min(mg_cores_count(), MOST_JOBS));
-    return mg_sdk_run(draft, "building gdb with AMD GPU support, which takes about 20 minutes of one core",
+    return mg_sdk_run(draft, "building gdb with AMD GPU support, which takes about 17 minutes of one core",
                       MG_WORDS("sh", "-ec", script, "sh", MG_SDK_GDB_PREFIX, jobs));
 }

@@ -38,6 +38,7 @@ struct mg_wave_watch {
     bool (*allows)(void *context, struct mg_wave *wave, const struct mg_step *access, unsigned kind);
     void *context;
 
+    uint64_t last_access_pc, pc_after_access;
     bool has_halted_early; /* After the observer's steps for an instruction, and before its own. */
 };
 

@@ -51,6 +51,16 @@ def colour_at(browser, x, y):
     return "#" + bytes(pixel[:3]).hex()
 
 
+def test_a_faults_registers_stand_beside_its_code(browser):
+    browser.open(page_of(program("debugged"), "gather", status=134))
+    code, state = browser.texts(".wave pre")
+    assert "=> entry" in code
+    assert "v20[0:7]     000006a8" in state
+    assert "lds 0x00000  00abc000" in state
+    tops = browser.evaluate("[...document.querySelectorAll('.wave pre')].map(part => part.offsetTop)")
+    assert tops[0] == tops[1]
+
+
 def test_training_on_two_nodes(browser):
     flags = ["--num-nodes", 2, "--nproc-per-node", 2, "--env", "DDP_STEPS=5"]
     browser.open(page_of(BUILD / "examples/ddp_mlp", flags=flags))

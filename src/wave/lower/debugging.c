@@ -34,6 +34,8 @@ static const struct mg_step *meet_watchpoints(struct mg_wave *wave, const struct
 {
     struct mg_wave_watch *watch = &wave->executor->watch;
     const struct mg_step *access = step->data;
+    watch->last_access_pc = access->pc;
+    watch->pc_after_access = step->pc;
     if (watch->allows && !watch->allows(watch->context, wave, access, step->control)) {
         if (wave->stop != MG_STOP_FAULT)
             wave->pc = step->pc;

@@ -22,7 +22,7 @@ extern "C" __global__ void scale(unsigned *out)
 }
 
 // One work-item follows a wild index. Nothing reads v20, so compiled code need not keep it.
-extern "C" __global__ void gather(unsigned *out, const unsigned *places, const unsigned *in, bool in_place)
+extern "C" __global__ void gather(unsigned *out, const long *places, const unsigned *in, bool in_place)
 {
     __shared__ unsigned staged[items];
     unsigned index = blockIdx.x * items + threadIdx.x;
@@ -84,9 +84,11 @@ int main(int argc, char **argv)
     HIP_CHECK(hipMemset(zeros, 0, count * sizeof *zeros));
     HIP_CHECK(hipMemset(out, 0, count * sizeof *out));
     if (name == "gather" || name == "gather_in_place") {
-        const unsigned wild = 1U << 31;
-        HIP_CHECK(hipMemcpy(zeros + 5 * items + 70, &wild, sizeof wild, hipMemcpyHostToDevice));
-        gather<<<groups, items>>>(out, zeros, zeros, name != "gather");
+        long *places, wild = (16 - (long)zeros) / 4;
+        HIP_CHECK(hipMalloc(&places, count * sizeof *places));
+        HIP_CHECK(hipMemset(places, 0, count * sizeof *places));
+        HIP_CHECK(hipMemcpy(places + 5 * items + 70, &wild, sizeof wild, hipMemcpyHostToDevice));
+        gather<<<groups, items>>>(out, places, zeros, name != "gather");
     } else if (name == "trap") {
         trap<<<1, 32>>>(out);
     } else if (name == "fail") {
