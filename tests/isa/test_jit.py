@@ -14,6 +14,7 @@ from values import generator
 from vector import MODES
 
 BUDGET = 1 << 20
+MASKS = slice(machine.TTMP, machine.TTMP + 4)  # With these, `divergence` narrows and restores EXEC
 SKIP = {"CDNA": 0xBF880000, "RDNA": 0xBFA50000}  # s_cbranch_execz
 MOSTLY_IN_LINE = ["VOP1", "VOP2", "VOP2", "VOPC", "VOP3", "VOP3", "VOP3P", "DS", "FLAT", "FLAT", "SOP2"]
 
@@ -28,11 +29,12 @@ def divergence(target):
 
 
 def goes_through(code, target, before):
-    """The state after some code, if all waves run straight through it, repeatably, and keep their EXEC."""
+    """The state after some code, if all waves run straight through it, repeatably, and keep their masks."""
     runs = [machine.run_code(code, target, before, machine.host_backends()[0], BUDGET) for _ in range(2)]
     after = runs[0]
     ended = (after.outcome["stop"] == Stop.END) & (after.outcome["pc"] == machine.CODE + len(code))
     kept = np.array_equal(after.exec, before.exec) and np.array_equal(after.mode, before.mode)
+    kept &= np.array_equal(after.sgpr[:, MASKS], before.sgpr[:, MASKS])
     return after if ended.all() and kept and np.array_equal(after.words, runs[1].words) else None
 
 
