@@ -78,6 +78,8 @@ int mg_cli_run_workload(struct mg_job *job)
     job->clear_environment = clear_environment;
     job->working_directory = working_directory;
     job->timeout_seconds = timeout_seconds;
+    if (job->counters_path && mg_launch_has_weak_memory(job))
+        mg_cli_misuse("--counters cannot be used with --weak-memory, which makes waves repeat their waits");
     check_port(job);
     check_choice(job, "MORGANA_SIMD", "MORGANA_SIMD", mg_wave_select_backend);
     check_choice(job, "MORGANA_ENGINE", engine ? "--engine" : "MORGANA_ENGINE", mg_jit_select_engine);

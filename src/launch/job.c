@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "launch/process.h"
 #include "launch/secrets.h"
+#include "wave/weak_memory.h"
 #include "json/json.h"
 
 #define LONGEST_RUN_ID 80
@@ -59,6 +60,12 @@ const char *mg_launch_variable(const struct mg_job *job, const char *name)
 {
     const char *value = mg_launch_setting(job, name);
     return value ? value : getenv(name);
+}
+
+bool mg_launch_has_weak_memory(const struct mg_job *job)
+{
+    const char *value = mg_launch_variable(job, MG_WEAK_MEMORY_VARIABLE);
+    return value && *value && strcmp(value, "0") != 0;
 }
 
 static json_t *describe_ranks(const struct mg_job *job, const struct mg_outcome *outcome)

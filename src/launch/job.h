@@ -104,6 +104,8 @@ const char *mg_launch_setting(const struct mg_job *job, const char *name);
 /* The same, or else the value that the ranks inherit. */
 const char *mg_launch_variable(const struct mg_job *job, const char *name);
 
+bool mg_launch_has_weak_memory(const struct mg_job *job);
+
 /* Whether a run, and so its directories, can have this name. */
 bool mg_launch_check_run_id(const char *id, struct mg_error *error);
 

@@ -12,7 +12,6 @@
 #include "base/path.h"
 #include "gpu/gpu.h"
 #include "sdk/packages.h"
-#include "wave/weak_memory.h"
 #include "json/json.h"
 
 #define LOG_HEAD_BYTES 65536 /* RCCL gives its version in its first lines. */
@@ -36,13 +35,12 @@ static json_t *describe_setting(const struct mg_job *job, const char *root, time
     gethostname(host, sizeof host - 1);
     MG_AUTO_FREE char *rocm = mg_sdk_rocm_version(root);
     MG_AUTO_FREE char *rccl = mg_sdk_rccl_version(root);
-    const char *weak = mg_launch_variable(job, MG_WEAK_MEMORY_VARIABLE);
     uint32_t seed;
     bool has_seed = mg_text_to_number(mg_launch_variable(job, MG_SCHEDULE_SEED_VARIABLE), &seed);
     return json_pack("{s:o, s:o, s:b, s:s, s:s?, s:s?, s:b, s:o}", "started", mg_record_time(now), "host",
                      mg_json_text(host), "sdk", job->sdk_directory != NULL, "morgana_version", MG_VERSION,
                      "rocm_version", rocm, "rccl_version", rccl, "weak_memory",
-                     weak && *weak && strcmp(weak, "0") != 0, "schedule_seed",
+                     mg_launch_has_weak_memory(job), "schedule_seed",
                      has_seed ? json_integer(seed) : json_null());
 }
 

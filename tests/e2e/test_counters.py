@@ -230,6 +230,7 @@ def test_what_cannot_be_compared_is_refused(patterns, text, message):
 
 def test_mistakes_in_the_options():
     assert "needs --counters" in morgana("run", "--count-all", "true", status=2).stderr
+    assert "--weak-memory" in morgana("run", "--counters", "c.json", "--weak-memory", "true", status=2).stderr
     assert "cannot write" in morgana("run", "--counters", "no/c.json", "true", status=1).stderr
     assert "both" in morgana("run", "--counters", "c.json", "--trace", "./c.json", "true", status=1).stderr
     assert "OLD and NEW" in morgana("report", "--compare", "c.json", status=2).stderr
