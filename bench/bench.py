@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import re
 import subprocess
 import sys
@@ -72,14 +73,18 @@ def checks(options: argparse.Namespace) -> Iterator[Figure]:
 
 
 def radeons(options: argparse.Namespace) -> Iterator[Figure]:
+    """gfx1250 is measured too if NEWER_ROCM_LIBRARIES names a runtime for it."""
+    newer = os.environ.get("NEWER_ROCM_LIBRARIES")
+
     def measure(profile: str) -> list[Figure]:
         command = [PROGRAMS / "kernels", *options.workloads]
-        warm_up(options, f"--profile {profile}", *command)
-        figures = from_measurements(1, run(f"--profile {profile}", *command, cores=1).output)
+        flags = f"--profile {profile}" + f" --env LD_LIBRARY_PATH={newer}" * (profile == "gfx1250")
+        warm_up(options, flags, *command)
+        figures = from_measurements(1, run(flags, *command, cores=1).output)
         return [figure for figure in figures if "plain C" in figure.baselines]
 
     instinct = measure("mi350x")
-    for profile in ("strix-halo", "r9700"):
+    for profile in ("strix-halo", "r9700", *["gfx1250"] * bool(newer)):
         pairs = [
             Figure(own.name, 1, own.value, "ms", {"mi350x": other.value})
             for own, other in zip(measure(profile), instinct, strict=True)

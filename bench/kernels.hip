@@ -2,7 +2,7 @@
 //
 //   kernels [WORKLOAD...]     all workloads, if none is named
 //
-// hipcc: --offload-arch=gfx950,gfx1151,gfx1201 -lgomp
+// hipcc: --offload-arch=gfx950,gfx1151,gfx1201,gfx1250 -lgomp
 
 #include "hip_device.h"
 #include "kernels/kernels.h"

@@ -36,10 +36,10 @@ def make(directory, *names, fixed=False, program="mistakes", **options):
     return recorded(directory, BUILD / "examples" / program, *(["--fixed"] * fixed), *names, **options)
 
 
-def compile_kernels(directory, source):
-    """A code object for gfx950. Without HIP's headers it takes a fraction of a second."""
+def compile_kernels(directory, source, target="gfx950"):
+    """Returns a code object. Without HIP's headers it takes a fraction of a second."""
     path = directory / "kernels.co"
-    options = ("-O2", "-nogpuinc", "-nogpulib", "--offload-arch=gfx950", "--offload-device-only")
+    options = ("-O2", "-nogpuinc", "-nogpulib", f"--offload-arch={target}", "--offload-device-only")
     in_sdk("clang++", *options, "--no-gpu-bundle-output", "-x", "hip", "-", "-o", path, input=source)
     return path
 

@@ -58,6 +58,15 @@ def morgana(*arguments, **options):
     return execute(MORGANA, *arguments, **options)
 
 
+def runtime_for(target):
+    """The flags that give a target the runtime that it needs."""
+    if target != "gfx1250":
+        return ()
+    if not (directory := os.environ.get("NEWER_ROCM_LIBRARIES")):
+        pytest.skip("the SDK's ROCr does not know gfx1250: set NEWER_ROCM_LIBRARIES, as in docs/gfx1250.md")
+    return ("--env", f"LD_LIBRARY_PATH={directory}")
+
+
 def in_sdk(*command, **options):
     """Runs a tool of the SDK, such as llvm-mc, with no GPU."""
     return morgana("sdk", "exec", "--", *command, **options)

@@ -50,8 +50,10 @@ static enum mg_counter counter_of(const struct mg_instruction *instruction, cons
 {
     if (info->shape == MG_SHAPE_NOTHING && instruction->format >= MG_FORMAT_FLAT)
         return MG_COUNTER_NONE;
-    if (info->shape == MG_SHAPE_ASYNC_LOAD)
+    if (info->shape == MG_SHAPE_ASYNC_LOAD || instruction->op == MG_OP_ds_atomic_async_barrier_arrive_b64)
         return MG_COUNTER_ASYNC;
+    if (info->shape == MG_SHAPE_ASYNC_STORE || info->shape == MG_SHAPE_TENSOR)
+        return info->shape == MG_SHAPE_TENSOR ? MG_COUNTER_TENSOR : MG_COUNTER_ASYNC_STORE;
     /* The counter of stores guards no register. */
     bool is_store = mg_isa_features(instruction->target)->has_store_counter &&
                     instruction->dst.kind == MG_OPERAND_NONE &&
@@ -77,21 +79,22 @@ static enum mg_counter counter_of(const struct mg_instruction *instruction, cons
 static void read_wait(struct mg_instruction_plan *plan)
 {
     struct mg_wait_counts counts = mg_isa_wait_counts(&plan->instruction);
-    plan->waits = (counts.loads & counts.lds & counts.scalar & counts.async) != MG_NO_WAIT;
+    plan->waits = (counts.loads & counts.lds & counts.scalar & counts.async & counts.tensors) != MG_NO_WAIT;
     plan->most[MG_COUNTER_VECTOR] = counts.loads;
     plan->most[MG_COUNTER_LDS] = counts.lds;
     plan->most[MG_COUNTER_SCALAR] = counts.scalar ? MG_NO_WAIT : 0;
-    plan->most[MG_COUNTER_ASYNC] = counts.async;
+    plan->most[MG_COUNTER_ASYNC] = plan->most[MG_COUNTER_ASYNC_STORE] = counts.async;
+    plan->most[MG_COUNTER_TENSOR] = counts.tensors;
     plan->most_stores = counts.stores;
 }
 
 const char *mg_plan_wait_advice(char text[MG_WAIT_ADVICE_SIZE], const struct mg_features *features,
                                 enum mg_counter counter, unsigned most)
 {
-    static const char *const split[MG_COUNTERS] = {[MG_COUNTER_VECTOR] = "loadcnt",
-                                                   [MG_COUNTER_LDS] = "dscnt",
-                                                   [MG_COUNTER_SCALAR] = "kmcnt",
-                                                   [MG_COUNTER_ASYNC] = "asynccnt"};
+    static const char *const split[MG_COUNTERS] = {
+        [MG_COUNTER_VECTOR] = "loadcnt",       [MG_COUNTER_LDS] = "dscnt",
+        [MG_COUNTER_SCALAR] = "kmcnt",         [MG_COUNTER_ASYNC] = "asynccnt",
+        [MG_COUNTER_ASYNC_STORE] = "asynccnt", [MG_COUNTER_TENSOR] = "tensorcnt"};
     if (features->has_split_counters)
         snprintf(text, MG_WAIT_ADVICE_SIZE, "s_wait_%s %u", split[counter], most);
     else

@@ -28,11 +28,14 @@ static inline struct mg_registers mg_plan_registers(const struct mg_operand *ope
 /* Where the result of a load is counted until it arrives. */
 enum mg_counter {
     MG_COUNTER_NONE,
-    MG_COUNTER_VECTOR, /* vmcnt or loadcnt */
-    MG_COUNTER_LDS,    /* lgkmcnt or dscnt, in order */
-    MG_COUNTER_SCALAR, /* lgkmcnt or kmcnt, in any order */
-    MG_COUNTER_ASYNC,  /* asynccnt, of loads that go to LDS */
+    MG_COUNTER_VECTOR,      /* vmcnt or loadcnt */
+    MG_COUNTER_LDS,         /* lgkmcnt or dscnt, in order */
+    MG_COUNTER_SCALAR,      /* lgkmcnt or kmcnt, in any order */
+    MG_COUNTER_ASYNC,       /* asynccnt, of loads that go to LDS */
+    MG_COUNTER_ASYNC_STORE, /* The same counter, but stores from LDS keep their order only with each other. */
+    MG_COUNTER_TENSOR,
     MG_COUNTERS,
+    MG_REGISTER_COUNTERS = MG_COUNTER_ASYNC, /* The others guard only LDS. */
     MG_COUNTER_FLAT = MG_COUNTERS, /* Both vmcnt and lgkmcnt. Its address says which brings the result. */
 };
 

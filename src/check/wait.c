@@ -69,7 +69,8 @@ static void issue(struct mg_wave *wave, const struct mg_instruction_plan *plan, 
         waits->registers[plan->writes[0].first + n] = awaited;
     wait_for(waits, MG_COUNTER_VECTOR, mg_wait_limit(wave->features, MG_COUNTER_VECTOR));
     wait_for(waits, MG_COUNTER_LDS, mg_wait_limit(wave->features, MG_COUNTER_LDS));
-    wait_for(waits, MG_COUNTER_ASYNC, mg_wait_limit(wave->features, MG_COUNTER_ASYNC));
+    if (counter >= MG_REGISTER_COUNTERS)
+        wait_for(waits, counter, mg_wait_limit(wave->features, counter));
 }
 
 void mg_wait_begin_wave(struct mg_waits *waits)
@@ -88,6 +89,8 @@ void mg_wait_check(struct mg_wave *wave, const struct mg_instruction_plan *plan)
         mg_wait_drop_finished_writes(waits);
     } else if (mg_wait_is_barrier(plan)) {
         mg_wait_reach_barrier(waits);
+    } else if (plan->info->flags & MG_OP_FLAG_ARRIVES) {
+        mg_wait_signal(waits);
     }
 
     enum mg_counter counter =
@@ -97,7 +100,8 @@ void mg_wait_check(struct mg_wave *wave, const struct mg_instruction_plan *plan)
     for (unsigned i = 0; i < plan->write_count; i++)
         check_registers(wave, plan, plan->writes[i], counter == MG_COUNTER_SCALAR ? MG_COUNTER_NONE : counter,
                         false);
-    waits->writes_lds_on = plan->instruction.memory.to_lds ? counter : MG_COUNTER_LDS;
-    if (counter != MG_COUNTER_NONE)
+    waits->writes_lds_on =
+        plan->instruction.memory.to_lds || counter >= MG_REGISTER_COUNTERS ? counter : MG_COUNTER_LDS;
+    if (counter != MG_COUNTER_NONE && !wave->tensor_bytes_done) /* A tensor's instruction runs many times. */
         issue(wave, plan, counter);
 }

@@ -17,7 +17,7 @@ enum {
 
 /* For each register, the fewest accesses that the counter may have counted after its load. */
 struct ages {
-    uint8_t on[MG_COUNTERS][LDS_CONTENTS + 1];
+    uint8_t on[MG_REGISTER_COUNTERS][LDS_CONTENTS + 1];
 };
 
 /* Where a branch leads, or falls through to. */
@@ -38,7 +38,7 @@ struct proof {
 static bool take_fewest(struct ages *restrict to, const struct ages *restrict from)
 {
     uint8_t changed = 0;
-    for (unsigned counter = 0; counter < MG_COUNTERS; counter++) {
+    for (unsigned counter = 0; counter < MG_REGISTER_COUNTERS; counter++) {
         for (unsigned n = 0; n <= LDS_CONTENTS; n++) {
             uint8_t old = to->on[counter][n], other = from->on[counter][n];
             to->on[counter][n] = other < old ? other : old;
@@ -75,7 +75,7 @@ static void advance(uint8_t ages[LDS_CONTENTS + 1], uint8_t accesses, uint8_t mo
 
 static bool may_be_awaited(const struct ages *ages, struct mg_registers registers, enum mg_counter in_order)
 {
-    for (enum mg_counter counter = MG_COUNTER_VECTOR; counter < MG_COUNTERS; counter++)
+    for (enum mg_counter counter = MG_COUNTER_VECTOR; counter < MG_REGISTER_COUNTERS; counter++)
         for (unsigned n = 0; counter != in_order && n < registers.count; n++)
             if (ages->on[counter][registers.first + n] != ARRIVED)
                 return true;
@@ -99,11 +99,13 @@ static void issue(struct ages *ages, const struct mg_instruction_plan *plan, enu
 /* Returns false if the instruction may come too soon. */
 static bool follow(struct ages *ages, const struct mg_instruction_plan *plan)
 {
-    for (enum mg_counter counter = MG_COUNTER_VECTOR; plan->waits && counter < MG_COUNTERS; counter++)
+    for (enum mg_counter counter = MG_COUNTER_VECTOR; plan->waits && counter < MG_REGISTER_COUNTERS;
+         counter++)
         if (plan->most[counter] != UINT8_MAX)
             advance(ages->on[counter], 0, plan->most[counter]);
-    /* Whether a load to LDS is used too soon depends on addresses. */
+    /* Whether LDS is used too soon after a copy depends on addresses. */
     if (plan->instruction.memory.to_lds ||
+        (plan->counter >= MG_REGISTER_COUNTERS && plan->counter != MG_COUNTER_FLAT) ||
         (mg_wait_is_barrier(plan) &&
          may_be_awaited(ages, (struct mg_registers){LDS_CONTENTS, 1}, MG_COUNTER_NONE)))
         return false;

@@ -1,6 +1,8 @@
 /* Taking packets from an AQL ring: they launch in order, may overlap, and retire in order. */
 #include "gpu/aql.h"
 
+#include <string.h>
+
 #include "base/clock.h"
 #include "check/late_writes.h"
 #include "check/pools.h"
@@ -163,15 +165,17 @@ static bool launch_next(struct mg_worker *worker)
     bool is_vendor_dispatch = (header & 0xff) == MG_AQL_VENDOR &&
                               (packet.setup & 0xff) == MG_AQL_VENDOR_DISPATCH &&
                               queue->gpu->features->has_clusters;
+    uint8_t cluster_size[3] = {0};
     if (is_vendor_dispatch) {
         if (!pass_dependency(worker, packet.vendor_dispatch.awaited_signal))
             return false;
+        memcpy(cluster_size, packet.vendor_dispatch.cluster_size, sizeof cluster_size);
         mg_aql_make_plain_dispatch(worker, &packet);
     }
     if ((header & 0xff) == MG_AQL_KERNEL_DISPATCH || is_vendor_dispatch) {
         acquire(queue, &packet);
         flight->start_ticks = mg_clock_gpu_ticks();
-        if (!mg_aql_dispatch(worker, &packet.dispatch, &flight->end_ticks))
+        if (!mg_aql_dispatch(worker, &packet.dispatch, cluster_size, &flight->end_ticks))
             return false;
     } else {
         if (!aql->start_ticks)

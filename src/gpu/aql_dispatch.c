@@ -54,7 +54,7 @@ static void fill_user_sgprs(struct mg_worker *worker, const struct mg_aql_dispat
 }
 
 bool mg_aql_dispatch(struct mg_worker *worker, const struct mg_aql_dispatch *packet,
-                     _Atomic uint64_t *end_ticks)
+                     const uint8_t cluster_size[3], _Atomic uint64_t *end_ticks)
 {
     unsigned dimensions = mg_bits(packet->dimensions, 1, 0);
     if (dimensions == 0)
@@ -80,6 +80,7 @@ bool mg_aql_dispatch(struct mg_worker *worker, const struct mg_aql_dispatch *pac
     for (unsigned axis = 0; axis < 3; axis++) {
         uint32_t least = axis < dimensions ? 0 : 1;
         launch.group_size[axis] = mg_max(packet->workgroup_size[axis], least);
+        launch.cluster_size[axis] = packet->grid_size[axis] ? cluster_size[axis] : 1;
         launch.grid_size[axis] = mg_max(packet->grid_size[axis], least);
     }
     if (packet->private_segment_size && !mg_scratch_acquire(worker, packet, launch.lanes, &launch.scratch))
@@ -97,12 +98,8 @@ void mg_aql_make_plain_dispatch(struct mg_worker *worker, union mg_aql_packet *p
     packet->dispatch.header = (given.header & ~0xff) | MG_AQL_KERNEL_DISPATCH;
     packet->dispatch.dimensions = given.dimensions;
     for (unsigned axis = 0; axis < 3; axis++) {
-        if (given.cluster_size[axis] > 1)
-            mg_worker_raise(worker, MG_EXCEPTION_VENDOR_PACKET_UNSUPPORTED,
-                            "clusters of %u x %u x %u workgroups are not implemented", given.cluster_size[0],
-                            given.cluster_size[1], given.cluster_size[2]);
-        if (__builtin_mul_overflow(clusters[axis], given.workgroup_size[axis],
-                                   &packet->dispatch.grid_size[axis]))
+        if (__builtin_mul_overflow(clusters[axis] * mg_max(given.cluster_size[axis], 1),
+                                   given.workgroup_size[axis], &packet->dispatch.grid_size[axis]))
             mg_worker_raise(worker, MG_EXCEPTION_VENDOR_PACKET_UNSUPPORTED,
                             "a grid of 2^32 work-items or more along one axis is not implemented");
     }

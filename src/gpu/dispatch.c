@@ -47,6 +47,50 @@ static void lay_out_grid(struct mg_worker *worker, struct mg_dispatch *dispatch)
     }
 }
 
+static void lay_out_clusters(struct mg_worker *worker, struct mg_dispatch *dispatch)
+{
+    uint32_t *size = dispatch->launch.cluster_size;
+    dispatch->groups_per_cluster = 1;
+    for (unsigned i = 0; i < 3; i++) {
+        size[i] = mg_max(size[i], 1);
+        dispatch->groups_per_cluster *= size[i];
+    }
+    if (dispatch->groups_per_cluster > MG_MAX_CLUSTER_SIZE)
+        mg_worker_raise(worker, MG_EXCEPTION_WORKGROUP_SIZE_INVALID,
+                        "a cluster can have %u workgroups, and not %u x %u x %u", MG_MAX_CLUSTER_SIZE,
+                        size[0], size[1], size[2]);
+    dispatch->mode |= dispatch->groups_per_cluster > 1 ? MG_MODE_IN_CLUSTER : 0;
+    if (dispatch->features->has_clusters)
+        dispatch->named_barriers = mg_min(4 * mg_bits(dispatch->launch.rsrc3, 16, 14), MG_MAX_NAMED_BARRIERS);
+}
+
+uint64_t mg_dispatch_index_in_grid(const struct mg_dispatch *dispatch, uint64_t place)
+{
+    uint64_t cluster = place / dispatch->groups_per_cluster, member = place % dispatch->groups_per_cluster;
+    uint64_t index = 0, stride = 1;
+    for (unsigned i = 0; i < 3; i++) {
+        uint32_t size = dispatch->launch.cluster_size[i], clusters = dispatch->groups[i] / size;
+        index += (cluster % clusters * size + member % size) * stride;
+        cluster /= clusters;
+        member /= size;
+        stride *= dispatch->groups[i];
+    }
+    return index;
+}
+
+/* The registers of the workgroup's id get its cluster's. TTMP6 has four bits for each of the workgroup's
+ * places there, then for each last place, and then for the last flat index. */
+void mg_dispatch_set_cluster_sgprs(const struct mg_dispatch *dispatch, const uint32_t id[3], uint32_t *sgprs)
+{
+    const uint32_t *size = dispatch->launch.cluster_size;
+    uint32_t place = (dispatch->groups_per_cluster - 1) << 24;
+    for (unsigned i = 0; i < 3; i++)
+        place |= (id[i] % size[i] | (size[i] - 1) << 12) << 4 * i;
+    sgprs[MG_SGPR_PLACE_IN_CLUSTER] = place;
+    sgprs[MG_SGPR_GROUP_ID_X] = id[0] / size[0];
+    sgprs[MG_SGPR_GROUP_ID_YZ] = (id[1] / size[1] & 0xffff) | id[2] / size[2] << 16;
+}
+
 /* A workgroup's site is one CU, or in RDNA's WGP mode a pair of them. */
 static void fit_in_site(struct mg_worker *worker, struct mg_dispatch *dispatch)
 {
@@ -149,11 +193,13 @@ struct mg_dispatch *mg_dispatch_create(struct mg_worker *worker, const struct mg
         .start_ns = mg_clock_ns(),
     };
     lay_out_grid(worker, &dispatch);
+    lay_out_clusters(worker, &dispatch);
     fit_in_site(worker, &dispatch);
     place_system_sgprs(&dispatch);
     uint32_t work_items = dispatch.waves_per_group * launch->lanes;
     struct mg_dispatch *kept = mg_alloc(sizeof dispatch + work_items * sizeof *dispatch.work_item_ids);
     *kept = dispatch;
+    pthread_mutex_init(&kept->clusters.lock, NULL);
     mg_dispatch_number_work_items(kept, launch->group_size, 0, work_items, kept->work_item_ids);
     if (MG_UNLIKELY(mg_journal_is_open))
         mg_tracing_begin_kernel(worker, kept);
@@ -167,6 +213,7 @@ void mg_dispatch_destroy(struct mg_dispatch *dispatch)
     mg_race_free_launch(&dispatch->checked.race);
     if (MG_UNLIKELY(dispatch->counted))
         mg_counters_destroy_launch(dispatch->counted);
+    mg_barriers_free_clusters(&dispatch->clusters);
     free(dispatch->returned);
     free(dispatch);
 }

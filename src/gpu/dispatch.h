@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "check/waves.h"
+#include "gpu/barriers.h"
 #include "gpu/device.h"
 #include "gpu/scratch.h"
 #include "gpu/tracing.h"
@@ -15,6 +16,7 @@
 
 #define MG_MAX_WORKGROUP_SIZE 1024
 #define MG_MAX_LDS_SIZE (320 << 10)
+#define MG_MAX_CLUSTER_SIZE 16
 #define MG_MAX_USER_SGPRS 32
 
 #define MG_RSRC2_SCRATCH 1U
@@ -26,6 +28,7 @@ struct mg_launch {
     uint32_t skipped_bytes; /* Waves start this far into the code. */
     uint64_t grid_size[3];  /* In work-items. */
     uint32_t group_size[3], first_group[3];
+    uint32_t cluster_size[3]; /* In workgroups. 0 counts as 1. */
     uint32_t lanes, rsrc1, rsrc2, rsrc3, lds_size;
     uint32_t private_size; /* Of a work-item's scratch, before rounding. */
     uint64_t packet;       /* Its index in an AQL queue. */
@@ -44,7 +47,8 @@ struct mg_dispatch {
     struct mg_launch launch;
     uint32_t groups[3];
     uint64_t group_count;
-    uint32_t waves_per_group;
+    uint32_t waves_per_group, groups_per_cluster, named_barriers;
+    struct mg_clusters clusters;
     uint32_t groups_per_site, cus_per_site; /* The real device holds that many at once on that many CUs. */
     uint32_t lds_size;
 
@@ -86,6 +90,8 @@ static inline unsigned mg_dispatch_user_sgpr_count(const struct mg_features *fea
     return mg_min(mg_bits(rsrc2, features->has_32_user_sgprs ? 6 : 5, 1), MG_MAX_USER_SGPRS);
 }
 
+void mg_dispatch_set_cluster_sgprs(const struct mg_dispatch *dispatch, const uint32_t id[3], uint32_t *sgprs);
+
 /* Gives `sgprs` those that all waves of a workgroup start with. */
 static inline void mg_dispatch_set_shared_sgprs(const struct mg_dispatch *dispatch, const uint32_t id[3],
                                                 uint32_t *sgprs)
@@ -104,8 +110,18 @@ static inline void mg_dispatch_set_shared_sgprs(const struct mg_dispatch *dispat
         sgprs[MG_SGPR_PLACE_IN_CLUSTER] = 0;
         sgprs[MG_SGPR_GROUP_ID_X] = id[0];
         sgprs[MG_SGPR_GROUP_ID_YZ] = (id[1] & 0xffff) | id[2] << 16;
+        if (MG_UNLIKELY(dispatch->groups_per_cluster > 1))
+            mg_dispatch_set_cluster_sgprs(dispatch, id, sgprs);
     }
 }
+
+static inline bool mg_dispatch_has_other_barriers(const struct mg_dispatch *dispatch)
+{
+    return dispatch->groups_per_cluster > 1 || dispatch->named_barriers;
+}
+
+/* Workgroups start cluster by cluster. Returns the flat index in the grid of the one in that place. */
+uint64_t mg_dispatch_index_in_grid(const struct mg_dispatch *dispatch, uint64_t place);
 
 /* Those that each wave is given. */
 void mg_dispatch_count_vgprs(const struct mg_dispatch *dispatch, unsigned *vgprs, unsigned *acc_vgprs);

@@ -154,7 +154,8 @@ uint64_t mg_schedule_capacity(const struct mg_queue *queue, const struct mg_disp
                       mg_round_up(queue->compute_unit_count, dispatch->cus_per_site) / dispatch->cus_per_site;
     if (dispatch->launch.scratch.slot_size)
         groups = mg_min(groups, dispatch->launch.scratch.slot_count / dispatch->waves_per_group);
-    return groups;
+    return MG_LIKELY(dispatch->groups_per_cluster == 1) ? groups
+                                                        : groups - groups % dispatch->groups_per_cluster;
 }
 
 /* The lowest run of workgroups that may start now. It is empty if `first` is not below `end`. */

@@ -106,8 +106,8 @@ static enum mg_wave_state state_of_wave(const struct mg_workgroup *group, unsign
     const struct mg_wave *wave = group->slots[index].wave;
     if (group->at_barrier >> index & 1)
         return MG_WAVE_STATE_AT_BARRIER;
-    if (group->at_gws >> index & 1)
-        return MG_WAVE_STATE_AT_GRID_BARRIER;
+    if (group->parked >> index & 1)
+        return wave->stop == MG_STOP_GWS ? MG_WAVE_STATE_AT_GRID_BARRIER : MG_WAVE_STATE_AT_BARRIER;
     /* A shuffled turn may be too short for a wave to be found spinning. */
     bool waits = wave->stop == MG_STOP_SPIN || wave->stop == MG_STOP_SPIN_LDS ||
                  wave->stop == MG_STOP_SLEEP || wave->stop == MG_STOP_PACE ||

@@ -116,6 +116,10 @@ void mg_workgroup_begin(struct mg_workgroup *group, const struct mg_queue *queue
     group->xcc_id = unit->xcc_id;
     if (MG_UNLIKELY(group->shuffle_state) && queue->gpu->caches)
         mg_caches_place_group(group, queue, index);
+    if (MG_UNLIKELY(mg_dispatch_has_other_barriers(dispatch))) {
+        mg_barriers_begin_group(group, index / dispatch->groups_per_cluster);
+        index = mg_dispatch_index_in_grid(dispatch, index);
+    }
 
     group->index = index;
     group->work_items = 1;
@@ -141,7 +145,7 @@ void mg_workgroup_begin(struct mg_workgroup *group, const struct mg_queue *queue
     group->is_counted = false;
     group->at_barrier = 0;
     group->barriers.is_signalled = false;
-    group->at_gws = 0;
+    group->parked = 0;
     group->halts = (struct mg_group_halts){0};
     group->pace = MG_PACE_AT_START;
     group->holds_signals = dispatch->holds_signals;
@@ -315,7 +319,10 @@ static __attribute__((noinline)) void handle_rare_stop(struct mg_worker *worker,
             mg_check_signal_gws(wave, gws_signals(worker, wave));
         slot->gws_ticket =
             mg_gws_execute(&worker->queue->gpu->gws, wave->detail, wave->gws.resource, wave->gws.value);
-        group->at_gws |= 1U << worker->wave_index;
+        group->parked |= 1U << worker->wave_index;
+        break;
+    case MG_STOP_OTHER_BARRIER:
+        group->parked |= (uint32_t)mg_barriers_execute(group, wave) << worker->wave_index;
         break;
     case MG_STOP_TRAP:
         take_trap(worker, wave->detail);
@@ -379,19 +386,26 @@ static inline __attribute__((always_inline)) bool run_wave(struct mg_worker *wor
         return false;
     }
     handle_rare_stop(worker, budget, pass, tally);
-    return wave->stop != MG_STOP_GWS;
+    return !(group->parked >> wave->number & 1);
 }
 
-static __attribute__((noinline)) void poll_gws(struct mg_worker *worker, struct pass *pass)
+static bool pass_gws(const struct mg_worker *worker, const struct mg_wave_slot *slot)
+{
+    if (!mg_gws_is_released(&worker->queue->gpu->gws, slot->wave->gws.resource, slot->gws_ticket))
+        return false;
+    if (worker->group->checked)
+        mg_check_pass_gws(slot->wave, *gws_signals(worker, slot->wave));
+    return true;
+}
+
+static __attribute__((noinline)) void poll_parked(struct mg_worker *worker, struct pass *pass)
 {
     struct mg_workgroup *group = worker->group;
-    for (uint32_t waiting = group->at_gws; waiting; waiting &= waiting - 1) {
+    for (uint32_t waiting = group->parked; waiting; waiting &= waiting - 1) {
         const struct mg_wave_slot *slot = &group->slots[__builtin_ctz(waiting)];
         mg_pace_skip_wait(slot->wave, &group->pace);
-        if (mg_gws_is_released(&worker->queue->gpu->gws, slot->wave->gws.resource, slot->gws_ticket)) {
-            if (group->checked)
-                mg_check_pass_gws(slot->wave, *gws_signals(worker, slot->wave));
-            group->at_gws &= ~(1U << slot->wave->number);
+        if (slot->wave->stop == MG_STOP_GWS ? pass_gws(worker, slot) : mg_barriers_pass(group, slot->wave)) {
+            group->parked &= ~(1U << slot->wave->number);
             mg_pace_add_wave(&group->pace, slot->wave);
             pass->progressed = true;
         } else {
@@ -463,9 +477,9 @@ static enum mg_group_state run_passes(struct mg_worker *worker, struct mg_group_
     bool is_watched = is_debugged || group->checked || group->dispatch->traced.code;
     for (;;) {
         struct pass pass = {0};
-        if (MG_UNLIKELY(group->at_gws))
-            poll_gws(worker, &pass);
-        uint32_t ready = group->live & ~(group->at_barrier | group->at_gws);
+        if (MG_UNLIKELY(group->parked))
+            poll_parked(worker, &pass);
+        uint32_t ready = group->live & ~(group->at_barrier | group->parked);
         if (MG_UNLIKELY(is_debugged)) {
             uint32_t halted = mg_halt_begin_pass(worker);
             ready &= ~halted;
@@ -524,7 +538,7 @@ static enum mg_group_state run_by_waves(struct mg_worker *worker, struct mg_grou
     return state;
 }
 
-enum mg_group_state mg_workgroup_run(struct mg_worker *worker, struct mg_group_tally *tally)
+static enum mg_group_state run_group(struct mg_worker *worker, struct mg_group_tally *tally)
 {
     struct mg_workgroup *group = worker->group;
     if (group->holds_signals && !group->dispatch->holds_signals)
@@ -536,4 +550,12 @@ enum mg_group_state mg_workgroup_run(struct mg_worker *worker, struct mg_group_t
     if (group->stage != MG_GROUP_BY_WAVES && mg_workgroup_run_in_lockstep(worker, tally))
         return group->live ? MG_GROUP_PREEMPTED : MG_GROUP_ENDED;
     return run_by_waves(worker, tally);
+}
+
+enum mg_group_state mg_workgroup_run(struct mg_worker *worker, struct mg_group_tally *tally)
+{
+    enum mg_group_state state = run_group(worker, tally);
+    if (MG_UNLIKELY(worker->group->dispatch->groups_per_cluster > 1) && state == MG_GROUP_ENDED)
+        mg_barriers_end_group(worker->group);
+    return state;
 }

@@ -44,7 +44,8 @@ struct mg_workgroup {
     uint64_t shuffle_state;             /* 0 without --schedule-seed. */
 
     struct mg_group_barriers barriers;
-    uint32_t live, at_barrier, at_gws; /* One bit for each wave. */
+    uint32_t live, at_barrier; /* One bit for each wave. */
+    uint32_t parked; /* The same, for those that wait at the global wave sync or at another barrier. */
     struct mg_group_halts halts;
     struct mg_pace pace; /* After the last pass over them. */
     bool holds_signals;  /* What its waves were last told of the dispatch's. */
@@ -60,6 +61,7 @@ struct mg_workgroup {
     struct mg_counted_group *counted; /* NULL until it has run one that is counted. */
     bool keeps_waves; /* Its slots have those of the workgroup before, for lockstep code to use again. */
     struct mg_lockstep lockstep;
+    struct mg_other_barriers other_barriers;
 
     /* For a debugger. */
     struct mg_wave_halt wave_halts[MG_MAX_GROUP_WAVES];

@@ -68,11 +68,6 @@ static inline bool mg_isa_is_wmma(enum mg_shape shape)
     return shape == MG_SHAPE_WMMA || shape == MG_SHAPE_SPARSE_WMMA;
 }
 
-static inline bool mg_isa_is_missing(const struct mg_op_info *info)
-{
-    return info->shape == MG_SHAPE_MISSING;
-}
-
 /* What the halves among the sources of a MIXED row are. */
 static inline enum mg_type mg_isa_mixed_half(const struct mg_op_info *info)
 {

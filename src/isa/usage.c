@@ -77,8 +77,8 @@ static uint8_t overlapping_slots(const struct mg_instruction *instruction, const
     unsigned slots = a->element == MG_TYPE_U8 ? 8 : 4;
     if (info->shape == MG_SHAPE_SPARSE_WMMA)
         return slots / 2;
-    if (info->flags & MG_OP_FLAG_ANY_FORMAT && mg_max(a->bits, b->bits) == 64 * 8)
-        return 8;
+    if (info->flags & MG_OP_FLAG_ANY_FORMAT)
+        return mg_max(a->bits, b->bits) == 64 * 8 ? 4 : 1;
     bool has_8_registers_of_small_floats = a->bits + b->bits == 2 * 256 && a->count > 16 && slots == 4;
     return has_8_registers_of_small_floats ? 1 : slots;
 }

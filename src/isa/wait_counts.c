@@ -17,12 +17,13 @@ static struct mg_wait_counts counts_of_waitcnt(enum mg_encoding_family encoding,
                                    .stores = is_gfx9 && vm != LARGEST_VMCNT ? vm : MG_NO_WAIT,
                                    .lds = lgkm,
                                    .scalar = lgkm,
-                                   .async = MG_NO_WAIT};
+                                   .async = MG_NO_WAIT,
+                                   .tensors = MG_NO_WAIT};
 }
 
 struct mg_wait_counts mg_isa_wait_counts(const struct mg_instruction *instruction)
 {
-    struct mg_wait_counts counts = {MG_NO_WAIT, MG_NO_WAIT, MG_NO_WAIT, MG_NO_WAIT, MG_NO_WAIT};
+    struct mg_wait_counts counts = {MG_NO_WAIT, MG_NO_WAIT, MG_NO_WAIT, MG_NO_WAIT, MG_NO_WAIT, MG_NO_WAIT};
     uint8_t low = mg_bits(instruction->simm16, 5, 0), high = mg_bits(instruction->simm16, 13, 8);
     switch (instruction->op) {
     case MG_OP_s_waitcnt:
@@ -45,6 +46,9 @@ struct mg_wait_counts mg_isa_wait_counts(const struct mg_instruction *instructio
         break;
     case MG_OP_s_wait_asynccnt:
         counts.async = low;
+        break;
+    case MG_OP_s_wait_tensorcnt:
+        counts.tensors = low;
         break;
     case MG_OP_s_wait_kmcnt:
         counts.scalar = mg_bits(low, 4, 0);

@@ -8,7 +8,7 @@
 /* Where two kinds share a counter, both get its limit. */
 struct mg_wait_counts {
     uint8_t loads, stores, lds, scalar;
-    uint8_t async; /* Copies to and from LDS. */
+    uint8_t async, tensors; /* Copies to and from LDS. */
 };
 
 /* MG_NO_WAIT for each kind that the instruction does not limit. */

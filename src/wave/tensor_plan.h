@@ -15,12 +15,13 @@ enum mg_tensor_piece {
 /* Registers are named as in struct mg_step. */
 struct mg_tensor_plan {
     uint64_t next_pc;
-    enum mg_op op;
     bool to_lds;
     uint8_t groups[4];          /* The first SGPR of each part of the descriptor. */
     uint32_t global, lds, data; /* Each lane's addresses, and room for its piece. */
     uint32_t all[MG_TENSOR_PIECES], within[MG_TENSOR_PIECES]; /* The lanes with such a piece, and those for
                                                                  which it lies in the tensor. */
+    uint32_t barrier;                                         /* Its address in LDS. */
+    uint32_t arrives; /* The first lane, if there is a barrier and these are the last pieces. */
 };
 
 /* Deals out the next pieces of the tile, with zeroes as their data. */

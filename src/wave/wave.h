@@ -23,11 +23,12 @@ enum mg_stop {
     MG_STOP_SPIN_LDS, /* The same in LDS alone, so it waits for a wave of its own workgroup. */
     MG_STOP_SLEEP,    /* s_sleep */
     MG_STOP_PACE, /* It is ahead of its siblings: `detail` is the enum mg_pace_access that it is held at. */
-    MG_STOP_BARRIER, /* s_barrier */
-    MG_STOP_MESSAGE, /* s_sendmsg: `detail` is its simm16, and M0 its payload. */
-    MG_STOP_GWS,     /* ds_gws_*: `detail` is the enum mg_op, and `gws` its operands. */
-    MG_STOP_HALT,    /* For a debugger: see wave/debugging.h. */
-    MG_STOP_TRAP,    /* s_trap: `detail` is the trap id. */
+    MG_STOP_BARRIER,       /* s_barrier */
+    MG_STOP_MESSAGE,       /* s_sendmsg: `detail` is its simm16, and M0 its payload. */
+    MG_STOP_GWS,           /* ds_gws_*: `detail` is the enum mg_op, and `gws` its operands. */
+    MG_STOP_HALT,          /* For a debugger: see wave/debugging.h. */
+    MG_STOP_OTHER_BARRIER, /* Named, or a cluster's: as for GWS, with its operands in `barrier`. */
+    MG_STOP_TRAP,          /* s_trap: `detail` is the trap id. */
     MG_STOP_END,
     MG_STOP_FAULT,   /* A bad access, described by `fault`. */
     MG_STOP_ILLEGAL, /* No instruction, or one that is not implemented: `detail` is the enum mg_op. */
@@ -64,6 +65,7 @@ enum {
     MG_MODE_DX10_CLAMP = 1 << 8,
     MG_MODE_IEEE = 1 << 9,
     MG_MODE_VGPR_MSBS_SHIFT = 12, /* Eight bits, as mg_isa_extend_vgprs takes them. */
+    MG_MODE_IN_CLUSTER = 1 << 21, /* Not the hardware's. It gives those waves their own blocks. */
     MG_MODE_FP16_OVERFLOW = 1 << 23,
     MG_MODE_GPR_INDEX = 1 << 27,
     MG_MODE_VSKIP = 1 << 28,
@@ -90,6 +92,11 @@ enum {
 };
 
 #define MG_SPIN_BUCKETS 32
+
+enum {
+    MG_WORKGROUP_BARRIER = -1,
+    MG_CLUSTER_BARRIER = -3,
+};
 
 /* What the waves of a workgroup share of its barriers. */
 struct mg_group_barriers {
@@ -132,6 +139,11 @@ struct mg_wave {
     struct {
         uint32_t resource, value;
     } gws;
+    struct {
+        int8_t id;
+        uint8_t members; /* 0 leaves their number as it is. */
+        uint8_t result;  /* The SGPR for s_get_barrier_state. */
+    } barrier;
 
     /* The interpreter's own. */
     bool scc;

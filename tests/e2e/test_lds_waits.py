@@ -2,6 +2,7 @@
 
 import pytest
 from findings import compile_kernels, line_of, make, run_kernels
+from harness import runtime_for
 
 # Two waves. v10 is a work-item's own dword of LDS, and v11 that of its twin in the other wave.
 # LOAD(n) brings the wave's part of the nth tile of 512 bytes.
@@ -65,6 +66,50 @@ def test_each_mistake_is_found_and_no_twin(code_object, flags, tmp_path):
         assert finding["kind"] == "missing-wait"
         assert finding["message"].endswith(MISTAKES[kernel][1]), kernel
         assert f"`s_waitcnt {MISTAKES[kernel][2]}`" in finding["note"], kernel
+
+
+# One wave. s[20:31] describe a tensor of 128 bytes, which lies at the start of LDS.
+COPIES = r"""
+#define KERNEL(name, text) \
+    extern "C" __attribute__((global)) void name(int *words) { \
+        __attribute__((shared)) int tiles[512]; \
+        asm volatile("s_mov_b64 s[20:21], 1\n s_or_b64 s[22:23], %1, 0x8000000000000000\n" \
+                     "s_mov_b64 s[24:25], 0x80000000000000\n s_mov_b64 s[26:27], 0x80000000000000\n" \
+                     "s_mov_b64 s[28:29], 0\n s_mov_b64 s[30:31], 0\n" \
+                     WRITE WAIT(ds) text WAIT(ds) \
+                     : : "v"(__builtin_amdgcn_workitem_id_x() * 4), "s"(words), "v"(tiles) \
+                     : "v12", "s20", "s21", "s22", "s23", "s24", "s25", "s26", "s27", "s28", \
+                       "s29", "s30", "s31", "scc", "memory"); \
+    }
+#define TENSOR(direction) "tensor_" #direction "_lds s[20:23], s[24:31]\n"
+#define STORE "global_store_async_from_lds_b32 %0, %0, %1\n"
+#define WAIT(counter) "s_wait_" #counter "cnt 0\n"
+#define READ "ds_load_b32 v12, %0\n"
+#define WRITE "ds_store_b32 %0, %0\n"
+"""
+STILL_READ = "is overwritten before its store has read it"
+EARLY_COPIES = {
+    "load": ("TENSOR(load_to) WAIT(async) READ", OWN_LOAD, "s_wait_tensorcnt 0"),
+    "tensor_store": ("TENSOR(store_from) WRITE", STILL_READ, "s_wait_tensorcnt 0"),
+    "store": ("STORE WAIT(tensor) WRITE", STILL_READ, "s_wait_asynccnt 0"),
+}
+AWAITED_COPIES = {
+    "load_awaited": "TENSOR(load_to) WAIT(tensor) READ",
+    "tensors_in_order": "TENSOR(load_to) TENSOR(store_from) WAIT(tensor) WRITE",
+    "store_awaited": "STORE READ WAIT(async) WRITE",
+}
+
+
+def test_copies_of_gfx1250(tmp_path):
+    flags = ("--check", "wait", "--profile", "gfx1250", *runtime_for("gfx1250"))
+    codes = AWAITED_COPIES | {name: mistake[0] for name, mistake in EARLY_COPIES.items()}
+    source = COPIES + "".join(f"KERNEL({name}, {code})\n" for name, code in codes.items())
+    code_object = compile_kernels(tmp_path, source, "gfx1250")
+    found, _ = run_kernels(tmp_path, code_object, codes, bytes(128), threads=32, flags=flags, status=1)
+    assert [kernel for kernel, _ in found] == list(EARLY_COPIES)
+    for kernel, finding in found:
+        assert finding["message"].endswith(EARLY_COPIES[kernel][1]), kernel
+        assert f"`{EARLY_COPIES[kernel][2]}`" in finding["note"], kernel
 
 
 @pytest.mark.parametrize("profile", ["mi350x", "mi210", "strix-halo", "r9700"])

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import floats
 import numpy as np
-from assembler import CDNA
+from assembler import CDNA, GFX1250
 from floats import F64
 from machine import ALL_LANES, LANE, LANES, PAGE, SCRATCH, Mapping, Waves
 from values import TYPES, exec_masks, sample, signed
@@ -134,8 +134,8 @@ class Transfer(NamedTuple):
 
     def load(self, expected, places, register=RESULT):
         data = self.extended(peek(expected, places))
-        # With ECC, which all CDNA GPUs have, a d16 load clears the other half.
-        if self.half is not None and expected.architecture.rdna:
+        # With ECC, which all but the Radeons have, a d16 load clears the other half.
+        if self.half is not None and expected.architecture.rdna and expected.architecture != GFX1250:
             other = slice(2 - 2 * self.half, 4 - 2 * self.half)
             data[..., other] = register_bytes(expected, register, 4)[..., other]
         set_register_bytes(expected, register, data)

@@ -1,12 +1,10 @@
 """Compiles one source for the GPU and for the host, and runs its functions on a buffer."""
 
-import os
 from pathlib import Path
 
 import numpy as np
-import pytest
 from assembler import processor
-from harness import in_sdk, on_gpu, program
+from harness import in_sdk, on_gpu, program, runtime_for
 
 SOURCES = Path(__file__).parent / "compiled"
 PROFILES = {
@@ -20,15 +18,6 @@ PROFILES = {
 }
 COMMON_FLAGS = ("-std=c++17", "-ffp-contract=off", "-fwrapv", "-w", f"-I{SOURCES}")
 TIME_LIMIT = 900
-
-
-def runtime_for(target):
-    """The flags that give a target the runtime that it needs."""
-    if target != "gfx1250":
-        return ()
-    if not (directory := os.environ.get("NEWER_ROCM_LIBRARIES")):
-        pytest.skip("the SDK's ROCr does not know gfx1250: set NEWER_ROCM_LIBRARIES, as in docs/gfx1250.md")
-    return ("--env", f"LD_LIBRARY_PATH={directory}")
 
 
 def _results(directory, buffer, names, run):

@@ -224,8 +224,12 @@ def test_only_the_first_signal_of_a_barrier_is_told_so():
     check(Program(text, RDNA4_32.targets), before, expected)
 
 
-@pytest.mark.parametrize("line", ["s_barrier_signal -2", "s_barrier_signal m0", "s_barrier_wait 1"])
-def test_a_barrier_other_than_the_workgroups_is_refused(line):
+OTHER_BARRIERS = ["s_barrier_signal -2", "s_barrier_signal m0", "s_barrier_wait 1", "s_barrier_init m0"]
+OTHER_BARRIERS += ["s_barrier_join 1", "s_barrier_leave", "s_get_barrier_state s0, 1"]
+
+
+@pytest.mark.parametrize(("mnemonic", "line"), [(line.split()[0], line) for line in OTHER_BARRIERS])
+def test_rdna_4_refuses_a_barrier_other_than_the_workgroups(mnemonic, line):
     before = Waves(architecture=RDNA4_32)
     check(Program(line, RDNA4_32.targets), before, before, stop=Stop.ILLEGAL)
 

@@ -172,7 +172,7 @@ def result_codes(case, values, factors, random, saturate):
 
 
 def random_sequence(seeds, count, target):
-    """Each further element takes the next value of v_prng_b32. On gfx1250 two share one, the low half first."""
+    """Each element takes the next value of v_prng_b32. On gfx1250 two share one, the low half first."""
     sequence = [seeds]
     while len(sequence) < count:
         sequence.append(sequence[-1] << 1 ^ (sequence[-1] >> 31) * 197)

@@ -25,7 +25,12 @@ def waves(count=1, vgprs=12):
 
 
 HINTS = [f"s_wait_{counter}cnt 0" for counter in ("x", "async", "tensor")]
-HINTS += ["s_setprio_inc_wg 1", "flat_prefetch_b8 v[0:1]", "global_prefetch_b8 v[0:1], off"]
+HINTS += [
+    "s_wakeup_barrier 1",
+    "s_setprio_inc_wg 1",
+    "flat_prefetch_b8 v[0:1]",
+    "global_prefetch_b8 v[0:1], off",
+]
 
 
 @pytest.mark.parametrize(
@@ -254,6 +259,65 @@ def test_transposing_read(mnemonic, like):
     check(program(f"{mnemonic} {run_of(0, moved[0, 0].nbytes // 4)}, v0"), before, expected)
 
 
+# The lane from which element n comes to one of the first 16. For the others it is `step` lanes further on.
+NARROW_TRANSPOSES = {
+    4: (lambda n: n % 8 + n // 8 * 16, 8),
+    6: (lambda n: np.array([0, 8, 4, 12])[n // 4] + n % 4, 16),
+}
+
+
+@pytest.mark.parametrize(
+    "mnemonic", [f"{kind}_load_tr{w}_b{16 * w}" for kind in ("ds", "global") for w in (4, 6)]
+)
+def test_transposing_load_of_narrow_elements(mnemonic):
+    """A read of LDS ignores EXEC."""
+    bits, before = int(mnemonic[-5]), waves()
+    origin, step = NARROW_TRANSPOSES[bits]
+    rows = generator(mnemonic).integers(0, 2**bits, (1, 64, 16), np.uint8)
+    source = before.lds if mnemonic[0] == "d" else before.memory
+    source[0, :1024].view(np.uint32).reshape(64, 4)[:, : bits // 2] = pack(rows, bits)[0].T
+    before.write(4, 16 * HALF)
+    before.set_pair(0, DATA)
+    expected = before.copy()
+    moved = rows[:, origin(np.arange(16)) + HALF[:, None] // 16 * step, HALF[:, None] % 16]
+    expected.vgpr[:, : bits // 2, :32] = pack(moved, bits)[..., :32]
+    if mnemonic[0] == "d":
+        before.exec = expected.exec = 0xF0
+    check(
+        program(f"{mnemonic} {run_of(0, bits // 2)}, v4" + ", s[0:1]" * (mnemonic[0] == "g")),
+        before,
+        expected,
+    )
+
+
+def barrier_in_lds(phase, pending, initial):
+    return np.array([pending | phase << 29, initial], np.uint32).view(np.uint8)
+
+
+@pytest.mark.executes("ds_atomic_barrier_arrive_rtn_b64 ds_atomic_async_barrier_arrive_b64")
+def test_the_phase_of_a_barrier_in_lds_falls_when_its_count_underflows():
+    before = waves(2)
+    before.exec = 1
+    before.write(0, 8)
+    before.write(2, 2, 2)
+    before.lds[:, 16:24] = [barrier_in_lds(0, 2, 9), barrier_in_lds(3, 3, 9)]
+    expected = before.copy()
+    expected.vgpr[:, 2:4, 0] = before.lds[:, 16:24].view(np.uint32)
+    expected.lds[:, 16:24] = [barrier_in_lds(7, 9, 9), barrier_in_lds(3, 0, 9)]
+    text = """
+        ds_atomic_barrier_arrive_rtn_b64 v[2:3], v0, v[2:3] offset:8
+        ds_atomic_async_barrier_arrive_b64 v0 offset:8"""
+    check(program(text), before, expected)
+
+
+@pytest.mark.parametrize(
+    "line", ["s_barrier_signal -3", "s_barrier_signal_isfirst m0", "s_barrier_wait 1", "s_barrier_join 2"]
+)
+def test_other_barriers_are_left_to_the_workgroup(line):
+    """tests/unit/test_queue_barriers.c tests what it does."""
+    run(program(line), waves(), stop=Stop.OTHER_BARRIER)
+
+
 COPIES = ("global_load_async_to_lds", "cluster_load_async_to_lds", "global_store_async_from_lds")
 
 
@@ -335,10 +399,42 @@ def test_tensor_copy(mnemonic, options, tile):
     )
 
 
-def test_a_tensor_that_signals_a_barrier_is_refused():
+LOAD_TENSOR = "tensor_load_to_lds s[0:3], s[4:11], s[12:15], s[16:19]"
+
+
+def test_a_tensor_arrives_at_its_barrier_once():
     before = waves()
-    describe_tile(before, *TILES[1], options=1 << 18)
-    check(program("tensor_load_to_lds s[0:3], s[4:11]"), before, before, stop=Stop.ILLEGAL)
+    describe_tile(before, 0, [700], [700], [], options=1 << 18 | 2 << 32)
+    before.lds[0, 16:24] = barrier_in_lds(1, 5, 5)
+    expected = before.copy()
+    expected.lds[0, 16:24], expected.lds[0, 64:764] = barrier_in_lds(1, 4, 5), before.memory[0, 8:708]
+    check(program(LOAD_TENSOR), before, expected)
+
+
+@pytest.mark.parametrize("index_type", [np.uint16, np.uint32])
+def test_gather_and_scatter(index_type):
+    """The rows are listed where the outer dimensions would be. Row 30 is outside the tensor."""
+    rows, before = np.array([3, 0, 30, 9, 4, 11, 1], index_type), waves()
+    describe_tile(before, 1, [10, len(rows)], [10, 12], [16])
+    before.sgpr[0, 0] |= np.uint32(1 << 31 | (index_type is np.uint32) << 30)
+    before.sgpr[0, 12:20].view(index_type)[: len(rows)] = rows
+    in_memory, is_within = byte_addresses(8 + 32 * rows.astype(int), 20).ravel(), (rows < 12).repeat(20)
+    gathered, scattered = before.copy(), before.copy()
+    gathered.lds[0, 64:204] = before.memory[0, in_memory] * is_within
+    scattered.memory[0, in_memory[is_within]] = before.lds[0, 64:204][is_within]
+    check(program(LOAD_TENSOR), before, gathered)
+    check(program(LOAD_TENSOR.replace("load_to", "store_from")), before, scattered)
+
+
+def test_iteration():
+    """Three times two rows of four dwords. Dimension 3 has the steps: 10 in LDS, and 50 in memory."""
+    before = waves()
+    describe_tile(before, 2, [4, 2, 0, 3 - 1], [4, 2, 0, 10], [7, 0, 50], options=1 << 19)
+    expected = before.copy()
+    for turn, row in itertools.product(range(3), range(2)):
+        target, source = 64 + 40 * turn + 16 * row, 8 + 200 * turn + 28 * row
+        expected.lds[0, target : target + 16] = before.memory[0, source : source + 16]
+    check(program(LOAD_TENSOR), before, expected)
 
 
 @pytest.mark.parametrize(

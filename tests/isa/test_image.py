@@ -193,6 +193,16 @@ def test_loads(architecture):
         check(code, before, expected)
 
 
+def test_a_load_takes_the_face_of_a_cube_for_a_layer():
+    """As surfCubemapread does on an ordinary array."""
+    image = IMAGES[5]
+    before, expected = prepare(RDNA4_32, image)
+    places = some_places(image, np.random.default_rng(0), 1)
+    set_addresses(places, np.int32, before, expected)
+    expect(expected, fetch(image.views(before, np.uint32)[0], places).astype(np.uint32))
+    check(program(RDNA4_32, "image_load", image._replace(shape="CUBE"), 3), before, expected)
+
+
 @executes("image_store image_store_mip", ALL)
 def test_stores(architecture):
     cases = [(image._replace(levels=1 if image.pitch else 2), mip) for image in IMAGES for mip in (0, 1)]

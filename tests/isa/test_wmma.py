@@ -305,6 +305,13 @@ def test_fp16_ovfl_keeps_a_result_of_gfx1250_finite(overflow_mode, wanted):
     assert (after.vgpr[:, D : D + 4, :32] == wanted).all()
 
 
+def test_small_terms_of_a_long_product_are_not_lost_in_the_addend():
+    before = Waves(vgprs=32, architecture=GFX1250)
+    before.vgpr[:, :8], before.vgpr[:, 8:16] = np.float32(2**24).view(np.uint32), 0x3800_3800  # Halves
+    code = Program("v_wmma_f32_16x16x32_f16 v[0:7], v[8:15], v[8:15], v[0:7]", GFX1250.targets)
+    assert (machine.run(code, before).vgpr[:, :8, :32].view(np.float32) == 2**24 + 8).all()
+
+
 @pytest.mark.parametrize("mnemonic", CASES)
 def test_product(mnemonic):
     rng = np.random.default_rng(6)

@@ -260,7 +260,7 @@ EXPORT const char *runner_op_name(unsigned op)
 
 EXPORT bool runner_op_is_implemented(unsigned op, unsigned target)
 {
-    return mg_isa_encoding(op, target) && !mg_isa_is_missing(mg_isa_op_info(op));
+    return mg_isa_encoding(op, target) && mg_isa_op_info(op)->shape != MG_SHAPE_MISSING;
 }
 
 EXPORT unsigned runner_instruction_size(unsigned target, const void *code, unsigned available)

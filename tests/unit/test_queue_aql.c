@@ -310,10 +310,6 @@ static void gfx1250_takes_a_vendors_dispatch(void **state)
     awaited->value = 0;
     RIG_AWAIT(done->value == 0);
     assert_memory_equal(ids, ((uint32_t[]){0, 1, 2, 0}), 4 * sizeof *ids);
-
-    packet.grid_size[2] = 0x10102;
-    rig_submit(queue, &packet);
-    RIG_AWAIT(rig.exceptions == MG_EXCEPTION_VENDOR_PACKET_UNSUPPORTED);
 }
 
 static void a_bad_signal_is_a_memory_fault(void **state)

@@ -158,6 +158,18 @@ static __attribute__((noinline)) void add_product(float *sums, struct mg_wave *w
         settle_nans(sums, EDGE * EDGE);
 }
 
+/* Rounding each of so many terms to the precision of C would lose more than programs allow the chip. */
+static void add_long_product(float *sums, struct mg_wave *wave, const struct mg_wmma_plan *plan)
+{
+    vf32 product[EDGE * EDGE / LANES];
+    for (unsigned n = 0; n < MG_COUNT(product); n++)
+        product[n] = (vf32)splat(F32_SIGN);
+    add_product((float *)product, wave, plan);
+    for (unsigned n = 0; n < MG_COUNT(product); n++)
+        ((vf32 *)sums)[n] += product[n];
+    settle_nans(sums, EDGE * EDGE);
+}
+
 /* A true infinity stays. */
 static void keep_finite(float *sums, enum mg_type element)
 {
@@ -177,7 +189,7 @@ static __attribute__((noinline)) void float_product(struct mg_wave *wave, const 
     else
         gather_addend(plan->c.element == MG_TYPE_F16 ? MG_TYPE_F16 : MG_TYPE_BF16, (uint32_t *)sums, wave,
                       plan);
-    add_product(sums, wave, plan);
+    (plan->depth < 32 ? add_product : add_long_product)(sums, wave, plan);
     if (plan->saturate && plan->d.element != MG_TYPE_F32)
         keep_finite(sums, plan->d.element);
     if (plan->d.element == MG_TYPE_F32)

@@ -116,7 +116,7 @@ static bool lower_instruction(struct mg_lowering *lowering)
         return true;
     if (lowering->mode & MG_MODE_GPR_INDEX && is_vector_alu_format(instruction->format))
         index_registers(instruction, lowering->m0, mg_lower_has_flag(lowering, MG_OP_FLAG_READS_DST));
-    if (reads_lds_direct(instruction) || mg_isa_is_missing(lowering->info))
+    if (reads_lds_direct(instruction) || lowering->info->shape == MG_SHAPE_MISSING)
         return false;
     if (mg_weak_is_on())
         mg_lower_weak_instruction(lowering);

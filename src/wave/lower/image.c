@@ -46,16 +46,19 @@ bool mg_lower_image(struct mg_lowering *lowering)
 {
     const struct mg_instruction *instruction = &lowering->instruction;
     const __typeof__(instruction->image) *image = &instruction->image;
-    if (image->a16 || image->r128 || image->lwe || !image->dmask || !mg_image_is_supported(image->dimension))
+    enum mg_image_action action = action_of(lowering);
+    bool face_is_layer =
+        image->dimension == MG_IMAGE_CUBE && !mg_lower_has_flag(lowering, MG_OP_FLAG_SAMPLER);
+    enum mg_image_shape shape = face_is_layer ? MG_IMAGE_2D_ARRAY : image->dimension;
+    if (image->a16 || image->r128 || image->lwe || !image->dmask || !mg_image_is_supported(shape))
         return false;
     bool is_gfx9 = lowering->features->encoding == MG_ENCODING_GFX9;
-    enum mg_image_action action = action_of(lowering);
     struct mg_image_plan *plan = mg_code_cache_alloc(lowering->cache, sizeof *plan);
     *plan = (struct mg_image_plan){
         .op = instruction->op,
         .action = action,
-        .shape = image->dimension,
-        .has_layer = image->da || image->dimension >= MG_IMAGE_1D_ARRAY,
+        .shape = shape,
+        .has_layer = image->da || shape >= MG_IMAGE_1D_ARRAY,
         .has_level = mg_lower_has_flag(lowering, MG_OP_FLAG_LEVEL),
         .has_gradients = mg_lower_has_flag(lowering, MG_OP_FLAG_GRADIENTS),
         /* gfx90a has no other way to sample, and takes the first level. */

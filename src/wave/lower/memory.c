@@ -144,10 +144,10 @@ static void emit_store(struct mg_lowering *lowering, struct mg_step step, uint32
          data, MG_WRITE);
 }
 
-/* With ECC on the registers, as on all CDNA parts, a load to one half zeroes the other. RDNA keeps it. */
 static bool keeps_other_half(const struct mg_lowering *lowering)
 {
-    return lowering->features->has_true16 && mg_lower_has_flag(lowering, MG_OP_FLAG_D16 | MG_OP_FLAG_D16_HI);
+    return lowering->features->d16_loads_keep_half &&
+           mg_lower_has_flag(lowering, MG_OP_FLAG_D16 | MG_OP_FLAG_D16_HI);
 }
 
 static void place_half(struct mg_lowering *lowering, uint32_t to, uint32_t data)
@@ -244,6 +244,15 @@ static void lower_async_copy(struct mg_lowering *lowering)
     mg_lower_move_mask(lowering, exec, saved);
 }
 
+/* The copies before it are complete, as all are at once. */
+static void arrive_at_barrier(struct mg_lowering *lowering, uint32_t addresses)
+{
+    struct mg_step step = in_lds_at(lowering, addresses, sizeof(uint64_t));
+    step.sdst = mg_lower_vector(lowering, &(struct mg_operand){MG_OPERAND_LITERAL, 2, 0, 1}, 2);
+    emit(lowering, lowering->backend->ops[MG_OP_ds_atomic_barrier_arrive_rtn_b64], step,
+         mg_lower_temporary(lowering, 2), MG_READ | MG_WRITE);
+}
+
 static void lower_tensor_pieces(struct mg_lowering *lowering, const struct mg_tensor_plan *plan,
                                 enum mg_tensor_piece piece)
 {
@@ -269,7 +278,6 @@ static void lower_tensor(struct mg_lowering *lowering)
     struct mg_tensor_plan *plan = mg_code_cache_alloc(lowering->cache, sizeof *plan);
     for (unsigned n = 0; n < MG_COUNT(groups); n++)
         plan->groups[n] = groups[n]->index;
-    plan->op = instruction->op;
     plan->to_lds = instruction->memory.to_lds;
     plan->next_pc = lowering->next_pc;
     plan->global = mg_lower_temporary(lowering, 2);
@@ -279,12 +287,16 @@ static void lower_tensor(struct mg_lowering *lowering)
         plan->all[piece] = mg_lower_scalar_temporary(lowering);
         plan->within[piece] = mg_lower_scalar_temporary(lowering);
     }
+    plan->barrier = mg_lower_temporary(lowering, 1);
+    plan->arrives = mg_lower_scalar_temporary(lowering);
     struct mg_step step = {.pc = lowering->pc, .data = plan};
     mg_lower_move_mask(lowering, mg_step_sgpr(MG_SGPR_SAVED_EXEC), mg_step_sgpr(MG_SGPR_EXEC));
     step.run = mg_step_deal_tensor;
     *mg_lower_emit(lowering, step.run) = step;
     for (enum mg_tensor_piece piece = 0; piece < MG_TENSOR_PIECES; piece++)
         lower_tensor_pieces(lowering, plan, piece);
+    mg_lower_move_mask(lowering, mg_step_sgpr(MG_SGPR_EXEC), plan->arrives);
+    arrive_at_barrier(lowering, plan->barrier);
     mg_lower_move_mask(lowering, mg_step_sgpr(MG_SGPR_EXEC), mg_step_sgpr(MG_SGPR_SAVED_EXEC));
     step.run = mg_step_repeat_tensor;
     *mg_lower_emit(lowering, step.run) = step;
@@ -304,22 +316,27 @@ static void lower_three_scalars(struct mg_lowering *lowering)
     mg_lower_unary(lowering, lowering->backend->ops[MG_OP_s_mov_b32], result + 8, held, 0);
 }
 
-/* Hardware wants all lanes active. Any that are not give 0 here. Only the first 32 have an address. */
+/* A read of LDS ignores EXEC. Other loads want all lanes active, and any that are not give 0 here. Only the
+ * first 32 have an address. */
 static void lower_transposing_load(struct mg_lowering *lowering)
 {
     enum mg_type type = lowering->info->dst;
     uint32_t loaded = mg_lower_vector(lowering, &(struct mg_operand){0}, mg_isa_type_dwords(type));
     uint32_t exec = mg_step_sgpr(MG_SGPR_EXEC), saved = mg_step_sgpr(MG_SGPR_SAVED_EXEC);
-    if (lowering->lanes == MG_MAX_LANES) {
+    bool ignores_exec = lowering->instruction.format == MG_FORMAT_DS;
+    if (lowering->lanes == MG_MAX_LANES || ignores_exec) {
         mg_lower_move_mask(lowering, saved, exec);
-        mg_lower_unary(lowering, lowering->backend->ops[MG_OP_s_mov_b32], exec + 4,
-                       mg_step_sgpr(MG_SGPR_ZERO), 0);
+        mg_lower_unary(lowering, lowering->backend->ops[MG_OP_s_mov_b32], ignores_exec ? exec : exec + 4,
+                       mg_step_sgpr(MG_SGPR_ZERO), 0)
+            ->constant[0] = ignores_exec ? UINT32_MAX : 0;
     }
     emit_load(lowering, addressed(lowering, type), loaded);
     if (lowering->lanes == MG_MAX_LANES)
         mg_lower_move_mask(lowering, exec, saved);
     mg_lower_unary(lowering, mg_step_transpose, mg_lower_register(&lowering->instruction.dst), loaded,
-                   mg_isa_type_info(type)->bits / 8);
+                   mg_isa_type_info(type)->bits / (mg_isa_type_info(type)->count > 1 ? 16 : 8));
+    if (ignores_exec)
+        mg_lower_move_mask(lowering, exec, saved);
 }
 
 static void lower_formatted(struct mg_lowering *lowering, enum mg_type type, bool stores)
@@ -434,6 +451,9 @@ static void lower_special(struct mg_lowering *lowering)
     case MG_OP_ds_read_b96_tr_b6:
     case MG_OP_ds_read_b64_tr_b4:
         lower_transposing_read(lowering);
+        break;
+    case MG_OP_ds_atomic_async_barrier_arrive_b64:
+        arrive_at_barrier(lowering, vector_address(lowering));
         break;
     case MG_OP_ds_append:
     case MG_OP_ds_consume: {

@@ -7,7 +7,6 @@ enum {
     MESSAGE_GET_REALTIME = 131,
     FIELD_REPLAY_MODE = 25 << 6 | 1,
     REGISTER_OF_CLUSTER = 28, /* IB_STS2 */
-    WORKGROUP_BARRIER = -1,
 };
 
 static uint64_t branch_target(const struct mg_lowering *lowering)
@@ -71,10 +70,40 @@ static void lower_with_operands(struct mg_lowering *lowering)
 
 static bool names_other_barrier(const struct mg_instruction *instruction)
 {
-    if (instruction->op == MG_OP_s_barrier_wait)
-        return (int16_t)instruction->simm16 != WORKGROUP_BARRIER;
-    return mg_isa_op_info(instruction->op)->flags & MG_OP_FLAG_ARRIVES &&
-           instruction->op != MG_OP_s_barrier && (int32_t)instruction->src[0].value != WORKGROUP_BARRIER;
+    switch (instruction->op) {
+    case MG_OP_s_barrier_wait:
+        return (int16_t)instruction->simm16 != MG_WORKGROUP_BARRIER;
+    case MG_OP_s_barrier_signal:
+    case MG_OP_s_barrier_signal_isfirst:
+        return (int32_t)instruction->src[0].value != MG_WORKGROUP_BARRIER;
+    case MG_OP_s_barrier_init:
+    case MG_OP_s_barrier_join:
+    case MG_OP_s_barrier_leave:
+    case MG_OP_s_get_barrier_state:
+        return true;
+    default:
+        return false;
+    }
+}
+
+/* control is the barrier's id, unless src[0] says that M0 has it. */
+static const struct mg_step *name_barrier(struct mg_wave *wave, const struct mg_step *step)
+{
+    uint32_t m0 = step->src[0] ? wave->sgpr[MG_SGPR_M0] : 0;
+    wave->barrier.id = (int8_t)(step->src[0] ? mg_bits(m0, 4, 0) : step->control);
+    wave->barrier.members = mg_bits(m0, 22, 16);
+    wave->barrier.result = (uint8_t)((step->dst - mg_step_sgpr(0)) / sizeof(uint32_t));
+    return mg_step_next(wave, step);
+}
+
+static void lower_other_barrier(struct mg_lowering *lowering)
+{
+    const struct mg_instruction *instruction = &lowering->instruction;
+    int64_t id = instruction->op == MG_OP_s_barrier_wait ? (int16_t)instruction->simm16
+                                                         : (int32_t)instruction->src[0].value;
+    mg_lower_unary(lowering, name_barrier, mg_lower_register(&instruction->dst),
+                   instruction->src[0].kind == MG_OPERAND_SGPR, (uint32_t)(id > INT8_MAX ? INT8_MAX : id));
+    mg_lower_stop(lowering, MG_STOP_OTHER_BARRIER, instruction->op);
 }
 
 /* Every kernel for gfx1250 begins so. No access is replayed here, and a change of MODE would end the block.
@@ -94,12 +123,14 @@ bool mg_lower_scalar_instruction(struct mg_lowering *lowering)
     if ((instruction->op == MG_OP_s_sendmsg_rtn_b32 || instruction->op == MG_OP_s_sendmsg_rtn_b64) &&
         instruction->simm16 != MESSAGE_GET_REALTIME)
         return false;
-    if (names_other_barrier(instruction))
-        return false;
+    if (names_other_barrier(instruction)) {
+        lower_other_barrier(lowering);
+        return lowering->features->has_clusters;
+    }
     if (only_sets_replay_mode(lowering))
         return true;
     if (instruction->op == MG_OP_s_getreg_b32 && lowering->features->has_clusters &&
-        mg_bits(instruction->simm16, 5, 0) == REGISTER_OF_CLUSTER) {
+        !(lowering->mode & MG_MODE_IN_CLUSTER) && mg_bits(instruction->simm16, 5, 0) == REGISTER_OF_CLUSTER) {
         /* A constant lets the JIT follow the workgroup's id. */
         mg_lower_unary(lowering, lowering->backend->ops[MG_OP_s_mov_b32],
                        mg_lower_register(&instruction->dst), mg_step_sgpr(MG_SGPR_ZERO), 0);

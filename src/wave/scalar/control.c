@@ -113,6 +113,7 @@ enum {
 
     HW_GFX12_STATE_PRIV = 4,
     HW_GFX12_EXCP_FLAG_USER = 18,
+    HW_GFX12_IB_STS2 = 28,
     HW_GFX12_SHADER_CYCLES_HIGH = 30,
 };
 
@@ -150,6 +151,20 @@ static uint32_t status_without_scc(const struct mg_wave *wave)
            STATUS_VALID;
 }
 
+/* The cluster's number, which only tells whether there is one, and the workgroup's flat index in it. */
+static uint32_t cluster_state(const struct mg_wave *wave)
+{
+    uint32_t place = wave->sgpr[MG_SGPR_TTMP + 6], index = 0;
+    for (unsigned axis = 3; axis--;)
+        index = index * ((place >> (12 + 4 * axis) & 15) + 1) + (place >> 4 * axis & 15);
+    return 1 << 6 | index << 21;
+}
+
+static uint32_t hidden_mode(const struct mg_wave *wave)
+{
+    return MG_MODE_OF_DEBUGGER | (wave->features->has_clusters ? MG_MODE_IN_CLUSTER : 0);
+}
+
 static uint32_t gfx12_register(const struct mg_wave *wave, unsigned id)
 {
     enum {
@@ -162,6 +177,8 @@ static uint32_t gfx12_register(const struct mg_wave *wave, unsigned id)
         return (uint32_t)wave->scc << STATE_PRIV_SCC_SHIFT;
     case HW_GFX12_EXCP_FLAG_USER:
         return wave->trap_status;
+    case HW_GFX12_IB_STS2:
+        return wave->features->has_clusters && wave->mode & MG_MODE_IN_CLUSTER ? cluster_state(wave) : 0;
     case HW_GFX11_SHADER_CYCLES:
         return (uint32_t)shader_cycles(wave);
     case HW_GFX12_SHADER_CYCLES_HIGH:
@@ -179,7 +196,7 @@ static uint32_t hardware_register(const struct mg_wave *wave, unsigned id)
         return gfx11_register(wave, id);
     switch (id) {
     case HW_MODE:
-        return wave->mode & ~(uint32_t)MG_MODE_OF_DEBUGGER;
+        return wave->mode & ~hidden_mode(wave);
     case HW_STATUS:
         return wave->scc | status_without_scc(wave);
     case HW_TRAP_STATUS:
@@ -212,7 +229,7 @@ static const struct mg_step *s_setreg_b32(struct mg_wave *wave, const struct mg_
     uint32_t field = (uint32_t)mg_bits(UINT32_MAX, mg_bits(step->control, 15, 11), 0) << shift;
     unsigned exceptions =
         wave->features->encoding == MG_ENCODING_GFX12 ? HW_GFX12_EXCP_FLAG_USER : HW_TRAP_STATUS;
-    field &= id == HW_MODE ? ~(uint32_t)MG_MODE_OF_DEBUGGER : UINT32_MAX;
+    field &= id == HW_MODE ? ~hidden_mode(wave) : UINT32_MAX;
     uint32_t *target = id == HW_MODE ? &wave->mode : id == exceptions ? &wave->trap_status : NULL;
     if (target)
         *target = (*target & ~field) | (mg_step_source32(wave, step, 0) << shift & field);

@@ -7,10 +7,12 @@
 #include "wave/tensor_plan.h"
 
 #define DIMENSIONS 5
+#define MOST_ROWS 16
 
 enum {
     IS_VALID = 1 << 0, /* In the first group */
-    GATHERS = 3U << 30,
+    HAS_WIDE_INDICES = 1 << 30,
+    GATHERS = 1U << 31,
     SIGNALS_BARRIER = 1 << 18, /* In the second */
     ITERATES = 1 << 19,
     PADS = 1 << 20,
@@ -22,6 +24,10 @@ struct tile {
     uint32_t lds;
     uint64_t size[DIMENSIONS], tensor_size[DIMENSIONS], stride[DIMENSIONS];
     uint32_t pad_interval, pad_bytes;
+    bool iterates;     /* Dimension 3 counts the iterations, */
+    uint32_t lds_step; /* which start that far apart in LDS. */
+    bool gathers;      /* Dimension 1 counts these rows. */
+    uint32_t rows[MOST_ROWS];
 };
 
 static uint64_t field(const uint32_t *group, unsigned low, unsigned width)
@@ -29,6 +35,26 @@ static uint64_t field(const uint32_t *group, unsigned low, unsigned width)
     uint64_t bits;
     memcpy(&bits, (const uint8_t *)group + low / 8, sizeof bits);
     return mg_bits(bits, low % 8 + width - 1, low % 8);
+}
+
+static void describe_gather(struct tile *tile, const uint32_t *const groups[4])
+{
+    unsigned bits = groups[0][0] & HAS_WIDE_INDICES ? 32 : 16, in_group = 128 / bits;
+    tile->gathers = true;
+    tile->size[1] = mg_min(tile->size[1], 2 * in_group);
+    for (unsigned n = 0; n < tile->size[1]; n++)
+        tile->rows[n] = (uint32_t)field(groups[2 + n / in_group], n % in_group * bits, bits);
+    tile->size[0] *= tile->size[1] != 0;
+    tile->size[2] = tile->size[3] = tile->size[4] = 0;
+}
+
+/* The fields of dimension 3 have the two increments and the last iteration's number. */
+static void describe_iteration(struct tile *tile, unsigned shift)
+{
+    tile->iterates = true;
+    tile->lds_step = (uint32_t)tile->tensor_size[3] << shift;
+    tile->tensor_size[3] = ++tile->size[3];
+    tile->size[4] = 0;
 }
 
 static struct tile describe(const uint32_t *const groups[4])
@@ -46,6 +72,10 @@ static struct tile describe(const uint32_t *const groups[4])
         .pad_interval = 8U << field(groups[1], 22, 3),
         .pad_bytes = groups[1][0] & PADS ? 4 * ((uint32_t)field(groups[1], 25, 7) + 1) : 0,
     };
+    if (groups[0][0] & GATHERS)
+        describe_gather(&tile, groups);
+    else if (groups[1][0] & ITERATES)
+        describe_iteration(&tile, shift);
     for (unsigned n = 1; n < DIMENSIONS; n++)
         if (!tile.size[n])
             tile.size[n] = tile.tensor_size[n] = 1;
@@ -54,6 +84,7 @@ static struct tile describe(const uint32_t *const groups[4])
 
 struct piece {
     uint64_t global, room; /* Bytes up to the next end of anything. */
+    uint32_t lds;
     bool is_within, is_past_tile;
 };
 
@@ -64,11 +95,19 @@ static struct piece piece_at(const struct tile *tile, uint64_t done)
                           .is_within = column < tile->tensor_size[0]};
     if (piece.is_within)
         piece.room = mg_min(piece.room, tile->tensor_size[0] - column);
+    if (tile->iterates) {
+        uint64_t iteration_bytes = tile->size[0] * tile->size[1] * tile->size[2];
+        piece.lds = (uint32_t)(done / iteration_bytes * tile->lds_step);
+        done %= iteration_bytes;
+    }
+    piece.lds += (uint32_t)(tile->lds + done + done / tile->pad_interval * tile->pad_bytes);
     if (tile->pad_bytes)
         piece.room = mg_min(piece.room, tile->pad_interval - done % tile->pad_interval);
     for (unsigned n = 1; n < DIMENSIONS; n++) {
         uint64_t index = rest < tile->size[n] ? rest : rest % tile->size[n];
         rest = rest < tile->size[n] ? 0 : rest / tile->size[n];
+        if (n == 1 && tile->gathers)
+            index = tile->rows[index];
         piece.global += index * tile->stride[n];
         piece.is_within &= index < tile->tensor_size[n];
     }
@@ -87,8 +126,7 @@ static void deal(struct mg_wave *wave, const struct mg_tensor_plan *plan, const 
         enum mg_tensor_piece kind = piece.room >= MG_TENSOR_WIDE_BYTES ? MG_TENSOR_WIDE : MG_TENSOR_BYTE;
         global[lane] = (uint32_t)piece.global;
         global[MG_MAX_LANES + lane] = (uint32_t)(piece.global >> 32);
-        mg_step_register(wave, plan->lds)[lane] =
-            (uint32_t)(tile->lds + done + done / tile->pad_interval * tile->pad_bytes);
+        mg_step_register(wave, plan->lds)[lane] = piece.lds;
         *mg_step_register(wave, plan->all[kind]) |= 1U << lane;
         *mg_step_register(wave, plan->within[kind]) |= (uint32_t)piece.is_within << lane;
         done += kind == MG_TENSOR_WIDE ? MG_TENSOR_WIDE_BYTES : 1;
@@ -105,20 +143,17 @@ const struct mg_step *mg_step_deal_tensor(struct mg_wave *wave, const struct mg_
         groups[n] = plan->groups[n] == MG_SGPR_NULL ? absent : &wave->sgpr[plan->groups[n]];
     for (enum mg_tensor_piece kind = 0; kind < MG_TENSOR_PIECES; kind++)
         *mg_step_register(wave, plan->all[kind]) = *mg_step_register(wave, plan->within[kind]) = 0;
+    *mg_step_register(wave, plan->arrives) = 0;
     if (!(groups[0][0] & IS_VALID))
         return mg_step_next(wave, step);
-    if (groups[0][0] & GATHERS || groups[1][0] & (SIGNALS_BARRIER | ITERATES)) {
-        wave->stop = MG_STOP_ILLEGAL;
-        wave->detail = plan->op;
-        wave->stop_pc = wave->pc = step->pc;
-        return NULL;
-    }
     struct tile tile = describe(groups);
     if (!plan->to_lds) /* A store takes no notice of padding. */
         tile.pad_bytes = 0;
     memset(mg_step_register(wave, plan->data), 0, (size_t)MG_TENSOR_WIDE_BYTES / 4 * MG_VGPR_BYTES);
     if (tile.size[0])
         deal(wave, plan, &tile);
+    *mg_step_register(wave, plan->barrier) = (uint32_t)field(groups[1], 32, 16) * 8;
+    *mg_step_register(wave, plan->arrives) = groups[1][0] & SIGNALS_BARRIER && !wave->tensor_bytes_done;
     return mg_step_next(wave, step);
 }
 

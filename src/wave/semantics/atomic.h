@@ -42,6 +42,17 @@ static inline uint64_t from_halves(vu32 halves)
     return (halves[0] & 0xffff) | halves[1] << 16;
 }
 
+/* A barrier in LDS has the count of pending arrivals, its phase above that, and the initial count in bits
+ * 47:32. The count's width can be configured. Triton and MLIR count on 29 bits. */
+static inline uint64_t atomic_barrier_arrive(const struct atomic *atomic, uint64_t old)
+{
+    const uint32_t count_mask = (1U << 29) - 1;
+    uint32_t state = (uint32_t)old - (uint32_t)atomic->data;
+    if ((state & count_mask) > count_mask / 2)
+        state = (state & ~count_mask) | (uint16_t)(old >> 32);
+    return (old & ~(uint64_t)UINT32_MAX) | state;
+}
+
 static inline uint64_t atomic_swap(const struct atomic *atomic, uint64_t old MG_UNUSED)
 {
     return atomic->data;
