@@ -33,7 +33,7 @@ MISSING = {
     "image_sample_[bc]* image_sample*_o* image_sample_d_* image_gather4 image_gather4h": "the same",
     "image_gather4_[bco]* image_gather4_l image_gather4_l*_o": "the same",
     "image_bvh*": "ray tracing is not emulated",
-    "s_rfe_* s_sethalt s_sendmsghalt": "for trap handlers and debuggers, neither of which runs",
+    "s_rfe_* s_sethalt s_sendmsghalt": "for trap handlers, which are never run",
     "tensor_save tensor_stop": "the same",
     "s_code_end v_illegal": "illegal on hardware too",
     "s_subvector_loop_*": "no compiler or library for these targets uses sub-vector mode",
