@@ -144,6 +144,8 @@ bool mg_replay_make_exact(struct mg_worker *worker)
         return false;
     if (incident->exceptions || incident->fault.engine == MG_FAULT_INTERPRETED)
         return true;
+    if (worker->group->dispatch->groups_per_cluster > 1) /* It may need the rest of its cluster. */
+        return false;
 
     struct replay replay = {worker, mg_workgroup_create(worker, worker->group->dispatch),
                             .written = mg_alloc_sparse(WRITTEN_BITS / 8)};

@@ -294,8 +294,11 @@ static uint64_t index_at(const struct mg_dispatch *dispatch, uint64_t place)
 {
     if (MG_LIKELY(!dispatch->shuffle_seed))
         return place;
-    return mg_shuffle_workgroup(dispatch->shuffle_seed, place, dispatch->shuffle_window,
-                                dispatch->group_count);
+    uint32_t size = dispatch->groups_per_cluster; /* Those of a cluster stay together. */
+    uint64_t cluster =
+        mg_shuffle_workgroup(dispatch->shuffle_seed, place / size, mg_max(dispatch->shuffle_window / size, 1),
+                             dispatch->group_count / size);
+    return cluster * size + place % size;
 }
 
 struct turn {
