@@ -173,6 +173,14 @@ enum mg_type mg_isa_constant_type(const struct mg_printer *printer, unsigned n)
     if (printer->features->dots_repeat_constants && instruction->op == MG_OP_v_pk_fmac_f16 &&
         inline_code((uint32_t)instruction->src[n].value, MG_TYPE_U32) > MG_CODE_LAST_NEGATIVE)
         return MG_TYPE_NONE;
+    bool is_literal = instruction->src[n].kind == MG_OPERAND_LITERAL;
+    if (is_literal &&
+        (instruction->op == MG_OP_v_cvt_pk_f16_fp8 || instruction->op == MG_OP_v_cvt_pk_f16_bf8))
+        return MG_TYPE_U32;
+    if (is_literal &&
+        (instruction->op == MG_OP_v_cvt_pk_fp8_f16 || instruction->op == MG_OP_v_cvt_pk_bf8_f16) &&
+        inline_code((uint32_t)instruction->src[n].value, types[n]) > MG_CODE_LAST_NEGATIVE)
+        return MG_TYPE_NONE;
     if ((types[n] == MG_TYPE_PK_FP8 || types[n] == MG_TYPE_PK_BF8) && printer->features->has_true16)
         return MG_TYPE_F16;
     if (printer->info->shape == MG_SHAPE_MIXED && instruction->src[n].value <= UINT16_MAX)
