@@ -173,9 +173,12 @@ bool mg_debug_holds_process(void)
 {
     if (!mg_debug.is_attached)
         return false;
+    bool holds_waves = false;
+    mg_pool_lock();
     for (const struct mg_queue *queue = mg_pool_queues(); queue; queue = queue->next)
-        if (queue->schedule.halted.count || queue->pauses)
-            return true;
+        holds_waves |= queue->schedule.halted.count || queue->pauses;
+    mg_pool_unlock();
+    /* Reading it allocates, which waits for as long as the debugger holds a thread inside fork. */
     struct mg_thread_status status;
-    return mg_threads_read_status(getpid(), getpid(), &status) && status.state == 't';
+    return holds_waves || (mg_threads_read_status(getpid(), getpid(), &status) && status.state == 't');
 }

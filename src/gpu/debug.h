@@ -44,5 +44,5 @@ int mg_debug_set_watchpoint(struct mg_gpu *gpu, struct mg_watchpoint point);
 /* Returns false if it was not set. */
 bool mg_debug_clear_watchpoint(struct mg_gpu *gpu, uint32_t number);
 
-/* Whether the debugger keeps waves or the main thread from running. It needs the pool's lock. */
+/* Whether the debugger keeps waves or the main thread from running. It takes the pool's lock. */
 bool mg_debug_holds_process(void);

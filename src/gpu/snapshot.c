@@ -85,8 +85,9 @@ static void take_heartbeat(struct mg_link_heartbeat *heartbeat)
         bool is_abandoned = (queue->stopped || queue->gpu->is_lost) && !heartbeat->waits_for_gpu;
         heartbeat->has_packets |= (queue->schedule.dispatches || has_work(queue)) && !is_abandoned;
     }
-    heartbeat->is_behind = (are_workers_held_up() && heartbeat->has_packets) || mg_debug_holds_process();
+    heartbeat->is_behind = are_workers_held_up() && heartbeat->has_packets;
     mg_pool_unlock();
+    heartbeat->is_behind |= mg_debug_holds_process();
     mg_calls_take_heartbeat(heartbeat);
 }
 
