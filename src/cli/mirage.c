@@ -32,7 +32,8 @@ static const struct {
 bool mg_cli_read_mirage_options(void)
 {
     if (execution_mode && strcmp(execution_mode, "functional") != 0)
-        mg_cli_misuse("--exec-mode %s has no meaning in morgana: it has no timing model, only 'functional'",
+        mg_cli_misuse("--exec-mode %s has no meaning in morgana: it has only 'functional', and --counters "
+                      "predicts times",
                       execution_mode);
     return attach;
 }
