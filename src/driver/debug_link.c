@@ -39,10 +39,12 @@ int mg_debug_link_connect(enum mg_debug_side side, pid_t debuggee)
     return open_socket(side, debuggee, false);
 }
 
-pid_t mg_debug_link_peer(int socket)
+pid_t mg_debug_link_peer(int socket, enum mg_debug_side peers_side)
 {
     struct ucred peer;
     socklen_t size = sizeof peer;
     bool is_known = getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0;
-    return is_known && (peer.uid == geteuid() || peer.uid == 0 || geteuid() == 0) ? peer.pid : 0;
+    return is_known && (peer.uid == geteuid() || (peers_side == MG_DEBUGGER ? peer.uid : geteuid()) == 0)
+               ? peer.pid
+               : 0;
 }

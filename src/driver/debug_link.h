@@ -34,5 +34,6 @@ enum mg_debug_side {
 int mg_debug_link_listen(enum mg_debug_side side, pid_t debuggee);
 int mg_debug_link_connect(enum mg_debug_side side, pid_t debuggee);
 
-/* The process at the other end, or 0 if it is another user's. Anyone can use such a socket's name. */
-pid_t mg_debug_link_peer(int socket);
+/* The process at the other end, or 0 unless the debugger is root's or the debuggee's user's. Anyone can use
+ * such a socket's name. */
+pid_t mg_debug_link_peer(int socket, enum mg_debug_side peers_side);

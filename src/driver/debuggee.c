@@ -67,7 +67,7 @@ static void *await_debuggers(void *argument)
     struct mg_debugging *debugging = &process->debugging;
     for (int connection; (connection = (int)TEMP_FAILURE_RETRY(accept4(
                               mg_kept_file_number(&debugging->listener), NULL, NULL, SOCK_CLOEXEC))) >= 0;) {
-        pid_t peer = mg_debug_link_peer(connection);
+        pid_t peer = mg_debug_link_peer(connection, MG_DEBUGGER);
         debugging->connection = mg_kept_file_of(connection);
         if (peer)
             converse(process, peer);
@@ -83,7 +83,7 @@ void mg_debuggee_listen(struct mg_process *process)
         return;
     debugging->listener = mg_kept_file_of(mg_debug_link_listen(MG_DEBUGGEE, getpid()));
     int debugger = mg_debug_link_connect(MG_DEBUGGER, getpid());
-    bool is_awaited = debugger >= 0 && is_tracer(mg_debug_link_peer(debugger));
+    bool is_awaited = debugger >= 0 && is_tracer(mg_debug_link_peer(debugger, MG_DEBUGGER));
     if (is_awaited)
         hide_from_debugger();
     pthread_t thread;

@@ -46,7 +46,7 @@ bool mg_debugger_is_this_process(void)
 static int connect_to(pid_t pid)
 {
     int connection = mg_debug_link_connect(MG_DEBUGGEE, pid);
-    if (connection >= 0 && mg_debug_link_peer(connection) != pid) {
+    if (connection >= 0 && mg_debug_link_peer(connection, MG_DEBUGGEE) != pid) {
         close(connection);
         return -1;
     }
@@ -114,7 +114,8 @@ static void *greet(void *argument)
     MG_AUTO_FREE struct mg_debug_message *message = mg_alloc(sizeof *message);
     for (int caller; (caller = accept4(debuggee->listener, NULL, NULL, SOCK_CLOEXEC)) >= 0; close(caller)) {
         char is_listening;
-        if (mg_debug_link_peer(caller) != debuggee->pid || recv(caller, &is_listening, 1, 0) != 1)
+        if (mg_debug_link_peer(caller, MG_DEBUGGEE) != debuggee->pid ||
+            recv(caller, &is_listening, 1, 0) != 1)
             continue;
         pthread_mutex_lock(&lock);
         if (debuggee->connection < 0)

@@ -143,6 +143,15 @@ static void leave(const struct mg_workgroup *group)
         mg_check_leave_lockstep(group->slots[__builtin_ctz(group->live)].wave, group->lockstep.frame.lds_log);
 }
 
+void mg_workgroup_leave_lockstep(struct mg_worker *worker, struct mg_workgroup *group)
+{
+    if (group->stage == MG_GROUP_IN_LOCKSTEP)
+        leave(group);
+    mg_workgroup_release_waves(worker, group);
+    group->stage = MG_GROUP_BY_WAVES;
+    group->lockstep.kernel = NULL;
+}
+
 bool mg_workgroup_run_in_lockstep(struct mg_worker *worker, struct mg_group_tally *tally)
 {
     struct mg_workgroup *group = worker->group;

@@ -76,13 +76,6 @@ void mg_workgroup_release_waves(struct mg_worker *worker, struct mg_workgroup *g
     group->keeps_waves = false;
 }
 
-void mg_workgroup_leave_lockstep(struct mg_worker *worker, struct mg_workgroup *group)
-{
-    mg_workgroup_release_waves(worker, group);
-    group->stage = MG_GROUP_BY_WAVES;
-    group->lockstep.kernel = NULL;
-}
-
 void mg_workgroup_destroy(struct mg_worker *worker, struct mg_workgroup *group)
 {
     mg_workgroup_release_waves(worker, group);
