@@ -75,9 +75,9 @@ def test_what_is_installed(moved):
         "morgana/examples/github_actions/gpu-tests.yml",
     ):
         assert (moved / "share" / path).is_file()
-    for path in ("bin/morgana", "lib/morgana/libmorgana.so"):
+    for path, more_of_glibc in (("bin/morgana", {"libm.so.6"}), ("lib/morgana/libmorgana.so", set())):
         needed = re.findall(r"NEEDED.*\[(.*)\]", execute("readelf", "-d", moved / path).stdout)
-        assert set(needed) - {"ld-linux-x86-64.so.2"} == {"libc.so.6"}
+        assert set(needed) - {"ld-linux-x86-64.so.2"} == {"libc.so.6", *more_of_glibc}
 
 
 def test_a_command_that_was_moved_alone_says_so(moved, elsewhere):
