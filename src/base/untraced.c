@@ -19,6 +19,7 @@
 #define STACK_BYTES (8U << 20)
 
 atomic_bool mg_untraced_is_wanted;
+static _Atomic pid_t exiting_thread;
 
 struct call {
     void (*work)(void *argument);
@@ -45,12 +46,20 @@ static void await_end(_Atomic pid_t *thread)
     }
 }
 
+/* Its call may have been cut short, and it must start no other. */
+static void stay_if_exiting(void)
+{
+    while (exiting_thread && exiting_thread != gettid())
+        pause();
+}
+
 void mg_untraced_call(void (*work)(void *argument), void *argument)
 {
     if (MG_LIKELY(!mg_untraced_is_wanted)) {
         work(argument);
         return;
     }
+    stay_if_exiting();
     char *stack = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
     struct call call = {work, argument};
@@ -65,6 +74,7 @@ void mg_untraced_call(void (*work)(void *argument), void *argument)
         mg_log_fatal("cannot start a thread that the debugger does not stop: %m");
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     await_end(&thread);
+    stay_if_exiting();
     munmap(stack, STACK_BYTES);
 }
 
@@ -78,6 +88,31 @@ pid_t mg_untraced_find_tracer(pid_t process, pid_t thread)
 {
     MG_AUTO_FREE char *status = mg_threads_read_file(process, thread, "status");
     return read_id(status, "\nTracerPid:");
+}
+
+static void end_thread(int signal MG_UNUSED)
+{
+    syscall(SYS_exit, 0);
+}
+
+void mg_untraced_end_threads(void)
+{
+    pid_t process = getpid();
+    if (!mg_untraced_is_wanted || !mg_untraced_find_tracer(process, gettid()))
+        return;
+    exiting_thread = gettid();
+    size_t count, untraced = 0;
+    pid_t *threads =
+        mg_threads_list(process, &count); /* Never freed, since a thread may end with malloc's lock. */
+    for (size_t i = 0; i < count; i++)
+        if (!mg_untraced_find_tracer(process, threads[i]))
+            threads[untraced++] = threads[i];
+    signal(SIGTRAP, end_thread); /* The only one that they do not block. */
+    for (size_t i = 0; i < untraced; i++)
+        tgkill(process, threads[i], SIGTRAP);
+    for (size_t i = 0; i < untraced; i++)
+        while (tgkill(process, threads[i], 0) == 0)
+            sched_yield();
 }
 
 bool mg_untraced_is_own_thread(pid_t thread)

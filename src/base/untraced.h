@@ -17,6 +17,10 @@ extern atomic_bool mg_untraced_is_wanted;
  * the caller is stopped, and so leaves no lock held. */
 void mg_untraced_call(void (*work)(void *argument), void *argument);
 
+/* For the very end of a process that is debugged. gdb takes it for lost if its last threads to die are ones
+ * that gdb does not trace. */
+void mg_untraced_end_threads(void);
+
 /* The process that traces a thread, or 0. */
 pid_t mg_untraced_find_tracer(pid_t process, pid_t thread);
 

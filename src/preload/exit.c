@@ -1,7 +1,8 @@
-/* What the checks have left to say when the process exits. */
+/* What is left to do when the process exits. */
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/untraced.h"
 #include "check/heap.h"
 #include "check/kernels.h"
 #include "check/late_writes.h"
@@ -35,9 +36,16 @@ static void count_repeats(int status MG_UNUSED, void *unused MG_UNUSED)
     mg_report_send_repeats(true);
 }
 
-/* Registered this early, it runs after the program's own handlers and destructors, which may free memory. */
+static void end_threads(int status MG_UNUSED, void *unused MG_UNUSED)
+{
+    mg_untraced_end_threads();
+}
+
+/* Registered this early, these run after the program's own handlers and destructors, which may free memory.
+ */
 __attribute__((constructor)) static void await_exit(void)
 {
     started_as = getpid();
+    on_exit(end_threads, NULL);
     on_exit(getenv(MG_CHECK_VARIABLE) || getenv(MG_SUPPRESSIONS_VARIABLE) ? conclude : count_repeats, NULL);
 }

@@ -221,3 +221,17 @@ def test_a_session_at_a_terminal_survives_ctrl_c():
     finish(run)
     os.close(master)
     os.close(slave)
+
+
+def test_only_traced_threads_are_left_to_end_the_process():
+    """With any other, gdb may see its threads go before the process does, and lose it."""
+    commands = (
+        "break _exit",
+        "run",
+        "print $_inferior_thread_count",
+        "info proc status",
+        "continue",
+    )
+    output = debug("scale", *commands)
+    assert re.findall(r"^Threads:\s+(\d+)", output, re.MULTILINE) == printed(output) != []
+    assert "exited normally" in output
