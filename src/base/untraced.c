@@ -107,7 +107,8 @@ void mg_untraced_end_threads(void)
     for (size_t i = 0; i < count; i++)
         if (!mg_untraced_find_tracer(process, threads[i]))
             threads[untraced++] = threads[i];
-    signal(SIGTRAP, end_thread); /* The only one that they do not block. */
+    /* None of them blocks this one. */
+    sigaction(SIGTRAP, &(struct sigaction){.sa_handler = end_thread}, NULL);
     for (size_t i = 0; i < untraced; i++)
         tgkill(process, threads[i], SIGTRAP);
     for (size_t i = 0; i < untraced; i++)
