@@ -28,8 +28,12 @@ const char *mg_variables_get(const char *name)
     return NULL;
 }
 
+bool mg_variables_value_is_on(const char *value)
+{
+    return value && *value && strcmp(value, "0") != 0;
+}
+
 bool mg_variables_is_on(const char *name)
 {
-    const char *setting = mg_variables_get(name);
-    return setting && *setting && strcmp(setting, "0") != 0;
+    return mg_variables_value_is_on(mg_variables_get(name));
 }

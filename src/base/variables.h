@@ -10,4 +10,5 @@ void mg_variables_freeze(void);
 const char *mg_variables_get(const char *name);
 
 /* Set, and neither empty nor "0". */
+bool mg_variables_value_is_on(const char *value);
 bool mg_variables_is_on(const char *name);

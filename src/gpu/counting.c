@@ -13,13 +13,14 @@ void mg_counting_begin_kernel(struct mg_worker *worker, struct mg_dispatch *disp
 {
     const struct mg_gpu *gpu = worker->queue->gpu;
     const struct mg_launch *launch = &dispatch->launch;
-    uint32_t vgpr_dwords = (mg_bits(launch->rsrc1, 5, 0) + 1) * dispatch->features->vgpr_granule_dwords;
+    unsigned vgprs, acc_vgprs;
+    mg_dispatch_count_vgprs(dispatch, &vgprs, &acc_vgprs);
     struct mg_launch_shape shape = {
         .code = dispatch->traced.code->number,
         .gpu = gpu->index,
         .work_items = launch->group_size[0] * launch->group_size[1] * launch->group_size[2],
         .lanes = launch->lanes,
-        .vgprs = vgpr_dwords / launch->lanes,
+        .vgprs = vgprs + acc_vgprs,
         .sgprs = dispatch->features->has_fixed_sgprs ? 0 : (mg_bits(launch->rsrc1, 9, 6) + 1) * SGPR_GRANULE,
         .lds_bytes = dispatch->lds_size,
         .scratch_bytes = launch->private_size,
@@ -35,9 +36,7 @@ bool mg_counting_takes_group(struct mg_worker *worker, struct mg_workgroup *grou
     if (group->stage != MG_GROUP_NEW ||
         !mg_counters_begin_group(group->dispatch->counted, group->index, &group->counted))
         return group->is_counted;
-    mg_workgroup_release_waves(worker, group);
-    group->lockstep.kernel = NULL; /* Its time says nothing about the code. */
-    group->stage = MG_GROUP_BY_WAVES;
+    mg_workgroup_leave_lockstep(worker, group);
     return group->is_counted = true;
 }
 

@@ -106,8 +106,10 @@ static void start(struct mg_worker *worker, struct mg_workgroup *group)
     if (!group->keeps_waves) {
         take_waves(worker, group);
     } else {
-        for (unsigned index = 0; mg_lockstep_reads_own_sgprs(lockstep) && index < group->wave_count; index++)
-            mg_workgroup_set_own_sgprs(group, lockstep->frame.waves[index]);
+        if (mg_lockstep_reads_own_sgprs(lockstep)) {
+            for (unsigned index = 0; index < group->wave_count; index++)
+                mg_workgroup_set_own_sgprs(group, lockstep->frame.waves[index]);
+        }
         if (MG_UNLIKELY(group->checked))
             mg_check_reuse_waves(group->checked);
     }

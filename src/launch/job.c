@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "base/variables.h"
 #include "launch/process.h"
 #include "launch/secrets.h"
 #include "wave/weak_memory.h"
@@ -64,8 +65,7 @@ const char *mg_launch_variable(const struct mg_job *job, const char *name)
 
 bool mg_launch_has_weak_memory(const struct mg_job *job)
 {
-    const char *value = mg_launch_variable(job, MG_WEAK_MEMORY_VARIABLE);
-    return value && *value && strcmp(value, "0") != 0;
+    return mg_variables_value_is_on(mg_launch_variable(job, MG_WEAK_MEMORY_VARIABLE));
 }
 
 static json_t *describe_ranks(const struct mg_job *job, const struct mg_outcome *outcome)

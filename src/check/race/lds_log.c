@@ -118,7 +118,7 @@ static bool races(struct mg_lds_logs *logs, uint32_t log, unsigned wave_lanes)
 
 static uint64_t lanes_of(const struct mg_group_access *access, const struct mg_wave *wave, unsigned index)
 {
-    return access->lanes ? access->lanes[index] : UINT64_MAX >> (MG_MAX_LANES - wave->lanes);
+    return access->lanes ? access->lanes[index] : mg_wave_all_lanes(wave);
 }
 
 static __attribute__((noinline)) uint32_t add(struct mg_wave *wave, uint32_t log,
