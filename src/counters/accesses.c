@@ -1,6 +1,7 @@
 /* Counts the bytes, cache lines and bank conflicts of each access. */
 #include "counters/banks.h"
 #include "counters/group.h"
+#include "counters/l1_banks.h"
 #include "wave/tlb.h"
 
 enum {
@@ -118,8 +119,10 @@ static struct request pass_l1(struct mg_wave *wave, const struct mg_access_plan 
     if (plan->rights == MG_WRITE)
         request.arrival = mg_moment_after(counted->now, MG_STORE_LATENCY);
 
-    unsigned cycles = mg_max(mg_max(pieces.count, wave->lanes / L1_LANES_PER_CYCLE),
-                             lanes * footprint->bytes / L1_BYTES_PER_CYCLE);
+    unsigned cycles = request.is_global && !wave->features->has_wave32
+                          ? mg_l1_banks_count(footprint, request.line_bytes)
+                          : mg_max(mg_max(pieces.count, wave->lanes / L1_LANES_PER_CYCLE),
+                                   lanes * footprint->bytes / L1_BYTES_PER_CYCLE);
     mg_counters_delay_arrival(counted, request.arrival, cycles);
     counted->group->tally.demands[MG_DEMAND_L1_CYCLES] += cycles;
     counted->row->counts[MG_COUNT_L2_READS] += request.l2_reads;

@@ -41,7 +41,7 @@ struct mg_counted_launch {
     struct mg_event_launch event;
     uint64_t entry;
     uint32_t weight; /* 0 if none of its workgroups is counted. */
-    uint32_t waves_per_group, lines_per_wave;
+    uint32_t waves_per_group, lines_per_group;
     uint64_t budget;
     unsigned highest_level; /* That it may need to go to. */
     atomic_uint lowest_level;
@@ -91,7 +91,6 @@ struct mg_counted_launch *mg_counters_begin_launch(const struct mg_kernel *kerne
         return NULL;
     uint32_t weight = counts_all ? 1 : draw_weight(earlier);
     struct mg_occupancy occupancy = mg_occupancy_of(chip, &shape);
-    uint32_t resident_waves = mg_occupancy_resident(occupancy, groups) * occupancy.waves_per_group;
     uint64_t least_samples = mg_min(groups / GROUPS_PER_SAMPLE, ENOUGH_SAMPLES);
     struct mg_counted_launch *launch =
         mg_alloc(sizeof *launch + (weight ? LEVELS : 0) * sizeof(struct mg_tally));
@@ -105,8 +104,9 @@ struct mg_counted_launch *mg_counters_begin_launch(const struct mg_kernel *kerne
         .entry = kernel->entry,
         .weight = weight,
         .waves_per_group = occupancy.waves_per_group,
-        .lines_per_wave = chip->l1_bytes * shape.cus_per_site / mg_isa_features(chip->target)->l1_line_bytes /
-                          resident_waves,
+        .lines_per_group = chip->l1_bytes * shape.cus_per_site /
+                           mg_isa_features(chip->target)->l1_line_bytes /
+                           mg_occupancy_resident(occupancy, groups),
         .budget = mg_max(FIRST_BUDGET / (earlier + 1), LEAST_BUDGET),
         .highest_level = counts_all          ? 0
                          : least_samples > 1 ? mg_min(bit_width(groups / least_samples) - 1, EDGE_LEVEL)
@@ -139,7 +139,7 @@ bool mg_counters_begin_group(struct mg_counted_launch *launch, uint64_t index,
     self->target = launch->series->event->chip.target;
     self->slowest = self->at_barrier[0] = self->at_barrier[1] = (struct mg_moment){0};
     mg_tally_clear(&self->tally);
-    mg_lines_reset(&self->lines, launch->lines_per_wave);
+    mg_lines_reset(&self->lines, launch->lines_per_group, launch->waves_per_group);
     return true;
 }
 

@@ -30,16 +30,16 @@ static void grow(struct mg_lines *lines)
             *slot_for(lines, old[i].key) = old[i];
 }
 
-void mg_lines_reset(struct mg_lines *lines, uint32_t lines_per_wave)
+void mg_lines_reset(struct mg_lines *lines, uint32_t room, uint32_t waves)
 {
-    *lines = (struct mg_lines){lines->slots, lines->size, .epoch = lines->epoch + 1,
-                               .lines_per_wave = lines_per_wave};
+    *lines =
+        (struct mg_lines){lines->slots, lines->size, .epoch = lines->epoch + 1, .room = room, .waves = waves};
 }
 
 struct mg_line *mg_lines_find(struct mg_lines *lines, uint64_t key)
 {
     if (lines->count == MOST_LINES)
-        mg_lines_reset(lines, lines->lines_per_wave);
+        mg_lines_reset(lines, lines->room, lines->waves);
     if (2 * lines->count >= lines->size)
         grow(lines);
     struct mg_line *line = slot_for(lines, key);
@@ -50,9 +50,11 @@ struct mg_line *mg_lines_find(struct mg_lines *lines, uint64_t key)
     return line;
 }
 
-/* Each touch in between has brought in a line as often as the workgroup's touches have so far. */
+/* Nothing leaves while all of the workgroup's lines fit. After that, each touch in between, of every wave,
+ * has brought in a line as often as the workgroup's touches have so far. */
 bool mg_lines_is_cached(const struct mg_lines *lines, const struct mg_line *line, uint64_t touches)
 {
     uint64_t between = touches > line->touch ? touches - line->touch : line->touch - touches;
-    return (double)between * (double)lines->misses <= (double)lines->lines_per_wave * (double)lines->touches;
+    return lines->count <= lines->room || (double)between * lines->waves * (double)lines->misses <=
+                                              (double)lines->room * (double)lines->touches;
 }

@@ -22,11 +22,11 @@ struct mg_lines {
     size_t size, count;
     uint32_t epoch;
     uint64_t touches, misses;
-    uint32_t lines_per_wave; /* L1's capacity, shared among the waves of a CU. */
+    uint32_t room, waves; /* The workgroup's share of L1's lines, and its waves. */
 };
 
 /* Forgets all lines, for a new workgroup. */
-void mg_lines_reset(struct mg_lines *lines, uint32_t lines_per_wave);
+void mg_lines_reset(struct mg_lines *lines, uint32_t room, uint32_t waves);
 
 /* Finds a line, or adds it zeroed. The result is good until the next call. */
 struct mg_line *mg_lines_find(struct mg_lines *lines, uint64_t key);

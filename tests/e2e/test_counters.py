@@ -71,6 +71,10 @@ def test_a_strided_load_touches_a_line_for_each_lane(patterns):
     assert "64 cache lines for 256 bytes" in gather["advice"][0]["text"]
 
 
+def test_lines_that_fit_in_l1_are_fetched_once_for_all_waves(patterns):
+    picked(patterns.of("reread"), cache_lines_read=512 * 20, l2_read_requests=128)
+
+
 def test_a_copy_makes_the_requests_that_real_chips_count(patterns):
     """The figures are those of rocprofiler-compute's vcopy on MI300X and MI350."""
     copy = patterns.of("copy(")

@@ -3,6 +3,7 @@
 #include "base/macros.h"
 #include "counters/banks.h"
 #include "counters/cost.h"
+#include "counters/l1_banks.h"
 #include "performance/replay.h"
 #include "unit.h"
 
@@ -10,7 +11,7 @@ enum {
     ATOMIC = MG_READ | MG_WRITE
 };
 
-static unsigned conflicts_of(enum mg_target target, unsigned rights, struct mg_footprint *footprint)
+static void find_bounds(struct mg_footprint *footprint)
 {
     footprint->low = UINT32_MAX;
     for (uint64_t lanes = footprint->lanes; lanes;) {
@@ -18,6 +19,11 @@ static unsigned conflicts_of(enum mg_target target, unsigned rights, struct mg_f
         footprint->low = mg_min(footprint->low, offset);
         footprint->high = mg_max(footprint->high, offset);
     }
+}
+
+static unsigned conflicts_of(enum mg_target target, unsigned rights, struct mg_footprint *footprint)
+{
+    find_bounds(footprint);
     struct mg_access_plan plan = {.rights = rights, .is_atomic = rights == ATOMIC};
     return mg_banks_count(target, &plan, footprint, mg_isa_usual_lanes(target)).conflicts;
 }
@@ -108,6 +114,33 @@ static struct mg_cost cost_of(enum mg_op op)
         &(struct mg_instruction){.op = op, .target = MG_GFX950, .format = MG_FORMAT_VOP3, .lanes = 64});
 }
 
+/* gpu-strides, of RRZE's gpu-benches, on an MI210. Its lanes form rows, and load at eight offsets in turn. */
+static void l1_takes_what_was_measured(void **state MG_UNUSED)
+{
+    static const struct {
+        unsigned bytes, stride, row_lanes, pitch;
+        double cycles_of_32_lanes;
+    } measured[] = {
+        {4, 0, 64, 0, 2.18},   {4, 1, 64, 0, 2.18},    {4, 2, 64, 0, 16.1},   {4, 3, 64, 0, 8.1},
+        {4, 4, 64, 0, 32.2},   {4, 5, 64, 0, 14.1},    {4, 17, 64, 0, 24.2},  {4, 21, 64, 0, 14.1},
+        {8, 1, 64, 0, 8.1},    {8, 4, 64, 0, 16.1},    {8, 8, 64, 0, 32.2},   {8, 10, 64, 0, 12.1},
+        {8, 25, 64, 0, 8.1},   {8, 31, 64, 0, 28.2},   {4, 1, 2, 4098, 24.2}, {4, 1, 4, 4098, 7.5},
+        {4, 1, 8, 4098, 4.03}, {4, 1, 16, 4098, 2.18}, {8, 1, 1, 4098, 24.2}, {8, 1, 2, 4098, 12.1},
+    };
+    for (size_t i = 0; i < MG_COUNT(measured); i++) {
+        unsigned bytes = measured[i].bytes, row_lanes = measured[i].row_lanes, cycles = 0;
+        for (unsigned offset = 0; offset < 32; offset += 4) {
+            struct mg_footprint footprint = {MG_IN_GLOBAL, bytes, .lanes = UINT64_MAX};
+            for (unsigned lane = 0; lane < 64; lane++)
+                footprint.offsets[lane] = bytes * (offset + lane % row_lanes * measured[i].stride +
+                                                   (lane / row_lanes + 1) * measured[i].pitch);
+            find_bounds(&footprint);
+            cycles += mg_l1_banks_count(&footprint, 64);
+        }
+        assert_in_range(100 * cycles / 16.0 / measured[i].cycles_of_32_lanes, 90, 101);
+    }
+}
+
 static void operations_of_instructions(void **state MG_UNUSED)
 {
     static const struct {
@@ -190,6 +223,7 @@ int main(void)
         cmocka_unit_test(strides_of_dwords),
         cmocka_unit_test(only_wide_reads_reach_the_64_banks_of_gfx950),
         cmocka_unit_test(phases_are_those_that_were_measured),
+        cmocka_unit_test(l1_takes_what_was_measured),
         cmocka_unit_test(operations_of_instructions),
         cmocka_unit_test(every_matrix_product_has_a_size),
         cmocka_unit_test(an_all_reduce_takes_what_was_measured),

@@ -22,6 +22,16 @@ __global__ void gather(const float *in, float *out, int stride)
     out[i] = in[i * stride]; // Is strided.
 }
 
+// Every wave goes through the same 128 cache lines, again and again.
+__global__ void reread(const float *in, float *out, int turns)
+{
+    float sum = 0;
+#pragma unroll 1
+    for (int turn = 0; turn < turns; turn++)
+        sum += in[(turn % 2 * 64 + threadIdx.x % 64) * 32];
+    out[threadIdx.x] = sum;
+}
+
 __global__ void copy(const double *in, double *out, int count)
 {
     int i = blockIdx.x * 256 + threadIdx.x;
@@ -78,6 +88,7 @@ static void run_patterns(float *a, float *b)
     transpose<0><<<dim3(EDGE / 32, EDGE / 32), dim3(32, 32)>>>(a, b);
     transpose<1><<<dim3(EDGE / 32, EDGE / 32), dim3(32, 32)>>>(a, b);
     gather<<<16, 256>>>(a, b, 32);
+    reread<<<1, 512>>>(a, b, 20);
     indexed<<<1, 64>>>(b, 3);
     product<<<1, 64>>>(b);
     copy<<<4096, 256>>>(allocate<double>(1 << 20), allocate<double>(1 << 20), 1 << 20);
