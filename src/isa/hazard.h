@@ -9,7 +9,7 @@
 /* Only the first is sure to go wrong on a GPU. */
 enum mg_hazard_grounds {
     MG_HAZARD_CERTAIN,
-    MG_HAZARD_BY_MANUAL, /* Slow instructions may fill the gap, or AMD's own assembly ignores the rule. */
+    MG_HAZARD_BY_MANUAL, /* Slow instructions may fill the gap, or shipped assembly ignores the rule. */
     MG_HAZARD_BY_LLVM,
 };
 

@@ -82,7 +82,8 @@ const struct mg_hazard_rule mg_hazard_rules[] = {
     {{MG_CLASS_SHIFTS_RESULT, WRITES_VGPR, 0}, {VALU, WRITES_VGPR, 0}, CDNA(NO, 1, 1), ONLY_LLVM},
     {{MG_CLASS_WIDE_STORE, SOURCE0 | SOURCE1, 0}, {VALU, WRITES_VGPR, 0}, CDNA(1, 2, 2), 0},
     {{DOT, WRITES_VGPR, 0}, {DOT, SOURCES, 0}, CDNA(3, 3, 3), 0},
-    {{DOT, WRITES_VGPR, 0}, {VALU | MEMORY, READS, 0}, CDNA(3, 3, 3), MG_RULE_OTHER_OPCODE},
+    {{DOT, WRITES_VGPR, 0}, {VALU | VMEM, READS, 0}, CDNA(3, 3, 3), MG_RULE_OTHER_OPCODE},
+    {{DOT, WRITES_VGPR, 0}, {MG_CLASS_DS, READS, 0}, CDNA(3, 3, 3), IGNORED},
     {{DOT, WRITES_VGPR, 0}, {VALU, WRITES_VGPR, 0}, CDNA(3, 3, 3), MG_RULE_OTHER_OPCODE},
 
     /* The result of an MFMA as the accumulator of another */

@@ -17,7 +17,7 @@ enum mg_hazard_rule_flag {
     MG_RULE_COUNTS_VALU = 1 << 5,    /* Only vector arithmetic makes a wait state. */
     MG_RULE_ENDS_WITH_WAIT = 1 << 6, /* Whatever waits for all VALU results ends the hazard. */
     MG_RULE_ONLY_BY_LLVM = 1 << 7,   /* The manual does not ask for it. */
-    MG_RULE_IGNORED = 1 << 8,        /* The manual asks for it, but AMD ships assembly that breaks it. */
+    MG_RULE_IGNORED = 1 << 8,        /* The manual asks for it, but shipped assembly breaks it. */
 };
 
 /* Added to each number of wait states, so that 0 is left for the targets that lack the rule. */

@@ -46,6 +46,7 @@ CERTAIN = [
     ("buffer_store_dwordx4 v[0:3], off, s[0:3], s4", WRITE, 0, 0, 0),
     ("v_dot4_i32_i8 v0, v1, v2, v3", READ, 3, 3, 3),
     ("v_dot4_i32_i8 v0, v1, v2, v3", "v_dot4_i32_i8 v0, v1, v2, v0", 0, 0, 0),
+    ("v_dot4_i32_i8 v0, v1, v2, v3", "global_store_dword v[4:5], v0, off", 3, 3, 3),
     (F16, READ, 11, 7, 8),
     (F16, WRITE, 11, 7, 8),
     (F16, STORE, 11, 7, 8),
@@ -64,12 +65,13 @@ CERTAIN = [
     (FP4, READ, ABSENT, ABSENT, 8),
 ]
 
-# aiter's assembly breaks the first four, and only LLVM keeps to the others.
+# aiter's assembly breaks the first four and llama.cpp's the fifth, and only LLVM keeps to the others.
 DOUBTFUL = [
     ("s_mov_b32 m0, s0", "buffer_load_dword v0, s[4:7], 0 offen lds", 1, 1, 1),
     ("v_readlane_b32 s4, v0, 0", "v_mov_b32 v1, s4", 0, 2, 2),
     ("v_mov_b32 v0, -1", DPP, 2, 2, 2),
     (WRITE, "v_permlane32_swap_b32 v0, v1", ABSENT, ABSENT, 2),
+    ("v_dot2_f32_f16 v0, v1, v2, v0", "ds_bpermute_b32 v4, v5, v0", 3, 3, 3),
     (WRITE, "v_add_f32_dpp v2, v1, v0 row_shr:1", 2, 2, 2),
     (WRITE, "v_readfirstlane_b32 s0, v0", 0, 1, 1),
 ]
