@@ -36,7 +36,7 @@ bool mg_pools_is_allocating(void)
 }
 
 /* Without direct dispatch, HIP queues a kernel later than its launch, when its blocks may have been freed. */
-static bool is_checked(void)
+bool mg_pools_are_checked(void)
 {
     if (!(mg_check_enabled() & MG_CHECK_MEMORY))
         return false;
@@ -76,7 +76,7 @@ static int ask_hip(const struct request *request, void **pointer, size_t size)
 
 static int allocate(const struct request *request, void **pointer, size_t size, const void *return_address)
 {
-    if (!is_checked() || !size)
+    if (!mg_pools_are_checked() || !size)
         return ask_hip(request, pointer, size);
     const void *caller = mg_caller_find(return_address);
     if (mg_rccl_is_capturing(request->stream, &(uint64_t){0})) {
@@ -122,7 +122,7 @@ MG_EXPORT int hipGraphAddMemAllocNode(void **node, void *graph, const void *depe
 {
     int status = MG_LIBRARY_NEXT(hipGraphAddMemAllocNode, MG_LIBRARY_HIP)(node, graph, dependencies, count,
                                                                           parameters);
-    if (!status && is_checked())
+    if (!status && mg_pools_are_checked())
         mg_heap_claim_for_graph((uintptr_t)parameters->pointer, parameters->size,
                                 mg_caller_find(__builtin_return_address(0)));
     return status;
@@ -132,7 +132,7 @@ MG_EXPORT int hipGraphAddMemAllocNode(void **node, void *graph, const void *depe
 MG_EXPORT int hipFreeAsync(void *pointer, void *stream)
 {
     __typeof__(hipFreeAsync) *release = MG_LIBRARY_NEXT(hipFreeAsync, MG_LIBRARY_HIP);
-    if (!is_checked() || mg_rccl_is_capturing(stream, &(uint64_t){0}))
+    if (!mg_pools_are_checked() || mg_rccl_is_capturing(stream, &(uint64_t){0}))
         return release(pointer, stream);
     const void *caller = mg_caller_find(__builtin_return_address(0));
     uint64_t block = mg_blocks_free_pooled((uintptr_t)pointer, caller);

@@ -4,16 +4,15 @@
  * and graphs could not be captured. */
 #include <dlfcn.h>
 #include <stdatomic.h>
-#include <string.h>
 #include <sys/mman.h>
 
 #include "base/thread.h"
 #include "check/blocks.h"
 #include "check/heap.h"
-#include "check/settings.h"
 #include "finding/caller.h"
 #include "preload/library.h"
 #include "preload/next.h"
+#include "preload/pools.h"
 
 /* c10::reportMemoryUsageToProfiler, which the allocator calls for each block, with or without a profiler. */
 #define REPORT_MEMORY_USAGE "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
@@ -129,22 +128,13 @@ static void attach(void *library, const struct names *names)
     }
 }
 
-/* Without direct dispatch, HIP queues a kernel later than its launch, when its tensors may have been freed.
- */
-static bool is_wanted(void)
-{
-    if (is_attached || !(mg_check_enabled() & MG_CHECK_MEMORY))
-        return false;
-    const char *direct = getenv("AMD_DIRECT_DISPATCH");
-    return !direct || strcmp(direct, "0") != 0;
-}
-
 static int8_t count_devices(const void *caller, const struct names *names)
 {
     int8_t (*next)(void) = mg_library_find_next(caller, names->count_devices, "libc10_");
     Dl_info home;
-    void *library =
-        is_wanted() && dladdr(next, &home) ? dlopen(home.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    void *library = !is_attached && mg_pools_are_checked() && dladdr(next, &home)
+                        ? dlopen(home.dli_fname, RTLD_LAZY | RTLD_NOLOAD)
+                        : NULL;
     if (library)
         attach(library, names);
     return next();
