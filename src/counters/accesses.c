@@ -1,7 +1,6 @@
 /* Counts the bytes, cache lines and bank conflicts of each access. */
 #include "counters/banks.h"
 #include "counters/group.h"
-#include "counters/l1_banks.h"
 #include "wave/tlb.h"
 
 enum {
@@ -120,7 +119,7 @@ static struct request pass_l1(struct mg_wave *wave, const struct mg_access_plan 
         request.arrival = mg_moment_after(counted->now, MG_STORE_LATENCY);
 
     unsigned cycles = request.is_global && !wave->features->has_wave32
-                          ? mg_l1_banks_count(footprint, request.line_bytes)
+                          ? mg_l1_banks_count(&counted->group->recent_cycles, footprint, request.line_bytes)
                           : mg_max(mg_max(pieces.count, wave->lanes / L1_LANES_PER_CYCLE),
                                    lanes * footprint->bytes / L1_BYTES_PER_CYCLE);
     mg_counters_delay_arrival(counted, request.arrival, cycles);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "counters/counters.h"
+#include "counters/l1_banks.h"
 #include "counters/lines.h"
 #include "counters/tally.h"
 #include "wave/counter.h"
@@ -41,6 +42,7 @@ struct mg_counted_group {
     uint64_t accesses;
     struct mg_tally tally;
     struct mg_lines lines;
+    struct mg_l1_results recent_cycles;
     struct mg_moment slowest;       /* Of the waves that have ended. */
     struct mg_moment at_barrier[2]; /* The last to arrive, at the barriers of even and odd number. */
     struct mg_counted_wave waves[];

@@ -2,6 +2,7 @@
  * bytes from one bank of data. docs/prediction.md has the rules, and the timings that they come from. */
 #include "counters/l1_banks.h"
 
+#include "base/hash.h"
 #include "base/macros.h"
 
 enum {
@@ -75,12 +76,9 @@ static bool coalesce(const struct mg_footprint *footprint, struct requests *rows
     return true;
 }
 
-unsigned mg_l1_banks_count(const struct mg_footprint *footprint, unsigned line_bytes)
+static unsigned serve_wave(const struct mg_footprint *footprint, unsigned line_bytes)
 {
     bool is_narrow = footprint->bytes <= 4;
-    if (footprint->is_dense || footprint->low == footprint->high)
-        return MG_MAX_LANES / (is_narrow ? ROW : QUAD);
-
     unsigned cycles = 0, line_shift = (unsigned)__builtin_ctz(line_bytes);
     struct requests rows[MG_MAX_LANES / ROW] = {0};
     if (is_narrow && coalesce(footprint, rows)) {
@@ -97,4 +95,19 @@ unsigned mg_l1_banks_count(const struct mg_footprint *footprint, unsigned line_b
         }
     }
     return cycles;
+}
+
+unsigned mg_l1_banks_count(struct mg_l1_results *recent, const struct mg_footprint *footprint,
+                           unsigned line_bytes)
+{
+    if (footprint->is_dense || footprint->low == footprint->high)
+        return MG_MAX_LANES / (footprint->bytes <= 4 ? ROW : QUAD);
+    if (!footprint->layout)
+        return serve_wave(footprint, line_bytes);
+    uint32_t start = (footprint->base + footprint->low) & (line_bytes - 1);
+    struct mg_l1_result *result =
+        &recent->results[mg_hash_mix((uintptr_t)footprint->layout, start) % MG_COUNT(recent->results)];
+    if (result->layout != footprint->layout || result->start != start)
+        *result = (struct mg_l1_result){footprint->layout, start, serve_wave(footprint, line_bytes)};
+    return result->cycles;
 }

@@ -19,8 +19,8 @@
 #include "journal/journal.h"
 
 enum {
-    FIRST_BUDGET = 1 << 20, /* The nth launch of a series has an nth of it. */
-    LEAST_BUDGET = 1 << 14,
+    FIRST_BUDGET = 1 << 20, /* Each launch of a series has half the budget of the one before. */
+    MOST_HALVINGS = 6,
 
     LAUNCHES_PER_WEIGHT = 16, /* So many are all counted, then one in two of as many again, and so on. */
     HIGHEST_WEIGHT = 128,
@@ -107,7 +107,7 @@ struct mg_counted_launch *mg_counters_begin_launch(const struct mg_kernel *kerne
         .lines_per_group = chip->l1_bytes * shape.cus_per_site /
                            mg_isa_features(chip->target)->l1_line_bytes /
                            mg_occupancy_resident(occupancy, groups),
-        .budget = mg_max(FIRST_BUDGET / (earlier + 1), LEAST_BUDGET),
+        .budget = FIRST_BUDGET >> mg_min(earlier, MOST_HALVINGS),
         .highest_level = counts_all          ? 0
                          : least_samples > 1 ? mg_min(bit_width(groups / least_samples) - 1, EDGE_LEVEL)
                                              : EDGE_LEVEL,

@@ -28,8 +28,33 @@ struct mg_lines {
 /* Forgets all lines, for a new workgroup. */
 void mg_lines_reset(struct mg_lines *lines, uint32_t room, uint32_t waves);
 
-/* Finds a line, or adds it zeroed. The result is good until the next call. */
-struct mg_line *mg_lines_find(struct mg_lines *lines, uint64_t key);
+/* Adds a line that is not there, zeroed. */
+struct mg_line *mg_lines_add(struct mg_lines *lines, uint64_t key);
 
-/* Whether L1 still has a line that it once had, for a wave that has touched so many. */
-bool mg_lines_is_cached(const struct mg_lines *lines, const struct mg_line *line, uint64_t touches);
+static inline struct mg_line *mg_lines_slot_for(const struct mg_lines *lines, uint64_t key)
+{
+    for (size_t at = key * 0x9e3779b97f4a7c15 >> 40;; at++) {
+        struct mg_line *slot = &lines->slots[at & (lines->size - 1)];
+        if (slot->epoch != lines->epoch || slot->key == key)
+            return slot;
+    }
+}
+
+/* Finds a line, or adds it. The result is good until the next call. */
+static inline struct mg_line *mg_lines_find(struct mg_lines *lines, uint64_t key)
+{
+    struct mg_line *line = lines->count ? mg_lines_slot_for(lines, key) : NULL;
+    return line && line->epoch == lines->epoch ? line : mg_lines_add(lines, key);
+}
+
+/* Whether L1 still has a line that it once had, for a wave that has touched so many.
+ *
+ * Nothing leaves while all of the workgroup's lines fit. After that, each touch in between, of every wave,
+ * has brought in a line as often as the workgroup's touches have so far. */
+static inline bool mg_lines_is_cached(const struct mg_lines *lines, const struct mg_line *line,
+                                      uint64_t touches)
+{
+    uint64_t between = touches > line->touch ? touches - line->touch : line->touch - touches;
+    return lines->count <= lines->room || (unsigned __int128)(between * lines->waves) * lines->misses <=
+                                              (unsigned __int128)lines->room * lines->touches;
+}

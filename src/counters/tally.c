@@ -34,10 +34,15 @@ void mg_reach_widen(struct mg_reach *reach, struct mg_reach other)
                                    reach->mapping == other.mapping ? other.mapping : MG_SEVERAL_MAPPINGS};
 }
 
-static void add_scaled(uint64_t *to, const uint64_t *from, size_t count, double scale)
+static inline void add_scaled(uint64_t *restrict to, const uint64_t *restrict from, size_t count,
+                              double scale)
 {
-    for (size_t i = 0; i < count; i++)
-        to[i] += scale == 1 ? from[i] : (uint64_t)((double)from[i] * scale + 0.5);
+    if (scale == 1)
+        for (size_t i = 0; i < count; i++)
+            to[i] += from[i];
+    else
+        for (size_t i = 0; i < count; i++)
+            to[i] += (uint64_t)((double)from[i] * scale + 0.5);
 }
 
 void mg_tally_add(struct mg_tally *to, const struct mg_tally *from, double scale)

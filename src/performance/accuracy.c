@@ -3,13 +3,13 @@
 
 #define LARGEST_MEDIAN_ERROR 0.4
 
-static const struct mg_accuracy launches = {"kernels bound by their launch", 0.29, 41, "MI300A"};
-static const struct mg_accuracy latency = {"kernels bound by latency", 0.10, 218, "MI300A, MI300X and MI210"};
-static const struct mg_accuracy units = {"kernels bound by a unit of the CU", 0.29, 13, "MI300A"};
-static const struct mg_accuracy l1 = {"kernels bound by L1", 0.38, 85, "MI300A and MI210"};
-static const struct mg_accuracy memory = {"kernels bound by L2, L3 or memory", 0.13, 59,
-                                          "MI300A, MI300X and MI210"};
-static const struct mg_accuracy matrices = {"kernels with matrix products", 0.16, 124, "MI355X"};
+static const struct mg_accuracy launches = {"kernels bound by their launch", 0.27, 41, "MI300A"};
+static const struct mg_accuracy latency = {"kernels bound by latency", 0.10, 216, "MI300A, MI300X and MI210"};
+static const struct mg_accuracy units = {"kernels bound by a unit of the CU", 0.30, 13, "MI300A"};
+static const struct mg_accuracy l1 = {"kernels bound by L1", 0.28, 13, "MI300A"};
+static const struct mg_accuracy memory = {"kernels bound by L2, L3 or memory", 0.15, 90,
+                                          "MI300A, MI300X, MI250X and MI210"};
+static const struct mg_accuracy matrices = {"kernels with matrix products", 0.15, 124, "MI355X"};
 static const struct mg_accuracy collectives = {"all-reduce", 0.23, 75, "MI300X, MI325X and MI355X"};
 
 static const struct mg_accuracy *if_good(const struct mg_chip *chip, const struct mg_accuracy *accuracy)

@@ -135,7 +135,7 @@ static void l1_takes_what_was_measured(void **state MG_UNUSED)
                 footprint.offsets[lane] = bytes * (offset + lane % row_lanes * measured[i].stride +
                                                    (lane / row_lanes + 1) * measured[i].pitch);
             find_bounds(&footprint);
-            cycles += mg_l1_banks_count(&footprint, 64);
+            cycles += mg_l1_banks_count(&(struct mg_l1_results){0}, &footprint, 64);
         }
         assert_in_range(100 * cycles / 16.0 / measured[i].cycles_of_32_lanes, 90, 101);
     }
