@@ -92,7 +92,7 @@ def judge(item: pytest.Item, directory: Path) -> pytest.TestReport:
     rank = next(iter(failed or ranks), None)
     report = reports.make(item.nodeid, item.location, "call") if rank is None else ranks[rank]
     report.nodeid, report.when = item.nodeid, "call"
-    if failed and len(paths) > 1:
+    if failed and (directory / "several-ranks").exists():
         add_to_failure(
             report, f"this is rank {rank}'s failure; the ranks that failed are {', '.join(failed)}"
         )
@@ -144,6 +144,9 @@ class Rank:
     def __init__(self, path: str, name: str, directory: str) -> None:
         self.path, self.name, self.directory = path, name, Path(directory)
         self.rank = os.environ["RANK"]
+        # The reports do not show this, since a failure can end the other ranks before they have any.
+        if os.environ["WORLD_SIZE"] != "1":
+            (self.directory / "several-ranks").touch()
 
     @classmethod
     def from_environment(cls) -> Rank | None:

@@ -135,6 +135,18 @@ def test_plain(): assert not os.path.exists("/dev/kfd")
 
 
 @pytest.mark.conformance
+def test_the_failed_rank_is_named_before_the_others_have_begun():
+    source = """
+import signal
+if os.environ.get("RANK") == "0": signal.pause()
+@pytest.mark.morgana(ranks=2)
+def test_rank(): assert False
+"""
+    run_pytest(source)
+    check_junit({"test_rank": ["failure", "rank 1's failure"]})
+
+
+@pytest.mark.conformance
 @pytest.mark.parametrize("arguments", [[], ["-n", "2"]])
 def test_the_outcomes_of_marked_tests(arguments):
     source = """
