@@ -111,10 +111,35 @@ def test_the_test_programs(name, profile):
     assert on_gpu(program(name), flags=flags, timeout=900).stdout.endswith(" ok\n")
 
 
+def train(profile, nodes, *settings, status=0):
+    flags = [
+        *WEAK,
+        "--profile",
+        profile,
+        "--num-nodes",
+        nodes,
+        "--nproc-per-node",
+        2 // nodes,
+        "--hang-timeout",
+        10,
+    ]
+    for setting in ("DDP_STEPS=5", *settings):
+        flags += ["--env", setting]
+    return on_gpu(BUILD / "examples" / "ddp_mlp", flags=flags, timeout=900, status=status)
+
+
 @pytest.mark.conformance
-@pytest.mark.parametrize("profile", ["mi350x", "mi300x", "w7900", "r9700"])
+@pytest.mark.parametrize(
+    ("profile", "nodes"), [*product(["mi350x", "mi300x", "w7900"], [1, 2]), ("r9700", 1)]
+)
+def test_the_mlp_example(profile, nodes):
+    assert_trained_as_on_cpu(train(profile, nodes).stdout, 2, 5)
+
+
+@pytest.mark.conformance
 @pytest.mark.parametrize("nodes", [1, 2])
-def test_the_mlp_example(nodes, profile):
-    flags = (*WEAK, "--profile", profile, "--num-nodes", nodes, "--nproc-per-node", 2 // nodes)
-    result = on_gpu(BUILD / "examples" / "ddp_mlp", flags=(*flags, "--env", "DDP_STEPS=5"), timeout=900)
+def test_rccl_hangs_in_host_memory_on_rdna_4_as_on_the_chip(nodes):
+    """ROCm/rocm-systems#5480 has the hang and the way around it, and #7183 the cause."""
+    assert "prims_ll.h" in train("r9700", nodes, "NCCL_P2P_DISABLE=1", status=124).stderr
+    result = train("r9700", nodes, "NCCL_P2P_DISABLE=1", "NCCL_PROTO=Simple")
     assert_trained_as_on_cpu(result.stdout, 2, 5)
