@@ -63,7 +63,8 @@ def source_of(comment):
 def test_make_demo_torch(python, options):
     result = execute("make", "-C", ROOT, "demo-torch", f"RUN={options}", timeout=TIME_LIMIT)
     assert_trained_as_on_cpu(result.stdout, ranks=2, steps=50)
-    assert "morgana: " not in result.stderr
+    # PyTorch has more streams than HIP has hardware queues, and the check of races says so.
+    assert "morgana: " not in result.stderr.replace("morgana: not checked for races: streams that", "")
 
 
 def test_ddp_on_two_nodes(python):
