@@ -11,7 +11,7 @@ enum {
     ATOMIC = MG_READ | MG_WRITE
 };
 
-static void find_bounds(struct mg_footprint *footprint)
+static unsigned conflicts_of(enum mg_target target, unsigned rights, struct mg_footprint *footprint)
 {
     footprint->low = UINT32_MAX;
     for (uint64_t lanes = footprint->lanes; lanes;) {
@@ -19,11 +19,6 @@ static void find_bounds(struct mg_footprint *footprint)
         footprint->low = mg_min(footprint->low, offset);
         footprint->high = mg_max(footprint->high, offset);
     }
-}
-
-static unsigned conflicts_of(enum mg_target target, unsigned rights, struct mg_footprint *footprint)
-{
-    find_bounds(footprint);
     struct mg_access_plan plan = {.rights = rights, .is_atomic = rights == ATOMIC};
     return mg_banks_count(target, &plan, footprint, mg_isa_usual_lanes(target)).conflicts;
 }
@@ -127,15 +122,17 @@ static void l1_takes_what_was_measured(void **state MG_UNUSED)
         {8, 25, 64, 0, 8.1},   {8, 31, 64, 0, 28.2},   {4, 1, 2, 4098, 24.2}, {4, 1, 4, 4098, 7.5},
         {4, 1, 8, 4098, 4.03}, {4, 1, 16, 4098, 2.18}, {8, 1, 1, 4098, 24.2}, {8, 1, 2, 4098, 12.1},
     };
+    struct mg_l1_results recent = {0};
     for (size_t i = 0; i < MG_COUNT(measured); i++) {
         unsigned bytes = measured[i].bytes, row_lanes = measured[i].row_lanes, cycles = 0;
+        uint32_t offsets[MG_MAX_LANES];
+        for (unsigned lane = 0; lane < MG_MAX_LANES; lane++)
+            offsets[lane] =
+                bytes * (lane % row_lanes * measured[i].stride + (lane / row_lanes + 1) * measured[i].pitch);
         for (unsigned offset = 0; offset < 32; offset += 4) {
             struct mg_footprint footprint = {MG_IN_GLOBAL, bytes, .lanes = UINT64_MAX};
-            for (unsigned lane = 0; lane < 64; lane++)
-                footprint.offsets[lane] = bytes * (offset + lane % row_lanes * measured[i].stride +
-                                                   (lane / row_lanes + 1) * measured[i].pitch);
-            find_bounds(&footprint);
-            cycles += mg_l1_banks_count(&(struct mg_l1_results){0}, &footprint, 64);
+            mg_footprint_take_offsets(&footprint, offsets, bytes * offset);
+            cycles += mg_l1_banks_count(&recent, &footprint, 64);
         }
         assert_in_range(100 * cycles / 16.0 / measured[i].cycles_of_32_lanes, 90, 101);
     }
